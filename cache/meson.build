@@ -1,0 +1,7 @@
+dependencies += dependency('libxxhash', include_type: 'system')
+
+sources += files(
+  'lru.cpp',
+  'programs.cpp',
+  'signature.cpp',
+)

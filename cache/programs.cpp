@@ -1,0 +1,46 @@
+#include "cache/programs.h"
+
+#include "astern/cache/cache.h"
+#include "core/check.h"
+
+namespace astern::cache {
+namespace {
+
+constexpr int64_t kDefaultCapacity = 1024;
+
+Counters counts;
+thread_local std::string latest_miss;
+
+}  // namespace
+
+Lru& programs() {
+  static Lru& instance = *new Lru(kDefaultCapacity);
+  return instance;
+}
+
+Counters& counters() { return counts; }
+
+Stats stats() {
+  return {.hits = counts.hits,
+          .misses = counts.misses,
+          .fallbacks = counts.fallbacks,
+          .evictions = programs().evictions(),
+          .entries = programs().size(),
+          .kernels_compiled = counts.kernels_compiled,
+          .kernels_loaded = counts.kernels_loaded};
+}
+
+void clear() {
+  programs().clear();
+  counts.hits = counts.misses = counts.fallbacks = counts.kernels_compiled = counts.kernels_loaded = 0;
+}
+
+void set_capacity(int64_t programs) {
+  if (programs < 0) fail("cache::set_capacity: expected 0 or more programs, got {}", programs);
+  cache::programs().set_capacity(programs);
+}
+
+std::string last_miss() { return latest_miss; }
+void set_last_miss(std::string line) { latest_miss = std::move(line); }
+
+}  // namespace astern::cache

@@ -1,0 +1,50 @@
+// What stands behind the public Graph and Program.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "astern/compiler/compiler.h"
+#include "compiler/executable.h"
+#include "compiler/recorder.h"
+
+namespace astern::compiler {
+
+/// A call to code that the trace could not see into. The callee is an input: whoever runs the program supplies it.
+struct Call {
+  enum class Kind : uint8_t { kHook, kFunction };
+
+  Kind kind;
+  std::string label;  // Such as "tensor hook of node 3 (MulBackward0)". It may hold any text.
+};
+
+/// Arithmetic, and then perhaps a call.
+struct Segment {
+  std::shared_ptr<const Dataflow> dataflow;  // Null if there is no arithmetic.
+  std::optional<Call> call;
+};
+
+struct GraphImpl {
+  std::vector<Segment> segments;
+};
+
+/// A dataflow after the passes, with its kernels and its memory plan.
+class Schedule;
+
+struct ProgramImpl {
+  /// Null where the segment has no dataflow.
+  const Executable* executable(size_t segment) const;
+
+  std::shared_ptr<const GraphImpl> source;
+  std::vector<std::shared_ptr<const Schedule>> schedules;  // One for each segment.
+};
+
+/// Runs every node as a kernel of its own, with no pass applied: what `verify` checks a program against.
+std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow);
+
+/// Where two recordings first differ, constants included, in words; nothing if they are the same.
+std::optional<std::string> difference(const Dataflow& was, const Dataflow& now);
+
+}  // namespace astern::compiler

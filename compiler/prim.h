@@ -1,0 +1,51 @@
+// The primitives, as calls on Arrays. Each runs at once, or is recorded if this thread has a `Recorder`; either way
+// the result has the same layout. Callers have already checked shapes and dtypes, so a misfit is an `InternalError`.
+#pragma once
+
+#include "core/array.h"
+#include "core/primitive.h"
+
+namespace astern::prim {
+
+using Operands = ArrayRef<const Array*>;
+
+/// Uninitialised. The layout's offset is 0.
+Array empty(Dtype dtype, Layout layout);
+
+/// A contiguous copy of elements in host memory. A trace keeps them as a constant.
+Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes);
+
+/// The address of the first element, for reading or writing on the host. Throws `Untraceable` while a trace is being
+/// recorded, unless the array is a number, and `Error` for a fake that has outlived its trace.
+void* host_data(const Array& array);
+
+/// The contiguous int64 array whose element `i` is `sum(i[d] * steps[d])`. No step is negative.
+Array positions(IntArrayRef sizes, IntArrayRef steps);
+
+/// Broadcasts the operands, converts each to `dtype` (but not `kWhere`'s condition), and applies `op`. The result is
+/// dense, in the operands' memory order. So `kCopy` is a clone or a cast.
+Array map(Op op, Dtype dtype, Operands operands);
+
+/// The same, converted to `out`'s dtype and written there. The operands broadcast to `out`, and may overlap it in any
+/// way: they are read as they were before. `out` does not overlap itself.
+void map_into(const Array& out, Op op, Dtype dtype, Operands operands);
+
+/// Converts to `dtype` and reduces. The result is contiguous, and keeps `dims` with size 1. `kMax` and `kMin` need at
+/// least one element for each of the result's.
+Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims);
+
+/// `[..., m, k]` by `[..., k, n]`, with equal batch sizes and dtypes. The result is contiguous.
+Array matmul(const Array& a, const Array& b);
+
+/// Element `i` of the contiguous result lies `offsets[i]` elements past element `i` of `origin`, in its storage. To
+/// index along a dimension, give `origin` stride 0 there, and as offsets the checked indices times the real stride.
+/// `offsets` is int64 and broadcasts to `origin`. `source` is the array that `origin` was made from, and holds every
+/// element that can be reached; a trace needs it because `origin`'s layout does not show what is read.
+Array gather(const Array& source, const Layout& origin, const Array& offsets);
+
+/// The reverse: writes, or adds, `values[i]` there, in row-major order of `i`. `values` has `target`'s dtype and
+/// broadcasts to `origin`. It and `offsets` may overlap `target`.
+enum class Scatter : uint8_t { kAssign, kAdd };
+void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode);
+
+}  // namespace astern::prim

@@ -1,0 +1,21 @@
+#include "core/check.h"
+
+#include <ostream>
+
+namespace astern {
+
+std::string to_text(IntArrayRef list) {
+  std::string text;
+  for (const int64_t item : list) text += (text.empty() ? "" : ", ") + std::to_string(item);
+  return "[" + text + "]";
+}
+
+std::ostream& operator<<(std::ostream& out, IntArrayRef list) { return out << to_text(list); }
+
+void throw_error(fmt::string_view format, fmt::format_args args) { throw Error(fmt::vformat(format, args)); }
+
+void throw_internal_error(const char* condition, const char* file, int line) {
+  throw InternalError(fmt::format("astern has a bug: expected {} at {}:{}", condition, file, line));
+}
+
+}  // namespace astern

@@ -1,0 +1,114 @@
+#include "core/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+
+#include "astern/core/log.h"
+#include "core/check.h"
+
+namespace astern {
+namespace {
+
+constexpr std::array<std::string_view, 4> kChannelNames{"cache", "hooks", "graph", "kernels"};
+
+class Output {
+ public:
+  Output() { stderr_.set_pattern("%v"); }
+
+  void set_sink(LogSink sink) {
+    const std::lock_guard lock(mutex_);
+    sink_ = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
+  }
+
+  void write(LogLevel level, std::string_view channel, std::string_view line) {
+    const std::lock_guard lock(mutex_);
+    if (const std::shared_ptr<LogSink> sink = sink_) {
+      (*sink)(level, channel, line);
+    } else if (level == LogLevel::kWarning) {
+      stderr_.warn(fmt::format("[astern {}] warning: {}", channel, line));
+    } else {
+      stderr_.info(fmt::format("[astern {}] {}", channel, line));
+    }
+  }
+
+ private:
+  std::recursive_mutex mutex_;  // A sink may itself use the library.
+  std::shared_ptr<LogSink> sink_;
+  spdlog::logger stderr_{"astern", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+};
+
+Output& output() {
+  static Output& instance = *new Output;
+  return instance;
+}
+
+struct Selection {
+  unsigned mask = 0;
+  std::string complaint;
+};
+
+Selection parse_channels(std::string_view list) {
+  Selection selection;
+  while (!list.empty()) {
+    const std::string_view name = list.substr(0, list.find_first_of(", "));
+    list.remove_prefix(std::min(name.size() + 1, list.size()));
+    if (const auto* known = std::ranges::find(kChannelNames, name); known != kChannelNames.end()) {
+      selection.mask |= 1U << (known - kChannelNames.begin());
+    } else if (name == "all") {
+      selection.mask = ~0U;
+    } else if (!name.empty()) {
+      selection.complaint = fmt::format("no channel is named \"{}\"; use cache, hooks, graph, kernels or all", name);
+    }
+  }
+  return selection;
+}
+
+constexpr unsigned kUnread = 1U << kChannelNames.size();
+std::atomic<unsigned> channel_mask = kUnread;
+
+unsigned read_environment() {
+  const char* list = std::getenv("ASTERN_LOG");
+  const Selection selection = parse_channels(list != nullptr ? list : "");
+  unsigned expected = kUnread;
+  if (channel_mask.compare_exchange_strong(expected, selection.mask) && !selection.complaint.empty()) {
+    logging::warn_of_setting("ASTERN_LOG: " + selection.complaint);
+  }
+  return channel_mask;
+}
+
+std::string_view name_of(logging::Channel channel) { return kChannelNames[static_cast<size_t>(channel)]; }
+
+}  // namespace
+
+void set_log_sink(LogSink sink) { output().set_sink(std::move(sink)); }
+
+void set_log_channels(std::string_view channels) {
+  const Selection selection = parse_channels(channels);
+  if (!selection.complaint.empty()) fail("set_log_channels: {}", selection.complaint);
+  channel_mask = selection.mask;
+}
+
+namespace logging {
+
+bool enabled(Channel channel) {
+  unsigned mask = channel_mask.load(std::memory_order_relaxed);
+  if (mask == kUnread) mask = read_environment();
+  return (mask >> static_cast<unsigned>(channel) & 1) != 0;
+}
+
+void info(Channel channel, std::string_view line) {
+  if (enabled(channel)) output().write(LogLevel::kInfo, name_of(channel), line);
+}
+
+void warn(Channel channel, std::string_view line) { output().write(LogLevel::kWarning, name_of(channel), line); }
+
+void warn_of_setting(std::string_view line) { output().write(LogLevel::kWarning, "settings", line); }
+
+}  // namespace logging
+}  // namespace astern

@@ -1,0 +1,17 @@
+dependencies += dependency('spdlog', include_type: 'system')
+
+sources += files(
+  'allocator.cpp',
+  'array.cpp',
+  'check.cpp',
+  'device.cpp',
+  'dtype.cpp',
+  'environment.cpp',
+  'fork.cpp',
+  'layout.cpp',
+  'log.cpp',
+  'primitive.cpp',
+  'scalar.cpp',
+  'storage.cpp',
+  'threads.cpp',
+)

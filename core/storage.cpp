@@ -1,0 +1,16 @@
+#include "core/storage.h"
+
+#include <cstring>
+
+#include "core/dispatch.h"
+
+namespace astern {
+
+Storage::Storage(const Scalar& value) : data_(&number_), bytes_(static_cast<int64_t>(elementSize(value.type()))) {
+  dispatch(value.type(), [&]<class T>(T) {
+    const T element = value.to<T>();
+    std::memcpy(data_, &element, sizeof element);
+  });
+}
+
+}  // namespace astern

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "astern/core/device.h"
+#include "astern/core/scalar.h"
+#include "core/allocator.h"
+
+namespace astern {
+
+/// What a fake storage has in place of memory: the value that it holds now, in the trace that it belongs to.
+struct Placeholder {
+  uint64_t trace = 0;  // Traces count from 1, so 0 describes a tensor that no trace can use.
+  int32_t value = -1;
+};
+
+/// The memory that an array and its views share.
+class Storage {
+ public:
+  /// Uninitialised, from the caching allocator.
+  explicit Storage(int64_t bytes) : block_(bytes), data_(block_.data()), bytes_(bytes) {}
+  /// Someone else's memory. `release`, if there is one, is called with it at the end.
+  Storage(void* data, int64_t bytes, std::function<void(void*)> release)
+      : data_(data), bytes_(bytes), release_(std::move(release)), is_borrowed_(true) {}
+  /// One number, of `value.type()`, which never changes.
+  explicit Storage(const Scalar& value);
+  /// Fake.
+  Storage(Placeholder placeholder, int64_t bytes) : bytes_(bytes), placeholder_(placeholder) {}
+
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() {
+    if (release_) release_(data_);
+  }
+
+  /// Null if it is fake or empty.
+  void* data() const { return data_; }
+  int64_t bytes() const { return bytes_; }
+  Device device() const { return device_; }
+  bool is_borrowed() const { return is_borrowed_; }
+  bool is_number() const { return data_ == &number_; }
+  bool is_fake() const { return placeholder_.has_value(); }
+
+  /// Null unless it is fake.
+  Placeholder* placeholder() { return placeholder_ ? &*placeholder_ : nullptr; }
+
+ private:
+  memory::Block block_;
+  void* data_ = nullptr;
+  int64_t bytes_;
+  int64_t number_ = 0;
+  std::function<void(void*)> release_;
+  std::optional<Placeholder> placeholder_;
+  Device device_ = kCPU;
+  bool is_borrowed_ = false;
+};
+
+}  // namespace astern

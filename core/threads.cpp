@@ -1,0 +1,37 @@
+#include "astern/core/threads.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "core/check.h"
+#include "core/environment.h"
+
+namespace astern {
+namespace {
+
+constexpr int kMostThreads = 4096;
+
+int usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+std::atomic<int>& thread_count() {
+  static std::atomic<int> count = environment::count("ASTERN_NUM_THREADS", kMostThreads).value_or(usable_cores());
+  return count;
+}
+
+}  // namespace
+
+int get_num_threads() { return thread_count().load(std::memory_order_relaxed); }
+
+void set_num_threads(int count) {
+  if (count < 1 || count > kMostThreads) fail("set_num_threads: expected 1 to {}, got {}", kMostThreads, count);
+  thread_count() = count;
+}
+
+}  // namespace astern

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace astern::cache {
+
+/// Process-wide counts. Each compiled pass is one hit or one miss.
+struct Stats {
+  int64_t hits = 0;
+  int64_t misses = 0;
+  int64_t fallbacks = 0;         ///< Passes that the eager engine ran or finished though compiling was on.
+  int64_t evictions = 0;         ///< Programs dropped to stay within the capacity.
+  int64_t entries = 0;           ///< Programs held now.
+  int64_t kernels_compiled = 0;  ///< Kernels for which code was generated, eager ops' included.
+  int64_t kernels_loaded = 0;    ///< Kernels read from disk.
+};
+
+Stats stats();
+
+/// Drops the programs held in memory, and zeroes the counts. Programs that are running finish safely.
+void clear();
+
+/// Keeps at most this many programs, dropping the least recently used. The default is 1,024.
+void set_capacity(int64_t programs);
+
+/// Why this thread last missed, as the log gave it; empty if it never has.
+std::string last_miss();
+
+}  // namespace astern::cache

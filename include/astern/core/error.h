@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace astern {
+
+/// A mistake in how the library was called. The message names the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+
+  const char* what_without_backtrace() const noexcept { return what(); }
+};
+
+/// A fault in the library itself.
+class InternalError : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+}  // namespace astern

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace astern::memory {
+
+/// Process-wide counts of the memory that holds tensors and programs' intermediates.
+struct Stats {
+  int64_t allocations = 0;  ///< Blocks handed out so far, recycled ones included.
+  int64_t live_bytes = 0;   ///< Bytes asked for and not yet given back.
+  int64_t peak_bytes = 0;   ///< The most that `live_bytes` has been since `reset_peak`.
+};
+
+Stats stats();
+
+/// Sets `peak_bytes` to `live_bytes`.
+void reset_peak();
+
+}  // namespace astern::memory

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <type_traits>
+
+#include "astern/core/dtype.h"
+
+namespace astern {
+
+/// A number that remembers whether it was a bool, an integer or a floating-point value.
+class Scalar {
+ public:
+  constexpr Scalar() : Scalar(0) {}
+  template <std::integral T>
+  constexpr Scalar(T value) : type_(std::is_same_v<T, bool> ? kBool : kInt64), integer_(static_cast<int64_t>(value)) {}
+  template <std::floating_point T>
+  constexpr Scalar(T value) : type_(kFloat64), real_(static_cast<double>(value)) {}
+
+  /// `kBool`, `kInt64` or `kFloat64`.
+  constexpr Dtype type() const { return type_; }
+  constexpr bool isBoolean() const { return type_ == kBool; }
+  constexpr bool isFloatingPoint() const { return type_ == kFloat64; }
+  constexpr bool isIntegral(bool include_bool) const { return isIntegralType(type_, include_bool); }
+
+  /// Conversions round towards zero, and throw if the value is outside the new type's range.
+  constexpr double toDouble() const { return isFloatingPoint() ? real_ : static_cast<double>(integer_); }
+  constexpr bool toBool() const { return toDouble() != 0; }
+  float toFloat() const;
+  int64_t toLong() const;
+  int32_t toInt() const;
+  uint8_t toByte() const;
+
+  template <class T>
+  T to() const {
+    constexpr Dtype dtype = dtype_of<T>();
+    if constexpr (dtype == kBool) return toBool();
+    if constexpr (dtype == kUInt8) return toByte();
+    if constexpr (dtype == kInt32) return toInt();
+    if constexpr (dtype == kInt64) return toLong();
+    if constexpr (dtype == kFloat32) return toFloat();
+    if constexpr (dtype == kFloat64) return toDouble();
+  }
+
+  Scalar operator-() const;
+
+ private:
+  Dtype type_;
+  union {
+    int64_t integer_;
+    double real_;
+  };
+};
+
+std::ostream& operator<<(std::ostream& out, const Scalar& value);
+
+}  // namespace astern

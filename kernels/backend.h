@@ -1,0 +1,56 @@
+// What a back end offers the compiler.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "kernels/loop_nest.h"
+
+namespace astern::kernels {
+
+/// The memory behind one access, for one launch. It is aligned only as its elements are.
+struct Buffer {
+  void* data = nullptr;  // The element at index zero of every loop.
+  int64_t size = 0;      // How many elements from there on may be touched. The reference back end checks it.
+};
+
+/// `c[..., m, n] = sum over k of a[..., m, k] * b[..., k, n]`, in any dtype but bool. `c` is contiguous, and apart
+/// from `a` and `b`. Its buffers are a, b and c.
+struct Matmul {
+  Dtype dtype = kFloat32;
+  Dims batch;
+  int64_t m = 0, n = 0, k = 0;
+  Dims a_strides, b_strides;  // For the batch dimensions, then the rows and columns. Any that are not negative.
+};
+
+/// Work that is ready to launch. Immutable, and safe to run from several threads at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// If an op faults, this throws an `Error` that names the bad value. Outputs then hold rubbish, but no memory outside
+  /// the buffers has been touched.
+  virtual void run(ArrayRef<Buffer> buffers) const = 0;
+};
+
+/// Thread-safe.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Does all the work that does not need the buffers. Nests that differ only in extents and strides share code.
+  virtual std::unique_ptr<const Kernel> prepare(const LoopNest& nest) = 0;
+  virtual std::unique_ptr<const Kernel> prepare(const Matmul& matmul) = 0;
+
+  /// As `prepare(work)->run(buffers)`, but cheap enough for each eager op.
+  virtual void run(const LoopNest& nest, ArrayRef<Buffer> buffers) { prepare(nest)->run(buffers); }
+  virtual void run(const Matmul& matmul, ArrayRef<Buffer> buffers) { prepare(matmul)->run(buffers); }
+};
+
+/// Generated vector code on several threads, and oneDNN.
+Backend& cpu_backend();
+
+/// An interpreter that uses <cmath> and checks every access. It is the oracle for the others.
+Backend& reference_backend();
+
+}  // namespace astern::kernels

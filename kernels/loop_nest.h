@@ -1,0 +1,64 @@
+// The form in which all pointwise, reducing and indexing work reaches a back end, from one eager op to a fused group.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/layout.h"
+#include "core/primitive.h"
+
+namespace astern::kernels {
+
+/// One step of a loop body. It defines a value, which later instructions name by its position.
+struct Instruction {
+  enum class Kind : uint8_t {
+    kLoad,        // The element of `access`.
+    kPosition,    // The int64 `sum(index[d] * stride[d])` of `access`, whose buffer is ignored.
+    kMap,         // `op` of `args`. Only `kCopy` converts.
+    kReduce,      // `args[0]`, combined by `reducer` over all the reduced loops.
+    kStore,       // Writes `args[0]` to the element of `access`.
+    kGather,      // Loads from `args[0]` (int64) elements past the element of `access`.
+    kScatter,     // Writes `args[1]` there. Of several writes to one place, the last in row-major order stays.
+    kScatterAdd,  // Adds `args[1]` there, in row-major order.
+  };
+
+  Kind kind = Kind::kMap;
+  Dtype dtype = kFloat32;  // Of the value that is defined, or written.
+  Op op = Op::kCopy;
+  Reducer reducer = Reducer::kSum;
+  int16_t access = -1;
+  std::array<int16_t, 3> args = {-1, -1, -1};
+
+  bool operator==(const Instruction&) const = default;
+};
+
+/// A body that runs at every point of a box of loops. Some loops may be reduced; the others are kept, and one point of
+/// the kept loops is a row.
+///
+/// A value belongs to the row if it is a `kReduce`, or if nothing that it is made from moves along a reduced loop.
+/// Any instruction may use a row's value, so reductions can feed each other, as in softmax. A store that does not move
+/// along the reduced loops writes a row's value, once. With no points in the reduced loops, sums are 0 and products 1.
+///
+/// A store moves along every kept loop that has more than one point, and never writes one place twice. It may write
+/// where loads read only if they have its address and strides; then they all see the old contents. A nest with a
+/// scatter has no reduced loop and no other write. The back end chooses the order of the loops, which it derives from
+/// the nest alone, so that results never depend on the number of threads.
+struct LoopNest {
+  SmallVector<Instruction, 8> body;
+  Dims extents;
+  DimSet reduced = 0;
+  SmallVector<int64_t, 24> strides;  // In elements, and never negative: a row of `extents.size()` for each access.
+  int16_t num_accesses = 0;
+
+  int16_t add_access(IntArrayRef access_strides) {
+    strides.append(access_strides);
+    return num_accesses++;
+  }
+  int16_t add(const Instruction& instruction) {
+    body.push_back(instruction);
+    return static_cast<int16_t>(body.size() - 1);
+  }
+  IntArrayRef strides_of(int access) const { return {strides.data() + access * extents.size(), extents.size()}; }
+};
+
+}  // namespace astern::kernels

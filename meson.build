@@ -1,0 +1,40 @@
+project('astern', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+
+# No contraction: a value must come out the same wherever it is computed.
+add_project_arguments(cpp.get_supported_arguments('-ffp-contract=off', '-fno-semantic-interposition'), language: 'cpp')
+
+public_headers = include_directories('include')
+private_headers = include_directories('.')
+
+fmt = dependency('fmt', include_type: 'system')
+threads = dependency('threads')
+
+# Each room adds to these.
+sources = []
+dependencies = [fmt, threads]
+
+subdir('core')
+subdir('cache')
+subdir('kernels')
+subdir('compiler')
+subdir('engine')
+subdir('hooks')
+subdir('tracing')
+subdir('nn')
+
+libastern = library('astern', sources,
+  include_directories: [public_headers, private_headers],
+  dependencies: dependencies,
+  version: meson.project_version(),
+  override_options: ['b_lundef=false'],
+  install: true,
+)
+astern = declare_dependency(link_with: libastern, include_directories: public_headers, dependencies: threads)
+
+subdir('test')

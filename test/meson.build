@@ -1,0 +1,31 @@
+catch2 = dependency('catch2', include_type: 'system')
+
+# Tests spend their time in the library, so they are built without optimisation.
+test_options = ['optimization=0']
+test_dependencies = [astern, catch2, fmt, declare_dependency(include_directories: private_headers)]
+
+test_support = static_library('test_support', files(
+    'support/main.cpp',
+  ),
+  dependencies: test_dependencies,
+  override_options: test_options,
+  build_by_default: false,
+)
+
+# Each folder adds the sources of one test program.
+suites = {}
+subdir('core')
+subdir('kernels')
+subdir('compiler')
+
+foreach name, suite_sources : suites
+  test(name,
+    executable(name + '_test', suite_sources,
+      dependencies: test_dependencies,
+      link_with: test_support,
+      override_options: test_options,
+      build_by_default: false,
+    ),
+    timeout: 1200,
+  )
+endforeach
