@@ -1,2 +1,6 @@
 sources += files(
+  'cpu/backend.cpp',
+  'reference/backend.cpp',
+  'reference/ops.cpp',
+  'schedule.cpp',
 )

@@ -1,0 +1,7 @@
+#include "kernels/backend.h"
+
+namespace astern::kernels {
+
+Backend& cpu_backend() { return reference_backend(); }
+
+}  // namespace astern::kernels

@@ -1,0 +1,17 @@
+// The errors of ops that fault, which read the same on every back end.
+#pragma once
+
+#include <cstdint>
+
+#include "core/check.h"
+#include "core/primitive.h"
+
+namespace astern::kernels {
+
+/// `first` and `second` are the operands on which `op` failed.
+[[noreturn]] inline void throw_fault(Op op, int64_t first, int64_t second) {
+  if (op == Op::kDiv || op == Op::kRem) fail("integer division by zero");
+  fail("index {} is out of range for a dimension of size {}", first, second);
+}
+
+}  // namespace astern::kernels

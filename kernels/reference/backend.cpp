@@ -1,0 +1,195 @@
+#include "kernels/backend.h"
+
+#include <type_traits>
+#include <vector>
+
+#include "core/dispatch.h"
+#include "kernels/reducer.h"
+#include "kernels/reference/ops.h"
+#include "kernels/schedule.h"
+
+namespace astern::kernels {
+namespace reference {
+namespace {
+
+using enum Instruction::Kind;
+
+template <class T>
+T& element(const Buffer& buffer, int64_t offset) {
+  ASTERN_ASSERT(offset >= 0 && offset < buffer.size);
+  return static_cast<T*>(buffer.data)[offset];
+}
+
+bool has_points(IntArrayRef extents, DimSet loops) {
+  for (size_t loop = 0; loop < extents.size(); ++loop) {
+    if (contains(loops, loop) && extents[loop] == 0) return false;
+  }
+  return true;
+}
+
+/// Takes `index` through the points of some of the loops, in row-major order, and back to zero.
+template <class Visit>
+void for_each_point(IntArrayRef extents, DimSet loops, Dims& index, const Visit& visit) {
+  const auto advance = [&] {
+    for (size_t loop = extents.size(); loop-- > 0;) {
+      if (!contains(loops, loop)) continue;
+      if (++index[loop] < extents[loop]) return true;
+      index[loop] = 0;
+    }
+    return false;
+  };
+  for (bool more = has_points(extents, loops); more; more = advance()) visit();
+}
+
+int64_t offset_of(IntArrayRef index, IntArrayRef strides) {
+  int64_t offset = 0;
+  for (size_t loop = 0; loop < index.size(); ++loop) offset += index[loop] * strides[loop];
+  return offset;
+}
+
+class Interpreter {
+ public:
+  Interpreter(const LoopNest& nest, ArrayRef<Buffer> buffers)
+      : nest_(nest), buffers_(buffers), index_(nest.extents.size()), values_(nest.body.size()) {}
+
+  void run(const Schedule& schedule) {
+    for_each_point(nest_.extents, ~nest_.reduced, index_, [&] {
+      for (const Pass& pass : schedule.passes) run(pass);
+      run(schedule.after);
+    });
+  }
+
+ private:
+  Dtype accumulator_of(int position) const {
+    return accumulator_dtype(nest_.body[position].reducer, nest_.body[position].dtype);
+  }
+
+  void run(const Pass& pass) {
+    run(pass.before);
+    for (const int i : pass.reductions) {
+      values_[i] = dispatch(accumulator_of(i), [&]<class T>(T) { return Value(identity<T>(nest_.body[i].reducer)); });
+    }
+    for_each_point(nest_.extents, nest_.reduced, index_, [&] {
+      run(pass.inside);
+      for (const int i : pass.reductions) {
+        const Instruction& reduction = nest_.body[i];
+        const Value term = convert(values_[reduction.args[0]], reduction.dtype, accumulator_of(i));
+        values_[i] = apply(combining_op(reduction.reducer), accumulator_of(i), values_[i], term);
+      }
+    });
+    for (const int i : pass.reductions) values_[i] = convert(values_[i], accumulator_of(i), nest_.body[i].dtype);
+  }
+
+  void run(const Steps& steps) {
+    for (const int i : steps) values_[i] = nest_.body[i].kind == kMap ? map(nest_.body[i]) : access(nest_.body[i]);
+  }
+
+  Value operand(const Instruction& instruction, int which) const {
+    return instruction.args[which] < 0 ? Value() : values_[instruction.args[which]];
+  }
+
+  Value map(const Instruction& map) const {
+    const Dtype dtype = nest_.body[map.args[0]].dtype;
+    if (map.op == Op::kCopy) return convert(operand(map, 0), dtype, map.dtype);
+    return apply(map.op, dtype, operand(map, 0), operand(map, 1), operand(map, 2));
+  }
+
+  Value access(const Instruction& instruction) const {
+    int64_t offset = offset_of(index_, nest_.strides_of(instruction.access));
+    if (instruction.kind == kPosition) return Value(offset);
+    if (instruction.kind == kGather || is_scatter(instruction)) {
+      ASTERN_ASSERT(!__builtin_add_overflow(offset, operand(instruction, 0).as<int64_t>(), &offset));
+    }
+    return dispatch(instruction.dtype, [&]<class T>(T) {
+      // Any byte but zero is true.
+      auto& place =
+          element<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>(buffers_[instruction.access], offset);
+      const auto old = [&] { return Value(static_cast<T>(place)); };
+      if (!is_write(instruction)) return old();
+      Value value = operand(instruction, instruction.kind == kStore ? 0 : 1);
+      if (instruction.kind == kScatterAdd) value = apply(Op::kAdd, instruction.dtype, old(), value);
+      place = value.as<T>();
+      return value;
+    });
+  }
+
+  const LoopNest& nest_;
+  ArrayRef<Buffer> buffers_;
+  Dims index_;
+  std::vector<Value> values_;
+};
+
+class NestKernel final : public Kernel {
+ public:
+  explicit NestKernel(const LoopNest& nest) : nest_(nest) {
+    validate(nest);
+    schedule_ = schedule(nest.body, moves_along_reduced(nest), has_points(nest.extents, nest.reduced));
+  }
+
+  void run(ArrayRef<Buffer> buffers) const override {
+    ASTERN_ASSERT(buffers.size() == static_cast<size_t>(nest_.num_accesses));
+    Interpreter(nest_, buffers).run(schedule_);
+  }
+
+ private:
+  LoopNest nest_;
+  Schedule schedule_;
+};
+
+class MatmulKernel final : public Kernel {
+ public:
+  explicit MatmulKernel(const Matmul& matmul) : matmul_(matmul) {
+    ASTERN_ASSERT(matmul.dtype != kBool);
+    ASTERN_ASSERT(matmul.a_strides.size() == matmul.batch.size() + 2);
+    ASTERN_ASSERT(matmul.b_strides.size() == matmul.batch.size() + 2);
+  }
+
+  void run(ArrayRef<Buffer> buffers) const override {
+    ASTERN_ASSERT(buffers.size() == 3);
+    dispatch(matmul_.dtype, [&]<class T>(T) { multiply<T>(buffers[0], buffers[1], buffers[2]); });
+  }
+
+ private:
+  template <class T>
+  void multiply(const Buffer& a, const Buffer& b, const Buffer& c) const {
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+    const size_t rank = matmul_.batch.size();
+    const int64_t* a_steps = &matmul_.a_strides[rank];
+    const int64_t* b_steps = &matmul_.b_strides[rank];
+    Dims index(rank);
+    int64_t next = 0;
+    for_each_point(matmul_.batch, ~DimSet{0}, index, [&] {
+      const int64_t a_first = offset_of(index, matmul_.a_strides), b_first = offset_of(index, matmul_.b_strides);
+      for (int64_t i = 0; i < matmul_.m; ++i) {
+        for (int64_t j = 0; j < matmul_.n; ++j) {
+          Sum sum = 0;
+          for (int64_t k = 0; k < matmul_.k; ++k) {
+            sum += static_cast<Sum>(element<T>(a, a_first + i * a_steps[0] + k * a_steps[1])) *
+                   static_cast<Sum>(element<T>(b, b_first + k * b_steps[0] + j * b_steps[1]));
+          }
+          element<T>(c, next++) = static_cast<T>(sum);
+        }
+      }
+    });
+  }
+
+  Matmul matmul_;
+};
+
+class ReferenceBackend final : public Backend {
+ public:
+  std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override { return std::make_unique<NestKernel>(nest); }
+  std::unique_ptr<const Kernel> prepare(const Matmul& matmul) override {
+    return std::make_unique<MatmulKernel>(matmul);
+  }
+};
+
+}  // namespace
+}  // namespace reference
+
+Backend& reference_backend() {
+  static Backend& instance = *new reference::ReferenceBackend;
+  return instance;
+}
+
+}  // namespace astern::kernels
