@@ -1,2 +1,4 @@
 sources += files(
 )
+
+subdir('ops')

@@ -5,6 +5,7 @@ test_options = ['optimization=0']
 test_dependencies = [astern, catch2, fmt, declare_dependency(include_directories: private_headers)]
 
 test_support = static_library('test_support', files(
+    'support/backends.cpp',
     'support/main.cpp',
   ),
   dependencies: test_dependencies,
@@ -17,6 +18,7 @@ suites = {}
 subdir('core')
 subdir('kernels')
 subdir('compiler')
+subdir('engine')
 
 foreach name, suite_sources : suites
   test(name,

@@ -1,0 +1,28 @@
+// Moving between Tensors and Arrays.
+#pragma once
+
+#include <string_view>
+
+#include "astern/engine/tensor.h"
+#include "core/array.h"
+
+namespace astern::engine {
+
+/// Throws, naming `op`, if the tensor is undefined.
+const Array& array_of(const Tensor& tensor, std::string_view op = "Tensor");
+
+/// A new tensor with no history.
+Tensor wrap(Array array);
+
+/// A Scalar as a read-only 0-dim tensor of `value.type()`, for use as an operand. In type promotion it counts only by
+/// its kind. It is how one formula serves every value of a scalar: in a trace it is an input.
+Tensor number(const Scalar& value);
+bool is_number(const Tensor& tensor);
+
+/// The tensor whose method is running, from `this` of one of its bases.
+template <class Methods>
+const Tensor& self(const Methods* methods) {
+  return *static_cast<const Tensor*>(methods);
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,64 @@
+// How an op gives its result a history. Each derivative is written once, in ordinary ops, beside the forward:
+//
+//   return differentiable("MulBackward0", map(Op::kMul, a, b),
+//                         {wrt(a, [](const Tensor& grad, const Tensor& b) { return grad * b; }, b),
+//                          wrt(b, [](const Tensor& grad, const Tensor& a) { return grad * a; }, a)});
+//
+// The same formula serves eager backward, tracing and higher orders. It runs on fake tensors too, so it may look at
+// sizes, strides and dtypes, but never at values or at a storage offset.
+#pragma once
+
+#include <vector>
+
+#include "engine/access.h"
+#include "engine/needs.h"
+
+namespace astern::engine {
+
+/// The derivative with respect to one operand.
+struct Partial {
+  using Formula = Tensor (*)(TensorList grads, NeedsReader needs);
+
+  const Tensor* input;
+  Formula formula;
+  Needs needs;
+};
+
+/// `formula(grad, needs...)` is the gradient of `input`; see `Needs`. They are saved only if `input` requires
+/// gradients.
+///
+/// `grad` is defined, and has the result's shape and dtype. An op with several results takes a `TensorList` instead, of
+/// which at least one is defined. The engine sums what the formula returns down to `input`'s shape, and casts it to its
+/// dtype. `input` may be undefined.
+template <class Formula, class... Added>
+Partial wrt(const Tensor& input, Formula /*formula*/, const Added&... needs) {
+  Partial partial{&input,
+                  [](TensorList grads, NeedsReader reader) -> Tensor {
+                    if constexpr (std::is_invocable_v<Formula, TensorList, NeedsReader::Given<Added>...>) {
+                      return reader.call<Formula, Added...>(grads);
+                    } else {
+                      return reader.call<Formula, Added...>(grads[0]);
+                    }
+                  },
+                  {}};
+  (partial.needs.add(needs), ...);
+  return partial;
+}
+
+/// Whether an op on these tensors would be recorded. They may be undefined.
+bool records(ArrayRef<const Tensor*> operands);
+
+/// `value` as a tensor, with a node named `name` (a literal) if it is floating-point and the op is recorded. There is a
+/// partial for each operand, in LibTorch's order. `value` shares no storage with them.
+Tensor differentiable(const char* name, Array value, ArrayRef<Partial> partials);
+
+/// The same for several results. `save_result` means the first.
+std::vector<Tensor> differentiable(const char* name, std::vector<Array> values, ArrayRef<Partial> partials);
+
+/// A view of `partial`'s input: another layout over its storage, sharing its version counter.
+Tensor differentiable_view(const char* name, Layout layout, const Partial& partial);
+
+/// Several views, with one node.
+std::vector<Tensor> differentiable_views(const char* name, std::vector<Layout> layouts, const Partial& partial);
+
+}  // namespace astern::engine

@@ -1,0 +1,48 @@
+// Composite ops that run as one small cached program, rather than as a kernel for each step.
+#pragma once
+
+#include <type_traits>
+#include <vector>
+
+#include "astern/engine/modes.h"
+#include "engine/access.h"
+#include "engine/needs.h"
+
+namespace astern::engine {
+
+using FusedBody = std::vector<Tensor> (*)(NeedsReader needs);
+std::vector<Tensor> run_fused(FusedBody body, const Needs& needs);
+
+/// Means `body(needs...)`; see `Needs`. It returns a Tensor, a vector of them, or nothing. Unless a backward graph has
+/// to be recorded, its ops are fused, and `body` itself runs only once for each set of attributes and layouts. It reads
+/// no values, and changes only the tensors marked `written`. A result is never one of the arguments, or a view of one.
+template <class Body, class... Added>
+auto fused(Body /*body*/, const Added&... needs) {
+  using Result = std::invoke_result_t<Body, NeedsReader::Given<Added>...>;
+  Needs list;
+  (list.add(needs), ...);
+  [[maybe_unused]] std::vector<Tensor> results = run_fused(
+      [](NeedsReader reader) -> std::vector<Tensor> {
+        if constexpr (std::is_void_v<Result>) {
+          reader.call<Body, Added...>();
+          return {};
+        } else {
+          return {reader.call<Body, Added...>()};
+        }
+      },
+      list);
+  if constexpr (std::is_same_v<Result, Tensor>) {
+    return std::move(results[0]);
+  } else if constexpr (!std::is_void_v<Result>) {
+    return results;
+  }
+}
+
+/// The value alone, for an op that has a derivative of its own.
+template <class Body, class... Added>
+Array fused_value(Body body, const Added&... needs) {
+  const NoGradGuard no_grad;
+  return array_of(fused(body, needs...));
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,32 @@
+// In-place ops. They have no derivatives of their own: one that is recorded runs its out-of-place form, and the tensor
+// takes over that result's elements and history.
+#pragma once
+
+#include <string_view>
+
+#include "core/function_ref.h"
+#include "engine/access.h"
+
+namespace astern::engine {
+
+using OutOfPlace = FunctionRef<Tensor(const Tensor& old)>;
+
+/// Makes `target` equal `compute(old)`, where `old` stands for its present value and `others` are the op's other
+/// operands. The result must have `target`'s shape, and a dtype of no higher kind. Throws, changing nothing, if
+/// `target` may not be changed.
+Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute);
+
+/// The same, but when nothing is recorded, `write` does the work directly. It must then make those two checks itself.
+Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute,
+               FunctionRef<void(const Array& target)> write);
+
+/// Throws unless a result of this shape and dtype can be written to `target`.
+void check_fits(std::string_view op, const Array& target, IntArrayRef sizes, Dtype dtype);
+
+/// Throws unless the tensor's elements may be overwritten, leaving aside what autograd would have to record.
+void check_writable(std::string_view op, const Tensor& target);
+
+/// For `squeeze_` and its kin: `target` takes the layout and the history of the view that `compute` gives.
+Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace compute);
+
+}  // namespace astern::engine

@@ -1,0 +1,102 @@
+// What a formula that captures nothing is given, and how that is stored without a class for each op.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
+
+#include "astern/engine/tensor.h"
+#include "core/small_vector.h"
+
+namespace astern::engine {
+
+/// Stands for the op's own result.
+struct SaveResult {};
+inline constexpr SaveResult save_result;
+
+/// Marks a tensor that the body of `fused` changes in place.
+struct Written {
+  const Tensor* tensor;
+};
+inline Written written(const Tensor& tensor) { return {&tensor}; }
+
+/// A list of values, each of which reaches the formula in one of two ways:
+///
+///   Tensor, save_result, Scalar     as a Tensor. In a trace it is an input, so its value may change.
+///   integers, bools, enums, double  as themselves. They are attributes: part of the signature.
+///   lists of int64_t                as an IntArrayRef; also an attribute.
+///
+/// Tensors are borrowed.
+struct Needs {
+  struct Operand {
+    enum class Kind : uint8_t { kTensor, kWritten, kResult, kNumber };
+    Kind kind;
+    const Tensor* tensor = nullptr;
+    Scalar number = {};
+  };
+
+  void add(const Tensor& tensor) { operands.push_back({Operand::Kind::kTensor, &tensor}); }
+  void add(Written tensor) { operands.push_back({Operand::Kind::kWritten, tensor.tensor}); }
+  void add(SaveResult) { operands.push_back({Operand::Kind::kResult}); }
+  void add(const Scalar& value) { operands.push_back({Operand::Kind::kNumber, nullptr, value}); }
+  void add(double value) { attributes.push_back(std::bit_cast<int64_t>(value)); }
+  template <class T>
+    requires std::is_integral_v<T> || std::is_enum_v<T>
+  void add(T value) {
+    attributes.push_back(static_cast<int64_t>(value));
+  }
+  void add(IntArrayRef list) {
+    attributes.push_back(std::ssize(list));
+    attributes.append(list);
+  }
+
+  SmallVector<Operand, 3> operands;
+  SmallVector<int64_t, 8> attributes;
+};
+
+/// Hands a `Needs`' values back, in order.
+class NeedsReader {
+ public:
+  NeedsReader(const Tensor* tensors, const int64_t* attributes) : tensors_(tensors), attributes_(attributes) {}
+
+  /// `Formula(leading..., values...)`, where the values were added with the types `Added`.
+  template <class Formula, class... Added, class... Leading>
+  decltype(auto) call(const Leading&... leading) {
+    static_assert(std::is_empty_v<Formula>, "a formula must capture nothing: list what it needs after it");
+    // Braces evaluate left to right.
+    return std::apply(Formula(), std::tuple<const Leading&..., Given<Added>...>{leading..., next<Added>()...});
+  }
+
+ private:
+  template <class T>
+  static constexpr bool kIsValue = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+  template <class T>
+  static constexpr bool kIsList = !kIsValue<T> && std::is_convertible_v<const T&, IntArrayRef>;
+
+ public:
+  /// What a formula gets for a value that was added as a `T`.
+  template <class T>
+  using Given = std::conditional_t<kIsValue<T>, T, std::conditional_t<kIsList<T>, IntArrayRef, const Tensor&>>;
+
+ private:
+  template <class T>
+  Given<T> next() {
+    if constexpr (std::is_floating_point_v<T>) {
+      return static_cast<T>(std::bit_cast<double>(*attributes_++));
+    } else if constexpr (kIsValue<T>) {
+      return static_cast<T>(*attributes_++);
+    } else if constexpr (kIsList<T>) {
+      const IntArrayRef list(attributes_ + 1, static_cast<size_t>(*attributes_));
+      attributes_ = list.end();
+      return list;
+    } else {
+      return *tensors_++;
+    }
+  }
+
+  const Tensor* tensors_;
+  const int64_t* attributes_;
+};
+
+}  // namespace astern::engine

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "astern/engine/node.h"
+#include "astern/engine/tensor.h"
+#include "core/array.h"
+#include "core/lock.h"
+#include "engine/access.h"
+#include "engine/hook_table.h"
+
+namespace astern::engine {
+
+class NodeImpl;
+
+/// Counts in-place changes. A tensor shares it with its views, and with what is detached from it.
+using Version = std::atomic<int64_t>;
+
+/// How a view came about. Only the history of a plain one can be rebuilt after its base changes.
+enum class ViewKind : uint8_t { kPlain, kOneOfSeveral, kWithoutGrad, kInInference, kFromFunction };
+
+struct TensorImpl {
+  TensorImpl(Array data, std::shared_ptr<Version> counter) : array(std::move(data)), version(std::move(counter)) {}
+
+  Array array;
+  std::shared_ptr<Version> version;
+
+  // A view's `grad_fn` is out of date unless `view_version == *version`. So read it through `history_of`.
+  std::shared_ptr<NodeImpl> grad_fn;
+  uint32_t output_nr = 0;
+  Tensor base;  // Defined for a view, and never itself a view.
+  int64_t view_version = 0;
+  ViewKind view_kind = ViewKind::kPlain;
+
+  Tensor grad;
+  std::weak_ptr<NodeImpl> accumulator;  // The graph owns it, and it owns the leaf.
+  LazyHookTable hooks;                  // A leaf's, and its accumulator's.
+
+  Lock grad_lock;     // Held while backward reads or changes `grad`.
+  Lock history_lock;  // Guards `accumulator`, and the rebuilding of a view's `grad_fn`.
+
+  bool requires_grad = false;  // As set on a leaf.
+  bool retains_grad = false;
+  bool is_number = false;  // Stands for a Scalar, and so gives way to tensors in type promotion.
+  bool is_inference = false;
+  bool is_about_to_change = false;  // An in-place op's old value, which must be copied if it is saved.
+  bool hides_grad = false;          // A stand-in in a trace that was not given the real tensor's `grad`.
+};
+
+/// Throws if the tensor is undefined.
+TensorImpl& impl_of(const Tensor& tensor);
+
+/// A tensor with no history that shares `model`'s version counter, over the same storage.
+Tensor alias_of(const Tensor& model, Layout layout);
+
+/// Whether nothing else can see this tensor's memory, so that it can be kept or overwritten.
+bool is_sole_owner(const Tensor& tensor);
+
+}  // namespace astern::engine

@@ -1,0 +1,13 @@
+// The whole public API.
+#pragma once
+
+#include "astern/cache/cache.h"
+#include "astern/compiler/compiler.h"
+#include "astern/core/log.h"
+#include "astern/core/memory.h"
+#include "astern/core/threads.h"
+#include "astern/engine/autograd.h"
+#include "astern/engine/gradcheck.h"
+#include "astern/engine/modes.h"
+#include "astern/engine/node.h"
+#include "astern/engine/tensor.h"

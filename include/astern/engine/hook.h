@@ -1,0 +1,81 @@
+// The interface through which the engine calls every kind of hook.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+
+#include "astern/engine/tensor.h"
+
+namespace astern {
+
+/// What a hook is called with. Any gradient may be undefined.
+struct HookArgs {
+  HookKind kind = HookKind::kTensor;
+  /// What the hook may replace, with tensors of the same shape and dtype: a tensor hook's one gradient, a pre-hook's
+  /// `grad_outputs`, a post-hook's `grad_inputs`. Empty for a post-accumulate-grad hook.
+  variable_list grads;
+  /// For a post-hook: the gradients that the node was given.
+  variable_list grad_outputs;
+  /// For a post-accumulate-grad hook: the leaf.
+  Tensor parameter;
+};
+
+/// Where a hook declares what its `trace` depends on. The hook's type is always part of the key.
+class HookKey {
+ public:
+  /// Specialises the program on a value: another value is a cache miss.
+  template <class T>
+    requires std::is_arithmetic_v<T> || std::is_enum_v<T>
+  void add(T value) {
+    if constexpr (std::is_enum_v<T>) {
+      add_number(static_cast<int64_t>(value));
+    } else {
+      add_number(value);
+    }
+  }
+  virtual void add(std::string_view text) = 0;
+  virtual void add(IntArrayRef list) = 0;
+
+  /// Lifts a tensor to an input of the graph: it may be read and written, and its values may change between passes.
+  virtual void input(const Tensor& tensor) = 0;
+
+ protected:
+  ~HookKey() = default;
+  virtual void add_number(const Scalar& value) = 0;
+};
+
+class Hook;
+
+/// Lent to `Hook::trace` for the length of that call.
+class Tracer {
+ public:
+  /// Makes the hook an input of the graph, to be called on real tensors in every pass. Whatever else this `trace` does
+  /// is discarded: the registered hook's `call` stands for all of it.
+  virtual void lift(Hook& hook, HookArgs& args) = 0;
+
+  /// The stand-in for the `index`-th tensor that `collect` lifted.
+  virtual Tensor input(size_t index) = 0;
+
+ protected:
+  ~Tracer() = default;
+};
+
+/// Override `call` alone for a hook that runs as it is, on every pass. Override all three to have its arithmetic fused
+/// into compiled backward. Backward passes on several threads may call one hook at once.
+class Hook {
+ public:
+  virtual ~Hook() = default;
+
+  /// Runs on real tensors, on the thread that called backward.
+  virtual void call(HookArgs& args) = 0;
+
+  /// Runs on every compiled pass, perhaps more than once, and must change nothing.
+  virtual void collect(HookKey& /*key*/) const {}
+
+  /// Runs on a cache miss, on fake tensors, and must do what `call` would. If it reads a value, or uses a tensor that
+  /// `collect` did not lift, the hook is lifted instead.
+  virtual void trace(Tracer& tracer, HookArgs& args) { tracer.lift(*this, args); }
+};
+
+}  // namespace astern

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "astern/core/device.h"
+#include "astern/core/dtype.h"
+
+namespace astern {
+
+enum class MemoryFormat : uint8_t { Contiguous, Preserve, ChannelsLast };
+
+/// The only way in which tensors are stored.
+struct Strided {
+  friend constexpr bool operator==(Strided, Strided) = default;
+};
+inline constexpr Strided kStrided;
+
+/// How to make a tensor. What is not set takes the factory's default. Each setter returns a changed copy.
+class TensorOptions {
+ public:
+  TensorOptions() = default;
+  TensorOptions(Dtype dtype) : dtype_(dtype) {}
+  TensorOptions(Device device) : device_(device) {}
+  TensorOptions(DeviceType device) : device_(device) {}
+  TensorOptions(Strided) {}
+
+  [[nodiscard]] TensorOptions dtype(Dtype dtype) const { return {dtype, device_, requires_grad_}; }
+  [[nodiscard]] TensorOptions device(Device device) const { return {dtype_, device, requires_grad_}; }
+  [[nodiscard]] TensorOptions device(DeviceType type, DeviceIndex index) const { return device(Device(type, index)); }
+  [[nodiscard]] TensorOptions requires_grad(bool on) const { return {dtype_, device_, on}; }
+  [[nodiscard]] TensorOptions layout(Strided) const { return *this; }
+
+  Dtype dtype() const { return dtype_.value_or(get_default_dtype()); }
+  Device device() const { return device_.value_or(kCPU); }
+  bool requires_grad() const { return requires_grad_; }
+  bool has_dtype() const { return dtype_.has_value(); }
+  bool has_device() const { return device_.has_value(); }
+  std::optional<Dtype> dtype_opt() const { return dtype_; }
+
+ private:
+  TensorOptions(std::optional<Dtype> dtype, std::optional<Device> device, bool requires_grad)
+      : dtype_(dtype), device_(device), requires_grad_(requires_grad) {}
+
+  std::optional<Dtype> dtype_;
+  std::optional<Device> device_;
+  bool requires_grad_ = false;
+};
+
+/// Options with one thing set.
+inline TensorOptions dtype(Dtype dtype) { return dtype; }
+inline TensorOptions device(Device device) { return device; }
+inline TensorOptions requires_grad(bool on = true) { return TensorOptions().requires_grad(on); }
+
+}  // namespace astern

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "astern/engine/forward.h"
+#include "astern/engine/ops/comparison.h"
+#include "astern/engine/ops/conversion.h"
+#include "astern/engine/ops/elements.h"
+#include "astern/engine/ops/indexing.h"
+#include "astern/engine/ops/pointwise.h"
+#include "astern/engine/ops/products.h"
+#include "astern/engine/ops/random.h"
+#include "astern/engine/ops/rearrangements.h"
+#include "astern/engine/ops/reductions.h"
+#include "astern/engine/ops/views.h"
+
+namespace astern {
+
+namespace engine {
+struct TensorImpl;
+}
+
+/// A shared handle to strided data and its autograd state. Copying the handle copies nothing else, and `const` protects
+/// only the handle. Each family of ops adds its methods through an empty base class, declared beside its functions.
+///
+/// Any number of threads may read a tensor, use it in ops, and run backward into it. Changing one while another thread
+/// uses it needs the caller's own lock. All but `defined`, `is_same`, `requires_grad` and `numel` throw on an undefined
+/// tensor.
+class Tensor : public ComparisonMethods,
+               public ConversionMethods,
+               public ElementMethods,
+               public IndexingMethods,
+               public PointwiseMethods,
+               public ProductMethods,
+               public RandomMethods,
+               public RearrangementMethods,
+               public ReductionMethods,
+               public ViewMethods {
+ public:
+  /// Undefined.
+  Tensor() = default;
+  explicit Tensor(std::shared_ptr<engine::TensorImpl> impl) : impl_(std::move(impl)) {}
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+
+  /// Assigning to a variable points it at another tensor.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  /// Assigning to a temporary, as in `t[0] = x`, writes its elements.
+  Tensor& operator=(const Tensor& source) &&;
+  Tensor& operator=(const Scalar& value) &&;
+
+  bool defined() const { return impl_ != nullptr; }
+  void reset() { impl_.reset(); }
+  bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
+  size_t use_count() const { return impl_.use_count(); }
+
+  // Shape and type. A negative dimension counts from the end.
+
+  int64_t dim() const;
+  int64_t ndimension() const { return dim(); }
+  int64_t numel() const;
+  IntArrayRef sizes() const;
+  int64_t size(int64_t dim) const;
+  IntArrayRef strides() const;
+  int64_t stride(int64_t dim) const;
+  int64_t storage_offset() const;
+  bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+  bool is_same_size(const Tensor& other) const { return sizes() == other.sizes(); }
+  /// Whether the two share a storage.
+  bool is_alias_of(const Tensor& other) const;
+
+  Dtype scalar_type() const;
+  Dtype dtype() const { return scalar_type(); }
+  bool is_floating_point() const { return isFloatingType(scalar_type()); }
+  int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
+  size_t itemsize() const { return elementSize(scalar_type()); }
+  size_t nbytes() const { return numel() * itemsize(); }
+  Device device() const;
+  bool is_cpu() const { return device().is_cpu(); }
+  bool is_cuda() const { return device().is_cuda(); }
+  Strided layout() const { return kStrided; }
+  /// The dtype and device, but not `requires_grad`.
+  TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
+
+  // Autograd.
+
+  bool requires_grad() const;
+  /// Only a floating-point leaf can require gradients, and only a leaf can stop.
+  const Tensor& requires_grad_(bool on = true) const;
+  const Tensor& set_requires_grad(bool on) const { return requires_grad_(on); }
+  bool is_leaf() const;
+  /// The node that made this tensor, or null for a leaf; and which of that node's results this is.
+  std::shared_ptr<autograd::Node> grad_fn() const;
+  int64_t output_nr() const;
+
+  /// Undefined until a backward pass gives it a value.
+  const Tensor& grad() const;
+  Tensor& mutable_grad() const;
+  /// Makes backward fill `grad()` of a tensor that is not a leaf, with the value after the tensor's hooks.
+  void retain_grad() const;
+  bool retains_grad() const;
+
+  /// Adds the gradient of this tensor to the `grad()` of each leaf it came from, or of `inputs` alone. `gradient` may
+  /// be left out for a tensor of one element. Saved tensors are freed unless `retain_graph`, whose default is
+  /// `create_graph`; with that, the pass is itself recorded, for higher derivatives.
+  void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = std::nullopt, bool create_graph = false,
+                std::optional<TensorList> inputs = std::nullopt) const;
+
+  /// The same data with no history. Changes to it count as changes to this tensor.
+  Tensor detach() const;
+  Tensor& detach_() const;
+  /// The same data with no history. Changes to it are not noticed by autograd.
+  Tensor data() const;
+  Tensor variable_data() const { return data(); }
+  /// Points this tensor, through every handle, at the data of another. Its autograd state stays.
+  void set_data(const Tensor& source) const;
+
+  /// How many in-place ops this tensor and its views have seen.
+  int64_t _version() const;
+  bool is_view() const;
+  /// The tensor that this is a view of.
+  const Tensor& _base() const;
+  bool is_inference() const;
+
+  // Hooks. Any callable is one; so are the result of `traced` and a `std::shared_ptr<Hook>`. `name` appears in logs.
+
+  /// `hook(grad)` runs when this tensor's gradient is complete. It may return a replacement of the same shape and
+  /// dtype.
+  HookHandle register_hook(HookFor<HookKind::kTensor> hook, std::string name = {}) const;
+  /// `hook(leaf)` runs after backward has added to this leaf's `grad()`.
+  HookHandle register_post_accumulate_grad_hook(HookFor<HookKind::kPostAccumulate> hook, std::string name = {}) const;
+  void remove_hook(const HookHandle& handle) const;
+  /// By the number that a handle from `register_hook` converts to.
+  void remove_hook(unsigned position) const;
+
+  /// The library's own view of the tensor.
+  const std::shared_ptr<engine::TensorImpl>& impl() const { return impl_; }
+
+ private:
+  std::shared_ptr<engine::TensorImpl> impl_;
+};
+
+}  // namespace astern

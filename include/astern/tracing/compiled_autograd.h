@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "astern/compiler/compiler.h"
+
+namespace astern {
+
+namespace engine {
+class PassRunner;
+}
+
+struct CompileOptions {
+  /// Shown in logs.
+  std::string name = {};
+  /// Null means native code for the tensors' device.
+  std::shared_ptr<Compiler> compiler = nullptr;
+  /// A fall-back to the eager engine throws, naming the cause. `ASTERN_STRICT=1` turns it on everywhere.
+  bool strict = false;
+  /// Traces every pass, and checks the cached program against the unoptimised graph; a difference throws. No hook runs
+  /// twice. `ASTERN_VERIFY=1` turns it on everywhere.
+  bool verify = false;
+};
+
+/// Until it is destroyed, `backward()` and `autograd::grad()` on this thread compile. Guards nest, and the innermost
+/// wins over `ASTERN_COMPILED_AUTOGRAD`.
+class CompiledAutograd {
+ public:
+  [[nodiscard]] explicit CompiledAutograd(CompileOptions options = {});
+  CompiledAutograd(const CompiledAutograd&) = delete;
+  CompiledAutograd& operator=(const CompiledAutograd&) = delete;
+  ~CompiledAutograd();
+
+ private:
+  std::shared_ptr<engine::PassRunner> before_;
+};
+
+/// The opposite guard.
+class EagerAutograd {
+ public:
+  [[nodiscard]] EagerAutograd();
+  EagerAutograd(const EagerAutograd&) = delete;
+  EagerAutograd& operator=(const EagerAutograd&) = delete;
+  ~EagerAutograd();
+
+ private:
+  std::shared_ptr<engine::PassRunner> before_;
+};
+
+/// The program of this thread's latest compiled pass, or null.
+std::shared_ptr<const Program> last_program();
+
+}  // namespace astern

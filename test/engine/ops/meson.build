@@ -1,0 +1,6 @@
+pointwise_tests = files(
+)
+
+# Views, reductions, products and indexing.
+structural_tests = files(
+)
