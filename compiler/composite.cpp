@@ -1,0 +1,7 @@
+#include "compiler/composite.h"
+
+namespace astern::compiler {
+
+std::vector<Array> run_composite(IntArrayRef, ArrayRef<Array> inputs, CompositeBody body) { return body(inputs); }
+
+}  // namespace astern::compiler

@@ -1,0 +1,64 @@
+#include "compiler/dataflow.h"
+
+#include <utility>
+
+#include "core/check.h"
+
+namespace astern::compiler {
+
+Region Node::result() const { return has_base() ? place : Region{0, row_major(extents, reduced)}; }
+
+Value Dataflow::add(Node node) {
+  nodes.push_back(std::move(node));
+  return size() - 1;
+}
+
+std::vector<bool> Dataflow::results() const {
+  std::vector<bool> is_result(nodes.size());
+  for (const Value output : outputs) is_result[output] = true;
+  for (const WriteBack& write_back : write_backs) is_result[write_back.value] = true;
+  return is_result;
+}
+
+void Dataflow::rearrange(const std::vector<Value>& order) {
+  std::vector<Value> new_names(nodes.size(), kNoValue);
+  const auto rename = [&](Value& value) {
+    value = new_names[value];
+    ASTERN_ASSERT(value != kNoValue);
+  };
+  std::vector<Node> old_nodes = std::exchange(nodes, {});
+  nodes.reserve(order.size());
+  for (const Value value : order) {
+    Node::for_each_use(old_nodes[value], rename);
+    new_names[value] = add(std::move(old_nodes[value]));
+  }
+  for (Value& input : inputs) rename(input);
+  for_each_result(rename);
+}
+
+Node copy_of(const Dataflow& dataflow, Value value) {
+  const Node& source = dataflow.nodes[value];
+  Node copy{{.kind = Kind::kMap, .dtype = source.dtype, .compute = source.dtype}, source.size};
+  if (source.size > 1) copy.extents = {source.size};
+  copy.operands = {{value, copy.result()}};
+  return copy;
+}
+
+int64_t num_points(IntArrayRef extents) {
+  int64_t count = 1;
+  for (const int64_t extent : extents) count *= extent;
+  return count;
+}
+
+Dims row_major(IntArrayRef extents, DimSet skipped) {
+  Dims strides(extents.size());
+  int64_t stride = 1;
+  for (size_t d = extents.size(); d-- > 0;) {
+    if (contains(skipped, d)) continue;
+    strides[d] = stride;
+    stride *= extents[d];
+  }
+  return strides;
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,86 @@
+// The pure graph that a trace records and the passes rewrite.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler/operation.h"
+
+namespace astern::compiler {
+
+/// A value is a flat buffer that never changes. It is named by the position of the node that defines it.
+using Value = int32_t;
+inline constexpr Value kNoValue = -1;
+
+/// What a node reads: a region of a value, over the node's extents.
+struct Operand {
+  Value value = kNoValue;
+  Region region = {};
+
+  bool operator==(const Operand&) const = default;
+};
+
+/// Unless it has a base, its value is row-major over the extents that are not reduced.
+struct Node : Operation {
+  int64_t size = 0;  // Of its value, in elements.
+  std::vector<Operand> operands = {};
+  Value base = kNoValue;   // The value of which an update or a scatter gives a changed copy.
+  Region place = {};       // Where in the base.
+  std::string bytes = {};  // Of a constant.
+
+  /// False for inputs, constants and uninitialised values.
+  bool is_computed() const { return kind > Kind::kEmpty; }
+  bool has_base() const { return base != kNoValue; }
+  /// Whether it is a loop that can share a kernel with others.
+  bool is_fusible() const { return is_computed() && !is_library_call() && !is_scatter(); }
+  /// Where each point's result goes.
+  Region result() const;
+
+  /// Calls `visit` with a reference to each value that it needs, the base included.
+  template <class Self, class Visit>
+  static void for_each_use(Self& node, const Visit& visit) {
+    for (auto& operand : node.operands) visit(operand.value);
+    if (node.has_base()) visit(node.base);
+  }
+
+  bool operator==(const Node&) const = default;
+};
+
+/// The contents that an input has at the end of a run.
+struct WriteBack {
+  int32_t input;
+  Value value;
+
+  bool operator==(const WriteBack&) const = default;
+};
+
+struct Dataflow {
+  std::vector<Node> nodes;  // Each comes after those that it uses.
+  std::vector<Value> inputs;
+  std::vector<Value> outputs;
+  std::vector<WriteBack> write_backs;
+
+  Value size() const { return static_cast<Value>(nodes.size()); }
+  Value add(Node node);
+
+  /// For each value, whether it is an output or is written back.
+  std::vector<bool> results() const;
+  /// Keeps only the nodes in `order`, in that order.
+  void rearrange(const std::vector<Value>& order);
+
+  template <class Visit>
+  void for_each_result(const Visit& visit) {
+    for (WriteBack& write_back : write_backs) visit(write_back.value);
+    for (Value& output : outputs) visit(output);
+  }
+};
+
+/// A node that copies all of `value`.
+Node copy_of(const Dataflow& dataflow, Value value);
+
+int64_t num_points(IntArrayRef extents);
+/// The strides of a row-major buffer over the extents that are not `skipped`. The others get 0.
+Dims row_major(IntArrayRef extents, DimSet skipped = 0);
+
+}  // namespace astern::compiler

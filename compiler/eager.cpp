@@ -1,0 +1,52 @@
+// Runs one operation as a kernel of its own. Every eager op comes this way, so nothing here needs the heap.
+#include "compiler/perform.h"
+
+namespace astern::compiler {
+namespace {
+
+kernels::Buffer buffer_of(const Window& window) {
+  const Storage& storage = *window.array->storage();
+  if (storage.is_fake()) fail_on_escaped_fake();
+  const int64_t element_size = window.array->element_size();
+  return {static_cast<char*>(storage.data()) + window.region.offset * element_size,
+          storage.bytes() / element_size - window.region.offset};
+}
+
+void run_loops(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
+  kernels::LoopNest nest;
+  nest.extents = operation.extents;
+  nest.reduced = operation.reduced;
+  SmallVector<kernels::Buffer, 4> buffers;
+  const auto open = [&](const Window& window) {
+    buffers.push_back(buffer_of(window));
+    return nest.add_access(window.region.strides);
+  };
+
+  SmallVector<int16_t, 3> args;
+  int16_t access = -1;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    access = open(operands[i]);
+    if (operation.loads(i)) args.push_back(emit_load(nest, operands[i].array->dtype(), access));
+  }
+  if (operation.kind == Kind::kPositions) {
+    buffers.push_back({});
+    access = nest.add_access(operation.steps);
+  }
+  if (operation.is_scatter()) {
+    emit(nest, operation, args, open(result));
+  } else {
+    const int16_t value = emit(nest, operation, args, access);
+    emit_store(nest, value, open(result));
+  }
+  kernels::cpu_backend().run(nest, buffers);
+}
+
+}  // namespace
+
+void run_now(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
+  if (!operation.is_library_call()) return run_loops(operation, operands, result);
+  kernels::cpu_backend().run(as_matmul(operation, operands[0].region, operands[1].region),
+                             {buffer_of(operands[0]), buffer_of(operands[1]), buffer_of(result)});
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,56 @@
+// Arithmetic on strided regions, which the passes share.
+#pragma once
+
+#include <optional>
+
+#include "compiler/dataflow.h"
+
+namespace astern::compiler {
+
+int64_t last_element(IntArrayRef extents, const Region& region);
+
+/// Whether every point has the same element.
+bool is_uniform(const Region& region);
+
+/// Whether the region has each element of a buffer of `size` exactly once.
+bool covers_once(IntArrayRef extents, const Region& region, int64_t size);
+
+/// False unless the two provably share no element.
+bool are_disjoint(IntArrayRef a_extents, const Region& a, IntArrayRef b_extents, const Region& b);
+
+/// One dimension of a new index space: a step along it is `scale` steps along dimension `dim` of an old one.
+struct Axis {
+  int64_t dim;
+  int64_t scale;
+};
+inline constexpr Axis kNoAxis = {0, 0};
+using Axes = SmallVector<Axis, 5>;
+
+/// Strides over the old space, as strides over the new.
+Dims along(const Axes& axes, IntArrayRef strides);
+DimSet along(const Axes& axes, DimSet dims);
+
+/// Gives the node a new index space, which must have the same points.
+void reindex(Node& node, const Dims& extents, const Axes& axes);
+
+/// Puts the dimensions of a node that has a base in the order of the memory that it writes.
+void sort_dims_by_place(Node& node);
+
+/// Drops a loop's dimensions of extent 1, and joins the neighbours that nothing tells apart.
+void coalesce(Node& node);
+
+/// Which point of a writer wrote the element that each point of a reader reads.
+struct IndexMap {
+  Dims extents;  // The reader's, split as far as is needed to make the map affine.
+  Axes reader;
+  Axes writer;
+  Dims origin;  // The writer's point for the reader's first.
+
+  /// A region over the writer's extents, as the reader meets it.
+  Region compose(const Region& region) const;
+};
+
+/// Nothing if the map is not affine, or if an element that is read is not written. `written` has falling strides.
+std::optional<IndexMap> trace_read(IntArrayRef reader, const Region& read, IntArrayRef writer, const Region& written);
+
+}  // namespace astern::compiler
