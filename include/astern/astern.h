@@ -10,4 +10,6 @@
 #include "astern/engine/gradcheck.h"
 #include "astern/engine/modes.h"
 #include "astern/engine/node.h"
+#include "astern/engine/ops/losses.h"
+#include "astern/engine/ops/tensor_index.h"
 #include "astern/engine/tensor.h"
