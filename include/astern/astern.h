@@ -10,6 +10,7 @@
 #include "astern/engine/gradcheck.h"
 #include "astern/engine/modes.h"
 #include "astern/engine/node.h"
+#include "astern/engine/ops/activations.h"
 #include "astern/engine/ops/losses.h"
 #include "astern/engine/ops/tensor_index.h"
 #include "astern/engine/tensor.h"

@@ -9,7 +9,9 @@
 #include "astern/engine/ops/comparison.h"
 #include "astern/engine/ops/conversion.h"
 #include "astern/engine/ops/elements.h"
+#include "astern/engine/ops/factories.h"
 #include "astern/engine/ops/indexing.h"
+#include "astern/engine/ops/operators.h"
 #include "astern/engine/ops/pointwise.h"
 #include "astern/engine/ops/products.h"
 #include "astern/engine/ops/random.h"
@@ -32,6 +34,7 @@ struct TensorImpl;
 class Tensor : public ComparisonMethods,
                public ConversionMethods,
                public ElementMethods,
+               public FactoryMethods,
                public IndexingMethods,
                public PointwiseMethods,
                public ProductMethods,

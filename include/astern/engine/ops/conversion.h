@@ -1,9 +1,45 @@
+// Copying elements, and changing their dtype or their order in memory.
 #pragma once
+
+#include <optional>
 
 #include "astern/engine/forward.h"
 
 namespace astern {
 
-class ConversionMethods {};
+/// A copy that keeps the history. By default its dimensions have the same order in memory as `self`'s.
+Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format = std::nullopt);
+
+/// Sets every element. `value` is a number or a 0-dim tensor.
+Tensor& fill_(const Tensor& self, const Scalar& value);
+Tensor& fill_(const Tensor& self, const Tensor& value);
+Tensor& zero_(const Tensor& self);
+
+class ConversionMethods {
+ public:
+  /// This very tensor if it is already as asked and `copy` is off, and otherwise a converted copy. Floating-point
+  /// values become integers by rounding towards zero. A copy within host memory is done when the call returns, which
+  /// `non_blocking` allows but does not need.
+  Tensor to(TensorOptions options = {}, bool non_blocking = false, bool copy = false,
+            std::optional<MemoryFormat> memory_format = std::nullopt) const;
+  Tensor to(Dtype dtype, bool non_blocking = false, bool copy = false,
+            std::optional<MemoryFormat> memory_format = std::nullopt) const;
+  Tensor to(Device device, Dtype dtype, bool non_blocking = false, bool copy = false,
+            std::optional<MemoryFormat> memory_format = std::nullopt) const;
+  Tensor to(const Tensor& other, bool non_blocking = false, bool copy = false,
+            std::optional<MemoryFormat> memory_format = std::nullopt) const;
+  Tensor toType(Dtype dtype) const;
+  Tensor type_as(const Tensor& other) const;
+  Tensor cpu() const;
+  Tensor contiguous(MemoryFormat memory_format = MemoryFormat::Contiguous) const;
+
+  /// Writes `source`, broadcast and converted, to this tensor. The two may overlap.
+  Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
+
+  Tensor clone(std::optional<MemoryFormat> memory_format = std::nullopt) const;
+  Tensor& fill_(const Scalar& value) const;
+  Tensor& fill_(const Tensor& value) const;
+  Tensor& zero_() const;
+};
 
 }  // namespace astern

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "astern/engine/forward.h"
+
+namespace astern {
+
+/// A shared handle to a stream of random bits. The stream is counter-based: its state is just a seed and an offset, and
+/// what is drawn does not depend on the number of threads. The numbers differ from LibTorch's. Any thread may call any
+/// method.
+class Generator {
+ public:
+  static constexpr uint64_t kDefaultSeed = 0;
+
+  /// A new stream.
+  explicit Generator(uint64_t seed = kDefaultSeed);
+  /// A new stream, which will give what this one would.
+  Generator clone() const;
+
+  uint64_t current_seed() const;
+  /// Also goes back to the start of the stream.
+  void set_current_seed(uint64_t seed) const;
+  /// Sets a seed that differs from run to run, and returns it.
+  uint64_t seed() const;
+
+  /// How many 64-bit words have been drawn.
+  uint64_t get_offset() const;
+  void set_offset(uint64_t offset) const;
+
+  /// The seed and the offset together, as a uint8 tensor.
+  Tensor get_state() const;
+  void set_state(const Tensor& state) const;
+
+  struct Position {
+    uint64_t seed;
+    uint64_t offset;
+  };
+  /// Skips `count` words, for the caller alone to use, and says where they start.
+  Position reserve(uint64_t count) const;
+
+ private:
+  struct Stream;
+  std::shared_ptr<Stream> stream_;
+};
+
+/// The process-wide stream, used by ops that are given no other.
+const Generator& default_generator();
+void manual_seed(uint64_t seed);
+
+}  // namespace astern

@@ -1,0 +1,62 @@
+// Activation functions, element by element. A name that ends in `_` writes the result to `self`. `relu`, `sigmoid` and
+// `tanh` are with the arithmetic.
+#pragma once
+
+#include <string_view>
+
+#include "astern/engine/forward.h"
+
+namespace astern {
+
+/// `self` clamped to `[min_val, max_val]`, or to `[0, 6]`.
+Tensor hardtanh(const Tensor& self, const Scalar& min_val = -1, const Scalar& max_val = 1);
+Tensor& hardtanh_(const Tensor& self, const Scalar& min_val = -1, const Scalar& max_val = 1);
+Tensor relu6(const Tensor& self);
+Tensor& relu6_(const Tensor& self);
+
+/// `value` where `self <= threshold`.
+Tensor threshold(const Tensor& self, const Scalar& threshold, const Scalar& value);
+Tensor& threshold_(const Tensor& self, const Scalar& threshold, const Scalar& value);
+
+// The rest take only floating-point tensors.
+
+/// `self * negative_slope` where `self` is not positive.
+Tensor leaky_relu(const Tensor& self, const Scalar& negative_slope = 0.01);
+Tensor& leaky_relu_(const Tensor& self, const Scalar& negative_slope = 0.01);
+
+/// `scale * self` where that is positive, and `scale * alpha * expm1(input_scale * self)` elsewhere. `selu` fixes the
+/// constants so as to keep unit variance; `celu` has `input_scale = 1 / alpha`.
+Tensor elu(const Tensor& self, const Scalar& alpha = 1, const Scalar& scale = 1, const Scalar& input_scale = 1);
+Tensor& elu_(const Tensor& self, const Scalar& alpha = 1, const Scalar& scale = 1, const Scalar& input_scale = 1);
+Tensor selu(const Tensor& self);
+Tensor& selu_(const Tensor& self);
+Tensor celu(const Tensor& self, const Scalar& alpha = 1.0);
+Tensor& celu_(const Tensor& self, const Scalar& alpha = 1.0);
+
+/// `self` times the standard normal distribution function of `self`. `approximate` is "none" or "tanh".
+Tensor gelu(const Tensor& self, std::string_view approximate = "none");
+Tensor& gelu_(const Tensor& self, std::string_view approximate = "none");
+
+/// `self * sigmoid(self)` and `self * tanh(softplus(self))`.
+Tensor silu(const Tensor& self);
+Tensor& silu_(const Tensor& self);
+Tensor mish(const Tensor& self);
+Tensor& mish_(const Tensor& self);
+
+/// `log1p(exp(beta * self)) / beta`, or `self` where `beta * self > threshold`.
+Tensor softplus(const Tensor& self, const Scalar& beta = 1, const Scalar& threshold = 20);
+
+/// `relu6(self + 3) / 6`, and `self` times that.
+Tensor hardsigmoid(const Tensor& self);
+Tensor& hardsigmoid_(const Tensor& self);
+Tensor hardswish(const Tensor& self);
+Tensor& hardswish_(const Tensor& self);
+
+/// `log(sigmoid(self))`, without overflow.
+Tensor log_sigmoid(const Tensor& self);
+
+/// If `train`, zeroes each element with probability `p`, and divides the others by `1 - p`. Otherwise gives `input`.
+Tensor dropout(const Tensor& input, double p, bool train);
+Tensor& dropout_(const Tensor& self, double p, bool train);
+
+}  // namespace astern

@@ -1,0 +1,92 @@
+// Making new tensors. Unless it says otherwise, a factory gives a contiguous tensor of the default dtype.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "astern/engine/forward.h"
+
+namespace astern {
+
+/// Uninitialised.
+Tensor empty(IntArrayRef size, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
+Tensor empty_strided(IntArrayRef size, IntArrayRef stride, TensorOptions options = {});
+
+/// Filled with one value. `full` gives bool or int64 by default if that is what the value is.
+Tensor zeros(IntArrayRef size, TensorOptions options = {});
+Tensor ones(IntArrayRef size, TensorOptions options = {});
+Tensor full(IntArrayRef size, const Scalar& fill_value, TensorOptions options = {});
+Tensor scalar_tensor(const Scalar& value, TensorOptions options = {});
+
+/// With `self`'s shape, and by default its dtype and its order in memory.
+Tensor empty_like(const Tensor& self, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
+Tensor zeros_like(const Tensor& self, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
+Tensor ones_like(const Tensor& self, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
+Tensor full_like(const Tensor& self, const Scalar& fill_value, TensorOptions options = {},
+                 std::optional<MemoryFormat> format = std::nullopt);
+
+/// `start, start + step, ...`, stopping before `end`. It is int64 by default if all three are integers.
+Tensor arange(const Scalar& end, TensorOptions options = {});
+Tensor arange(const Scalar& start, const Scalar& end, TensorOptions options = {});
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, TensorOptions options = {});
+
+/// `steps` evenly spaced values, both ends included; and `base` to the power of those.
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, TensorOptions options = {});
+Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base = 10, TensorOptions options = {});
+
+/// `n` rows and `m` columns, with ones on the diagonal.
+Tensor eye(int64_t n, TensorOptions options = {});
+Tensor eye(int64_t n, int64_t m, TensorOptions options = {});
+
+/// What `tensor` takes: a number, a list of numbers, or braces nested to any depth around lists of equal length.
+class TensorData {
+ public:
+  TensorData() : sizes_{0} {}
+  TensorData(const Scalar& value) : values_{value} {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  TensorData(T value) : TensorData(Scalar(value)) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  TensorData(ArrayRef<T> values)
+      : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(Scalar(T()).type()) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  TensorData(const std::vector<T>& values)
+      : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(Scalar(T()).type()) {}
+  TensorData(std::initializer_list<TensorData> rows);
+
+ private:
+  friend Tensor tensor(const TensorData& data, TensorOptions options);
+
+  std::vector<int64_t> sizes_;
+  std::vector<Scalar> values_;
+  Dtype kind_ = values_.empty() ? kFloat64 : values_[0].type();
+};
+
+/// A copy of `data`. By default bools give bool, integers int64, and floating-point numbers the default dtype.
+Tensor tensor(const TensorData& data, TensorOptions options = {});
+
+/// A tensor over the caller's memory, which must stay valid while the tensor or any view of it lives. When the last is
+/// gone, `deleter(data)` is called. It is not called if `from_blob` throws.
+using Deleter = std::function<void(void*)>;
+Tensor from_blob(void* data, IntArrayRef sizes, TensorOptions options = {});
+Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, TensorOptions options = {});
+Tensor from_blob(void* data, IntArrayRef sizes, Deleter deleter, TensorOptions options = {});
+Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, Deleter deleter, TensorOptions options = {});
+
+/// The factories of the same name, with this tensor's dtype by default.
+class FactoryMethods {
+ public:
+  Tensor new_empty(IntArrayRef size, TensorOptions options = {}) const;
+  Tensor new_empty_strided(IntArrayRef size, IntArrayRef stride, TensorOptions options = {}) const;
+  Tensor new_zeros(IntArrayRef size, TensorOptions options = {}) const;
+  Tensor new_ones(IntArrayRef size, TensorOptions options = {}) const;
+  Tensor new_full(IntArrayRef size, const Scalar& fill_value, TensorOptions options = {}) const;
+};
+
+}  // namespace astern
