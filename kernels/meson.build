@@ -1,5 +1,45 @@
+# Meson knows only the versioned names of llvm-config that were out when it was released, so look for it here.
+llvm_config_names = ['llvm-config']
+foreach version : range(19, 31)
+  llvm_config_names += 'llvm-config-@0@'.format(version)
+endforeach
+has_llvm = false
+foreach name : llvm_config_names
+  llvm_config = find_program(name, required: false)
+  has_llvm = llvm_config.found() and llvm_config.version().version_compare('>=19')
+  if has_llvm
+    break
+  endif
+endforeach
+if not has_llvm
+  error('LLVM 19 or later is needed, and no llvm-config for it is on the PATH. On Debian, install llvm-19-dev.')
+endif
+llvm = declare_dependency(
+  compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()],
+  link_args: run_command(llvm_config, '--link-shared', '--ldflags', '--libs', check: true).stdout().split(),
+)
+
+dependencies += [
+  llvm,
+  cpp.find_library('dnnl', has_headers: 'oneapi/dnnl/dnnl.h'),
+  dependency('dl'),
+  dependency('tbb', include_type: 'system'),
+]
+
 sources += files(
+  'cpu/arrangement.cpp',
   'cpu/backend.cpp',
+  'cpu/code_cache.cpp',
+  'cpu/emit_math.cpp',
+  'cpu/emit_nest.cpp',
+  'cpu/emit_op.cpp',
+  'cpu/ir.cpp',
+  'cpu/jit.cpp',
+  'cpu/launch.cpp',
+  'cpu/matmul.cpp',
+  'cpu/parallel.cpp',
+  'cpu/sgemm.cpp',
+  'cpu/tiled_gemm.cpp',
   'reference/backend.cpp',
   'reference/ops.cpp',
   'schedule.cpp',

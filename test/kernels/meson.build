@@ -1,1 +1,1 @@
-# suites += {'kernels': files()}
+suites += {'kernels': files('matmul_test.cpp', 'nest_test.cpp', 'op_test.cpp')}

@@ -1,0 +1,98 @@
+#include "kernels/cpu/arrangement.h"
+
+#include <algorithm>
+
+#include "kernels/schedule.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using Loops = SmallVector<int, 8>;
+
+/// Positive if memory would rather have loop `a` inside loop `b`, and zero if no access cares.
+int preference(const LoopNest& nest, int a, int b) {
+  int votes = 0;
+  for (const Instruction& instruction : nest.body) {
+    if (instruction.access < 0 || instruction.kind == Instruction::Kind::kPosition) continue;
+    const IntArrayRef strides = nest.strides_of(instruction.access);
+    if (strides[a] == 0 || strides[b] == 0 || strides[a] == strides[b]) continue;
+    // A strided write costs more than a strided read.
+    votes += (strides[a] < strides[b] ? 1 : -1) * (is_write(instruction) ? 3 : 2);
+  }
+  return votes;
+}
+
+/// An insertion sort that looks past loops about which no access cares.
+void order_by_strides(const LoopNest& nest, Loops& loops) {
+  for (size_t i = 1; i < loops.size(); ++i) {
+    size_t place = i;
+    for (size_t j = i; j-- > 0;) {
+      const int votes = preference(nest, loops[j], loops[i]);
+      if (votes < 0) break;
+      if (votes > 0) place = j;
+    }
+    std::rotate(loops.begin() + place, loops.begin() + i, loops.begin() + i + 1);
+  }
+}
+
+bool is_one_run(const LoopNest& nest, int outer, int inner) {
+  for (int access = 0; access < nest.num_accesses; ++access) {
+    const IntArrayRef strides = nest.strides_of(access);
+    if (strides[outer] != strides[inner] * nest.extents[inner]) return false;
+  }
+  return true;
+}
+
+/// Appends the kept or the reduced loops.
+void append_loops(const LoopNest& nest, const Loops& loops, bool reduced, Arrangement& result) {
+  int previous = -1;
+  for (const int loop : loops) {
+    if (contains(nest.reduced, loop) != reduced) continue;
+    if (previous < 0 || !is_one_run(nest, previous, loop)) {
+      result.extents.push_back(1);
+      result.strides.resize(result.strides.size() + nest.num_accesses);
+    }
+    result.extents.back() *= nest.extents[loop];
+    int64_t* strides = result.strides.end() - nest.num_accesses;
+    for (int access = 0; access < nest.num_accesses; ++access) strides[access] = nest.strides_of(access)[loop];
+    previous = loop;
+  }
+}
+
+void describe_motions(int num_accesses, Arrangement& result) {
+  Structure& structure = result.structure;
+  for (int access = 0; access < num_accesses; ++access) {
+    const auto stride = [&](int loop) { return result.strides[loop * num_accesses + access]; };
+    uint64_t loops = 0;
+    for (int loop = 0; loop < structure.num_loops; ++loop) loops |= uint64_t{stride(loop) != 0} << loop;
+    structure.motions.push_back({loops, stride(structure.vector_loop) == 1});
+  }
+}
+
+}  // namespace
+
+Arrangement arrange(const LoopNest& nest) {
+  Loops loops;
+  for (size_t loop = 0; loop < nest.extents.size(); ++loop) {
+    if (nest.extents[loop] > 1) loops.push_back(static_cast<int>(loop));
+  }
+  // A scatter's writes may collide, so their order is fixed.
+  if (loops.size() > 1 && std::ranges::none_of(nest.body, is_scatter)) order_by_strides(nest, loops);
+
+  Arrangement result;
+  if (loops.empty()) {  // One point shares the code of a contiguous run.
+    result.extents.push_back(1);
+    result.strides.resize(nest.num_accesses, 1);
+  }
+  Structure& structure = result.structure;
+  append_loops(nest, loops, false, result);
+  structure.num_kept = static_cast<int>(result.extents.size());
+  append_loops(nest, loops, true, result);
+  structure.num_loops = static_cast<int>(result.extents.size());
+  const bool reduces_rows = !loops.empty() && contains(nest.reduced, loops.back());
+  structure.vector_loop = (reduces_rows ? structure.num_loops : structure.num_kept) - 1;
+  describe_motions(nest.num_accesses, result);
+  return result;
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,30 @@
+// Finds the code for a loop nest, and generates it on first need.
+#pragma once
+
+#include <memory>
+
+#include "kernels/cpu/arrangement.h"
+#include "kernels/cpu/jit.h"
+
+namespace astern::kernels::cpu {
+
+/// The code of all nests that have one body and structure.
+struct NestCode {
+  decltype(LoopNest::body) body;
+  Structure structure;
+  Target target;
+
+  std::unique_ptr<const LinkedCode> function;
+  int64_t cost_per_point = 0;  // In the unit of `cost_of`.
+  int num_partial_reductions = 0;
+  bool scatters = false;
+};
+
+/// Code lives while a process-wide cache of bounded size, or any other owner, holds it.
+std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target);
+
+/// The same through a small table of this thread's own, where a hit takes no lock and no memory. The reference lasts
+/// until the thread's next call. Null if the thread is ending.
+const NestCode* borrow_code(const LoopNest& nest, const Structure& structure, Target target);
+
+}  // namespace astern::kernels::cpu

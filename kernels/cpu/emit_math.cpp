@@ -1,0 +1,243 @@
+#include "kernels/cpu/emit_math.h"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+#include <vector>
+
+namespace astern::kernels::cpu::math {
+namespace {
+
+using ir::Value;
+using ir::Values;
+using Terms = std::vector<double>;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+/// What differs between the two dtypes. Polynomials start with the constant term. They are minimax fits by Lawson's
+/// iteration, weighted by their effect on the result, and refitted after each coefficient was rounded.
+struct Format {
+  Dtype integer;
+  int fraction_bits;
+  int bias;
+  double smallest_normal;
+  double exp_low, exp_high;  // Past these, exp is 0 and infinity.
+  double trig_limit;         // Up to this, `half_pi` has enough bits.
+  double erf_limit;          // From here on, erf rounds to 1.
+  Terms ln2, half_pi;        // As sums of ever smaller parts.
+  Terms exp;                 // (e^r - 1 - r) / r^2, for |r| <= ln(2) / 2.
+  Terms log;                 // (2 atanh(s) - 2 s) / s^3, in s^2, for |s| <= 3 - sqrt(8).
+  Terms sin, cos;            // (sin(r) - r) / r^3 and (cos(r) - 1) / r^2, in r^2, for |r| <= pi / 4.
+  Terms erf;                 // erf(x) / x - 1, in x^2, for |x| <= 1.
+  Terms log_erfc;            // log(erfc(x)), in x - 1, for 1 <= x <= erf_limit.
+};
+
+Format float32_format() {
+  return {
+      .integer = kInt32,
+      .fraction_bits = 23,
+      .bias = 127,
+      .smallest_normal = 0x1p-126,
+      .exp_low = -104,
+      .exp_high = 89,
+      .trig_limit = 0x1p16,
+      .erf_limit = 4,
+      .ln2 = {0x1.62e43p-1, -0x1.05c61p-29},
+      .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
+      .exp = {0.5, 0.16666538, 0.04166644, 0.008367293, 0.0013937358},
+      .log = {0.66666776, 0.3997758, 0.29870942},
+      .sin = {-0.16666654, 0.008332096, -0.00019505629},
+      .cos = {-0.5, 0.041666646, -0.001388729, 2.4428404e-05},
+      .erf = {0.12837917, -0.3761263, 0.11283619, -0.026855174, 0.0051908446, -0.0008031836, 7.9241305e-05},
+      .log_erfc = {-1.8496056, -2.6389647, -0.84314156, -0.041408937, 0.009733048, -0.0017068648, 0.00015338667},
+  };
+}
+
+Format float64_format() {
+  return {
+      .integer = kInt64,
+      .fraction_bits = 52,
+      .bias = 1023,
+      .smallest_normal = 0x1p-1022,
+      .exp_low = -746,
+      .exp_high = 710,
+      .trig_limit = 0x1p30,
+      .erf_limit = 6,
+      .ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
+      .half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
+      .exp = {0.5, 0.16666666666666677, 0.041666666666666685, 0.00833333333332117, 0.0013888888888872715,
+              0.00019841269887769787, 2.4801587351301813e-05, 2.7557242165683887e-06, 2.7557249363530104e-07,
+              2.5109864107201086e-08, 2.0922690676120665e-09},
+      .log = {0.6666666666666735, 0.399999999994106, 0.2857142874321554, 0.2222219849280021, 0.18183568363068825,
+              0.1531394940016209, 0.14796949830975709},
+      .sin = {-0.1666666666666662, 0.008333333333319776, -0.00019841269827690407, 2.755731295277674e-06,
+              -2.5050641600462396e-08, 1.5889999260592082e-10},
+      .cos = {-0.5, 0.04166666666666658, -0.0013888888888870844, 2.4801587287382762e-05, -2.7557313733287704e-07,
+              2.087563768328615e-09, -1.1355153287224414e-11},
+      .erf = {0.1283791670955126, -0.3761263890318388, 0.11283791670959031, -0.026866170645673905,
+              0.0052239776296169145, -0.000854832721899325, 0.00012055338827561879, -1.4925763199431398e-05,
+              1.6463474900264822e-06, -1.637466356694375e-07, 1.4813062078846748e-08, -1.1930976035698427e-09,
+              6.851208069841615e-11},
+      .log_erfc = {-1.8496055099332482, -2.6389675142347895, -0.8431072563586854, -0.0415610980407298,
+                   0.010033825355660185, -0.0019779024090710094, 0.00023732167440225637, 2.6280572260293225e-05,
+                   -2.716536051214169e-05, 9.619264776173643e-06, -2.0723302749017783e-06, 1.5411059983113549e-07,
+                   9.010510128964691e-08, -4.840769112113125e-08, 1.3627616674192721e-08, -2.544613439794196e-09,
+                   3.1534478563196137e-10, -2.358969533360749e-11, 8.065596934379606e-13},
+  };
+}
+
+const Format& format_of(const Value& x) {
+  static const auto& formats = *new std::vector{float32_format(), float64_format()};
+  return formats[x.dtype() == kFloat64];
+}
+
+Value polynomial(const Terms& terms, const Value& x) {
+  Value sum = terms.back();
+  for (size_t i = terms.size() - 1; i-- > 0;) sum = fma(sum, x, terms[i]);
+  return sum;
+}
+
+// These two keep NaN.
+Value at_most(const Value& x, double limit) { return select(x > limit, limit, x); }
+Value at_least(const Value& x, double limit) { return select(x < limit, limit, x); }
+
+/// x = multiple * period + rest.
+struct Reduced {
+  Value multiple;  // An integer.
+  Value rest;      // At most about half a period from zero.
+};
+
+Reduced reduce(const Value& x, const Terms& period) {
+  const Format& format = format_of(x);
+  // Adding this rounds to a whole number, which then fills the low bits.
+  const Value shifter = x.like(1.5 * static_cast<double>(int64_t{1} << format.fraction_bits));
+  const Value shifted = fma(x, 1 / (period[0] + period[1]), shifter);
+  const Value multiple = shifted - shifter;
+  Value rest = x;
+  for (const double part : period) rest = fma(multiple, -part, rest);
+  return {bit_cast(shifted, format.integer) - bit_cast(shifter, format.integer), rest};
+}
+
+/// e^x = 2^exponent * (1 + excess).
+struct Exponential {
+  explicit Exponential(const Value& x) {
+    const auto [multiple, r] = reduce(x, format_of(x).ln2);
+    exponent = multiple;
+    excess = fma(r * r, polynomial(format_of(x).exp, r), r);
+  }
+
+  /// For the exponent of a normal number.
+  Value power_of_two(const Value& n) const {
+    const Format& format = format_of(excess);
+    return bit_cast((n + format.bias) << format.fraction_bits, excess.dtype());
+  }
+
+  /// e^x - 1, for an x of moderate size.
+  Value less_one() const {
+    const Value scale = power_of_two(exponent);
+    return fma(scale, excess, scale - 1);
+  }
+
+  Value exponent, excess;
+};
+
+/// log(u) + correction, for a correction below u's last place.
+Value log_plus(const Value& u, const Value& correction) {
+  const Format& format = format_of(u);
+  const Value is_denormal = u < format.smallest_normal;
+  const Value bits = bit_cast(select(is_denormal, u * 0x1p54, u), format.integer);
+
+  // u = 2^k * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+  const Value exponent = (bits - bit_cast(u.like(std::numbers::sqrt2 / 2), format.integer)) >> format.fraction_bits;
+  const Value f = bit_cast(bits - (exponent << format.fraction_bits), u.dtype()) - 1;
+  const Value scaled_k = cast(cast(exponent, kInt32), u.dtype());
+  const Value k = select(is_denormal, scaled_k - 54, scaled_k);
+
+  // log(1 + f) = 2 atanh(s), and 2 s = f - s f, which leaves the rounding of s only in the smaller term.
+  const Value s = f / (f + 2);
+  const Value z = s * s;
+  const Value small_terms = fma(s, fma(z, polynomial(format.log, z), -f), fma(k, format.ln2[1], correction));
+  const Value result = fma(k, format.ln2[0], f + small_terms);
+
+  const Value special = select(equal(u, 0), -kInfinity, select(u < 0, kNan, u));
+  return select((u > 0) & (u < kInfinity), result, special);
+}
+
+/// sin(x + quarters * pi / 2), which libm calls `name`.
+Value shifted_sine(const Value& x, int quarters, const std::string& name) {
+  const Format& format = format_of(x);
+  const auto [multiple, r] = reduce(x, format.half_pi);
+  const Value quadrant = multiple + quarters;
+  const Value z = r * r;
+  const Value sine = fma(r * z, polynomial(format.sin, z), r);
+  const Value cosine = fma(z, polynomial(format.cos, z), 1);
+  const Value magnitude = select(equal(quadrant & 1, 0), sine, cosine);
+  const Value near = select(equal(quadrant & 2, 0), magnitude, -magnitude);
+
+  const Value is_far = abs(x) > format.trig_limit;
+  return when(any(is_far), {near}, [&] { return Values{select(is_far, call_by_lane(name, x, x.lanes()), near)}; })[0];
+}
+
+}  // namespace
+
+Value exp(const Value& x) {
+  const Format& format = format_of(x);
+  // Underflow is slow in hardware, and a masked softmax is full of it, so such lanes compute e^0.
+  const Value vanishes = x < format.exp_low;
+  const Exponential e(select(vanishes, 0, at_most(x, format.exp_high)));
+  // Two factors reach the denormals and infinity.
+  const Value half = e.exponent >> 1;
+  const Value scale = e.power_of_two(half);
+  return select(vanishes, 0, fma(scale, e.excess, scale) * e.power_of_two(e.exponent - half));
+}
+
+Value expm1(const Value& x) {
+  const Exponential e(at_least(at_most(x, format_of(x).exp_high), -40));
+  // The scale itself may overflow where the result does not.
+  const Value half_scale = e.power_of_two(e.exponent - 1);
+  const Value large = 2 * fma(half_scale, e.excess, half_scale - 0.5);
+  return copysign(select(equal(e.exponent, 0), e.excess, large), x);
+}
+
+Value log(const Value& x) { return log_plus(x, x.like(0)); }
+
+Value log1p(const Value& x) {
+  const Value u = 1 + x;
+  return select(equal(u, 1), x, log_plus(u, (x - (u - 1)) / u));
+}
+
+Value sin(const Value& x) { return select(equal(x, 0), x, shifted_sine(x, 0, "sin")); }
+
+Value cos(const Value& x) { return shifted_sine(x, 1, "cos"); }
+
+Value tanh(const Value& x) {
+  const Value e = Exponential(2 * at_most(abs(x), 20)).less_one();
+  return copysign(e / (e + 2), x);
+}
+
+Value sigmoid(const Value& x) {
+  const Value e = exp(-abs(x));
+  return select(x < 0, e, 1) / (1 + e);
+}
+
+Value erf(const Value& x) {
+  const Format& format = format_of(x);
+  const Value a = at_most(abs(x), format.erf_limit);
+  const Value small = fma(a, polynomial(format.erf, a * a), a);
+  const Exponential erfc(polynomial(format.log_erfc, a - 1));
+  return copysign(select(a < 1, small, -erfc.less_one()), x);
+}
+
+Value call_by_lane(const std::string& name, ArrayRef<Value> args, const Value& count) {
+  const Value* vector = std::ranges::find_if(args, &Value::is_vector);
+  if (vector == args.end()) return call_libm(name, args);
+  const Value end = count.is_literal() ? cast(vector->like(count), kInt64) : count;
+  return loop(0, end, 1, {*vector}, [&](const Value& lane, const Values& result) {
+    Values scalars;
+    for (const Value& arg : args) scalars.push_back(lane_of(arg, lane));
+    return Values{with_lane(result[0], lane, call_libm(name, scalars))};
+  })[0];
+}
+
+}  // namespace astern::kernels::cpu::math

@@ -1,0 +1,26 @@
+// Elementary functions as inline vector code, for float32 and float64.
+//
+// Each bound is on the error against the exact result, in units of its last place (ULP), in either dtype and over the
+// whole range, denormals included. NaN, infinities and signed zeros come out as in <cmath>.
+#pragma once
+
+#include <string>
+
+#include "kernels/cpu/ir.h"
+
+namespace astern::kernels::cpu::math {
+
+ir::Value exp(const ir::Value& x);      // 1.5 ULP
+ir::Value expm1(const ir::Value& x);    // 2.5 ULP
+ir::Value log(const ir::Value& x);      // 1.5 ULP
+ir::Value log1p(const ir::Value& x);    // 2 ULP
+ir::Value sin(const ir::Value& x);      // 2 ULP
+ir::Value cos(const ir::Value& x);      // 2 ULP
+ir::Value tanh(const ir::Value& x);     // 3 ULP
+ir::Value sigmoid(const ir::Value& x);  // 3 ULP
+ir::Value erf(const ir::Value& x);      // 1.5 ULP
+
+/// Calls libm on scalars, or on each of the first `count` lanes of vectors.
+ir::Value call_by_lane(const std::string& name, ArrayRef<ir::Value> args, const ir::Value& count);
+
+}  // namespace astern::kernels::cpu::math

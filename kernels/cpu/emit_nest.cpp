@@ -1,0 +1,329 @@
+#include "kernels/cpu/emit_nest.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/dispatch.h"
+#include "kernels/cpu/arguments.h"
+#include "kernels/cpu/emit_op.h"
+#include "kernels/reducer.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using enum Instruction::Kind;
+using ir::Value;
+using ir::Values;
+
+/// The unit of an instruction's cursor: bytes for memory, and elements for a position.
+int64_t scale_of(const Instruction& instruction) {
+  return instruction.kind == kPosition ? 1 : static_cast<int64_t>(elementSize(instruction.dtype));
+}
+
+/// One register of the widest floating-point type that is not there only to hold constants.
+int lanes_for(ArrayRef<Instruction> body, Target target) {
+  const auto has = [&](Dtype dtype) { return std::ranges::count(body, dtype, &Instruction::dtype) > 0; };
+  return has(kFloat64) && !has(kFloat32) ? target.lanes / 2 : target.lanes;
+}
+
+/// For each instruction, how many loops must be open around it. It is computed there, and no deeper.
+std::vector<int> nesting_of(ArrayRef<Instruction> body, const Structure& structure) {
+  std::vector<int> nesting;
+  for (const Instruction& instruction : body) {
+    const uint64_t loops = instruction.access < 0 ? 0 : structure.motions[instruction.access].loops;
+    int open = static_cast<int>(std::bit_width(loops));
+    for (const int16_t arg : instruction.args) open = arg < 0 ? open : std::max(open, nesting[arg]);
+    const bool is_for_each_row = instruction.kind == kReduce || (is_write(instruction) && open < structure.num_kept);
+    nesting.push_back(is_for_each_row ? structure.num_kept : open);
+  }
+  return nesting;
+}
+
+/// A value is a vector if it moves along the vector loop, and otherwise a scalar.
+class NestEmitter {
+ public:
+  NestEmitter(const ir::Function& function, ArrayRef<Instruction> body, const Structure& structure, Target target)
+      : function_(function),
+        body_(body),
+        structure_(structure),
+        target_(target),
+        lanes_(lanes_for(body, target)),
+        schedule_(schedule(body, structure)),
+        nesting_(nesting_of(body, structure)),
+        values_(body.size()),
+        cursors_(body.size()),
+        lane_offsets_(body.size()),
+        indices_(structure.num_loops) {}
+
+  void emit() {
+    Steps all(body_.size());
+    std::iota(all.begin(), all.end(), 0);
+    for (const int i : all) start_cursor(i);
+    emit_rows(0, all);
+  }
+
+ private:
+  using LoopBody = FunctionRef<Values(const Values& state)>;
+
+  // Addresses
+
+  Value list_item(size_t list, size_t item) const {
+    return load(kInt64, function_.field(list) + static_cast<int64_t>(item * sizeof(int64_t)));
+  }
+  bool moves(int i, int loop) const {
+    return body_[i].access >= 0 && contains(structure_.motions[body_[i].access].loops, loop);
+  }
+  bool is_dense(int i) const { return structure_.motions[body_[i].access].is_dense; }
+
+  Value step_of(int i, int loop) const {
+    if (loop == structure_.vector_loop && is_dense(i)) return scale_of(body_[i]);
+    const size_t item = loop * structure_.motions.size() + body_[i].access;
+    return list_item(offsetof(Arguments, strides), item) * scale_of(body_[i]);
+  }
+
+  void start_cursor(int i) {
+    if (body_[i].access < 0) return;
+    const auto buffer = static_cast<int64_t>(body_[i].access * sizeof(Buffer) + offsetof(Buffer, data));
+    cursors_[i] = body_[i].kind == kPosition ? function_.constant(kInt64, 0)
+                                             : load(kInt64, function_.field(offsetof(Arguments, buffers)) + buffer);
+    if (moves(i, structure_.vector_loop)) {
+      lane_offsets_[i] = function_.iota(kInt64, lanes_) * step_of(i, structure_.vector_loop);
+    }
+  }
+
+  /// Where an instruction's lanes are. If they are neighbours, `address` is that of the first.
+  struct Place {
+    Value address;
+    int lanes = 1;
+  };
+
+  Place place_of(int i) const {
+    const Instruction& instruction = body_[i];
+    Value address = cursors_[i];
+    if (instruction.kind == kGather || is_scatter(instruction)) {
+      address = address + values_[instruction.args[0]] * scale_of(instruction);
+    }
+    if (!moves(i, structure_.vector_loop)) return {address, address.lanes()};
+    const bool are_neighbours = is_dense(i) && !address.is_vector() && instruction.kind != kPosition;
+    return {are_neighbours ? address : address + lane_offsets_[i], lanes_};
+  }
+
+  // Instructions
+
+  void emit_scatter(int i) {
+    const Instruction& scatter = body_[i];
+    Place place = place_of(i);
+    if (place.lanes == 1) place = {broadcast(place.address, lanes_), lanes_};
+    const Value value = broadcast(values_[scatter.args[1]], lanes_);
+    const auto add_to = [&](const Value& address, const Value& term) {
+      const Value old = load(scatter.dtype, address, term.lanes(), active_.mask);
+      store(address, emit_combination(Op::kAdd, old, term), active_.mask);
+    };
+    if (scatter.kind == kScatter) return store(place.address, value, active_.mask);
+    if (!place.address.is_vector()) return add_to(place.address, value);
+    // Lanes may share a place, so they take turns.
+    loop(0, active_.count, 1, {}, [&](const Value& lane, const Values&) {
+      add_to(lane_of(place.address, lane), lane_of(value, lane));
+      return Values();
+    });
+  }
+
+  void emit_step(int i) {
+    const Instruction& instruction = body_[i];
+    if (is_scatter(instruction)) return emit_scatter(i);
+    Values args;
+    for (const int16_t arg : instruction.args) {
+      if (arg >= 0) args.push_back(values_[arg]);
+    }
+    if (instruction.kind == kMap) {
+      values_[i] = emit_op(function_, instruction.op, instruction.dtype, args, active_);
+      return;
+    }
+    const auto [address, lanes] = place_of(i);
+    if (instruction.kind == kStore) return store(address, broadcast(args[0], lanes), active_.mask);
+    values_[i] = instruction.kind == kPosition ? address : load(instruction.dtype, address, lanes, active_.mask);
+  }
+
+  void emit_steps(const Steps& steps, int open_loops) {
+    for (const int i : steps) {
+      if (nesting_[i] == open_loops) emit_step(i);
+    }
+  }
+
+  // Loops
+
+  /// Moves the cursors of `users` to `index` while it emits the body.
+  Values emit_iteration(int number, const Value& index, const Steps& users, const Values& state, LoopBody body) {
+    const Values outer_cursors = cursors_;
+    indices_[number] = index;
+    for (const int i : users) {
+      if (moves(i, number)) cursors_[i] = cursors_[i] + index * step_of(i, number);
+    }
+    Values next = body(state);
+    cursors_ = outer_cursors;
+    return next;
+  }
+
+  Values emit_loop(int number, const Steps& users, const Values& state, LoopBody body) {
+    const Value begin = list_item(offsetof(Arguments, begin), number);
+    const Value end = list_item(offsetof(Arguments, end), number);
+    const auto iterate = [&](const Value& index, const Values& current) {
+      return emit_iteration(number, index, users, current, body);
+    };
+    if (number != structure_.vector_loop) return loop(begin, end, 1, state, iterate);
+
+    const auto iterate_masked = [&](const Value& index, const Values& current) {
+      const Value count = select(end - index < lanes_, end - index, lanes_);
+      active_ = {count, function_.iota(kInt32, lanes_) < cast(count, kInt32)};
+      Values next = iterate(index, current);
+      active_ = {};
+      return next;
+    };
+    if (target_.has_cheap_masks()) return loop(begin, end, lanes_, state, iterate_masked);
+    const Value tail = end - ((end - begin) & (lanes_ - 1));
+    active_ = {.count = end.like(lanes_), .mask = {}};
+    const Values before_tail = loop(begin, tail, lanes_, state, iterate);
+    active_ = {};
+    return when(tail < end, before_tail, [&] { return iterate_masked(tail, before_tail); });
+  }
+
+  /// Opens the kept loops from `number` on.
+  void emit_rows(int number, const Steps& all) {
+    if (number == structure_.num_kept) return emit_row();
+    emit_steps(schedule_.passes.empty() ? schedule_.after : schedule_.passes[0].before, number);
+    emit_loop(number, all, {}, [&](const Values&) {
+      emit_rows(number + 1, all);
+      return Values();
+    });
+  }
+
+  void emit_row() {
+    const auto finish = [&] {
+      emit_steps(schedule_.after, structure_.num_kept);
+      return Values();
+    };
+    const bool has_partials = num_partial_reductions(schedule_, structure_) > 0;
+    for (const Pass& pass : schedule_.passes) {
+      emit_steps(pass.before, structure_.num_kept);
+      Values totals = emit_pass(pass);
+      if (has_partials) totals = exchange_partials(pass.reductions, totals);
+      for (size_t r = 0; r < totals.size(); ++r) {
+        values_[pass.reductions[r]] = cast(totals[r], body_[pass.reductions[r]].dtype);
+      }
+    }
+    if (has_partials) {
+      when(equal(function_.field(offsetof(Arguments, partials.output)), 0), {}, finish);
+    } else {
+      finish();
+    }
+  }
+
+  // Reductions
+
+  bool reduces_lanes() const { return structure_.vector_loop >= structure_.num_kept; }
+
+  Value identity_of(int i) const {
+    const Dtype dtype = accumulator_dtype(body_[i].reducer, body_[i].dtype);
+    return dispatch(dtype, [&]<class T>(T) {
+      using Literal = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+      return function_.constant(dtype, static_cast<Literal>(identity<T>(body_[i].reducer)));
+    });
+  }
+
+  Value combine(int i, const Value& a, const Value& b) const {
+    return emit_combination(combining_op(body_[i].reducer), a, b);
+  }
+
+  /// Gives the row's totals, in their accumulators' dtypes.
+  Values emit_pass(const Pass& pass) {
+    Values totals;
+    for (const int i : pass.reductions) totals.push_back(broadcast(identity_of(i), lanes_));
+    totals = emit_points(pass, structure_.num_kept, totals);
+    for (size_t r = 0; r < totals.size() && reduces_lanes(); ++r) {
+      Value& total = totals[r];
+      while (total.is_vector()) total = combine(pass.reductions[r], half_of(total, 0), half_of(total, 1));
+    }
+    return totals;
+  }
+
+  /// Opens the reduced loops from `number` on.
+  Values emit_points(const Pass& pass, int number, Values totals) {
+    if (number < structure_.num_loops) {
+      return emit_loop(number, pass.inside, totals, [&](const Values& current) {
+        emit_steps(pass.inside, number + 1);
+        return emit_points(pass, number + 1, current);
+      });
+    }
+    for (size_t r = 0; r < totals.size(); ++r) {
+      const int i = pass.reductions[r];
+      Value term = cast(values_[body_[i].args[0]], totals[r].dtype());
+      if (reduces_lanes() && active_.mask.is_vector()) term = select(active_.mask, term, identity_of(i));
+      totals[r] = combine(i, totals[r], term);
+    }
+    return totals;
+  }
+
+  /// Does what `Partials` asks.
+  Values exchange_partials(const Steps& reductions, const Values& own) {
+    const auto address = [&](const Value& pieces, const Value& piece, size_t r) {
+      Value row = pieces.like(0);
+      for (int loop = 0; loop < structure_.num_kept; ++loop) {
+        row = row * list_item(offsetof(Arguments, extents), loop) + indices_[loop];
+      }
+      const Value plane = piece * static_cast<int64_t>(own.size()) + static_cast<int64_t>(r);
+      return pieces + plane * function_.field(offsetof(Arguments, partials.plane_bytes)) +
+             row * static_cast<int64_t>(elementSize(own[r].dtype()));
+    };
+    const Value num_inputs = function_.field(offsetof(Arguments, partials.num_inputs));
+    Values totals = loop(0, num_inputs, 1, own, [&](const Value& piece, Values sums) {
+      const Value input = function_.field(offsetof(Arguments, partials.input));
+      for (size_t r = 0; r < sums.size(); ++r) {
+        const Value term = load(own[r].dtype(), address(input, piece, r), own[r].lanes(), active_.mask);
+        sums[r] = combine(reductions[r], sums[r], term);
+      }
+      return sums;
+    });
+    const Value output = function_.field(offsetof(Arguments, partials.output));
+    when(~equal(output, 0), {}, [&] {
+      for (size_t r = 0; r < totals.size(); ++r) store(address(output, output.like(0), r), totals[r], active_.mask);
+      return Values();
+    });
+    return totals;
+  }
+
+  const ir::Function& function_;
+  const ArrayRef<Instruction> body_;
+  const Structure& structure_;
+  const Target target_;
+  const int lanes_;
+  const Schedule schedule_;
+  const std::vector<int> nesting_;
+
+  // For each instruction:
+  Values values_;        // What it gave when it was last emitted.
+  Values cursors_;       // The first lane's address, given the loops that are open.
+  Values lane_offsets_;  // From there to each lane, if it moves along the vector loop.
+
+  Values indices_;      // Of the open loops.
+  ActiveLanes active_;  // Inside the vector loop.
+};
+
+}  // namespace
+
+Schedule schedule(ArrayRef<Instruction> body, const Structure& structure) {
+  SmallVector<bool, 32> moves;
+  for (const Motion& motion : structure.motions) moves.push_back(motion.loops >> structure.num_kept != 0);
+  return kernels::schedule(body, moves, true);
+}
+
+int num_partial_reductions(const Schedule& schedule, const Structure& structure) {
+  if (schedule.passes.size() != 1 || structure.num_kept == structure.num_loops) return 0;
+  return static_cast<int>(schedule.passes[0].reductions.size());
+}
+
+void emit_nest(const ir::Function& function, ArrayRef<Instruction> body, const Structure& structure, Target target) {
+  NestEmitter(function, body, structure, target).emit();
+}
+
+}  // namespace astern::kernels::cpu

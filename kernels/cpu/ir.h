@@ -1,0 +1,129 @@
+// A small language for writing vector code, over LLVM's IR. It keeps LLVM's headers out of the code generator.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "astern/core/array_ref.h"
+#include "astern/core/dtype.h"
+#include "core/function_ref.h"
+
+namespace llvm {
+class Module;
+class Value;
+}  // namespace llvm
+
+namespace astern::kernels::cpu::ir {
+
+struct Builder;
+
+/// A scalar or a vector in the function being built. Addresses are int64 values.
+///
+/// A number converts to a literal, which takes the dtype of the operands beside it. A scalar beside a vector is
+/// repeated in each lane. Integers wrap, and floating-point operations round once each.
+class Value {
+ public:
+  Value(int literal = 0) : Value(int64_t{literal}) {}
+  Value(int64_t literal) : integer_(literal), real_(static_cast<double>(literal)) {}
+  Value(double literal) : real_(literal) {}
+
+  Dtype dtype() const { return dtype_; }
+  int lanes() const { return lanes_; }
+  bool is_vector() const { return lanes_ > 1; }
+  bool is_literal() const { return builder_ == nullptr; }
+  /// A literal as a scalar of this dtype.
+  Value like(const Value& literal) const;
+
+ private:
+  friend Builder;
+
+  Builder* builder_ = nullptr;
+  llvm::Value* value_ = nullptr;
+  Dtype dtype_ = kInt64;
+  int lanes_ = 1;
+  int64_t integer_ = 0;
+  double real_ = 0;
+};
+using Values = std::vector<Value>;
+
+Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator-(const Value& a);
+/// On integers, these four are undefined wherever they are in C.
+Value operator/(const Value& a, const Value& b);
+Value operator%(const Value& a, const Value& b);
+Value operator<<(const Value& a, const Value& b);
+Value operator>>(const Value& a, const Value& b);
+Value operator&(const Value& a, const Value& b);
+Value operator|(const Value& a, const Value& b);
+Value operator^(const Value& a, const Value& b);
+Value operator~(const Value& a);
+
+Value equal(const Value& a, const Value& b);
+Value operator<(const Value& a, const Value& b);
+Value operator<=(const Value& a, const Value& b);
+inline Value operator>(const Value& a, const Value& b) { return b < a; }
+inline Value operator>=(const Value& a, const Value& b) { return b <= a; }
+Value is_nan(const Value& a);
+Value select(const Value& condition, const Value& a, const Value& b);
+
+Value fma(const Value& a, const Value& b, const Value& c);
+Value copysign(const Value& magnitude, const Value& sign);
+enum class Intrinsic : uint8_t { kAbs, kFloor, kCeil, kRound, kTrunc, kSqrt };
+/// For floating-point values.
+Value apply(Intrinsic intrinsic, const Value& a);
+inline Value abs(const Value& a) { return apply(Intrinsic::kAbs, a); }
+/// Calls libm's function `name`, or its float32 form, on scalars.
+Value call_libm(const std::string& name, ArrayRef<Value> args);
+
+/// As `static_cast`.
+Value cast(const Value& a, Dtype dtype);
+Value bit_cast(const Value& a, Dtype dtype);
+
+Value broadcast(const Value& a, int lanes);
+/// A scalar is its own every lane.
+Value lane_of(const Value& a, const Value& lane);
+Value with_lane(const Value& vector, const Value& lane, const Value& scalar);
+/// The lower (0) or upper (1) half of a vector's lanes.
+Value half_of(const Value& vector, int which);
+Value any(const Value& mask);
+/// The number of the first lane that is true. There must be one.
+Value first_true(const Value& mask);
+
+/// A vector of addresses gathers or scatters, lower lanes first. One address names `lanes` neighbours. A vector `mask`
+/// says which lanes touch memory; the others load zero. Bools are bytes in memory.
+Value load(Dtype dtype, const Value& address, int lanes = 1, const Value& mask = {});
+void store(const Value& address, const Value& value, const Value& mask = {});
+
+/// A function of one pointer, alone in its module. It returns true unless it leaves through `fail_if`.
+class Function {
+ public:
+  Function();
+  ~Function();
+
+  /// The address of a field of the struct that the pointer names, and its value if it has 64 bits.
+  Value address_of(size_t offset) const;
+  Value field(size_t offset) const { return load(kInt64, address_of(offset)); }
+  Value constant(Dtype dtype, const Value& literal) const;
+  /// 0, 1, 2, ...
+  Value iota(Dtype dtype, int lanes) const;
+
+  /// Ends the function, and gives it its symbol.
+  llvm::Module& finish(const std::string& name);
+
+ private:
+  std::unique_ptr<Builder> builder_;
+};
+
+/// `for (i = begin; i < end; i += step) state = body(i, state)`, which gives the last state. `end` is no literal.
+Values loop(const Value& begin, const Value& end, int step, const Values& state,
+            FunctionRef<Values(const Value& index, const Values& state)> body);
+/// `condition ? body() : otherwise`.
+Values when(const Value& condition, const Values& otherwise, FunctionRef<Values()> body);
+/// If the condition holds, runs `report` and returns false from the function.
+void fail_if(const Value& condition, FunctionRef<void()> report);
+
+}  // namespace astern::kernels::cpu::ir

@@ -1,0 +1,153 @@
+#include "kernels/cpu/launch.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/allocator.h"
+#include "kernels/cpu/arguments.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/fault.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+/// The least work that pays for another thread: about 8 microseconds, in the unit of `cost_of`.
+constexpr double kCostPerThread = 200'000;
+/// The vector loop is cut at multiples of this, which no vector is wider than.
+constexpr int64_t kWidestVector = 16;
+
+constexpr int64_t kMostPieces = 64;
+constexpr int64_t kLeastPointsPerPiece = 1 << 15;
+/// Column sums go down this many rows at a time, so that the prefetcher can follow each row across.
+constexpr int64_t kStripHeight = 32;
+
+struct Range {
+  int64_t begin, end;
+};
+
+/// Part `index` of `count` nearly equal parts, which start at multiples of `unit`.
+Range part_of(int64_t extent, int64_t unit, int64_t index, int64_t count) {
+  const int64_t units = (extent + unit - 1) / unit;
+  const auto start = [&](int64_t i) {
+    return std::min(extent, unit * (units / count * i + std::min(i, units % count)));
+  };
+  return {start(index), start(index + 1)};
+}
+
+class Launch {
+ public:
+  Launch(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffer> buffers)
+      : code_(code), structure_(arrangement.structure), arrangement_(arrangement), buffers_(buffers) {
+    for (int loop = 0; loop < structure_.num_loops; ++loop)
+      (loop < structure_.num_kept ? rows_ : points_) *= extent(loop);
+  }
+
+  void run() const {
+    const int64_t threads = threads_worth_using();
+    const int64_t pieces = num_pieces();
+    if (pieces > 0) return run_in_pieces(pieces, threads);
+    static constexpr std::array<int64_t, kMostDimensions> kOrigin{};
+    if (threads == 1) return call(kOrigin.data(), arrangement_.extents.data(), {});
+    for_each_slice(1, threads, [&](Box& box, int64_t) { call(box, {}); });
+  }
+
+ private:
+  struct Box {
+    Dims begin, end;
+
+    void narrow(int loop, Range range) {
+      begin[loop] = range.begin;
+      end[loop] = range.end;
+    }
+  };
+
+  int64_t extent(int loop) const { return arrangement_.extents[loop]; }
+  int64_t unit_of(int loop) const { return loop == structure_.vector_loop ? kWidestVector : 1; }
+  int64_t units_of(int loop) const { return (extent(loop) + unit_of(loop) - 1) / unit_of(loop); }
+  bool sums_columns() const { return structure_.vector_loop < structure_.num_kept; }
+
+  /// Of loops `first` to `last - 1`, the outermost that can be cut in `parts` evenly enough, or else the longest.
+  int loop_to_cut(int first, int last, int64_t parts) const {
+    int best = first;
+    for (int loop = first; loop < last && units_of(best) < 4 * parts; ++loop) {
+      if (units_of(loop) > units_of(best)) best = loop;
+    }
+    return best;
+  }
+
+  int64_t threads_worth_using() const {
+    auto cost = static_cast<double>(code_.cost_per_point * kWidestVector);
+    for (int loop = 0; loop < structure_.num_loops; ++loop) cost *= static_cast<double>(units_of(loop));
+    if (code_.scatters || cost < 2 * kCostPerThread) return 1;
+    return static_cast<int64_t>(std::min<double>(cost / kCostPerThread, usable_threads()));
+  }
+
+  /// Into how many pieces each reduction is cut, or 0 if it needs no `Partials`.
+  int64_t num_pieces() const {
+    if (code_.num_partial_reductions == 0 || rows_ * points_ < 2 * kLeastPointsPerPiece) return 0;
+    const int64_t most = std::min(kMostPieces, rows_ * points_ / kLeastPointsPerPiece);
+    if (!sums_columns()) return rows_ < kMostPieces ? std::min(most, kMostPieces / rows_) : 0;
+    // Each piece has accumulators for all the columns, so it must be tall to be worth them.
+    return points_ > 2 * kStripHeight ? std::clamp<int64_t>(points_ / (4 * kStripHeight), 1, most) : 0;
+  }
+
+  void call(const int64_t* begin, const int64_t* end, const Partials& partials) const {
+    Arguments arguments{
+        buffers_.data(), arrangement_.strides.data(), arrangement_.extents.data(), begin, end, partials, {}};
+    const Fault& fault = arguments.fault;
+    if (!(*code_.function)(&arguments)) throw_fault(static_cast<Op>(fault.op), fault.first, fault.second);
+  }
+  void call(const Box& box, const Partials& partials) const { call(box.begin.data(), box.end.data(), partials); }
+
+  /// Cuts the rows into as many slices as the threads need, and visits each of them for each of `pieces`.
+  void for_each_slice(int64_t pieces, int64_t threads, FunctionRef<void(Box&, int64_t piece)> visit) const {
+    const int64_t wanted = pieces >= 4 * threads || pieces % threads == 0 ? 1 : threads;
+    const int loop = loop_to_cut(0, structure_.num_kept, wanted);
+    const int64_t slices = structure_.num_kept == 0 ? 1 : std::min(wanted, units_of(loop));
+    parallel_for(slices * pieces, threads, [&](int64_t task) {
+      Box box{Dims(arrangement_.extents.size()), arrangement_.extents};
+      box.narrow(loop, part_of(extent(loop), unit_of(loop), task % slices, slices));
+      visit(box, task / slices);
+    });
+  }
+
+  void run_in_pieces(int64_t wanted, int64_t threads) const {
+    const int cut = loop_to_cut(structure_.num_kept, structure_.num_loops, wanted);
+    const int64_t pieces = std::min(wanted, units_of(cut));
+    const int64_t plane_bytes = rows_ * static_cast<int64_t>(sizeof(double));
+    const int64_t piece_bytes = plane_bytes * code_.num_partial_reductions;
+    const memory::Block scratch(pieces * piece_bytes);
+
+    const bool in_strips = sums_columns() && extent(structure_.vector_loop) > 2 * kWidestVector;
+    for_each_slice(pieces, threads, [&](Box& box, int64_t piece) {
+      const auto [begin, end] = part_of(extent(cut), unit_of(cut), piece, pieces);
+      const int64_t height = in_strips ? std::max<int64_t>(1, kStripHeight / (points_ / extent(cut))) : end - begin;
+      char* accumulators = static_cast<char*>(scratch.data()) + piece * piece_bytes;
+      for (int64_t top = begin; top < end; top += height) {
+        box.narrow(cut, {top, std::min(top + height, end)});
+        call(box, {plane_bytes, accumulators, top == begin ? 0 : 1, accumulators});
+      }
+    });
+
+    for_each_slice(1, rows_ * pieces < kLeastPointsPerPiece ? 1 : threads, [&](Box& box, int64_t) {
+      for (int loop = structure_.num_kept; loop < structure_.num_loops; ++loop) box.narrow(loop, {0, 0});
+      call(box, {plane_bytes, scratch.data(), pieces, nullptr});
+    });
+  }
+
+  const NestCode& code_;
+  const Structure& structure_;
+  const Arrangement& arrangement_;
+  const ArrayRef<Buffer> buffers_;
+  int64_t rows_ = 1;
+  int64_t points_ = 1;  // In one row.
+};
+
+}  // namespace
+
+void launch(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffer> buffers) {
+  ASTERN_ASSERT(buffers.size() == arrangement.structure.motions.size());
+  Launch(code, arrangement, buffers).run();
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,44 @@
+#include "kernels/cpu/parallel.h"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+
+#include "astern/core/threads.h"
+#include "core/fork.h"
+
+namespace astern::kernels::cpu {
+
+int usable_threads() { return is_forked_child() ? 1 : get_num_threads(); }
+
+void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> task) {
+  const int64_t shares = std::clamp<int64_t>(std::min(count, threads), 1, usable_threads());
+  const auto run_share = [&](int64_t share) {
+    for (int64_t i = count * share / shares; i < count * (share + 1) / shares; ++i) task(i);
+  };
+  if (shares == 1) return run_share(0);
+
+  std::mutex mutex;
+  std::exception_ptr first_error;
+  int64_t first_failed = shares;
+  const auto try_share = [&](int64_t share) {
+    try {
+      run_share(share);
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      if (share > first_failed) return;
+      first_failed = share;
+      first_error = std::current_exception();
+    }
+  };
+  // Isolated both ways: a waiting caller takes up no task of the application's, and cancelling those skips none here.
+  tbb::task_group_context context(tbb::task_group_context::isolated);
+  tbb::this_task_arena::isolate(
+      [&] { tbb::parallel_for(int64_t{0}, shares, try_share, tbb::static_partitioner(), context); });
+  if (first_error) std::rethrow_exception(first_error);
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,94 @@
+#include <dlfcn.h>
+
+#include "test/kernels/nests.h"
+
+namespace astern::kernels::test {
+namespace {
+
+enum class Storage { kRows, kColumns, kPaddedRows, kPaddedColumns, kEveryOther, kOneRow, kOneValue };
+using enum Storage;
+
+/// For a batch of [2, 3], which shares its matrices along the dimension `shared`.
+Dims strides_for(Storage storage, int64_t rows, int64_t columns, int shared) {
+  const std::array<std::array<int64_t, 2>, 7> strides{
+      {{columns, 1}, {1, rows}, {columns + 3, 1}, {1, rows + 3}, {2 * columns, 2}, {0, 1}, {0, 0}}};
+  const auto [row, column] = strides[static_cast<size_t>(storage)];
+  const int64_t matrix = rows * row + columns * column + 1;
+  return {shared == 0 ? 0 : matrix, shared == 1 ? 0 : matrix, row, column};
+}
+
+Matmul batched(Dtype dtype, int64_t m, int64_t n, int64_t k, Storage a, Storage b) {
+  return {dtype, {2, 3}, m, n, k, strides_for(a, m, k, 0), strides_for(b, k, n, 1)};
+}
+
+template <class Fill>
+Data product(Backend& backend, const Matmul& matmul, const Fill& fill) {
+  const auto operand = [&](int64_t rows, int64_t columns, const Dims& strides) {
+    Dims sizes = matmul.batch;
+    sizes.append({rows, columns});
+    return Data(matmul.dtype, Layout{sizes, strides}.span(), fill);
+  };
+  const Data a = operand(matmul.m, matmul.k, matmul.a_strides), b = operand(matmul.k, matmul.n, matmul.b_strides);
+  const double rubbish = isFloatingType(matmul.dtype) ? NAN : 99;
+  Data c(matmul.dtype, checked_numel(matmul.batch, "") * matmul.m * matmul.n, [&](int64_t) { return rubbish; });
+  backend.run(matmul, {a.buffer(), b.buffer(), c.buffer()});
+  return c;
+}
+
+/// On small whole numbers, whose sums are exact in any order.
+bool matches_reference(Backend& backend, const Matmul& matmul) {
+  const auto fill = [](int64_t i) { return i * 7 % 11 - i % 5; };
+  return product(backend, matmul, fill).values() == product(reference_backend(), matmul, fill).values();
+}
+
+TEST_CASE("A small product has the values worked out by hand") {
+  const Matmul matmul{GENERATE(kInt32, kFloat32, kFloat64), {}, 2, 2, 3, {3, 1}, {2, 1}};
+  const Data c = product(backend_with(GENERATE(0, 16)), matmul, [](int64_t i) { return i + 1; });
+  CHECK(c.values() == std::vector<double>{22, 28, 49, 64});
+}
+
+TEST_CASE("Products are right for every way to store each operand") {
+  const Dtype dtype = GENERATE(kFloat32, kFloat64);
+  const auto [m, n, k] =
+      GENERATE(table<int, int, int>({{1, 1, 1}, {1, 1, 9}, {1, 19, 5}, {19, 1, 5}, {5, 7, 1}, {13, 35, 9}}));
+  for (int a = 0; a <= static_cast<int>(kOneValue); ++a) {
+    for (int b = 0; b <= static_cast<int>(kOneValue); ++b) {
+      CAPTURE(dtype, m, n, k, a, b);
+      CHECK(matches_reference(cpu_backend(), batched(dtype, m, n, k, Storage{a}, Storage{b})));
+    }
+  }
+}
+
+TEST_CASE("Products are right across the edges of tiles and panels, in every dtype and width") {
+  const Dtype dtype = GENERATE(kUInt8, kInt32, kInt64, kFloat32, kFloat64);
+  const int lanes = GENERATE(4, 8, 16);
+  CAPTURE(dtype, lanes);
+  CHECK(matches_reference(backend_with(lanes), {dtype, {}, 199, 7, 131, {131, 1}, {1, 131}}));
+  CHECK(matches_reference(backend_with(lanes), {dtype, {}, 101, 163, 270, {1, 101}, {163, 1}}));
+}
+
+TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
+  const Dtype dtype = GENERATE(kInt64, kFloat32, kFloat64);
+  const auto ones = [](int64_t) { return 1; };
+  CHECK(product(cpu_backend(), batched(dtype, 2, 1, 0, kRows, kRows), ones).values() == std::vector<double>(12));
+  CHECK(product(cpu_backend(), batched(dtype, 0, 4, 3, kRows, kRows), ones).size() == 0);
+}
+
+TEST_CASE("Products have the same bits on any number of threads") {
+  const Matmul matmul{GENERATE(kFloat32, kFloat64), {}, 301, 203, 700, {700, 1}, {203, 1}};
+  const auto run = [&] { return product(cpu_backend(), matmul, [](int64_t i) { return std::sin(i); }); };
+  const Data serial = with_threads(1, run);
+  for (const int threads : {2, 5}) CHECK(with_threads(threads, run).has_bits_of(serial));
+}
+
+TEST_CASE("A product leaves the caller's OpenMP setting alone") {
+  const auto get = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  const auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
+  if (!get) return;  // This oneDNN was built without OpenMP.
+  set(5);
+  CHECK(matches_reference(cpu_backend(), batched(kFloat32, 40, 40, 40, kRows, kRows)));
+  CHECK(get() == 5);
+}
+
+}  // namespace
+}  // namespace astern::kernels::test

@@ -1,0 +1,309 @@
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include "astern/cache/cache.h"
+#include "test/kernels/nests.h"
+
+namespace astern::kernels::test {
+namespace {
+
+using Numbers = std::vector<double>;
+
+Data counting(Dtype dtype, int64_t size) {
+  return Data(dtype, size, [](int64_t i) { return i; });
+}
+
+/// Makes nests whose arithmetic is exact, so that every order of summation gives one result.
+class RandomNest {
+ public:
+  RandomNest(uint64_t seed, bool is_large) : random_(seed), nest_({}, 0) {
+    const int64_t most_points = is_large ? 150'000 : 1'500;
+    int64_t points = 1;
+    for (int loop = below(4) + (is_large ? 1 : 0); loop > 0; --loop) {
+      const int64_t room = most_points / points;
+      const int64_t extent =
+          is_large && loop == 1 ? room : std::min(room, pick<int64_t>({1, 2, 3, 5, 16, 19, 37, 130}));
+      nest_.nest.extents.insert_at(below(nest_.nest.extents.size() + 1), extent);
+      points *= extent;
+    }
+    const bool scatters = below(5) == 0;
+    nest_.nest.reduced = scatters || below(4) == 0 ? 0 : below(size_t{1} << rank());
+    order_ = shuffled_loops();
+    for (int i = below(3); i >= 0; --i) add_load();
+    for (int i = below(10); i > 0; --i) add_step();
+    if (scatters) {
+      add_scatter();
+      return;
+    }
+    if (nest_.nest.reduced != 0) add_reduction();
+    add_store(values_.back());
+    if (below(2) == 0) add_store(any_value());
+    if (below(3) == 0) add_update();
+  }
+
+  const Nest& nest() const { return nest_; }
+
+ private:
+  struct Made {
+    int16_t value;
+    bool is_row;
+  };
+  static constexpr int64_t kIndexLimit = 7;
+
+  int below(size_t limit) { return static_cast<int>(random_() % limit); }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size())];
+  }
+  size_t rank() const { return nest_.nest.extents.size(); }
+  Dtype any_dtype() { return pick({kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat32, kFloat64}); }
+  Made any_value() { return values_[values_.size() - 1 - std::min(below(values_.size()), below(values_.size()))]; }
+  DimSet any_loops() { return below(2) == 0 ? ~DimSet{0} : random_(); }
+  bool is_row(DimSet loops) const { return (loops & nest_.nest.reduced) == 0; }
+  Data any_data(Dtype dtype, int64_t size) {
+    return Data(dtype, size, [&](int64_t) { return below(kIndexLimit); });
+  }
+
+  Dims shuffled_loops() {
+    Dims loops(rank());
+    std::iota(loops.begin(), loops.end(), 0);
+    for (size_t i = 1; i < rank(); ++i) std::swap(loops[i], loops[below(i + 1)]);
+    return loops;
+  }
+
+  /// Mostly dense and in one order, as real operands are.
+  Dims strides_along(DimSet loops) {
+    Dims strides(rank());
+    int64_t stride = 1;
+    for (const int64_t loop : below(4) == 0 ? shuffled_loops() : order_) {
+      if (!contains(loops, loop)) continue;
+      strides[loop] = below(8) == 0 ? stride + 1 : stride;
+      stride = strides[loop] * nest_.nest.extents[loop];
+    }
+    return strides;
+  }
+
+  Made load(Dtype dtype, DimSet loops) {
+    const Dims strides = strides_along(loops);
+    return {nest_.load(any_data(dtype, nest_.span(strides)), strides), is_row(loops)};
+  }
+  void add_load() { values_.push_back(load(any_dtype(), any_loops())); }
+
+  Made any_index() {
+    const Made index = load(kInt64, random_());
+    return {nest_.map(Op::kCheckIndex, index.value, nest_.constant(kIndexLimit)), index.is_row};
+  }
+  int16_t indexed_access(Dtype dtype, DimSet loops) {
+    const Dims strides = strides_along(loops);
+    return nest_.access(any_data(dtype, nest_.span(strides) + kIndexLimit - 1), strides);
+  }
+
+  void add_map() {
+    const Made a = any_value(), b = any_value();
+    const int16_t x = a.value, y = nest_.convert(b.value, nest_.dtype(x));
+    const Op op = pick({Op::kAdd, Op::kAdd, Op::kMaximum, Op::kMinimum, Op::kLt, Op::kWhere});
+    const int16_t result = op == Op::kWhere ? nest_.map(op, nest_.map(Op::kNe, x, y), y, x) : nest_.map(op, x, y);
+    values_.push_back({result, a.is_row && b.is_row});
+  }
+
+  void add_reduction() {
+    // A sum of sums of sums could outgrow what float64 holds exactly.
+    const Reducer reducer = below(3) > 0 && ++num_sums_ <= 2 ? Reducer::kSum : pick({Reducer::kMax, Reducer::kMin});
+    values_.push_back({nest_.reduce(reducer, any_value().value), true});
+  }
+
+  void add_step() {
+    const int choice = below(10);
+    const DimSet loops = any_loops();
+    if (choice == 0) {
+      values_.push_back({nest_.map(Op::kAnd, nest_.position(strides_along(loops)), nest_.constant(15)), is_row(loops)});
+    } else if (choice == 1) {
+      const Made index = any_index();
+      const Dtype dtype = any_dtype();
+      values_.push_back(
+          {nest_.add(kGather, dtype, indexed_access(dtype, loops), index.value), index.is_row && is_row(loops)});
+    } else if (choice <= 3) {
+      add_reduction();
+    } else {
+      add_map();
+    }
+  }
+
+  void add_store(Made made) {
+    nest_.store(made.value, strides_along(made.is_row && below(4) > 0 ? ~nest_.nest.reduced : ~DimSet{0}));
+  }
+
+  /// Overwrites an input, which a later instruction still reads.
+  void add_update() {
+    const int16_t old = load(kFloat32, ~DimSet{0}).value;
+    const int16_t sum = nest_.map(Op::kAdd, old, nest_.convert(any_value().value, kFloat32));
+    const int16_t access = nest_.nest.body[old].access;
+    nest_.add(kStore, kFloat32, access, sum);
+    add_store({nest_.add(kLoad, kFloat32, access), false});
+  }
+
+  void add_scatter() {
+    const int16_t value = values_.back().value, index = any_index().value;
+    const Dtype dtype = nest_.dtype(value);
+    nest_.add(pick({kScatter, kScatterAdd}), dtype, indexed_access(dtype, random_()), index, value);
+  }
+
+  std::mt19937_64 random_;
+  Nest nest_;
+  Dims order_;
+  std::vector<Made> values_;
+  int num_sums_ = 0;
+};
+
+void check_random_nests(int count, bool is_large) {
+  for (int seed = 0; seed < count; ++seed) {
+    const RandomNest random(seed, is_large);
+    const std::vector<Data> expected = random.nest().run_for_all(reference_backend());
+    const std::vector<Data> actual =
+        with_threads(3, [&] { return random.nest().run_for_all(backend_with(4 << seed % 3)); });
+    for (size_t access = 0; access < actual.size(); ++access) {
+      CAPTURE(seed, access);
+      REQUIRE(actual[access].has_bits_of(expected[access]));
+    }
+  }
+}
+
+Nest sum_of(const Data& data, int64_t rows, int64_t columns, DimSet reduced) {
+  Nest nest({rows, columns}, reduced);
+  const int64_t column_stride = contains(reduced, 1) ? 0 : 1, row_stride = contains(reduced, 0) ? 0 : 1;
+  nest.store(nest.reduce(Reducer::kSum, nest.load(data, {columns, 1})), {row_stride, column_stride});
+  return nest;
+}
+
+TEST_CASE("Random small nests give the reference's results") { check_random_nests(600, false); }
+
+TEST_CASE("Random nests that are cut among threads give the reference's results") { check_random_nests(90, true); }
+
+TEST_CASE("Reductions feed each other, and may overwrite their input") {
+  Nest nest({2, 3}, 0b10);
+  const int16_t x = nest.load(Data::of<float>({1, 2, 4, 8, 8, 0}), {3, 1});
+  const int16_t shifted = nest.map(Op::kSub, x, nest.reduce(Reducer::kMax, x));
+  nest.add(kStore, kFloat32, 0, nest.map(Op::kSub, shifted, nest.reduce(Reducer::kSum, shifted)));
+  CHECK(nest.run(backend_with(GENERATE(0, 4, 8, 16))).values() == Numbers{2, 3, 5, 8, 8, 0});
+}
+
+TEST_CASE("Each reducer gives its result along rows and along columns, and keeps NaN") {
+  Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
+  const auto reduce = [&](Reducer reducer, bool along_rows, float last) {
+    Nest nest({2, 3}, along_rows ? 0b10 : 0b01);
+    nest.store(nest.reduce(reducer, nest.load(Data::of<float>({-1, -2, -3, 4, 5, last}), {3, 1})),
+               {along_rows, !along_rows});
+    return nest.run(backend).values();
+  };
+  CHECK(reduce(Reducer::kProd, true, 6) == Numbers{-6, 120});
+  CHECK(reduce(Reducer::kProd, false, 6) == Numbers{-4, -10, -18});
+  CHECK(reduce(Reducer::kMax, true, 6) == Numbers{-1, 6});
+  CHECK(reduce(Reducer::kMin, true, 6) == Numbers{-3, 4});
+  for (const Reducer reducer : {Reducer::kMax, Reducer::kMin}) {
+    for (const bool along_rows : {false, true}) CHECK(std::isnan(reduce(reducer, along_rows, NAN).back()));
+  }
+}
+
+TEST_CASE("A reduction of nothing stores its identity, and reads nothing") {
+  Nest nest({2, 0}, 0b10);
+  const int16_t x = nest.load(Data(kFloat32, 0), {0, 0});
+  nest.store(nest.map(Op::kAdd, nest.reduce(Reducer::kProd, x), nest.reduce(Reducer::kSum, x)), {1, 0});
+  CHECK(nest.run(backend_with(GENERATE(0, 16))).values() == Numbers{1, 1});
+}
+
+TEST_CASE("Scatters that collide go in row-major order") {
+  Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
+  const auto scatter = [&](Instruction::Kind kind) {
+    Nest nest({2, 2});
+    const int16_t index = nest.load(Data::of<int64_t>({0, 1, 1, 0}), {1, 2});
+    const int16_t value = nest.load(Data::of<float>({1, 2, 4, 8}), {1, 2});
+    nest.add(kind, kFloat32, nest.access(Data(kFloat32, 2), {0, 0}), index, value);
+    return nest.run(backend).values();
+  };
+  CHECK(scatter(kScatter) == Numbers{8, 2});
+  CHECK(scatter(kScatterAdd) == Numbers{9, 6});
+}
+
+TEST_CASE("A bad index stops a gather from an empty buffer before it reads") {
+  Nest nest({3});
+  const int16_t index = nest.map(Op::kCheckIndex, nest.load(Data(kInt64, 3), {1}), nest.constant(0));
+  nest.store(nest.add(kGather, kFloat32, nest.access(Data(kFloat32, 0), {0}), index), {1});
+  Backend& backend = backend_with(GENERATE(0, 8, 16));
+  CHECK_ERROR(nest.run(backend), "index 0 is out of range for a dimension of size 0");
+}
+
+TEST_CASE("Positions and sums go past 32 bits") {
+  Nest nest({40}, 1);
+  nest.store(nest.reduce(Reducer::kSum, nest.position({int64_t{1} << 33})), {0});
+  CHECK(nest.run(backend_with(GENERATE(0, 8, 16))).at<int64_t>(0) == int64_t{780} << 33);
+}
+
+TEST_CASE("A float32 sum goes on counting past 2 to the 24") {
+  Nest nest({1 << 25}, 1);
+  nest.store(nest.reduce(Reducer::kSum, nest.load(Data::of<float>({1}), {0})), {0});
+  CHECK(nest.run(cpu_backend()).at<float>(0) == 33554432);
+}
+
+TEST_CASE("Sums have the same bits on any number of threads") {
+  const auto [rows, columns] = GENERATE(std::pair(3, 100'003), std::pair(3001, 101), std::pair(70, 4099));
+  const Data data(kFloat64, int64_t{rows} * columns, [](int64_t i) { return std::sin(i); });
+  for (const DimSet reduced : {0b01, 0b10, 0b11}) {
+    const auto sum = [nest = sum_of(data, rows, columns, reduced)] { return nest.run(cpu_backend()); };
+    const Data serial = with_threads(1, sum);
+    for (const int threads : {2, 3, 16}) CHECK(with_threads(threads, sum).has_bits_of(serial));
+  }
+}
+
+TEST_CASE("New extents generate no code, even when they make a sum go in pieces") {
+  const auto sum = [](int64_t rows, int64_t columns) {
+    return sum_of(counting(kFloat64, rows * columns), rows, columns, 0b01).run(cpu_backend())[0];
+  };
+  CHECK(sum(2, 3) == 3);
+  const int64_t before = cache::stats().kernels_compiled;
+  CHECK(sum(5, 40) == 400);
+  CHECK(sum(2000, 100) == 199'900'000);
+  CHECK(cache::stats().kernels_compiled == before);
+}
+
+TEST_CASE("A prepared kernel runs from several threads, on other buffers each time") {
+  const auto kernel = cpu_backend().prepare(sum_of(Data(kInt64, 0), 300, 400, 0b11).nest);
+  std::vector<int64_t> sums(4);
+  std::vector<std::thread> threads;
+  for (int64_t t = 0; t < 4; ++t) {
+    threads.emplace_back([&, t] {
+      const Data input(kInt64, 120'000, [&](int64_t) { return t; });
+      kernel->run({input.buffer(), Buffer{&sums[t], 1}});
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(sums == std::vector<int64_t>{0, 120'000, 240'000, 360'000});
+}
+
+TEST_CASE("A forked child runs old code and generates new") {
+  const Nest sum = sum_of(counting(kInt64, 1 << 20), 1 << 10, 1 << 10, 0b11);
+  const long double expected = with_threads(2, [&] { return sum.run(cpu_backend())[0]; });
+  const pid_t child = fork();
+  if (child == 0) {
+    Nest fresh({2});
+    fresh.store(fresh.map(Op::kNeg, fresh.map(Op::kNot, fresh.load(counting(kInt32, 2), {1}))), {1});
+    _exit(sum.run(cpu_backend())[0] == expected && fresh.run(cpu_backend())[1] == 2 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+}
+
+TEST_CASE("The reference refuses nests that break the rules") {
+  Nest nest({3}, 1);
+  SECTION("an access past the buffer") { nest.store(nest.load(counting(kInt32, 2), {1}), {1}); }
+  SECTION("a row's store of an inner value") { nest.store(nest.load(counting(kInt32, 3), {1}), {0}); }
+  SECTION("operands of two dtypes") { nest.map(Op::kAdd, nest.load(counting(kInt32, 3), {1}), nest.constant(1)); }
+  CHECK_THROWS_AS(nest.run(reference_backend()), InternalError);
+}
+
+}  // namespace
+}  // namespace astern::kernels::test
