@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,21 +38,27 @@ struct HookEntry {
 
   // Set by the table.
   unsigned position = 0;  // How many were added before with this phase and output.
-  uint64_t rank = 0;      // Orders the entries of a phase. Never 0, and never reused.
+  uint64_t rank = 0;      // Orders the entries of a phase: its group, then how many the table had had with it.
 };
 
-/// Thread-safe. A pass steps through it by rank, so a hook that is added or removed meanwhile takes effect at once.
+/// How far a pass has got through the entries of one phase.
+struct Bookmark {
+  uint64_t rank = 0;   // Of the last entry that ran; 0 before the first.
+  uint32_t limit = 0;  // How many entries the table had ever had when the first ran.
+};
+
+/// Thread-safe. A pass asks for one entry at a time, so a hook that is removed meanwhile does not run, and one that is
+/// added does, unless its phase has already begun.
 class HookTable {
  public:
   using Entry = std::shared_ptr<const HookEntry>;
 
   Entry add(HookEntry entry);
-  /// Returns false if no such entry was ever added. Removing one twice is harmless.
-  bool remove(Phase phase, uint32_t output, unsigned position);
-  void remove_all(Phase phase, uint32_t output);
+  /// The entry at `position`, or all. Returns false if none such was ever added. Removing one twice is harmless.
+  bool remove(Phase phase, uint32_t output, std::optional<unsigned> position = std::nullopt);
 
-  /// The entry of this phase that follows `rank`, or null. Rank 0 asks for the first.
-  Entry next(Phase phase, uint64_t rank);
+  /// The entry of this phase that follows the bookmark, which moves to it; or null.
+  Entry next(Phase phase, Bookmark& bookmark);
 
   bool may_have(Phase phase) const {
     return (phases_.load(std::memory_order_relaxed) >> static_cast<int>(phase) & 1) != 0;
@@ -65,12 +72,12 @@ class HookTable {
     unsigned added;
   };
 
-  template <class Predicate>
-  void remove_if(const Predicate& predicate);
+  std::vector<Group>::iterator find_group(Phase phase, uint32_t output);
 
   Lock lock_;
   std::vector<Entry> entries_;  // By phase, then rank.
   std::vector<Group> groups_;
+  uint32_t added_ = 0;
   std::atomic<unsigned> phases_ = 0;  // Those that ever had an entry.
 };
 

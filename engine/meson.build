@@ -1,4 +1,26 @@
+dependencies += dependency('boost', version: '>=1.81', include_type: 'system')
+
 sources += files(
+  'accumulate_grad.cpp',
+  'anomaly.cpp',
+  'backward.cpp',
+  'differentiable.cpp',
+  'formula_node.cpp',
+  'fused.cpp',
+  'gradcheck.cpp',
+  'history.cpp',
+  'hook_table.cpp',
+  'in_place.cpp',
+  'modes.cpp',
+  'node_impl.cpp',
+  'pass.cpp',
+  'plan.cpp',
+  'restride.cpp',
+  'saved_tensor.cpp',
+  'stepper.cpp',
+  'tensor.cpp',
+  'tensor_autograd.cpp',
+  'tensor_impl.cpp',
 )
 
 subdir('ops')

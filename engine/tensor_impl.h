@@ -30,7 +30,7 @@ struct TensorImpl {
   // A view's `grad_fn` is out of date unless `view_version == *version`. So read it through `history_of`.
   std::shared_ptr<NodeImpl> grad_fn;
   uint32_t output_nr = 0;
-  Tensor base;  // Defined for a view, and never itself a view.
+  Tensor base;  // Defined for a view: the tensor that a chain of views started from.
   int64_t view_version = 0;
   ViewKind view_kind = ViewKind::kPlain;
 

@@ -1,2 +1,3 @@
 sources += files(
+  'compiled_autograd.cpp',
 )

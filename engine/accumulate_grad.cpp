@@ -1,0 +1,102 @@
+#include "engine/accumulate_grad.h"
+
+#include <mutex>
+
+#include "compiler/prim.h"
+#include "core/check.h"
+#include "engine/tensor_impl.h"
+#include "engine/thread_state.h"
+
+namespace astern {
+namespace engine {
+namespace {
+
+class AccumulateGrad final : public NodeImpl {
+ public:
+  // The highest number, so that a gradient is delivered as soon as it is complete.
+  explicit AccumulateGrad(const Tensor& leaf) : NodeImpl(UINT64_MAX), leaf_(leaf) { add_result(leaf); }
+
+  // A pass hands the gradient over itself, so that it can be taken without a copy.
+  void apply(const Invocation&) override { ASTERN_ASSERT(false); }
+  bool collect(NodeKey&) const override { return true; }
+
+  const char* label() const override { return "AccumulateGrad"; }
+  std::string name() const override { return "torch::autograd::AccumulateGrad"; }
+  const Tensor* leaf() const override { return &leaf_; }
+  LazyHookTable& hooks() override { return leaf_.impl()->hooks; }
+
+ private:
+  Tensor leaf_;
+};
+
+bool places_elements_alike(const Layout& a, const Layout& b) {
+  for (size_t d = 0; d < a.sizes.size(); ++d) {
+    if (a.sizes[d] > 1 && a.strides[d] != b.strides[d]) return false;
+  }
+  return true;
+}
+
+void check_matches(std::string_view what, const Tensor& tensor, const Tensor& grad) {
+  if (tensor.sizes() != grad.sizes() || tensor.dtype() != grad.dtype()) {
+    fail("AccumulateGrad: the gradient is {} {}, but {} is now {} {}", grad.dtype(), grad.sizes(), what, tensor.dtype(),
+         tensor.sizes());
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
+  TensorImpl& impl = impl_of(leaf);
+  const std::lock_guard lock(impl.history_lock);
+  std::shared_ptr<NodeImpl> node = impl.accumulator.lock();
+  // After `set_data` the old node may describe a tensor that is gone.
+  if (!node || node->specs()[0].sizes != leaf.sizes() || node->specs()[0].dtype != leaf.dtype()) {
+    node = make_node<AccumulateGrad>(leaf);
+    impl.accumulator = node;
+  }
+  return node;
+}
+
+Tensor as_leaf_grad(const Layout& leaf, Tensor grad) {
+  Layout layout = leaf.is_dense() ? Layout{leaf.sizes, leaf.strides} : Layout::contiguous(leaf.sizes);
+  const Layout& given = array_of(grad).layout();
+  if (!is_recording_graph() && is_sole_owner(grad) && places_elements_alike(given, layout)) {
+    layout.offset = given.offset;
+    return alias_of(grad, std::move(layout));
+  }
+  Tensor copy = wrap(prim::empty(grad.dtype(), std::move(layout)));
+  copy.copy_(grad);
+  return copy;
+}
+
+void accumulate_grad(const Tensor& leaf, Tensor grad) {
+  TensorImpl& impl = impl_of(leaf);
+  check_matches("its leaf", leaf, grad);
+  const std::lock_guard lock(impl.grad_lock);
+  if (!impl.grad.defined()) {
+    impl.grad = as_leaf_grad(impl.array.layout(), std::move(grad));
+    return;
+  }
+  check_matches("the leaf's grad()", impl.grad, grad);
+  if (is_recording_graph()) {
+    impl.grad = impl.grad.add(grad);
+  } else {
+    impl.grad.add_(grad);
+  }
+}
+
+void accumulate_retained_grad(TensorImpl& tensor, Tensor grad) {
+  const std::lock_guard lock(tensor.grad_lock);
+  const Layout layout = Layout::contiguous(grad.sizes());
+  tensor.grad = tensor.grad.defined() ? tensor.grad.add(grad) : as_leaf_grad(layout, std::move(grad));
+}
+
+}  // namespace engine
+
+std::shared_ptr<autograd::Node> autograd::grad_accumulator(const Tensor& leaf) {
+  if (!leaf.is_leaf()) fail("grad_accumulator: the tensor is not a leaf; use its grad_fn()");
+  if (!engine::impl_of(leaf).requires_grad) fail("grad_accumulator: the leaf does not require grad");
+  return engine::accumulator_of(leaf);
+}
+
+}  // namespace astern

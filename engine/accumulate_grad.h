@@ -1,0 +1,23 @@
+// How gradients end up in `.grad`. The same rules run on real tensors and, in a trace, on stand-ins.
+#pragma once
+
+#include <memory>
+
+#include "engine/node_impl.h"
+
+namespace astern::engine {
+
+/// The leaf's `AccumulateGrad` node: the same one for as long as any graph holds it.
+std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf);
+
+/// `grad` as it would be stored in a leaf with this layout: in the leaf's strides, and shared with nothing. It is
+/// taken over if it is that already, and copied otherwise.
+Tensor as_leaf_grad(const Layout& leaf, Tensor grad);
+
+/// Adds to a leaf's `.grad`, or sets it, under the leaf's lock.
+void accumulate_grad(const Tensor& leaf, Tensor grad);
+
+/// The same for a tensor that retains its gradient. Its earlier `.grad` is replaced, not changed.
+void accumulate_retained_grad(TensorImpl& tensor, Tensor grad);
+
+}  // namespace astern::engine

@@ -1,0 +1,62 @@
+#include "engine/differentiable.h"
+
+#include <algorithm>
+
+#include "engine/formula_node.h"
+#include "engine/history.h"
+#include "engine/thread_state.h"
+
+namespace astern::engine {
+namespace {
+
+void record(const char* name, TensorList results, ArrayRef<Partial> partials) {
+  if (!is_recording_graph() || std::ranges::none_of(results, &Tensor::is_floating_point) ||
+      std::ranges::none_of(partials, [](const Partial& partial) { return partial.input->requires_grad(); })) {
+    return;
+  }
+  const std::shared_ptr<NodeImpl> node = make_formula_node(name, results, partials);
+  for (uint32_t i = 0; i < results.size(); ++i) {
+    if (results[i].is_floating_point()) set_history(results[i], node, i);
+  }
+}
+
+// A view of an inference tensor is one too, and has no history.
+void record_views(const char* name, TensorList views, const Partial& partial) {
+  if (!partial.input->is_inference()) record(name, views, partial);
+}
+
+}  // namespace
+
+bool records(ArrayRef<const Tensor*> operands) {
+  return is_recording_graph() && std::ranges::any_of(operands, &Tensor::requires_grad);
+}
+
+Tensor differentiable(const char* name, Array value, ArrayRef<Partial> partials) {
+  Tensor result = wrap(std::move(value));
+  record(name, result, partials);
+  return result;
+}
+
+std::vector<Tensor> differentiable(const char* name, std::vector<Array> values, ArrayRef<Partial> partials) {
+  std::vector<Tensor> results;
+  results.reserve(values.size());
+  for (Array& value : values) results.push_back(wrap(std::move(value)));
+  record(name, results, partials);
+  return results;
+}
+
+Tensor differentiable_view(const char* name, Layout layout, const Partial& partial) {
+  Tensor view = make_view(*partial.input, std::move(layout), ViewKind::kPlain);
+  record_views(name, view, partial);
+  return view;
+}
+
+std::vector<Tensor> differentiable_views(const char* name, std::vector<Layout> layouts, const Partial& partial) {
+  std::vector<Tensor> views;
+  views.reserve(layouts.size());
+  for (Layout& layout : layouts) views.push_back(make_view(*partial.input, std::move(layout), ViewKind::kOneOfSeveral));
+  record_views(name, views, partial);
+  return views;
+}
+
+}  // namespace astern::engine

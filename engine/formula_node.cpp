@@ -1,0 +1,85 @@
+#include "engine/formula_node.h"
+
+#include <algorithm>
+
+#include "engine/history.h"
+#include "engine/thread_state.h"
+
+namespace astern::engine {
+namespace {
+
+constexpr cache::Field kFormula{"formula", [](IntArrayRef values) { return "variant " + std::to_string(values[0]); }};
+constexpr cache::Field kAttributes{"attributes"};
+
+class FormulaNode final : public NodeImpl {
+ public:
+  FormulaNode(const char* name, TensorList results, ArrayRef<Partial> partials) : name_(name) {
+    for (const Tensor& result : results) add_result(result);
+    edge_list edges;
+    edges.reserve(partials.size());
+    for (const Partial& partial : partials) {
+      edges.push_back(gradient_edge(*partial.input));
+      if (edges.back().is_valid()) add_formula(static_cast<uint32_t>(edges.size() - 1), partial, results[0]);
+    }
+    set_edges(std::move(edges));
+  }
+
+  void apply(const Invocation& call) override {
+    // As in LibTorch, a saved tensor that was freed or changed is an error even if nothing goes on to read it.
+    variable_list saved(num_saved());
+    const bool with_history = is_recording_graph();
+    for (size_t i = 0; i < saved.size(); ++i) saved[i] = unpack(&call, i, with_history);
+    if (std::ranges::none_of(call.grads, &Tensor::defined)) return;
+
+    for (const Formula& formula : formulas_) {
+      if (!call.wants(formula.edge)) continue;
+      const NeedsReader needs(saved.data() + formula.first_saved, attributes_.data() + formula.first_attribute);
+      call.results[formula.edge] = formula.compute(call.grads, needs);
+    }
+  }
+
+  bool collect(NodeKey& key) const override {
+    cache::Signature& signature = key.signature();
+    signature.add(kFormula);
+    for (const Formula& formula : formulas_) signature.extend(reinterpret_cast<intptr_t>(formula.compute));
+    if (!attributes_.empty()) signature.add(kAttributes, attributes_);
+    lift_saved(key, /*writable=*/false);
+    return true;
+  }
+
+  const char* label() const override { return name_; }
+
+ private:
+  struct Formula {
+    Partial::Formula compute;
+    uint32_t edge;
+    uint32_t first_saved;
+    uint32_t first_attribute;
+  };
+
+  void add_formula(uint32_t edge, const Partial& partial, const Tensor& result) {
+    formulas_.push_back(
+        {partial.formula, edge, static_cast<uint32_t>(num_saved()), static_cast<uint32_t>(attributes_.size())});
+    attributes_.append(partial.needs.attributes);
+    for (const Needs::Operand& operand : partial.needs.operands) {
+      using enum Needs::Operand::Kind;
+      if (operand.kind == kResult) {
+        save(SavedTensor::of_result(result, 0));
+      } else {
+        save(SavedTensor::of_operand(operand.kind == kNumber ? number(operand.number) : *operand.tensor));
+      }
+    }
+  }
+
+  const char* name_;
+  SmallVector<Formula, 2> formulas_;  // For the valid edges.
+  Dims attributes_;
+};
+
+}  // namespace
+
+std::shared_ptr<NodeImpl> make_formula_node(const char* name, TensorList results, ArrayRef<Partial> partials) {
+  return make_node<FormulaNode>(name, results, partials);
+}
+
+}  // namespace astern::engine

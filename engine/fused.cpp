@@ -1,0 +1,78 @@
+#include "engine/fused.h"
+
+#include <algorithm>
+
+#include "compiler/composite.h"
+#include "compiler/recorder.h"
+#include "engine/in_place.h"
+#include "engine/tensor_impl.h"
+#include "engine/thread_state.h"
+
+namespace astern::engine {
+namespace {
+
+using Operand = Needs::Operand;
+
+bool stands_for_number(const Operand& operand) { return operand.tensor == nullptr || is_number(*operand.tensor); }
+bool requires_grad(const Operand& operand) { return operand.tensor != nullptr && operand.tensor->requires_grad(); }
+
+std::vector<Tensor> run_plainly(FusedBody body, const Needs& needs) {
+  variable_list tensors;
+  for (const Operand& operand : needs.operands) {
+    tensors.push_back(operand.tensor != nullptr ? *operand.tensor : number(operand.number));
+  }
+  return body(NeedsReader(tensors.data(), needs.attributes.data()));
+}
+
+std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Array> inputs) {
+  variable_list tensors(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) continue;
+    tensors[i] = wrap(inputs[i]);
+    impl_of(tensors[i]).is_number = stands_for_number(needs.operands[i]);
+  }
+  std::vector<Array> results;
+  for (const Tensor& result : body(NeedsReader(tensors.data(), needs.attributes.data()))) {
+    results.push_back(result.defined() ? array_of(result) : Array());
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
+  if (compiler::Recorder::active() != nullptr ||
+      (is_recording_graph() && std::ranges::any_of(needs.operands, requires_grad))) {
+    return run_plainly(body, needs);
+  }
+
+  SmallVector<int64_t, 24> key{reinterpret_cast<intptr_t>(body), static_cast<int64_t>(get_default_dtype())};
+  key.append(needs.attributes);
+  std::vector<Array> inputs;
+  inputs.reserve(needs.operands.size());
+  SmallVector<Version*, 4> written;
+  for (const Operand& operand : needs.operands) {
+    key.push_back(static_cast<int64_t>(stands_for_number(operand)));
+    if (operand.tensor == nullptr) {
+      inputs.push_back(Array::number(operand.number));
+    } else if (!operand.tensor->defined()) {
+      inputs.emplace_back();
+    } else {
+      inputs.push_back(array_of(*operand.tensor));
+      if (operand.kind != Operand::Kind::kWritten) continue;
+      check_writable("in-place update", *operand.tensor);
+      written.push_back(impl_of(*operand.tensor).version.get());
+    }
+  }
+
+  std::vector<Array> arrays =
+      compiler::run_composite(key, inputs, [&](ArrayRef<Array> given) { return run_on_arrays(body, needs, given); });
+  for (Version* version : written) ++*version;
+  std::vector<Tensor> results(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (arrays[i].defined()) results[i] = wrap(std::move(arrays[i]));
+  }
+  return results;
+}
+
+}  // namespace astern::engine

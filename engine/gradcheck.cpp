@@ -1,0 +1,142 @@
+#include "astern/engine/gradcheck.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "astern/engine/autograd.h"
+#include "astern/engine/modes.h"
+#include "compiler/prim.h"
+#include "core/check.h"
+#include "engine/access.h"
+
+namespace astern::autograd {
+namespace {
+
+using Jacobian = std::vector<std::vector<double>>;  // By element of the outputs, then element of the inputs.
+
+void append_elements(std::vector<double>& list, const Tensor& tensor) {
+  const Tensor dense = tensor.detach().to(kFloat64).contiguous();
+  const double* first = dense.data_ptr<double>();
+  list.insert(list.end(), first, first + dense.numel());
+}
+
+double& element(const Tensor& tensor, int64_t index) {
+  int64_t offset = 0;
+  for (int64_t d = tensor.dim(); d-- > 0; index /= tensor.size(d)) offset += index % tensor.size(d) * tensor.stride(d);
+  return tensor.data_ptr<double>()[offset];
+}
+
+Tensor from_elements(const std::vector<double>& elements, const Tensor& like) {
+  return engine::wrap(prim::from_host(elements.data(), kFloat64, like.sizes())).to(like.dtype());
+}
+
+variable_list differentiable_inputs(const variable_list& inputs) {
+  variable_list chosen;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].requires_grad()) continue;
+    if (inputs[i].dtype() != kFloat64) {
+      fail("gradcheck: input {} is {}; finite differences need float64", i, inputs[i].dtype());
+    }
+    if (engine::array_of(inputs[i]).layout().may_overlap_itself()) {
+      fail("gradcheck: elements of input {} share memory, so one cannot be nudged alone; pass a clone", i);
+    }
+    chosen.push_back(inputs[i]);
+  }
+  if (chosen.empty()) fail("gradcheck: no input requires grad, so there is nothing to check");
+  return chosen;
+}
+
+variable_list floating_outputs(const CheckedFunction& fn, const variable_list& inputs) {
+  variable_list outputs = fn(inputs);
+  std::erase_if(outputs, [](const Tensor& output) { return !output.defined() || !output.is_floating_point(); });
+  return outputs;
+}
+
+Jacobian by_backward(const variable_list& outputs, const variable_list& inputs) {
+  Jacobian rows;
+  for (const Tensor& output : outputs) {
+    std::vector<double> seed(output.numel());
+    for (double& selected : seed) {
+      selected = 1;
+      const variable_list grads = output.requires_grad()
+                                      ? grad({output}, inputs, {from_elements(seed, output)}, true, false, true)
+                                      : variable_list(inputs.size());
+      selected = 0;
+      std::vector<double>& row = rows.emplace_back();
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        append_elements(row, grads[i].defined() ? grads[i] : inputs[i].new_zeros(inputs[i].sizes()));
+      }
+    }
+  }
+  return rows;
+}
+
+std::vector<double> outputs_with(double& place, double value, const CheckedFunction& fn, const variable_list& inputs) {
+  struct Restore {
+    double& place;
+    double value;
+    ~Restore() { place = value; }
+  } const restore{place, std::exchange(place, value)};
+  std::vector<double> elements;
+  for (const Tensor& output : floating_outputs(fn, inputs)) append_elements(elements, output);
+  return elements;
+}
+
+}  // namespace
+
+bool gradcheck(const CheckedFunction& fn, const variable_list& inputs, const GradcheckOptions& options) {
+  const AutoGradMode record(true);
+  const variable_list varied = differentiable_inputs(inputs);
+  const Jacobian rows = by_backward(floating_outputs(fn, inputs), varied);
+
+  size_t column = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (int64_t at = 0; inputs[i].requires_grad() && at < inputs[i].numel(); ++at, ++column) {
+      double& place = element(inputs[i], at);
+      const std::vector<double> above = outputs_with(place, place + options.eps, fn, inputs);
+      const std::vector<double> below = outputs_with(place, place - options.eps, fn, inputs);
+      if (above.size() != rows.size() || below.size() != rows.size()) {
+        fail("gradcheck: the size of the outputs changes with element {} of input {}", at, i);
+      }
+      for (size_t row = 0; row < rows.size(); ++row) {
+        const double expected = above[row] == below[row] ? 0 : (above[row] - below[row]) / (2 * options.eps);
+        if (std::abs(rows[row][column] - expected) <= options.atol + options.rtol * std::abs(expected)) continue;
+        if (!options.raise_exception) return false;
+        fail(
+            "gradcheck: for element {} of the outputs and element {} of input {}, backward gives {} but finite "
+            "differences give {}",
+            row, at, i, rows[row][column], expected);
+      }
+    }
+  }
+  return true;
+}
+
+bool gradgradcheck(const CheckedFunction& fn, const variable_list& inputs, const GradcheckOptions& options) {
+  const AutoGradMode record(true);
+  const auto differentiable_outputs = [&](const variable_list& arguments) {
+    variable_list outputs = floating_outputs(fn, arguments);
+    std::erase_if(outputs, [](const Tensor& output) { return !output.requires_grad(); });
+    return outputs;
+  };
+
+  // The first derivative is a function of the inputs and of the outputs' gradients. Those get fixed, uneven values.
+  variable_list arguments = inputs;
+  double phase = 0;
+  for (const Tensor& output : differentiable_outputs(inputs)) {
+    std::vector<double> seed(output.numel());
+    std::ranges::generate(seed, [&] { return std::sin(++phase); });
+    arguments.push_back(engine::wrap(prim::from_host(seed.data(), kFloat64, output.sizes())).requires_grad_());
+  }
+  const auto first_derivative = [&](const variable_list& all) {
+    const auto first_seed = all.begin() + std::ssize(inputs);
+    const variable_list own(all.begin(), first_seed);
+    variable_list grads =
+        grad(differentiable_outputs(own), differentiable_inputs(own), {first_seed, all.end()}, true, true, true);
+    return grads;
+  };
+  return gradcheck(first_derivative, arguments, options);
+}
+
+}  // namespace astern::autograd

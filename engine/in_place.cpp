@@ -1,0 +1,98 @@
+#include "engine/in_place.h"
+
+#include "astern/engine/modes.h"
+#include "compiler/prim.h"
+#include "compiler/recorder.h"
+#include "core/check.h"
+#include "engine/differentiable.h"
+#include "engine/history.h"
+
+namespace astern::engine {
+namespace {
+
+int kind_of(Dtype dtype) { return static_cast<int>(dtype != kBool) + static_cast<int>(isFloatingType(dtype)); }
+
+void overwrite(std::string_view op, const Array& target, const Tensor& value) {
+  const Array& source = array_of(value, op);
+  check_fits(op, target, source.sizes(), source.dtype());
+  prim::map_into(target, Op::kCopy, source.dtype(), {&source});
+}
+
+// For a result that does not depend smoothly on the old value, such as a comparison's.
+Tensor with_zero_derivative(const Tensor& value, const Tensor& old) {
+  return differentiable("ZeroBackward0", array_of(value),
+                        wrt(old, [](const Tensor& grad) { return grad.new_zeros(grad.sizes()); }));
+}
+
+void update_recorded(std::string_view op, const Tensor& target, OutOfPlace compute) {
+  check_can_record_change(op, target);
+  TensorImpl& impl = impl_of(target);
+  const Tensor old = before_change(target);
+  Tensor value = compute(old);
+  check_fits(op, impl.array, value.sizes(), value.dtype());
+  value = value.to(target.dtype());
+  if (!value.requires_grad()) value = with_zero_derivative(value, old);
+
+  overwrite(op, impl.array, value);
+  ++*impl.version;
+  const std::shared_ptr<NodeImpl>& node = history_of(value);
+  if (node && value.use_count() == 1) node->move_saved_result(impl_of(value).output_nr, target);
+  if (node) inherit_history(target, value);
+}
+
+}  // namespace
+
+void check_fits(std::string_view op, const Array& target, IntArrayRef sizes, Dtype dtype) {
+  if (sizes != target.sizes()) {
+    fail("{}: the result has shape {}, and cannot be written to a tensor of shape {}", op, sizes, target.sizes());
+  }
+  if (kind_of(dtype) > kind_of(target.dtype())) {
+    fail("{}: the result is {}, and cannot be written to a tensor of {}", op, dtype, target.dtype());
+  }
+}
+
+void check_writable(std::string_view op, const Tensor& target) {
+  const Array& array = array_of(target, op);
+  ASTERN_ASSERT(!array.storage()->is_number());
+  if (target.is_inference() && !InferenceMode::is_enabled()) {
+    fail("{}: an inference tensor cannot be updated inplace outside InferenceMode; change a clone of it", op);
+  }
+  if (array.layout().may_overlap_itself()) {
+    fail("{}: several elements of the tensor (shape {}, strides {}) share one memory location; change a clone of it",
+         op, array.sizes(), array.strides());
+  }
+}
+
+Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute) {
+  return update(op, target, others, compute, [&](const Array& array) { overwrite(op, array, compute(target)); });
+}
+
+Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute,
+               FunctionRef<void(const Array& target)> write) {
+  check_writable(op, target);
+  if (target.is_floating_point() && (records(&target) || records(others))) {
+    update_recorded(op, target, compute);
+  } else {
+    write(array_of(target));
+    ++*impl_of(target).version;
+  }
+  return const_cast<Tensor&>(target);
+}
+
+Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace compute) {
+  TensorImpl& impl = impl_of(target);
+  if (impl.hides_grad) compiler::refuse_if_recording("changes the shape of a tensor that it was given");
+  const bool is_recorded = records(&target);
+  if (is_recorded) check_can_record_change(op, target);
+  if (!is_recorded && impl.grad_fn && !impl.base.defined()) {
+    fail("{}: with grad mode off, cannot change the shape of a tensor that has a history; use the view op", op);
+  }
+
+  const Tensor view = compute(is_recorded ? before_change(target) : target);
+  impl.array = array_of(view);
+  ++*impl.version;  // Which also makes a view rebuild its history from its base.
+  if (is_recorded && !impl.base.defined()) set_history(target, impl_of(view).grad_fn, impl_of(view).output_nr);
+  return const_cast<Tensor&>(target);
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,97 @@
+#include "engine/node_impl.h"
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "astern/engine/modes.h"
+#include "compiler/recorder.h"
+#include "core/check.h"
+#include "engine/anomaly.h"
+#include "engine/history.h"
+#include "engine/tensor_impl.h"
+
+namespace astern {
+
+uint32_t autograd::Node::num_inputs() const {
+  return static_cast<uint32_t>(static_cast<const engine::NodeImpl*>(this)->specs().size());
+}
+
+const autograd::Edge& autograd::Node::next_edge(size_t index) const {
+  if (index >= edges_.size()) fail("{} has {} edges, so there is no edge {}", name(), edges_.size(), index);
+  return edges_[index];
+}
+
+namespace engine {
+namespace {
+
+std::atomic<uint64_t> nodes_made = 0;
+
+}  // namespace
+
+NodeImpl::NodeImpl() : Node(nodes_made.fetch_add(1, std::memory_order_relaxed)) {
+  compiler::refuse_if_recording("records a backward graph");
+  if (autograd::AnomalyMode::is_enabled()) origin_ = call_stack();
+}
+
+void NodeImpl::set_edges(edge_list edges) {
+  edges_ = std::move(edges);
+  for (const Edge& edge : edges_) {
+    if (edge.is_valid()) depth_ = std::max(depth_, node_of(edge)->depth_ + 1);
+  }
+}
+
+uint32_t NodeImpl::add_result(const Tensor& result) {
+  specs_.push_back(result.defined() ? GradSpec{result.sizes(), result.dtype()} : GradSpec{});
+  return static_cast<uint32_t>(specs_.size() - 1);
+}
+
+void NodeImpl::move_saved_result(uint32_t output_nr, const Tensor& tensor) {
+  for (SavedTensor& saved : saved_) {
+    if (saved.output_nr() == output_nr) saved = SavedTensor::of_result(tensor, output_nr);
+  }
+}
+
+Tensor NodeImpl::unpack(const Invocation* call, size_t index, bool with_history) {
+  if (call != nullptr && call->stand_ins != nullptr) {
+    const SavedTensor& stand_in = call->stand_ins->at(index);
+    stand_in.check(label());
+    return stand_in.tensor();
+  }
+  const std::lock_guard lock(saved_lock_);
+  const SavedTensor& saved = saved_[index];
+  saved.check(label());
+  const std::optional<uint32_t> output_nr = saved.output_nr();
+  if (!with_history || !output_nr) return saved.tensor();
+  Tensor result = alias_of(saved.tensor(), array_of(saved.tensor()).layout());
+  set_history(result, shared_from_this(), *output_nr);
+  return result;
+}
+
+void NodeImpl::lift_saved(NodeKey& key, bool writable) const {
+  if (saved_.empty()) return;
+  const std::lock_guard lock(saved_lock_);
+  for (const SavedTensor& saved : saved_) key.lift(saved, writable);
+}
+
+void NodeImpl::release() {
+  for (SavedTensor& saved : saved_) {
+    Tensor freed;  // Outlives the lock, since freeing it may call a `from_blob` deleter.
+    const std::lock_guard lock(saved_lock_);
+    freed = saved.release();
+  }
+}
+
+void destroy_node(NodeImpl* node) {
+  thread_local NodeImpl* waiting = nullptr;
+  thread_local bool is_destroying = false;
+
+  node->next_to_destroy_ = std::exchange(waiting, node);
+  if (is_destroying) return;
+  is_destroying = true;
+  while (waiting != nullptr) delete std::exchange(waiting, waiting->next_to_destroy_);
+  is_destroying = false;
+}
+
+}  // namespace engine
+}  // namespace astern

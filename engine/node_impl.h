@@ -1,0 +1,115 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "astern/engine/node.h"
+#include "cache/signature.h"
+#include "core/function_ref.h"
+#include "core/lock.h"
+#include "core/small_vector.h"
+#include "engine/hook_table.h"
+#include "engine/saved_tensor.h"
+
+namespace astern::engine {
+
+using autograd::Edge;
+using autograd::edge_list;
+
+/// The shape and dtype that a gradient must have: those of the forward result that it belongs to.
+struct GradSpec {
+  Dims sizes;
+  Dtype dtype = kFloat32;
+};
+
+/// Where a node declares all that its `apply` depends on, besides its gradients and edges.
+class NodeKey {
+ public:
+  virtual cache::Signature& signature() = 0;
+  /// Lifts a tensor to an input of the graph. Only those that the user's code can reach are `writable`.
+  virtual void lift(const SavedTensor& saved, bool writable) = 0;
+
+ protected:
+  ~NodeKey() = default;
+};
+
+/// One run of a node.
+struct Invocation {
+  bool wants(size_t edge) const { return targets[edge] >= 0; }
+
+  TensorList grads;           // One for each forward result. Any may be undefined.
+  std::span<Tensor> results;  // One for each edge, all undefined to begin with.
+  ArrayRef<int32_t> targets;  // For each edge, where its gradient goes; negative if nobody wants it.
+  /// In a trace: stand-ins for what `collect` lifted, in order, to be used in place of the node's own tensors.
+  const std::vector<SavedTensor>* stand_ins = nullptr;
+};
+
+/// The engine's side of a node. Its edges and specs are fixed before anything points to it.
+class NodeImpl : public autograd::Node, public std::enable_shared_from_this<NodeImpl> {
+ public:
+  virtual void apply(const Invocation& call) = 0;
+
+  /// Returns false if `apply` cannot be traced.
+  virtual bool collect(NodeKey& key) const = 0;
+
+  /// A short name for messages. It lives as long as the process.
+  virtual const char* label() const = 0;
+  std::string name() const override { return label(); }
+
+  /// The leaf, if this node is its accumulator.
+  virtual const Tensor* leaf() const { return nullptr; }
+  virtual LazyHookTable& hooks() { return hooks_; }
+
+  /// Frees the saved tensors.
+  virtual void release();
+
+  void set_edges(edge_list edges);
+  /// The longest path from here to a leaf.
+  uint64_t depth() const { return depth_; }
+
+  /// Returns the new result's `output_nr`. An undefined tensor stands for one that is not differentiable.
+  uint32_t add_result(const Tensor& result);
+  ArrayRef<GradSpec> specs() const { return specs_; }
+
+  void save(SavedTensor saved) { saved_.push_back(std::move(saved)); }
+  /// After an in-place op: the result that this node saved now lives in `tensor`.
+  void move_saved_result(uint32_t output_nr, const Tensor& tensor);
+
+  /// The call stack that made this node, if that was in anomaly mode.
+  const std::string& origin() const { return origin_; }
+
+ protected:
+  NodeImpl();
+  explicit NodeImpl(uint64_t sequence_nr) : Node(sequence_nr) {}
+
+  size_t num_saved() const { return saved_.size(); }
+  /// The saved tensor, or its stand-in, after the checks. With `with_history`, a saved result gets this node back.
+  Tensor unpack(const Invocation* call, size_t index, bool with_history);
+  void lift_saved(NodeKey& key, bool writable) const;
+
+ private:
+  friend void destroy_node(NodeImpl* node);
+
+  std::vector<GradSpec> specs_;
+  std::vector<SavedTensor> saved_;
+  mutable Lock saved_lock_;  // Several threads may run, and release, one node.
+  LazyHookTable hooks_;
+  uint64_t depth_ = 0;
+  std::string origin_;
+  NodeImpl* next_to_destroy_ = nullptr;
+};
+
+/// Deletes a node, and those that only it kept alive, without recursion: a graph may be millions of nodes deep.
+void destroy_node(NodeImpl* node);
+
+template <class T, class... Args>
+std::shared_ptr<T> make_node(Args&&... args) {
+  return std::shared_ptr<T>(new T(std::forward<Args>(args)...), [](NodeImpl* node) { destroy_node(node); });
+}
+
+inline NodeImpl* node_of(const Edge& edge) { return static_cast<NodeImpl*>(edge.function.get()); }
+inline const GradSpec& spec_of(const Edge& edge) { return node_of(edge)->specs()[edge.input_nr]; }
+
+}  // namespace astern::engine

@@ -1,0 +1,34 @@
+// How the engine hands a backward pass to whoever runs it.
+#pragma once
+
+#include <memory>
+
+#include "engine/stepper.h"
+
+namespace astern::engine {
+
+/// One call of `backward` or `grad`. The roots' gradients are in their slots, and grad mode is `creates_graph`.
+struct Pass {
+  Plan plan;
+  Progress progress;
+  bool keeps_graph;
+  bool creates_graph;
+};
+
+class PassRunner {
+ public:
+  virtual ~PassRunner() = default;
+
+  /// Takes the pass to its end.
+  virtual void run(Pass& pass) = 0;
+};
+
+const std::shared_ptr<PassRunner>& eager_runner();
+
+/// For threads that have no guard. The tracing room defines it.
+const std::shared_ptr<PassRunner>& default_runner();
+
+/// Runs the pass with this thread's runner.
+void run_pass(Pass& pass);
+
+}  // namespace astern::engine

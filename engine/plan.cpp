@@ -1,0 +1,200 @@
+#include "engine/plan.h"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include <algorithm>
+#include <array>
+#include <queue>
+#include <ranges>
+
+#include "core/check.h"
+
+namespace astern::engine {
+namespace {
+
+constexpr int32_t kNone = -1;
+
+// The nodes below the roots, numbered, with their edges as numbers.
+class Reachable {
+ public:
+  struct Vertex {
+    NodeImpl* node;
+    size_t first_edge = 0;
+    int32_t in_degree = 0;
+    bool runs = true;
+    bool is_wanted = true;  // It runs, or its gradients are captured.
+  };
+
+  // Leaves out the nodes that lie less than `least_depth` above their furthest leaf.
+  Reachable(const edge_list& roots, uint64_t least_depth) : least_depth_(least_depth) {
+    for (const Edge& root : roots) roots_.push_back(visit(root));
+    for (size_t v = 0; v < vertices_.size(); ++v) {
+      vertices_[v].first_edge = edges_.size();
+      for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(visit(edge));
+    }
+  }
+
+  size_t size() const { return vertices_.size(); }
+  const Vertex& operator[](int32_t v) const { return vertices_[v]; }
+  ArrayRef<int32_t> roots() const { return roots_; }
+  ArrayRef<int32_t> edges(int32_t v) const {
+    return {edges_.data() + vertices_[v].first_edge, vertices_[v].node->num_outputs()};
+  }
+  int32_t find(const Edge& edge) const {
+    const auto found = numbers_.find(node_of(edge));
+    return found != numbers_.end() ? found->second : kNone;
+  }
+
+  // The wanted vertices. Ties, which only accumulators have, fall as they do in LibTorch's heap.
+  std::vector<int32_t> running_order() const {
+    using Ready = std::pair<uint64_t, int32_t>;
+    const auto made_earlier = [](const Ready& a, const Ready& b) { return a.first < b.first; };
+    std::priority_queue<Ready, std::vector<Ready>, decltype(made_earlier)> ready;
+    std::vector<int32_t> arrived(size()), order;
+    order.reserve(size());
+    const auto arrive = [&](ArrayRef<int32_t> targets) {
+      for (const int32_t v : targets) {
+        if (v == kNone || ++arrived[v] < vertices_[v].in_degree || !vertices_[v].is_wanted) continue;
+        ready.emplace(vertices_[v].node->sequence_nr(), v);
+      }
+    };
+    for (arrive(roots_); !ready.empty(); arrive(edges(order.back()))) {
+      order.push_back(ready.top().second);
+      ready.pop();
+    }
+    return order;
+  }
+
+  // Keeps only what leads to the goal's inputs.
+  void prune(const Goal& goal) {
+    const std::vector<int32_t> order = running_order();
+    for (Vertex& vertex : vertices_) vertex.runs = vertex.is_wanted = false;
+    for (const Edge& input : goal.inputs) {
+      if (const int32_t v = find(input); v != kNone)
+        (goal.captures ? vertices_[v].is_wanted : vertices_[v].runs) = true;
+    }
+    for (const int32_t v : std::views::reverse(order)) {
+      Vertex& vertex = vertices_[v];
+      vertex.runs |= std::ranges::any_of(edges(v), [&](int32_t to) { return to != kNone && vertices_[to].is_wanted; });
+      vertex.is_wanted |= vertex.runs;
+    }
+  }
+
+ private:
+  int32_t visit(const Edge& edge) {
+    if (!edge.is_valid() || node_of(edge)->depth() < least_depth_) return kNone;
+    const auto [found, is_new] = numbers_.try_emplace(node_of(edge), static_cast<int32_t>(vertices_.size()));
+    if (is_new) vertices_.push_back({node_of(edge)});
+    ++vertices_[found->second].in_degree;
+    return found->second;
+  }
+
+  uint64_t least_depth_;
+  boost::unordered_flat_map<const NodeImpl*, int32_t> numbers_;
+  std::vector<Vertex> vertices_;
+  std::vector<int32_t> roots_, edges_;
+};
+
+// Nothing shallower than all the inputs can lead to one.
+uint64_t least_depth(const Goal& goal) {
+  uint64_t least = goal.inputs.empty() ? 0 : UINT64_MAX;
+  for (const Edge& input : goal.inputs) {
+    if (input.is_valid()) least = std::min(least, node_of(input)->depth());
+  }
+  return least;
+}
+
+bool has_plain_step(const Task& task, Phase phase) {
+  switch (phase) {
+    case Phase::kCaptureEarly: return task.runs && task.num_captures > 0;
+    case Phase::kCaptureLate: return !task.runs;
+    case Phase::kApply: return task.runs;
+    case Phase::kPropagate: return true;
+    default: return false;
+  }
+}
+
+HookTable::Entry next_entry(const Task& task, HookTable* table, Phase phase, Bookmark& bookmark) {
+  if (table == nullptr || !table->may_have(phase) || (!task.runs && phase > Phase::kCaptureLate)) return nullptr;
+  return table->next(phase, bookmark);
+}
+
+}  // namespace
+
+Plan::Plan(edge_list roots, const Goal& goal) : roots_(std::move(roots)) {
+  Reachable graph(roots_, least_depth(goal));
+  if (!goal.inputs.empty()) graph.prune(goal);
+  const std::vector<int32_t> order = graph.running_order();
+
+  std::vector<int32_t> task_of(graph.size(), kNone);
+  first_result_slot_ = goal.captures ? static_cast<int32_t>(goal.inputs.size()) : 0;
+  uint32_t most_results = 0;
+  tasks_.reserve(order.size());
+  for (const int32_t v : order) {
+    NodeImpl* node = graph[v].node;
+    task_of[v] = static_cast<int32_t>(tasks_.size());
+    tasks_.push_back({.node = node, .first_slot = first_result_slot_, .first_target = 0, .runs = graph[v].runs});
+    first_result_slot_ += static_cast<int32_t>(node->specs().size());
+    most_results = std::max(most_results, node->num_outputs());
+  }
+  num_slots_ = first_result_slot_ + static_cast<int32_t>(most_results);
+
+  const auto slot_of = [&](const Edge& edge, int32_t v) {
+    if (v == kNone || task_of[v] == kNone) return kNone;
+    return tasks_[task_of[v]].first_slot + static_cast<int32_t>(edge.input_nr);
+  };
+  for (size_t i = 0; i < roots_.size(); ++i) root_targets_.push_back(slot_of(roots_[i], graph.roots()[i]));
+  for (const int32_t v : order) {
+    tasks_[task_of[v]].first_target = static_cast<uint32_t>(targets_.size());
+    const edge_list& edges = graph[v].node->next_edges();
+    for (size_t i = 0; i < edges.size(); ++i) targets_.push_back(slot_of(edges[i], graph.edges(v)[i]));
+  }
+
+  for (size_t i = 0; goal.captures && i < goal.inputs.size(); ++i) {
+    const int32_t slot = slot_of(goal.inputs[i], graph.find(goal.inputs[i]));
+    if (slot != kNone) captures_.push_back({slot, static_cast<int32_t>(i)});
+  }
+  std::ranges::stable_sort(captures_, {}, &Capture::from);
+  for (uint32_t c = 0; c < captures_.size(); ++c) {
+    Task& task = tasks_[task_of[graph.find(goal.inputs[captures_[c].to])]];
+    if (task.num_captures++ == 0) task.first_capture = c;
+  }
+}
+
+bool Plan::next(Cursor& cursor, Step& step) const {
+  if (cursor.task == tasks_.size()) return false;
+  const Task& task = tasks_[cursor.task];
+  HookTable* table = task.node->hooks().peek();
+  while (true) {
+    step = {cursor.task, cursor.phase, false, next_entry(task, table, cursor.phase, cursor.bookmark)};
+    if (step.entry) return true;
+    cursor = step.phase == Phase::kPropagate ? Cursor{cursor.task + 1, Phase::kCaptureEarly, {}}
+                                             : Cursor{cursor.task, Phase(static_cast<int>(step.phase) + 1), {}};
+    if (has_plain_step(task, step.phase)) break;
+  }
+  Bookmark first;
+  step.has_post_hooks = step.phase == Phase::kApply && next_entry(task, table, Phase::kPostHook, first);
+  return true;
+}
+
+std::string Plan::describe(const Step& step) const {
+  std::string node = fmt::format("node {} ({})", step.task, tasks_[step.task].node->label());
+  if (!step.entry) return node;
+  const std::string& name = step.entry->name;
+  return fmt::format("{}{} of {}", name_of(step.phase), name.empty() ? "" : " \"" + name + "\"", node);
+}
+
+const char* name_of(Phase phase) {
+  constexpr std::array kNames{"capture",
+                              "tensor hook",
+                              "retain_grad",
+                              "capture",
+                              "pre-hook",
+                              "backward function",
+                              "post-accumulate-grad hook",
+                              "post-hook",
+                              "hand-over"};
+  return kNames[static_cast<size_t>(phase)];
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,87 @@
+// A backward pass as a list of steps over numbered slots. The eager engine, the signature walk and the replay on fake
+// tensors all take their steps from here, so they cannot disagree about what runs, or in which order.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/node_impl.h"
+
+namespace astern::engine {
+
+/// Which gradients a pass is for.
+struct Goal {
+  edge_list inputs;       // Empty means every leaf.
+  bool captures = false;  // Whether the inputs' gradients are returned, rather than added to `.grad`.
+};
+
+/// A node's part in a pass.
+struct Task {
+  NodeImpl* node;
+  int32_t first_slot;  // Its gradients gather in this slot and the following ones.
+  uint32_t first_target;
+  uint32_t first_capture = 0, num_captures = 0;
+  bool runs = true;  // False if only its gradients are wanted.
+};
+
+struct Capture {
+  int32_t from, to;  // Slots.
+};
+
+struct Step {
+  uint32_t task = 0;
+  Phase phase = Phase::kApply;
+  bool has_post_hooks = false;  // For `kApply`: whether the node's gradients are still needed afterwards.
+  HookTable::Entry entry;       // For the phases that have entries.
+};
+
+/// A place between two steps.
+struct Cursor {
+  uint32_t task = 0;
+  Phase phase = Phase::kCaptureEarly;
+  Bookmark bookmark;
+};
+
+/// Immutable. It keeps the graph alive.
+class Plan {
+ public:
+  Plan(edge_list roots, const Goal& goal);
+
+  /// In the order in which they run: of those whose gradients are complete, the latest made.
+  ArrayRef<Task> tasks() const { return tasks_; }
+  /// For each of the node's edges, the slot that its gradient is added to; negative if it is not wanted.
+  ArrayRef<int32_t> targets(const Task& task) const {
+    return {targets_.data() + task.first_target, task.node->num_outputs()};
+  }
+  ArrayRef<Capture> captures(const Task& task) const {
+    return {captures_.data() + task.first_capture, task.num_captures};
+  }
+  /// The same for each root.
+  ArrayRef<int32_t> root_targets() const { return root_targets_; }
+
+  /// The slots are: one for each captured input; then each task's; then room for the results of the current node.
+  int32_t first_result_slot() const { return first_result_slot_; }
+  int32_t num_slots() const { return num_slots_; }
+
+  /// Gives the step after `cursor`, and moves past it; false at the end. Hooks are looked up only now, because earlier
+  /// hooks may have added or removed some.
+  bool next(Cursor& cursor, Step& step) const;
+
+  /// Such as `tensor hook "clip" of node 3 (MulBackward0)`.
+  std::string describe(const Step& step) const;
+
+ private:
+  edge_list roots_;
+  std::vector<Task> tasks_;
+  std::vector<int32_t> targets_;
+  std::vector<int32_t> root_targets_;
+  std::vector<Capture> captures_;
+  int32_t first_result_slot_ = 0;
+  int32_t num_slots_ = 0;
+};
+
+/// Such as `tensor hook`.
+const char* name_of(Phase phase);
+
+}  // namespace astern::engine

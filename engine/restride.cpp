@@ -1,0 +1,101 @@
+#include "engine/restride.h"
+
+#include <algorithm>
+
+#include "compiler/prim.h"
+#include "engine/differentiable.h"
+#include "engine/formula_node.h"
+#include "engine/history.h"
+
+namespace astern::engine {
+namespace {
+
+// Two layouts over one storage, moved so that both lie in a buffer of `size` elements that starts at 0.
+struct Frame {
+  Frame(Layout base_layout, Layout view_layout) : base(std::move(base_layout)), view(std::move(view_layout)) {
+    const int64_t first = std::min(base.offset, view.offset);
+    base.offset -= first;
+    view.offset -= first;
+    size = std::max(base.offset + base.span(), view.offset + view.span());
+  }
+
+  Layout base, view;
+  int64_t size;
+};
+
+void add_into(const Array& buffer, Layout layout, Array values) {
+  DimSet repeated = 0;
+  for (size_t d = 0; d < layout.sizes.size(); ++d) {
+    if (layout.strides[d] != 0 || layout.sizes[d] < 2) continue;
+    repeated |= DimSet{1} << d;
+    layout.sizes[d] = 1;
+  }
+  if (repeated != 0) values = prim::reduce(Reducer::kSum, values.dtype(), values, repeated);
+  if (layout.may_overlap_itself()) {
+    const Layout origin{layout.sizes, Dims(layout.sizes.size()), layout.offset};
+    prim::scatter_into(buffer, origin, prim::positions(layout.sizes, layout.strides), values, prim::Scatter::kAdd);
+  } else {
+    prim::map_into(buffer.view(std::move(layout)), Op::kCopy, values.dtype(), {&values});
+  }
+}
+
+// The adjoint of `restride`: a buffer of zeros to which each of `values` is added at its place in `layout`.
+Tensor spread(const Tensor& values, const Layout& layout, int64_t size) {
+  Array buffer = array_of(values.new_zeros({size}));
+  add_into(buffer, layout, array_of(values));
+  const auto gather_back = [](const Tensor& grad, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
+    return restride(grad.contiguous(), {sizes, strides, offset});
+  };
+  return differentiable("AsStridedBackwardBackward0", std::move(buffer),
+                        wrt(values, gather_back, layout.sizes, layout.strides, layout.offset));
+}
+
+Tensor restride_backward(const Tensor& grad, const Frame& frame) {
+  Tensor buffer = spread(grad, frame.view, frame.size);
+  if (frame.base.may_overlap_itself()) {  // Elements of the source that are one in memory share its gradient.
+    buffer = buffer.div(spread(grad.new_ones(frame.base.sizes), frame.base, frame.size).clamp_min(1));
+  }
+  return restride(buffer, frame.base);
+}
+
+Tensor outside_view(const Tensor& grad, const Frame& frame) {
+  const Tensor buffer = spread(grad, frame.base, frame.size);
+  restride(buffer, frame.view).zero_();
+  return restride(buffer, frame.base);
+}
+
+Tensor inside_view(const Tensor& grad, const Frame& frame) {
+  const bool is_the_buffer = frame.size == grad.numel() && grad.strides() == frame.base.strides;
+  return restride(is_the_buffer ? grad : spread(grad, frame.base, frame.size), frame.view);
+}
+
+// A partial whose formula is given the frame of `base` and `view`, with `view`'s offset counted from `base`'s.
+template <Tensor (*formula)(const Tensor&, const Frame&)>
+Partial wrt_in_frame(const Tensor& input, const Layout& base, const Layout& view) {
+  return wrt(
+      input,
+      [](const Tensor& grad, IntArrayRef base_sizes, IntArrayRef base_strides, IntArrayRef sizes, IntArrayRef strides,
+         int64_t offset) { return formula(grad, Frame({base_sizes, base_strides}, {sizes, strides, offset})); },
+      base.sizes, base.strides, view.sizes, view.strides, view.offset - base.offset);
+}
+
+}  // namespace
+
+Tensor restride(const Tensor& source, Layout layout) {
+  const Layout& from = array_of(source).layout();
+  layout.offset += from.offset;
+  const Partial partial = wrt_in_frame<restride_backward>(source, from, layout);
+  return differentiable_view("AsStridedBackward0", std::move(layout), partial);
+}
+
+void record_write_through_view(const Tensor& base, const Tensor& view, const Tensor& value) {
+  const Layout& whole = array_of(base).layout();
+  const Layout& region = array_of(view).layout();
+  set_history(base,
+              make_formula_node(
+                  "torch::autograd::CopySlices", base,
+                  {wrt_in_frame<outside_view>(base, whole, region), wrt_in_frame<inside_view>(value, whole, region)}),
+              0);
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,167 @@
+#include "engine/stepper.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "astern/engine/modes.h"
+#include "core/check.h"
+#include "engine/accumulate_grad.h"
+#include "engine/anomaly.h"
+#include "engine/tensor_impl.h"
+#include "engine/thread_state.h"
+
+namespace astern::engine {
+
+void Stepper::execute(const Step& step) {
+  const Task& task = plan_.tasks()[step.task];
+  const std::span<Tensor> slots = progress_.slots;
+  const std::span<Tensor> grads = slots.subspan(task.first_slot, task.node->specs().size());
+  const std::span<Tensor> results = slots.subspan(plan_.first_result_slot(), task.node->num_outputs());
+
+  switch (step.phase) {
+    case Phase::kCaptureEarly:
+    case Phase::kCaptureLate:
+      for (const Capture& capture : plan_.captures(task)) slots[capture.to] = slots[capture.from];
+      break;
+    case Phase::kTensorHook:
+      run_hook(step, {HookKind::kTensor, {}, {}, {}}, grads.subspan(step.entry->output, 1));
+      break;
+    case Phase::kRetainGrad:
+      if (grads[step.entry->output].defined()) retain(step, grads[step.entry->output]);
+      break;
+    case Phase::kPreHook: run_hook(step, {HookKind::kPre, {}, {}, {}}, grads); break;
+    case Phase::kApply: run_node(step, grads, results); break;
+    case Phase::kPostAccumulateHook:
+      if (progress_.has_accumulated) run_hook(step, {HookKind::kPostAccumulate, {}, {}, parameter(step)}, {});
+      break;
+    case Phase::kPostHook: run_hook(step, {HookKind::kPost, {}, {grads.begin(), grads.end()}, {}}, results); break;
+    case Phase::kPropagate: propagate(step, grads, results); break;
+  }
+}
+
+void Stepper::finish() {
+  for (Step step; plan_.next(progress_.cursor, step);) execute(step);
+}
+
+void Stepper::run_hook(const Step& step, HookArgs args, std::span<Tensor> replaceable) {
+  args.grads.assign(replaceable.begin(), replaceable.end());
+  call_hook(step, args);
+  if (args.grads.size() != replaceable.size()) {
+    fail("the {} returned {} gradients in place of {}", plan_.describe(step), args.grads.size(), replaceable.size());
+  }
+  for (size_t i = 0; i < replaceable.size(); ++i) {
+    const Tensor& before = replaceable[i];
+    Tensor& after = args.grads[i];
+    if (!after.defined() && step.phase == Phase::kTensorHook) continue;
+    if (after.defined() && !before.defined()) {
+      fail("the {} returned a tensor of shape {} in place of an undefined gradient", plan_.describe(step),
+           after.sizes());
+    }
+    // A hook may also reshape its argument in place, so the forward tensor is what counts.
+    if (after.defined()) check_replacement(step, i, after);
+    replaceable[i] = std::move(after);
+  }
+}
+
+void Stepper::check_replacement(const Step& step, size_t index, const Tensor& grad) const {
+  if (step.phase == Phase::kTensorHook) index = step.entry->output;
+  const NodeImpl& owner = node(step);
+  const GradSpec& spec = step.phase == Phase::kPostHook ? spec_of(owner.next_edges()[index]) : owner.specs()[index];
+  if (grad.sizes() != spec.sizes || grad.dtype() != spec.dtype) {
+    fail("the {} has changed the {} of a gradient: it was given {} {} and returned {} {}", plan_.describe(step),
+         grad.dtype() != spec.dtype ? "type" : "size", spec.dtype, spec.sizes, grad.dtype(), grad.sizes());
+  }
+}
+
+void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
+  const Task& task = plan_.tasks()[step.task];
+  if (task.node->leaf() != nullptr) {
+    progress_.has_accumulated =
+        grads[0].defined() && accumulate(step, step.has_post_hooks ? grads[0] : std::move(grads[0]));
+    return;
+  }
+
+  Invocation call{{grads.data(), grads.size()}, results, plan_.targets(task)};
+  apply(step, call);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Edge& edge = task.node->next_edges()[i];
+    if (!edge.is_valid()) results[i].reset();
+    if (results[i].defined() && !fit_gradient(results[i], spec_of(edge))) {
+      fail("{} returned an invalid gradient at index {}: expected shape {}, or a broadcast of it, but got {}",
+           task.node->label(), i, spec_of(edge).sizes, results[i].sizes());
+    }
+  }
+}
+
+void Stepper::propagate(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
+  const Task& task = plan_.tasks()[step.task];
+  for (Tensor& grad : grads) grad.reset();
+  progress_.has_accumulated = false;
+  if (task.runs && !keeps_graph_) task.node->release();
+  for (size_t i = 0; i < results.size(); ++i) {
+    Tensor result = std::move(results[i]);
+    const int32_t target = plan_.targets(task)[i];
+    if (target >= 0 && result.defined()) add_to_slot(progress_.slots[target], std::move(result));
+  }
+}
+
+void Stepper::call_hook(const Step& step, HookArgs& args) { step.entry->hook->call(args); }
+
+void Stepper::apply(const Step& step, Invocation& call) {
+  if (autograd::AnomalyMode::is_enabled()) {
+    apply_watched(node(step), call);
+  } else {
+    node(step).apply(call);
+  }
+}
+
+bool Stepper::accumulate(const Step& step, Tensor grad) {
+  const Tensor& leaf = *node(step).leaf();
+  if (impl_of(leaf).grad_fn) fail("AccumulateGrad: the leaf has been given a history since the forward pass");
+  if (!impl_of(leaf).requires_grad) return false;
+  accumulate_grad(leaf, std::move(grad));
+  return true;
+}
+
+void Stepper::retain(const Step& step, const Tensor& grad) {
+  if (const std::shared_ptr<TensorImpl> tensor = step.entry->retainer.lock()) accumulate_retained_grad(*tensor, grad);
+}
+
+Tensor Stepper::parameter(const Step& step) { return *node(step).leaf(); }
+
+void for_each_slot(const Plan& plan, const Step& step, FunctionRef<void(int32_t slot)> visit) {
+  const Task& task = plan.tasks()[step.task];
+  if (step.phase == Phase::kPostAccumulateHook) return;
+  for (size_t i = 0; i < task.node->specs().size(); ++i) visit(task.first_slot + static_cast<int32_t>(i));
+  if (step.phase < Phase::kApply) {
+    for (const Capture& capture : plan.captures(task)) visit(capture.to);
+    return;
+  }
+  const ArrayRef<int32_t> targets = plan.targets(task);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    visit(plan.first_result_slot() + static_cast<int32_t>(i));
+    if (step.phase == Phase::kPropagate && targets[i] >= 0) visit(targets[i]);
+  }
+}
+
+void add_to_slot(Tensor& slot, Tensor grad) {
+  if (!slot.defined()) {
+    slot = std::move(grad);
+  } else if (!is_recording_graph() && is_sole_owner(slot) && array_of(slot).layout().is_dense() &&
+             !slot.is_inference()) {
+    slot.add_(grad);
+  } else {
+    slot = slot.add(grad);
+  }
+}
+
+bool fit_gradient(Tensor& grad, const GradSpec& spec) {
+  if (grad.sizes() != spec.sizes) {
+    if (!broadcasts_to(spec.sizes, grad.sizes())) return false;
+    grad = grad.sum_to_size(spec.sizes);
+  }
+  if (grad.dtype() != spec.dtype) grad = grad.to(spec.dtype);
+  return true;
+}
+
+}  // namespace astern::engine

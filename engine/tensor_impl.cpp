@@ -1,0 +1,53 @@
+#include "engine/tensor_impl.h"
+
+#include "core/check.h"
+#include "engine/thread_state.h"
+
+namespace astern::engine {
+
+TensorImpl& impl_of(const Tensor& tensor) {
+  if (!tensor.defined()) fail("the tensor is undefined: it was never assigned, or is a gradient that nothing produced");
+  return *tensor.impl();
+}
+
+const Array& array_of(const Tensor& tensor, std::string_view op) {
+  if (!tensor.defined()) {
+    fail("{}: a tensor is undefined: it was never assigned, or is a gradient that nothing produced", op);
+  }
+  return tensor.impl()->array;
+}
+
+Tensor wrap(Array array) {
+  auto impl = std::make_shared<TensorImpl>(std::move(array), std::make_shared<Version>(0));
+  impl->is_inference = thread_state().inference;
+  return Tensor(std::move(impl));
+}
+
+Tensor number(const Scalar& value) {
+  // Numbers never change, so all share one counter, which nobody owns.
+  static Version unchanging = 0;
+  auto impl = std::make_shared<TensorImpl>(Array::number(value),
+                                           std::shared_ptr<Version>(std::shared_ptr<void>(), &unchanging));
+  impl->is_number = true;
+  return Tensor(std::move(impl));
+}
+
+bool is_number(const Tensor& tensor) { return tensor.defined() && tensor.impl()->is_number; }
+
+Tensor alias_of(const Tensor& model, Layout layout) {
+  const TensorImpl& from = impl_of(model);
+  auto impl = std::make_shared<TensorImpl>(from.array.view(std::move(layout)), from.version);
+  impl->is_inference = from.is_inference;
+  impl->hides_grad = from.hides_grad;
+  return Tensor(std::move(impl));
+}
+
+bool is_sole_owner(const Tensor& tensor) {
+  const TensorImpl& impl = impl_of(tensor);
+  const std::shared_ptr<Storage>& storage = impl.array.storage();
+  if (tensor.use_count() != 1 || storage->is_borrowed() || storage->is_number()) return false;
+  if (!impl.base.defined()) return storage.use_count() == 1;
+  return storage.use_count() == 2 && impl.base.use_count() == 1 && array_of(impl.base).storage() == storage;
+}
+
+}  // namespace astern::engine
