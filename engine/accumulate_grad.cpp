@@ -69,9 +69,15 @@ Tensor as_leaf_grad(const Layout& leaf, Tensor grad) {
   return copy;
 }
 
+bool takes_grad(const Tensor& leaf, const Tensor& grad) {
+  const TensorImpl& impl = impl_of(leaf);
+  if (impl.grad_fn) fail("AccumulateGrad: the leaf has been given a history since the forward pass");
+  if (impl.requires_grad) check_matches("its leaf", leaf, grad);
+  return impl.requires_grad;
+}
+
 void accumulate_grad(const Tensor& leaf, Tensor grad) {
   TensorImpl& impl = impl_of(leaf);
-  check_matches("its leaf", leaf, grad);
   const std::lock_guard lock(impl.grad_lock);
   if (!impl.grad.defined()) {
     impl.grad = as_leaf_grad(impl.array.layout(), std::move(grad));

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/layout.h"
 #include "engine/node_impl.h"
 
 namespace astern::engine {
@@ -13,6 +14,9 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf);
 /// `grad` as it would be stored in a leaf with this layout: in the leaf's strides, and shared with nothing. It is
 /// taken over if it is that already, and copied otherwise.
 Tensor as_leaf_grad(const Layout& leaf, Tensor grad);
+
+/// Whether the leaf still wants a gradient. Throws if it has changed so that it cannot take this one.
+bool takes_grad(const Tensor& leaf, const Tensor& grad);
 
 /// Adds to a leaf's `.grad`, or sets it, under the leaf's lock.
 void accumulate_grad(const Tensor& leaf, Tensor grad);

@@ -33,8 +33,12 @@ struct HookEntry {
   Phase phase;
   uint32_t output = 0;  // For the two phases that concern one tensor: which of the node's gradients is its own.
   std::shared_ptr<Hook> hook = nullptr;
+  bool is_ordinary = false;  // Known to be opaque without tracing it.
   std::string name = {};
   std::weak_ptr<TensorImpl> retainer = {};
+
+  // Set once the hook has done what a trace cannot repeat, so that it is not tried again.
+  std::shared_ptr<std::atomic<bool>> has_failed_to_trace = std::make_shared<std::atomic<bool>>(false);
 
   // Set by the table.
   unsigned position = 0;  // How many were added before with this phase and output.

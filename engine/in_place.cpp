@@ -81,7 +81,8 @@ Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*
 
 Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace compute) {
   TensorImpl& impl = impl_of(target);
-  if (impl.hides_grad) compiler::refuse_if_recording("changes the shape of a tensor that it was given");
+  if (impl.is_stand_in || !impl.array.is_fake())
+    compiler::refuse_if_recording("changes the shape of a tensor that it was given");
   const bool is_recorded = records(&target);
   if (is_recorded) check_can_record_change(op, target);
   if (!is_recorded && impl.grad_fn && !impl.base.defined()) {

@@ -75,9 +75,9 @@ void Stepper::check_replacement(const Step& step, size_t index, const Tensor& gr
 
 void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
   const Task& task = plan_.tasks()[step.task];
-  if (task.node->leaf() != nullptr) {
-    progress_.has_accumulated =
-        grads[0].defined() && accumulate(step, step.has_post_hooks ? grads[0] : std::move(grads[0]));
+  if (const Tensor* leaf = task.node->leaf()) {
+    progress_.has_accumulated = grads[0].defined() && takes_grad(*leaf, grads[0]);
+    if (progress_.has_accumulated) accumulate(step, step.has_post_hooks ? grads[0] : std::move(grads[0]));
     return;
   }
 
@@ -115,13 +115,7 @@ void Stepper::apply(const Step& step, Invocation& call) {
   }
 }
 
-bool Stepper::accumulate(const Step& step, Tensor grad) {
-  const Tensor& leaf = *node(step).leaf();
-  if (impl_of(leaf).grad_fn) fail("AccumulateGrad: the leaf has been given a history since the forward pass");
-  if (!impl_of(leaf).requires_grad) return false;
-  accumulate_grad(leaf, std::move(grad));
-  return true;
-}
+void Stepper::accumulate(const Step& step, Tensor grad) { accumulate_grad(*node(step).leaf(), std::move(grad)); }
 
 void Stepper::retain(const Step& step, const Tensor& grad) {
   if (const std::shared_ptr<TensorImpl> tensor = step.entry->retainer.lock()) accumulate_retained_grad(*tensor, grad);

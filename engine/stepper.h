@@ -29,8 +29,7 @@ class Stepper {
  protected:
   virtual void call_hook(const Step& step, HookArgs& args);
   virtual void apply(const Step& step, Invocation& call);
-  /// Returns whether the leaf took the gradient.
-  virtual bool accumulate(const Step& step, Tensor grad);
+  virtual void accumulate(const Step& step, Tensor grad);
   virtual void retain(const Step& step, const Tensor& grad);
   /// What a post-accumulate-grad hook is given.
   virtual Tensor parameter(const Step& step);

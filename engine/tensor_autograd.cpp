@@ -49,7 +49,7 @@ const Tensor& Tensor::grad() const { return mutable_grad(); }
 
 Tensor& Tensor::mutable_grad() const {
   TensorImpl& impl = impl_of(*this);
-  if (impl.hides_grad || !impl.array.is_fake()) refuse_if_recording("uses the grad of a tensor other than its own");
+  if (!impl.knows_grad) refuse_if_recording("uses the grad of a tensor other than its own");
   return impl.grad;
 }
 

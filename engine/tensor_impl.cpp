@@ -38,7 +38,6 @@ Tensor alias_of(const Tensor& model, Layout layout) {
   const TensorImpl& from = impl_of(model);
   auto impl = std::make_shared<TensorImpl>(from.array.view(std::move(layout)), from.version);
   impl->is_inference = from.is_inference;
-  impl->hides_grad = from.hides_grad;
   return Tensor(std::move(impl));
 }
 

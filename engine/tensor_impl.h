@@ -46,7 +46,8 @@ struct TensorImpl {
   bool is_number = false;  // Stands for a Scalar, and so gives way to tensors in type promotion.
   bool is_inference = false;
   bool is_about_to_change = false;  // An in-place op's old value, which must be copied if it is saved.
-  bool hides_grad = false;          // A stand-in in a trace that was not given the real tensor's `grad`.
+  bool is_stand_in = false;         // Stands for a real tensor in a trace.
+  bool knows_grad = false;          // Whether a stand-in's `grad` stands for the real one too.
 };
 
 /// Throws if the tensor is undefined.

@@ -14,3 +14,5 @@
 #include "astern/engine/ops/losses.h"
 #include "astern/engine/ops/tensor_index.h"
 #include "astern/engine/tensor.h"
+#include "astern/hooks/hooks.h"
+#include "astern/hooks/traced.h"

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "astern/hooks/hooks.h"
+
+namespace astern {
+namespace detail {
+
+template <HookKind kind, class Fn, size_t... index>
+class TracedHook final : public Hook {
+ public:
+  using State = std::array<Tensor, sizeof...(index)>;
+
+  TracedHook(Fn fn, State state) : fn_(fn), state_(std::move(state)) {}
+
+  void call(HookArgs& args) override { invoke_hook<kind>(fn_, args, state_[index]...); }
+  void collect([[maybe_unused]] HookKey& key) const override { (key.input(state_[index]), ...); }
+  void trace([[maybe_unused]] Tracer& tracer, HookArgs& args) override {
+    invoke_hook<kind>(fn_, args, tracer.input(index)...);
+  }
+
+ private:
+  Fn fn_;
+  State state_;
+};
+
+template <class Fn, size_t... index>
+struct Traced {
+  template <HookKind kind>
+  std::shared_ptr<Hook> as_hook() const {
+    return std::make_shared<TracedHook<kind, Fn, index...>>(fn, state);
+  }
+
+  Fn fn;
+  std::array<Tensor, sizeof...(index)> state;
+};
+
+}  // namespace detail
+
+/// A hook of any of the four kinds whose arithmetic is fused into compiled backward. `fn` gets the hook's own arguments
+/// and then `state`, which it may read and change. A number that changes between passes must be a 0-dim tensor there.
+///
+/// Eager backward simply calls `fn`. Compiled backward calls it only to trace it, so a global that it reads is frozen
+/// then. If it reads a tensor's value, or uses a tensor that it was not given, it becomes an ordinary hook, and a
+/// warning says why.
+template <class Fn, std::convertible_to<Tensor>... State>
+auto traced(Fn fn, const State&... state) {
+  static_assert(std::is_empty_v<Fn>, "a traced hook must be a lambda that captures nothing: pass tensors after it");
+  return [&]<size_t... index>(std::index_sequence<index...>) {
+    return detail::Traced<Fn, index...>{fn, {state...}};
+  }(std::index_sequence_for<State...>());
+}
+
+}  // namespace astern
