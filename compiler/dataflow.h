@@ -32,6 +32,7 @@ struct Node : Operation {
   /// False for inputs, constants and uninitialised values.
   bool is_computed() const { return kind > Kind::kEmpty; }
   bool has_base() const { return base != kNoValue; }
+  int64_t size_in_bytes() const { return size * static_cast<int64_t>(elementSize(dtype)); }
   /// Whether it is a loop that can share a kernel with others.
   bool is_fusible() const { return is_computed() && !is_library_call() && !is_scatter(); }
   /// Where each point's result goes.

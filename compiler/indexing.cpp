@@ -73,6 +73,14 @@ bool are_disjoint(IntArrayRef a_extents, const Region& a, IntArrayRef b_extents,
   });
 }
 
+Axes moving_axes(IntArrayRef extents) {
+  Axes axes;
+  for (int64_t d = 0; d < std::ssize(extents); ++d) {
+    if (extents[d] > 1) axes.push_back({d, 1});
+  }
+  return axes;
+}
+
 Dims along(const Axes& axes, IntArrayRef strides) {
   Dims result;
   for (const Axis& axis : axes) result.push_back(axis.scale == 0 ? 0 : strides[axis.dim] * axis.scale);
@@ -93,15 +101,6 @@ void reindex(Node& node, const Dims& extents, const Axes& axes) {
   node.extents = extents;
 }
 
-void sort_dims_by_place(Node& node) {
-  Axes axes;
-  for (int64_t d = 0; d < std::ssize(node.extents); ++d) {
-    if (node.extents[d] > 1) axes.push_back({d, 1});
-  }
-  std::ranges::sort(axes, std::greater(), [&](const Axis& axis) { return node.place.strides[axis.dim]; });
-  reindex(node, along(axes, node.extents), axes);
-}
-
 void coalesce(Node& node) {
   if (node.is_library_call()) return;
   Dims extents;
@@ -112,14 +111,14 @@ void coalesce(Node& node) {
     for_each_strides(node, [&](const Dims& strides) { joins &= strides[outer] == strides[d] * node.extents[d]; });
     return joins;
   };
-  for (int64_t d = 0; d < std::ssize(node.extents); ++d) {
-    if (node.extents[d] == 1) continue;
+  for (const Axis& axis : moving_axes(node.extents)) {
+    const int64_t d = axis.dim;
     if (!axes.empty() && continues_last(d)) {
       extents.back() *= node.extents[d];
       axes.back().dim = d;
     } else {
       extents.push_back(node.extents[d]);
-      axes.push_back({d, 1});
+      axes.push_back(axis);
     }
   }
   if (extents.size() != node.extents.size()) reindex(node, extents, axes);

@@ -26,15 +26,15 @@ struct Axis {
 inline constexpr Axis kNoAxis = {0, 0};
 using Axes = SmallVector<Axis, 5>;
 
+/// The dimensions that have more than one point.
+Axes moving_axes(IntArrayRef extents);
+
 /// Strides over the old space, as strides over the new.
 Dims along(const Axes& axes, IntArrayRef strides);
 DimSet along(const Axes& axes, DimSet dims);
 
 /// Gives the node a new index space, which must have the same points.
 void reindex(Node& node, const Dims& extents, const Axes& axes);
-
-/// Puts the dimensions of a node that has a base in the order of the memory that it writes.
-void sort_dims_by_place(Node& node);
 
 /// Drops a loop's dimensions of extent 1, and joins the neighbours that nothing tells apart.
 void coalesce(Node& node);

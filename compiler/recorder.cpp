@@ -1,8 +1,8 @@
 #include "compiler/recorder.h"
 
+#include <algorithm>
 #include <atomic>
 #include <unordered_set>
-#include <utility>
 
 #include "compiler/dataflow.h"
 #include "compiler/indexing.h"
@@ -47,16 +47,16 @@ struct Recorder::State {
   }
 
   // A node's value is row-major, so a map must run in the order of the memory that it writes.
-  Value add_map(Node map, Operand target) {
-    map.place = std::move(target.region);
-    map.base = target.value;
-    sort_dims_by_place(map);
+  Value add_map(Node map, const Operand& target) {
+    Axes order = moving_axes(map.extents);
+    std::ranges::sort(order, std::greater(), [&](const Axis& axis) { return target.region.strides[axis.dim]; });
+    reindex(map, along(order, map.extents), order);
     Node update{{.kind = Kind::kUpdate, .dtype = map.dtype, .extents = map.extents}, map.size};
-    update.base = std::exchange(map.base, kNoValue);
-    update.place = std::exchange(map.place, {});
     map.size = num_points(map.extents);
     if (map.size == update.size) return dataflow.add(std::move(map));
 
+    update.base = target.value;
+    update.place = {target.region.offset, along(order, target.region.strides)};
     Region all = map.result();
     update.operands = {{dataflow.add(std::move(map)), std::move(all)}};
     return dataflow.add(std::move(update));
@@ -128,8 +128,7 @@ void record(Recorder& recorder, const Operation& operation, ArrayRef<Window> ope
     node.base = target.value;
     node.place = std::move(target.region);
   }
-  contents =
-      node.kind == Kind::kMap ? state.add_map(std::move(node), std::move(target)) : state.dataflow.add(std::move(node));
+  contents = node.kind == Kind::kMap ? state.add_map(std::move(node), target) : state.dataflow.add(std::move(node));
 }
 
 void fail_on_escaped_fake() {

@@ -1,0 +1,103 @@
+#include "compiler/fusion/group.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace astern::compiler {
+namespace {
+
+// A domain, with its points numbered by the element that they meet. The loops that meet the same one again count on
+// from the end of the buffer, so that every point has a number of its own.
+struct Numbering {
+  Numbering(const Loops& domain, Dims buffer_strides, int64_t size)
+      : extents(domain.extents), strides(std::move(buffer_strides)), count(size) {
+    for (size_t d = extents.size(); d-- > 0;) {
+      if (strides[d] == 0) strides[d] = std::exchange(count, std::min(count, kMostElements / extents[d]) * extents[d]);
+    }
+  }
+
+  bool is_dense() const { return covers_once(extents, {0, strides}, count); }
+
+  // The step that adds `stride` to a point's number.
+  Axis axis_of(int64_t stride) const {
+    for (int64_t d = 0; d < std::ssize(extents); ++d) {
+      if (strides[d] <= stride && stride < strides[d] * extents[d]) return {d, stride / strides[d]};
+    }
+    return kNoAxis;
+  }
+
+  Dims extents;
+  Dims strides;
+  int64_t count;
+};
+
+struct Loop {
+  int64_t extent;
+  Axis host;
+  Axis guest;
+  bool repeats;
+};
+using LoopList = SmallVector<Loop, 5>;
+
+// Cuts the numbers wherever either side starts a loop. That works only if each cut divides the next.
+std::optional<LoopList> common_refinement(const Numbering& host, const Numbering& guest, int64_t size) {
+  Dims cuts = host.strides;
+  cuts.append(guest.strides);
+  cuts.push_back(std::max(host.count, guest.count));
+  std::ranges::sort(cuts);
+  LoopList loops;
+  for (size_t i = 0; i + 1 < cuts.size(); ++i) {
+    if (cuts[i] == cuts[i + 1]) continue;
+    if (cuts[i + 1] % cuts[i] != 0) return std::nullopt;
+    loops.push_back({cuts[i + 1] / cuts[i], host.axis_of(cuts[i]), guest.axis_of(cuts[i]), cuts[i] >= size});
+  }
+  return loops;
+}
+
+}  // namespace
+
+Group group_of_one(const Dataflow& dataflow, Value value) {
+  const Node& node = dataflow.nodes[value];
+  const Axes axes = moving_axes(node.extents);
+  return {{along(axes, node.extents), along(axes, node.reduced)}, {{value, axes}}};
+}
+
+std::optional<Alignment> align(const Loops& host, const Dims& host_strides, const Loops& guest,
+                               const Dims& guest_strides, int64_t size) {
+  const Numbering a(host, host_strides, size);
+  const Numbering b(guest, guest_strides, size);
+  if (!a.is_dense() || !b.is_dense() || (a.count != b.count && std::min(a.count, b.count) != size)) return std::nullopt;
+  auto loops = common_refinement(a, b, size);
+  if (!loops) return std::nullopt;
+
+  // In the host's order, so that its members need no change unless one of its loops is cut.
+  std::ranges::reverse(*loops);
+  std::ranges::stable_sort(*loops, {},
+                           [](const Loop& loop) { return loop.host.scale == 0 ? kMostDimensions : loop.host.dim; });
+  Alignment alignment;
+  DimSet repeating = 0;
+  for (const Loop& loop : *loops) {
+    if (loop.repeats) repeating |= DimSet{1} << alignment.host.size();
+    alignment.domain.extents.push_back(loop.extent);
+    alignment.host.push_back(loop.host);
+    alignment.guest.push_back(loop.guest);
+  }
+
+  const DimSet host_reduced = along(alignment.host, host.reduced);
+  const DimSet guest_reduced = along(alignment.guest, guest.reduced);
+  alignment.domain.reduced = host_reduced | guest_reduced;
+  for (const DimSet set : {host_reduced, guest_reduced, repeating}) {
+    if (set != 0 && set != alignment.domain.reduced) return std::nullopt;
+  }
+  return alignment;
+}
+
+Axes refine(const Axes& axes, const Axes& refinement) {
+  Axes result;
+  for (const Axis& step : refinement) {
+    result.push_back(step.scale == 0 ? kNoAxis : Axis{axes[step.dim].dim, axes[step.dim].scale * step.scale});
+  }
+  return result;
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,134 @@
+#include "compiler/fusion/rules.h"
+
+#include <algorithm>
+
+namespace astern::compiler {
+namespace {
+
+constexpr size_t kMostNodes = 256;  // The time to generate code grows with it.
+constexpr int kMostArraysLoaded = 150;
+constexpr int kMostProductsLoaded = 8;  // A long sum of products would keep them all alive at once.
+constexpr int kMostReductions = 8;      // Each may add a walk over the row, which computes its values again.
+
+constexpr int64_t kSmallKernel = 4096;      // In points. Any order of loops will do.
+constexpr int64_t kSerialKernel = 1 << 16;  // One thread will do.
+constexpr int64_t kRowsToShare = 8;
+
+bool moves_along(DimSet loops, const Dims& strides) {
+  for (size_t d = 0; d < strides.size(); ++d) {
+    if (contains(loops, d) && strides[d] != 0) return true;
+  }
+  return false;
+}
+
+// To use a row's value at each of its points, a kernel must take one row at a time, on one thread. `points` are the
+// strides of the user's own order, which is that of its memory.
+bool suits_row_by_row(const Loops& domain, const Dims& points) {
+  int64_t rows = 1;
+  bool rows_are_contiguous = false;
+  for (size_t d = 0; d < points.size(); ++d) {
+    if (contains(domain.reduced, d)) {
+      rows_are_contiguous |= points[d] == 1;
+    } else {
+      rows *= domain.extents[d];
+    }
+  }
+  const int64_t size = num_points(domain.extents);
+  return size <= kSmallKernel || (rows_are_contiguous && (size <= kSerialKernel || rows >= kRowsToShare));
+}
+
+std::vector<Value> chains_of(const Dataflow& dataflow) {
+  std::vector<int> uses(dataflow.nodes.size());
+  for (const Node& node : dataflow.nodes) Node::for_each_use(node, [&](Value used) { ++uses[used]; });
+  const std::vector<bool> is_result = dataflow.results();
+  std::vector<Value> chains(dataflow.nodes.size(), kNoValue);
+  for (Value value = 0; value < dataflow.size(); ++value) {
+    if (dataflow.nodes[value].kind != Kind::kUpdate) continue;
+    const Value base = dataflow.nodes[value].base;
+    chains[value] = chains[base] != kNoValue && uses[base] == 1 && !is_result[base] ? chains[base] : value;
+  }
+  return chains;
+}
+
+}  // namespace
+
+MergeRules::MergeRules(const Dataflow& dataflow)
+    : dataflow_(dataflow), chains_(chains_of(dataflow)), seats_(chains_.size()), last_loaded_(chains_.size()) {}
+
+bool MergeRules::allow(const Group& host, const Group& guest, const Alignment& alignment) {
+  if (host.members.size() + guest.members.size() > kMostNodes) return false;
+  ++merge_;
+  int reductions = 0;
+  const auto seat = [&](const Group& group, const Axes& refinement) {
+    for (const Member& member : group.members) {
+      seats_[member.value] = {merge_, &member, &refinement};
+      reductions += dataflow_.nodes[member.value].kind == Kind::kReduce;
+    }
+  };
+  seat(host, alignment.host);
+  seat(guest, alignment.guest);
+  return reductions <= kMostReductions && can_use_other_side(guest, host, alignment.domain) &&
+         can_use_other_side(host, guest, alignment.domain) && !loads_too_much(host, guest);
+}
+
+bool MergeRules::loads_too_much(const Group& host, const Group& guest) {
+  int arrays = 0;
+  int products = 0;
+  for (const Group* group : {&host, &guest}) {
+    for (const Member& member : group->members) {
+      for (const Operand& operand : dataflow_.nodes[member.value].operands) {
+        const Value value = operand.value;
+        if (seats_[value].merge == merge_ || last_loaded_[value] == merge_ || is_uniform(operand.region)) continue;
+        last_loaded_[value] = merge_;
+        ++arrays;
+        products += dataflow_.nodes[value].is_library_call();
+      }
+    }
+  }
+  return arrays > kMostArraysLoaded || products > kMostProductsLoaded;
+}
+
+bool MergeRules::can_use_other_side(const Group& side, const Group& other, const Loops& domain) {
+  return std::ranges::all_of(side.members, [&](const Member& member) {
+    const Seat& seat = seats_[member.value];
+    const auto is_across = [&](Value used) {
+      return seats_[used].merge == merge_ && seats_[used].refinement != seat.refinement;
+    };
+    const Node& node = dataflow_.nodes[member.value];
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (is_across(node.operands[i].value) && !can_read(seat, i, domain)) return false;
+    }
+    return !node.has_base() || !is_across(node.base) || can_continue_chain(member.value, side, other);
+  });
+}
+
+bool MergeRules::can_read(const Seat& reader, size_t operand, const Loops& domain) const {
+  const Node& node = dataflow_.nodes[reader.member->value];
+  const auto& [value, region] = node.operands[operand];
+  const Node& producer = dataflow_.nodes[value];
+  if (!node.loads(operand) || producer.has_base() || region.offset != 0) return false;
+
+  const Axes axes = reader.axes();
+  const Dims strides = along(axes, region.strides);
+  if (strides != along(seats_[value].axes(), producer.result().strides)) return false;
+  const Dims points = along(axes, row_major(node.extents));
+  const bool spreads_row_value = moves_along(domain.reduced, points) && !moves_along(domain.reduced, strides);
+  return !spreads_row_value || suits_row_by_row(domain, points);
+}
+
+// The stores of one kernel come in no order, so no two may meet.
+bool MergeRules::can_continue_chain(Value update, const Group& side, const Group& other) const {
+  const Value chain = chains_[update];
+  if (chain == update) return false;
+  for (const Member& later : side.members) {
+    if (chains_[later.value] != chain) continue;
+    const Node& a = dataflow_.nodes[later.value];
+    for (const Member& earlier : other.members) {
+      const Node& b = dataflow_.nodes[earlier.value];
+      if (chains_[earlier.value] == chain && !are_disjoint(a.extents, a.place, b.extents, b.place)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,98 @@
+#include "compiler/graph.h"
+
+#include <algorithm>
+
+#include "compiler/schedule.h"
+#include "compiler/text.h"
+#include "core/check.h"
+#include "core/function_ref.h"
+
+namespace astern {
+namespace compiler {
+namespace {
+
+class BuiltInCompiler final : public Compiler {
+ public:
+  explicit BuiltInCompiler(kernels::Backend& backend) : backend_(backend) {}
+
+  std::shared_ptr<const Program> compile(const Graph& graph) override {
+    auto program = std::make_shared<ProgramImpl>();
+    program->source = graph.impl();
+    for (const Segment& segment : graph.impl()->segments) {
+      program->schedules.push_back(segment.dataflow ? std::make_shared<Schedule>(*segment.dataflow, backend_)
+                                                    : nullptr);
+    }
+    return std::make_shared<Program>(std::move(program));
+  }
+
+ private:
+  kernels::Backend& backend_;
+};
+
+int64_t count_hooks(const GraphImpl& graph) {
+  return std::ranges::count_if(
+      graph.segments, [](const Segment& segment) { return segment.call && segment.call->kind == Call::Kind::kHook; });
+}
+
+std::string list_segments(const GraphImpl& graph, FunctionRef<std::string(size_t segment)> list_arithmetic) {
+  std::string text;
+  for (size_t i = 0; i < graph.segments.size(); ++i) {
+    const Segment& segment = graph.segments[i];
+    if (segment.dataflow) text += fmt::format("segment {}:\n{}", i, list_arithmetic(i));
+    if (segment.call) text += fmt::format("call {}\n", segment.call->label);
+  }
+  return text;
+}
+
+}  // namespace
+
+const Executable* ProgramImpl::executable(size_t segment) const {
+  return schedules[segment] ? schedules[segment]->executable().get() : nullptr;
+}
+
+}  // namespace compiler
+
+int64_t Graph::num_nodes() const {
+  int64_t count = 0;
+  for (const compiler::Segment& segment : impl_->segments) {
+    if (segment.dataflow) count += std::ranges::count_if(segment.dataflow->nodes, &compiler::Node::is_computed);
+  }
+  return count;
+}
+
+int64_t Graph::num_hooks() const { return compiler::count_hooks(*impl_); }
+
+std::string Graph::to_string() const {
+  return compiler::list_segments(*impl_, [&](size_t segment) { return listing(*impl_->segments[segment].dataflow); });
+}
+
+int64_t Program::num_kernels() const {
+  int64_t count = 0;
+  for (const auto& schedule : impl_->schedules) {
+    if (schedule) count += std::ssize(schedule->plan().launches);
+  }
+  return count;
+}
+
+int64_t Program::num_hook_calls() const { return compiler::count_hooks(*impl_->source); }
+
+std::string Program::to_string() const {
+  return compiler::list_segments(*impl_->source, [&](size_t segment) {
+    const compiler::Schedule& schedule = *impl_->schedules[segment];
+    return listing(schedule.dataflow(), schedule.plan());
+  });
+}
+
+// Neither is ever destroyed, since a thread may still be compiling while the process exits.
+
+std::shared_ptr<Compiler> native_compiler() {
+  static const auto& instance = *new auto(std::make_shared<compiler::BuiltInCompiler>(kernels::cpu_backend()));
+  return instance;
+}
+
+std::shared_ptr<Compiler> reference_compiler() {
+  static const auto& instance = *new auto(std::make_shared<compiler::BuiltInCompiler>(kernels::reference_backend()));
+  return instance;
+}
+
+}  // namespace astern

@@ -1,0 +1,118 @@
+#include "compiler/lowering.h"
+
+#include <algorithm>
+
+namespace astern::compiler {
+namespace {
+
+constexpr int16_t kNone = -1;
+
+std::vector<bool> needed_in_memory(const Dataflow& dataflow, const std::vector<Group>& groups) {
+  std::vector<bool> is_needed = dataflow.results();
+  std::vector<const Group*> homes(dataflow.nodes.size());
+  for (const Group& group : groups) {
+    for (const Member& member : group.members) {
+      homes[member.value] = &group;
+      Node::for_each_use(dataflow.nodes[member.value], [&](Value used) {
+        if (homes[used] != &group) is_needed[used] = true;
+      });
+    }
+  }
+  return is_needed;
+}
+
+class NestBuilder {
+ public:
+  NestBuilder(const Dataflow& dataflow, const Loops& domain) : dataflow_(dataflow) {
+    nest_.extents = domain.extents;
+    nest_.reduced = domain.reduced;
+  }
+
+  void add(const Member& member, bool is_needed_in_memory) {
+    const Node& node = dataflow_.nodes[member.value];
+    SmallVector<int16_t, 3> args;
+    int16_t access = kNone;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Value used = node.operands[i].value;
+      const Region region = member.over_domain(node.operands[i].region);
+      if (node.loads(i)) {
+        args.push_back(read(used, region));
+      } else {
+        access = open({.value = used, .region = region, .is_exact = false});
+      }
+    }
+    const Region result = member.over_domain(node.result());
+    if (node.kind == Kind::kPositions) access = open({.region = member.over_domain({0, node.steps})});
+    if (node.is_scatter()) access = open({member.value, result, true, false});
+
+    members_.push_back(member.value);
+    computed_.push_back(emit(nest_, node, args, access));
+    if (node.is_scatter() || !(is_needed_in_memory || node.has_base())) return;
+    write(computed_.back(), member.value, result);
+  }
+
+  int16_t read(Value value, const Region& region) {
+    const auto member = std::ranges::lower_bound(members_, value);
+    if (member != members_.end() && *member == value) return computed_[member - members_.begin()];
+    const Access access{value, region};
+    const auto known = std::ranges::find(accesses_, access);
+    if (known != accesses_.end()) return loaded_[known - accesses_.begin()];
+    const int16_t index = open(access);
+    return loaded_[index] = emit_load(nest_, dataflow_.nodes[value].dtype, index);
+  }
+
+  void write(int16_t instruction, Value value, const Region& region) {
+    emit_store(nest_, instruction, open({value, region, true}));
+  }
+
+  Launch finish() { return {std::move(members_), std::move(accesses_), std::move(nest_)}; }
+
+ private:
+  int16_t open(const Access& access) {
+    accesses_.push_back(access);
+    loaded_.push_back(kNone);
+    return nest_.add_access(access.region.strides);
+  }
+
+  const Dataflow& dataflow_;
+  kernels::LoopNest nest_;
+  std::vector<Value> members_;     // Rising.
+  std::vector<int16_t> computed_;  // The instruction that gives each of those.
+  std::vector<Access> accesses_;
+  std::vector<int16_t> loaded_;  // The instruction that loads each of those.
+};
+
+Launch lower_library_call(const Node& node, Value value) {
+  Launch launch{{value}, {}, as_matmul(node, node.operands[0].region, node.operands[1].region)};
+  for (const Operand& operand : node.operands) launch.accesses.push_back({operand.value, operand.region, false, false});
+  launch.accesses.push_back({value, node.result(), true, false});
+  return launch;
+}
+
+}  // namespace
+
+std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& groups) {
+  const std::vector<bool> is_needed = needed_in_memory(dataflow, groups);
+  std::vector<Launch> launches;
+  launches.reserve(groups.size());
+  for (const Group& group : groups) {
+    const Value first = group.members[0].value;
+    if (dataflow.nodes[first].is_library_call()) {
+      launches.push_back(lower_library_call(dataflow.nodes[first], first));
+      continue;
+    }
+    NestBuilder builder(dataflow, group.domain);
+    for (const Member& member : group.members) builder.add(member, is_needed[member.value]);
+    launches.push_back(builder.finish());
+  }
+  return launches;
+}
+
+Launch lower_copy(const Dataflow& dataflow, Value from, Value to) {
+  const Region all{0, {1}};
+  NestBuilder builder(dataflow, {{dataflow.nodes[from].size}});
+  builder.write(builder.read(from, all), to, all);
+  return builder.finish();
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,116 @@
+#include "compiler/memory/overwriting.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+namespace astern::compiler {
+namespace {
+
+constexpr int64_t kStillNeeded = std::numeric_limits<int64_t>::max();
+
+// Whether a kernel that does both to one buffer still reads the old contents.
+bool can_share_buffer(const Launch& launch, const Access& read, const Access& write) {
+  if (!read.is_exact || !write.is_exact) return false;
+  const Dims& extents = std::get<kernels::LoopNest>(launch.work).extents;
+  return read.region == write.region || are_disjoint(extents, write.region, extents, read.region);
+}
+
+class Overwriter {
+ public:
+  Overwriter(const Dataflow& dataflow, const std::vector<Launch>& launches)
+      : dataflow_(dataflow),
+        owners_(dataflow.nodes.size()),
+        last_uses_(owners_.size(), -1),
+        destinations_(owners_.size(), kNoValue) {
+    std::iota(owners_.begin(), owners_.end(), 0);
+    for (int64_t time = 0; time < std::ssize(launches); ++time) {
+      for (const Value member : launches[time].members) {
+        Node::for_each_use(node(member), [&](Value used) { last_uses_[used] = time; });
+        if (node(member).can_fault()) last_fault_ = time;
+      }
+    }
+    for (const Value output : dataflow.outputs) last_uses_[output] = kStillNeeded;
+    for (const WriteBack& write_back : dataflow.write_backs) last_uses_[write_back.value] = kStillNeeded;
+    for (const auto& [input, value] : dataflow.write_backs) aim_at(dataflow.inputs[input], value);
+  }
+
+  std::vector<Value> run(std::vector<Launch>& launches) {
+    std::vector<Launch> with_copies;
+    with_copies.reserve(launches.size());
+    for (int64_t time = 0; time < std::ssize(launches); ++time) {
+      for (const Value member : launches[time].members) {
+        if (!find_buffer(member, launches[time], time)) {
+          with_copies.push_back(lower_copy(dataflow_, node(member).base, member));
+        }
+      }
+      with_copies.push_back(std::move(launches[time]));
+    }
+    for (const WriteBack& write_back : dataflow_.write_backs) {
+      const Value input = dataflow_.inputs[write_back.input];
+      if (owners_[write_back.value] != input) with_copies.push_back(lower_copy(dataflow_, write_back.value, input));
+    }
+    launches = std::move(with_copies);
+    return std::move(owners_);
+  }
+
+ private:
+  const Node& node(Value value) const { return dataflow_.nodes[value]; }
+
+  // Marks a write-back's value, and the bases that it grew from, as bound for the input. No other result is marked, so
+  // none ever lies in an input that is still to be written.
+  void aim_at(Value input, Value value) {
+    do {
+      destinations_[value] = input;
+      value = node(value).base;
+    } while (value != kNoValue && last_uses_[value] != kStillNeeded && destinations_[value] == kNoValue);
+  }
+
+  // False if the value gets a new buffer, into which its base must first be copied.
+  bool find_buffer(Value value, const Launch& launch, int64_t time) {
+    const Value base = node(value).base;
+    if (base == kNoValue || node(base).kind == Kind::kEmpty) {
+      if (destinations_[value] != kNoValue) try_to_overwrite(destinations_[value], value, launch, time);
+      return true;
+    }
+    if (!std::ranges::binary_search(launch.members, base)) return try_to_overwrite(base, value, launch, time);
+    owners_[value] = owners_[base];
+    return true;
+  }
+
+  bool try_to_overwrite(Value old, Value value, const Launch& launch, int64_t time) {
+    const Value owner = owners_[old];
+    if (node(owner).kind == Kind::kConstant || last_uses_[old] > time) return false;
+    if (node(owner).kind == Kind::kInput && (destinations_[value] != owner || time <= last_fault_)) return false;
+    if (disturbs_reads(old, value, launch)) return false;
+    owners_[value] = owner;
+    last_uses_[old] = kStillNeeded;  // Nothing else may take its buffer.
+    return true;
+  }
+
+  // The updates that follow `value` in this launch write to the same buffer, so their stores count too.
+  bool disturbs_reads(Value old, Value value, const Launch& launch) const {
+    for (const Access& write : launch.accesses) {
+      if (!write.is_write || (write.value != value && node(write.value).base != value)) continue;
+      value = write.value;
+      for (const Access& read : launch.accesses) {
+        if (read.value == old && !can_share_buffer(launch, read, write)) return true;
+      }
+    }
+    return false;
+  }
+
+  const Dataflow& dataflow_;
+  std::vector<Value> owners_;
+  std::vector<int64_t> last_uses_;
+  std::vector<Value> destinations_;
+  int64_t last_fault_ = -1;
+};
+
+}  // namespace
+
+std::vector<Value> overwrite_dead_values(const Dataflow& dataflow, std::vector<Launch>& launches) {
+  return Overwriter(dataflow, launches).run(launches);
+}
+
+}  // namespace astern::compiler

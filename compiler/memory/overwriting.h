@@ -1,0 +1,15 @@
+// The dataflow is pure, so taken as it stands each update would copy its base, and each write-back would be a copy at
+// the end. This pass stores a value over an older one wherever nobody could tell, and adds those copies elsewhere.
+#pragma once
+
+#include <vector>
+
+#include "compiler/lowering.h"
+
+namespace astern::compiler {
+
+/// Returns, for each value, its owner: the first value to have lived in its buffer. An input's buffer is written only
+/// if the input has a write-back, and only after the last launch that can fault. The results must be distinct.
+std::vector<Value> overwrite_dead_values(const Dataflow& dataflow, std::vector<Launch>& launches);
+
+}  // namespace astern::compiler

@@ -1,0 +1,29 @@
+// Decides before any run where each value will live, so that a run allocates one arena and its outputs, and no more.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/lowering.h"
+
+namespace astern::compiler {
+
+struct Location {
+  enum class Space : uint8_t { kArena, kConstants, kInput, kOutput };
+
+  Space space = Space::kArena;
+  int32_t index = 0;   // Of the input or the output.
+  int64_t offset = 0;  // In bytes.
+};
+
+struct MemoryPlan {
+  std::vector<Launch> launches;
+  std::vector<Location> locations;  // For each value that a launch touches.
+  int64_t arena_bytes = 0;
+  std::vector<int64_t> constants;  // Their bytes, each constant starting a word.
+};
+
+/// The results must be distinct.
+MemoryPlan plan_memory(const Dataflow& dataflow, std::vector<Launch> launches);
+
+}  // namespace astern::compiler

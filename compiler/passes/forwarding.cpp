@@ -1,0 +1,72 @@
+#include "compiler/passes/forwarding.h"
+
+#include "compiler/indexing.h"
+
+namespace astern::compiler {
+namespace {
+
+// How many copies and updates one read looks through. It keeps the pass linear.
+constexpr int kMostSteps = 32;
+
+bool is_copy(const Dataflow& dataflow, const Node& node) {
+  return node.kind == Kind::kMap && node.op == Op::kCopy && node.compute == node.dtype &&
+         dataflow.nodes[node.operands[0].value].dtype == node.dtype;
+}
+
+// Whether it copies one unbroken run of elements, in order.
+bool is_flat_copy(const Dataflow& dataflow, const Node& node) {
+  return is_copy(dataflow, node) && node.operands[0].region.strides == node.result().strides;
+}
+
+void forward_whole(const Dataflow& dataflow, Value& value) {
+  const Node& node = dataflow.nodes[value];
+  if (is_flat_copy(dataflow, node) && dataflow.nodes[node.operands[0].value].size == node.size) {
+    value = node.operands[0].value;
+  }
+}
+
+// If `writer` put there all that `operand` reads, reads the writer's source instead.
+bool read_source_of(const Node& writer, Node& reader, Operand& operand) {
+  const auto map = trace_read(reader.extents, operand.region, writer.extents, writer.result());
+  if (!map) return false;
+  reindex(reader, map->extents, map->reader);
+  operand = {writer.operands[0].value, map->compose(writer.operands[0].region)};
+  return true;
+}
+
+// An operand is never pointed at an update's base: keeping that alive would stop the update from happening in place.
+void forward_operand(const Dataflow& dataflow, Node& reader, size_t index) {
+  Operand& operand = reader.operands[index];
+  Value value = operand.value;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const Node& writer = dataflow.nodes[value];
+    const bool is_update = writer.kind == Kind::kUpdate;
+    if (is_flat_copy(dataflow, writer)) {
+      value = operand.value = writer.operands[0].value;
+      operand.region.offset += writer.operands[0].region.offset;
+    } else if (!reader.loads(index) || !(is_update || is_copy(dataflow, writer))) {
+      return;
+    } else if (read_source_of(writer, reader, operand)) {
+      value = operand.value;
+    } else if (is_update && dataflow.nodes[writer.base].kind == Kind::kUpdate &&
+               are_disjoint(writer.extents, writer.place, reader.extents, operand.region)) {
+      value = writer.base;
+    } else {
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+void forward_copies(Dataflow& dataflow) {
+  for (Node& node : dataflow.nodes) {
+    coalesce(node);
+    for (size_t index = 0; index < node.operands.size(); ++index) forward_operand(dataflow, node, index);
+    if (node.has_base()) forward_whole(dataflow, node.base);
+    coalesce(node);
+  }
+  dataflow.for_each_result([&](Value& value) { forward_whole(dataflow, value); });
+}
+
+}  // namespace astern::compiler

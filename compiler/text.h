@@ -1,0 +1,23 @@
+// Dataflows in words. `%3` is a value, and `%3@4[6, 1]` is the region of it with that offset and those strides.
+#pragma once
+
+#include <string>
+
+#include "compiler/memory/plan.h"
+
+namespace astern::compiler {
+
+/// Such as "%3 = mul(%1, 2.5) : float32[4, 6]".
+std::string describe(const Dataflow& dataflow, Value value);
+/// Such as "loops [4, 6], reducing [1]".
+std::string describe(const Launch& launch);
+
+/// For each value, whether it is worth a line: an uninitialised one is only if it is used, and a number never is.
+std::vector<bool> values_to_show(const Dataflow& dataflow);
+
+/// Indented lines: one for each node and each result.
+std::string listing(const Dataflow& dataflow);
+/// The same, kernel by kernel, and with where each value is stored.
+std::string listing(const Dataflow& dataflow, const MemoryPlan& plan);
+
+}  // namespace astern::compiler
