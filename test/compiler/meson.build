@@ -1,1 +1,7 @@
-# suites += {'compiler': files()}
+suites += {'compiler': files(
+  'fusion_test.cpp',
+  'harness.cpp',
+  'prim_test.cpp',
+  'program_test.cpp',
+  'random_test.cpp',
+)}
