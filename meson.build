@@ -28,7 +28,7 @@ subdir('hooks')
 subdir('tracing')
 subdir('nn')
 
-libastern = library('astern', sources,
+libastern = shared_library('astern', sources,
   include_directories: [public_headers, private_headers],
   dependencies: dependencies,
   version: meson.project_version(),
@@ -36,5 +36,15 @@ libastern = library('astern', sources,
   install: true,
 )
 astern = declare_dependency(link_with: libastern, include_directories: public_headers, dependencies: threads)
+alias_target('libastern', libastern)
 
-subdir('test')
+install_subdir('include/astern', install_dir: get_option('includedir'))
+import('pkgconfig').generate(libastern,
+  description: 'Automatic differentiation for C++, with a compiled backward pass',
+  libraries: '-pthread',
+)
+
+catch2 = dependency('catch2', include_type: 'system', required: get_option('tests'))
+if catch2.found()
+  subdir('test')
+endif
