@@ -1,5 +1,3 @@
-catch2 = dependency('catch2', include_type: 'system')
-
 # Tests spend their time in the library, so they are built without optimisation.
 test_options = ['optimization=0']
 test_dependencies = [astern, catch2, fmt, declare_dependency(include_directories: private_headers)]
@@ -16,6 +14,7 @@ test_support = static_library('test_support', files(
 # Each folder adds the sources of one test program.
 suites = {}
 subdir('core')
+subdir('cache')
 subdir('kernels')
 subdir('compiler')
 subdir('engine')

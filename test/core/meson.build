@@ -1,1 +1,4 @@
-# suites += {'core': files()}
+core_tests = files(
+  'layout_test.cpp',
+  'runtime_test.cpp',
+)

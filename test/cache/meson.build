@@ -1,0 +1,1 @@
+suites += {'core': core_tests + files('cache_test.cpp')}
