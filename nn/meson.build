@@ -1,2 +1,14 @@
+dependencies += dependency('zlib', include_type: 'system')
+
 sources += files(
+  'data/idx.cpp',
+  'data/mnist.cpp',
+  'init.cpp',
+  'module.cpp',
+  'modules/activation.cpp',
+  'modules/linear.cpp',
+  'modules/loss.cpp',
+  'optim/adam.cpp',
+  'optim/optimizer.cpp',
+  'optim/sgd.cpp',
 )

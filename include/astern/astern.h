@@ -16,3 +16,4 @@
 #include "astern/engine/tensor.h"
 #include "astern/hooks/hooks.h"
 #include "astern/hooks/traced.h"
+#include "astern/nn/nn.h"

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "astern/engine/tensor.h"
+#include "astern/nn/module_holder.h"
+#include "astern/nn/ordered_dict.h"
+
+namespace astern::nn {
+
+/// A layer or a model: named parameters, buffers and child modules. A derived class registers those in its constructor,
+/// and has a `forward` of any signature. Changing a module while another thread uses it needs the caller's own lock.
+class Module : public std::enable_shared_from_this<Module> {
+ public:
+  Module() = default;
+  explicit Module(std::string name) : name_(std::move(name)) {}
+  Module(const Module&) = default;
+  Module(Module&&) = default;
+  Module& operator=(const Module&) = default;
+  Module& operator=(Module&&) = default;
+  virtual ~Module() = default;
+
+  /// The name given to the constructor, or else that of the most derived class.
+  const std::string& name() const;
+
+  /// A deep copy, on `device` if one is given. Throws unless the class derives from `Cloneable`.
+  virtual std::shared_ptr<Module> clone(const std::optional<Device>& device = std::nullopt) const;
+
+  // Registering. A name must be new among its kind, not empty, and free of dots. An undefined tensor reserves its name,
+  // but is left out of the lists below.
+
+  Tensor& register_parameter(std::string name, Tensor tensor, bool requires_grad = true);
+  /// State that is converted with the parameters, but not trained.
+  Tensor& register_buffer(std::string name, Tensor tensor);
+
+  template <class M>
+  std::shared_ptr<M> register_module(std::string name, std::shared_ptr<M> module) {
+    add_child(std::move(name), module);
+    return module;
+  }
+  template <class M>
+  std::shared_ptr<M> register_module(std::string name, const ModuleHolder<M>& holder) {
+    return register_module(std::move(name), holder.ptr());
+  }
+
+  /// These need a child of that name. Assign the result to the member that held the old one.
+  template <class M>
+  std::shared_ptr<M> replace_module(const std::string& name, std::shared_ptr<M> module) {
+    replace_child(name, module);
+    return module;
+  }
+  template <class M>
+  std::shared_ptr<M> replace_module(const std::string& name, const ModuleHolder<M>& holder) {
+    return replace_module(name, holder.ptr());
+  }
+  void unregister_module(const std::string& name);
+
+  // Listing. A module's own entries come in the order of registration, before its children's, which are named by their
+  // path, as in `encoder.0.weight`. What is registered twice is listed twice.
+
+  std::vector<Tensor> parameters(bool recurse = true) const;
+  OrderedDict<std::string, Tensor> named_parameters(bool recurse = true) const;
+  std::vector<Tensor> buffers(bool recurse = true) const;
+  OrderedDict<std::string, Tensor> named_buffers(bool recurse = true) const;
+  std::vector<std::shared_ptr<Module>> children() const;
+  OrderedDict<std::string, std::shared_ptr<Module>> named_children() const;
+  /// All descendants. To be included itself, this module must be owned by a holder or a `std::shared_ptr`.
+  std::vector<std::shared_ptr<Module>> modules(bool include_self = true) const;
+  OrderedDict<std::string, std::shared_ptr<Module>> named_modules(const std::string& name_prefix = {},
+                                                                  bool include_self = true) const;
+
+  // Calling a function on each of `named_modules`. Only the forms that pass a pointer need this module to be shared.
+
+  using ModuleApplyFunction = std::function<void(Module&)>;
+  using ConstModuleApplyFunction = std::function<void(const Module&)>;
+  using ModulePointerApplyFunction = std::function<void(const std::shared_ptr<Module>&)>;
+  using NamedModuleApplyFunction = std::function<void(const std::string&, Module&)>;
+  using ConstNamedModuleApplyFunction = std::function<void(const std::string&, const Module&)>;
+  using NamedModulePointerApplyFunction = std::function<void(const std::string&, const std::shared_ptr<Module>&)>;
+
+  void apply(const ModuleApplyFunction& function);
+  void apply(const ConstModuleApplyFunction& function) const;
+  void apply(const ModulePointerApplyFunction& function) const;
+  void apply(const NamedModuleApplyFunction& function, const std::string& name_prefix = {});
+  void apply(const ConstNamedModuleApplyFunction& function, const std::string& name_prefix = {}) const;
+  void apply(const NamedModulePointerApplyFunction& function, const std::string& name_prefix = {}) const;
+
+  /// Sets the mode of this module and its descendants. A new module is training.
+  virtual void train(bool on = true);
+  void eval() { train(false); }
+  virtual bool is_training() const noexcept { return is_training_; }
+
+  /// Converts all parameters, their gradients and all buffers, as seen through every handle to them.
+  virtual void to(Device device, Dtype dtype, bool non_blocking = false);
+  virtual void to(Dtype dtype, bool non_blocking = false);
+  virtual void to(Device device, bool non_blocking = false);
+
+  /// Makes every parameter's gradient undefined, or else fills those that exist with zeros.
+  virtual void zero_grad(bool set_to_none = true);
+
+  /// This module as an `M`, which is a module's class or its holder's; null if it is something else.
+  template <class M>
+  auto* as() noexcept {
+    if constexpr (std::is_base_of_v<Module, M>) {
+      return dynamic_cast<M*>(this);
+    } else {
+      return as<typename M::ContainedType>();
+    }
+  }
+  template <class M>
+  const auto* as() const noexcept {
+    return const_cast<Module*>(this)->as<M>();
+  }
+
+  /// Writes one line about this module alone, with no newline. `operator<<` adds the children's, indented.
+  virtual void pretty_print(std::ostream& out) const;
+  friend std::ostream& operator<<(std::ostream& out, const Module& module);
+
+ private:
+  template <class Derived>
+  friend class Cloneable;
+  using Tensors = OrderedDict<std::string, Tensor>;
+
+  void add_child(std::string name, std::shared_ptr<Module> child);
+  void replace_child(const std::string& name, std::shared_ptr<Module> child);
+  Tensors gather(Tensors Module::* kind, bool recurse) const;
+  std::shared_ptr<Module> shared_self() const;
+  void visit_descendants(const NamedModulePointerApplyFunction& function, const std::string& path) const;
+  void convert_own_tensors(TensorOptions options, bool non_blocking);
+  void print_tree(std::ostream& out, const std::string& indent) const;
+
+  // The steps of `Cloneable::clone`.
+  void unregister_all();
+  void copy_registered(const Module& original, const std::optional<Device>& device);
+  virtual void become_clone_of(const Module& original, const std::optional<Device>& device);
+
+  Tensors parameters_{"Parameter"};
+  Tensors buffers_{"Buffer"};
+  OrderedDict<std::string, std::shared_ptr<Module>> children_{"Submodule"};
+  std::optional<std::string> name_;
+  bool is_training_ = true;
+};
+
+/// The base of a module that can be cloned. `Derived` must be copyable, and register everything in `reset`, which its
+/// constructor calls.
+template <class Derived>
+class Cloneable : public Module {
+ public:
+  using Module::Module;
+
+  virtual void reset() = 0;
+
+  std::shared_ptr<Module> clone(const std::optional<Device>& device = std::nullopt) const override {
+    const std::shared_ptr<Cloneable> copy = std::make_shared<Derived>(static_cast<const Derived&>(*this));
+    copy->unregister_all();
+    copy->reset();
+    copy->copy_registered(*this, device);
+    return copy;
+  }
+
+ private:
+  // In place, since the parent's members already point at this object.
+  void become_clone_of(const Module& original, const std::optional<Device>& device) override {
+    const auto copy = std::dynamic_pointer_cast<Derived>(original.clone(device));
+    if (!copy) throw Error("clone: reset() made a " + name() + " where the original has a " + original.name());
+    static_cast<Derived&>(*this) = *copy;
+  }
+};
+
+}  // namespace astern::nn

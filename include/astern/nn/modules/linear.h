@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+
+#include "astern/nn/arg.h"
+#include "astern/nn/module.h"
+
+namespace astern::nn {
+
+struct LinearOptions {
+  LinearOptions(int64_t in_features, int64_t out_features) : in_features_(in_features), out_features_(out_features) {}
+
+  ASTERN_ARG(int64_t, in_features);
+  ASTERN_ARG(int64_t, out_features);
+  ASTERN_ARG(bool, bias) = true;
+};
+
+/// Maps `[..., in_features]` to `[..., out_features]`, as `input @ weight.t() + bias`.
+class LinearImpl : public Cloneable<LinearImpl> {
+ public:
+  LinearImpl(int64_t in_features, int64_t out_features) : LinearImpl(LinearOptions(in_features, out_features)) {}
+  explicit LinearImpl(const LinearOptions& options);
+
+  Tensor forward(const Tensor& input);
+
+  /// Draws the parameters anew, uniformly within `1 / sqrt(in_features)` of zero.
+  void reset_parameters();
+  void reset() override;
+  void pretty_print(std::ostream& out) const override;
+
+  LinearOptions options;
+  Tensor weight;  ///< `[out_features, in_features]`.
+  Tensor bias;    ///< `[out_features]`, or undefined.
+};
+ASTERN_MODULE(Linear);
+
+namespace functional {
+
+/// What `Linear` computes. `bias` may be undefined.
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
+
+}  // namespace functional
+}  // namespace astern::nn

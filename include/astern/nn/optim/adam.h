@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "astern/nn/arg.h"
+#include "astern/nn/optim/optimizer.h"
+
+namespace astern::optim {
+
+struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
+  using betas_t = std::tuple<double, double>;
+
+  AdamOptions(double lr = 1e-3) : lr_(lr) {}
+
+  double get_lr() const override { return lr(); }
+  void set_lr(double lr) override { lr_ = lr; }
+
+  ASTERN_ARG(double, lr);
+  /// How much of the averages of the gradient and of its square is kept at each step; each from 0 to below 1.
+  ASTERN_ARG(betas_t, betas) = { 0.9, 0.999 };
+  ASTERN_ARG(double, eps) = 1e-8;
+  /// Adds this multiple of the parameter to its gradient.
+  ASTERN_ARG(double, weight_decay) = 0;
+  /// Scales by the largest average square so far, rather than the latest.
+  ASTERN_ARG(bool, amsgrad) = false;
+
+ private:
+  void inherit(const OptimizerOptions& defaults) override;
+  void check() const override;
+};
+
+struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
+  ASTERN_ARG(int64_t, step) = 0;
+  ASTERN_ARG(Tensor, exp_avg);
+  ASTERN_ARG(Tensor, exp_avg_sq);
+  /// Undefined without `amsgrad`.
+  ASTERN_ARG(Tensor, max_exp_avg_sq);
+};
+
+/// Steps along the average gradient, divided by the root of its average square.
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults = {})
+      : Optimizer(param_groups, defaults.clone()) {}
+  explicit Adam(std::vector<Tensor> params, const AdamOptions& defaults = {})
+      : Optimizer(std::move(params), defaults.clone()) {}
+
+  Tensor step(LossClosure closure = nullptr) override;
+};
+
+}  // namespace astern::optim

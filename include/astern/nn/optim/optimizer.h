@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "astern/engine/tensor.h"
+
+namespace astern::optim {
+
+/// What an optimiser remembers about one parameter. Derive from `OptimizerCloneableParamState`.
+class OptimizerParamState {
+ public:
+  virtual ~OptimizerParamState() = default;
+
+  /// The copy shares its tensors with the original.
+  virtual std::unique_ptr<OptimizerParamState> clone() const = 0;
+};
+
+template <class Derived>
+class OptimizerCloneableParamState : public OptimizerParamState {
+ public:
+  std::unique_ptr<OptimizerParamState> clone() const override {
+    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+};
+
+/// An optimiser's settings for one group. They may change between steps. Derive from `OptimizerCloneableOptions`.
+class OptimizerOptions {
+ public:
+  virtual ~OptimizerOptions() = default;
+
+  virtual std::unique_ptr<OptimizerOptions> clone() const = 0;
+
+  /// The learning rate. These throw unless they are overridden.
+  virtual double get_lr() const;
+  virtual void set_lr(double lr);
+
+ private:
+  friend class Optimizer;
+
+  /// Called on a group's own options, with the optimiser's, when the group is added.
+  virtual void inherit(const OptimizerOptions& /*defaults*/) {}
+  /// Throws if a value is out of range.
+  virtual void check() const {}
+};
+
+template <class Derived>
+class OptimizerCloneableOptions : public OptimizerOptions {
+ public:
+  std::unique_ptr<OptimizerOptions> clone() const override {
+    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+};
+
+/// Parameters that share their options.
+class OptimizerParamGroup {
+ public:
+  OptimizerParamGroup(std::vector<Tensor> params, std::unique_ptr<OptimizerOptions> options = nullptr)
+      : params_(std::move(params)), options_(std::move(options)) {}
+  OptimizerParamGroup(const OptimizerParamGroup& other)
+      : params_(other.params_), options_(other.has_options() ? other.options_->clone() : nullptr) {}
+  OptimizerParamGroup(OptimizerParamGroup&&) = default;
+  OptimizerParamGroup& operator=(OptimizerParamGroup&&) = default;
+
+  std::vector<Tensor>& params() { return params_; }
+  const std::vector<Tensor>& params() const { return params_; }
+
+  /// A group in an optimiser always has options. `options()` throws if there are none.
+  bool has_options() const { return options_ != nullptr; }
+  OptimizerOptions& options();
+  const OptimizerOptions& options() const;
+  void set_options(std::unique_ptr<OptimizerOptions> options) { options_ = std::move(options); }
+
+ private:
+  std::vector<Tensor> params_;
+  std::unique_ptr<OptimizerOptions> options_;
+};
+
+/// Updates parameters from their gradients. A parameter whose gradient is undefined is skipped.
+class Optimizer {
+ public:
+  using LossClosure = std::function<Tensor()>;
+  /// Keyed by `parameter.impl().get()`. A parameter has no entry until a step needs one.
+  using State = std::unordered_map<void*, std::unique_ptr<OptimizerParamState>>;
+
+  Optimizer(const std::vector<OptimizerParamGroup>& param_groups, std::unique_ptr<OptimizerOptions> defaults);
+  Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOptions> defaults);
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// The parameters must be leaves. A group with no options gets a copy of `defaults()`. In a group with its own, each
+  /// option that has the value it was constructed with by default takes its value from `defaults()` instead.
+  void add_param_group(const OptimizerParamGroup& param_group);
+
+  /// Makes one update. If there is a `closure`, it runs first, with grad mode on, and its loss is returned.
+  virtual Tensor step(LossClosure closure = nullptr) = 0;
+
+  /// Makes every parameter's gradient undefined, or else fills those that exist with zeros.
+  void zero_grad(bool set_to_none = true);
+
+  /// The number of parameters in all groups.
+  size_t size() const;
+
+  std::vector<OptimizerParamGroup>& param_groups() { return param_groups_; }
+  const std::vector<OptimizerParamGroup>& param_groups() const { return param_groups_; }
+  State& state() { return state_; }
+  const State& state() const { return state_; }
+  OptimizerOptions& defaults() { return *defaults_; }
+  const OptimizerOptions& defaults() const { return *defaults_; }
+
+ protected:
+  /// A `step` that calls `update` on each parameter that has a gradient, with grad mode off. `state` is null until
+  /// `update` sets it.
+  using Update = void (*)(const Tensor& parameter, const OptimizerOptions& options,
+                          std::unique_ptr<OptimizerParamState>& state);
+  Tensor step_each(const LossClosure& closure, Update update);
+
+  std::vector<OptimizerParamGroup> param_groups_;
+  State state_;
+  std::unique_ptr<OptimizerOptions> defaults_;
+};
+
+}  // namespace astern::optim

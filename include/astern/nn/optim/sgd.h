@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "astern/nn/arg.h"
+#include "astern/nn/optim/optimizer.h"
+
+namespace astern::optim {
+
+struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
+  SGDOptions(double lr) : lr_(lr) {}
+
+  double get_lr() const override { return lr(); }
+  void set_lr(double lr) override { lr_ = lr; }
+
+  ASTERN_ARG(double, lr);
+  ASTERN_ARG(double, momentum) = 0;
+  /// The share of each gradient, after the first, that is kept out of the momentum.
+  ASTERN_ARG(double, dampening) = 0;
+  /// Adds this multiple of the parameter to its gradient.
+  ASTERN_ARG(double, weight_decay) = 0;
+  /// Needs momentum, and no dampening.
+  ASTERN_ARG(bool, nesterov) = false;
+
+ private:
+  void inherit(const OptimizerOptions& defaults) override;
+  void check() const override;
+};
+
+struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
+  ASTERN_ARG(Tensor, momentum_buffer);
+};
+
+/// Stochastic gradient descent. As in LibTorch, it writes through `data()`, so a graph that saved a parameter before a
+/// step sees the new values and raises no error.
+class SGD : public Optimizer {
+ public:
+  explicit SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults)
+      : Optimizer(param_groups, defaults.clone()) {}
+  explicit SGD(std::vector<Tensor> params, const SGDOptions& defaults)
+      : Optimizer(std::move(params), defaults.clone()) {}
+
+  Tensor step(LossClosure closure = nullptr) override;
+};
+
+}  // namespace astern::optim

@@ -1,0 +1,38 @@
+// Named choices, such as `kSum`. Each has a type of its own, so an option accepts exactly those in its `std::variant`.
+#pragma once
+
+#define ASTERN_TAG(name)                          \
+  namespace enumtype {                            \
+  struct name {                                   \
+    friend bool operator==(name, name) = default; \
+  };                                              \
+  }                                               \
+  inline constexpr enumtype::name name
+
+namespace astern {
+
+// Reductions.
+ASTERN_TAG(kNone);
+ASTERN_TAG(kMean);
+ASTERN_TAG(kSum);
+
+// Whether an initialisation keeps the variance of the forward pass or of the backward pass.
+ASTERN_TAG(kFanIn);
+ASTERN_TAG(kFanOut);
+
+// What follows a layer that is being initialised.
+ASTERN_TAG(kLinear);
+ASTERN_TAG(kConv1D);
+ASTERN_TAG(kConv2D);
+ASTERN_TAG(kConv3D);
+ASTERN_TAG(kConvTranspose1D);
+ASTERN_TAG(kConvTranspose2D);
+ASTERN_TAG(kConvTranspose3D);
+ASTERN_TAG(kSigmoid);
+ASTERN_TAG(kTanh);
+ASTERN_TAG(kReLU);
+ASTERN_TAG(kLeakyReLU);
+
+}  // namespace astern
+
+#undef ASTERN_TAG
