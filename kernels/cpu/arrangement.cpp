@@ -76,8 +76,10 @@ Arrangement arrange(const LoopNest& nest) {
   for (size_t loop = 0; loop < nest.extents.size(); ++loop) {
     if (nest.extents[loop] > 1) loops.push_back(static_cast<int>(loop));
   }
+  const auto is_break = [&](int outer, int inner) { return !is_one_run(nest, outer, inner); };
+  const bool is_contiguous = std::ranges::adjacent_find(loops, is_break) == loops.end();
   // A scatter's writes may collide, so their order is fixed.
-  if (loops.size() > 1 && std::ranges::none_of(nest.body, is_scatter)) order_by_strides(nest, loops);
+  if (!is_contiguous && std::ranges::none_of(nest.body, is_scatter)) order_by_strides(nest, loops);
 
   Arrangement result;
   if (loops.empty()) {  // One point shares the code of a contiguous run.
@@ -87,7 +89,7 @@ Arrangement arrange(const LoopNest& nest) {
   Structure& structure = result.structure;
   append_loops(nest, loops, false, result);
   structure.num_kept = static_cast<int>(result.extents.size());
-  append_loops(nest, loops, true, result);
+  if (nest.reduced != 0) append_loops(nest, loops, true, result);
   structure.num_loops = static_cast<int>(result.extents.size());
   const bool reduces_rows = !loops.empty() && contains(nest.reduced, loops.back());
   structure.vector_loop = (reduces_rows ? structure.num_loops : structure.num_kept) - 1;

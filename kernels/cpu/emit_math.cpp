@@ -176,7 +176,8 @@ Value shifted_sine(const Value& x, int quarters, const std::string& name) {
   const Value near = select(equal(quadrant & 2, 0), magnitude, -magnitude);
 
   const Value is_far = abs(x) > format.trig_limit;
-  return when(any(is_far), {near}, [&] { return Values{select(is_far, call_by_lane(name, x, x.lanes()), near)}; })[0];
+  const auto ask_libm = [&] { return Values{select(is_far, call_by_lane(name, x, x.lanes()), near)}; };
+  return when(any(is_far), {near}, ask_libm, ir::Odds::kRare)[0];
 }
 
 }  // namespace

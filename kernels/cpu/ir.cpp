@@ -1,6 +1,7 @@
 #include "kernels/cpu/ir.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -60,6 +61,9 @@ struct Builder {
     return emit.CreateIntToPtr(raw(address), widened(emit.getPtrTy(), address.lanes()));
   }
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(context, "", function); }
+  llvm::MDNode* weights(Odds odds) {
+    return odds == Odds::kRare ? llvm::MDBuilder(context).createUnlikelyBranchWeights() : nullptr;
+  }
 
   /// Phis at the start of the current block, whose first way in is from `block`.
   Values merge(const Values& values, llvm::BasicBlock* block) {
@@ -334,10 +338,10 @@ Values loop(const Value& begin, const Value& end, int step, const Values& state,
   return current;
 }
 
-Values when(const Value& condition, const Values& otherwise, FunctionRef<Values()> body) {
+Values when(const Value& condition, const Values& otherwise, FunctionRef<Values()> body, Odds odds) {
   Builder& b = Builder::of(condition);
   llvm::BasicBlock *before = b.emit.GetInsertBlock(), *inside = b.new_block(), *after = b.new_block();
-  b.emit.CreateCondBr(Builder::raw(condition), inside, after);
+  b.emit.CreateCondBr(Builder::raw(condition), inside, after, b.weights(odds));
   b.emit.SetInsertPoint(after);
   Values phis = b.merge(otherwise, before);
   b.emit.SetInsertPoint(inside);
@@ -350,7 +354,7 @@ Values when(const Value& condition, const Values& otherwise, FunctionRef<Values(
 void fail_if(const Value& condition, FunctionRef<void()> report) {
   Builder& b = Builder::of(condition);
   llvm::BasicBlock *failed = b.new_block(), *passed = b.new_block();
-  b.emit.CreateCondBr(Builder::raw(condition), failed, passed);
+  b.emit.CreateCondBr(Builder::raw(condition), failed, passed, b.weights(Odds::kRare));
   b.emit.SetInsertPoint(failed);
   report();
   b.emit.CreateRet(b.emit.getFalse());

@@ -121,8 +121,10 @@ class Function {
 /// `for (i = begin; i < end; i += step) state = body(i, state)`, which gives the last state. `end` is no literal.
 Values loop(const Value& begin, const Value& end, int step, const Values& state,
             FunctionRef<Values(const Value& index, const Values& state)> body);
+/// What is rare is kept off the fast path, with any registers that it must save.
+enum class Odds : uint8_t { kEven, kRare };
 /// `condition ? body() : otherwise`.
-Values when(const Value& condition, const Values& otherwise, FunctionRef<Values()> body);
+Values when(const Value& condition, const Values& otherwise, FunctionRef<Values()> body, Odds odds = Odds::kEven);
 /// If the condition holds, runs `report` and returns false from the function.
 void fail_if(const Value& condition, FunctionRef<void()> report);
 

@@ -20,6 +20,8 @@ constexpr int64_t kMostPieces = 64;
 constexpr int64_t kLeastPointsPerPiece = 1 << 15;
 /// Column sums go down this many rows at a time, so that the prefetcher can follow each row across.
 constexpr int64_t kStripHeight = 32;
+/// Transposing work goes down this many columns at a time, so that the lines that one row loads last for the next.
+constexpr int64_t kStripWidth = 64;
 
 struct Range {
   int64_t begin, end;
@@ -46,6 +48,7 @@ class Launch {
     const int64_t threads = threads_worth_using();
     const int64_t pieces = num_pieces();
     if (pieces > 0) return run_in_pieces(pieces, threads);
+    if (transposes()) return run_in_strips(threads);
     static constexpr std::array<int64_t, kMostDimensions> kOrigin{};
     if (threads == 1) return call(kOrigin.data(), arrangement_.extents.data(), {});
     for_each_slice(1, threads, [&](Box& box, int64_t) { call(box, {}); });
@@ -65,6 +68,18 @@ class Launch {
   int64_t unit_of(int loop) const { return loop == structure_.vector_loop ? kWidestVector : 1; }
   int64_t units_of(int loop) const { return (extent(loop) + unit_of(loop) - 1) / unit_of(loop); }
   bool sums_columns() const { return structure_.vector_loop < structure_.num_kept; }
+
+  /// Whether it is wide, and some access jumps along the vector loop but creeps along the one outside it.
+  bool transposes() const {
+    const int inner = structure_.num_loops - 1;
+    if (inner == 0 || inner >= structure_.num_kept || extent(inner) < 4 * kStripWidth || code_.scatters) return false;
+    const size_t count = structure_.motions.size();
+    const int64_t* outer_strides = &arrangement_.strides[(inner - 1) * count];
+    for (size_t access = 0; access < count; ++access) {
+      if (outer_strides[access] == 1 && outer_strides[count + access] > kWidestVector) return true;
+    }
+    return false;
+  }
 
   /// Of loops `first` to `last - 1`, the outermost that can be cut in `parts` evenly enough, or else the longest.
   int loop_to_cut(int first, int last, int64_t parts) const {
@@ -108,6 +123,16 @@ class Launch {
       Box box{Dims(arrangement_.extents.size()), arrangement_.extents};
       box.narrow(loop, part_of(extent(loop), unit_of(loop), task % slices, slices));
       visit(box, task / slices);
+    });
+  }
+
+  void run_in_strips(int64_t threads) const {
+    const int loop = structure_.vector_loop;
+    for_each_slice(1, threads, [&](Box& box, int64_t) {
+      for (int64_t left = box.begin[loop], end = box.end[loop]; left < end; left += kStripWidth) {
+        box.narrow(loop, {left, std::min(left + kStripWidth, end)});
+        call(box, {});
+      }
     });
   }
 

@@ -1,6 +1,8 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <fstream>
+#include <iterator>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -234,6 +236,35 @@ TEST_CASE("A bad index stops a gather from an empty buffer before it reads") {
   nest.store(nest.add(kGather, kFloat32, nest.access(Data(kFloat32, 0), {0}), index), {1});
   Backend& backend = backend_with(GENERATE(0, 8, 16));
   CHECK_ERROR(nest.run(backend), "index 0 is out of range for a dimension of size 0");
+}
+
+TEST_CASE("A wide transposing update changes each element once") {
+  constexpr int64_t kRows = 90, kColumns = 333;
+  Nest nest({kRows, kColumns});
+  const int16_t transposed = nest.load(counting(kInt32, kRows * kColumns), {1, kRows});
+  const int16_t old = nest.load(counting(kInt32, kRows * kColumns), {kColumns, 1});
+  nest.add(kStore, kInt32, 1, nest.map(Op::kAdd, old, transposed));
+  const Data expected(kInt32, kRows * kColumns, [](int64_t i) { return i + i % kColumns * kRows + i / kColumns; });
+  CHECK(with_threads(GENERATE(1, 3), [&] { return nest.run(cpu_backend()); }).has_bits_of(expected));
+}
+
+TEST_CASE("Dropping code unmaps it, and leaves other code working") {
+  const auto adder = [](int term) {
+    return cpu::generate("an adder", cpu::Target::host(), [&](const cpu::ir::Function& function) {
+      store(function.address_of(0), function.field(0) + term);
+    });
+  };
+  const auto num_code_mappings = [] {
+    std::ifstream maps("/proc/self/maps");
+    return std::count(std::istream_iterator<std::string>(maps), {}, "r-xp");
+  };
+  const auto kept = adder(1000);
+  const auto before = num_code_mappings();
+  int64_t total = 0;
+  for (int term = 1; term <= 10; ++term) (*adder(term))(&total);
+  (*kept)(&total);
+  CHECK(total == 1055);
+  CHECK(num_code_mappings() == before);
 }
 
 TEST_CASE("Positions and sums go past 32 bits") {
