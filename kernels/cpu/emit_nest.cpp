@@ -21,10 +21,24 @@ int64_t scale_of(const Instruction& instruction) {
   return instruction.kind == kPosition ? 1 : static_cast<int64_t>(elementSize(instruction.dtype));
 }
 
-/// One register of the widest floating-point type that is not there only to hold constants.
+/// The most costly ops that wait on each other in turn.
+int longest_chain(ArrayRef<Instruction> body) {
+  std::vector<int> lengths;
+  for (const Instruction& instruction : body) {
+    int length = 0;
+    for (const int16_t arg : instruction.args) length = arg < 0 ? length : std::max(length, lengths[arg]);
+    lengths.push_back(length + (instruction.kind == kMap && info(instruction.op).is_costly ? 1 : 0));
+  }
+  return lengths.empty() ? 0 : std::ranges::max(lengths);
+}
+
+/// A value takes one register; float64 beside float32 is mostly constants and sums, and takes two. The processor cannot
+/// overlap the iterations of a long chain, so there each does twice the work.
 int lanes_for(ArrayRef<Instruction> body, Target target) {
+  constexpr int kLongChain = 6;
   const auto has = [&](Dtype dtype) { return std::ranges::count(body, dtype, &Instruction::dtype) > 0; };
-  return has(kFloat64) && !has(kFloat32) ? target.lanes / 2 : target.lanes;
+  const int lanes = has(kFloat64) && !has(kFloat32) ? target.lanes / 2 : target.lanes;
+  return longest_chain(body) >= kLongChain ? 2 * lanes : lanes;
 }
 
 /// For each instruction, how many loops must be open around it. It is computed there, and no deeper.

@@ -13,7 +13,7 @@ namespace {
 
 /// The least work that pays for another thread: about 8 microseconds, in the unit of `cost_of`.
 constexpr double kCostPerThread = 200'000;
-/// The vector loop is cut at multiples of this, which no vector is wider than.
+/// The vector loop is cut at multiples of this: the lanes of the widest register.
 constexpr int64_t kWidestVector = 16;
 
 constexpr int64_t kMostPieces = 64;

@@ -173,6 +173,19 @@ TEST_CASE("Each inlined function stays within its stated error") {
   }
 }
 
+TEST_CASE("A long chain gives the same bits fused as one op at a time") {
+  Backend& backend = backend_with(GENERATE(4, 8, 16));
+  Data expected = GENERATE(samples<float>(50), samples<double>(50));
+  Nest nest({expected.size()});
+  int16_t value = nest.load(expected, {1});
+  for (const Op op : {kSin, kExp, kLog1p, kCos, kTanh, kSqrt, kErf}) {
+    value = nest.map(op, value);
+    expected = map_all(backend, op, {expected});
+  }
+  nest.store(value, {1});
+  CHECK(first_difference(nest.run(backend), expected) == -1);
+}
+
 TEST_CASE("An inlined function gives the same bits on a scalar and in vectors of any width") {
   const Data input = GENERATE(samples<float>(200), samples<double>(200));
   for (const Function& function : kFunctions) {
