@@ -9,7 +9,13 @@ namespace astern::kernels {
 namespace cpu {
 namespace {
 
-bool has_points(const LoopNest& nest) { return std::ranges::find(nest.extents, 0) == nest.extents.end(); }
+// The reference back end takes what these refuse: work from destructors at exit, and nests with no points, which at
+// most store a reduction's identity.
+bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::count(nest.extents, 0) == 0; }
+
+void run_matmul(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
+  can_generate() ? multiply(matmul, buffers, target) : reference_backend().run(matmul, buffers);
+}
 
 class NestKernel final : public Kernel {
  public:
@@ -27,7 +33,7 @@ class MatmulKernel final : public Kernel {
  public:
   MatmulKernel(Matmul matmul, Target target) : matmul_(std::move(matmul)), target_(target) {}
 
-  void run(ArrayRef<Buffer> buffers) const override { multiply(matmul_, buffers, target_); }
+  void run(ArrayRef<Buffer> buffers) const override { run_matmul(matmul_, buffers, target_); }
 
  private:
   Matmul matmul_;
@@ -39,8 +45,7 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Target target) : target_(target) {}
 
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override {
-    // With no points there is at most a reduction's identity to store, which is not worth generating code for.
-    return has_points(nest) ? std::make_unique<NestKernel>(nest, target_) : reference_backend().prepare(nest);
+    return is_native(nest) ? std::make_unique<NestKernel>(nest, target_) : reference_backend().prepare(nest);
   }
 
   std::unique_ptr<const Kernel> prepare(const Matmul& matmul) override {
@@ -48,7 +53,7 @@ class CpuBackend final : public Backend {
   }
 
   void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
-    if (has_points(nest)) {
+    if (is_native(nest)) {
       const Arrangement arrangement = arrange(nest);
       const NestCode* code = borrow_code(nest, arrangement.structure, target_);
       if (code) return launch(*code, arrangement, buffers);
@@ -56,7 +61,7 @@ class CpuBackend final : public Backend {
     Backend::run(nest, buffers);
   }
 
-  void run(const Matmul& matmul, ArrayRef<Buffer> buffers) override { multiply(matmul, buffers, target_); }
+  void run(const Matmul& matmul, ArrayRef<Buffer> buffers) override { run_matmul(matmul, buffers, target_); }
 
  private:
   Target target_;

@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -21,6 +22,8 @@ namespace astern::kernels::cpu {
 namespace {
 
 namespace orc = llvm::orc;
+
+std::atomic<bool> is_exiting = false;
 
 void check(llvm::Error error) {
   if (error) fail("cannot generate code for this machine: {}", llvm::toString(std::move(error)));
@@ -52,6 +55,21 @@ class Toolchain {
   static Toolchain& get() {
     static Toolchain& instance = *new Toolchain;
     return instance;
+  }
+
+  /// The lock under which LLVM may be used.
+  std::unique_lock<std::mutex> enter() {
+    std::unique_lock lock(mutex);
+    if (is_exiting) fail("cannot generate code while the process exits");
+    return lock;
+  }
+
+  /// Any use of LLVM may make statics. This comes after, so that `exit` reaches its handler before their destructors.
+  static void watch_for_exit() {
+    std::atexit([] {
+      const std::lock_guard lock(get().mutex);
+      is_exiting = true;
+    });
   }
 
   llvm::TargetMachine& machine(Target target) {
@@ -86,6 +104,8 @@ void verify(const llvm::Module& module) {
 
 }  // namespace
 
+bool can_generate() { return !is_exiting.load(std::memory_order_relaxed); }
+
 Target Target::host() {
   orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
   if (has_feature(machine, "avx512bw")) return {16};
@@ -95,7 +115,7 @@ Target Target::host() {
 // The IR is hoisted and vectorised as it is written, so it goes to the code generator with no passes of its own.
 ObjectFile compile(ir::Function& function, const std::string& symbol, Target target) {
   Toolchain& tools = Toolchain::get();
-  const std::lock_guard lock(tools.mutex);
+  const std::unique_lock lock = tools.enter();
   llvm::TargetMachine& machine = tools.machine(target);
   llvm::Module& module = function.finish(symbol);
   module.setDataLayout(machine.createDataLayout());
@@ -108,14 +128,14 @@ struct LinkedCode::Library {
 
   ~Library() {
     const std::lock_guard lock(Toolchain::get().mutex);
-    if (tracker) llvm::consumeError(tracker->remove());
+    if (tracker && !is_exiting) llvm::consumeError(tracker->remove());
     tracker.reset();
   }
 };
 
 LinkedCode::LinkedCode(const ObjectFile& object) : library_(std::make_unique<Library>()) {
   Toolchain& tools = Toolchain::get();
-  const std::lock_guard lock(tools.mutex);
+  const std::unique_lock lock = tools.enter();
   orc::LLJIT& linker = tools.linker();
   library_->tracker = linker.getMainJITDylib().createResourceTracker();
   check(linker.addObjectFile(library_->tracker, llvm::MemoryBuffer::getMemBufferCopy(object.bytes)));
@@ -131,6 +151,7 @@ std::unique_ptr<const LinkedCode> generate(const std::string& description, Targe
   ir::Function function;
   emit(function);
   auto code = std::make_unique<const LinkedCode>(compile(function, fmt::format("astern_kernel_{}", ++serial), target));
+  Toolchain::watch_for_exit();
   ++cache::counters().kernels_compiled;
   if (logging::enabled(logging::Channel::kKernels)) {
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;

@@ -17,6 +17,9 @@ struct Target {
   bool has_cheap_masks() const { return lanes == 16; }
 };
 
+/// False once `exit` may have destroyed LLVM's statics. Code that is already linked still runs.
+bool can_generate();
+
 /// Relocatable code that defines one function.
 struct ObjectFile {
   std::string symbol;

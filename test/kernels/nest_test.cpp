@@ -1,6 +1,8 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <numeric>
@@ -181,6 +183,12 @@ Nest sum_of(const Data& data, int64_t rows, int64_t columns, DimSet reduced) {
   return nest;
 }
 
+int status_of(pid_t child) {
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
 TEST_CASE("Random small nests give the reference's results") { check_random_nests(600, false); }
 
 TEST_CASE("Random nests that are cut among threads give the reference's results") { check_random_nests(90, true); }
@@ -323,9 +331,23 @@ TEST_CASE("A forked child runs old code and generates new") {
     fresh.store(fresh.map(Op::kNeg, fresh.map(Op::kNot, fresh.load(counting(kInt32, 2), {1}))), {1});
     _exit(sum.run(cpu_backend())[0] == expected && fresh.run(cpu_backend())[1] == 2 ? 0 : 1);
   }
-  int status = -1;
-  waitpid(child, &status, 0);
-  CHECK(status == 0);
+  CHECK(status_of(child) == 0);
+}
+
+TEST_CASE("New ops still run in destructors at exit") {
+  static constexpr auto is_right = [](Op op, float expected) {
+    Nest nest({2});
+    nest.store(nest.map(op, nest.map(Op::kNeg, nest.map(Op::kCeil, nest.load(counting(kFloat32, 2), {1})))), {1});
+    return nest.run(cpu_backend())[1] == expected;
+  };
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    std::atexit([] { _exit(!cpu::can_generate() && is_right(Op::kAbs, 1) ? 0 : 1); });
+    if (!is_right(Op::kFloor, -1)) _exit(2);
+    std::exit(3);
+  }
+  CHECK(status_of(child) == 0);
 }
 
 TEST_CASE("The reference refuses nests that break the rules") {
