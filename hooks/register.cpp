@@ -34,7 +34,7 @@ Place place_of(const Tensor& tensor) {
 
 Place place_of(autograd::Node& node) { return {static_cast<engine::NodeImpl&>(node).hooks()}; }
 
-HookHandle add(Place place, HookKind kind, std::shared_ptr<Hook> hook, std::string name) {
+HookHandle attach(Place place, HookKind kind, std::shared_ptr<Hook> hook, std::string name) {
   compiler::refuse_if_recording("registers a hook");
   if (!hook) fail("register_hook: the hook is null or empty");
   const bool is_ordinary = dynamic_cast<const detail::OrdinaryHook*>(hook.get()) != nullptr;
@@ -57,7 +57,7 @@ void check_requires_grad(std::string_view op, const Tensor& tensor) {
 HookHandle Tensor::register_hook(HookFor<HookKind::kTensor> hook, std::string name) const {
   compiler::refuse_if_recording("registers a hook");
   check_requires_grad("register_hook", *this);
-  return add(place_of(*this), HookKind::kTensor, std::move(hook).take(), std::move(name));
+  return attach(place_of(*this), HookKind::kTensor, std::move(hook).take(), std::move(name));
 }
 
 HookHandle Tensor::register_post_accumulate_grad_hook(HookFor<HookKind::kPostAccumulate> hook, std::string name) const {
@@ -66,15 +66,15 @@ HookHandle Tensor::register_post_accumulate_grad_hook(HookFor<HookKind::kPostAcc
     fail("register_post_accumulate_grad_hook: only a leaf accumulates gradients, and this tensor came from {}",
          grad_fn()->name());
   }
-  return add(place_of(*this), HookKind::kPostAccumulate, std::move(hook).take(), std::move(name));
+  return attach(place_of(*this), HookKind::kPostAccumulate, std::move(hook).take(), std::move(name));
 }
 
 HookHandle autograd::Node::register_prehook(HookFor<HookKind::kPre> hook, std::string name) {
-  return add(place_of(*this), HookKind::kPre, std::move(hook).take(), std::move(name));
+  return attach(place_of(*this), HookKind::kPre, std::move(hook).take(), std::move(name));
 }
 
 HookHandle autograd::Node::register_hook(HookFor<HookKind::kPost> hook, std::string name) {
-  return add(place_of(*this), HookKind::kPost, std::move(hook).take(), std::move(name));
+  return attach(place_of(*this), HookKind::kPost, std::move(hook).take(), std::move(name));
 }
 
 void HookHandle::remove() const {
