@@ -14,8 +14,8 @@ using CompositeBody = FunctionRef<std::vector<Array>(ArrayRef<Array> inputs)>;
 /// does not count. So `key` must identify all else that `body` depends on.
 ///
 /// Inputs may be undefined, and may be numbers, whose values are then free to change. `body` may write to its inputs,
-/// and may return them or views of them. It is simply called if this thread is recording, or if an input that it writes
-/// overlaps another.
+/// and may return them or views of them. It is simply called if this thread is recording, if tracing it throws
+/// `Untraceable`, or if an input that it writes overlaps another.
 std::vector<Array> run_composite(IntArrayRef key, ArrayRef<Array> inputs, CompositeBody body);
 
 }  // namespace astern::compiler

@@ -33,14 +33,14 @@ struct Numbering {
 
 struct Loop {
   int64_t extent;
+  int64_t stride;  // In the numbering.
   Axis host;
   Axis guest;
-  bool repeats;
 };
 using LoopList = SmallVector<Loop, 5>;
 
 // Cuts the numbers wherever either side starts a loop. That works only if each cut divides the next.
-std::optional<LoopList> common_refinement(const Numbering& host, const Numbering& guest, int64_t size) {
+std::optional<LoopList> common_refinement(const Numbering& host, const Numbering& guest) {
   Dims cuts = host.strides;
   cuts.append(guest.strides);
   cuts.push_back(std::max(host.count, guest.count));
@@ -49,7 +49,7 @@ std::optional<LoopList> common_refinement(const Numbering& host, const Numbering
   for (size_t i = 0; i + 1 < cuts.size(); ++i) {
     if (cuts[i] == cuts[i + 1]) continue;
     if (cuts[i + 1] % cuts[i] != 0) return std::nullopt;
-    loops.push_back({cuts[i + 1] / cuts[i], host.axis_of(cuts[i]), guest.axis_of(cuts[i]), cuts[i] >= size});
+    loops.push_back({cuts[i + 1] / cuts[i], cuts[i], host.axis_of(cuts[i]), guest.axis_of(cuts[i])});
   }
   return loops;
 }
@@ -67,17 +67,17 @@ std::optional<Alignment> align(const Loops& host, const Dims& host_strides, cons
   const Numbering a(host, host_strides, size);
   const Numbering b(guest, guest_strides, size);
   if (!a.is_dense() || !b.is_dense() || (a.count != b.count && std::min(a.count, b.count) != size)) return std::nullopt;
-  auto loops = common_refinement(a, b, size);
+  auto loops = common_refinement(a, b);
   if (!loops) return std::nullopt;
 
   // In the host's order, so that its members need no change unless one of its loops is cut.
-  std::ranges::reverse(*loops);
-  std::ranges::stable_sort(*loops, {},
-                           [](const Loop& loop) { return loop.host.scale == 0 ? kMostDimensions : loop.host.dim; });
+  std::ranges::sort(*loops, {}, [](const Loop& loop) {
+    return std::pair(loop.host.scale == 0 ? kMostDimensions : loop.host.dim, -loop.stride);
+  });
   Alignment alignment;
   DimSet repeating = 0;
   for (const Loop& loop : *loops) {
-    if (loop.repeats) repeating |= DimSet{1} << alignment.host.size();
+    if (loop.stride >= size) repeating |= DimSet{1} << alignment.host.size();
     alignment.domain.extents.push_back(loop.extent);
     alignment.host.push_back(loop.host);
     alignment.guest.push_back(loop.guest);

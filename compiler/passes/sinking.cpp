@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "compiler/indexing.h"
 
@@ -52,7 +53,7 @@ class Sinker {
     }
     std::vector<Value> order(dataflow_.nodes.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](Value value) { return originals_[value]; });
+    std::ranges::sort(order, {}, [&](Value value) { return std::pair(originals_[value], value); });
     dataflow_.rearrange(order);
   }
 
