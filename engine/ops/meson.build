@@ -1,2 +1,18 @@
 sources += files(
+  'extremes.cpp',
+  'indexing.cpp',
+  'joining.cpp',
+  'losses.cpp',
+  'picking.cpp',
+  'products.cpp',
+  'rearrangements.cpp',
+  'reducing.cpp',
+  'reshaping.cpp',
+  'shapes.cpp',
+  'slicing.cpp',
+  'softmax.cpp',
+  'statistics.cpp',
+  'structural_methods.cpp',
+  'subscripts.cpp',
+  'sums.cpp',
 )

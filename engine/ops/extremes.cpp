@@ -1,0 +1,112 @@
+// The largest and smallest elements, and where they are.
+#include <utility>
+
+#include "compiler/prim.h"
+#include "engine/differentiable.h"
+#include "engine/fused.h"
+#include "engine/ops/reducing.h"
+#include "engine/ops/shapes.h"
+
+namespace astern {
+
+using namespace engine;
+
+namespace {
+
+// The NaNs among the elements share the gradient.
+Tensor extreme_of_all(const char* name, std::string_view op, Reducer reducer, const Tensor& x) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& best) {
+    return fused(
+        [](const Tensor& grad, const Tensor& x, const Tensor& best) {
+          const Tensor chosen = holds_extreme(x, best);
+          return where(chosen, grad / chosen.sum(), 0);
+        },
+        grad, x, best);
+  };
+  Array best = reduce(op, reducer, array_of(x, op).dtype(), x, {}, false);
+  return differentiable(name, std::move(best), {wrt(x, gradient, x, save_result)});
+}
+
+// Here a NaN makes the gradient of its whole row NaN, as in LibTorch.
+Tensor extreme_along(const char* name, std::string_view op, Reducer reducer, const Tensor& x, IntArrayRef dims,
+                     bool keepdim) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& best, IntArrayRef dims) {
+    return fused(
+        [](const Tensor& grad, const Tensor& x, const Tensor& best, IntArrayRef dims) {
+          const Tensor chosen = x == restore_dims(best, x.sizes(), dims);
+          return restore_dims(grad, x.sizes(), dims) / chosen.sum(dims, true) * chosen;
+        },
+        grad, x, best, dims);
+  };
+  Array best = reduce(op, reducer, array_of(x, op).dtype(), x, dims, keepdim);
+  return differentiable(name, std::move(best), {wrt(x, gradient, x, save_result, dims)});
+}
+
+// The extreme values, and the first index of each. `dims` holds one dimension, or none for a flat index.
+std::vector<Tensor> locate(std::string_view op, Reducer reducer, const Tensor& x, IntArrayRef dims, bool keepdim) {
+  check_has_choice(array_of(x, op).sizes(), dims, op);
+  const NoGradGuard no_grad;
+  return fused(
+      [](const Tensor& x, Reducer reducer, IntArrayRef dims, bool keepdim) -> std::vector<Tensor> {
+        const IntArrayRef sizes = x.sizes();
+        const Tensor best = reducer == Reducer::kMax ? x.amax(dims, keepdim) : x.amin(dims, keepdim);
+        const Tensor positions = dims.empty() ? wrap(prim::positions(sizes, Layout::contiguous(sizes).strides))
+                                              : positions_along(sizes, wrap_dim(dims[0], sizes, "max"));
+        const Tensor chosen = holds_extreme(x, restore_dims(best, sizes, dims));
+        return {best, where(chosen, positions, INT64_MAX).amin(dims, keepdim)};
+      },
+      x, reducer, dims, keepdim);
+}
+
+std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view op, Reducer reducer, const Tensor& x,
+                                              int64_t dim, bool keepdim) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t dim) {
+    return fused(
+        [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t dim) {
+          const Tensor chosen = positions_along(sizes, dim) == restore_dims(indices, sizes, dim);
+          return where(chosen, restore_dims(grad, sizes, dim), 0);
+        },
+        grad, indices, sizes, dim);
+  };
+  const std::vector<Tensor> found = locate(op, reducer, x, dim, keepdim);
+  const Tensor& indices = found[1];
+  return {
+      differentiable(name, array_of(found[0]), {wrt(x, gradient, indices, x.sizes(), wrap_dim(dim, x.sizes(), op))}),
+      indices};
+}
+
+IntArrayRef as_list(const optional<int64_t>& dim) { return dim ? IntArrayRef(*dim) : IntArrayRef(); }
+
+}  // namespace
+
+Tensor max(const Tensor& x) { return extreme_of_all("MaxBackward1", "max", Reducer::kMax, x); }
+Tensor min(const Tensor& x) { return extreme_of_all("MinBackward1", "min", Reducer::kMin, x); }
+
+Tensor amax(const Tensor& x, IntArrayRef dims, bool keepdim) {
+  return extreme_along("AmaxBackward0", "amax", Reducer::kMax, x, dims, keepdim);
+}
+
+Tensor amin(const Tensor& x, IntArrayRef dims, bool keepdim) {
+  return extreme_along("AminBackward0", "amin", Reducer::kMin, x, dims, keepdim);
+}
+
+std::tuple<Tensor, Tensor> max(const Tensor& x, int64_t dim, bool keepdim) {
+  return extreme_with_index("MaxBackward0", "max", Reducer::kMax, x, dim, keepdim);
+}
+
+std::tuple<Tensor, Tensor> min(const Tensor& x, int64_t dim, bool keepdim) {
+  return extreme_with_index("MinBackward0", "min", Reducer::kMin, x, dim, keepdim);
+}
+
+Tensor argmax(const Tensor& x, optional<int64_t> dim, bool keepdim) {
+  return locate("argmax", Reducer::kMax, x, as_list(dim), keepdim)[1];
+}
+
+Tensor argmin(const Tensor& x, optional<int64_t> dim, bool keepdim) {
+  return locate("argmin", Reducer::kMin, x, as_list(dim), keepdim)[1];
+}
+
+Tensor max(const Tensor& x, const Tensor& other) { return maximum(x, other); }
+Tensor min(const Tensor& x, const Tensor& other) { return minimum(x, other); }
+
+}  // namespace astern

@@ -1,0 +1,221 @@
+// Ops that index along one dimension.
+#include <numeric>
+#include <utility>
+
+#include "engine/differentiable.h"
+#include "engine/fused.h"
+#include "engine/in_place.h"
+#include "engine/ops/picking.h"
+#include "engine/ops/shapes.h"
+
+namespace astern {
+
+using namespace engine;
+using prim::Scatter;
+
+namespace {
+
+// The elements of shape `sizes` at their own positions in `x`, except along `dim`. A 0-dim `x` has one element there.
+Selection select_along(const Tensor& x, int64_t dim, IntArrayRef sizes, const Array& index, Op check) {
+  Selection selection{sizes, Dims(sizes.size()), {}};
+  std::iota(selection.axes.begin(), selection.axes.end(), 0);
+  if (!sizes.empty()) selection.axes[dim] = Selection::kIndexed;
+  selection.indices.push_back({dim, checked_indices(check, index, x.dim() == 0 ? 1 : x.size(dim))});
+  return selection;
+}
+
+// What `index_select` reads.
+Selection select_slices(std::string_view op, const Tensor& x, int64_t dim, const Tensor& index,
+                        Op check = Op::kCheckIndex) {
+  Dims sizes = array_of(x, op).sizes();
+  dim = wrap_dim(dim, sizes, op);
+  const Array& list = index_array(index, op);
+  if (list.dim() > 1) fail("{}: the index must be a vector, but has shape {}", op, list.sizes());
+  if (sizes.empty() && list.numel() != 1) fail("{}: a 0-dim tensor takes one index, but got {}", op, list.numel());
+  if (!sizes.empty()) sizes[dim] = list.numel();
+  checked_numel(sizes, op);
+  return select_along(x, dim, sizes, array_of(index.view(sizes_along(sizes, dim))), check);
+}
+
+// What `gather` reads. A 0-dim tensor or index counts as a vector of one element.
+Selection select_elements(std::string_view op, const Tensor& x, int64_t dim, const Tensor& index) {
+  const IntArrayRef sizes = array_of(x, op).sizes();
+  dim = wrap_dim(dim, sizes, op);
+  const Array& positions = index_array(index, op);
+  bool fits = std::max<int64_t>(positions.dim(), 1) == std::max<int64_t>(x.dim(), 1);
+  for (int64_t d = 0; fits && d < positions.dim(); ++d) fits = d == dim || positions.sizes()[d] <= sizes[d];
+  if (!fits) {
+    fail("{}: an index of shape {} does not fit shape {}: it needs as many dimensions, none larger but dimension {}",
+         op, positions.sizes(), sizes, dim);
+  }
+  return select_along(x, dim, positions.sizes(), positions, Op::kCheckIndex);
+}
+
+// `source`, checked to hold one value for each selected element.
+Tensor slices_from(std::string_view op, const Tensor& x, const Selection& selection, const Tensor& source) {
+  check_values_dtype(x, source, op);
+  if (source.sizes() == selection.sizes) return source;
+  if (source.dim() > 1 || selection.sizes.size() > 1 || source.numel() != 1 ||
+      checked_numel(selection.sizes, op) != 1) {
+    fail("{}: the source has shape {}, but the indexed slices have shape {}", op, source.sizes(), selection.sizes);
+  }
+  return source.view(selection.sizes);
+}
+
+// The same, but `source` may be larger.
+Tensor elements_from(std::string_view op, const Tensor& x, const Selection& selection, const Tensor& source) {
+  Tensor part = source;
+  for (int64_t d = 0; d < source.dim() && source.dim() == std::ssize(selection.sizes); ++d) {
+    if (source.size(d) > selection.sizes[d]) part = part.narrow(d, 0, selection.sizes[d]);
+  }
+  return slices_from(op, x, selection, part);
+}
+
+Tensor times(const Tensor& source, const Scalar& alpha) {
+  if (alpha.toDouble() == 1) return source;
+  return source * full({}, alpha, source.options());
+}
+
+}  // namespace
+
+Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  return read("IndexSelectBackward0", x, select_slices("index_select", x, dim, index));
+}
+
+Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) {
+  const Selection slices = select_slices("index_add", x, dim, index);
+  return write("IndexAddBackward0", x, slices, times(slices_from("index_add", x, slices, source), alpha),
+               Scatter::kAdd);
+}
+
+Tensor& IndexingMethods::index_add_(int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) const {
+  const Tensor& x = self(this);
+  const Selection slices = select_slices("index_add_", x, dim, index);
+  const Tensor values = times(slices_from("index_add_", x, slices, source), alpha);
+  return write_in_place("IndexAddBackward0", "index_add_", x, slices, values, Scatter::kAdd);
+}
+
+Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Selection slices = select_slices("index_copy", x, dim, index);
+  return write("IndexCopyBackward0", x, slices, slices_from("index_copy", x, slices, source), Scatter::kAssign);
+}
+
+Tensor& IndexingMethods::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const {
+  const Tensor& x = self(this);
+  const Selection slices = select_slices("index_copy_", x, dim, index);
+  const Tensor values = slices_from("index_copy_", x, slices, source);
+  return write_in_place("IndexCopyBackward0", "index_copy_", x, slices, values, Scatter::kAssign);
+}
+
+Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Scalar& value) {
+  return write("IndexFillBackward0", x, select_slices("index_fill", x, dim, index, Op::kWrapIndex), value);
+}
+
+Tensor& IndexingMethods::index_fill_(int64_t dim, const Tensor& index, const Scalar& value) const {
+  const Selection slices = select_slices("index_fill_", self(this), dim, index, Op::kWrapIndex);
+  return write_in_place("IndexFillBackward0", "index_fill_", self(this), slices, value);
+}
+
+// Through a mask, so that a repeated index counts once in the gradient of `value`.
+Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& value) {
+  const Array& old = array_of(x, "index_fill");
+  const Array& filler = array_of(value, "index_fill");
+  if (filler.dim() != 0) fail("index_fill: the value must have no dimensions, but has shape {}", filler.sizes());
+  const Dims line = sizes_along(old.sizes(), wrap_dim(dim, old.sizes(), "index_fill"));
+  const Tensor filled = zeros(line, x.options().dtype(kBool)).index_fill_(dim, index, true);
+  constexpr auto outside = [](const Tensor& grad, const Tensor& filled) { return where(filled, 0, grad); };
+  constexpr auto inside = [](const Tensor& grad, const Tensor& filled) { return where(filled, grad, 0); };
+  return differentiable("IndexFillBackward1", prim::map(Op::kWhere, old.dtype(), {&array_of(filled), &filler, &old}),
+                        {wrt(x, outside, filled), wrt(value, inside, filled)});
+}
+
+Tensor& IndexingMethods::index_fill_(int64_t dim, const Tensor& index, const Tensor& value) const {
+  return update("index_fill_", self(this), {&value}, [&](const Tensor& x) { return x.index_fill(dim, index, value); });
+}
+
+Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
+  return read("GatherBackward0", x, select_elements("gather", x, dim, index));
+}
+
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Selection elements = select_elements("scatter", x, dim, index);
+  return write("ScatterBackward0", x, elements, elements_from("scatter", x, elements, source), Scatter::kAssign);
+}
+
+Tensor& IndexingMethods::scatter_(int64_t dim, const Tensor& index, const Tensor& source) const {
+  const Tensor& x = self(this);
+  const Selection elements = select_elements("scatter_", x, dim, index);
+  const Tensor values = elements_from("scatter_", x, elements, source);
+  return write_in_place("ScatterBackward0", "scatter_", x, elements, values, Scatter::kAssign);
+}
+
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Scalar& value) {
+  return write("ScatterBackward1", x, select_elements("scatter", x, dim, index), value);
+}
+
+Tensor& IndexingMethods::scatter_(int64_t dim, const Tensor& index, const Scalar& value) const {
+  const Selection elements = select_elements("scatter_", self(this), dim, index);
+  return write_in_place("ScatterBackward1", "scatter_", self(this), elements, value);
+}
+
+Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Selection elements = select_elements("scatter_add", x, dim, index);
+  return write("ScatterAddBackward0", x, elements, elements_from("scatter_add", x, elements, source), Scatter::kAdd);
+}
+
+Tensor& IndexingMethods::scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const {
+  const Tensor& x = self(this);
+  const Selection elements = select_elements("scatter_add_", x, dim, index);
+  const Tensor values = elements_from("scatter_add_", x, elements, source);
+  return write_in_place("ScatterAddBackward0", "scatter_add_", x, elements, values, Scatter::kAdd);
+}
+
+Tensor take_along_dim(const Tensor& x, const Tensor& index, optional<int64_t> dim) {
+  if (!dim) return take_along_dim(x.flatten(), index.flatten(), 0);
+  constexpr std::string_view op = "take_along_dim";
+  const Array& positions = index_array(index, op);
+  Dims sizes = array_of(x, op).sizes();
+  const int64_t along = existing_dim(*dim, sizes, op);
+  if (positions.dim() != x.dim()) {
+    fail("{}: the index {} and the tensor {} need the same number of dimensions", op, positions.sizes(), sizes);
+  }
+  sizes[along] = positions.sizes()[along];
+  const Dims taken = broadcast_sizes(sizes, positions.sizes(), op);
+  checked_numel(taken, op);
+  sizes = taken;
+  sizes[along] = x.size(along);
+  return read("GatherBackward0", x.expand(sizes), select_along(x, along, taken, positions, Op::kWrapIndex));
+}
+
+Tensor one_hot(const Tensor& labels, int64_t num_classes) {
+  index_array(labels, "one_hot");
+  if (num_classes == -1) {
+    if (labels.numel() == 0) fail("one_hot: there are no labels to tell the number of classes. Pass num_classes");
+    num_classes = std::clamp<int64_t>(labels.max().item<int64_t>(), 0, kMostElements) + 1;
+  }
+  if (num_classes <= 0) fail("one_hot: the number of classes must be positive, but is {}", num_classes);
+  return fused(
+      [](const Tensor& labels, int64_t classes) {
+        const Tensor checked = wrap(checked_indices(Op::kCheckIndex, array_of(labels), classes));
+        return (checked.unsqueeze(-1) == positions_along(classes, 0)).to(kInt64).contiguous();
+      },
+      labels, num_classes);
+}
+
+Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
+                 bool sparse) {
+  if (sparse) fail("embedding: there are no sparse gradients. Leave `sparse` off");
+  const IntArrayRef table = array_of(weight, "embedding").sizes();
+  if (table.size() != 2) fail("embedding: the weight must be a matrix, but has shape {}", table);
+  if (padding_idx >= table[0]) fail("embedding: padding_idx {} is no row of a weight of shape {}", padding_idx, table);
+  const Array& ids = index_array(indices, "embedding");
+  Selection rows{ids.sizes(), Dims(ids.dim(), Selection::kIndexed), {}};
+  rows.sizes.push_back(table[1]);
+  rows.axes.push_back(1);
+  checked_numel(rows.sizes, "embedding");
+  rows.indices.push_back(
+      {0, checked_indices(Op::kCheckIndex, ids.view(unsqueezed(ids.layout(), ids.dim())), table[0])});
+  return read_rows("EmbeddingBackward0", weight, rows, padding_idx, scale_grad_by_freq);
+}
+
+}  // namespace astern

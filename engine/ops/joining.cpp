@@ -1,0 +1,133 @@
+// Tensors made of several others.
+#include <utility>
+
+#include "compiler/prim.h"
+#include "engine/differentiable.h"
+#include "engine/ops/shapes.h"
+
+namespace astern {
+
+using namespace engine;
+
+namespace {
+
+Dtype joined_dtype(TensorList tensors, std::string_view op) {
+  if (tensors.empty()) fail("{}: the list of tensors is empty", op);
+  Dtype dtype = kBool;
+  for (const Tensor& x : tensors) dtype = promote_types(dtype, array_of(x, op).dtype());
+  return dtype;
+}
+
+bool is_skipped(const Tensor& x) { return x.dim() == 1 && x.numel() == 0; }
+
+// The shape of the tensors joined along `dim`. `model` is the first that is not skipped.
+Dims joined_sizes(TensorList tensors, const Tensor& model, int64_t dim) {
+  Dims sizes = model.sizes();
+  int64_t length = 0;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& x = tensors[i];
+    if (is_skipped(x)) continue;
+    if (x.dim() == model.dim()) sizes[dim] = x.size(dim);
+    if (x.sizes() != sizes) {
+      fail("cat: cannot join {} and {} (tensor {}) along dimension {}: all other sizes must agree", model.sizes(),
+           x.sizes(), i, dim);
+    }
+    sizes[dim] = length += sizes[dim];
+    checked_numel(sizes, "cat");
+  }
+  return sizes;
+}
+
+void copy_into(const Array& whole, Layout part, const Tensor& x) {
+  prim::map_into(whole.view(std::move(part)), Op::kCopy, whole.dtype(), {&array_of(x)});
+}
+
+// Each with dimensions of size 1 added at the front, to reach `rank`.
+std::vector<Tensor> raised_to(int64_t rank, TensorList tensors) {
+  std::vector<Tensor> raised = tensors.vec();
+  for (Tensor& x : raised) {
+    while (x.dim() < rank) x = x.unsqueeze(0);
+  }
+  return raised;
+}
+
+}  // namespace
+
+Tensor cat(TensorList tensors, int64_t dim) {
+  constexpr auto of_part = [](const Tensor& grad, int64_t dim, int64_t start, int64_t length) {
+    return grad.narrow(dim, start, length);
+  };
+  constexpr auto of_skipped = [](const Tensor& grad) { return zeros({0}, grad.options()); };
+
+  const Dtype dtype = joined_dtype(tensors, "cat");
+  const Tensor* model = std::ranges::find_if_not(tensors, is_skipped);
+  Dims sizes{0};
+  if (model != tensors.end()) {
+    dim = existing_dim(dim, model->sizes(), "cat");
+    sizes = joined_sizes(tensors, *model, dim);
+  }
+  Array result = prim::empty(dtype, Layout::contiguous(sizes));
+  std::vector<Partial> partials;
+  partials.reserve(tensors.size());
+  int64_t start = 0;
+  for (const Tensor& x : tensors) {
+    if (is_skipped(x)) {
+      partials.push_back(wrt(x, of_skipped));
+      continue;
+    }
+    const int64_t length = x.size(dim);
+    copy_into(result, narrowed(result.layout(), dim, start, length), x);
+    partials.push_back(wrt(x, of_part, dim, start, length));
+    start += length;
+  }
+  return differentiable("CatBackward0", std::move(result), partials);
+}
+
+Tensor concat(TensorList tensors, int64_t dim) { return cat(tensors, dim); }
+
+Tensor stack(TensorList tensors, int64_t dim) {
+  constexpr auto gradient = [](const Tensor& grad, int64_t dim, int64_t index) { return grad.select(dim, index); };
+
+  const Dtype dtype = joined_dtype(tensors, "stack");
+  const IntArrayRef each = tensors[0].sizes();
+  dim = new_dim(dim, each, "stack");
+  Dims sizes = each;
+  sizes.insert_at(dim, std::ssize(tensors));
+  Array result = prim::empty(dtype, Layout::contiguous(sizes));
+  std::vector<Partial> partials;
+  partials.reserve(tensors.size());
+  for (int64_t i = 0; i < std::ssize(tensors); ++i) {
+    const Tensor& x = tensors[i];
+    if (x.sizes() != each) fail("stack: tensor {} has shape {}, but tensor 0 has shape {}", i, x.sizes(), each);
+    copy_into(result, selected(result.layout(), dim, i), x);
+    partials.push_back(wrt(x, gradient, dim, i));
+  }
+  return differentiable("StackBackward0", std::move(result), partials);
+}
+
+Tensor hstack(TensorList tensors) {
+  return cat(raised_to(1, tensors), !tensors.empty() && tensors[0].dim() > 1 ? 1 : 0);
+}
+
+Tensor vstack(TensorList tensors) { return cat(raised_to(2, tensors)); }
+
+std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing) {
+  if (indexing != "ij" && indexing != "xy") fail(R"(meshgrid: indexing must be "ij" or "xy", but is "{}")", indexing);
+  const Dtype dtype = joined_dtype(tensors, "meshgrid");
+  const int64_t count = std::ssize(tensors);
+  const auto axis_of = [&](int64_t i) { return indexing == "xy" && count > 1 && i < 2 ? 1 - i : i; };
+  Dims sizes(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const Tensor& x = tensors[i];
+    if (x.dim() > 1 || x.dtype() != dtype) {
+      fail("meshgrid: expected vectors of {}, but tensor {} is {} of shape {}", dtype, i, x.dtype(), x.sizes());
+    }
+    sizes[axis_of(i)] = x.numel();
+  }
+  std::vector<Tensor> grids;
+  grids.reserve(count);
+  for (int64_t i = 0; i < count; ++i) grids.push_back(tensors[i].view(sizes_along(sizes, axis_of(i))).expand(sizes));
+  return grids;
+}
+
+}  // namespace astern

@@ -1,0 +1,194 @@
+// Copies of one tensor with its elements repeated, moved, masked or padded.
+#include <utility>
+
+#include "compiler/prim.h"
+#include "engine/differentiable.h"
+#include "engine/fused.h"
+#include "engine/in_place.h"
+#include "engine/ops/shapes.h"
+
+namespace astern {
+
+using namespace engine;
+
+namespace {
+
+// No stride is negative, so a reversal is a gather.
+Tensor reversed(const Tensor& x, DimSet dims) {
+  const Array& source = array_of(x);
+  Layout origin = source.layout();
+  Layout walk{Dims(source.dim(), 1), Dims(source.dim())};
+  for (int64_t d = 0; d < source.dim(); ++d) {
+    if (!contains(dims, d)) continue;
+    walk.sizes[d] = origin.sizes[d];
+    std::swap(walk.strides[d], origin.strides[d]);
+  }
+  const Tensor offsets = (walk.span() - 1) - wrap(prim::positions(walk.sizes, walk.strides));
+  return wrap(prim::gather(source, origin, array_of(offsets)));
+}
+
+// How far a shift by `shift` really moves each of `size` elements.
+int64_t wrapped_shift(int64_t shift, int64_t size) { return size == 0 ? 0 : (shift % size + size) % size; }
+
+Tensor rolled(const Tensor& x, int64_t shift, int64_t dim) {
+  const int64_t cut = x.size(dim) - shift;
+  return cat({x.slice(dim, cut), x.slice(dim, 0, cut)}, dim);
+}
+
+enum class Triangle : uint8_t { kLower, kUpper };
+
+Tensor triangle_of(const Tensor& x, Triangle triangle, int64_t diagonal) {
+  const bool is_lower = triangle == Triangle::kLower;
+  const std::string_view op = is_lower ? "tril" : "triu";
+  if (array_of(x, op).dim() < 2) fail("{}: expected a matrix or a batch of them, but got shape {}", op, x.sizes());
+  constexpr auto value = [](const Tensor& x, bool is_lower, int64_t diagonal) {
+    const Tensor band = positions_along(x.sizes(), x.dim() - 1) - positions_along(x.sizes(), x.dim() - 2);
+    return x.masked_fill(is_lower ? band > diagonal : band < diagonal, 0).contiguous();
+  };
+  constexpr auto gradient = [](const Tensor& grad, Triangle triangle, int64_t diagonal) {
+    return triangle_of(grad, triangle, diagonal);
+  };
+  return differentiable(is_lower ? "TrilBackward0" : "TriuBackward0", fused_value(value, x, is_lower, diagonal),
+                        {wrt(x, gradient, triangle, diagonal)});
+}
+
+bool is_within_limits(int64_t amount) { return amount >= -kMostElements && amount <= kMostElements; }
+
+}  // namespace
+
+Tensor RearrangementMethods::repeat(IntArrayRef repeats) const {
+  const Tensor& x = self(this);
+  const Array& source = array_of(x, "repeat");
+  if (std::ssize(repeats) < source.dim() || std::ranges::any_of(repeats, [](int64_t count) { return count < 0; })) {
+    fail("repeat: expected a count of 0 or more for each dimension of {}, but got {}", source.sizes(), repeats);
+  }
+  Layout padded = source.layout();
+  while (padded.dim() < std::ssize(repeats)) padded = unsqueezed(std::move(padded), 0);
+
+  // Each dimension becomes two: which copy, and where in it.
+  Layout copies{{}, {}, padded.offset};
+  Dims one_copy;
+  for (int64_t d = 0; d < padded.dim(); ++d) {
+    copies.sizes.append({repeats[d], padded.sizes[d]});
+    copies.strides.append({0, padded.strides[d]});
+    one_copy.append({1, padded.sizes[d]});
+  }
+  checked_numel(copies.sizes, "repeat");
+  Dims sizes = padded.sizes;
+  for (int64_t d = 0; d < padded.dim(); ++d) sizes[d] *= repeats[d];
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef copies, IntArrayRef one_copy, IntArrayRef sizes) {
+    return grad.reshape(copies).sum_to_size(one_copy).reshape(sizes);
+  };
+  return differentiable("RepeatBackward0", reshaped(packed(source.view(copies)), sizes),
+                        {wrt(x, gradient, copies.sizes, one_copy, source.sizes())});
+}
+
+Tensor tile(const Tensor& x, IntArrayRef repeats) {
+  Dims all(std::max<int64_t>(array_of(x, "tile").dim() - std::ssize(repeats), 0), 1);
+  all.append(repeats);
+  return x.repeat(all);
+}
+
+Tensor repeat_interleave(const Tensor& x, int64_t repeats, optional<int64_t> dim) {
+  if (!dim) return repeat_interleave(x.flatten(), repeats, 0);
+  Dims sizes = array_of(x, "repeat_interleave").sizes();
+  const int64_t along = existing_dim(*dim, sizes, "repeat_interleave");
+  if (repeats < 0) fail("repeat_interleave: cannot repeat {} times", repeats);
+  sizes.insert_at(along + 1, repeats);
+  return x.unsqueeze(along + 1).expand(sizes).clone(MemoryFormat::Contiguous).flatten(along, along + 1);
+}
+
+Tensor flip(const Tensor& x, IntArrayRef dims) {
+  constexpr auto value = [](const Tensor& x, DimSet dims) { return reversed(x, dims); };
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef dims) { return grad.flip(dims); };
+  return differentiable("FlipBackward0", fused_value(value, x, dim_set(dims, array_of(x, "flip").sizes(), "flip")),
+                        {wrt(x, gradient, dims)});
+}
+
+Tensor roll(const Tensor& x, IntArrayRef shifts, IntArrayRef dims) {
+  Tensor result = wrap(array_of(x, "roll"));
+  if (shifts.size() != std::max<size_t>(dims.size(), 1)) {
+    fail("roll: expected one shift for each of the dimensions {}, or one alone, but got {}", dims, shifts);
+  }
+  if (dims.empty()) result = result.flatten();
+  Dims undo;
+  for (size_t i = 0; i < shifts.size(); ++i) {
+    const int64_t dim = dims.empty() ? 0 : existing_dim(dims[i], x.sizes(), "roll");
+    const int64_t shift = wrapped_shift(shifts[i], result.size(dim));
+    result = rolled(result, shift, dim);
+    undo.push_back(-shift);
+  }
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef undo, IntArrayRef dims) {
+    return grad.roll(undo, dims);
+  };
+  return differentiable("RollBackward0", reshaped(array_of(result), x.sizes()), {wrt(x, gradient, undo, dims)});
+}
+
+Tensor tril(const Tensor& x, int64_t diagonal) { return triangle_of(x, Triangle::kLower, diagonal); }
+Tensor triu(const Tensor& x, int64_t diagonal) { return triangle_of(x, Triangle::kUpper, diagonal); }
+
+Tensor& RearrangementMethods::tril_(int64_t diagonal) const {
+  return update("tril_", self(this), {}, [&](const Tensor& x) { return x.tril(diagonal); });
+}
+
+Tensor& RearrangementMethods::triu_(int64_t diagonal) const {
+  return update("triu_", self(this), {}, [&](const Tensor& x) { return x.triu(diagonal); });
+}
+
+Tensor diag(const Tensor& x, int64_t diagonal) {
+  if (array_of(x, "diag").dim() == 1) return diag_embed(x, diagonal);
+  if (x.dim() != 2) fail("diag: expected a vector or a matrix, but got shape {}", x.sizes());
+  return x.diagonal(diagonal).clone();
+}
+
+Tensor diag_embed(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
+  const Array& source = array_of(x, "diag_embed");
+  if (source.dim() == 0) fail("diag_embed: expected a vector or a batch of them, but got a 0-dim tensor");
+  if (!is_within_limits(offset)) fail("diag_embed: the offset {} is too large", offset);
+  const int64_t row = new_dim(dim1, source.sizes(), "diag_embed");
+  const int64_t column = new_dim(dim2, source.sizes(), "diag_embed");
+  if (row == column) fail("diag_embed: {} and {} are the same dimension", dim1, dim2);
+  Dims sizes = source.sizes();
+  const int64_t side = sizes.back() + std::abs(offset);
+  sizes.pop_back();
+  sizes.insert_at(std::min(row, column), side);
+  sizes.insert_at(std::max(row, column), side);
+  const Tensor result = zeros(sizes, x.options());
+  prim::map_into(array_of(result.diagonal(offset, row, column)), Op::kCopy, source.dtype(), {&source});
+  constexpr auto gradient = [](const Tensor& grad, int64_t offset, int64_t row, int64_t column) {
+    return grad.diagonal(offset, row, column);
+  };
+  return differentiable("DiagEmbedBackward0", array_of(result), {wrt(x, gradient, offset, row, column)});
+}
+
+Tensor constant_pad_nd(const Tensor& x, IntArrayRef pad, const Scalar& value) {
+  const Array& source = array_of(x, "constant_pad_nd");
+  const int64_t padded_dims = std::ssize(pad) / 2;
+  if (pad.size() % 2 != 0 || padded_dims > source.dim() || !std::ranges::all_of(pad, is_within_limits)) {
+    fail("constant_pad_nd: {} is not a pair of amounts for each of the last dimensions of {}", pad, source.sizes());
+  }
+  Dims sizes = source.sizes();
+  Layout kept = source.layout();
+  Dims margins(source.dim());
+  Dims undo;
+  for (int64_t i = 0; i < padded_dims; ++i) {
+    const int64_t d = source.dim() - 1 - i;
+    const int64_t before = pad[2 * i];
+    const int64_t after = pad[2 * i + 1];
+    const int64_t length = sizes[d] + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
+    if (length < 0) fail("constant_pad_nd: {} crops more than shape {} has", pad, source.sizes());
+    kept = narrowed(std::move(kept), d, std::max<int64_t>(-before, 0), length);
+    margins[d] = std::max<int64_t>(before, 0);
+    sizes[d] += before + after;
+    undo.append({-before, -after});
+  }
+  Array result = array_of(full(sizes, value, x.options()));
+  Layout inside = result.layout();
+  for (int64_t d = 0; d < source.dim(); ++d) inside = narrowed(std::move(inside), d, margins[d], kept.sizes[d]);
+  const Array cropped = source.view(std::move(kept));
+  prim::map_into(result.view(std::move(inside)), Op::kCopy, source.dtype(), {&cropped});
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef undo) { return constant_pad_nd(grad, undo); };
+  return differentiable("ConstantPadNdBackward0", std::move(result), {wrt(x, gradient, undo)});
+}
+
+}  // namespace astern

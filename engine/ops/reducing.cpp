@@ -1,0 +1,61 @@
+#include "engine/ops/reducing.h"
+
+#include "compiler/prim.h"
+#include "engine/ops/shapes.h"
+
+namespace astern::engine {
+namespace {
+
+DimSet reduced_dims(IntArrayRef sizes, IntArrayRef dims, std::string_view op) {
+  return dims.empty() ? ~DimSet{0} : dim_set(dims, sizes, op);
+}
+
+}  // namespace
+
+int64_t reduced_count(IntArrayRef sizes, IntArrayRef dims, std::string_view op) {
+  const DimSet reduced = reduced_dims(sizes, dims, op);
+  int64_t count = 1;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (contains(reduced, d)) count *= sizes[d];
+  }
+  return count;
+}
+
+void check_has_choice(IntArrayRef sizes, IntArrayRef dims, std::string_view op) {
+  if (reduced_count(sizes, dims, op) == 0) {
+    fail("{}: there are no elements to choose from: a reduced dimension of shape {} is empty", op, sizes);
+  }
+}
+
+Array reduce(std::string_view op, Reducer reducer, Dtype dtype, const Tensor& x, IntArrayRef dims, bool keepdim) {
+  const Array& input = array_of(x, op);
+  const DimSet reduced = reduced_dims(input.sizes(), dims, op);
+  if (reducer == Reducer::kMax || reducer == Reducer::kMin) check_has_choice(input.sizes(), dims, op);
+  Array result = prim::reduce(reducer, dtype, input, reduced);
+  return keepdim ? result : result.view(without_dims(result.layout(), reduced));
+}
+
+Tensor restore_dims(const Tensor& reduced, IntArrayRef sizes, IntArrayRef dims) {
+  if (reduced.dim() == 0 || reduced.dim() == std::ssize(sizes)) return reduced;
+  Dims kept = sizes;
+  for (const int64_t dim : dims) kept[wrap_dim(dim, sizes, "reduction")] = 1;
+  return reduced.view(kept);
+}
+
+Tensor sum_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
+  return restore_dims(grad, sizes, dims).expand(sizes);
+}
+
+Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
+  return sum_gradient(grad, sizes, dims) / reduced_count(sizes, dims, "mean");
+}
+
+Tensor holds_extreme(const Tensor& x, const Tensor& best) {
+  return x.is_floating_point() ? (x == best) | (x != x) : x == best;
+}
+
+void check_floating(Dtype dtype, std::string_view op) {
+  if (!isFloatingType(dtype)) fail("{}: expected floating point, but got {}. Convert with to(kFloat32)", op, dtype);
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,33 @@
+// What reductions share. In each, `dims` is as the user gave it: empty means all.
+#pragma once
+
+#include <string_view>
+
+#include "core/primitive.h"
+#include "engine/access.h"
+
+namespace astern::engine {
+
+/// How many elements go into each result. Throws, naming `op`, if `dims` is invalid.
+int64_t reduced_count(IntArrayRef sizes, IntArrayRef dims, std::string_view op);
+
+/// Throws, naming `op`, if that count is 0, so that there is no largest or smallest element.
+void check_has_choice(IntArrayRef sizes, IntArrayRef dims, std::string_view op);
+
+/// `prim::reduce`, with its arguments checked.
+Array reduce(std::string_view op, Reducer reducer, Dtype dtype, const Tensor& x, IntArrayRef dims, bool keepdim);
+
+/// A reduction's result, or its gradient, as a view that broadcasts to the input's `sizes`.
+Tensor restore_dims(const Tensor& reduced, IntArrayRef sizes, IntArrayRef dims);
+
+/// The gradient of a sum, and of a mean.
+Tensor sum_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims);
+Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims);
+
+/// Where `x` holds `best`, its maximum or minimum. That is NaN whenever an element is.
+Tensor holds_extreme(const Tensor& x, const Tensor& best);
+
+/// Throws, naming `op`, unless the dtype is floating-point.
+void check_floating(Dtype dtype, std::string_view op);
+
+}  // namespace astern::engine
