@@ -7,6 +7,7 @@ sources += files(
   'differentiable.cpp',
   'formula_node.cpp',
   'fused.cpp',
+  'generator.cpp',
   'gradcheck.cpp',
   'history.cpp',
   'hook_table.cpp',

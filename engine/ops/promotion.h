@@ -19,8 +19,10 @@ inline Dtype floating(Dtype dtype) { return isFloatingType(dtype) ? dtype : get_
 /// Throws, naming `op`, unless the tensor is floating-point.
 void check_floating(std::string_view op, const Tensor& tensor);
 
-/// `value` as an operand that stands for an element of `dtype`. Throws, naming `op`, if it is outside that type's
-/// range.
+/// Throws, naming `op`, if `value` is outside `dtype`'s range.
+void check_range(std::string_view op, const Scalar& value, Dtype dtype);
+
+/// `number(value)`, after that check.
 Tensor number_as(std::string_view op, const Scalar& value, Dtype dtype);
 
 /// The shape to which all the operands broadcast. Throws, naming `op`, if there is none.

@@ -1,4 +1,5 @@
 // C++'s operators on tensors. Each means the function of the same name; `%` is `remainder`, and `/` is true division.
+// As in LibTorch, a number on the left of `-` or `%` is truncated if the tensor holds integers.
 #pragma once
 
 #include <iosfwd>

@@ -1,0 +1,103 @@
+#include "engine/ops/creation.h"
+#include "engine/ops/elementwise.h"
+
+namespace astern {
+
+using namespace engine;
+
+namespace {
+
+// Makes `target` hold `source`. `record` gives the history to the value that it will have.
+Tensor& overwrite(std::string_view op, const Tensor& target, const Tensor& source,
+                  FunctionRef<Tensor(const Tensor& old, Array value)> record) {
+  const Array& from = array_of(source, op);
+  const Array& to = array_of(target, op);
+  if (!broadcasts_to(from.sizes(), to.sizes())) {
+    fail("{}: the source's shape {} does not broadcast to the target's, {}", op, from.sizes(), to.sizes());
+  }
+  return update(
+      op, target, {&source},
+      [&](const Tensor& old) { return record(old, copy_as(from, old.scalar_type(), layout_like(op, array_of(old)))); },
+      [&](const Array& into) { prim::map_into(into, Op::kCopy, into.dtype(), {&from}); });
+}
+
+Tensor& write_tensor(const char* node, std::string_view op, const Tensor& target, const Tensor& source) {
+  return overwrite(op, target, source, [&](const Tensor& old, Array value) {
+    return differentiable(node, std::move(value), {zero_wrt(old), identity_wrt(source)});
+  });
+}
+
+Tensor& write_number(const char* node, std::string_view op, const Tensor& target, const Scalar& value) {
+  return overwrite(
+      op, target, number_as(op, value, array_of(target, op).dtype()),
+      [&](const Tensor& old, Array filled) { return differentiable(node, std::move(filled), zero_wrt(old)); });
+}
+
+}  // namespace
+
+Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format) {
+  const Array& source = array_of(self, "clone");
+  return differentiable("CloneBackward0", copy_as(source, source.dtype(), layout_like("clone", source, memory_format)),
+                        identity_wrt(self));
+}
+
+Tensor& fill_(const Tensor& self, const Scalar& value) { return write_number("FillBackward2", "fill_", self, value); }
+
+Tensor& fill_(const Tensor& self, const Tensor& value) {
+  if (array_of(value, "fill_").dim() > 0) {
+    fail("fill_: the value must be 0-dim, but has shape {}; use copy_ to broadcast it", value.sizes());
+  }
+  return write_tensor("FillBackward3", "fill_", self, value);
+}
+
+Tensor& zero_(const Tensor& self) { return write_number("ZeroBackward0", "zero_", self, 0); }
+
+Tensor ConversionMethods::to(Dtype dtype, bool /*non_blocking*/, bool copy,
+                             std::optional<MemoryFormat> memory_format) const {
+  const Tensor& x = self(this);
+  const Array& source = array_of(x, "to");
+  const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
+  if (source.dtype() == dtype && !copy && (format == MemoryFormat::Preserve || x.is_contiguous(format))) return x;
+  return differentiable("ToCopyBackward0", copy_as(source, dtype, layout_like("to", source, format)), identity_wrt(x));
+}
+
+Tensor ConversionMethods::to(TensorOptions options, bool non_blocking, bool copy,
+                             std::optional<MemoryFormat> memory_format) const {
+  if (options.requires_grad()) fail("to: cannot set requires_grad; call requires_grad_() on the result");
+  return to(dtype_from("to", options, array_of(self(this), "to").dtype()), non_blocking, copy, memory_format);
+}
+
+Tensor ConversionMethods::to(Device device, Dtype dtype, bool non_blocking, bool copy,
+                             std::optional<MemoryFormat> memory_format) const {
+  return to(TensorOptions(dtype).device(device), non_blocking, copy, memory_format);
+}
+
+Tensor ConversionMethods::to(const Tensor& other, bool non_blocking, bool copy,
+                             std::optional<MemoryFormat> memory_format) const {
+  return to(other.options(), non_blocking, copy, memory_format);
+}
+
+Tensor ConversionMethods::toType(Dtype dtype) const { return to(dtype); }
+Tensor ConversionMethods::type_as(const Tensor& other) const { return to(other); }
+Tensor ConversionMethods::cpu() const { return to(kCPU); }
+
+Tensor ConversionMethods::contiguous(MemoryFormat memory_format) const {
+  const Tensor& x = self(this);
+  if (x.is_contiguous(memory_format)) return x;
+  if (memory_format == MemoryFormat::Preserve) fail("contiguous: needs a memory format other than Preserve");
+  return clone(memory_format);
+}
+
+Tensor& ConversionMethods::copy_(const Tensor& source, bool /*non_blocking*/) const {
+  return write_tensor("torch::autograd::CopyBackwards", "copy_", self(this), source);
+}
+
+Tensor ConversionMethods::clone(std::optional<MemoryFormat> memory_format) const {
+  return astern::clone(self(this), memory_format);
+}
+
+Tensor& ConversionMethods::fill_(const Scalar& value) const { return astern::fill_(self(this), value); }
+Tensor& ConversionMethods::fill_(const Tensor& value) const { return astern::fill_(self(this), value); }
+Tensor& ConversionMethods::zero_() const { return astern::zero_(self(this)); }
+
+}  // namespace astern

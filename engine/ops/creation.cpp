@@ -1,0 +1,47 @@
+#include "engine/ops/creation.h"
+
+#include "compiler/prim.h"
+#include "core/check.h"
+
+namespace astern::engine {
+
+void check_device(std::string_view op, Device device) {
+  if (!device.is_cpu()) fail("{}: the device {} is not available; astern runs only on the CPU", op, device.str());
+}
+
+Dtype dtype_from(std::string_view op, const TensorOptions& options, Dtype fallback) {
+  check_device(op, options.device());
+  const Dtype dtype = options.dtype_opt().value_or(fallback);
+  if (options.requires_grad() && !isFloatingType(dtype)) {
+    fail("{}: only a floating-point tensor can require gradients, but the dtype is {}", op, dtype);
+  }
+  return dtype;
+}
+
+Layout new_layout(std::string_view op, IntArrayRef sizes, MemoryFormat format) {
+  checked_numel(sizes, op);
+  if (format == MemoryFormat::Contiguous) return Layout::contiguous(sizes);
+  if (format == MemoryFormat::Preserve) fail("{}: there is no memory format to preserve; name one", op);
+  if (sizes.size() != 4) fail("{}: channels-last needs 4 dimensions, but the shape is {}", op, sizes);
+  const Dims nhwc = Layout::contiguous({sizes[0], sizes[2], sizes[3], sizes[1]}).strides;
+  return {sizes, {nhwc[0], nhwc[3], nhwc[1], nhwc[2]}};
+}
+
+Layout layout_like(std::string_view op, const Array& model, std::optional<MemoryFormat> format) {
+  const MemoryFormat wanted = format.value_or(MemoryFormat::Preserve);
+  return wanted == MemoryFormat::Preserve ? model.layout().densified() : new_layout(op, model.sizes(), wanted);
+}
+
+Array copy_as(const Array& source, Dtype dtype, Layout layout) {
+  Array result = prim::empty(dtype, std::move(layout));
+  prim::map_into(result, Op::kCopy, dtype, {&source});
+  return result;
+}
+
+Tensor new_leaf(Array array, const TensorOptions& options) {
+  Tensor leaf = wrap(std::move(array));
+  if (options.requires_grad()) leaf.requires_grad_();
+  return leaf;
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,29 @@
+// What the ops that make a new array share.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "engine/access.h"
+
+namespace astern::engine {
+
+/// Throws, naming `op`, unless tensors can be made on `device`.
+void check_device(std::string_view op, Device device);
+
+/// The dtype that `options` asks for, or else `fallback`. Throws, naming `op`, if no tensor can have these options.
+Dtype dtype_from(std::string_view op, const TensorOptions& options, Dtype fallback = get_default_dtype());
+
+/// A dense layout. Throws, naming `op`, if `sizes` is no valid shape or does not suit `format`.
+Layout new_layout(std::string_view op, IntArrayRef sizes, MemoryFormat format = MemoryFormat::Contiguous);
+
+/// The same with `model`'s sizes, and unless `format` says otherwise, its order in memory.
+Layout layout_like(std::string_view op, const Array& model, std::optional<MemoryFormat> format = std::nullopt);
+
+/// A new array that holds `source`, converted and broadcast.
+Array copy_as(const Array& source, Dtype dtype, Layout layout);
+
+/// A leaf that requires gradients if `options` says so.
+Tensor new_leaf(Array array, const TensorOptions& options);
+
+}  // namespace astern::engine

@@ -1,0 +1,98 @@
+#include "engine/ops/promotion.h"
+
+#include <array>
+#include <optional>
+
+#include "compiler/prim.h"
+#include "core/dispatch.h"
+#include "engine/in_place.h"
+
+namespace astern {
+namespace engine {
+namespace {
+
+using Arrays = SmallVector<const Array*, 3>;
+
+int kind_of(Dtype dtype) { return isFloatingType(dtype) ? 2 : static_cast<int>(dtype != kBool); }
+
+Arrays arrays_for(std::string_view op, Op primitive, Dtype dtype, Operands operands) {
+  if (!accepts(primitive, dtype)) fail("{}: cannot be computed in {}; convert the operands with to()", op, dtype);
+  Arrays arrays;
+  for (const Tensor* operand : operands) arrays.push_back(&array_of(*operand, op));
+  return arrays;
+}
+
+Dtype dtype_for(std::string_view op, Op primitive, Operands operands) {
+  const Dtype dtype = promoted(op, operands);
+  return info(primitive).domain == Domain::kFloating ? floating(dtype) : dtype;
+}
+
+}  // namespace
+
+Dtype promoted(std::string_view op, Operands operands) {
+  enum Rank : uint8_t { kDimensioned, kZeroDim, kNumber, kRanks };
+  std::array<std::optional<Dtype>, kRanks> widest;
+  for (const Tensor* operand : operands) {
+    const Array& array = array_of(*operand, op);
+    const Rank rank = array.dim() > 0 ? kDimensioned : is_number(*operand) ? kNumber : kZeroDim;
+    const Dtype dtype = rank == kNumber && array.dtype() == kFloat64 ? get_default_dtype() : array.dtype();
+    widest[rank] = promote_types(widest[rank].value_or(kBool), dtype);
+  }
+  Dtype result = kBool;
+  for (const std::optional<Dtype>& dtype : widest) {
+    if (dtype && kind_of(*dtype) > kind_of(result)) result = *dtype;
+  }
+  return result;
+}
+
+void check_floating(std::string_view op, const Tensor& tensor) {
+  const Dtype dtype = array_of(tensor, op).dtype();
+  if (!isFloatingType(dtype)) fail("{}: needs a floating-point tensor, but got {}; convert it with to()", op, dtype);
+}
+
+void check_range(std::string_view op, const Scalar& value, Dtype dtype) {
+  try {
+    dispatch(dtype, [&](auto zero) { value.to<decltype(zero)>(); });
+  } catch (const Error& error) {
+    fail("{}: {}", op, error.what());
+  }
+}
+
+Tensor number_as(std::string_view op, const Scalar& value, Dtype dtype) {
+  check_range(op, value, dtype);
+  return number(value);
+}
+
+Dims common_sizes(std::string_view op, Operands operands) {
+  Dims sizes = array_of(*operands.front(), op).sizes();
+  for (const Tensor* operand : operands.slice(1)) {
+    const IntArrayRef next = array_of(*operand, op).sizes();
+    if (!next.empty() && next != sizes) sizes = broadcast_sizes(sizes, next, op);
+  }
+  return sizes;
+}
+
+Array map(std::string_view op, Op primitive, Dtype dtype, Operands operands) {
+  common_sizes(op, operands);
+  return prim::map(primitive, dtype, arrays_for(op, primitive, dtype, operands));
+}
+
+Array map(std::string_view op, Op primitive, Operands operands) {
+  return map(op, primitive, dtype_for(op, primitive, operands), operands);
+}
+
+void map_into(const Array& target, std::string_view op, Op primitive, Dtype dtype, Operands operands) {
+  check_fits(op, target, common_sizes(op, operands), result_dtype(primitive, dtype));
+  prim::map_into(target, primitive, dtype, arrays_for(op, primitive, dtype, operands));
+}
+
+void map_into(const Array& target, std::string_view op, Op primitive, Operands operands) {
+  map_into(target, op, primitive, dtype_for(op, primitive, operands), operands);
+}
+
+}  // namespace engine
+
+Dtype result_type(const Tensor& a, const Tensor& b) { return engine::promoted("result_type", {&a, &b}); }
+Dtype result_type(const Tensor& a, const Scalar& b) { return result_type(a, engine::number(b)); }
+
+}  // namespace astern

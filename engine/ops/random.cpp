@@ -1,0 +1,182 @@
+#include "engine/ops/creation.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/sampling.h"
+
+namespace astern {
+
+using namespace engine;
+
+namespace {
+
+using Source = const std::optional<Generator>&;
+using Sampler = FunctionRef<Array(const Draw&)>;
+
+Tensor sampled_like(std::string_view op, const Tensor& model, const TensorOptions& options,
+                    std::optional<MemoryFormat> format, Sampler sampler) {
+  const Array& array = array_of(model, op);
+  const Dtype dtype = dtype_from(op, options, array.dtype());
+  const Layout layout = layout_like(op, array, format);
+  const Array samples = sampler({op, layout.sizes, dtype, std::nullopt});
+  // The samples are alike and independent, so any dense layout over them will do.
+  return new_leaf(samples.view(layout), options);
+}
+
+Tensor& resample(const char* node, std::string_view op, const Tensor& target, Source generator, Sampler sampler) {
+  return update(op, target, {}, [&](const Tensor& old) {
+    return differentiable(node, sampler({op, old.sizes(), old.scalar_type(), generator}), zero_wrt(old));
+  });
+}
+
+Tensor& resample_integers(const char* node, const Tensor& target, int64_t from, std::optional<int64_t> to,
+                          Source generator) {
+  return resample(node, "random_", target, generator,
+                  [&](const Draw& draw) { return sample_integers(draw, from, to); });
+}
+
+Array shifted_normal(const Tensor& mean, const Tensor& std, Source generator) {
+  constexpr auto body = [](const Tensor& unit, const Tensor& mean, const Tensor& std) { return unit * std + mean; };
+  const Dims sizes = common_sizes("normal", {&mean, &std});
+  if (!all(std >= 0).item<bool>()) fail("normal: every standard deviation must be at least 0");
+  const Dtype dtype = promoted("normal", {&mean, &std});
+  return compose("normal", dtype, body, wrap(sample_normal({"normal", sizes, dtype, generator}, 0, 1)), mean, std);
+}
+
+Draw draw_like(std::string_view op, const Tensor& model, Source generator) {
+  const Array& array = array_of(model, op);
+  return {op, array.sizes(), array.dtype(), generator};
+}
+
+}  // namespace
+
+Tensor rand(IntArrayRef size, TensorOptions options) { return rand(size, std::nullopt, options); }
+
+Tensor rand(IntArrayRef size, Source generator, TensorOptions options) {
+  return new_leaf(sample_uniform({"rand", size, dtype_from("rand", options), generator}, 0, 1), options);
+}
+
+Tensor rand_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
+  return sampled_like("rand_like", self, options, format, [](const Draw& draw) { return sample_uniform(draw, 0, 1); });
+}
+
+Tensor randn(IntArrayRef size, TensorOptions options) { return randn(size, std::nullopt, options); }
+
+Tensor randn(IntArrayRef size, Source generator, TensorOptions options) {
+  return new_leaf(sample_normal({"randn", size, dtype_from("randn", options), generator}, 0, 1), options);
+}
+
+Tensor randn_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
+  return sampled_like("randn_like", self, options, format, [](const Draw& draw) { return sample_normal(draw, 0, 1); });
+}
+
+Tensor randint(int64_t high, IntArrayRef size, TensorOptions options) { return randint(0, high, size, options); }
+
+Tensor randint(int64_t high, IntArrayRef size, Source generator, TensorOptions options) {
+  return randint(0, high, size, generator, options);
+}
+
+Tensor randint(int64_t low, int64_t high, IntArrayRef size, TensorOptions options) {
+  return randint(low, high, size, std::nullopt, options);
+}
+
+Tensor randint(int64_t low, int64_t high, IntArrayRef size, Source generator, TensorOptions options) {
+  const Dtype dtype = dtype_from("randint", options, kInt64);
+  return new_leaf(sample_integers({"randint", size, dtype, generator}, low, high), options);
+}
+
+Tensor randint_like(const Tensor& self, int64_t high, TensorOptions options, std::optional<MemoryFormat> format) {
+  return randint_like(self, 0, high, options, format);
+}
+
+Tensor randint_like(const Tensor& self, int64_t low, int64_t high, TensorOptions options,
+                    std::optional<MemoryFormat> format) {
+  return sampled_like("randint_like", self, options, format,
+                      [&](const Draw& draw) { return sample_integers(draw, low, high); });
+}
+
+Tensor randperm(int64_t n, TensorOptions options) { return randperm(n, std::nullopt, options); }
+
+Tensor randperm(int64_t n, Source generator, TensorOptions options) {
+  const Dtype dtype = dtype_from("randperm", options, kInt64);
+  checked_numel({n}, "randperm");
+  if (n - 1 > last_exact_integer(dtype)) fail("randperm: {} does not hold every whole number below {}", dtype, n);
+  const Tensor order = wrap(sample_integers({"randperm", {n}, kInt64, generator}, 0, std::nullopt));
+  // Fisher and Yates's shuffle, inside out: each step uses up the random word in the place that it then fills.
+  auto* slots = order.data_ptr<int64_t>();
+  for (int64_t i = 0; i < n; ++i) {
+    const int64_t j = slots[i] % (i + 1);
+    slots[i] = slots[j];
+    slots[j] = i;
+  }
+  return new_leaf(array_of(order.to(dtype)), options);
+}
+
+Tensor normal(double mean, double std, IntArrayRef size, Source generator, TensorOptions options) {
+  return new_leaf(sample_normal({"normal", size, dtype_from("normal", options), generator}, mean, std), options);
+}
+
+Tensor normal(const Tensor& mean, double std, Source generator) {
+  return differentiable("NormalBackward1", shifted_normal(mean, number(std), generator), zero_wrt(mean));
+}
+
+Tensor normal(double mean, const Tensor& std, Source generator) {
+  return differentiable("NormalBackward2", shifted_normal(number(mean), std, generator), zero_wrt(std));
+}
+
+Tensor normal(const Tensor& mean, const Tensor& std, Source generator) {
+  return differentiable("NormalBackward3", shifted_normal(mean, std, generator), {zero_wrt(mean), zero_wrt(std)});
+}
+
+Tensor bernoulli(const Tensor& self, Source generator) {
+  return differentiable("BernoulliBackward0", sample_bernoulli(draw_like("bernoulli", self, generator), self),
+                        zero_wrt(self));
+}
+
+Tensor bernoulli(const Tensor& self, double p, Source generator) {
+  return wrap(sample_bernoulli(draw_like("bernoulli", self, generator), p));
+}
+
+Tensor RandomMethods::bernoulli(Source generator) const { return astern::bernoulli(self(this), generator); }
+Tensor RandomMethods::bernoulli(double p, Source generator) const {
+  return astern::bernoulli(self(this), p, generator);
+}
+
+Tensor& RandomMethods::uniform_(double from, double to, Source generator) const {
+  return resample("UniformBackward0", "uniform_", self(this), generator,
+                  [&](const Draw& draw) { return sample_uniform(draw, from, to); });
+}
+
+Tensor& RandomMethods::normal_(double mean, double std, Source generator) const {
+  return resample("NormalBackward0", "normal_", self(this), generator,
+                  [&](const Draw& draw) { return sample_normal(draw, mean, std); });
+}
+
+Tensor& RandomMethods::exponential_(double lambda, Source generator) const {
+  return resample("ExponentialBackward0", "exponential_", self(this), generator,
+                  [&](const Draw& draw) { return sample_exponential(draw, lambda); });
+}
+
+Tensor& RandomMethods::bernoulli_(double p, Source generator) const {
+  return resample("BernoulliBackward2", "bernoulli_", self(this), generator,
+                  [&](const Draw& draw) { return sample_bernoulli(draw, p); });
+}
+
+Tensor& RandomMethods::bernoulli_(const Tensor& p, Source generator) const {
+  return update("bernoulli_", self(this), {&p}, [&](const Tensor& old) {
+    return differentiable("BernoulliBackward1", sample_bernoulli(draw_like("bernoulli_", old, generator), p),
+                          {zero_wrt(old), zero_wrt(p)});
+  });
+}
+
+Tensor& RandomMethods::random_(int64_t from, std::optional<int64_t> to, Source generator) const {
+  return resample_integers("RandomBackward0", self(this), from, to, generator);
+}
+
+Tensor& RandomMethods::random_(int64_t to, Source generator) const {
+  return resample_integers("RandomBackward1", self(this), 0, to, generator);
+}
+
+Tensor& RandomMethods::random_(Source generator) const {
+  return resample_integers("RandomBackward2", self(this), 0, std::nullopt, generator);
+}
+
+}  // namespace astern
