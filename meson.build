@@ -32,7 +32,6 @@ libastern = shared_library('astern', sources,
   include_directories: [public_headers, private_headers],
   dependencies: dependencies,
   version: meson.project_version(),
-  override_options: ['b_lundef=false'],
   install: true,
 )
 astern = declare_dependency(link_with: libastern, include_directories: public_headers, dependencies: threads)
