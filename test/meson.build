@@ -5,6 +5,7 @@ test_dependencies = [astern, catch2, fmt, declare_dependency(include_directories
 test_support = static_library('test_support', files(
     'support/backends.cpp',
     'support/main.cpp',
+    'support/op_table.cpp',
   ),
   dependencies: test_dependencies,
   override_options: test_options,
