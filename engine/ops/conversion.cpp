@@ -57,7 +57,10 @@ Tensor ConversionMethods::to(Dtype dtype, bool /*non_blocking*/, bool copy,
   const Tensor& x = self(this);
   const Array& source = array_of(x, "to");
   const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
-  if (source.dtype() == dtype && !copy && (format == MemoryFormat::Preserve || x.is_contiguous(format))) return x;
+  if (source.dtype() == dtype && !copy && (format == MemoryFormat::Preserve || x.is_contiguous(format))) {
+    // A number has no precision of its own until it is converted: two of them would combine in the default dtype.
+    return is_number(x) ? wrap(source) : x;
+  }
   return differentiable("ToCopyBackward0", copy_as(source, dtype, layout_like("to", source, format)), identity_wrt(x));
 }
 
