@@ -1,10 +1,11 @@
 // Ops are tested as rows of a table, so that a new op costs one row:
 //
 //   check_ops({
-//       {"exp", [](In x) { return x.exp(); }, {spread({2, 3})}, each([](double x) { return std::exp(x); }),
-//       "ExpBackward0"},
+//       {"exp", [](In x) { return x.exp(); }, {spread({2, 3})}, each(std::exp), "ExpBackward0"},
 //       {"t", [](In x) { return x.t(); }, {counting({2, 2})}, gives({{1, 3}, {2, 4}}), "TBackward0"},
 //   });
+//
+// Turn the formatter off around a table, or it gives each field a line.
 #pragma once
 
 #include <functional>
