@@ -22,21 +22,23 @@ Tensor keepsake(const Tensor& tensor) {
 }  // namespace
 
 SavedTensor SavedTensor::of_operand(const Tensor& tensor) {
-  SavedTensor saved;
-  if (!tensor.defined()) return saved;
+  if (!tensor.defined()) return {};
   if (tensor.is_inference() && !is_number(tensor)) {
     fail("an inference tensor of shape {} cannot be saved for backward; use a clone of it", tensor.sizes());
   }
-  saved.tensor_ = keepsake(tensor);
-  saved.version_ = *impl_of(saved.tensor_).version;
-  return saved;
+  return as_is(keepsake(tensor));
 }
 
 SavedTensor SavedTensor::of_result(const Tensor& tensor, uint32_t output_nr) {
-  SavedTensor saved;
-  saved.tensor_ = alias_of(tensor, array_of(tensor).layout());
-  saved.version_ = *impl_of(tensor).version;
+  SavedTensor saved = as_is(tensor.detach());
   saved.output_nr_ = output_nr;
+  return saved;
+}
+
+SavedTensor SavedTensor::as_is(Tensor tensor) {
+  SavedTensor saved;
+  if (tensor.defined()) saved.version_ = *impl_of(tensor).version;
+  saved.tensor_ = std::move(tensor);
   return saved;
 }
 

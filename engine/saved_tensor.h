@@ -15,6 +15,8 @@ class SavedTensor {
   static SavedTensor of_operand(const Tensor& tensor);
   /// One of the node's own results. It is kept without its history, which would be a cycle.
   static SavedTensor of_result(const Tensor& tensor, uint32_t output_nr);
+  /// The tensor itself, as it is now.
+  static SavedTensor as_is(Tensor tensor);
 
   /// Undefined once it is released.
   const Tensor& tensor() const { return tensor_; }

@@ -12,6 +12,7 @@ struct ThreadState {
   bool grad_enabled = true;
   bool inference = false;
   std::shared_ptr<PassRunner> runner;  // From the innermost guard; null leaves it to the environment.
+  const void* caller = this;           // The same on a fresh stack as on the thread that waits for it.
 };
 
 ThreadState& thread_state();

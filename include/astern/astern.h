@@ -7,6 +7,7 @@
 #include "astern/core/memory.h"
 #include "astern/core/threads.h"
 #include "astern/engine/autograd.h"
+#include "astern/engine/function.h"
 #include "astern/engine/gradcheck.h"
 #include "astern/engine/modes.h"
 #include "astern/engine/node.h"

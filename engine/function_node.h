@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "astern/engine/function.h"
+#include "engine/node_impl.h"
+
+namespace astern::engine {
+
+/// The node of one call of an `autograd::Function`. It has an edge for each argument that is a tensor.
+class FunctionNode final : public NodeImpl {
+ public:
+  FunctionNode(const detail::FunctionType& type, std::unique_ptr<autograd::AutogradContext> context,
+               std::vector<bool> is_tensor, TensorList outputs);
+
+  /// In a trace, throws `Untraceable` if `backward` does what a program could not repeat.
+  void apply(const Invocation& call) override;
+  /// Lifts the saved tensors, and then those in `saved_data`.
+  bool collect(NodeKey& key) const override;
+
+  const char* label() const override { return type_.label; }
+  std::string name() const override;
+
+  variable_list saved_tensors(const Invocation* call);
+
+ private:
+  class Turn;
+
+  variable_list run_backward(autograd::AutogradContext& context, const Invocation& call);
+  variable_list trace_backward(const Invocation& call);
+  void hand_over(variable_list gradients, const Invocation& call) const;
+
+  const detail::FunctionType& type_;
+  std::unique_ptr<autograd::AutogradContext> context_;  // Used only during a `Turn`.
+  std::vector<bool> is_tensor_;                         // For each gradient that `backward` returns.
+  std::vector<bool> is_output_defined_;
+
+  mutable Lock turn_lock_;
+  mutable std::atomic<const void*> turn_holder_ = nullptr;
+};
+
+}  // namespace astern::engine

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "astern/engine/tensor.h"
+
+namespace astern {
+
+/// A list that an `IValue` holds.
+template <class T>
+class List : public std::vector<T> {
+ public:
+  using std::vector<T>::vector;
+
+  T get(size_t index) const { return this->at(index); }
+  std::vector<T> vec() const { return *this; }
+};
+
+/// One value of a few kinds, for `AutogradContext::saved_data`. Each `toX` throws unless `isX`: nothing is converted.
+class IValue {
+ public:
+  using Value = std::variant<std::monostate, bool, int64_t, double, std::string, Device, Tensor, List<bool>,
+                             List<int64_t>, List<double>, List<Tensor>>;
+
+  /// None.
+  IValue() = default;
+  IValue(std::nullopt_t) {}
+  template <class T>
+  IValue(const std::optional<T>& value) : IValue(value ? IValue(*value) : IValue()) {}
+
+  /// A number is held as a bool, an int or a double; a dtype or memory format, as an int.
+  IValue(const Scalar& value);
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  IValue(T value) : IValue(Scalar(value)) {}
+  IValue(Dtype value) : value_(static_cast<int64_t>(value)) {}
+  IValue(MemoryFormat value) : value_(static_cast<int64_t>(value)) {}
+
+  IValue(std::string text) : value_(std::move(text)) {}
+  IValue(std::string_view text) : value_(std::string(text)) {}
+  IValue(const char* text) : value_(std::string(text)) {}
+  IValue(Device device) : value_(device) {}
+  IValue(Tensor tensor) : value_(std::move(tensor)) {}
+
+  /// Copies a vector, array or `ArrayRef` of bool, int64_t, double or Tensor.
+  template <class Items, class T = typename Items::value_type>
+    requires std::constructible_from<Value, List<T>> && requires(const Items& items) { items.begin(); }
+  IValue(const Items& items) : value_(List<T>(items.begin(), items.end())) {}
+
+  bool isNone() const { return holds<std::monostate>(); }
+  bool isBool() const { return holds<bool>(); }
+  bool isInt() const { return holds<int64_t>(); }
+  bool isDouble() const { return holds<double>(); }
+  bool isScalar() const { return isBool() || isInt() || isDouble(); }
+  bool isString() const { return holds<std::string>(); }
+  bool isDevice() const { return holds<Device>(); }
+  bool isTensor() const { return holds<Tensor>(); }
+  bool isBoolList() const { return holds<List<bool>>(); }
+  bool isIntList() const { return holds<List<int64_t>>(); }
+  bool isDoubleList() const { return holds<List<double>>(); }
+  bool isTensorList() const { return holds<List<Tensor>>(); }
+  bool isList() const { return isBoolList() || isIntList() || isDoubleList() || isTensorList(); }
+
+  bool toBool() const;
+  int64_t toInt() const;
+  double toDouble() const;
+  Scalar toScalar() const;
+  Dtype toScalarType() const;
+  MemoryFormat toMemoryFormat() const;
+  const std::string& toStringRef() const;
+  std::string_view toStringView() const { return toStringRef(); }
+  Device toDevice() const;
+  const Tensor& toTensor() const;
+  Tensor& toTensor() { return const_cast<Tensor&>(std::as_const(*this).toTensor()); }
+  const List<bool>& toBoolList() const;
+  const List<int64_t>& toIntList() const;
+  const List<double>& toDoubleList() const;
+  const List<Tensor>& toTensorList() const;
+  std::vector<int64_t> toIntVector() const { return toIntList(); }
+  std::vector<double> toDoubleVector() const { return toDoubleList(); }
+  std::vector<Tensor> toTensorVector() const { return toTensorList(); }
+
+  /// The same by type, for generic code.
+  template <class T>
+  T to() const {
+    if constexpr (std::same_as<T, Scalar>) {
+      return toScalar();
+    } else if constexpr (std::same_as<T, Dtype>) {
+      return toScalarType();
+    } else if constexpr (std::integral<T> && !std::same_as<T, bool>) {
+      return static_cast<T>(toInt());
+    } else if constexpr (std::floating_point<T>) {
+      return static_cast<T>(toDouble());
+    } else if constexpr (requires(T list) { list.emplace_back(); }) {
+      return as<List<typename T::value_type>>("to");
+    } else {
+      return as<T>("to");
+    }
+  }
+  template <class T>
+  std::optional<T> toOptional() const {
+    return isNone() ? std::nullopt : std::optional<T>(to<T>());
+  }
+
+  /// Such as `Int` or `TensorList`.
+  std::string tagKind() const;
+  const Value& value() const { return value_; }
+
+ private:
+  template <class T>
+  bool holds() const {
+    return std::holds_alternative<T>(value_);
+  }
+  template <class T>
+  const T& as(std::string_view op) const {
+    if (!holds<T>()) refuse(op);
+    return std::get<T>(value_);
+  }
+  [[noreturn]] void refuse(std::string_view op) const;
+
+  Value value_;
+};
+
+}  // namespace astern
