@@ -17,4 +17,9 @@ variable_list grad(const variable_list& outputs, const variable_list& inputs, co
                    std::optional<bool> retain_graph = std::nullopt, bool create_graph = false,
                    bool allow_unused = false);
 
+/// A new leaf that shares the elements of `data`.
+inline Tensor make_variable(const Tensor& data, bool requires_grad = false) {
+  return data.defined() ? data.data().requires_grad_(requires_grad) : Tensor();
+}
+
 }  // namespace astern::autograd

@@ -116,6 +116,7 @@ class Tensor : public ComparisonMethods,
 
   /// The same data with no history. Changes to it count as changes to this tensor.
   Tensor detach() const;
+  Tensor tensor_data() const { return detach(); }
   Tensor& detach_() const;
   /// The same data with no history. Changes to it are not noticed by autograd.
   Tensor data() const;
