@@ -31,9 +31,7 @@ void Stepper::execute(const Step& step) {
       break;
     case Phase::kPreHook: run_hook(step, {HookKind::kPre, {}, {}, {}}, grads); break;
     case Phase::kApply: run_node(step, grads, results); break;
-    case Phase::kPostAccumulateHook:
-      if (progress_.has_accumulated) run_hook(step, {HookKind::kPostAccumulate, {}, {}, parameter(step)}, {});
-      break;
+    case Phase::kPostAccumulateHook: run_hook(step, {HookKind::kPostAccumulate, {}, {}, parameter(step)}, {}); break;
     case Phase::kPostHook: run_hook(step, {HookKind::kPost, {}, {grads.begin(), grads.end()}, {}}, results); break;
     case Phase::kPropagate: propagate(step, grads, results); break;
   }
@@ -76,8 +74,9 @@ void Stepper::check_replacement(const Step& step, size_t index, const Tensor& gr
 void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
   const Task& task = plan_.tasks()[step.task];
   if (const Tensor* leaf = task.node->leaf()) {
-    progress_.has_accumulated = grads[0].defined() && takes_grad(*leaf, grads[0]);
-    if (progress_.has_accumulated) accumulate(step, step.has_post_hooks ? grads[0] : std::move(grads[0]));
+    if (grads[0].defined() && takes_grad(*leaf, grads[0])) {
+      accumulate(step, step.has_post_hooks ? grads[0] : std::move(grads[0]));
+    }
     return;
   }
 
@@ -96,7 +95,6 @@ void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tens
 void Stepper::propagate(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
   const Task& task = plan_.tasks()[step.task];
   for (Tensor& grad : grads) grad.reset();
-  progress_.has_accumulated = false;
   if (task.runs && !keeps_graph_) task.node->release();
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor result = std::move(results[i]);

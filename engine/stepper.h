@@ -10,8 +10,7 @@ namespace astern::engine {
 /// How far a pass has got: all that is needed to go on from between two steps.
 struct Progress {
   Cursor cursor;
-  variable_list slots;           // See `Plan`. A gradient that nothing has produced is undefined.
-  bool has_accumulated = false;  // Whether the current node, an accumulator, did add to its leaf.
+  variable_list slots;  // See `Plan`. A gradient that nothing has produced is undefined.
 };
 
 /// Carries out steps. This class holds what a step means; what touches the world outside the slots is virtual, so that
