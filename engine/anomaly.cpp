@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstdlib>
+#include <typeinfo>
+#include <utility>
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
@@ -12,29 +14,48 @@
 namespace astern::engine {
 namespace {
 
+thread_local const NodeImpl* running = nullptr;
+
 std::string whereabouts(const NodeImpl& node) {
   if (node.origin().empty()) return "Run the forward pass in anomaly mode too, to see where this node was made.";
-  return "The node was made here:" + node.origin();
+  return fmt::format("Traceback of forward, where {} was made:{}", node.label(), node.origin());
+}
+
+void apply_explained(NodeImpl& node, const Invocation& call) {
+  struct Restore {
+    const NodeImpl* outer;
+    ~Restore() { running = outer; }
+  } const restore{std::exchange(running, &node)};
+  const auto warn = [&] {
+    logging::warn(logging::Channel::kGraph, fmt::format("{} threw. {}", node.label(), whereabouts(node)));
+  };
+  try {
+    node.apply(call);
+  } catch (const Error& error) {
+    if (typeid(error) == typeid(Error)) fail("{}\n{}", error.what(), whereabouts(node));
+    warn();
+    throw;
+  } catch (...) {
+    warn();
+    throw;
+  }
 }
 
 }  // namespace
 
-std::string call_stack() {
+std::string origin_of_new_node() {
   std::array<void*, 24> frames{};
   const int count = backtrace(frames.data(), frames.size());
   const std::unique_ptr<char*[], void (*)(void*)> names(backtrace_symbols(frames.data(), count), std::free);
   std::string text;
   for (int i = 1; names && i < count; ++i) text += fmt::format("\n  {}", names[i]);
+  if (running != nullptr)
+    text += fmt::format("\nThat was in the backward of {}. {}", running->label(), whereabouts(*running));
   return text;
 }
 
 void apply_watched(NodeImpl& node, const Invocation& call) {
-  try {
-    node.apply(call);
-  } catch (...) {
-    logging::warn(logging::Channel::kGraph, fmt::format("{} threw. {}", node.label(), whereabouts(node)));
-    throw;
-  }
+  apply_explained(node, call);
   if (!autograd::AnomalyMode::should_check_nan()) return;
   const NoGradGuard no_grad;
   for (size_t i = 0; i < call.results.size(); ++i) {

@@ -7,10 +7,11 @@
 
 namespace astern::engine {
 
-/// This thread's, one frame a line.
-std::string call_stack();
+/// This thread's call stack, one frame a line; and the origin of the node that is running, if one is.
+std::string origin_of_new_node();
 
-/// Runs the node. If it throws, a warning says where it was made; if it gives NaN, this throws.
+/// Runs the node, and throws if it gives NaN. An `Error` gets the node's origin added; for any other exception, a
+/// warning gives it.
 void apply_watched(NodeImpl& node, const Invocation& call);
 
 }  // namespace astern::engine

@@ -1,9 +1,12 @@
 // The public ways to start a backward pass: their arguments checked, and turned into a Pass.
+#include <atomic>
+
 #include "astern/engine/autograd.h"
 #include "astern/engine/modes.h"
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/log.h"
 #include "engine/history.h"
 #include "engine/pass.h"
 
@@ -30,7 +33,8 @@ edge_list root_edges(const Request& request) {
     edges.push_back(gradient_edge(root));
     if (!edges.back().is_valid()) {
       fail(
-          "{}: tensor {} (shape {}) does not require grad and has no grad_fn. Was it computed with grad mode off, or "
+          "{}: tensor {} (shape {}) does not require grad and does not have a grad_fn. Was it computed with grad mode "
+          "off, or "
           "from tensors none of which requires grad?",
           request.op, edges.size() - 1, root.sizes());
     }
@@ -87,7 +91,16 @@ variable_list run(const Request& request, const Goal& goal) {
   return std::move(pass.progress.slots);
 }
 
+void warn_of_cycles() {
+  static std::atomic<bool> has_warned = false;
+  if (has_warned.exchange(true)) return;
+  logging::warn(logging::Channel::kGraph,
+                "Using backward() with create_graph=True makes each leaf and its grad() keep each other alive. Reset "
+                "the grad() when done, or use autograd::grad");
+}
+
 void accumulate(const Request& request, TensorList inputs) {
+  if (request.create_graph) warn_of_cycles();
   const Goal goal = goal_of(request.op, inputs, /*captures=*/false);
   for (const Tensor& input : inputs) input.retain_grad();
   run(request, goal);
@@ -116,7 +129,7 @@ variable_list autograd::grad(const variable_list& outputs, const variable_list& 
   for (size_t i = 0; i < grads.size() && !allow_unused; ++i) {
     if (!grads[i].defined()) {
       fail(
-          "grad: input {} (shape {}) was not used in the graph. Pass allow_unused = true to get an undefined gradient "
+          "grad: input {} (shape {}) was not used in the graph. Set allow_unused=True to get an undefined gradient "
           "for it",
           i, inputs[i].sizes());
     }

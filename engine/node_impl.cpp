@@ -31,7 +31,7 @@ std::atomic<uint64_t> nodes_made = 0;
 
 NodeImpl::NodeImpl() : Node(nodes_made.fetch_add(1, std::memory_order_relaxed)) {
   compiler::refuse_if_recording("records a backward graph");
-  if (autograd::AnomalyMode::is_enabled()) origin_ = call_stack();
+  if (autograd::AnomalyMode::is_enabled()) origin_ = origin_of_new_node();
 }
 
 void NodeImpl::set_edges(edge_list edges) {

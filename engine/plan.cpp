@@ -154,7 +154,7 @@ Plan::Plan(edge_list roots, const Goal& goal) : roots_(std::move(roots)) {
     const int32_t slot = slot_of(goal.inputs[i], graph.find(goal.inputs[i]));
     if (slot != kNone) captures_.push_back({slot, static_cast<int32_t>(i)});
   }
-  std::ranges::stable_sort(captures_, {}, &Capture::from);
+  std::ranges::sort(captures_, {}, [](const Capture& capture) { return std::pair(capture.from, capture.to); });
   for (uint32_t c = 0; c < captures_.size(); ++c) {
     Task& task = tasks_[task_of[graph.find(goal.inputs[captures_[c].to])]];
     if (task.num_captures++ == 0) task.first_capture = c;

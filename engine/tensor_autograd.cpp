@@ -3,6 +3,7 @@
 #include "astern/engine/tensor.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/log.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 
@@ -45,7 +46,16 @@ bool Tensor::is_leaf() const { return visible_history(*this) == nullptr; }
 std::shared_ptr<autograd::Node> Tensor::grad_fn() const { return visible_history(*this); }
 int64_t Tensor::output_nr() const { return visible_history(*this) ? impl_->output_nr : 0; }
 
-const Tensor& Tensor::grad() const { return mutable_grad(); }
+const Tensor& Tensor::grad() const {
+  const Tensor& grad = mutable_grad();
+  if (!grad.defined() && impl_->grad_fn && !impl_->retains_grad) {
+    logging::warn(logging::Channel::kGraph,
+                  fmt::format("grad: this result of {} is not a leaf, so backward leaves its grad() undefined. Call "
+                              "retain_grad() on it first",
+                              impl_->grad_fn->label()));
+  }
+  return grad;
+}
 
 Tensor& Tensor::mutable_grad() const {
   TensorImpl& impl = impl_of(*this);

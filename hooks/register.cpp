@@ -89,7 +89,7 @@ void Tensor::remove_hook(unsigned position) const {
   compiler::refuse_if_recording("removes a hook");
   const Place place = place_of(*this);
   if (!place.table.get()->remove(Phase::kTensorHook, place.output, position)) {
-    fail("remove_hook: the tensor has no hook at position {}", position);
+    fail("remove_hook: Invalid index {}: the tensor was never given that many hooks", position);
   }
 }
 
