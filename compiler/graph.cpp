@@ -46,6 +46,12 @@ std::string list_segments(const GraphImpl& graph, FunctionRef<std::string(size_t
 
 }  // namespace
 
+bool has_effect(const Dataflow& dataflow) {
+  return !dataflow.outputs.empty() || !dataflow.write_backs.empty() || can_fault(dataflow);
+}
+
+bool can_fault(const Dataflow& dataflow) { return std::ranges::any_of(dataflow.nodes, &Node::can_fault); }
+
 const Executable* ProgramImpl::executable(size_t segment) const {
   return schedules[segment] ? schedules[segment]->executable().get() : nullptr;
 }

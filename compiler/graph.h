@@ -41,6 +41,11 @@ struct ProgramImpl {
   std::vector<std::shared_ptr<const Schedule>> schedules;  // One for each segment.
 };
 
+/// Whether a run has anything to do.
+bool has_effect(const Dataflow& dataflow);
+/// Whether a run can throw because of the values that it meets, such as an index out of range.
+bool can_fault(const Dataflow& dataflow);
+
 /// Runs every node as a kernel of its own, with no pass applied: what `verify` checks a program against.
 std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <unordered_set>
+#include <utility>
 
 #include "compiler/dataflow.h"
 #include "compiler/indexing.h"
@@ -16,6 +17,16 @@ struct Recorder::State {
   Dataflow dataflow;
   std::vector<std::shared_ptr<Storage>> inputs;
   std::unordered_set<const Storage*> read_only;
+  std::optional<std::string> refusal;
+
+  void note_refusal(std::string_view action) {
+    if (!refusal) refusal = action;
+  }
+
+  [[noreturn]] void refuse(std::string_view action) {
+    note_refusal(action);
+    throw Untraceable(std::string(action));
+  }
 
   Value add_source(Kind kind, Dtype dtype, int64_t size, const void* elements = nullptr) {
     Node node{{.kind = kind, .dtype = dtype}, size};
@@ -30,9 +41,9 @@ struct Recorder::State {
     return storage;
   }
 
-  Value& value_in(Storage& storage) const {
+  Value& value_in(Storage& storage) {
     Placeholder* placeholder = storage.placeholder();
-    if (placeholder == nullptr) throw Untraceable("uses a tensor that is not one of its inputs");
+    if (placeholder == nullptr) refuse("uses a tensor that is not one of its inputs");
     if (placeholder->trace != trace) fail_on_escaped_fake();
     return placeholder->value;
   }
@@ -89,6 +100,14 @@ std::shared_ptr<Storage> Recorder::input(Dtype dtype, int64_t size) {
 
 void Recorder::forbid_writes(Storage& storage) { state_->read_only.insert(&storage); }
 
+bool Recorder::owns(Storage& storage) const {
+  return storage.is_fake() && storage.placeholder()->trace == state_->trace;
+}
+
+void Recorder::note_refusal(std::string_view action) { state_->note_refusal(action); }
+
+std::optional<std::string> Recorder::take_refusal() { return std::exchange(state_->refusal, std::nullopt); }
+
 bool Recorder::was_written(int input) const {
   return state_->value_in(*state_->inputs.at(input)) != state_->dataflow.inputs[input];
 }
@@ -107,7 +126,7 @@ std::shared_ptr<const Dataflow> Recorder::finish(ArrayRef<Storage*> outputs) {
 }
 
 void refuse_if_recording(std::string_view action) {
-  if (active_recorder != nullptr) throw Untraceable(std::string(action));
+  if (active_recorder != nullptr) active_recorder->state().refuse(action);
 }
 
 std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, const void* elements) {
@@ -119,7 +138,7 @@ void record(Recorder& recorder, const Operation& operation, ArrayRef<Window> ope
   Recorder::State& state = recorder.state();
   Storage& storage = *result.array->storage();
   Value& contents = state.value_in(storage);
-  if (state.read_only.contains(&storage)) throw Untraceable("changes in place a tensor that it may only read");
+  if (state.read_only.contains(&storage)) state.refuse("changes in place a tensor that it may only read");
 
   Operand target = state.read(result, operation.extents);
   Node node{operation, state.dataflow.nodes[contents].size};

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "core/array.h"
@@ -28,6 +30,15 @@ class Recorder {
 
   /// From now on, writing to this fake storage throws `Untraceable`.
   void forbid_writes(Storage& storage);
+
+  /// Whether the storage is a fake of this trace.
+  bool owns(Storage& storage) const;
+
+  /// Remembers why the code that is running cannot be traced, unless there is a reason already. Each `Untraceable` is
+  /// noted here before it is thrown, so that code which catches it cannot hide it.
+  void note_refusal(std::string_view action);
+  /// Returns that reason, and forgets it.
+  std::optional<std::string> take_refusal();
 
   /// Whether this input has been written to.
   bool was_written(int input) const;

@@ -14,4 +14,5 @@ sources += files(
   'scalar.cpp',
   'storage.cpp',
   'threads.cpp',
+  'type_name.cpp',
 )

@@ -1,15 +1,13 @@
 // Running a custom function's `forward`, and giving what it returns a history.
 #include "astern/engine/function.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "core/type_name.h"
 #include "engine/function_node.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
@@ -28,9 +26,7 @@ bool is_view(const Tensor& tensor) { return impl_of(tensor).base.defined(); }
 Tensor view_of_all(const Tensor& input) { return make_view(input, array_of(input).layout(), ViewKind::kFromFunction); }
 
 const char* label_of(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> demangled(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
-                                                         std::free);
-  const std::string_view name = demangled ? demangled.get() : type.name();
+  const std::string& name = type_name(type);
   // Never freed, since a node may outlive any static object.
   return strdup(fmt::format("CppNode<{}{}>", name, name.ends_with('>') ? " " : "").c_str());
 }

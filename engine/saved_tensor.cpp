@@ -68,7 +68,6 @@ Tensor SavedTensor::release() {
 SavedTensor SavedTensor::with_stand_in(Tensor stand_in) const {
   SavedTensor saved = *this;
   saved.tensor_ = std::move(stand_in);
-  saved.version_ = -changes();
   return saved;
 }
 

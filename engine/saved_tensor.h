@@ -31,7 +31,7 @@ class SavedTensor {
   /// A number is kept: it costs nothing, and LibTorch lets a node that saved only scalars run again.
   Tensor release();
 
-  /// The same checks on another tensor, whose version counter starts from zero.
+  /// The same checks on another tensor, whose version counter starts from this one's.
   SavedTensor with_stand_in(Tensor stand_in) const;
 
  private:

@@ -1,32 +1,14 @@
 #include "astern/nn/module.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <mutex>
 #include <ostream>
-#include <typeindex>
-#include <unordered_map>
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "core/type_name.h"
 #include "nn/gradients.h"
 
 namespace astern::nn {
 namespace {
-
-// Kept by type rather than in each module, whose type changes while it is being constructed.
-const std::string& class_name(const std::type_info& type) {
-  static std::mutex mutex;
-  static auto& names = *new std::unordered_map<std::type_index, std::string>;
-  const std::lock_guard lock(mutex);
-  const auto [entry, is_new] = names.try_emplace(type, type.name());
-  if (char* readable = is_new ? abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr) : nullptr) {
-    entry->second = readable;
-    std::free(readable);
-  }
-  return entry->second;
-}
 
 void check_name(std::string_view op, const std::string& name) {
   if (name.empty()) fail("{}: the name must not be empty", op);
@@ -51,7 +33,7 @@ void check_same_names(const Module& module, const Dict& original, const Dict& co
 
 }  // namespace
 
-const std::string& Module::name() const { return name_ ? *name_ : class_name(typeid(*this)); }
+const std::string& Module::name() const { return name_ ? *name_ : type_name(typeid(*this)); }
 
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);

@@ -1,3 +1,15 @@
 sources += files(
+  'backward_program.cpp',
+  'boundary.cpp',
   'compiled_autograd.cpp',
+  'execution.cpp',
+  'lifted.cpp',
+  'replay.cpp',
+  'report.cpp',
+  'segmentation.cpp',
+  'settings.cpp',
+  'stand_ins.cpp',
+  'tensor_fields.cpp',
+  'verify.cpp',
+  'walk.cpp',
 )

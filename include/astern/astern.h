@@ -18,3 +18,4 @@
 #include "astern/hooks/hooks.h"
 #include "astern/hooks/traced.h"
 #include "astern/nn/nn.h"
+#include "astern/tracing/compiled_autograd.h"

@@ -1,0 +1,37 @@
+#include "tracing/backward_program.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/check.h"
+
+namespace astern::tracing {
+
+std::shared_ptr<const Variant> Segment::find(const cache::Signature& signature) const {
+  if (planned && planned->signature == signature) return planned;
+  const std::lock_guard lock(unplanned_->lock);
+  const auto found =
+      std::ranges::find_if(unplanned_->variants, [&](const auto& variant) { return variant->signature == signature; });
+  return found != unplanned_->variants.end() ? *found : nullptr;
+}
+
+bool Segment::has_room() const {
+  const std::lock_guard lock(unplanned_->lock);
+  return unplanned_->variants.size() < kMostVariants;
+}
+
+void Segment::add(std::shared_ptr<const Variant> variant) const {
+  const std::lock_guard lock(unplanned_->lock);
+  const auto is_same = [&](const auto& other) { return other->signature == variant->signature; };
+  if (std::ranges::none_of(unplanned_->variants, is_same)) unplanned_->variants.push_back(std::move(variant));
+}
+
+std::shared_ptr<const Program> compile_graph(Compiler& compiler, std::vector<compiler::Segment> segments) {
+  const Graph graph(std::make_shared<compiler::GraphImpl>(compiler::GraphImpl{std::move(segments)}));
+  std::shared_ptr<const Program> program = compiler.compile(graph);
+  if (!program) fail("Compiler::compile returned no program");
+  if (program->impl()->source != graph.impl()) fail("Compiler::compile returned a program for another graph");
+  return program;
+}
+
+}  // namespace astern::tracing

@@ -1,0 +1,68 @@
+// A backward pass as the cache holds it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "astern/compiler/compiler.h"
+#include "compiler/graph.h"
+#include "core/lock.h"
+#include "tracing/replay.h"
+
+namespace astern::tracing {
+
+/// A segment's steps, compiled for what one walk found.
+struct Variant {
+  cache::Signature signature;
+  Recording recording;
+  std::shared_ptr<const Program> program = nullptr;
+  const compiler::Executable* executable = nullptr;  // In `program`. Null if there is no arithmetic.
+};
+
+/// Which step of a pass comes next.
+struct Place {
+  uint32_t task;
+  engine::Phase phase;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// Steps that run as one dataflow, and then perhaps a call: a step that the eager engine runs on real tensors.
+///
+/// What a call leaves behind is only predicted when the pass is compiled. So a segment walks its steps again on entry,
+/// and gets another variant if they, or their tensors, are not as predicted.
+class Segment {
+ public:
+  size_t num_steps = 0;
+  std::optional<Place> next;  // Nothing at the end of the pass.
+  bool ends_in_call = false;
+  std::shared_ptr<const Variant> planned;  // Null if the steps throw on what was predicted.
+
+  /// Null if there is none.
+  std::shared_ptr<const Variant> find(const cache::Signature& signature) const;
+  bool has_room() const;
+  void add(std::shared_ptr<const Variant> variant) const;
+
+ private:
+  static constexpr size_t kMostVariants = 8;
+
+  struct Unplanned {
+    Lock lock;
+    std::vector<std::shared_ptr<const Variant>> variants;
+  };
+  std::unique_ptr<Unplanned> unplanned_ = std::make_unique<Unplanned>();
+};
+
+struct BackwardProgram {
+  std::vector<Segment> segments;
+  std::shared_ptr<const Program> program;
+  /// Whether its only segment was traced from the walk that is its key, which therefore need not be taken again.
+  bool is_whole = false;
+  int64_t num_hooks = 0;  // Traced and lifted.
+};
+
+/// Asks the compiler, and checks that it has answered with a program for this graph.
+std::shared_ptr<const Program> compile_graph(Compiler& compiler, std::vector<compiler::Segment> segments);
+
+}  // namespace astern::tracing

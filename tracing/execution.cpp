@@ -1,0 +1,217 @@
+#include "tracing/execution.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/check.h"
+#include "engine/accumulate_grad.h"
+#include "engine/tensor_impl.h"
+#include "tracing/report.h"
+#include "tracing/verify.h"
+
+namespace astern::tracing {
+namespace {
+
+using engine::Step;
+
+// Keeps other threads from the `.grad`s that a dataflow reads and writes itself.
+class GradLocks {
+ public:
+  explicit GradLocks(ArrayRef<Walk::Leaf> leaves) : leaves_(leaves) {
+    for (const Walk::Leaf& leaf : leaves_) leaf.impl->grad_lock.lock();
+  }
+  GradLocks(const GradLocks&) = delete;
+  GradLocks& operator=(const GradLocks&) = delete;
+  ~GradLocks() { unlock(); }
+
+  void unlock() {
+    for (const Walk::Leaf& leaf : std::exchange(leaves_, {})) leaf.impl->grad_lock.unlock();
+  }
+
+ private:
+  ArrayRef<Walk::Leaf> leaves_;
+};
+
+Tensor take(variable_list& results, const Effect& effect) {
+  if (effect.result < 0) return {};
+  return effect.is_last_use ? std::move(results[effect.result]) : results[effect.result];
+}
+
+class Execution {
+ public:
+  Execution(const BackwardProgram& program, bool is_fresh, engine::Pass& pass, Walk& walk,
+            const CompileOptions& options)
+      : program_(program),
+        is_fresh_(is_fresh),
+        pass_(pass),
+        walk_(walk),
+        options_(options),
+        eager_(pass.plan, pass.progress, pass.keeps_graph) {}
+
+  void run() {
+    for (size_t i = 0; i < program_.segments.size(); ++i) {
+      if (run_segment(i)) continue;
+      walk_.lifted().clear();
+      report_fallback(options_, trouble_);
+      return eager_.finish();
+    }
+  }
+
+ private:
+  // Returns false, having changed nothing, if the eager engine must take over.
+  bool run_segment(size_t index) {
+    const Segment& segment = program_.segments[index];
+    engine::Cursor after_call;
+    Step call;
+    for (bool is_walked = program_.is_whole;; is_walked = false) {
+      if (!is_walked) walk_.take(pass_.progress, segment.num_steps);
+      after_call = walk_.end();
+      const bool has_next = pass_.plan.next(after_call, call);
+      if (segment.next != (has_next ? std::optional(Place{call.task, call.phase}) : std::nullopt)) {
+        return give_up("a hook was added or removed during the pass");
+      }
+      const std::shared_ptr<const Variant> variant =
+          checked(index, is_walked ? segment.planned : segment.find(walk_.key()));
+      if (!variant) return false;
+      if (try_to_run(*variant)) break;
+    }
+    if (segment.ends_in_call) {
+      pass_.progress.cursor = after_call;
+      eager_.execute(call);
+    }
+    return true;
+  }
+
+  bool give_up(std::string reason) {
+    trouble_ = std::move(reason);
+    return false;
+  }
+
+  // The variant for the walk, traced now if there is none or the options ask for it. Null if there can be none.
+  std::shared_ptr<const Variant> checked(size_t index, std::shared_ptr<const Variant> found) {
+    const Segment& segment = program_.segments[index];
+    if (found && (!options_.verify || is_fresh_)) return found;
+    if (!found && !segment.has_room()) {
+      give_up("a hook or function keeps changing the layouts that it leaves");
+      return nullptr;
+    }
+
+    const CompileCost cost;
+    auto [recording, refusals] = replay(walk_, pass_.progress);
+    if (!refusals.empty()) {
+      report_refusals(walk_, refusals);
+      const std::string step = pass_.plan.describe(walk_.visits()[refusals[0].visit].step);
+      if (found) fail("verify: {} could be traced before, and now cannot", step);
+      give_up(step + " has become a call during the pass");
+      return nullptr;
+    }
+    if (found && !recording.failure) {
+      verify_trace(found->recording, recording);
+      return found;
+    }
+
+    auto variant = std::make_shared<Variant>(Variant{walk_.key(), std::move(recording)});
+    variant->program = compile_graph(*options_.compiler, {{variant->recording.dataflow, std::nullopt}});
+    variant->executable = variant->program->impl()->executable(0);
+    if (variant->recording.failure) return variant;
+    segment.add(variant);
+    report_variant(options_, index,
+                   segment.planned ? walk_.key().change_from(segment.planned->signature) : "it was not predictable",
+                   cost);
+    return variant;
+  }
+
+  // Returns false, having changed nothing, if another thread has replaced a `.grad` since the walk.
+  bool try_to_run(const Variant& variant) {
+    const Recording& recording = variant.recording;
+    LiftedList& lifted = walk_.lifted();
+    GradLocks locks(walk_.leaves());
+    const auto is_stale = [&](const Walk::Leaf& leaf) {
+      return leaf.impl->grad.impl() != lifted[leaf.lifted + 1].tensor.impl();
+    };
+    if (std::ranges::any_of(walk_.leaves(), is_stale)) return false;
+    if (options_.verify) verify_results(variant, lifted);
+
+    Storages outputs;
+    if (!run_dataflow(variant, outputs)) {
+      // Only the eager engine can stop at the step that faults, and so leave the `.grad`s as it would.
+      locks.unlock();
+      lifted.clear();
+      for (const Walk::Visit& visit : walk_.visits()) eager_.execute(visit.step);
+      pass_.progress.cursor = walk_.end();
+      return true;
+    }
+    recording.boundary.bump_versions(lifted);
+    variable_list results = recording.boundary.gather(lifted, outputs);
+    outputs.clear();
+
+    auto effect = recording.effects.begin();
+    for (; effect != recording.effects.end() && effect->kind <= Effect::Kind::kSetGrad; ++effect) {
+      (effect->kind == Effect::Kind::kFillSlot ? pass_.progress.slots[effect->target]
+                                               : lifted[effect->target].tensor.impl()->grad) = take(results, *effect);
+    }
+    locks.unlock();
+    lifted.clear();
+    for (; effect != recording.effects.end(); ++effect) deliver(*effect, take(results, *effect));
+
+    if (recording.failure) std::rethrow_exception(recording.failure);
+    pass_.progress.cursor = walk_.end();
+    pass_.progress.has_accumulated = recording.has_accumulated;
+    return true;
+  }
+
+  // Returns false, having changed nothing, if the user's traced code faults.
+  bool run_dataflow(const Variant& variant, Storages& outputs) {
+    const Recording& recording = variant.recording;
+    std::vector<compiler::Input> inputs;
+    if (variant.executable != nullptr) inputs = recording.boundary.bind(walk_.lifted());
+    if (!recording.may_fault) let_go(recording);
+    try {
+      if (variant.executable != nullptr) variant.executable->run(inputs, outputs);
+    } catch (const Error&) {
+      if (recording.may_fault) return false;
+      throw;
+    }
+    if (recording.may_fault) let_go(recording);
+    return true;
+  }
+
+  // Makes the dataflow the last owner of what the steps consume.
+  void let_go(const Recording& recording) {
+    for (const Walk::Slot& slot : walk_.slots()) {
+      if (slot.lifted >= 0) pass_.progress.slots[slot.number].reset();
+    }
+    recording.boundary.drop_consumed(walk_.lifted());
+    if (pass_.keeps_graph) return;
+    for (const Walk::Visit& visit : walk_.visits().slice(0, recording.steps_done)) {
+      const engine::Task& task = pass_.plan.tasks()[visit.step.task];
+      if (visit.step.phase == engine::Phase::kPropagate && task.runs) task.node->release();
+    }
+  }
+
+  void deliver(const Effect& effect, Tensor grad) {
+    const Step& step = walk_.visits()[effect.target].step;
+    if (effect.kind == Effect::Kind::kAccumulate) {
+      engine::accumulate_grad(*pass_.plan.tasks()[step.task].node->leaf(), std::move(grad));
+    } else if (const std::shared_ptr<engine::TensorImpl> owner = step.entry->retainer.lock()) {
+      engine::accumulate_retained_grad(*owner, std::move(grad));
+    }
+  }
+
+  const BackwardProgram& program_;
+  bool is_fresh_;
+  engine::Pass& pass_;
+  Walk& walk_;
+  const CompileOptions& options_;
+  engine::Stepper eager_;
+  std::string trouble_;
+};
+
+}  // namespace
+
+void execute(const BackwardProgram& program, bool is_fresh, engine::Pass& pass, Walk& walk,
+             const CompileOptions& options) {
+  Execution(program, is_fresh, pass, walk, options).run();
+}
+
+}  // namespace astern::tracing

@@ -1,0 +1,39 @@
+// The real tensors that become a graph's inputs, and what they share with each other.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "astern/engine/tensor.h"
+#include "cache/signature.h"
+
+namespace astern::tracing {
+
+struct Lifted {
+  Tensor tensor;  // May be undefined.
+  bool is_writable;
+  /// Positions in the list of the tensors that speak for this one's memory and for its version counter: its own, unless
+  /// `find_aliases` says otherwise. Of those that share memory, the one that starts first speaks for all.
+  int32_t memory, version;
+};
+
+using LiftedList = std::vector<Lifted>;
+
+/// Appends the tensor, and returns its position.
+inline int32_t lift(LiftedList& list, const Tensor& tensor, bool is_writable) {
+  const auto position = static_cast<int32_t>(list.size());
+  list.push_back({tensor, is_writable, position, position});
+  return position;
+}
+
+/// Joins the tensors that would see a write to one another, and adds that to the signature. Tensors that are only read
+/// stay apart, so that how they overlap costs no miss. Memory that is seen as two dtypes becomes read-only.
+void find_aliases(LiftedList& list, cache::Signature& signature);
+
+/// How many elements a defined tensor starts after the one that speaks for its memory.
+int64_t offset_in_input(const LiftedList& list, int64_t position);
+
+/// For each of `others`, whether it shares memory or a version counter with a tensor of the list.
+std::vector<bool> find_shared(const LiftedList& list, TensorList others);
+
+}  // namespace astern::tracing

@@ -1,0 +1,221 @@
+#include "tracing/replay.h"
+
+#include <ranges>
+#include <unordered_map>
+
+#include "compiler/graph.h"
+#include "compiler/prim.h"
+#include "core/check.h"
+#include "engine/accumulate_grad.h"
+#include "engine/tensor_impl.h"
+#include "tracing/stand_ins.h"
+
+namespace astern::tracing {
+namespace {
+
+using engine::array_of;
+using engine::impl_of;
+using engine::Phase;
+using engine::Step;
+
+// Gives a node, in place of each tensor that it lifted, the stand-in.
+class SavedStandIns final : public engine::NodeKey {
+ public:
+  SavedStandIns(const StandIns& stand_ins, int32_t first) : stand_ins_(stand_ins), first_(first) {}
+
+  cache::Signature& signature() override { return ignored_; }
+  void lift(const engine::SavedTensor& saved, bool /*writable*/) override {
+    list.push_back(saved.with_stand_in(stand_ins_[first_ + list.size()]));
+  }
+
+  std::vector<engine::SavedTensor> list;
+
+ private:
+  const StandIns& stand_ins_;
+  int32_t first_;
+  cache::Signature ignored_;
+};
+
+class Replay final : engine::Stepper, Tracer {
+ public:
+  Replay(const Walk& walk, engine::Progress& progress)
+      : Stepper(walk.plan(), progress, /*keeps_graph=*/true),
+        walk_(walk),
+        progress_(progress),
+        had_accumulated_(progress.has_accumulated),
+        stand_ins_(recorder_, walk.lifted()) {
+    for (const Walk::Leaf& leaf : walk.leaves()) {
+      impl_of(stand_ins_[leaf.lifted]).grad = stand_ins_[leaf.lifted + 1];
+      impl_of(stand_ins_[leaf.lifted]).knows_grad = true;
+      leaves_.emplace(leaf.task, leaf.lifted);
+    }
+    for (const auto& [slot, lifted] : walk.slots()) progress.slots[slot] = lifted >= 0 ? stand_ins_[lifted] : Tensor();
+  }
+
+  ~Replay() override {
+    progress_.has_accumulated = had_accumulated_;
+    for (const auto& [slot, lifted] : walk_.slots()) {
+      progress_.slots[slot] = lifted >= 0 ? walk_.lifted()[lifted].tensor : Tensor();
+    }
+    // A hook can make a stand-in its own `.grad`.
+    for (const Walk::Leaf& leaf : walk_.leaves()) impl_of(stand_ins_[leaf.lifted]).grad.reset();
+  }
+
+  Replayed run() {
+    while (current_ < walk_.visits().size() && try_step()) ++current_;
+    if (refusals_.empty()) finish_recording();
+    return {std::move(recording_), std::move(refusals_)};
+  }
+
+ private:
+  const Walk::Visit& visit() const { return walk_.visits()[current_]; }
+
+  // Goes on past a refusal, so that one replay finds them all. Returns false if the step threw for another reason.
+  bool try_step() {
+    const Step& step = visit().step;
+    std::exception_ptr failure;
+    if (visit().is_opaque || (step.entry && *step.entry->has_failed_to_trace)) {
+      recorder_.note_refusal("");
+    } else {
+      try {
+        execute(step);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      if (step.phase == Phase::kPostAccumulateHook) check_are_fake(impl_of(parameter(step)).grad);
+    }
+    if (std::optional<std::string> action = recorder_.take_refusal()) {
+      refusals_.push_back({current_, std::move(*action)});
+      predict(plan(), step, progress_);
+      return true;
+    }
+    recording_.failure = failure;
+    return !failure;
+  }
+
+  void finish_recording() {
+    std::vector<Effect>& effects = recording_.effects;
+    for (const Walk::Slot& slot : walk_.slots()) {
+      const Tensor& grad = progress_.slots[slot.number];
+      // A step that threw may have left anything in the slots.
+      if (grad.defined() && recorder_.owns(*array_of(grad).storage()))
+        effects.push_back(effect(Effect::Kind::kFillSlot, slot.number, grad));
+    }
+    for (const Walk::Visit& visit : walk_.visits()) add_new_grad(visit.step);
+    effects.insert(effects.end(), deliveries_.begin(), deliveries_.end());
+
+    recording_.dataflow = stand_ins_.finish(recording_.boundary);
+    recording_.may_fault = walk_.has_user_code() && compiler::can_fault(*recording_.dataflow);
+    if (!compiler::has_effect(*recording_.dataflow)) recording_.dataflow.reset();
+    recording_.has_accumulated = progress_.has_accumulated;
+    recording_.steps_done = current_;
+
+    std::vector<bool> is_used_later(recording_.boundary.results.size());
+    for (Effect& effect : std::views::reverse(effects)) {
+      if (effect.result < 0) continue;
+      effect.is_last_use = !is_used_later[effect.result];
+      is_used_later[effect.result] = true;
+    }
+  }
+
+  // Leaves are taken in the order of the steps, since that of their addresses changes from pass to pass.
+  void add_new_grad(const Step& step) {
+    const auto leaf = leaves_.extract(step.task);
+    if (leaf.empty()) return;
+    const Tensor& grad = impl_of(stand_ins_[leaf.mapped()]).grad;
+    if (grad.impl() == stand_ins_[leaf.mapped() + 1].impl()) return;
+    stand_ins_.keep(leaf.mapped());
+    recording_.effects.push_back(effect(Effect::Kind::kSetGrad, leaf.mapped(), grad));
+  }
+
+  Effect effect(Effect::Kind kind, int32_t target, const Tensor& fake) {
+    return {kind, target, fake.defined() ? stand_ins_.escape(fake) : -1};
+  }
+
+  // Whether a gradient is stolen, copied or added is decided when the program runs. Here it is only made ready to be
+  // stolen, which also puts it out of reach of later in-place ops.
+  void deliver(Effect::Kind kind, const Layout& layout, Tensor grad) {
+    if (!stand_ins_.is_constant(grad)) grad = engine::as_leaf_grad(layout, std::move(grad));
+    deliveries_.push_back(effect(kind, static_cast<int32_t>(current_), grad));
+  }
+
+  void check_are_fake(TensorList tensors) {
+    for (const Tensor& tensor : tensors) {
+      if (tensor.defined() && !recorder_.owns(*array_of(tensor).storage())) {
+        recorder_.note_refusal("hands on a tensor that is not one of its inputs");
+      }
+    }
+  }
+
+  void call_hook(const Step& step, HookArgs& args) override {
+    step.entry->hook->trace(*this, args);
+    check_are_fake(args.grads);
+  }
+
+  void apply(const Step& step, engine::Invocation& call) override {
+    SavedStandIns saved(stand_ins_, visit().first_lifted);
+    node(step).collect(saved);
+    call.stand_ins = &saved.list;
+    node(step).apply(call);
+    check_are_fake({call.results.data(), call.results.size()});
+  }
+
+  void accumulate(const Step& step, Tensor grad) override {
+    if (leaves_.contains(step.task)) return engine::accumulate_grad(parameter(step), std::move(grad));
+    deliver(Effect::Kind::kAccumulate, array_of(*node(step).leaf()).layout(), std::move(grad));
+  }
+
+  void retain(const Step& /*step*/, const Tensor& grad) override {
+    deliver(Effect::Kind::kRetain, Layout::contiguous(grad.sizes()), grad);
+  }
+
+  Tensor parameter(const Step& step) override { return stand_ins_[leaves_.at(step.task)]; }
+
+  void lift(Hook& /*hook*/, HookArgs& /*args*/) override { recorder_.note_refusal(""); }
+
+  Tensor input(size_t index) override {
+    if (index >= static_cast<size_t>(visit().num_lifted)) {
+      fail("Tracer::input: the {} asked for input {}, but its collect() lifted {} tensors",
+           plan().describe(visit().step), index, visit().num_lifted);
+    }
+    return stand_ins_[visit().first_lifted + index];
+  }
+
+  const Walk& walk_;
+  engine::Progress& progress_;
+  bool had_accumulated_;
+  compiler::Recorder recorder_;
+  StandIns stand_ins_;
+  std::unordered_map<uint32_t, int32_t> leaves_;  // By task: the lifted leaf.
+  size_t current_ = 0;
+  std::vector<Effect> deliveries_;
+  Recording recording_;
+  std::vector<Refusal> refusals_;
+};
+
+Tensor without_data(const engine::GradSpec& spec) {
+  Layout layout = Layout::contiguous(spec.sizes);
+  if (compiler::Recorder::active() != nullptr) return engine::wrap(prim::empty(spec.dtype, std::move(layout)));
+  const int64_t bytes = layout.numel() * static_cast<int64_t>(elementSize(spec.dtype));
+  return engine::wrap({std::make_shared<Storage>(Placeholder(), bytes), spec.dtype, std::move(layout)});
+}
+
+}  // namespace
+
+Replayed replay(const Walk& walk, engine::Progress& progress) { return Replay(walk, progress).run(); }
+
+void predict(const engine::Plan& plan, const Step& step, engine::Progress& progress) {
+  if (step.phase != Phase::kApply) return;
+  const engine::Task& task = plan.tasks()[step.task];
+  if (task.node->leaf() != nullptr) {
+    progress.has_accumulated = progress.slots[task.first_slot].defined();
+    if (!step.has_post_hooks) progress.slots[task.first_slot].reset();
+  }
+  const engine::edge_list& edges = task.node->next_edges();
+  for (size_t i = 0; i < edges.size(); ++i) {
+    progress.slots[plan.first_result_slot() + i] =
+        edges[i].is_valid() ? without_data(engine::spec_of(edges[i])) : Tensor();
+  }
+}
+
+}  // namespace astern::tracing

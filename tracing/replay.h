@@ -1,0 +1,64 @@
+// Runs the steps of a walk on fake tensors, and records what they do.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/recorder.h"
+#include "tracing/boundary.h"
+#include "tracing/walk.h"
+
+namespace astern::tracing {
+
+/// What becomes of one of the boundary's results.
+struct Effect {
+  enum class Kind : uint8_t {
+    kFillSlot,    // `target` is the slot.
+    kSetGrad,     // `target` is the lifted leaf whose `.grad` it replaces.
+    kAccumulate,  // `target` is the visit, here and below.
+    kRetain,
+  };
+
+  Kind kind;
+  int32_t target;
+  int32_t result;  // Negative for an undefined tensor.
+  bool is_last_use = false;
+
+  bool operator==(const Effect&) const = default;
+};
+
+/// All that some steps do: a dataflow, and then effects. It holds no tensor, node or hook.
+struct Recording {
+  std::shared_ptr<const compiler::Dataflow> dataflow;  // Null if there is no arithmetic.
+  Boundary boundary;
+  std::vector<Effect> effects;  // Slots, then `.grad`s that are replaced, then the rest in the order of their steps.
+  bool has_accumulated = false;
+  /// Whether the user's traced code could make the dataflow throw.
+  bool may_fault = false;
+
+  size_t steps_done = 0;
+  /// If set, the step after those threw this, and the recording includes what it did until then.
+  std::exception_ptr failure;
+};
+
+/// A step that must run on real tensors.
+struct Refusal {
+  size_t visit;
+  std::string action;  // Completes "it ...". Empty if the step did nothing wrong.
+};
+
+struct Replayed {
+  Recording recording;  // Of no use if there are refusals.
+  std::vector<Refusal> refusals;
+};
+
+/// `progress` is where the walk began. It is borrowed, and left as it was. No data is touched.
+Replayed replay(const Walk& walk, engine::Progress& progress);
+
+/// Leaves in the slots what a step that cannot be traced is most likely to leave: a hook changes no layout, and a
+/// backward function gives a contiguous gradient for each input. The new tensors have no data.
+void predict(const engine::Plan& plan, const engine::Step& step, engine::Progress& progress);
+
+}  // namespace astern::tracing

@@ -1,0 +1,117 @@
+#include "tracing/segmentation.h"
+
+#include <algorithm>
+#include <set>
+
+#include "tracing/report.h"
+
+namespace astern::tracing {
+namespace {
+
+using engine::Step;
+
+class Segmenter {
+ public:
+  Segmenter(Walk& walk, engine::Progress start) : walk_(walk), predicted_(std::move(start)) {
+    for (size_t i = 0; i < walk.visits().size(); ++i) {
+      const Walk::Visit& visit = walk.visits()[i];
+      if (visit.is_opaque) calls_.insert(i);
+      if (visit.step.entry && visit.step.entry->hook) ++result_->num_hooks;
+    }
+    result_->is_whole = calls_.empty();
+  }
+
+  std::shared_ptr<BackwardProgram> run(Compiler& compiler) {
+    while (add_segment()) continue;
+    result_->program = compile_graph(compiler, std::move(graph_));
+    for (size_t i = 0; i < variants_.size(); ++i) {
+      if (!variants_[i]) continue;
+      variants_[i]->program = result_->program;
+      variants_[i]->executable = result_->program->impl()->executable(i);
+      result_->segments[i].planned = std::move(variants_[i]);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // Traces the steps up to the next call. It may find calls that nobody knew of, and then tries again.
+  Recording trace_to_next_call() {
+    while (true) {
+      const auto call = calls_.lower_bound(position_);
+      if (!result_->is_whole) walk_.take(predicted_, call != calls_.end() ? *call - position_ : Walk::kToTheEnd);
+      auto [recording, refusals] = replay(walk_, predicted_);
+      if (refusals.empty()) return std::move(recording);
+      report_refusals(walk_, refusals);
+      for (const Refusal& refusal : refusals) calls_.insert(position_ + refusal.visit);
+      result_->is_whole = false;
+    }
+  }
+
+  // Returns whether more follow.
+  bool add_segment() {
+    auto variant = std::make_shared<Variant>(Variant{{}, trace_to_next_call()});
+    const Recording& recording = variant->recording;
+    variant->signature = walk_.key();
+    report_inlined(walk_, recording.steps_done);
+    // Only the first segment is traced on what the pass really has, so only there is it sure to throw.
+    const bool is_doomed = recording.failure && result_->segments.empty();
+    const bool is_unplanned = recording.failure && !is_doomed;
+    fill_slots(recording);
+    if (is_unplanned) end_with_failed_step(recording.steps_done);
+
+    Segment& segment = result_->segments.emplace_back();
+    segment.num_steps = walk_.visits().size();
+    graph_.push_back({is_unplanned ? nullptr : recording.dataflow, std::nullopt});
+    variants_.push_back(is_unplanned ? nullptr : std::move(variant));
+    position_ += segment.num_steps;
+    predicted_.cursor = walk_.end();
+
+    engine::Cursor cursor = walk_.end();
+    Step next;
+    if (!walk_.plan().next(cursor, next)) return false;
+    segment.next = {next.task, next.phase};
+    segment.ends_in_call = !is_doomed && calls_.contains(position_);
+    if (segment.ends_in_call) add_call(next, cursor);
+    return !is_doomed;
+  }
+
+  void add_call(const Step& step, const engine::Cursor& after) {
+    using enum compiler::Call::Kind;
+    graph_.back().call = {step.entry && step.entry->hook ? kHook : kFunction, walk_.plan().describe(step)};
+    report_lifted(graph_.back().call->label);
+    predict(walk_.plan(), step, predicted_);
+    predicted_.cursor = after;
+    ++position_;
+  }
+
+  void fill_slots(const Recording& recording) {
+    const variable_list results = recording.boundary.gather(walk_.lifted(), recording.boundary.placeholders());
+    for (const Walk::Slot& slot : walk_.slots()) predicted_.slots[slot.number].reset();
+    for (const Effect& effect : recording.effects) {
+      if (effect.kind == Effect::Kind::kFillSlot) predicted_.slots[effect.target] = results[effect.result];
+    }
+    predicted_.has_accumulated = recording.has_accumulated;
+  }
+
+  // Ends the segment with the step that threw. The segment is traced when the pass gets there, and the truth is known.
+  void end_with_failed_step(size_t steps_done) {
+    walk_.take(predicted_, steps_done + 1);
+    predict(walk_.plan(), walk_.visits().back().step, predicted_);
+  }
+
+  Walk& walk_;
+  engine::Progress predicted_;
+  size_t position_ = 0;     // Steps are numbered from the start of the pass.
+  std::set<size_t> calls_;  // The steps that are known to be calls.
+  std::shared_ptr<BackwardProgram> result_ = std::make_shared<BackwardProgram>();
+  std::vector<compiler::Segment> graph_;
+  std::vector<std::shared_ptr<Variant>> variants_;
+};
+
+}  // namespace
+
+std::shared_ptr<BackwardProgram> compile_pass(Walk& walk, const engine::Progress& start, Compiler& compiler) {
+  return Segmenter(walk, start).run(compiler);
+}
+
+}  // namespace astern::tracing

@@ -1,0 +1,63 @@
+#include "tracing/settings.h"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "astern/engine/modes.h"
+#include "core/check.h"
+#include "core/environment.h"
+#include "core/lock.h"
+
+namespace astern::tracing {
+namespace {
+
+constexpr int64_t kNative = -2, kReference = -1;
+
+constexpr cache::Field kCompiler{"compiler", [](IntArrayRef values) -> std::string {
+                                   if (values[0] < 0) return values[0] == kNative ? "native" : "reference";
+                                   return fmt::format("custom #{}", values[0]);
+                                 }};
+constexpr cache::Field kDefaultDtype{"default dtype",
+                                     [](IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }};
+constexpr cache::Field kInference{"inference mode",
+                                  [](IntArrayRef values) -> std::string { return values[0] != 0 ? "on" : "off"; }};
+
+}  // namespace
+
+CompileOptions completed(CompileOptions options) {
+  static const bool kStrict = environment::flag("ASTERN_STRICT");
+  static const bool kVerify = environment::flag("ASTERN_VERIFY");
+  options.strict |= kStrict;
+  options.verify |= kVerify;
+  if (!options.compiler) options.compiler = native_compiler();
+  return options;
+}
+
+int64_t number_of(const std::shared_ptr<Compiler>& compiler) {
+  if (compiler == native_compiler()) return kNative;
+  if (compiler == reference_compiler()) return kReference;
+
+  struct Known {
+    std::weak_ptr<Compiler> life;
+    const Compiler* address;
+    int64_t number;
+  };
+  static Lock lock;
+  static auto& known = *new std::vector<Known>;
+  static int64_t count = 0;
+  const std::lock_guard guard(lock);
+  std::erase_if(known, [](const Known& entry) { return entry.life.expired(); });
+  const auto found = std::ranges::find(known, compiler.get(), &Known::address);
+  return found != known.end() ? found->number : known.emplace_back(Known{compiler, compiler.get(), ++count}).number;
+}
+
+cache::Signature settings(int64_t compiler_number) {
+  cache::Signature signature;
+  signature.add(kCompiler, compiler_number);
+  signature.add(kDefaultDtype, static_cast<int64_t>(get_default_dtype()));
+  signature.add(kInference, static_cast<int64_t>(InferenceMode::is_enabled()));
+  return signature;
+}
+
+}  // namespace astern::tracing

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "astern/tracing/compiled_autograd.h"
+#include "cache/signature.h"
+
+namespace astern::tracing {
+
+/// The options with their defaults, and the environment's, filled in.
+CompileOptions completed(CompileOptions options);
+
+/// A number that no other compiler has had, even one that had its address.
+int64_t number_of(const std::shared_ptr<Compiler>& compiler);
+
+/// What a trace depends on besides the graph: the compiler, and this thread's modes.
+cache::Signature settings(int64_t compiler_number);
+
+}  // namespace astern::tracing

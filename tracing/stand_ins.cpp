@@ -1,0 +1,117 @@
+#include "tracing/stand_ins.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+#include "engine/tensor_impl.h"
+
+namespace astern::tracing {
+namespace {
+
+using engine::array_of;
+using engine::impl_of;
+using Source = Boundary::Result::Source;
+
+bool lies_within(const Layout& part, const Layout& whole) {
+  return part.numel() == 0 || (part.offset >= whole.offset && part.offset + part.span() <= whole.offset + whole.span());
+}
+
+}  // namespace
+
+StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
+    : recorder_(recorder), lifted_(lifted), fakes_(lifted.size()), first_versions_(lifted.size()) {
+  const auto count = static_cast<int32_t>(lifted.size());
+  std::vector<int64_t> sizes(count);
+  for (int32_t i = 0; i < count; ++i) {
+    if (!lifted[i].tensor.defined()) continue;
+    int64_t& size = sizes[lifted[i].memory];
+    size = std::max(size, offset_in_input(lifted, i) + array_of(lifted[i].tensor).layout().span());
+  }
+
+  Storages storages(count);
+  for (int32_t i = 0; i < count; ++i) {
+    if (!lifted[i].tensor.defined() || lifted[i].memory != i) continue;
+    storages[i] = recorder.input(lifted[i].tensor.dtype(), sizes[i]);
+    if (!lifted[i].is_writable) recorder.forbid_writes(*storages[i]);
+    boundary_.inputs.push_back(i);
+  }
+
+  boundary_.is_kept.resize(count);
+  for (int32_t i = 0; i < count; ++i) {
+    if (!lifted[i].tensor.defined()) continue;
+    const std::shared_ptr<Storage>& storage = storages[lifted[i].memory];
+    fakes_[i] = make_stand_in(i, storage, offset_in_input(lifted, i));
+    first_versions_[i] = *impl_of(fakes_[i]).version;
+    tenants_[storage.get()].push_back(i);
+    // An input holds only the storage that it starts in, and `from_blob` can put the rest in another.
+    if (lifted[i].memory != i) keep(i);
+  }
+}
+
+Tensor StandIns::make_stand_in(int32_t position, const std::shared_ptr<Storage>& storage, int64_t offset) const {
+  const Lifted& lifted = lifted_[position];
+  const engine::TensorImpl& real = impl_of(lifted.tensor);
+  // It starts from the real count, which only messages show.
+  std::shared_ptr<engine::Version> version = lifted.version == position
+                                                 ? std::make_shared<engine::Version>(real.version->load())
+                                                 : impl_of(fakes_[lifted.version]).version;
+  auto fake = std::make_shared<engine::TensorImpl>(
+      Array(storage, real.array.dtype(), {real.array.sizes(), real.array.strides(), offset}), std::move(version));
+  fake->is_stand_in = true;
+  fake->is_number = real.is_number;
+  fake->is_inference = real.is_inference;
+  fake->requires_grad = lifted.tensor.requires_grad();
+  return Tensor(std::move(fake));
+}
+
+bool StandIns::is_constant(const Tensor& fake) const {
+  return impl_of(fake).is_stand_in && !lifted_[tenants_.at(array_of(fake).storage().get())[0]].is_writable;
+}
+
+int32_t StandIns::escape(const Tensor& fake) {
+  const auto [entry, is_new] = result_numbers_.try_emplace(fake.impl().get(), escaped_.size());
+  if (is_new) {
+    escaped_.push_back(fake);
+    boundary_.results.push_back(describe(fake));
+  }
+  return entry->second;
+}
+
+Boundary::Result StandIns::describe(const Tensor& fake) {
+  const Array& array = array_of(fake);
+  Storage* storage = array.storage().get();
+  const auto tenants = tenants_.find(storage);
+  if (tenants == tenants_.end()) {
+    const auto [entry, is_new] = output_numbers_.try_emplace(storage, outputs_.size());
+    if (is_new) {
+      outputs_.push_back(storage);
+      boundary_.output_bytes.push_back(storage->bytes());
+    }
+    return {Source::kOutput, entry->second, array.dtype(), array.layout()};
+  }
+
+  // Of the stand-ins in its storage, the one that it came from.
+  const int32_t origin = std::ranges::max(tenants->second, {}, [&](int32_t i) {
+    return std::tuple(fakes_[i].is_same(fake), lies_within(array.layout(), array_of(fakes_[i]).layout()),
+                      impl_of(fakes_[i]).version == impl_of(fake).version);
+  });
+  Layout layout = array.layout();
+  ASTERN_ASSERT(lies_within(layout, array_of(fakes_[origin]).layout()));
+  layout.offset -= array_of(fakes_[origin]).layout().offset;
+  keep(origin);
+  return {fakes_[origin].is_same(fake) ? Source::kLifted : Source::kViewOfLifted, origin, array.dtype(), layout};
+}
+
+std::shared_ptr<const compiler::Dataflow> StandIns::finish(Boundary& boundary) {
+  for (int32_t i = 0; i < std::ssize(fakes_); ++i) {
+    if (!fakes_[i].defined() || lifted_[i].version != i) continue;
+    if (const int64_t changes = *impl_of(fakes_[i]).version - first_versions_[i]; changes != 0) {
+      boundary_.bumps.push_back({i, changes});
+      keep(i);
+    }
+  }
+  boundary = std::move(boundary_);
+  return recorder_.finish(outputs_);
+}
+
+}  // namespace astern::tracing

@@ -1,0 +1,271 @@
+#include "tracing/walk.h"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <typeinfo>
+
+#include "core/check.h"
+#include "core/type_name.h"
+#include "engine/tensor_impl.h"
+#include "tracing/tensor_fields.h"
+
+namespace astern::tracing {
+namespace {
+
+using cache::Field;
+using engine::GradSpec;
+using engine::Phase;
+using engine::Step;
+using engine::Task;
+
+template <class T>
+int64_t word_of(const T* address) {
+  return reinterpret_cast<intptr_t>(address);
+}
+
+std::string describe_node(IntArrayRef values) {
+  return fmt::format("{} ({})", values[0], std::bit_cast<const char*>(values[1]));
+}
+
+std::string describe_hook(IntArrayRef values) {
+  const auto* type = std::bit_cast<const std::type_info*>(values[2]);
+  return fmt::format("({}{}, {})", name_of(static_cast<Phase>(values[0])),
+                     values[1] == 0 ? "" : fmt::format(" on output {}", values[1]),
+                     type != nullptr ? type_name(*type) : "ordinary");
+}
+
+std::string describe_spec(IntArrayRef values) {
+  return fmt::format("{} {}", static_cast<Dtype>(values[0]), values.slice(1));
+}
+
+std::string describe_number(IntArrayRef values) {
+  return values[0] != 0 ? to_text(Scalar(std::bit_cast<double>(values[1]))) : to_text(Scalar(values[1]));
+}
+
+constexpr Field kNode{"node", describe_node, /*is_heading=*/true};
+constexpr Field kSlot{"gradient slot"};
+constexpr Field kGradient{"incoming gradient", describe_tensor};
+constexpr Field kSaved{"saved tensor", describe_tensor};
+constexpr Field kOpaque{"opaque backward function"};
+constexpr Field kEdge{"gradient for an input", describe_spec};
+constexpr Field kNoEdge{"input that needs no gradient"};
+constexpr Field kWiring{"wiring to later nodes"};
+constexpr Field kCaptures{"capture of gradients"};
+constexpr Field kRetain{"retain_grad of output"};
+constexpr Field kLeaf{"leaf", describe_tensor};
+constexpr Field kLeafGrad{"leaf's grad()", describe_tensor};
+constexpr Field kHook{"hook", describe_hook};
+constexpr Field kHookedGradient{"gradient given to a hook", describe_spec};
+constexpr Field kHookInput{"hook's tensor", describe_tensor};
+constexpr Field kHookText{"hook's key", [](IntArrayRef values) { return '"' + cache::unpack(values) + '"'; }};
+constexpr Field kHookList{"hook's key"};
+constexpr Field kHookNumber{"hook's key", describe_number};
+constexpr Field kWhole{"the pass", nullptr, /*is_heading=*/true};
+constexpr Field kExtent{"extent"};
+constexpr Field kIsolated{"a grad() that is shared or does not fit, at step"};
+
+void add_spec(cache::Signature& signature, const Field& field, const GradSpec& spec) {
+  signature.add(field, static_cast<int64_t>(spec.dtype));
+  signature.extend(spec.sizes);
+}
+
+bool can_be_added_to(const Tensor& grad, const GradSpec& spec) {
+  const engine::TensorImpl& impl = *grad.impl();
+  return impl.array.sizes() == spec.sizes && impl.array.dtype() == spec.dtype && !impl.is_inference &&
+         !impl.array.layout().may_overlap_itself();
+}
+
+}  // namespace
+
+Walk::Walk(const engine::Plan& plan, const cache::Signature& settings)
+    : plan_(plan), settings_(settings), is_slot_used_(plan.num_slots()) {
+  visits_.reserve(2 * plan.tasks().size());
+  lifted_.reserve(2 * plan.tasks().size());
+  slots_.reserve(plan.num_slots());
+}
+
+void Walk::take(const engine::Progress& from, size_t most_steps) {
+  for (const Slot& slot : slots_) is_slot_used_[slot.number] = false;
+  signature_.clear();
+  visits_.clear();
+  slots_.clear();
+  leaves_.clear();
+  lifted_.clear();
+  has_user_code_ = false;
+
+  end_ = from.cursor;
+  for (Step step; visits_.size() < most_steps && plan_.next(end_, step);) {
+    visit(from, visits_.emplace_back(Visit{std::move(step)}));
+  }
+
+  const int64_t first_phase = visits_.empty() ? -1 : static_cast<int64_t>(visits_[0].step.phase);
+  signature_.add(kWhole);
+  signature_.add(kExtent, {first_phase, from.has_accumulated, std::ssize(visits_), plan_.first_result_slot()});
+  for (const Slot& slot : slots_) {
+    if (slot.lifted >= 0) lifted_[slot.lifted].is_writable = has_user_code_;
+  }
+  find_aliases(lifted_, signature_);
+  isolate_shared_grads();
+  isolate_repeated_leaves();
+  signature_.append(settings_);
+}
+
+void Walk::visit(const engine::Progress& from, Visit& visit) {
+  const Step& step = visit.step;
+  const Task& task = plan_.tasks()[step.task];
+  const Step* before = visits_.size() > 1 ? &visits_[visits_.size() - 2].step : nullptr;
+  const bool starts_task = before == nullptr || before->task != step.task;
+  if (starts_task) signature_.add(kNode, {step.task, word_of(task.node->label())});
+  visit_slots(from, step);
+
+  switch (step.phase) {
+    case Phase::kCaptureEarly:
+    case Phase::kCaptureLate:
+      signature_.add(kCaptures, static_cast<int64_t>(step.phase));
+      for (const engine::Capture& capture : plan_.captures(task)) signature_.extend({capture.from, capture.to});
+      break;
+    case Phase::kRetainGrad:
+      signature_.add(kRetain, step.entry->output);
+      if (const auto owner = step.entry->retainer.lock()) watch_grad(*owner, task.node->specs()[step.entry->output]);
+      break;
+    case Phase::kApply:
+      if (const Tensor* leaf = task.node->leaf()) {
+        engine::TensorImpl& impl = *leaf->impl();
+        add_tensor(signature_, kLeaf, *leaf,
+                   (impl.requires_grad ? kRequiresGrad : 0) | (impl.grad_fn ? kHasHistory : 0));
+        watch_grad(impl, task.node->specs()[0]);
+        break;
+      }
+      visit.first_lifted = static_cast<int32_t>(lifted_.size());
+      visit.is_opaque = !task.node->collect(*this);
+      visit.num_lifted = static_cast<int32_t>(lifted_.size()) - visit.first_lifted;
+      if (visit.is_opaque) signature_.add(kOpaque);
+      break;
+    case Phase::kPropagate: break;
+    default: visit_hook(task, visit);
+  }
+
+  if (step.phase >= Phase::kApply && (starts_task || before->phase < Phase::kApply)) visit_edges(task);
+}
+
+void Walk::visit_slots(const engine::Progress& from, const Step& step) {
+  for_each_slot(plan_, step, [&](int32_t slot) {
+    if (is_slot_used_[slot]) return;
+    is_slot_used_[slot] = true;
+    slots_.push_back({slot, -1});
+    if (!from.slots[slot].defined()) return;
+    slots_.back().lifted = lift_visible(kGradient, from.slots[slot], false);
+    signature_.add(kSlot, slot);
+  });
+}
+
+void Walk::visit_hook(const Task& task, Visit& visit) {
+  const engine::HookEntry& entry = *visit.step.entry;
+  const Hook& hook = *entry.hook;
+  visit.is_opaque = entry.is_ordinary;
+  signature_.add(kHook,
+                 {static_cast<int64_t>(entry.phase), entry.output, entry.is_ordinary ? 0 : word_of(&typeid(hook))});
+  if (entry.is_ordinary) return;
+
+  has_user_code_ = true;
+  signature_.add(kSlot, task.first_slot);
+  for (const GradSpec& spec : task.node->specs()) add_spec(signature_, kHookedGradient, spec);
+  if (entry.phase == Phase::kPostAccumulateHook) lift_leaf(*task.node->leaf(), visit.step.task);
+  visit.first_lifted = static_cast<int32_t>(lifted_.size());
+  hook.collect(*this);
+  visit.num_lifted = static_cast<int32_t>(lifted_.size()) - visit.first_lifted;
+}
+
+void Walk::visit_edges(const Task& task) {
+  for (const engine::Edge& edge : task.node->next_edges()) {
+    if (edge.is_valid()) {
+      add_spec(signature_, kEdge, engine::spec_of(edge));
+    } else {
+      signature_.add(kNoEdge);
+    }
+  }
+  signature_.add(kWiring, {task.first_slot, std::ssize(task.node->specs())});
+  for (const int32_t target : plan_.targets(task)) signature_.extend(target);
+}
+
+void Walk::lift_leaf(const Tensor& leaf, uint32_t task) {
+  if (!leaves_.empty() && leaves_.back().task == task) return;
+  // The graph adds to this `.grad` itself.
+  if (!watchers_.empty() && watchers_.back() + 2 == visits_.size() && visits_[watchers_.back()].step.task == task) {
+    watchers_.pop_back();
+    watched_grads_.pop_back();
+  }
+  engine::TensorImpl& impl = *leaf.impl();
+  leaves_.push_back({&impl, task, lift_visible(kLeaf, leaf, true)});
+  const std::lock_guard lock(impl.grad_lock);
+  lift_visible(kLeafGrad, impl.grad, true);
+}
+
+void Walk::watch_grad(engine::TensorImpl& owner, const GradSpec& spec) {
+  const std::lock_guard lock(owner.grad_lock);
+  if (!owner.grad.defined()) return;
+  if (!can_be_added_to(owner.grad, spec)) return make_opaque(visits_.size() - 1);
+  may_share_grads_ |= !engine::is_sole_owner(owner.grad);
+  watched_grads_.push_back(owner.grad);
+  watchers_.push_back(visits_.size() - 1);
+}
+
+// A gradient reaches its `.grad` only after the dataflow has run. That is too late if the dataflow uses that `.grad`.
+void Walk::isolate_shared_grads() {
+  const auto is_borrowed = [](const Lifted& lifted) {
+    return lifted.tensor.defined() && lifted.tensor.impl()->array.storage()->is_borrowed();
+  };
+  if (!watchers_.empty() && (may_share_grads_ || std::ranges::any_of(lifted_, is_borrowed))) {
+    const std::vector<bool> is_shared = find_shared(lifted_, watched_grads_);
+    for (size_t i = 0; i < watchers_.size(); ++i) {
+      if (is_shared[i]) make_opaque(watchers_[i]);
+    }
+  }
+  watched_grads_.clear();
+  watchers_.clear();
+  may_share_grads_ = false;
+}
+
+// After `set_data` a leaf can have two accumulators in one graph, and their stand-ins would not share a `.grad`.
+void Walk::isolate_repeated_leaves() {
+  std::ranges::sort(leaves_, {}, &Leaf::impl);
+  if (std::ranges::adjacent_find(leaves_, {}, &Leaf::impl) == leaves_.end()) return;
+  for (size_t i = 0; i < visits_.size(); ++i) {
+    if (visits_[i].step.phase == Phase::kPostAccumulateHook) make_opaque(i);
+  }
+}
+
+void Walk::make_opaque(size_t visit) {
+  visits_[visit].is_opaque = true;
+  signature_.add(kIsolated, static_cast<int64_t>(visit));
+}
+
+int32_t Walk::lift_visible(const Field& field, const Tensor& tensor, bool is_writable, int64_t notes) {
+  add_tensor(signature_, field, tensor, notes | (tensor.requires_grad() ? kRequiresGrad : 0));
+  return tracing::lift(lifted_, tensor, is_writable);
+}
+
+void Walk::lift(const engine::SavedTensor& saved, bool writable) {
+  const int64_t notes = (saved.is_released() ? kReleased : 0) | (saved.changes() != 0 ? kChangedSinceSaved : 0);
+  if (writable) {
+    has_user_code_ = true;
+    lift_visible(kSaved, saved.tensor(), true, notes);
+  } else {
+    add_tensor(signature_, kSaved, saved.tensor(), notes);
+    tracing::lift(lifted_, saved.tensor(), false);
+  }
+}
+
+void Walk::add(std::string_view text) { signature_.add(kHookText, cache::pack(text)); }
+
+void Walk::add(IntArrayRef list) { signature_.add(kHookList, list); }
+
+void Walk::add_number(const Scalar& value) {
+  const bool is_real = value.isFloatingPoint();
+  signature_.add(kHookNumber, {is_real, is_real ? std::bit_cast<int64_t>(value.toDouble()) : value.toLong()});
+}
+
+void Walk::input(const Tensor& tensor) { lift_visible(kHookInput, tensor, true); }
+
+}  // namespace astern::tracing

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "engine/stepper.h"
+#include "tracing/lifted.h"
+
+namespace astern::tracing {
+
+/// Looks ahead over some steps of a pass, without running them, and gathers all that a replay of them can depend on:
+/// their signature, and the tensors that they read. This is the whole cost of finding a program on a hit.
+class Walk final : engine::NodeKey, HookKey {
+ public:
+  struct Visit {
+    engine::Step step;
+    int32_t first_lifted = 0, num_lifted = 0;  // What its node or hook declared.
+    bool is_opaque = false;                    // It must run on real tensors.
+  };
+  /// A slot that the steps use, and the gradient that they find in it; negative if there is none.
+  struct Slot {
+    int32_t number, lifted;
+  };
+  /// A leaf that a traced post-accumulate-grad hook is given. Its `.grad` is lifted right after it.
+  struct Leaf {
+    engine::TensorImpl* impl;
+    uint32_t task;
+    int32_t lifted;
+  };
+
+  static constexpr size_t kToTheEnd = std::numeric_limits<size_t>::max();
+
+  /// Every signature ends with `settings`. Both must outlive the walk.
+  Walk(const engine::Plan& plan, const cache::Signature& settings);
+
+  /// Forgets the earlier steps, and takes up to `most_steps` from `from`'s cursor.
+  void take(const engine::Progress& from, size_t most_steps);
+
+  const engine::Plan& plan() const { return plan_; }
+  const cache::Signature& key() const { return signature_; }
+  ArrayRef<Visit> visits() const { return visits_; }
+  ArrayRef<Slot> slots() const { return slots_; }
+  /// In the order of their addresses, which is the order in which to lock them.
+  ArrayRef<Leaf> leaves() const { return leaves_; }
+  LiftedList& lifted() { return lifted_; }
+  const LiftedList& lifted() const { return lifted_; }
+  const engine::Cursor& end() const { return end_; }
+  bool has_user_code() const { return has_user_code_; }
+
+ private:
+  void visit(const engine::Progress& from, Visit& visit);
+  void visit_slots(const engine::Progress& from, const engine::Step& step);
+  void visit_hook(const engine::Task& task, Visit& visit);
+  void visit_edges(const engine::Task& task);
+  void lift_leaf(const Tensor& leaf, uint32_t task);
+  void watch_grad(engine::TensorImpl& owner, const engine::GradSpec& spec);
+  void isolate_shared_grads();
+  void isolate_repeated_leaves();
+  void make_opaque(size_t visit);
+  int32_t lift_visible(const cache::Field& field, const Tensor& tensor, bool is_writable, int64_t notes = 0);
+
+  cache::Signature& signature() override { return signature_; }
+  void lift(const engine::SavedTensor& saved, bool writable) override;
+  void add(std::string_view text) override;
+  void add(IntArrayRef list) override;
+  void add_number(const Scalar& value) override;
+  void input(const Tensor& tensor) override;
+
+  const engine::Plan& plan_;
+  const cache::Signature& settings_;
+  cache::Signature signature_;
+  std::vector<Visit> visits_;
+  std::vector<Slot> slots_;
+  std::vector<bool> is_slot_used_;
+  std::vector<Leaf> leaves_;
+  LiftedList lifted_;
+  engine::Cursor end_;
+  bool has_user_code_ = false;
+
+  // The `.grad`s that are added to after the dataflow has run, and the visits that do so.
+  variable_list watched_grads_;
+  std::vector<size_t> watchers_;
+  bool may_share_grads_ = false;
+};
+
+}  // namespace astern::tracing
