@@ -156,7 +156,6 @@ class Execution {
 
     if (recording.failure) std::rethrow_exception(recording.failure);
     pass_.progress.cursor = walk_.end();
-    pass_.progress.has_accumulated = recording.has_accumulated;
     return true;
   }
 

@@ -42,7 +42,6 @@ class Replay final : engine::Stepper, Tracer {
       : Stepper(walk.plan(), progress, /*keeps_graph=*/true),
         walk_(walk),
         progress_(progress),
-        had_accumulated_(progress.has_accumulated),
         stand_ins_(recorder_, walk.lifted()) {
     for (const Walk::Leaf& leaf : walk.leaves()) {
       impl_of(stand_ins_[leaf.lifted]).grad = stand_ins_[leaf.lifted + 1];
@@ -53,7 +52,6 @@ class Replay final : engine::Stepper, Tracer {
   }
 
   ~Replay() override {
-    progress_.has_accumulated = had_accumulated_;
     for (const auto& [slot, lifted] : walk_.slots()) {
       progress_.slots[slot] = lifted >= 0 ? walk_.lifted()[lifted].tensor : Tensor();
     }
@@ -107,7 +105,6 @@ class Replay final : engine::Stepper, Tracer {
     recording_.dataflow = stand_ins_.finish(recording_.boundary);
     recording_.may_fault = walk_.has_user_code() && compiler::can_fault(*recording_.dataflow);
     if (!compiler::has_effect(*recording_.dataflow)) recording_.dataflow.reset();
-    recording_.has_accumulated = progress_.has_accumulated;
     recording_.steps_done = current_;
 
     std::vector<bool> is_used_later(recording_.boundary.results.size());
@@ -183,7 +180,6 @@ class Replay final : engine::Stepper, Tracer {
 
   const Walk& walk_;
   engine::Progress& progress_;
-  bool had_accumulated_;
   compiler::Recorder recorder_;
   StandIns stand_ins_;
   std::unordered_map<uint32_t, int32_t> leaves_;  // By task: the lifted leaf.
@@ -207,10 +203,7 @@ Replayed replay(const Walk& walk, engine::Progress& progress) { return Replay(wa
 void predict(const engine::Plan& plan, const Step& step, engine::Progress& progress) {
   if (step.phase != Phase::kApply) return;
   const engine::Task& task = plan.tasks()[step.task];
-  if (task.node->leaf() != nullptr) {
-    progress.has_accumulated = progress.slots[task.first_slot].defined();
-    if (!step.has_post_hooks) progress.slots[task.first_slot].reset();
-  }
+  if (task.node->leaf() != nullptr && !step.has_post_hooks) progress.slots[task.first_slot].reset();
   const engine::edge_list& edges = task.node->next_edges();
   for (size_t i = 0; i < edges.size(); ++i) {
     progress.slots[plan.first_result_slot() + i] =

@@ -34,7 +34,6 @@ struct Recording {
   std::shared_ptr<const compiler::Dataflow> dataflow;  // Null if there is no arithmetic.
   Boundary boundary;
   std::vector<Effect> effects;  // Slots, then `.grad`s that are replaced, then the rest in the order of their steps.
-  bool has_accumulated = false;
   /// Whether the user's traced code could make the dataflow throw.
   bool may_fault = false;
 

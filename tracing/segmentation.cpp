@@ -90,7 +90,6 @@ class Segmenter {
     for (const Effect& effect : recording.effects) {
       if (effect.kind == Effect::Kind::kFillSlot) predicted_.slots[effect.target] = results[effect.result];
     }
-    predicted_.has_accumulated = recording.has_accumulated;
   }
 
   // Ends the segment with the step that threw. The segment is traced when the pass gets there, and the truth is known.

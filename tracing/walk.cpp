@@ -48,7 +48,7 @@ constexpr Field kSlot{"gradient slot"};
 constexpr Field kGradient{"incoming gradient", describe_tensor};
 constexpr Field kSaved{"saved tensor", describe_tensor};
 constexpr Field kOpaque{"opaque backward function"};
-constexpr Field kEdge{"gradient for an input", describe_spec};
+constexpr Field kEdge{"input", describe_spec};
 constexpr Field kNoEdge{"input that needs no gradient"};
 constexpr Field kWiring{"wiring to later nodes"};
 constexpr Field kCaptures{"capture of gradients"};
@@ -101,7 +101,7 @@ void Walk::take(const engine::Progress& from, size_t most_steps) {
 
   const int64_t first_phase = visits_.empty() ? -1 : static_cast<int64_t>(visits_[0].step.phase);
   signature_.add(kWhole);
-  signature_.add(kExtent, {first_phase, from.has_accumulated, std::ssize(visits_), plan_.first_result_slot()});
+  signature_.add(kExtent, {first_phase, std::ssize(visits_), plan_.first_result_slot()});
   for (const Slot& slot : slots_) {
     if (slot.lifted >= 0) lifted_[slot.lifted].is_writable = has_user_code_;
   }
@@ -117,6 +117,9 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
   const Step* before = visits_.size() > 1 ? &visits_[visits_.size() - 2].step : nullptr;
   const bool starts_task = before == nullptr || before->task != step.task;
   if (starts_task) signature_.add(kNode, {step.task, word_of(task.node->label())});
+  // Shapes come first, and slot numbers last, since the first difference is what explains a miss.
+  const bool reaches_edges = step.phase >= Phase::kApply && (starts_task || before->phase < Phase::kApply);
+  if (reaches_edges) visit_edges(task);
   visit_slots(from, step);
 
   switch (step.phase) {
@@ -146,7 +149,9 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
     default: visit_hook(task, visit);
   }
 
-  if (step.phase >= Phase::kApply && (starts_task || before->phase < Phase::kApply)) visit_edges(task);
+  if (!reaches_edges) return;
+  signature_.add(kWiring, {task.first_slot, std::ssize(task.node->specs())});
+  for (const int32_t target : plan_.targets(task)) signature_.extend(target);
 }
 
 void Walk::visit_slots(const engine::Progress& from, const Step& step) {
@@ -185,8 +190,6 @@ void Walk::visit_edges(const Task& task) {
       signature_.add(kNoEdge);
     }
   }
-  signature_.add(kWiring, {task.first_slot, std::ssize(task.node->specs())});
-  for (const int32_t target : plan_.targets(task)) signature_.extend(target);
 }
 
 void Walk::lift_leaf(const Tensor& leaf, uint32_t task) {

@@ -1,0 +1,1 @@
+suites += {'tracing': files('cache_test.cpp', 'segment_test.cpp')}
