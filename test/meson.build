@@ -19,6 +19,7 @@ subdir('cache')
 subdir('kernels')
 subdir('compiler')
 subdir('engine')
+subdir('hooks')
 subdir('tracing')
 
 foreach name, suite_sources : suites

@@ -1,0 +1,4 @@
+suites += {'hooks': files(
+  'ordinary_test.cpp',
+  'traced_test.cpp',
+)}
