@@ -75,7 +75,10 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
       indices};
 }
 
-IntArrayRef as_list(const optional<int64_t>& dim) { return dim ? IntArrayRef(*dim) : IntArrayRef(); }
+Tensor index_of_extreme(std::string_view op, Reducer reducer, const Tensor& x, optional<int64_t> dim, bool keepdim) {
+  if (array_of(x, op).dtype() == kBool) fail("{}: does not take bools. Convert them with to(kUInt8)", op);
+  return locate(op, reducer, x, dim ? IntArrayRef(*dim) : IntArrayRef(), keepdim)[1];
+}
 
 }  // namespace
 
@@ -99,11 +102,11 @@ std::tuple<Tensor, Tensor> min(const Tensor& x, int64_t dim, bool keepdim) {
 }
 
 Tensor argmax(const Tensor& x, optional<int64_t> dim, bool keepdim) {
-  return locate("argmax", Reducer::kMax, x, as_list(dim), keepdim)[1];
+  return index_of_extreme("argmax", Reducer::kMax, x, dim, keepdim);
 }
 
 Tensor argmin(const Tensor& x, optional<int64_t> dim, bool keepdim) {
-  return locate("argmin", Reducer::kMin, x, as_list(dim), keepdim)[1];
+  return index_of_extreme("argmin", Reducer::kMin, x, dim, keepdim);
 }
 
 Tensor max(const Tensor& x, const Tensor& other) { return maximum(x, other); }

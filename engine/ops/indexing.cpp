@@ -15,12 +15,12 @@ using prim::Scatter;
 
 namespace {
 
-// The elements of shape `sizes` at their own positions in `x`, except along `dim`. A 0-dim `x` has one element there.
-Selection select_along(const Tensor& x, int64_t dim, IntArrayRef sizes, const Array& index, Op check) {
+// The elements of shape `sizes` at their own positions, except along one dimension.
+Selection select_along(const IndexedDim& along, IntArrayRef sizes, const Array& index, Op check) {
   Selection selection{sizes, Dims(sizes.size()), {}};
   std::iota(selection.axes.begin(), selection.axes.end(), 0);
-  if (!sizes.empty()) selection.axes[dim] = Selection::kIndexed;
-  selection.indices.push_back({dim, checked_indices(check, index, x.dim() == 0 ? 1 : x.size(dim))});
+  if (!sizes.empty()) selection.axes[along.dim] = Selection::kIndexed;
+  selection.indices.push_back({along.dim, checked_indices(check, index, along)});
   return selection;
 }
 
@@ -34,21 +34,32 @@ Selection select_slices(std::string_view op, const Tensor& x, int64_t dim, const
   if (sizes.empty() && list.numel() != 1) fail("{}: a 0-dim tensor takes one index, but got {}", op, list.numel());
   if (!sizes.empty()) sizes[dim] = list.numel();
   checked_numel(sizes, op);
-  return select_along(x, dim, sizes, array_of(index.view(sizes_along(sizes, dim))), check);
+  return select_along({op, x.sizes(), dim}, sizes, array_of(index.view(sizes_along(sizes, dim))), check);
 }
 
-// What `gather` reads. A 0-dim tensor or index counts as a vector of one element.
+Selection select_filled(std::string_view op, const Tensor& x, int64_t dim, const Tensor& index) {
+  Selection slices = select_slices(op, x, dim, index, Op::kWrapIndex);
+  slices.keeps_order = true;
+  return slices;
+}
+
+// What `gather` reads. A 0-dim tensor or index counts as a vector of one element, and an empty index fits any tensor.
 Selection select_elements(std::string_view op, const Tensor& x, int64_t dim, const Tensor& index) {
   const IntArrayRef sizes = array_of(x, op).sizes();
   dim = wrap_dim(dim, sizes, op);
   const Array& positions = index_array(index, op);
+  if (positions.numel() == 0) {
+    return {positions.sizes(),
+            Dims(positions.dim(), Selection::kIndexed),
+            {{dim, prim::map(Op::kCopy, kInt64, {&positions})}}};
+  }
   bool fits = std::max<int64_t>(positions.dim(), 1) == std::max<int64_t>(x.dim(), 1);
   for (int64_t d = 0; fits && d < positions.dim(); ++d) fits = d == dim || positions.sizes()[d] <= sizes[d];
   if (!fits) {
     fail("{}: an index of shape {} does not fit shape {}: it needs as many dimensions, none larger but dimension {}",
          op, positions.sizes(), sizes, dim);
   }
-  return select_along(x, dim, positions.sizes(), positions, Op::kCheckIndex);
+  return select_along({op, x.sizes(), dim}, positions.sizes(), positions, Op::kCheckIndex);
 }
 
 // `source`, checked to hold one value for each selected element.
@@ -65,8 +76,9 @@ Tensor slices_from(std::string_view op, const Tensor& x, const Selection& select
 // The same, but `source` may be larger.
 Tensor elements_from(std::string_view op, const Tensor& x, const Selection& selection, const Tensor& source) {
   Tensor part = source;
-  for (int64_t d = 0; d < source.dim() && source.dim() == std::ssize(selection.sizes); ++d) {
-    if (source.size(d) > selection.sizes[d]) part = part.narrow(d, 0, selection.sizes[d]);
+  if (checked_numel(selection.sizes, op) == 0) part = source.flatten().narrow(0, 0, 0).view(selection.sizes);
+  for (int64_t d = 0; d < part.dim() && part.dim() == std::ssize(selection.sizes); ++d) {
+    if (part.size(d) > selection.sizes[d]) part = part.narrow(d, 0, selection.sizes[d]);
   }
   return slices_from(op, x, selection, part);
 }
@@ -108,25 +120,22 @@ Tensor& IndexingMethods::index_copy_(int64_t dim, const Tensor& index, const Ten
 }
 
 Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Scalar& value) {
-  return write("IndexFillBackward0", x, select_slices("index_fill", x, dim, index, Op::kWrapIndex), value);
+  return write("IndexFillBackward0", x, select_filled("index_fill", x, dim, index), value);
 }
 
 Tensor& IndexingMethods::index_fill_(int64_t dim, const Tensor& index, const Scalar& value) const {
-  const Selection slices = select_slices("index_fill_", self(this), dim, index, Op::kWrapIndex);
+  const Selection slices = select_filled("index_fill_", self(this), dim, index);
   return write_in_place("IndexFillBackward0", "index_fill_", self(this), slices, value);
 }
 
 // Through a mask, so that a repeated index counts once in the gradient of `value`.
 Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& value) {
-  const Array& old = array_of(x, "index_fill");
-  const Array& filler = array_of(value, "index_fill");
-  if (filler.dim() != 0) fail("index_fill: the value must have no dimensions, but has shape {}", filler.sizes());
-  const Dims line = sizes_along(old.sizes(), wrap_dim(dim, old.sizes(), "index_fill"));
+  if (array_of(value, "index_fill").dim() != 0)
+    fail("index_fill: the value must have no dimensions, but has shape {}", value.sizes());
+  const IntArrayRef sizes = array_of(x, "index_fill").sizes();
+  const Dims line = sizes_along(sizes, wrap_dim(dim, sizes, "index_fill"));
   const Tensor filled = zeros(line, x.options().dtype(kBool)).index_fill_(dim, index, true);
-  constexpr auto outside = [](const Tensor& grad, const Tensor& filled) { return where(filled, 0, grad); };
-  constexpr auto inside = [](const Tensor& grad, const Tensor& filled) { return where(filled, grad, 0); };
-  return differentiable("IndexFillBackward1", prim::map(Op::kWhere, old.dtype(), {&array_of(filled), &filler, &old}),
-                        {wrt(x, outside, filled), wrt(value, inside, filled)});
+  return write_masked("IndexFillBackward1", x, filled, value);
 }
 
 Tensor& IndexingMethods::index_fill_(int64_t dim, const Tensor& index, const Tensor& value) const {
@@ -184,7 +193,8 @@ Tensor take_along_dim(const Tensor& x, const Tensor& index, optional<int64_t> di
   checked_numel(taken, op);
   sizes = taken;
   sizes[along] = x.size(along);
-  return read("GatherBackward0", x.expand(sizes), select_along(x, along, taken, positions, Op::kWrapIndex));
+  return read("GatherBackward0", x.expand(sizes),
+              select_along({op, x.sizes(), along}, taken, positions, Op::kWrapIndex));
 }
 
 Tensor one_hot(const Tensor& labels, int64_t num_classes) {
@@ -194,12 +204,14 @@ Tensor one_hot(const Tensor& labels, int64_t num_classes) {
     num_classes = std::clamp<int64_t>(labels.max().item<int64_t>(), 0, kMostElements) + 1;
   }
   if (num_classes <= 0) fail("one_hot: the number of classes must be positive, but is {}", num_classes);
-  return fused(
-      [](const Tensor& labels, int64_t classes) {
-        const Tensor checked = wrap(checked_indices(Op::kCheckIndex, array_of(labels), classes));
-        return (checked.unsqueeze(-1) == positions_along(classes, 0)).to(kInt64).contiguous();
-      },
-      labels, num_classes);
+  Dims sizes = labels.sizes();
+  sizes.push_back(num_classes);
+  checked_numel(sizes, "one_hot");
+  constexpr auto value = [](const Tensor& labels, int64_t classes) {
+    return (labels.unsqueeze(-1) == positions_along(classes, 0)).to(kInt64).contiguous();
+  };
+  const Array checked = checked_indices(Op::kCheckIndex, array_of(labels), {"one_hot", sizes, labels.dim()});
+  return fused(value, wrap(checked), num_classes);
 }
 
 Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx, bool scale_grad_by_freq,
@@ -214,7 +226,7 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_id
   rows.axes.push_back(1);
   checked_numel(rows.sizes, "embedding");
   rows.indices.push_back(
-      {0, checked_indices(Op::kCheckIndex, ids.view(unsqueezed(ids.layout(), ids.dim())), table[0])});
+      {0, checked_indices(Op::kCheckIndex, ids.view(unsqueezed(ids.layout(), ids.dim())), {"embedding", table, 0})});
   return read_rows("EmbeddingBackward0", weight, rows, padding_idx, scale_grad_by_freq);
 }
 

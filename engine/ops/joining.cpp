@@ -3,6 +3,7 @@
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
+#include "engine/ops/creation.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -38,6 +39,13 @@ Dims joined_sizes(TensorList tensors, const Tensor& model, int64_t dim) {
   return sizes;
 }
 
+MemoryFormat joined_format(TensorList tensors) {
+  const auto is_channels_last = [](const Tensor& x) {
+    return format_of(array_of(x).layout()) == MemoryFormat::ChannelsLast;
+  };
+  return std::ranges::all_of(tensors, is_channels_last) ? MemoryFormat::ChannelsLast : MemoryFormat::Contiguous;
+}
+
 void copy_into(const Array& whole, Layout part, const Tensor& x) {
   prim::map_into(whole.view(std::move(part)), Op::kCopy, whole.dtype(), {&array_of(x)});
 }
@@ -66,7 +74,7 @@ Tensor cat(TensorList tensors, int64_t dim) {
     dim = existing_dim(dim, model->sizes(), "cat");
     sizes = joined_sizes(tensors, *model, dim);
   }
-  Array result = prim::empty(dtype, Layout::contiguous(sizes));
+  Array result = prim::empty(dtype, new_layout("cat", sizes, joined_format(tensors)));
   std::vector<Partial> partials;
   partials.reserve(tensors.size());
   int64_t start = 0;

@@ -2,6 +2,8 @@
 
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "engine/ops/picking.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 #include "engine/ops/shapes.h"
 
@@ -27,7 +29,7 @@ int64_t class_dim(IntArrayRef sizes) { return sizes.size() == 1 ? 0 : 1; }
 
 // The weights of the classes, checked against the input. They may be undefined.
 Tensor checked_weights(std::string_view op, const Tensor& input, const optional<Tensor>& weight) {
-  check_floating(array_of(input, op).dtype(), op);
+  check_floating(op, input);
   if (input.dim() == 0) fail("{}: the input must be [classes] or [batch, classes, ...], but has no dimensions", op);
   if (!weight || !weight->defined()) return {};
   const int64_t classes = input.size(class_dim(input.sizes()));
@@ -98,10 +100,11 @@ LabelLoss label_loss(std::string_view op, const Tensor& input, const Tensor& lab
                  total, sizes, ignore_index);
   };
   if (records({&weights})) fail("{}: there is no gradient for the class weights. Pass weight.detach()", op);
-  const std::vector<Tensor> values = [&] {
+  std::vector<Tensor> values;
+  explain_bad_index({op, input.sizes(), class_dim(input.sizes())}, [&] {
     const NoGradGuard no_grad;
-    return fused(value, input, labels, weights, reduction, ignore_index);
-  }();
+    values = fused(value, input, labels, weights, reduction, ignore_index);
+  });
   const Tensor total = reduction == Reduction::Mean ? values[1] : Tensor();
   return {differentiable(input.dim() <= 2 ? "NllLossBackward0" : "NllLoss2DBackward0", array_of(values[0]),
                          {wrt(input, gradient, labels, weights, total, input.sizes(), ignore_index)}),
@@ -113,8 +116,9 @@ Tensor soft_loss(const Tensor& logs, const Tensor& target, const Tensor& weights
   const int64_t dim = class_dim(logs.sizes());
   const auto classes = static_cast<double>(logs.size(dim));
   const Tensor smoothed = smoothing == 0 ? target : target * (1 - smoothing) + smoothing / classes;
-  const Tensor losses = -weighted(logs * smoothed, weights, logs.sizes()).sum(dim);
-  return combined(losses, reduction, number(losses.numel()));
+  const Tensor terms = weighted(logs * smoothed, weights, logs.sizes());
+  if (reduction == Reduction::None) return -terms.sum(dim);
+  return reduction == Reduction::Sum ? -terms.sum() : -terms.sum() / (static_cast<double>(logs.numel()) / classes);
 }
 
 }  // namespace
@@ -122,19 +126,20 @@ Tensor soft_loss(const Tensor& logs, const Tensor& target, const Tensor& weights
 Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   constexpr std::string_view op = "mse_loss";
   check_reduction(reduction, op);
-  check_floating(promote_types(array_of(input, op).dtype(), array_of(target, op).dtype()), op);
+  const Dtype dtype = promoted(op, {&input, &target});
+  check_floating(op, dtype);
   const int64_t count = checked_numel(broadcast_sizes(input.sizes(), target.sizes(), op), op);
   const double slope = reduction == Reduction::Mean ? 2.0 / static_cast<double>(count) : 2.0;
-  constexpr auto value = [](const Tensor& input, const Tensor& target, int64_t reduction) {
-    const Tensor error = input - target;
+  constexpr auto value = [](const Tensor& input, const Tensor& target, int64_t reduction, Dtype dtype) {
+    const Tensor error = input.to(dtype) - target.to(dtype);
     return combined(error * error, reduction, number(error.numel()));
   };
   constexpr auto gradient = [](const Tensor& grad, const Tensor& from, const Tensor& to, double slope) {
     return fused([](const Tensor& grad, const Tensor& from, const Tensor& to,
-                    double slope) { return (from - to) * (grad * slope); },
+                    double slope) { return (from.to(grad.dtype()) - to.to(grad.dtype())) * (grad * slope); },
                  grad, from, to, slope);
   };
-  return differentiable("MseLossBackward0", fused_value(value, input, target, reduction),
+  return differentiable("MseLossBackward0", fused_value(value, input, target, reduction, dtype),
                         {wrt(input, gradient, input, target, slope), wrt(target, gradient, target, input, slope)});
 }
 

@@ -6,6 +6,7 @@
 
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
+#include "engine/ops/creation.h"
 #include "engine/ops/shapes.h"
 
 namespace astern::engine {
@@ -21,6 +22,10 @@ struct Places {
 
   Layout origin(const Array& array) const { return {sizes, strides, array.layout().offset}; }
   Array gather(const Array& source) const { return prim::gather(source, origin(source), array_of(offsets)); }
+  Array gather_in_order(const Array& source) const {
+    const Dims index_strides = broadcast_strides(array_of(offsets).layout(), sizes);
+    return gather_as(Layout::ordered_like(sizes, {strides, index_strides}), source, origin(source), array_of(offsets));
+  }
   void scatter(const Array& target, const Array& values, Scatter mode) const {
     prim::scatter_into(target, origin(target), array_of(offsets), values, mode);
   }
@@ -51,9 +56,10 @@ Places locate(const Selection& selection, IntArrayRef strides) {
   return places;
 }
 
-// `places` are those in `x` itself.
-Places for_gradient(const Tensor& x, const Selection& selection, const Places& places) {
-  if (!records({&x})) return places;
+// `places` in `x`, moved to a contiguous array of its shape if the op on `operands` is recorded.
+Places for_gradient(const Array& x, const Selection& selection, const Places& places,
+                    ArrayRef<const Tensor*> operands) {
+  if (!records(operands)) return places;
   const Layout contiguous = Layout::contiguous(x.sizes());
   return x.strides() == contiguous.strides ? places : locate(selection, contiguous.strides);
 }
@@ -87,12 +93,13 @@ Tensor spread_rows(const Tensor& grad, const Places& places, IntArrayRef sizes, 
   return spread(rows, places, sizes);
 }
 
-// A copy of `x` after the write, and the places in that copy.
+// A copy of `x` after the write, and the places for its gradient.
 std::pair<Array, Places> written_copy(const Tensor& x, const Selection& selection, const Tensor& values, Scatter mode) {
-  Array copy = packed(array_of(x));
-  Places places = locate(selection, copy.strides());
+  const Array& old = array_of(x);
+  Array copy = selection.keeps_order ? copy_as(old, old.dtype(), old.layout().densified()) : packed(old);
+  const Places places = locate(selection, copy.strides());
   places.scatter(copy, array_of(values), mode);
-  return {std::move(copy), std::move(places)};
+  return {copy, for_gradient(copy, selection, places, {&x, &values})};
 }
 
 }  // namespace
@@ -105,9 +112,21 @@ const Array& index_array(const Tensor& index, std::string_view op) {
   return array;
 }
 
-Array checked_indices(Op check, const Array& indices, int64_t size) {
-  const Array bound = Array::number(size);
-  return prim::map(check, kInt64, {&indices, &bound});
+void explain_bad_index(const IndexedDim& indexed, FunctionRef<void()> check) {
+  try {
+    check();
+  } catch (const Untraceable&) {
+    throw;
+  } catch (const Error& error) {
+    fail("{}: in dimension {} of shape {}, {}", indexed.op, indexed.dim, indexed.sizes, error.what());
+  }
+}
+
+Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed) {
+  const Array bound = Array::number(indexed.sizes.empty() ? 1 : indexed.sizes[indexed.dim]);
+  Array checked;
+  explain_bad_index(indexed, [&] { checked = prim::map(check, kInt64, {&indices, &bound}); });
+  return checked;
 }
 
 void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view op) {
@@ -118,13 +137,16 @@ void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view 
 
 Tensor read(const char* name, const Tensor& x, const Selection& selection) {
   const Places places = locate(selection, x.strides());
-  return differentiable(name, places.gather(array_of(x)), for_gradient(x, selection, places).wrt<spread>(x, x.sizes()));
+  Array result = selection.keeps_order ? places.gather_in_order(array_of(x)) : places.gather(array_of(x));
+  return differentiable(name, std::move(result),
+                        for_gradient(array_of(x), selection, places, {&x}).wrt<spread>(x, x.sizes()));
 }
 
 Tensor read_rows(const char* name, const Tensor& x, const Selection& selection, int64_t frozen_row, bool by_frequency) {
   const Places places = locate(selection, x.strides());
-  return differentiable(name, places.gather(array_of(x)),
-                        for_gradient(x, selection, places).wrt<spread_rows>(x, x.sizes(), frozen_row, by_frequency));
+  return differentiable(
+      name, places.gather(array_of(x)),
+      for_gradient(array_of(x), selection, places, {&x}).wrt<spread_rows>(x, x.sizes(), frozen_row, by_frequency));
 }
 
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Tensor& values, Scatter mode) {
@@ -136,6 +158,15 @@ Tensor write(const char* name, const Tensor& x, const Selection& selection, cons
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Scalar& value) {
   const auto [result, places] = written_copy(x, selection, full({}, value, x.options()), Scatter::kAssign);
   return differentiable(name, result, places.wrt<erase>(x));
+}
+
+Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value) {
+  constexpr auto outside = [](const Tensor& grad, const Tensor& mask) { return where(mask, 0, grad); };
+  constexpr auto inside = [](const Tensor& grad, const Tensor& mask) { return where(mask, grad, 0); };
+  const Array& old = array_of(x);
+  Array result = prim::empty(old.dtype(), old.layout().densified());
+  prim::map_into(result, Op::kWhere, old.dtype(), {&array_of(mask), &array_of(value), &old});
+  return differentiable(name, std::move(result), {wrt(x, outside, mask), wrt(value, inside, mask)});
 }
 
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/prim.h"
+#include "core/function_ref.h"
 #include "engine/access.h"
 
 namespace astern::engine {
@@ -22,13 +23,25 @@ struct Selection {
   Dims sizes;
   Dims axes;  // For each of `sizes`, the tensor's dimension that it runs along.
   std::vector<Index> indices;
+  bool keeps_order = false;  // Whether results follow the tensor's order in memory, rather than being contiguous.
 };
 
 /// Throws, naming `op`, unless the tensor is int64 or int32.
 const Array& index_array(const Tensor& index, std::string_view op);
 
-/// The indices as int64 from 0 to `size`, by `Op::kCheckIndex` or `Op::kWrapIndex`, which throw on one out of range.
-Array checked_indices(Op check, const Array& indices, int64_t size);
+/// The dimension into which an op's indices point.
+struct IndexedDim {
+  std::string_view op;
+  IntArrayRef sizes;
+  int64_t dim;
+};
+
+/// Runs `check`. A kernel's error tells only the index and its bound, so this adds the op and the shape.
+void explain_bad_index(const IndexedDim& indexed, FunctionRef<void()> check);
+
+/// The indices as int64 within the dimension, by `Op::kCheckIndex` or `Op::kWrapIndex`, which throw on any other. A
+/// 0-dim tensor has one element.
+Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed);
 
 /// The selected elements, with a node named `name`.
 Tensor read(const char* name, const Tensor& x, const Selection& selection);
@@ -46,6 +59,10 @@ Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, c
                        const Tensor& values, prim::Scatter mode);
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,
                        const Scalar& value);
+
+/// A copy of `x` with the one element of `value` wherever `mask`, which broadcasts to it, is true. Unlike a selection
+/// by a mask, it reads nothing on the host, so it can be compiled.
+Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value);
 
 /// Throws, naming `op`, unless `values` has `x`'s dtype.
 void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view op);

@@ -148,6 +148,11 @@ Tensor as_batch(const Tensor& x, IntArrayRef batch) {
 }
 
 Tensor batched_product(const Tensor& a, const Tensor& b) {
+  for (int64_t d = -3; d >= -std::min(a.dim(), b.dim()); --d) {
+    if (a.size(d) != b.size(d) && a.size(d) != 1 && b.size(d) != 1) {
+      fail("matmul: the batch sizes of {} and {} do not broadcast", a.sizes(), b.sizes());
+    }
+  }
   if (a.dim() == 3 && b.dim() == 3 && a.size(0) != b.size(0)) {
     if (a.size(0) == 1 && a.requires_grad()) return matmul(a.squeeze(0), b);
     if (b.size(0) == 1 && b.requires_grad()) return matmul(a, b.squeeze(0));
@@ -193,7 +198,7 @@ Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& be
 Tensor matmul(const Tensor& a, const Tensor& b) {
   check_product("matmul", a, b);
   if (a.dim() == 1 && b.dim() == 1) return dot(a, b);
-  if (a.dim() == 1 && b.dim() == 2) return reshape_temporary(mm(a.unsqueeze(0), b), b.size(1));
+  if (a.dim() == 1 && b.dim() == 2) return mm(a.unsqueeze(0), b).squeeze_(0);
   if (a.dim() == 2 && b.dim() <= 2) return b.dim() == 1 ? mv(a, b) : mm(a, b);
   if (!should_fold(a, b)) return batched_product(a, b);
   if (a.dim() > b.dim()) return folded_product(a, b);
@@ -211,8 +216,12 @@ Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>&
   }
   if (!bias || !bias->defined()) return matmul(input, weight.t());
   check_dtypes("linear", input, *bias);
+  if (weight.dim() == 2 && bias->dim() > 0 && bias->size(-1) != 1 && bias->size(-1) != weight.size(0)) {
+    fail("linear: a bias of shape {} does not fit a weight of shape {}; expected [out]", bias->sizes(), weight.sizes());
+  }
   if (input.dim() == 2 && weight.dim() == 2) return addmm(*bias, input, weight.t());
-  if (weight.dim() == 1 || bias->dim() != 1 || !input.is_contiguous()) return matmul(input, weight.t()).add_(*bias);
+  const bool bias_is_row = bias->dim() == 1 || (bias->dim() == 2 && bias->size(0) == 1);
+  if (weight.dim() == 1 || !bias_is_row || !input.is_contiguous()) return matmul(input, weight.t()).add_(*bias);
   const Tensor rows = rows_of(input);  // Nodes run latest first, so the order in which they are made is fixed here.
   return addmm(*bias, rows, weight.t()).view(unfolded_sizes(input, weight.size(0)));
 }

@@ -45,8 +45,9 @@ Dtype promoted(std::string_view op, Operands operands) {
   return result;
 }
 
-void check_floating(std::string_view op, const Tensor& tensor) {
-  const Dtype dtype = array_of(tensor, op).dtype();
+void check_floating(std::string_view op, const Tensor& tensor) { check_floating(op, array_of(tensor, op).dtype()); }
+
+void check_floating(std::string_view op, Dtype dtype) {
   if (!isFloatingType(dtype)) fail("{}: needs a floating-point tensor, but got {}; convert it with to()", op, dtype);
 }
 

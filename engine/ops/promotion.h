@@ -18,6 +18,7 @@ inline Dtype floating(Dtype dtype) { return isFloatingType(dtype) ? dtype : get_
 
 /// Throws, naming `op`, unless the tensor is floating-point.
 void check_floating(std::string_view op, const Tensor& tensor);
+void check_floating(std::string_view op, Dtype dtype);
 
 /// Throws, naming `op`, if `value` is outside `dtype`'s range.
 void check_range(std::string_view op, const Scalar& value, Dtype dtype);

@@ -5,6 +5,8 @@
 #include "engine/differentiable.h"
 #include "engine/fused.h"
 #include "engine/in_place.h"
+#include "engine/ops/creation.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -24,7 +26,7 @@ Tensor reversed(const Tensor& x, DimSet dims) {
     std::swap(walk.strides[d], origin.strides[d]);
   }
   const Tensor offsets = (walk.span() - 1) - wrap(prim::positions(walk.sizes, walk.strides));
-  return wrap(prim::gather(source, origin, array_of(offsets)));
+  return wrap(gather_as(source.layout().densified(), source, origin, array_of(offsets)));
 }
 
 // How far a shift by `shift` really moves each of `size` elements.
@@ -121,7 +123,8 @@ Tensor roll(const Tensor& x, IntArrayRef shifts, IntArrayRef dims) {
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef undo, IntArrayRef dims) {
     return grad.roll(undo, dims);
   };
-  return differentiable("RollBackward0", reshaped(array_of(result), x.sizes()), {wrt(x, gradient, undo, dims)});
+  return differentiable("RollBackward0", dims.empty() ? reshaped(array_of(result), x.sizes()) : array_of(result),
+                        {wrt(x, gradient, undo, dims)});
 }
 
 Tensor tril(const Tensor& x, int64_t diagonal) { return triangle_of(x, Triangle::kLower, diagonal); }
@@ -138,7 +141,13 @@ Tensor& RearrangementMethods::triu_(int64_t diagonal) const {
 Tensor diag(const Tensor& x, int64_t diagonal) {
   if (array_of(x, "diag").dim() == 1) return diag_embed(x, diagonal);
   if (x.dim() != 2) fail("diag: expected a vector or a matrix, but got shape {}", x.sizes());
-  return x.diagonal(diagonal).clone();
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t diagonal) {
+    Tensor whole = zeros(sizes, grad.options());
+    whole.diagonal(diagonal).copy_(grad);
+    return whole;
+  };
+  return differentiable("DiagonalBackward0_copy", packed(array_of(x.detach().diagonal(diagonal))),
+                        wrt(x, gradient, x.sizes(), diagonal));
 }
 
 Tensor diag_embed(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
@@ -182,7 +191,10 @@ Tensor constant_pad_nd(const Tensor& x, IntArrayRef pad, const Scalar& value) {
     sizes[d] += before + after;
     undo.append({-before, -after});
   }
-  Array result = array_of(full(sizes, value, x.options()));
+  Layout layout =
+      sizes == kept.sizes ? kept.densified() : new_layout("constant_pad_nd", sizes, format_of(source.layout()));
+  Array result =
+      copy_as(array_of(number_as("constant_pad_nd", value, source.dtype())), source.dtype(), std::move(layout));
   Layout inside = result.layout();
   for (int64_t d = 0; d < source.dim(); ++d) inside = narrowed(std::move(inside), d, margins[d], kept.sizes[d]);
   const Array cropped = source.view(std::move(kept));

@@ -54,8 +54,4 @@ Tensor holds_extreme(const Tensor& x, const Tensor& best) {
   return x.is_floating_point() ? (x == best) | (x != x) : x == best;
 }
 
-void check_floating(Dtype dtype, std::string_view op) {
-  if (!isFloatingType(dtype)) fail("{}: expected floating point, but got {}. Convert with to(kFloat32)", op, dtype);
-}
-
 }  // namespace astern::engine

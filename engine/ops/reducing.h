@@ -27,7 +27,4 @@ Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims);
 /// Where `x` holds `best`, its maximum or minimum. That is NaN whenever an element is.
 Tensor holds_extreme(const Tensor& x, const Tensor& best);
 
-/// Throws, naming `op`, unless the dtype is floating-point.
-void check_floating(Dtype dtype, std::string_view op);
-
 }  // namespace astern::engine

@@ -59,8 +59,10 @@ Tensor view_in_order(const char* name, const Tensor& x, Layout layout) {
   return differentiable_view(name, std::move(layout), wrt(x, gradient, x.sizes()));
 }
 
-Tensor squeeze_dims(const char* name, const Tensor& x, DimSet dims) {
+// With no list, every dimension is a candidate.
+Tensor squeeze_dims(const char* name, const Tensor& x, optional<IntArrayRef> listed) {
   const Layout& layout = array_of(x, "squeeze").layout();
+  DimSet dims = listed ? dim_set(*listed, layout.sizes, "squeeze") : ~DimSet{0};
   for (int64_t d = 0; d < layout.dim(); ++d) {
     if (layout.sizes[d] != 1) dims &= ~(DimSet{1} << d);
   }
@@ -77,6 +79,16 @@ Tensor swap_dims(const char* name, const Tensor& x, int64_t dim0, int64_t dim1) 
   }
   constexpr auto gradient = [](const Tensor& grad, int64_t a, int64_t b) { return grad.transpose(a, b); };
   return differentiable_view(name, std::move(layout), wrt(x, gradient, dim0, dim1));
+}
+
+Tensor add_dim(const char* name, const Tensor& x, int64_t dim) {
+  const Layout& layout = array_of(x, "unsqueeze").layout();
+  return view_in_order(name, x, unsqueezed(layout, new_dim(dim, layout.sizes, "unsqueeze")));
+}
+
+Tensor transpose_matrix(const char* name, const Tensor& x) {
+  if (array_of(x, "t").dim() > 2) fail("t: shape {} has more than two dimensions. Use transpose or mT", x.sizes());
+  return swap_dims(name, x, 0, -1);
 }
 
 // `sizes` with `count` of them, from `first` on, replaced.
@@ -126,25 +138,15 @@ Tensor unflatten(const Tensor& x, int64_t dim, IntArrayRef sizes) {
 
 Tensor ravel(const Tensor& x) { return x.contiguous().view({-1}); }
 
-Tensor squeeze(const Tensor& x) { return squeeze_dims("SqueezeBackward0", x, ~DimSet{0}); }
+Tensor squeeze(const Tensor& x) { return squeeze_dims("SqueezeBackward0", x, nullopt); }
 
-Tensor squeeze(const Tensor& x, int64_t dim) {
-  return squeeze_dims("SqueezeBackward1", x, dim_set(dim, x.sizes(), "squeeze"));
-}
+Tensor squeeze(const Tensor& x, int64_t dim) { return squeeze_dims("SqueezeBackward1", x, IntArrayRef(dim)); }
 
-Tensor squeeze(const Tensor& x, IntArrayRef dims) {
-  return squeeze_dims("SqueezeBackward2", x, dim_set(dims, x.sizes(), "squeeze"));
-}
+Tensor squeeze(const Tensor& x, IntArrayRef dims) { return squeeze_dims("SqueezeBackward2", x, dims); }
 
-Tensor unsqueeze(const Tensor& x, int64_t dim) {
-  const Layout& layout = array_of(x, "unsqueeze").layout();
-  return view_in_order("UnsqueezeBackward0", x, unsqueezed(layout, new_dim(dim, layout.sizes, "unsqueeze")));
-}
+Tensor unsqueeze(const Tensor& x, int64_t dim) { return add_dim("UnsqueezeBackward0", x, dim); }
 
-Tensor t(const Tensor& x) {
-  if (array_of(x, "t").dim() > 2) fail("t: shape {} has more than two dimensions. Use transpose or mT", x.sizes());
-  return swap_dims("TBackward0", x, 0, -1);
-}
+Tensor t(const Tensor& x) { return transpose_matrix("TBackward0", x); }
 
 Tensor ViewMethods::mT() const {
   const Tensor& x = self(this);
@@ -160,16 +162,14 @@ Tensor permute(const Tensor& x, IntArrayRef dims) {
   const Layout& old = array_of(x, "permute").layout();
   if (dims.size() != old.sizes.size()) fail("permute: {} is not an order of the dimensions of {}", dims, old.sizes);
   dim_set(dims, old.sizes, "permute");
-  Layout layout = old;
+  Dims order(dims.size());
   Dims inverse(dims.size());
   for (int64_t d = 0; d < old.dim(); ++d) {
-    const int64_t from = wrap_dim(dims[d], old.sizes, "permute");
-    layout.sizes[d] = old.sizes[from];
-    layout.strides[d] = old.strides[from];
-    inverse[from] = d;
+    order[d] = wrap_dim(dims[d], old.sizes, "permute");
+    inverse[order[d]] = d;
   }
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef order) { return grad.permute(order); };
-  return differentiable_view("PermuteBackward0", std::move(layout), wrt(x, gradient, inverse));
+  return differentiable_view("PermuteBackward0", permuted(old, order), wrt(x, gradient, inverse));
 }
 
 Tensor movedim(const Tensor& x, int64_t source, int64_t destination) {
@@ -228,25 +228,32 @@ Tensor ViewMethods::expand(IntArrayRef sizes) const { return broadcast_to(sizes)
 Tensor ViewMethods::expand_as(const Tensor& other) const { return broadcast_to(other.sizes()); }
 
 Tensor& ViewMethods::t_() const {
-  return update_layout("t_", self(this), [](const Tensor& x) { return x.t(); });
+  return update_layout("t_", self(this), [](const Tensor& x) { return transpose_matrix("TBackward1", x); });
 }
 
 Tensor& ViewMethods::transpose_(int64_t dim0, int64_t dim1) const {
-  return update_layout("transpose_", self(this), [&](const Tensor& x) { return x.transpose(dim0, dim1); });
+  return update_layout("transpose_", self(this),
+                       [&](const Tensor& x) { return swap_dims("TransposeBackward1", x, dim0, dim1); });
 }
 
 Tensor& ViewMethods::squeeze_() const {
-  return update_layout("squeeze_", self(this), [](const Tensor& x) { return x.squeeze(); });
+  return update_layout("squeeze_", self(this),
+                       [](const Tensor& x) { return squeeze_dims("SqueezeBackward3", x, nullopt); });
 }
 
-Tensor& ViewMethods::squeeze_(int64_t dim) const { return squeeze_(IntArrayRef(dim)); }
+Tensor& ViewMethods::squeeze_(int64_t dim) const {
+  return update_layout("squeeze_", self(this),
+                       [&](const Tensor& x) { return squeeze_dims("SqueezeBackward4", x, IntArrayRef(dim)); });
+}
 
 Tensor& ViewMethods::squeeze_(IntArrayRef dims) const {
-  return update_layout("squeeze_", self(this), [&](const Tensor& x) { return x.squeeze(dims); });
+  return update_layout("squeeze_", self(this),
+                       [&](const Tensor& x) { return squeeze_dims("SqueezeBackward5", x, dims); });
 }
 
 Tensor& ViewMethods::unsqueeze_(int64_t dim) const {
-  return update_layout("unsqueeze_", self(this), [&](const Tensor& x) { return x.unsqueeze(dim); });
+  return update_layout("unsqueeze_", self(this),
+                       [&](const Tensor& x) { return add_dim("UnsqueezeBackward1", x, dim); });
 }
 
 }  // namespace astern

@@ -1,9 +1,11 @@
 #include "engine/ops/shapes.h"
 
+#include <numeric>
 #include <utility>
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
+#include "engine/ops/creation.h"
 
 namespace astern::engine {
 
@@ -50,6 +52,15 @@ Layout unsqueezed(Layout layout, int64_t dim) {
   return layout;
 }
 
+Layout permuted(const Layout& layout, IntArrayRef order) {
+  Layout result{{}, {}, layout.offset};
+  for (const int64_t d : order) {
+    result.sizes.push_back(layout.sizes[d]);
+    result.strides.push_back(layout.strides[d]);
+  }
+  return result;
+}
+
 Layout without_dims(const Layout& layout, DimSet dims) {
   Layout rest{{}, {}, layout.offset};
   for (int64_t d = 0; d < layout.dim(); ++d) {
@@ -72,11 +83,29 @@ Tensor positions_along(IntArrayRef sizes, int64_t dim) {
   return wrap(prim::positions(sizes_along(sizes, dim), steps));
 }
 
-Array packed(const Array& array) {
-  Array copy = prim::empty(array.dtype(), Layout::contiguous(array.sizes()));
-  prim::map_into(copy, Op::kCopy, array.dtype(), {&array});
-  return copy;
+MemoryFormat format_of(const Layout& layout) {
+  if (layout.dim() != 4 || layout.numel() == 0 || layout.strides[1] == 0) return MemoryFormat::Contiguous;
+  int64_t reach = 0;
+  for (const int64_t d : {1, 3, 2}) {
+    if (layout.strides[d] < reach) return MemoryFormat::Contiguous;
+    reach = layout.strides[d] * layout.sizes[d];
+  }
+  // With one element a sample, the strides show no order.
+  return layout.strides[0] >= reach && reach > layout.strides[1] ? MemoryFormat::ChannelsLast
+                                                                 : MemoryFormat::Contiguous;
 }
+
+Array gather_as(Layout result, const Array& source, const Layout& origin, const Array& offsets) {
+  if (result.is_contiguous()) return prim::gather(source, origin, offsets).view(std::move(result));
+  Dims order(result.sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](int64_t d) { return result.strides[d]; });
+  const Layout broadcast{origin.sizes, broadcast_strides(offsets.layout(), origin.sizes), offsets.layout().offset};
+  return prim::gather(source, permuted(origin, order), offsets.view(permuted(broadcast, order)))
+      .view(std::move(result));
+}
+
+Array packed(const Array& array) { return copy_as(array, array.dtype(), Layout::contiguous(array.sizes())); }
 
 Array reshaped(const Array& array, IntArrayRef sizes) {
   Layout layout = Layout::contiguous(sizes);

@@ -15,16 +15,23 @@ int64_t new_dim(int64_t dim, IntArrayRef sizes, std::string_view op);
 /// Throws, naming `op`, if one is out of range or repeated.
 DimSet dim_set(IntArrayRef dims, IntArrayRef sizes, std::string_view op);
 
-// These four check nothing.
+// These five check nothing.
 Layout narrowed(Layout layout, int64_t dim, int64_t start, int64_t length);
 Layout selected(Layout layout, int64_t dim, int64_t index);
 Layout unsqueezed(Layout layout, int64_t dim);
+Layout permuted(const Layout& layout, IntArrayRef order);
 Layout without_dims(const Layout& layout, DimSet dims);
 
 /// The shape of a vector that lies along `dim` when it is broadcast to `sizes`.
 Dims sizes_along(IntArrayRef sizes, int64_t dim);
 /// 0, 1, 2 and so on, in that shape.
 Tensor positions_along(IntArrayRef sizes, int64_t dim);
+
+/// Channels-last if `layout`'s dimensions lie in that order in memory, gaps or not, and otherwise contiguous.
+MemoryFormat format_of(const Layout& layout);
+
+/// `prim::gather`, into an array with the dense layout `result`.
+Array gather_as(Layout result, const Array& source, const Layout& origin, const Array& offsets);
 
 /// A contiguous copy.
 Array packed(const Array& array);

@@ -19,6 +19,11 @@ int64_t clamped_bound(int64_t bound, int64_t size) {
 
 int64_t divide_up(int64_t count, int64_t divisor) { return count == 0 ? 0 : (count - 1) / divisor + 1; }
 
+// Every step past the end takes the same elements, and a huge one would overflow the stride.
+int64_t bounded_step(int64_t step, int64_t size, int64_t stride) {
+  return std::min(step, std::max({size, int64_t{1}, kMostElements / std::max<int64_t>(stride, 1)}));
+}
+
 bool all_defined(TensorList grads) { return std::ranges::all_of(grads, &Tensor::defined); }
 
 Tensor zeros_for(TensorList grads, IntArrayRef sizes) {
@@ -97,7 +102,7 @@ Tensor slice(const Tensor& x, int64_t dim, optional<int64_t> start, optional<int
   const int64_t size = old.sizes[dim];
   const int64_t first = clamped_bound(start.value_or(0), size);
   const int64_t last = std::max(first, clamped_bound(end.value_or(size), size));
-  step = std::min(step, std::max<int64_t>(size, 1));  // A longer one could overflow the stride.
+  step = bounded_step(step, size, old.strides[dim]);
   Layout layout = narrowed(old, dim, first, divide_up(last - first, step));
   layout.strides[dim] *= step;
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t dim, int64_t first, int64_t last,
@@ -173,9 +178,10 @@ Tensor ViewMethods::unfold(int64_t dim, int64_t size, int64_t step) const {
   if (size < 0 || size > length || step <= 0) {
     fail("unfold: cannot take windows of {} at steps of {} from dimension {} of shape {}", size, step, dim, x.sizes());
   }
-  step = std::min(step, length + 1);  // A longer one could overflow the stride.
+  const int64_t stride = x.dim() == 0 ? 1 : layout.strides[dim];
+  step = bounded_step(step, length - size + 1, stride);
   layout.sizes.push_back(size);
-  layout.strides.push_back(x.dim() == 0 ? 1 : layout.strides[dim]);
+  layout.strides.push_back(stride);
   if (x.dim() > 0) {
     layout.sizes[dim] = (length - size) / step + 1;
     layout.strides[dim] *= step;

@@ -3,6 +3,7 @@
 
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 
 namespace astern {
@@ -13,7 +14,7 @@ namespace {
 
 Tensor checked_input(std::string_view op, const Tensor& x, int64_t dim, optional<Dtype> dtype) {
   wrap_dim(dim, array_of(x, op).sizes(), op);
-  check_floating(dtype.value_or(x.dtype()), op);
+  check_floating(op, dtype.value_or(x.dtype()));
   return dtype ? x.to(*dtype) : x;
 }
 
@@ -61,7 +62,7 @@ Tensor logsumexp(const Tensor& x, IntArrayRef dims, bool keepdim) {
                  restore_dims(grad, x.sizes(), dims), x, restore_dims(y, x.sizes(), dims));
   };
   reduced_count(array_of(x, "logsumexp").sizes(), dims, "logsumexp");
-  const Tensor input = x.is_floating_point() ? x : x.to(get_default_dtype());
+  const Tensor input = x.to(floating(x.dtype()));
   return differentiable("LogsumexpBackward0", fused_value(value, input, dims, keepdim),
                         {wrt(input, gradient, input, save_result, dims)});
 }

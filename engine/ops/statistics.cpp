@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 
 namespace astern {
@@ -17,7 +18,7 @@ enum class Spread : uint8_t { kVariance, kDeviation };
 
 // Checks the arguments, and gives what the sum of squares is divided by.
 double divisor_for(std::string_view op, const Tensor& x, IntArrayRef dims, const optional<Scalar>& correction) {
-  check_floating(array_of(x, op).dtype(), op);
+  check_floating(op, x);
   const auto count = static_cast<double>(reduced_count(x.sizes(), dims, op));
   return std::max(count - correction.value_or(1).toDouble(), 0.0);
 }
@@ -77,8 +78,10 @@ std::tuple<Tensor, Tensor> spread_and_mean(const char* name, std::string_view op
 optional<Scalar> correction_for(bool unbiased) { return unbiased ? 1 : 0; }
 
 Array norm_value(std::string_view op, const Tensor& x, double p, IntArrayRef dims, bool keepdim, Dtype dtype) {
-  check_floating(array_of(x, op).dtype(), op);
-  check_floating(dtype, op);
+  check_floating(op, x);
+  check_floating(op, dtype);
+  if (promote_types(x.dtype(), dtype) != dtype)
+    fail("{}: cannot narrow {} to {}. Convert with to() first", op, x.dtype(), dtype);
   if (reduced_count(x.sizes(), dims, op) == 0 && (p < 0 || std::isinf(p))) {
     fail("{}: the {}-norm of no elements is undefined, and shape {} has none", op, p, x.sizes());
   }
@@ -104,7 +107,7 @@ Tensor norm_gradient(const Tensor& grad, const Tensor& x, const Tensor& norm, do
           const Tensor chosen = holds_extreme(x.abs(), norm);
           return grad / chosen.sum(dims, true) * chosen * x.sign();
         }
-        const Tensor is_flat = p == 2 ? norm == 0 : (norm == 0) | (x == 0);
+        const Tensor is_flat = p == 2 ? norm == 0 : (norm == 0) | ((x == 0) & (norm > 0));
         const Tensor ratio = where(is_flat, 1, x) / where(norm == 0, 1, norm);
         return grad * where(is_flat, 0, p == 2 ? ratio : ratio.sign() * ratio.abs().pow(p - 1));
       },

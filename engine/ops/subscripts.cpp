@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "astern/engine/ops/tensor_index.h"
+#include "engine/in_place.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/shapes.h"
 
@@ -90,7 +91,7 @@ std::vector<Selection::Index> positions_of(const Subscripted& parts) {
   std::vector<Selection::Index> indices;
   for (const auto& [dim, index] : parts.tensors) {
     if (!is_mask(index)) {
-      indices.push_back({dim, checked_indices(Op::kWrapIndex, array_of(index), parts.view.size(dim))});
+      indices.push_back({dim, checked_indices(Op::kWrapIndex, array_of(index), {"index", parts.view.sizes(), dim})});
       continue;
     }
     const Array found = array_of(nonzero(index));
@@ -101,7 +102,7 @@ std::vector<Selection::Index> positions_of(const Subscripted& parts) {
 
 // The indices' common shape replaces the indexed dimensions if those are neighbours, and otherwise comes first.
 Selection selection_of(const Subscripted& parts) {
-  Selection selection{{}, {}, positions_of(parts)};
+  Selection selection{.sizes = {}, .axes = {}, .indices = positions_of(parts), .keeps_order = true};
   Dims common;
   DimSet indexed = 0;
   for (const auto& [dim, positions] : selection.indices) {
@@ -143,6 +144,15 @@ Tensor values_for(IntArrayRef sizes, const Tensor& values) {
 
 Scatter mode_for(bool accumulate) { return accumulate ? Scatter::kAdd : Scatter::kAssign; }
 
+// If one value is assigned through one bool mask, that mask in a shape that broadcasts to the view. Else undefined.
+Tensor filling_mask(const Subscripted& parts, const Tensor& values, bool accumulate) {
+  const auto& [dim, mask] = parts.tensors[0];
+  if (accumulate || parts.tensors.size() != 1 || mask.dtype() != kBool || values.numel() != 1) return {};
+  Dims sizes = mask.sizes();
+  sizes.resize(parts.view.dim() - dim, 1);
+  return mask.view(sizes);
+}
+
 void put(const Subscripted& parts, const Tensor& values, bool accumulate) {
   if (parts.tensors.empty()) {
     const Tensor fitted = values_for(parts.view.sizes(), values);
@@ -150,6 +160,12 @@ void put(const Subscripted& parts, const Tensor& values, bool accumulate) {
     return;
   }
   check_values_dtype(parts.view, values, "index_put_");
+  if (const Tensor mask = filling_mask(parts, values, accumulate); mask.defined()) {
+    const Tensor value = values_for({}, values);
+    update("index_put_", parts.view, {&value},
+           [&](const Tensor& old) { return write_masked("IndexPutBackward0", old, mask, value); });
+    return;
+  }
   const Selection selection = selection_of(parts);
   write_in_place("IndexPutBackward0", "index_put_", parts.view, selection, values_for(selection.sizes, values),
                  mode_for(accumulate));
@@ -164,13 +180,17 @@ TensorIndex::TensorIndex(const char* ellipsis) : value_(indexing::Ellipsis) {
 Tensor index(const Tensor& x, ArrayRef<TensorIndex> indices) {
   const Subscripted parts = apply_views(x, indices);
   if (!parts.tensors.empty()) return read("IndexBackward0", parts.view, selection_of(parts));
-  return parts.view.is_same(x) ? alias(x) : parts.view;
+  if (!parts.view.is_same(x)) return parts.view;
+  return indices.size() == 1 && std::holds_alternative<Slice>(indices[0].value()) ? slice(x) : alias(x);
 }
 
 Tensor index_put(const Tensor& x, ArrayRef<TensorIndex> indices, const Tensor& values, bool accumulate) {
   const Subscripted parts = apply_views(x, indices);
   if (parts.tensors.empty() || !parts.view.is_same(x)) return x.clone().index_put_(indices, values, accumulate);
   check_values_dtype(x, values, "index_put");
+  if (const Tensor mask = filling_mask(parts, values, accumulate); mask.defined()) {
+    return write_masked("IndexPutBackward0", x, mask, values_for({}, values));
+  }
   const Selection selection = selection_of(parts);
   return write("IndexPutBackward0", x, selection, values_for(selection.sizes, values), mode_for(accumulate));
 }
@@ -184,11 +204,7 @@ Tensor& IndexingMethods::index_put_(ArrayRef<TensorIndex> indices, const Scalar&
   const Subscripted parts = apply_views(self(this), indices);
   if (parts.tensors.empty()) {
     parts.view.fill_(value);
-  } else if (const auto& [dim, mask] = parts.tensors[0]; parts.tensors.size() == 1 && mask.dtype() == kBool) {
-    // This way the mask is not read on the host, so the write can be compiled.
-    Dims sizes = mask.sizes();
-    sizes.resize(parts.view.dim() - dim, 1);
-    parts.view.masked_fill_(mask.view(sizes), value);
+
   } else {
     put(parts, full({}, value, parts.view.options()), false);
   }
@@ -208,11 +224,14 @@ Tensor nonzero(const Tensor& x) {
   const IntArrayRef sizes = array_of(x, "nonzero").sizes();
   const Tensor flags = x.to(kBool).contiguous();
   const ArrayRef<bool> is_set(static_cast<const bool*>(prim::host_data(array_of(flags))), flags.numel());
-  const Array found = prim::empty(kInt64, Layout::contiguous({std::ranges::count(is_set, true), x.dim()}));
+  const int64_t count = std::ranges::count(is_set, true);
+  // Column-major, so that each dimension's indices are together.
+  const Array found = prim::empty(kInt64, permuted(Layout::contiguous({x.dim(), count}), {1, 0}));
   auto* next = static_cast<int64_t*>(prim::host_data(found));
   Dims position(sizes.size());
   for (const bool flag : is_set) {
-    if (flag) next = std::ranges::copy(position, next).out;
+    for (int64_t d = 0; flag && d < std::ssize(sizes); ++d) next[d * count] = position[d];
+    if (flag && !sizes.empty()) ++next;
     for (size_t d = sizes.size(); d-- > 0 && ++position[d] == sizes[d];) position[d] = 0;
   }
   return wrap(found);

@@ -3,6 +3,7 @@
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 #include "engine/ops/shapes.h"
 
@@ -26,7 +27,7 @@ Tensor sum_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim,
 
 Tensor mean_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim, optional<Dtype> wanted) {
   const Dtype dtype = wanted.value_or(array_of(x, "mean").dtype());
-  check_floating(dtype, "mean");
+  check_floating("mean", dtype);
   Array total = reduce("mean", Reducer::kSum, dtype, x, dims, keepdim);
   const Array count = Array::number(reduced_count(x.sizes(), dims, "mean"));
   prim::map_into(total, Op::kDiv, dtype, {&total, &count});
@@ -60,8 +61,9 @@ Tensor prod_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim
 }
 
 // On bools, a sum is "or" and a product is "and".
-Tensor truth_of(std::string_view op, Reducer reducer, const Tensor& x, IntArrayRef dims, bool keepdim) {
-  const Tensor truth = wrap(reduce(op, reducer, kBool, x, dims, keepdim));
+Tensor truth_of(std::string_view op, Reducer reducer, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {
+  const Tensor truth = wrap(dims.has_value() && dims.empty() ? prim::map(Op::kCopy, kBool, {&array_of(x, op)})
+                                                             : reduce(op, reducer, kBool, x, dims, keepdim));
   return x.dtype() == kUInt8 ? truth.to(kUInt8) : truth;
 }
 
@@ -77,16 +79,15 @@ Tensor ReductionMethods::sum_to_size(IntArrayRef sizes) const {
   const Tensor& x = self(this);
   const IntArrayRef old = array_of(x, "sum_to_size").sizes();
   if (!broadcasts_to(sizes, old)) fail("sum_to_size: {} does not broadcast to the tensor's shape {}", sizes, old);
-  if (sizes == old) return x;
   if (sizes.empty()) return sum();
+  if (sizes == old) return x;
   const int64_t lead = std::ssize(old) - std::ssize(sizes);
   Dims dims;
   for (int64_t d = 0; d < std::ssize(old); ++d) {
     if (d < lead || sizes[d - lead] != old[d]) dims.push_back(d);
   }
-  const bool only_leading = std::ssize(dims) == lead;
-  const Tensor total = sum(dims, !only_leading);
-  return only_leading || lead == 0 ? total : reshape_temporary(total, sizes);
+  const Tensor total = sum(dims, true);
+  return lead == 0 ? total : total.view(sizes);
 }
 
 Tensor mean(const Tensor& x, optional<Dtype> dtype) { return mean_of("MeanBackward0", x, {}, false, dtype); }

@@ -8,12 +8,17 @@
 
 namespace astern {
 
-/// The dimensions to reduce. `nullopt` and an empty list both mean all of them.
+/// The dimensions to reduce. `nullopt` means all of them. So does an empty list, but to `any` and `all` it means none.
 class OptionalIntArrayRef : public IntArrayRef {
  public:
   using IntArrayRef::IntArrayRef;
   constexpr OptionalIntArrayRef(IntArrayRef dims) : IntArrayRef(dims) {}
-  constexpr OptionalIntArrayRef(std::nullopt_t) {}
+  constexpr OptionalIntArrayRef(std::nullopt_t) : has_value_(false) {}
+
+  constexpr bool has_value() const { return has_value_; }
+
+ private:
+  bool has_value_ = true;
 };
 
 /// Integers and bools give int64, except that `mean` refuses them. With no elements these give 0, 1 and NaN.
