@@ -42,20 +42,13 @@ Tensor extreme_along(const char* name, std::string_view op, Reducer reducer, con
   return differentiable(name, std::move(best), {wrt(x, gradient, x, save_result, dims)});
 }
 
-// The extreme values, and the first index of each. `dims` holds one dimension, or none for a flat index.
-std::vector<Tensor> locate(std::string_view op, Reducer reducer, const Tensor& x, IntArrayRef dims, bool keepdim) {
-  check_has_choice(array_of(x, op).sizes(), dims, op);
-  const NoGradGuard no_grad;
-  return fused(
-      [](const Tensor& x, Reducer reducer, IntArrayRef dims, bool keepdim) -> std::vector<Tensor> {
-        const IntArrayRef sizes = x.sizes();
-        const Tensor best = reducer == Reducer::kMax ? x.amax(dims, keepdim) : x.amin(dims, keepdim);
-        const Tensor positions = dims.empty() ? wrap(prim::positions(sizes, Layout::contiguous(sizes).strides))
-                                              : positions_along(sizes, wrap_dim(dims[0], sizes, "max"));
-        const Tensor chosen = holds_extreme(x, restore_dims(best, sizes, dims));
-        return {best, where(chosen, positions, INT64_MAX).amin(dims, keepdim)};
-      },
-      x, reducer, dims, keepdim);
+// The first index of each extreme. `dims` holds one dimension, or none for a flat index.
+Tensor first_extreme(const Tensor& x, Reducer reducer, IntArrayRef dims, bool keepdim) {
+  const IntArrayRef sizes = x.sizes();
+  const Tensor best = reducer == Reducer::kMax ? x.amax(dims, true) : x.amin(dims, true);
+  const Tensor positions = dims.empty() ? wrap(prim::positions(sizes, Layout::contiguous(sizes).strides))
+                                        : positions_along(sizes, wrap_dim(dims[0], sizes, "max"));
+  return where(holds_extreme(x, best), positions, INT64_MAX).amin(dims, keepdim);
 }
 
 std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view op, Reducer reducer, const Tensor& x,
@@ -68,7 +61,13 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
         },
         grad, indices, sizes, dim);
   };
-  const std::vector<Tensor> found = locate(op, reducer, x, dim, keepdim);
+  // The values are read at the indices, since zeros that tie may differ in sign.
+  constexpr auto value = [](const Tensor& x, Reducer reducer, int64_t dim, bool keepdim) -> std::vector<Tensor> {
+    const Tensor indices = first_extreme(x, reducer, dim, keepdim);
+    return {x.gather(dim, keepdim || x.dim() == 0 ? indices : indices.unsqueeze(dim)).view_as(indices), indices};
+  };
+  check_has_choice(array_of(x, op).sizes(), dim, op);
+  const std::vector<Tensor> found = fused(value, x.detach(), reducer, dim, keepdim);
   const Tensor& indices = found[1];
   return {
       differentiable(name, array_of(found[0]), {wrt(x, gradient, indices, x.sizes(), wrap_dim(dim, x.sizes(), op))}),
@@ -77,7 +76,10 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
 
 Tensor index_of_extreme(std::string_view op, Reducer reducer, const Tensor& x, optional<int64_t> dim, bool keepdim) {
   if (array_of(x, op).dtype() == kBool) fail("{}: does not take bools. Convert them with to(kUInt8)", op);
-  return locate(op, reducer, x, dim ? IntArrayRef(*dim) : IntArrayRef(), keepdim)[1];
+  const IntArrayRef dims = dim ? IntArrayRef(*dim) : IntArrayRef();
+  check_has_choice(x.sizes(), dims, op);
+  return fused([](const auto&... arguments) { return first_extreme(arguments...); }, x.detach(), reducer, dims,
+               keepdim);
 }
 
 }  // namespace

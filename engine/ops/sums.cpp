@@ -62,8 +62,9 @@ Tensor prod_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim
 
 // On bools, a sum is "or" and a product is "and".
 Tensor truth_of(std::string_view op, Reducer reducer, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {
-  const Tensor truth = wrap(dims.has_value() && dims.empty() ? prim::map(Op::kCopy, kBool, {&array_of(x, op)})
-                                                             : reduce(op, reducer, kBool, x, dims, keepdim));
+  const bool reduces_none = dims.has_value() && dims.empty();
+  const Tensor truth = wrap(reduces_none ? prim::reduce(reducer, kBool, array_of(x, op), 0)
+                                         : reduce(op, reducer, kBool, x, dims, keepdim));
   return x.dtype() == kUInt8 ? truth.to(kUInt8) : truth;
 }
 
