@@ -4,6 +4,10 @@ pointwise_tests = files(
 
 # Views, reductions, products and indexing.
 structural_tests = files(
+  'indexing_test.cpp',
+  'products_test.cpp',
+  'reductions_test.cpp',
+  'views_test.cpp',
 )
 
 suites += {'ops': pointwise_tests + structural_tests}
