@@ -21,6 +21,7 @@ subdir('compiler')
 subdir('engine')
 subdir('hooks')
 subdir('tracing')
+subdir('workloads')
 
 foreach name, suite_sources : suites
   test(name,

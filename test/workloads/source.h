@@ -1,0 +1,30 @@
+// Inputs and initial weights that any language can reproduce bit for bit.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "astern/astern.h"
+
+namespace astern::workloads {
+
+/// Hands out tensors. The n-th one that it is asked for uses seed n, counted from 1, so the order of calls matters.
+class Source {
+ public:
+  /// float32 in [-scale, scale).
+  Tensor uniform(IntArrayRef sizes, double scale = 1);
+  /// Uniform within 1 / sqrt(fan-in). The first dimension is the output's.
+  Tensor weight(IntArrayRef sizes);
+  /// A weight and a bias for each pair of neighbouring widths.
+  std::vector<Tensor> dense(const std::vector<int64_t>& widths);
+  /// int64 in [0, classes).
+  Tensor labels(IntArrayRef sizes, int64_t classes);
+
+ private:
+  /// 24 random bits for each element, as int64.
+  Tensor next(IntArrayRef sizes);
+
+  uint64_t seed_ = 0;
+};
+
+}  // namespace astern::workloads
