@@ -34,3 +34,5 @@ foreach name, suite_sources : suites
     timeout: 1200,
   )
 endforeach
+
+test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], timeout: 600)
