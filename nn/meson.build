@@ -1,4 +1,5 @@
-dependencies += dependency('zlib', include_type: 'system')
+zlib = dependency('zlib', include_type: 'system')
+dependencies += zlib
 
 sources += files(
   'data/idx.cpp',

@@ -1,6 +1,6 @@
 # Tests spend their time in the library, so they are built without optimisation.
 test_options = ['optimization=0']
-test_dependencies = [astern, catch2, fmt, declare_dependency(include_directories: private_headers)]
+test_dependencies = [astern, catch2, fmt, zlib, declare_dependency(include_directories: private_headers)]
 
 test_support = static_library('test_support', files(
     'support/backends.cpp',
@@ -22,6 +22,7 @@ subdir('engine')
 subdir('hooks')
 subdir('tracing')
 subdir('workloads')
+subdir('nn')
 
 foreach name, suite_sources : suites
   test(name,

@@ -1,0 +1,5 @@
+suites += {'nn': files(
+  'mnist_test.cpp',
+  'module_test.cpp',
+  'optim_test.cpp',
+)}
