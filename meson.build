@@ -43,6 +43,8 @@ import('pkgconfig').generate(libastern,
   libraries: '-pthread',
 )
 
+subdir('examples')
+
 catch2 = dependency('catch2', include_type: 'system', required: get_option('tests'))
 if catch2.found()
   subdir('test')

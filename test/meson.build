@@ -37,3 +37,4 @@ foreach name, suite_sources : suites
 endforeach
 
 test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], timeout: 600)
+test('fashion_mnist', find_program('examples/fashion_mnist'), args: fashion_mnist, timeout: 300)

@@ -1,0 +1,125 @@
+// Trains a classifier on Fashion-MNIST. Look for three things: (1) the line that compiles backward, (2) a hook, and
+// (3) the cache's log.
+#include <astern/astern.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cinttypes>
+#include <cstdio>
+#include <vector>
+
+#include "terminal.h"
+
+namespace {
+
+namespace nn = astern::nn;
+using astern::Tensor;
+using astern::data::datasets::MNIST;
+
+// 60,000 images leave a last batch of 96: a second shape, and so a second compiled program.
+constexpr int64_t kBatchSize = 128;
+constexpr double kLearningRate = 2e-3;
+
+struct Classifier : nn::Module {
+  Tensor forward(const Tensor& images) { return fc3(fc2(fc1(images.flatten(1) - 0.3).relu()).relu()); }
+  Tensor loss(const Tensor& images, const Tensor& labels) {
+    return nn::functional::cross_entropy(forward(images), labels);
+  }
+
+  nn::Linear fc1 = register_module("fc1", nn::Linear(28 * 28, 256));
+  nn::Linear fc2 = register_module("fc2", nn::Linear(256, 128));
+  nn::Linear fc3 = register_module("fc3", nn::Linear(128, 10));
+};
+
+void train(Classifier& model, const MNIST& data, int epochs) {
+  // (2) Any callable is a hook. Compiled backward calls it on every pass, with the real gradient.
+  double gradient_norm = 0;
+  auto hook = model.fc3->weight.register_hook([&](const Tensor& grad) { gradient_norm = grad.norm().item<double>(); });
+
+  astern::optim::Adam optimizer(model.parameters(), kLearningRate);
+  const int64_t count = data.targets().size(0);
+  for (int epoch = 0; epoch < epochs; ++epoch) {
+    terminal::EpochProgress progress(epoch + 1, epochs, count);
+    for (const Tensor& batch : astern::randperm(count).split(kBatchSize)) {
+      optimizer.param_groups()[0].options().set_lr(kLearningRate * (1 - (epoch + progress.fraction()) / epochs));
+      optimizer.zero_grad();
+      const Tensor loss = model.loss(data.images().index_select(0, batch), data.targets().index_select(0, batch));
+      loss.backward();
+      optimizer.step();
+      progress.advance(batch.size(0), loss.item<double>(), gradient_norm);
+    }
+  }
+  hook.remove();
+}
+
+// (3) Without a sink, every line goes to stderr. This one keeps the misses, which say what changed, and a few hits.
+void show_cache_log() {
+  astern::set_log_channels("cache");
+  astern::set_log_sink([hits = 0](astern::LogLevel, std::string_view channel, std::string_view line) mutable {
+    if (!line.starts_with("hit") || ++hits <= 3) terminal::print_log(channel, line);
+  });
+}
+
+double percent_correct(Classifier& model, const MNIST& data) {
+  const astern::NoGradGuard no_grad;
+  const Tensor correct = model.forward(data.images()).argmax(1) == data.targets();
+  return 100 * correct.to(astern::kFloat64).mean().item<double>();
+}
+
+// `Mode` is `EagerAutograd` or `CompiledAutograd`.
+template <class Mode>
+double backward_milliseconds(Classifier& model, const MNIST& data) {
+  const Mode mode;
+  model.zero_grad();
+  const Tensor loss = model.loss(data.images().slice(0, 0, kBatchSize), data.targets().slice(0, 0, kBatchSize));
+  const auto start = std::chrono::steady_clock::now();
+  loss.backward();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+// The two take turns, so that a change in the machine's load falls on both.
+void compare_backward_times(Classifier& model, const MNIST& data) {
+  constexpr int kWarmUp = 10, kRounds = 101;
+  std::vector<double> eager, compiled;
+  for (int round = -kWarmUp; round < kRounds; ++round) {
+    if (round == 0) eager = compiled = {};
+    eager.push_back(backward_milliseconds<astern::EagerAutograd>(model, data));
+    compiled.push_back(backward_milliseconds<astern::CompiledAutograd>(model, data));
+  }
+  std::ranges::sort(eager);
+  std::ranges::sort(compiled);
+  std::printf("backward: %.3f ms eager, %.3f ms compiled (medians of %d passes)\n", eager[kRounds / 2],
+              compiled[kRounds / 2], kRounds);
+}
+
+void run(const terminal::Settings& settings) {
+  const MNIST training_data(settings.data), test_data(settings.data, MNIST::Mode::kTest);
+  astern::manual_seed(0);
+  Classifier model;
+
+  show_cache_log();
+  if (settings.eager) {
+    const astern::EagerAutograd eager;
+    train(model, training_data, settings.epochs);
+  } else {
+    const astern::CompiledAutograd compiled;  // (1) While this lives, backward() compiles. Nothing else changes.
+    train(model, training_data, settings.epochs);
+  }
+  astern::set_log_channels("");
+
+  const astern::cache::Stats stats = astern::cache::stats();
+  std::printf("test accuracy: %.2f%%\n", percent_correct(model, test_data));
+  std::printf("cache: %" PRId64 " hits, %" PRId64 " misses\n", stats.hits, stats.misses);
+  compare_backward_times(model, training_data);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    run(terminal::parse_arguments(argc, argv));
+  } catch (const astern::Error& error) {
+    std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
+    return 1;
+  }
+}

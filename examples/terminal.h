@@ -1,0 +1,123 @@
+// The command line and the progress bar of fashion_mnist.cpp. Nothing here is about astern.
+#pragma once
+
+#include <unistd.h>
+
+#include <charconv>
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+namespace terminal {
+
+struct Settings {
+  std::string data = "/usr/share/datasets/fashion-mnist";
+  int epochs = 5;
+  bool eager = false;
+};
+
+[[noreturn]] inline void show_help() {
+  const Settings defaults;
+  std::printf(
+      "usage: fashion_mnist [--data DIR] [--epochs N] [--eager]\n"
+      "Trains a classifier on Fashion-MNIST with compiled backward.\n\n"
+      "  --data DIR   the folder of the four IDX files, plain or gzipped (default: %s)\n"
+      "  --epochs N   passes over the training images (default: %d)\n"
+      "  --eager      train with eager backward instead\n"
+      "  -h, --help   show this text\n",
+      defaults.data.c_str(), defaults.epochs);
+  std::exit(0);
+}
+
+[[noreturn]] inline void refuse(const std::string& complaint) {
+  std::fprintf(stderr, "fashion_mnist: %s; see --help\n", complaint.c_str());
+  std::exit(2);
+}
+
+inline int parse_epochs(const std::string& text) {
+  int epochs = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, epochs).ptr == end && epochs >= 1) return epochs;
+  refuse("--epochs needs a whole number from 1 up, not \"" + text + "\"");
+}
+
+/// Exits after `--help`, and with status 2 on a mistake. A value follows its option, after a space or `=`.
+inline Settings parse_arguments(int argc, char** argv) {
+  Settings settings;
+  for (int i = 1; i < argc; ++i) {
+    const std::string argument = argv[i], name = argument.substr(0, argument.find('='));
+    const auto value = [&]() -> std::string {
+      if (name != argument) return argument.substr(name.size() + 1);
+      if (++i == argc) refuse(name + " needs a value");
+      return argv[i];
+    };
+    if (argument == "--help" || argument == "-h") {
+      show_help();
+    } else if (argument == "--eager") {
+      settings.eager = true;
+    } else if (name == "--data") {
+      settings.data = value();
+    } else if (name == "--epochs") {
+      settings.epochs = parse_epochs(value());
+    } else {
+      refuse("unknown option \"" + argument + "\"");
+    }
+  }
+  return settings;
+}
+
+inline bool is_interactive() {
+  static const bool interactive = isatty(STDOUT_FILENO) != 0;
+  return interactive;
+}
+
+inline void erase_bar() {
+  if (is_interactive()) std::printf("\r\033[K");
+}
+
+inline void print_log(std::string_view channel, std::string_view line) {
+  erase_bar();
+  std::printf("[astern %s] %s\n", std::string(channel).c_str(), std::string(line).c_str());
+}
+
+/// Prints a line when the epoch is done, and until then, on a terminal, a bar.
+class EpochProgress {
+ public:
+  EpochProgress(int epoch, int epochs, int64_t samples) : epoch_(epoch), epochs_(epochs), samples_(samples) {}
+
+  double fraction() const { return static_cast<double>(seen_) / static_cast<double>(samples_); }
+
+  void advance(int64_t samples, double loss, double gradient_norm) {
+    seen_ += samples;
+    total_loss_ += loss * static_cast<double>(samples);
+    const bool done = seen_ == samples_;
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    if (!done && (!is_interactive() || seconds < next_drawing_)) return;
+
+    next_drawing_ = seconds + 0.05;
+    erase_bar();
+    std::printf("epoch %d/%d %s loss %.4f  gradient norm %.3f  %.1f s%s", epoch_, epochs_, bar().c_str(),
+                total_loss_ / static_cast<double>(seen_), gradient_norm, seconds, done ? "\n" : "");
+    std::fflush(stdout);
+  }
+
+ private:
+  std::string bar() const {
+    constexpr int64_t kWidth = 20;
+    const int64_t filled = kWidth * seen_ / samples_;
+    return is_interactive() ? '[' + std::string(filled, '#').append(kWidth - filled, '.') + "] " : "";
+  }
+
+  int epoch_;
+  int epochs_;
+  int64_t samples_;
+  int64_t seen_ = 0;
+  double total_loss_ = 0;
+  double next_drawing_ = 0;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace terminal
