@@ -47,3 +47,8 @@ test('environment', find_program('environment/check'),
   ),
   timeout: 300,
 )
+test('install', find_program('install/check'),
+  args: [meson.project_build_root(), get_option('prefix') / get_option('libdir'), cpp.cmd_array()],
+  depends: libastern,
+  timeout: 300,
+)
