@@ -38,7 +38,7 @@ std::vector<Tensor> moments(const Tensor& x, Spread spread, IntArrayRef dims, do
 
 // `grads` holds the gradient of the spread, and perhaps of the mean. `deviation` is undefined for a variance.
 Tensor moments_gradient(TensorList grads, const Tensor& x, const Tensor& deviation, IntArrayRef dims, double divisor) {
-  const Tensor from_mean = grads.size() > 1 && grads[1].defined() ? mean_gradient(grads[1], x.sizes(), dims) : Tensor();
+  Tensor from_mean = grads.size() > 1 && grads[1].defined() ? mean_gradient(grads[1], x.sizes(), dims) : Tensor();
   if (!grads[0].defined()) return from_mean;
   const Tensor from_spread = fused(
       [](const Tensor& grad, const Tensor& x, const Tensor& deviation, IntArrayRef dims, double divisor) {
