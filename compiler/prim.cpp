@@ -106,15 +106,25 @@ Array positions(IntArrayRef sizes, IntArrayRef steps) {
   return result;
 }
 
-Array map(Op op, Dtype dtype, Operands operands) {
+Layout map_layout(Operands operands) {
   Dims sizes = operands.front()->sizes();
-  for (const Array* operand : operands.slice(1)) {
-    if (operand->sizes() != sizes) sizes = broadcast_sizes(sizes, operand->sizes(), info(op).name);
+  bool all_contiguous = true;
+  for (const Array* operand : operands) {
+    const bool same_sizes = operand->sizes() == sizes;
+    if (!same_sizes) sizes = broadcast_sizes(sizes, operand->sizes(), "map");
+    all_contiguous = all_contiguous && same_sizes && operand->layout().is_contiguous();
   }
+  if (all_contiguous) return Layout::contiguous(sizes);
+
   const Windows windows = broadcast(operands, sizes);
   std::array<IntArrayRef, kMostOperands> models;
   for (size_t i = 0; i < operands.size(); ++i) models[i] = windows[i].region.strides;
-  Array result = empty(result_dtype(op, dtype), Layout::ordered_like(sizes, {models.data(), operands.size()}));
+  return Layout::ordered_like(sizes, {models.data(), operands.size()});
+}
+
+Array map(Op op, Dtype dtype, Operands operands) {
+  Array result = empty(result_dtype(op, dtype), map_layout(operands));
+  const Windows windows = broadcast(operands, result.sizes());
   perform_map(result, op, dtype, {windows.data(), operands.size()});
   return result;
 }

@@ -22,8 +22,11 @@ void* host_data(const Array& array);
 /// The contiguous int64 array whose element `i` is `sum(i[d] * steps[d])`. No step is negative.
 Array positions(IntArrayRef sizes, IntArrayRef steps);
 
-/// Broadcasts the operands, converts each to `dtype` (but not `kWhere`'s condition), and applies `op`. The result is
-/// dense, in the operands' memory order. So `kCopy` is a clone or a cast.
+/// The layout of `map`'s result: dense, in the operands' memory order, with earlier ones deciding first.
+Layout map_layout(Operands operands);
+
+/// Broadcasts the operands, converts each to `dtype` (but not `kWhere`'s condition), and applies `op`. So `kCopy` is a
+/// clone or a cast.
 Array map(Op op, Dtype dtype, Operands operands);
 
 /// The same, converted to `out`'s dtype and written there. The operands broadcast to `out`, and may overlap it in any

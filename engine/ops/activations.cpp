@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "engine/ops/creation.h"
 #include "engine/ops/elementwise.h"
 
 namespace astern {
@@ -52,8 +53,7 @@ struct Elu {
     // Were `exp` to overflow on the side not taken, the second derivative would be NaN.
     constexpr auto formula = [](const Tensor& grad, const Tensor& x, const Tensor& alpha, const Tensor& scale,
                                 const Tensor& input_scale) {
-      const Tensor bends = x <= 0;
-      return grad * scale * where(bends, alpha * input_scale * exp(where(bends, x, 0) * input_scale), 1);
+      return grad * scale * where(x <= 0, alpha * input_scale * exp(clamp_max(x, 0) * input_scale), 1);
     };
     return differentiable(node, value(x), fused_wrt(x, formula, x, alpha, scale, input_scale));
   }
@@ -207,7 +207,8 @@ Tensor hardswish(const Tensor& self) {
 
 Tensor log_sigmoid(const Tensor& self) {
   constexpr auto body = [](const Tensor& x) { return clamp_max(x, 0) - log1p(exp(-abs(x))); };
-  return differentiable("LogSigmoidBackward0", activation("log_sigmoid", body, self),
+  const Array value = activation("log_sigmoid", body, self);
+  return differentiable("LogSigmoidBackward0", laid_out(value, Layout::contiguous(value.sizes())),
                         fused_wrt(self, [](const Tensor& grad, const Tensor& x) { return grad * sigmoid(-x); }, self));
 }
 

@@ -14,6 +14,14 @@ Tensor mapped(std::string_view op, Op primitive, const Tensor& a, const Tensor& 
   return wrap(map(op, primitive, {&a, &b}));
 }
 
+// `primitive(b, a)`, in the layout that `a` and then `b` ask for.
+Tensor mirrored(std::string_view op, Op primitive, const Tensor& a, const Tensor& b) {
+  common_sizes(op, {&a, &b});
+  Array result = prim::empty(kBool, prim::map_layout({&array_of(a), &array_of(b)}));
+  map_into(result, op, primitive, {&b, &a});
+  return wrap(std::move(result));
+}
+
 Tensor logical(std::string_view op, Op primitive, Operands operands) {
   return wrap(map(op, primitive, kBool, operands));
 }
@@ -58,10 +66,10 @@ Tensor lt(const Tensor& self, const Scalar& other) { return lt(self, number(othe
 Tensor le(const Tensor& self, const Tensor& other) { return mapped("le", Op::kLe, self, other); }
 Tensor le(const Tensor& self, const Scalar& other) { return le(self, number(other)); }
 
-Tensor gt(const Tensor& self, const Tensor& other) { return mapped("gt", Op::kLt, other, self); }
+Tensor gt(const Tensor& self, const Tensor& other) { return mirrored("gt", Op::kLt, self, other); }
 Tensor gt(const Tensor& self, const Scalar& other) { return gt(self, number(other)); }
 
-Tensor ge(const Tensor& self, const Tensor& other) { return mapped("ge", Op::kLe, other, self); }
+Tensor ge(const Tensor& self, const Tensor& other) { return mirrored("ge", Op::kLe, self, other); }
 Tensor ge(const Tensor& self, const Scalar& other) { return ge(self, number(other)); }
 
 Tensor bitwise_and(const Tensor& self, const Tensor& other) { return mapped("bitwise_and", Op::kAnd, self, other); }

@@ -28,9 +28,17 @@ Tensor& write_tensor(const char* node, std::string_view op, const Tensor& target
 }
 
 Tensor& write_number(const char* node, std::string_view op, const Tensor& target, const Scalar& value) {
-  return overwrite(
-      op, target, number_as(op, value, array_of(target, op).dtype()),
-      [&](const Tensor& old, Array filled) { return differentiable(node, std::move(filled), zero_wrt(old)); });
+  // An expanded tensor can be filled, since the elements that share a place get the same value.
+  const Array& array = array_of(target, op);
+  for (int64_t d = 0; d < array.dim(); ++d) {
+    if (array.sizes()[d] > 1 && array.strides()[d] == 0) {
+      write_number(node, op, target.narrow(d, 0, 1), value);
+      return const_cast<Tensor&>(target);
+    }
+  }
+  return overwrite(op, target, number_as(op, value, array.dtype()), [&](const Tensor& old, Array filled) {
+    return differentiable(node, std::move(filled), zero_wrt(old));
+  });
 }
 
 }  // namespace

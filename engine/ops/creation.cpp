@@ -38,6 +38,16 @@ Array copy_as(const Array& source, Dtype dtype, Layout layout) {
   return result;
 }
 
+Array laid_out(const Array& value, Layout layout) {
+  ASTERN_ASSERT(value.sizes() == layout.sizes);
+  for (int64_t d = 0; d < value.dim(); ++d) {
+    if (value.sizes()[d] > 1 && value.strides()[d] != layout.strides[d]) {
+      return copy_as(value, value.dtype(), std::move(layout));
+    }
+  }
+  return value.view(std::move(layout));
+}
+
 Tensor new_leaf(Array array, const TensorOptions& options) {
   Tensor leaf = wrap(std::move(array));
   if (options.requires_grad()) leaf.requires_grad_();

@@ -23,6 +23,9 @@ Layout layout_like(std::string_view op, const Array& model, std::optional<Memory
 /// A new array that holds `source`, converted and broadcast.
 Array copy_as(const Array& source, Dtype dtype, Layout layout);
 
+/// The new array `value` with a dense `layout` of its own sizes. It is copied only if its elements have to move.
+Array laid_out(const Array& value, Layout layout);
+
 /// A leaf that requires gradients if `options` says so.
 Tensor new_leaf(Array array, const TensorOptions& options);
 

@@ -84,7 +84,9 @@ Tensor remainder(const Tensor& self, const Scalar& other) {
 Tensor remainder(const Scalar& self, const Tensor& other) { return remainder(number(self), other); }
 
 Tensor fmod(const Tensor& self, const Tensor& other) {
-  constexpr auto by_divisor = [](const Tensor& grad, const Tensor& a, const Tensor& b) { return -grad * trunc(a / b); };
+  constexpr auto by_divisor = [](const Tensor& grad, const Tensor& a, const Tensor& b) {
+    return -grad * div(a, b, "trunc");
+  };
   return differentiable("FmodBackward1", map("fmod", Op::kRem, {&self, &other}),
                         {identity_wrt(self), fused_wrt(other, by_divisor, self, other)});
 }

@@ -1,11 +1,21 @@
 #include "engine/ops/elementwise.h"
 
+#include "engine/ops/creation.h"
+
 namespace astern::engine {
 namespace {
 
 constexpr auto kTimes = [](const Tensor& grad, const Tensor& factor) { return grad * factor; };
 
 }  // namespace
+
+Tensor in_order_of(Operands operands, const Tensor& value) {
+  SmallVector<const Array*, 3> arrays;
+  for (const Tensor* operand : operands) {
+    if (!is_number(*operand)) arrays.push_back(&array_of(*operand));
+  }
+  return arrays.empty() ? value : wrap(laid_out(array_of(value), prim::map_layout(arrays)));
+}
 
 Partial identity_wrt(const Tensor& input) {
   return wrt(input, [](const Tensor& grad) { return grad; });

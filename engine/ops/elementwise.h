@@ -46,12 +46,19 @@ struct Converted {
   }
 };
 
+/// `value`, laid out as one primitive on `operands` would be, whichever way round its steps took them.
+Tensor in_order_of(Operands operands, const Tensor& value);
+
 /// The value of `body(needs...)`, from one kernel; see `fused`. Each Tensor and Scalar reaches `body` as a tensor of
 /// `dtype`. Throws, naming `op`, if they do not broadcast.
 template <class Body, class... Added>
 Array compose(std::string_view op, Dtype dtype, Body /*body*/, const Added&... needs) {
   if (const auto tensors = tensors_among(needs...); !tensors.empty()) common_sizes(op, tensors);
-  return fused_value(Converted<Body>(), dtype, needs...);
+  return fused_value(
+      [](Dtype dtype, const auto&... args) {
+        return in_order_of(tensors_among(args...), Converted<Body>()(dtype, args...));
+      },
+      dtype, needs...);
 }
 
 /// The promoted dtype, made floating-point.

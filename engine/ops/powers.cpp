@@ -1,6 +1,7 @@
 // Powers and roots.
 #include <limits>
 
+#include "engine/ops/creation.h"
 #include "engine/ops/elementwise.h"
 
 namespace astern {
@@ -91,7 +92,8 @@ Tensor pow(const Tensor& self, const Tensor& exponent) {
 }
 
 Tensor pow(const Scalar& self, const Tensor& exponent) {
-  return differentiable("PowBackward2", power(number(self), exponent),
+  const Array value = power(number(self), exponent);
+  return differentiable("PowBackward2", laid_out(value, Layout::contiguous(value.sizes())),
                         fused_wrt(exponent, kByExponent, self, exponent, save_result));
 }
 

@@ -19,9 +19,9 @@ struct Notation {
   enum class Style : uint8_t { kWhole, kFixed, kScientific };
 
   std::string text(double value) const {
-    if (style == Style::kWhole) return fmt::format("{:{}.0f}", value, width);
-    if (style == Style::kFixed) return fmt::format("{:{}.4f}", value / scale, width);
-    return fmt::format("{:{}.4e}", value, width);
+    if (style == Style::kWhole) return fmt::format("{:>{}.0f}", value, width);
+    if (style == Style::kFixed) return fmt::format("{:>{}.4f}", value / scale, width);
+    return fmt::format("{:>{}.4e}", value, width);
   }
 
   Style style;
@@ -58,7 +58,7 @@ void print_matrix(std::ostream& out, Values values, int64_t columns, std::string
     const int64_t end = std::min(first + per_line, columns);
     if (first > 0) out << '\n';
     if (per_line < columns) out << fmt::format("{}Columns {} to {}\n", indent, first + 1, end);
-    if (notation.scale != 1) out << fmt::format("{}{:g} *\n", indent, notation.scale);
+    if (notation.scale != 1) out << fmt::format("{}{} *\n", indent, notation.scale);
     for (size_t row = 0; row < values.size(); row += columns) {
       for (int64_t column = first; column < end; ++column) {
         out << (column == first ? indent : " ") << notation.text(values[row + column]);
@@ -68,16 +68,21 @@ void print_matrix(std::ostream& out, Values values, int64_t columns, std::string
   }
 }
 
-// Each matrix has a heading such as `(2,1,.,.) = `, which counts from 1.
+// Each matrix has a heading such as `(2,1,.,.) = `, which counts from 1. The first index changes fastest.
 void print_matrices(std::ostream& out, Values values, IntArrayRef sizes) {
   const size_t leading = sizes.size() - 2;
   const int64_t each = sizes[leading] * sizes.back();
   for (int64_t matrix = 0; matrix * each < std::ssize(values); ++matrix) {
-    std::string heading = ".,.) = \n";
+    out << (matrix > 0 ? "\n(" : "(");
     int64_t rest = matrix;
-    for (size_t d = leading; d-- > 0; rest /= sizes[d]) heading.insert(0, fmt::format("{},", rest % sizes[d] + 1));
-    out << (matrix > 0 ? "\n(" : "(") << heading;
-    print_matrix(out, values.slice(matrix * each, each), sizes.back(), " ");
+    int64_t place = 0;
+    for (const int64_t size : sizes.slice(0, leading)) {
+      out << fmt::format("{},", rest % size + 1);
+      place = place * size + rest % size;
+      rest /= size;
+    }
+    out << ".,.) = \n";
+    print_matrix(out, values.slice(place * each, each), sizes.back(), " ");
   }
 }
 

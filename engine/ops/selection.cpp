@@ -1,4 +1,5 @@
 // Choosing each element from one of several tensors, by a mask or by comparing them.
+#include <algorithm>
 #include <limits>
 
 #include "astern/engine/ops/activations.h"
@@ -60,14 +61,10 @@ Tensor clamp_one_side(const char* node, std::string_view op, Op primitive, const
   return differentiable(node, map(op, primitive, dtype, {&x, &limit}), fused_wrt(x, formula, x, bound, primitive));
 }
 
-Tensor clamp_as(const char* node, std::string_view op, Dtype dtype, const Tensor& x, const Scalar& low,
-                const Scalar& high) {
-  constexpr auto formula = [](const Tensor& grad, const Tensor& x, const Tensor& low, const Tensor& high) {
-    return where((x > low) & (x < high), grad, 0);
-  };
+Array clamped(std::string_view op, Dtype dtype, const Tensor& x, const Scalar& low, const Scalar& high) {
   check_range(op, low, dtype);
   check_range(op, high, dtype);
-  return differentiable(node, compose(op, dtype, kClamp, x, low, high), fused_wrt(x, formula, x, low, high));
+  return compose(op, dtype, kClamp, x, low, high);
 }
 
 // A tie with a bound shares the gradient, unless the bounds meet. Where they cross, the result is `high`.
@@ -79,7 +76,7 @@ Tensor clamp_both_sides(const Tensor& x, const Tensor& low, const Tensor& high) 
     return where((x < low) & (low <= high), grad, where((x == low) & (low < high), grad * 0.5, 0));
   };
   constexpr auto by_high = [](const Tensor& grad, const Tensor& x, const Tensor& low, const Tensor& high) {
-    return where((x > high) | (low > high), grad, where((x == high) & (low < high), grad * 0.5, 0));
+    return where(((x > high) & (low <= high)) | (low > high), grad, where((x == high) & (low < high), grad * 0.5, 0));
   };
   return differentiable(
       "ClampBackward0", compose("clamp", promoted("clamp", {&x, &low, &high}), kClamp, x, low, high),
@@ -158,9 +155,13 @@ Tensor clamp_max(const Tensor& self, const Tensor& max) {
 }
 
 Tensor clamp(const Tensor& self, const std::optional<Scalar>& min, const std::optional<Scalar>& max) {
+  constexpr auto formula = [](const Tensor& grad, const Tensor& x, const Tensor& low, const Tensor& high) {
+    return where((x > low) & (x < high), grad, 0);
+  };
   if (min && max) {
     const Dtype dtype = promoted("clamp", {&self, address_of(number(*min)), address_of(number(*max))});
-    return clamp_as("ClampBackward1", "clamp", dtype, self, *min, *max);
+    return differentiable("ClampBackward1", clamped("clamp", dtype, self, *min, *max),
+                          fused_wrt(self, formula, self, *min, *max));
   }
   if (min) return clamp_one_side("ClampBackward1", "clamp", Op::kMaximum, self, *min);
   if (max) return clamp_one_side("ClampBackward1", "clamp", Op::kMinimum, self, *max);
@@ -186,7 +187,15 @@ Tensor clip(const Tensor& self, const std::optional<Scalar>& min, const std::opt
 }
 
 Tensor hardtanh(const Tensor& self, const Scalar& min_val, const Scalar& max_val) {
-  return clamp_as("HardtanhBackward0", "hardtanh", promoted("hardtanh", {&self}), self, min_val, max_val);
+  constexpr auto formula = [](const Tensor& grad, const Tensor& x, const Tensor& low, const Tensor& high) {
+    return where((x <= low) | (x >= high), 0, grad);
+  };
+  const Dtype dtype = array_of(self, "hardtanh").dtype();
+  if (dtype == kBool || (dtype == kUInt8 && std::min(min_val.toDouble(), max_val.toDouble()) < 0)) {
+    fail("hardtanh: cannot limit {} to [{}, {}]; convert it with to()", dtype, min_val, max_val);
+  }
+  return differentiable("HardtanhBackward0", clamped("hardtanh", dtype, self, min_val, max_val),
+                        fused_wrt(self, formula, self, min_val, max_val));
 }
 
 Tensor& nan_to_num_(const Tensor& self, std::optional<double> nan, std::optional<double> posinf,

@@ -20,7 +20,8 @@ uint64_t distance(int64_t a, int64_t b) {
 
 int64_t arange_count(const Scalar& start, const Scalar& end, const Scalar& step) {
   double count = (end.toDouble() - start.toDouble()) / step.toDouble();
-  if (!std::isfinite(count) || count < 0) fail("arange: cannot go from {} to {} in steps of {}", start, end, step);
+  if (!std::isfinite(count) || (std::signbit(count) && start.toDouble() != end.toDouble()))
+    fail("arange: cannot go from {} to {} in steps of {}", start, end, step);
   if (is_whole(start) && is_whole(end) && is_whole(step)) {
     // Doubles cannot tell large integers apart.
     const uint64_t length = distance(start.toLong(), end.toLong());

@@ -49,26 +49,32 @@ class TensorData {
   TensorData(const Scalar& value) : values_{value} {}
   template <class T>
     requires std::is_arithmetic_v<T>
-  TensorData(T value) : TensorData(Scalar(value)) {}
+  TensorData(T value) : values_{Scalar(value)}, kind_(kind_of<T>()) {}
   template <class T>
     requires std::is_arithmetic_v<T>
   TensorData(ArrayRef<T> values)
-      : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(Scalar(T()).type()) {}
+      : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(kind_of<T>()) {}
   template <class T>
     requires std::is_arithmetic_v<T>
   TensorData(const std::vector<T>& values)
-      : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(Scalar(T()).type()) {}
+      : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(kind_of<T>()) {}
   TensorData(std::initializer_list<TensorData> rows);
 
  private:
   friend Tensor tensor(const TensorData& data, TensorOptions options);
+
+  template <class T>
+  static constexpr Dtype kind_of() {
+    return std::is_same_v<T, uint8_t> ? kUInt8 : Scalar(T()).type();
+  }
 
   std::vector<int64_t> sizes_;
   std::vector<Scalar> values_;
   Dtype kind_ = values_.empty() ? kFloat64 : values_[0].type();
 };
 
-/// A copy of `data`. By default bools give bool, integers int64, and floating-point numbers the default dtype.
+/// A copy of `data`. By default bools and bytes keep their type, other integers give int64, and floating-point numbers
+/// the default dtype.
 Tensor tensor(const TensorData& data, TensorOptions options = {});
 
 /// A tensor over the caller's memory, which must stay valid while the tensor or any view of it lives. When the last is
