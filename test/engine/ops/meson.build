@@ -1,5 +1,7 @@
 pointwise_tests = files(
-  'activations_test.cpp',
+  'elementwise_test.cpp',
+  'factories_test.cpp',
+  'pointwise_test.cpp',
 )
 
 # Views, reductions, products and indexing.
