@@ -89,10 +89,13 @@ Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace comp
     fail("{}: with grad mode off, cannot change the shape of a tensor that has a history; use the view op", op);
   }
 
-  const Tensor view = compute(is_recorded ? before_change(target) : target);
+  const Tensor view = compute(target);
   impl.array = array_of(view);
-  ++*impl.version;  // Which also makes a view rebuild its history from its base.
-  if (is_recorded && !impl.base.defined()) set_history(target, impl_of(view).grad_fn, impl_of(view).output_nr);
+  ++*impl.version;  // Which makes a view rebuild its history from its base, unless it gets one here.
+  if (is_recorded) {
+    set_history(target, impl_of(view).grad_fn, impl_of(view).output_nr);
+    impl.view_version = *impl.version;
+  }
   return const_cast<Tensor&>(target);
 }
 

@@ -222,6 +222,14 @@ BACKWARD_TEST("a hook on a view never runs if the view or its base changes befor
   }
 }
 
+BACKWARD_TEST("a hook on a view still runs after the view is reshaped in place, and sees the old shape") {
+  const Tensor view = (leaf({{1, 2}}) * 1).narrow(0, 0, 1);
+  Tensor seen;
+  view.register_hook([&](In g) { seen = g; });
+  view.t_().backward(reals({{3}, {4}}));
+  CHECK_VALUES(seen, {{3, 4}});
+}
+
 BACKWARD_TEST("a hook is removed by its handle or its number, and stays if the handle is dropped") {
   Events events;
   const Tensor x = leaf(1);
