@@ -91,11 +91,11 @@ Tensor restride(const Tensor& source, Layout layout) {
 void record_write_through_view(const Tensor& base, const Tensor& view, const Tensor& value) {
   const Layout& whole = array_of(base).layout();
   const Layout& region = array_of(view).layout();
-  set_history(base,
-              make_formula_node(
-                  "torch::autograd::CopySlices", base,
-                  {wrt_in_frame<outside_view>(base, whole, region), wrt_in_frame<inside_view>(value, whole, region)}),
-              0);
+  std::shared_ptr<NodeImpl> node = make_formula_node(
+      "torch::autograd::CopySlices", base,
+      {wrt_in_frame<outside_view>(base, whole, region), wrt_in_frame<inside_view>(value, whole, region)});
+  node->save(SavedTensor::token());  // LibTorch's runs only once unless the graph is retained.
+  set_history(base, std::move(node), 0);
 }
 
 }  // namespace astern::engine

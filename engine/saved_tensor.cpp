@@ -42,6 +42,12 @@ SavedTensor SavedTensor::as_is(Tensor tensor) {
   return saved;
 }
 
+SavedTensor SavedTensor::token() {
+  SavedTensor saved;
+  saved.is_token_ = true;
+  return saved;
+}
+
 int64_t SavedTensor::changes() const { return tensor_.defined() ? *impl_of(tensor_).version - version_ : 0; }
 
 void SavedTensor::check(std::string_view node) const {
@@ -60,7 +66,7 @@ void SavedTensor::check(std::string_view node) const {
 }
 
 Tensor SavedTensor::release() {
-  if (!tensor_.defined() || is_number(tensor_)) return {};
+  if (tensor_.defined() ? is_number(tensor_) : !is_token_) return {};
   is_released_ = true;
   return std::move(tensor_);
 }

@@ -17,6 +17,8 @@ class SavedTensor {
   static SavedTensor of_result(const Tensor& tensor, uint32_t output_nr);
   /// The tensor itself, as it is now.
   static SavedTensor as_is(Tensor tensor);
+  /// Holds nothing, but stops its node from running again once it is released.
+  static SavedTensor token();
 
   /// Undefined once it is released.
   const Tensor& tensor() const { return tensor_; }
@@ -38,6 +40,7 @@ class SavedTensor {
   Tensor tensor_;
   int64_t version_ = 0;
   std::optional<uint32_t> output_nr_;
+  bool is_token_ = false;
   bool is_released_ = false;
 };
 

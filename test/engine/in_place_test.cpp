@@ -83,6 +83,16 @@ BACKWARD_TEST("changing a view changes the history of its base and of the other 
   CHECK_VALUES(y.grad(), {0, 2});
 }
 
+BACKWARD_TEST("a change through a view can be gone through again only if the graph is retained") {
+  const Tensor x = leaf({1, 2});
+  const Tensor base = x.clone();
+  base[0].zero_();
+  base.sum().backward({}, /*retain_graph=*/true);
+  base.sum().backward();
+  CHECK_ERROR(base.sum().backward(), "CopySlices: cannot run backward through this graph a second time");
+  CHECK_VALUES(x.grad(), {0, 2});
+}
+
 BACKWARD_TEST("views of a buffer come to require grad when a part of it is filled") {
   const Tensor x = leaf({1, 2}), buffer = zeros({2, 2}, kFloat64);
   const Tensor diagonal = buffer.diagonal();
