@@ -40,7 +40,36 @@ void check_ten_steps(const Reference& reference) {
 }
 
 TEST_CASE("each workload trains eagerly to the losses of other frameworks") {
+  const EagerAutograd eager;
   for (const Reference& reference : references()) check_ten_steps(reference);
+}
+
+TEST_CASE("each workload does so with compiled backward, and misses once") {
+  const CompiledAutograd compiled({.strict = true});
+  for (const Reference& reference : references()) {
+    cache::clear();
+    check_ten_steps(reference);
+    CHECK(cache::stats().misses == 1);
+    CHECK(cache::stats().hits == 9);
+  }
+}
+
+TEST_CASE("traced hooks leave no call in the program, and one cache entry after a thousand steps") {
+  const CompiledAutograd compiled({.strict = true});
+  cache::clear();
+  const std::unique_ptr<Workload> workload = hooks(HookStyle::kTraced);
+  for (int step = 0; step < 1000; ++step) workload->step();
+  CHECK(last_program()->num_hook_calls() == 0);
+  CHECK(cache::stats().entries == 1);
+  CHECK(cache::stats().misses == 1);
+}
+
+TEST_CASE("ordinary hooks are all called by one program") {
+  const CompiledAutograd compiled({.strict = true});
+  cache::clear();
+  hooks(HookStyle::kOrdinary)->step();
+  CHECK(last_program()->num_hook_calls() == 192);
+  CHECK(cache::stats().entries == 1);
 }
 
 }  // namespace
