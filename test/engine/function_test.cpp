@@ -112,6 +112,77 @@ BACKWARD_TEST("backward gets what forward saved, unless it has been changed or f
   check_product<ScaledProduct<true>>();
 }
 
+struct Weighted : Function<Weighted> {
+  static constexpr bool is_traceable = true;
+
+  static Tensor forward(Context ctx, In x, const IValue& weight) {
+    ctx->saved_data["weight"] = weight;
+    return x.clone();
+  }
+  static variable_list backward(Context ctx, Grads g) {
+    const IValue& w = ctx->saved_data["weight"];
+    if (w.isScalar()) return {g[0] * w.toScalar(), Tensor()};
+    if (w.isString()) return {g[0] * std::stod(w.toStringRef()), Tensor()};
+    if (w.isIntList()) return {g[0] * w.toIntList()[1], Tensor()};
+    if (w.isDoubleList()) return {g[0] * w.toDoubleList()[1], Tensor()};
+    if (w.isBoolList()) return {g[0] * w.toBoolList().get(1), Tensor()};
+    return {w.isNone() ? -g[0] : g[0] * w.toTensorList()[1], Tensor()};
+  }
+};
+
+BACKWARD_TEST("a traceable function follows every kind of value in saved_data from pass to pass") {
+  const auto gradient = [](const IValue& weight) {
+    const Tensor x = leaf(1);
+    return grad({Weighted::apply(x, weight)}, {x})[0];
+  };
+  for (const int64_t n : {0, 1}) {
+    const double real = static_cast<double>(n);
+    for (const IValue& weight :
+         std::vector<IValue>{n, real, n == 1, std::to_string(n), std::vector<int64_t>{7, n}, std::vector{7.0, real},
+                             std::vector{true, n == 1}, variable_list{Tensor(), reals(real)}}) {
+      CAPTURE(weight.tagKind());
+      CHECK_VALUES(gradient(weight), real);
+    }
+  }
+  CHECK_VALUES(gradient(std::nullopt), -1);
+}
+
+struct Counting : Function<Counting> {
+  static constexpr bool is_traceable = true;
+
+  static Tensor forward(Context ctx, In x) {
+    ctx->saved_data["calls"] = 0;
+    return x.clone();
+  }
+  static variable_list backward(Context ctx, Grads g) {
+    IValue& calls = ctx->saved_data["calls"];
+    calls = calls.toInt() + 1;
+    return {g[0] * calls.toInt()};
+  }
+};
+
+struct Summing : Function<Summing> {
+  static constexpr bool is_traceable = true;
+
+  static Tensor forward(Context ctx, In x, In total) {
+    ctx->saved_data["total"] = total;
+    return x.clone();
+  }
+  static variable_list backward(Context ctx, Grads g) {
+    ctx->saved_data["total"].toTensor().add_(g[0]);
+    return {g[0], Tensor()};
+  }
+};
+
+BACKWARD_TEST("a traceable function that changes its context still has that effect") {
+  const Tensor x = leaf(1), total = reals(0);
+  const Tensor counted = Counting::apply(x), summed = Summing::apply(x, total);
+  for (int pass = 0; pass < 3; ++pass) counted.backward();
+  CHECK_VALUES(x.grad(), 6);
+  for (int pass = 0; pass < 3; ++pass) summed.backward(reals(2));
+  CHECK_VALUES(total, 6);
+}
+
 TEST_CASE("a function has a node, with an edge for each tensor, only if gradients are wanted") {
   const Tensor x = leaf(1), constant = reals(2);
   const std::shared_ptr<autograd::Node> node = ScaledProduct<true>::apply(constant, 1.0, x).grad_fn();

@@ -136,7 +136,7 @@ class Tensor : public ComparisonMethods,
   /// `hook(grad)` runs when this tensor's gradient is complete. It may return a replacement of the same shape and
   /// dtype.
   HookHandle register_hook(HookFor<HookKind::kTensor> hook, std::string name = {}) const;
-  /// `hook(leaf)` runs after backward has added to this leaf's `grad()`.
+  /// `hook(leaf)` runs after backward has added to this leaf's `grad()`, or found the gradient undefined.
   HookHandle register_post_accumulate_grad_hook(HookFor<HookKind::kPostAccumulate> hook, std::string name = {}) const;
   void remove_hook(const HookHandle& handle) const;
   /// By the number that a handle from `register_hook` converts to.
