@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "compiler/recorder.h"
 #include "core/check.h"
 #include "engine/thread_state.h"
 
@@ -175,7 +176,7 @@ variable_list FunctionNode::trace_backward(const Invocation& call) {
   variable_list gradients = run_backward(context, call);
   if (identity_of(context.saved_data) != identity_of(data) ||
       context.materializes_grads_ != context_->materializes_grads_) {
-    throw Untraceable("changes its context");
+    compiler::refuse_if_recording("changes its context");
   }
   return gradients;
 }
