@@ -87,14 +87,14 @@ template <HookKind kind>
 class HookFor {
  public:
   template <class Source>
-    requires(!std::same_as<Source, HookFor>)
-  HookFor(Source source) {
+    requires(!std::same_as<std::decay_t<Source>, HookFor>)
+  HookFor(Source&& source) {
     if constexpr (std::convertible_to<Source, std::shared_ptr<Hook>>) {
-      hook_ = std::move(source);
+      hook_ = std::forward<Source>(source);
     } else if constexpr (requires { source.template as_hook<kind>(); }) {
       hook_ = source.template as_hook<kind>();
     } else if (!is_null(source)) {
-      hook_ = std::make_shared<detail::CallableHook<kind, Source>>(std::move(source));
+      hook_ = std::make_shared<detail::CallableHook<kind, std::decay_t<Source>>>(std::forward<Source>(source));
     }
   }
 
