@@ -41,12 +41,21 @@ void run_loops(const Operation& operation, ArrayRef<Window> operands, const Wind
   kernels::cpu_backend().run(nest, buffers);
 }
 
+void run_call(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
+  SmallVector<const Region*, 3> regions;
+  SmallVector<kernels::Buffer, 4> buffers;
+  for (const Window& operand : operands) {
+    regions.push_back(&operand.region);
+    buffers.push_back(buffer_of(operand));
+  }
+  buffers.push_back(buffer_of(result));
+  kernels::cpu_backend().run(as_library_call(operation, regions), buffers);
+}
+
 }  // namespace
 
 void run_now(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
-  if (!operation.is_library_call()) return run_loops(operation, operands, result);
-  kernels::cpu_backend().run(as_matmul(operation, operands[0].region, operands[1].region),
-                             {buffer_of(operands[0]), buffer_of(operands[1]), buffer_of(result)});
+  operation.is_library_call() ? run_call(operation, operands, result) : run_loops(operation, operands, result);
 }
 
 }  // namespace astern::compiler

@@ -83,7 +83,9 @@ class NestBuilder {
 };
 
 Launch lower_library_call(const Node& node, Value value) {
-  Launch launch{{value}, {}, as_matmul(node, node.operands[0].region, node.operands[1].region)};
+  SmallVector<const Region*, 3> regions;
+  for (const Operand& operand : node.operands) regions.push_back(&operand.region);
+  Launch launch{{value}, {}, as_library_call(node, regions)};
   for (const Operand& operand : node.operands) launch.accesses.push_back({operand.value, operand.region, false, false});
   launch.accesses.push_back({value, node.result(), true, false});
   return launch;

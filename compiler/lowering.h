@@ -21,7 +21,7 @@ struct Access {
 struct Launch {
   std::vector<Value> members;  // None if it is a copy that the memory plan needed.
   std::vector<Access> accesses;
-  std::variant<kernels::LoopNest, kernels::Matmul> work;
+  std::variant<kernels::LoopNest, kernels::LibraryCall> work;
 };
 
 /// One launch for each group. A value is stored only if it is needed outside its group. An update or a scatter writes

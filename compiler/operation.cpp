@@ -23,6 +23,19 @@ int16_t emit_map(LoopNest& nest, const Operation& map, ArrayRef<int16_t> args) {
   return convert(nest, map.op == Op::kCopy ? step.args[0] : nest.add(step), map.dtype);
 }
 
+kernels::Matmul as_matmul(const Operation& operation, const Region& a, const Region& b) {
+  const Dims& extents = operation.extents;
+  const size_t m = extents.size() - 3;
+  const size_t n = m + 1;
+  const size_t k = m + 2;
+  kernels::Matmul matmul{operation.dtype, IntArrayRef(extents.data(), m), extents[m], extents[n], extents[k], a.strides,
+                         b.strides};
+  matmul.a_strides.erase_at(n);
+  matmul.b_strides[m] = b.strides[k];
+  matmul.b_strides.pop_back();
+  return matmul;
+}
+
 }  // namespace
 
 int16_t emit_load(LoopNest& nest, Dtype dtype, int16_t access) {
@@ -53,17 +66,9 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
   }
 }
 
-kernels::Matmul as_matmul(const Operation& operation, const Region& a, const Region& b) {
-  const Dims& extents = operation.extents;
-  const size_t m = extents.size() - 3;
-  const size_t n = m + 1;
-  const size_t k = m + 2;
-  kernels::Matmul matmul{operation.dtype, IntArrayRef(extents.data(), m), extents[m], extents[n], extents[k], a.strides,
-                         b.strides};
-  matmul.a_strides.erase_at(n);
-  matmul.b_strides[m] = b.strides[k];
-  matmul.b_strides.pop_back();
-  return matmul;
+kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands) {
+  ASTERN_ASSERT(operation.kind == Kind::kMatmul);
+  return as_matmul(operation, *operands[0], *operands[1]);
 }
 
 }  // namespace astern::compiler

@@ -19,7 +19,9 @@ enum class Kind : uint8_t {
   kUpdate,      // A base, with one region replaced by the operand.
   kScatter,     // Into a base. Its operands are the offsets and the values.
   kScatterAdd,  // The same.
-  kMatmul,      // Its extents are the batch sizes, then m, n and k.
+
+  // The rest are library calls.
+  kMatmul,  // Its extents are the batch sizes, then m, n and k.
 };
 
 /// The elements at `offset + sum(i[d] * strides[d])` of a flat buffer, for each point `i` of some extents.
@@ -43,7 +45,7 @@ struct Operation {
 
   bool is_scatter() const { return kind == Kind::kScatter || kind == Kind::kScatterAdd; }
   /// Whether it is a call to a library, rather than a loop nest.
-  bool is_library_call() const { return kind == Kind::kMatmul; }
+  bool is_library_call() const { return kind >= Kind::kMatmul; }
   /// Whether a loop loads this operand at each point. If not, the work finds its own way about the operand's buffer.
   bool loads(size_t operand) const { return !is_library_call() && (kind != Kind::kGather || operand == 0); }
   bool can_fault() const { return kind == Kind::kMap && astern::can_fault(op, compute); }
@@ -58,6 +60,7 @@ void emit_store(kernels::LoopNest& nest, int16_t value, int16_t access);
 /// its steps, of a gather's source, or of a scatter's target.
 int16_t emit(kernels::LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args, int16_t access);
 
-kernels::Matmul as_matmul(const Operation& operation, const Region& a, const Region& b);
+/// `operands` are the regions that it reads.
+kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands);
 
 }  // namespace astern::compiler

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <variant>
 
 #include "kernels/loop_nest.h"
 
@@ -23,6 +24,9 @@ struct Matmul {
   Dims a_strides, b_strides;  // For the batch dimensions, then the rows and columns. Any that are not negative.
 };
 
+/// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its result.
+using LibraryCall = std::variant<Matmul>;
+
 /// Work that is ready to launch. Immutable, and safe to run from several threads at once.
 class Kernel {
  public:
@@ -40,11 +44,11 @@ class Backend {
 
   /// Does all the work that does not need the buffers. Nests that differ only in extents and strides share code.
   virtual std::unique_ptr<const Kernel> prepare(const LoopNest& nest) = 0;
-  virtual std::unique_ptr<const Kernel> prepare(const Matmul& matmul) = 0;
+  virtual std::unique_ptr<const Kernel> prepare(const LibraryCall& call) = 0;
 
   /// As `prepare(work)->run(buffers)`, but cheap enough for each eager op.
   virtual void run(const LoopNest& nest, ArrayRef<Buffer> buffers) { prepare(nest)->run(buffers); }
-  virtual void run(const Matmul& matmul, ArrayRef<Buffer> buffers) { prepare(matmul)->run(buffers); }
+  virtual void run(const LibraryCall& call, ArrayRef<Buffer> buffers) { prepare(call)->run(buffers); }
 };
 
 /// Generated vector code on several threads, and oneDNN.

@@ -13,8 +13,11 @@ namespace {
 // most store a reduction's identity.
 bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::count(nest.extents, 0) == 0; }
 
-void run_matmul(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
-  can_generate() ? multiply(matmul, buffers, target) : reference_backend().run(matmul, buffers);
+void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) { multiply(matmul, buffers, target); }
+
+void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) {
+  if (!can_generate()) return reference_backend().run(call, buffers);
+  std::visit([&](const auto& work) { run_natively(work, buffers, target); }, call);
 }
 
 class NestKernel final : public Kernel {
@@ -29,14 +32,14 @@ class NestKernel final : public Kernel {
   std::shared_ptr<const NestCode> code_;
 };
 
-class MatmulKernel final : public Kernel {
+class CallKernel final : public Kernel {
  public:
-  MatmulKernel(Matmul matmul, Target target) : matmul_(std::move(matmul)), target_(target) {}
+  CallKernel(LibraryCall call, Target target) : call_(std::move(call)), target_(target) {}
 
-  void run(ArrayRef<Buffer> buffers) const override { run_matmul(matmul_, buffers, target_); }
+  void run(ArrayRef<Buffer> buffers) const override { run_call(call_, buffers, target_); }
 
  private:
-  Matmul matmul_;
+  LibraryCall call_;
   Target target_;
 };
 
@@ -48,8 +51,8 @@ class CpuBackend final : public Backend {
     return is_native(nest) ? std::make_unique<NestKernel>(nest, target_) : reference_backend().prepare(nest);
   }
 
-  std::unique_ptr<const Kernel> prepare(const Matmul& matmul) override {
-    return std::make_unique<MatmulKernel>(matmul, target_);
+  std::unique_ptr<const Kernel> prepare(const LibraryCall& call) override {
+    return std::make_unique<CallKernel>(call, target_);
   }
 
   void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
@@ -61,7 +64,7 @@ class CpuBackend final : public Backend {
     Backend::run(nest, buffers);
   }
 
-  void run(const Matmul& matmul, ArrayRef<Buffer> buffers) override { run_matmul(matmul, buffers, target_); }
+  void run(const LibraryCall& call, ArrayRef<Buffer> buffers) override { run_call(call, buffers, target_); }
 
  private:
   Target target_;

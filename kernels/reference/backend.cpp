@@ -176,11 +176,13 @@ class MatmulKernel final : public Kernel {
   Matmul matmul_;
 };
 
+std::unique_ptr<const Kernel> make_kernel(const Matmul& matmul) { return std::make_unique<MatmulKernel>(matmul); }
+
 class ReferenceBackend final : public Backend {
  public:
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override { return std::make_unique<NestKernel>(nest); }
-  std::unique_ptr<const Kernel> prepare(const Matmul& matmul) override {
-    return std::make_unique<MatmulKernel>(matmul);
+  std::unique_ptr<const Kernel> prepare(const LibraryCall& call) override {
+    return std::visit([](const auto& work) { return make_kernel(work); }, call);
   }
 };
 
