@@ -4,6 +4,7 @@ dependencies += zlib
 sources += files(
   'data/idx.cpp',
   'data/mnist.cpp',
+  'expanding_array.cpp',
   'init.cpp',
   'module.cpp',
   'modules/activation.cpp',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "astern/nn/data/mnist.h"
+#include "astern/nn/expanding_array.h"
 #include "astern/nn/init.h"
 #include "astern/nn/modules/activation.h"
 #include "astern/nn/modules/linear.h"
