@@ -12,5 +12,6 @@ sources += files(
   'modules/loss.cpp',
   'optim/adam.cpp',
   'optim/optimizer.cpp',
+  'optim/saving.cpp',
   'optim/sgd.cpp',
 )

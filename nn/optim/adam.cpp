@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/fused.h"
+#include "nn/optim/field.h"
 #include "nn/optim/options.h"
 
 namespace astern::optim {
@@ -58,6 +59,14 @@ void AdamOptions::check() const {
   for (const double beta : {std::get<0>(betas_), std::get<1>(betas_)}) {
     if (!(beta >= 0 && beta < 1)) fail("Adam: each of betas must be from 0 to below 1, but one is {}", beta);
   }
+}
+
+std::vector<Field> AdamOptions::fields() {
+  return {{"lr", &lr_}, {"betas", &betas_}, {"eps", &eps_}, {"weight_decay", &weight_decay_}, {"amsgrad", &amsgrad_}};
+}
+
+std::vector<Field> AdamParamState::fields() {
+  return {{"step", &step_}, {"exp_avg", &exp_avg_}, {"exp_avg_sq", &exp_avg_sq_}, {"max_exp_avg_sq", &max_exp_avg_sq_}};
 }
 
 Tensor Adam::step(LossClosure closure) { return step_each(closure, update); }

@@ -1,6 +1,7 @@
 #include "astern/nn/optim/sgd.h"
 
 #include "engine/fused.h"
+#include "nn/optim/field.h"
 #include "nn/optim/options.h"
 
 namespace astern::optim {
@@ -54,6 +55,16 @@ void SGDOptions::check() const {
     fail("SGD: nesterov needs momentum and no dampening, but they are {} and {}", momentum_, dampening_);
   }
 }
+
+std::vector<Field> SGDOptions::fields() {
+  return {{"lr", &lr_},
+          {"momentum", &momentum_},
+          {"dampening", &dampening_},
+          {"weight_decay", &weight_decay_},
+          {"nesterov", &nesterov_}};
+}
+
+std::vector<Field> SGDParamState::fields() { return {{"momentum_buffer", &momentum_buffer_}}; }
 
 Tensor SGD::step(LossClosure closure) { return step_each(closure, update); }
 

@@ -30,6 +30,7 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
  private:
   void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
+  std::vector<Field> fields() override;
 };
 
 struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
@@ -38,6 +39,9 @@ struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
   ASTERN_ARG(Tensor, exp_avg_sq);
   /// Undefined without `amsgrad`.
   ASTERN_ARG(Tensor, max_exp_avg_sq);
+
+ private:
+  std::vector<Field> fields() override;
 };
 
 /// Steps along the average gradient, divided by the root of its average square.
@@ -49,6 +53,9 @@ class Adam : public Optimizer {
       : Optimizer(std::move(params), defaults.clone()) {}
 
   Tensor step(LossClosure closure = nullptr) override;
+
+ private:
+  std::unique_ptr<OptimizerParamState> make_param_state() const override { return AdamParamState().clone(); }
 };
 
 }  // namespace astern::optim

@@ -11,6 +11,8 @@
 
 namespace astern::optim {
 
+struct Field;
+
 /// What an optimiser remembers about one parameter. Derive from `OptimizerCloneableParamState`.
 class OptimizerParamState {
  public:
@@ -18,6 +20,10 @@ class OptimizerParamState {
 
   /// The copy shares its tensors with the original.
   virtual std::unique_ptr<OptimizerParamState> clone() const = 0;
+
+ private:
+  /// The members that are saved, for the library's own optimisers.
+  virtual std::vector<Field> fields();
 };
 
 template <class Derived>
@@ -46,6 +52,8 @@ class OptimizerOptions {
   virtual void inherit(const OptimizerOptions& /*defaults*/) {}
   /// Throws if a value is out of range.
   virtual void check() const {}
+  /// The members that are saved, for the library's own optimisers.
+  virtual std::vector<Field> fields();
 };
 
 template <class Derived>
@@ -123,6 +131,10 @@ class Optimizer {
   std::vector<OptimizerParamGroup> param_groups_;
   State state_;
   std::unique_ptr<OptimizerOptions> defaults_;
+
+ private:
+  /// An empty state of this optimiser's kind, for `load` to fill.
+  virtual std::unique_ptr<OptimizerParamState> make_param_state() const;
 };
 
 }  // namespace astern::optim

@@ -27,10 +27,14 @@ struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
  private:
   void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
+  std::vector<Field> fields() override;
 };
 
 struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
   ASTERN_ARG(Tensor, momentum_buffer);
+
+ private:
+  std::vector<Field> fields() override;
 };
 
 /// Stochastic gradient descent. As in LibTorch, it writes through `data()`, so a graph that saved a parameter before a
@@ -43,6 +47,9 @@ class SGD : public Optimizer {
       : Optimizer(std::move(params), defaults.clone()) {}
 
   Tensor step(LossClosure closure = nullptr) override;
+
+ private:
+  std::unique_ptr<OptimizerParamState> make_param_state() const override { return SGDParamState().clone(); }
 };
 
 }  // namespace astern::optim
