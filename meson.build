@@ -35,6 +35,7 @@ libastern = shared_library('astern', sources,
   install: true,
 )
 astern = declare_dependency(link_with: libastern, include_directories: public_headers, dependencies: threads)
+astern_torch = declare_dependency(include_directories: 'include/astern-torch', dependencies: astern)
 alias_target('libastern', libastern)
 
 install_subdir('include/astern', install_dir: get_option('includedir'))

@@ -4,6 +4,7 @@ sources += files(
   'allocator.cpp',
   'array.cpp',
   'check.cpp',
+  'cuda.cpp',
   'device.cpp',
   'dtype.cpp',
   'environment.cpp',

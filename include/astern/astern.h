@@ -3,9 +3,11 @@
 
 #include "astern/cache/cache.h"
 #include "astern/compiler/compiler.h"
+#include "astern/core/cuda.h"
 #include "astern/core/log.h"
 #include "astern/core/memory.h"
 #include "astern/core/threads.h"
+#include "astern/core/utility.h"
 #include "astern/engine/autograd.h"
 #include "astern/engine/function.h"
 #include "astern/engine/gradcheck.h"

@@ -1,0 +1,68 @@
+// astern under LibTorch's names, for programs that are to build unchanged. Every other header here is this one.
+#pragma once
+
+// Programs use these without including them, since LibTorch's headers do.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <cassert>
+#include <cctype>
+#include <chrono>
+#include <climits>
+#include <cmath>
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <deque>
+#include <functional>
+#include <iomanip>
+#include <iostream>
+#include <limits>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <numeric>
+#include <queue>
+#include <set>
+#include <sstream>
+#include <stack>
+#include <string>
+#include <thread>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "astern/astern.h"
+
+namespace torch = astern;
+namespace at = astern;
+namespace c10 = astern;
+
+// The release whose behaviour astern follows.
+#define TORCH_VERSION_MAJOR 2
+#define TORCH_VERSION_MINOR 14
+#define TORCH_VERSION_PATCH 1
+#define TORCH_VERSION "2.14.1"
+
+#define TORCH_API
+#define TORCH_ARG ASTERN_ARG
+#define TORCH_MODULE ASTERN_MODULE
+#define TORCH_MODULE_IMPL ASTERN_MODULE_IMPL
+
+// Each of these throws `c10::Error`.
+#define TORCH_CHECK ASTERN_CHECK
+#define TORCH_CHECK_INDEX ASTERN_CHECK
+#define TORCH_CHECK_NOT_IMPLEMENTED ASTERN_CHECK
+#define TORCH_CHECK_TYPE ASTERN_CHECK
+#define TORCH_CHECK_VALUE ASTERN_CHECK
+#define TORCH_INTERNAL_ASSERT ASTERN_CHECK
+#define AT_ASSERT ASTERN_CHECK
+#define AT_ASSERTM ASTERN_CHECK
+#define AT_ERROR(...) throw ::astern::Error(::astern::str(__VA_ARGS__))
+
+#define TORCH_WARN(...) (::std::cerr << ::astern::str("Warning: ", __VA_ARGS__, '\n'))

@@ -1,0 +1,63 @@
+// Small helpers that LibTorch programs use.
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <sstream>
+#include <string>
+
+#include "astern/core/error.h"
+
+namespace astern {
+
+using std::make_optional;
+using std::nullopt_t;
+
+/// What the arguments print as, one after another.
+template <class... Args>
+std::string str(const Args&... args) {
+  std::ostringstream out;
+  ((out << args), ...);
+  return out.str();
+}
+
+/// Counts up from `begin` to just before `end`. It is its own iterator.
+template <std::integral T>
+class IntegerRange {
+ public:
+  constexpr IntegerRange(T begin, T end) : next_(begin), end_(end < begin ? begin : end) {}
+
+  constexpr IntegerRange begin() const { return *this; }
+  constexpr IntegerRange end() const { return {end_, end_}; }
+  constexpr T operator*() const { return next_; }
+  constexpr IntegerRange& operator++() {
+    ++next_;
+    return *this;
+  }
+  constexpr bool operator==(const IntegerRange&) const = default;
+
+ private:
+  T next_;
+  T end_;
+};
+
+/// For loops: `for (const auto i : irange(n))`. The values have the type of `end`.
+template <std::integral Begin, std::integral T>
+constexpr IntegerRange<T> irange(Begin begin, T end) {
+  return {static_cast<T>(begin), end};
+}
+template <std::integral T>
+constexpr IntegerRange<T> irange(T end) {
+  return {T{}, end};
+}
+
+}  // namespace astern
+
+/// Unless `condition` holds, throws an `Error` whose message is `str` of the other arguments, or else the condition.
+#define ASTERN_CHECK(condition, ...)                                                                \
+  do {                                                                                              \
+    if (!(condition)) {                                                                             \
+      const ::std::string astern_message = ::astern::str(__VA_ARGS__);                              \
+      throw ::astern::Error(astern_message.empty() ? "check failed: " #condition : astern_message); \
+    }                                                                                               \
+  } while (false)
