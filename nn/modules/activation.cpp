@@ -7,7 +7,7 @@ namespace astern::nn {
 Tensor ReLUImpl::forward(const Tensor& input) { return functional::relu(input, options); }
 
 void ReLUImpl::pretty_print(std::ostream& out) const {
-  out << "astern::nn::ReLU(" << (options.inplace() ? "inplace=true" : "") << ')';
+  out << "torch::nn::ReLU(" << (options.inplace() ? "inplace=true" : "") << ')';
 }
 
 Tensor functional::relu(const Tensor& input, const ReLUFuncOptions& options) {

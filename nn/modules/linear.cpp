@@ -28,7 +28,7 @@ void LinearImpl::reset_parameters() {
 Tensor LinearImpl::forward(const Tensor& input) { return functional::linear(input, weight, bias); }
 
 void LinearImpl::pretty_print(std::ostream& out) const {
-  out << fmt::format("astern::nn::Linear(in_features={}, out_features={}, bias={})", options.in_features(),
+  out << fmt::format("torch::nn::Linear(in_features={}, out_features={}, bias={})", options.in_features(),
                      options.out_features(), options.bias());
 }
 

@@ -120,6 +120,7 @@ class Module : public std::enable_shared_from_this<Module> {
   }
 
   /// Writes one line about this module alone, with no newline. `operator<<` adds the children's, indented.
+  /// The library's modules print what LibTorch's do, as in `torch::nn::ReLU()`.
   virtual void pretty_print(std::ostream& out) const;
   friend std::ostream& operator<<(std::ostream& out, const Module& module);
 
