@@ -22,25 +22,6 @@ ASTERN_TAG(kSum);
 ASTERN_TAG(kBatchMean);
 ASTERN_TAG(kMax);
 
-// What padding is filled with.
-ASTERN_TAG(kZeros);
-ASTERN_TAG(kConstant);
-ASTERN_TAG(kReflect);
-ASTERN_TAG(kReplicate);
-ASTERN_TAG(kCircular);
-
-// How much a convolution pads: nothing, or enough to keep the size.
-ASTERN_TAG(kValid);
-ASTERN_TAG(kSame);
-
-// Ways to interpolate. `kLinear` is one too.
-ASTERN_TAG(kNearest);
-ASTERN_TAG(kNearestExact);
-ASTERN_TAG(kBilinear);
-ASTERN_TAG(kTrilinear);
-ASTERN_TAG(kBicubic);
-ASTERN_TAG(kArea);
-
 // Whether an initialisation keeps the variance of the forward pass or of the backward pass.
 ASTERN_TAG(kFanIn);
 ASTERN_TAG(kFanOut);
