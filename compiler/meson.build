@@ -1,6 +1,7 @@
 sources += files(
   'composite.cpp',
   'dataflow.cpp',
+  'disturbance.cpp',
   'dot.cpp',
   'eager.cpp',
   'fusion/fusion.cpp',

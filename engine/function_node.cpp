@@ -173,11 +173,20 @@ variable_list FunctionNode::trace_backward(const Invocation& call) {
   context.materializes_grads_ = context_->materializes_grads_;
   context.input_requires_grad_ = context_->input_requires_grad_;
   context.node_ = this;
-  variable_list gradients = run_backward(context, call);
-  if (identity_of(context.saved_data) != identity_of(data) ||
-      context.materializes_grads_ != context_->materializes_grads_) {
-    compiler::refuse_if_recording("changes its context");
+  const auto check_is_unchanged = [&] {
+    if (identity_of(context.saved_data) != identity_of(data) ||
+        context.materializes_grads_ != context_->materializes_grads_) {
+      compiler::refuse_if_recording("changes its context");
+    }
+  };
+  variable_list gradients;
+  try {
+    gradients = run_backward(context, call);
+  } catch (...) {
+    check_is_unchanged();
+    throw;
   }
+  check_is_unchanged();
   return gradients;
 }
 

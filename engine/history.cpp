@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "astern/engine/modes.h"
+#include "compiler/recorder.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/restride.h"
@@ -96,6 +97,7 @@ Tensor before_change(const Tensor& target) {
 }
 
 void check_can_record_change(std::string_view op, const Tensor& target) {
+  compiler::refuse_if_recording("records a backward graph");  // Here, since every stand-in looks like a leaf.
   const TensorImpl& impl = impl_of(target);
   if (impl.base.defined()) {
     if (const std::string_view trouble = trouble_with(impl); !trouble.empty()) {

@@ -1,9 +1,18 @@
 #include "tracing/boundary.h"
 
 #include "compiler/prim.h"
+#include "engine/history.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::tracing {
+namespace {
+
+Array placed_in(const Tensor& source, const Layout& relative) {
+  const Array& array = source.impl()->array;
+  return array.view({relative.sizes, relative.strides, array.layout().offset + relative.offset});
+}
+
+}  // namespace
 
 std::vector<compiler::Input> Boundary::bind(const LiftedList& lifted) const {
   std::vector<compiler::Input> bound;
@@ -28,18 +37,22 @@ void Boundary::bump_versions(const LiftedList& lifted) const {
 variable_list Boundary::gather(const LiftedList& lifted, const Storages& outputs) const {
   variable_list tensors;
   tensors.reserve(results.size());
-  std::vector<const Tensor*> first_over(outputs.size());  // Tensors over one output share a version counter.
-  for (const auto& [source, index, dtype, layout] : results) {
+  const auto counter_of = [&](size_t owner) {
+    if (owner == lifted.size() + tensors.size()) return std::make_shared<engine::Version>(0);
+    return (owner < lifted.size() ? lifted[owner].tensor : tensors[owner - lifted.size()]).impl()->version;
+  };
+  for (const auto& [source, index, dtype, layout, counter, is_inference] : results) {
     if (source == Result::Source::kLifted) {
       tensors.push_back(lifted[index].tensor);
-    } else if (source == Result::Source::kViewOfLifted) {
-      const Tensor& base = lifted[index].tensor;
-      const int64_t offset = engine::array_of(base).layout().offset + layout.offset;
-      tensors.push_back(engine::alias_of(base, {layout.sizes, layout.strides, offset}));
-    } else if (first_over[index] != nullptr) {
-      tensors.push_back(engine::alias_of(*first_over[index], layout));
+    } else if (source == Result::Source::kView) {
+      const Tensor& base = tensors[index];
+      tensors.push_back(engine::make_view(base, placed_in(base, layout).layout(), engine::ViewKind::kPlain));
     } else {
-      first_over[index] = &tensors.emplace_back(engine::wrap({outputs[index], dtype, layout}));
+      Array array = source == Result::Source::kInLifted ? placed_in(lifted[index].tensor, layout)
+                                                        : Array(outputs[index], dtype, layout);
+      auto impl = std::make_shared<engine::TensorImpl>(std::move(array), counter_of(counter));
+      impl->is_inference = is_inference;
+      tensors.emplace_back(std::move(impl));
     }
   }
   return tensors;

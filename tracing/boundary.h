@@ -17,12 +17,20 @@ using Storages = std::vector<std::shared_ptr<Storage>>;
 struct Boundary {
   /// A tensor that is left when the dataflow has run.
   struct Result {
-    enum class Source : uint8_t { kLifted, kViewOfLifted, kOutput };
+    enum class Source : uint8_t {
+      kLifted,    // It is that lifted tensor.
+      kInLifted,  // It lies in that one's storage,
+      kInOutput,  // or in that output.
+      kView,      // It is a view of that earlier result.
+    };
 
     Source source;
     int32_t index;
     Dtype dtype;
-    Layout layout;  // In a view, the offset counts from the lifted tensor's.
+    Layout layout;  // Except in an output, the offset counts from the source's.
+    /// Whose version counter it has. This counts through the lifted tensors and on through the results, up to itself.
+    int32_t counter;
+    bool is_inference;
 
     bool operator==(const Result&) const = default;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "astern/engine/modes.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
@@ -30,6 +31,16 @@ class GradLocks {
 
  private:
   ArrayRef<Walk::Leaf> leaves_;
+};
+
+// What the user can switch, and the program was traced under.
+struct Modes {
+  bool operator==(const Modes&) const = default;
+
+  Dtype default_dtype = get_default_dtype();
+  bool grad = GradMode::is_enabled();
+  bool inference = InferenceMode::is_enabled();
+  bool anomaly = autograd::AnomalyMode::is_enabled();
 };
 
 Tensor take(variable_list& results, const Effect& effect) {
@@ -63,6 +74,7 @@ class Execution {
     const Segment& segment = program_.segments[index];
     engine::Cursor after_call;
     Step call;
+    if (index > 0 && Modes() != modes_) return give_up("a hook or function has switched a mode during the pass");
     for (bool is_walked = program_.is_whole;; is_walked = false) {
       if (!is_walked) walk_.take(pass_.progress, segment.num_steps);
       after_call = walk_.end();
@@ -203,6 +215,7 @@ class Execution {
   Walk& walk_;
   const CompileOptions& options_;
   engine::Stepper eager_;
+  Modes modes_;  // At the start.
   std::string trouble_;
 };
 

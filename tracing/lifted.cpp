@@ -16,8 +16,9 @@ constexpr cache::Field kOverlap{"overlap of inputs", [](IntArrayRef values) {
                                 }};
 constexpr cache::Field kMixedOverlap{"overlap with another dtype at input"};
 constexpr cache::Field kSharedVersion{"version counter shared by inputs"};
+constexpr cache::Field kSameTensor{"one tensor as inputs"};
 
-// A range of addresses. A version counter is one too, so that one routine groups both.
+// A range of addresses. A version counter is one too, and so is a tensor itself, so that one routine groups all three.
 struct Range {
   uintptr_t space, begin, end;
   int32_t position;
@@ -29,10 +30,13 @@ Range memory_of(const engine::TensorImpl& impl, int32_t position) {
   return {footprint.space, footprint.begin, footprint.end, position};
 }
 
-Range counter_of(const engine::TensorImpl& impl, int32_t position) {
-  const auto address = reinterpret_cast<uintptr_t>(impl.version.get());
+Range point_at(const void* object, int32_t position) {
+  const auto address = reinterpret_cast<uintptr_t>(object);
   return {0, address, address + 1, position};
 }
+
+Range counter_of(const engine::TensorImpl& impl, int32_t position) { return point_at(impl.version.get(), position); }
+Range identity_of(const engine::TensorImpl& impl, int32_t position) { return point_at(&impl, position); }
 
 // Calls `visit` with each set of two or more tensors whose ranges are linked by overlaps, lowest first. Positions count
 // through `list` and on through `others`.
@@ -75,10 +79,16 @@ int64_t offset_in_input(const LiftedList& list, int64_t position) {
 void find_aliases(LiftedList& list, cache::Signature& signature) {
   if (std::ranges::none_of(list, &Lifted::is_writable)) return;
 
-  for_each_group(list, {}, counter_of, [&](std::span<const Range> group) {
-    if (!has_writable(list, group)) return;
-    for (const Range& range : group) list[range.position].version = group[0].position;
-  });
+  const auto join = [&](RangeOf range_of, int32_t Lifted::* speaker) {
+    bool has_joined = false;
+    for_each_group(list, {}, range_of, [&](std::span<const Range> group) {
+      if (!has_writable(list, group)) return;
+      for (const Range& range : group) list[range.position].*speaker = group[0].position;
+      has_joined = true;
+    });
+    return has_joined;
+  };
+  if (join(counter_of, &Lifted::version)) join(identity_of, &Lifted::identity);
   std::vector<bool> is_mixed(list.size());
   for_each_group(list, {}, memory_of, [&](std::span<const Range> group) {
     if (!has_writable(list, group)) return;
@@ -99,6 +109,7 @@ void find_aliases(LiftedList& list, cache::Signature& signature) {
     if (lifted.memory != i) signature.add(kOverlap, {lifted.memory, i, offset_in_input(list, i)});
     if (is_mixed[i]) signature.add(kMixedOverlap, i);
     if (lifted.version != i) signature.add(kSharedVersion, {lifted.version, i});
+    if (lifted.identity != i) signature.add(kSameTensor, {lifted.identity, i});
   }
 }
 

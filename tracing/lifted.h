@@ -12,9 +12,10 @@ namespace astern::tracing {
 struct Lifted {
   Tensor tensor;  // May be undefined.
   bool is_writable;
-  /// Positions in the list of the tensors that speak for this one's memory and for its version counter: its own, unless
-  /// `find_aliases` says otherwise. Of those that share memory, the one that starts first speaks for all.
-  int32_t memory, version;
+  /// Positions in the list of the tensors that speak for this one's memory, for its version counter, and for the tensor
+  /// itself: its own, unless `find_aliases` says otherwise. Of those that share memory, the one that starts first
+  /// speaks for all.
+  int32_t memory, version, identity;
 };
 
 using LiftedList = std::vector<Lifted>;
@@ -22,7 +23,7 @@ using LiftedList = std::vector<Lifted>;
 /// Appends the tensor, and returns its position.
 inline int32_t lift(LiftedList& list, const Tensor& tensor, bool is_writable) {
   const auto position = static_cast<int32_t>(list.size());
-  list.push_back({tensor, is_writable, position, position});
+  list.push_back({tensor, is_writable, position, position, position});
   return position;
 }
 

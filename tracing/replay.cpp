@@ -72,7 +72,7 @@ class Replay final : engine::Stepper, Tracer {
   bool try_step() {
     const Step& step = visit().step;
     std::exception_ptr failure;
-    if (visit().is_opaque || (step.entry && *step.entry->has_failed_to_trace)) {
+    if (visit().is_opaque) {
       recorder_.note_refusal("");
     } else {
       try {

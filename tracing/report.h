@@ -29,7 +29,8 @@ void report_variant(const CompileOptions& options, size_t segment, std::string_v
 /// Throws instead if the options are strict. Each reason is a warning the first time.
 void report_fallback(const CompileOptions& options, const std::string& reason);
 
-/// Warns of the code that was meant to be traced and could not be, and marks such hooks so that none is tried again.
+/// Warns of the code that was meant to be traced and could not be, and marks such hooks so that no later program
+/// is planned with them inlined.
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals);
 /// For the hooks among the walk's first steps.
 void report_inlined(const Walk& walk, size_t num_steps);

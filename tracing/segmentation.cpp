@@ -15,7 +15,7 @@ class Segmenter {
   Segmenter(Walk& walk, engine::Progress start) : walk_(walk), predicted_(std::move(start)) {
     for (size_t i = 0; i < walk.visits().size(); ++i) {
       const Walk::Visit& visit = walk.visits()[i];
-      if (visit.is_opaque) calls_.insert(i);
+      if (visit.is_opaque || (visit.step.entry && *visit.step.entry->has_failed_to_trace)) calls_.insert(i);
       if (visit.step.entry && visit.step.entry->hook) ++result_->num_hooks;
     }
     result_->is_whole = calls_.empty();

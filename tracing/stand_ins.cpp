@@ -39,9 +39,14 @@ StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
   boundary_.is_kept.resize(count);
   for (int32_t i = 0; i < count; ++i) {
     if (!lifted[i].tensor.defined()) continue;
+    if (lifted[i].identity != i) {
+      fakes_[i] = fakes_[lifted[i].identity];
+      continue;
+    }
     const std::shared_ptr<Storage>& storage = storages[lifted[i].memory];
     fakes_[i] = make_stand_in(i, storage, offset_in_input(lifted, i));
     first_versions_[i] = *impl_of(fakes_[i]).version;
+    counters_.try_emplace(impl_of(fakes_[i]).version.get(), i);
     tenants_[storage.get()].push_back(i);
     // An input holds only the storage that it starts in, and `from_blob` can put the rest in another.
     if (lifted[i].memory != i) keep(i);
@@ -69,17 +74,28 @@ bool StandIns::is_constant(const Tensor& fake) const {
 }
 
 int32_t StandIns::escape(const Tensor& fake) {
-  const auto [entry, is_new] = result_numbers_.try_emplace(fake.impl().get(), escaped_.size());
-  if (is_new) {
-    escaped_.push_back(fake);
-    boundary_.results.push_back(describe(fake));
-  }
-  return entry->second;
+  if (const auto known = result_numbers_.find(fake.impl().get()); known != result_numbers_.end()) return known->second;
+  Boundary::Result result = describe(fake);
+  const auto number = static_cast<int32_t>(escaped_.size());
+  result.counter = counters_.try_emplace(impl_of(fake).version.get(), lifted_.size() + number).first->second;
+  if (result.counter < std::ssize(lifted_)) keep(result.counter);
+  result_numbers_.emplace(fake.impl().get(), number);
+  escaped_.push_back(fake);
+  boundary_.results.push_back(std::move(result));
+  return number;
 }
 
+// All but its version counter.
 Boundary::Result StandIns::describe(const Tensor& fake) {
-  const Array& array = array_of(fake);
-  Storage* storage = array.storage().get();
+  const engine::TensorImpl& impl = impl_of(fake);
+  const auto result = [&](Source source, int32_t index, int64_t origin) {
+    Layout layout = impl.array.layout();
+    layout.offset -= origin;
+    return Boundary::Result{source, index, impl.array.dtype(), std::move(layout), 0, impl.is_inference};
+  };
+  if (impl.base.defined()) return result(Source::kView, escape(impl.base), array_of(impl.base).layout().offset);
+
+  Storage* storage = impl.array.storage().get();
   const auto tenants = tenants_.find(storage);
   if (tenants == tenants_.end()) {
     const auto [entry, is_new] = output_numbers_.try_emplace(storage, outputs_.size());
@@ -87,19 +103,18 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
       outputs_.push_back(storage);
       boundary_.output_bytes.push_back(storage->bytes());
     }
-    return {Source::kOutput, entry->second, array.dtype(), array.layout()};
+    return result(Source::kInOutput, entry->second, 0);
   }
 
   // Of the stand-ins in its storage, the one that it came from.
   const int32_t origin = std::ranges::max(tenants->second, {}, [&](int32_t i) {
-    return std::tuple(fakes_[i].is_same(fake), lies_within(array.layout(), array_of(fakes_[i]).layout()),
-                      impl_of(fakes_[i]).version == impl_of(fake).version);
+    return std::tuple(fakes_[i].is_same(fake), lies_within(impl.array.layout(), array_of(fakes_[i]).layout()),
+                      impl_of(fakes_[i]).version == impl.version);
   });
-  Layout layout = array.layout();
-  ASTERN_ASSERT(lies_within(layout, array_of(fakes_[origin]).layout()));
-  layout.offset -= array_of(fakes_[origin]).layout().offset;
+  const Layout& whole = array_of(fakes_[origin]).layout();
+  ASTERN_ASSERT(lies_within(impl.array.layout(), whole));
   keep(origin);
-  return {fakes_[origin].is_same(fake) ? Source::kLifted : Source::kViewOfLifted, origin, array.dtype(), layout};
+  return result(fakes_[origin].is_same(fake) ? Source::kLifted : Source::kInLifted, origin, whole.offset);
 }
 
 std::shared_ptr<const compiler::Dataflow> StandIns::finish(Boundary& boundary) {

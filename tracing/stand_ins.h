@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/recorder.h"
+#include "engine/tensor_impl.h"
 #include "tracing/boundary.h"
 
 namespace astern::tracing {
@@ -44,6 +45,7 @@ class StandIns {
   Boundary boundary_;
   variable_list escaped_;
   std::unordered_map<const engine::TensorImpl*, int32_t> result_numbers_;
+  std::unordered_map<const engine::Version*, int32_t> counters_;  // As a result's `counter`.
   std::vector<Storage*> outputs_;
   std::unordered_map<const Storage*, int32_t> output_numbers_;
 };

@@ -3,9 +3,8 @@
 #include <optional>
 
 #include "astern/engine/tensor.h"
-#include "compiler/dataflow.h"
+#include "compiler/disturbance.h"
 #include "core/check.h"
-#include "engine/access.h"
 
 namespace astern::tracing {
 namespace {
@@ -37,18 +36,22 @@ std::optional<variable_list> run_on_copies(const compiler::Executable& executabl
   } catch (const Error&) {
     return std::nullopt;
   }
-  for (const auto& [source, index, dtype, layout] : recording.boundary.results) {
-    if (source == Boundary::Result::Source::kOutput) tensors.push_back(engine::wrap({outputs[index], dtype, layout}));
+  const variable_list results = recording.boundary.gather(lifted, outputs);
+  for (const Effect& effect : recording.effects) {
+    if (effect.result >= 0) tensors.push_back(results[effect.result].detach());
   }
   return tensors;
 }
 
-// Fusion changes the order of sums, so an error is measured against the largest element.
-bool agree(const Tensor& actual, const Tensor& expected) {
+double largest(const Tensor& tensor) { return tensor.nan_to_num(0, 0, 0).abs().max().item<double>(); }
+
+// Fusion changes the order of sums, so an error is measured against the largest element. `disturbed` is undefined, or
+// what `expected` becomes with rounding errors exaggerated.
+bool agree(const Tensor& actual, const Tensor& expected, const Tensor& disturbed) {
   if (!expected.is_floating_point() || expected.numel() == 0) return equal(actual, expected);
   const double tolerance = expected.dtype() == kFloat32 ? 1e-4 : 1e-10;
-  const auto scale = expected.nan_to_num(0, 0, 0).abs().max().item<double>();
-  return allclose(actual, expected, tolerance, tolerance * scale, /*equal_nan=*/true);
+  const double noise = disturbed.defined() ? largest(disturbed - expected) : 0;
+  return allclose(actual, expected, tolerance, tolerance * largest(expected) + noise, /*equal_nan=*/true);
 }
 
 }  // namespace
@@ -57,8 +60,7 @@ void verify_trace(const Recording& cached, const Recording& fresh) {
   if (const std::optional<std::string> change = difference(cached, fresh)) {
     fail(
         "verify: tracing this backward pass again gave another graph than the cached one: {}. A traced hook or "
-        "function "
-        "probably reads a global that has changed; pass it as a 0-dim tensor",
+        "function probably reads a global that has changed; pass it as a 0-dim tensor",
         *change);
   }
 }
@@ -71,8 +73,14 @@ void verify_results(const Variant& variant, const LiftedList& lifted) {
   if (actual.has_value() != expected.has_value()) {
     fail("verify: the {} throws, and the other does not", actual ? "unoptimised graph" : "compiled program");
   }
+  std::optional<variable_list> disturbed;  // Seldom needed.
   for (size_t i = 0; actual && i < actual->size(); ++i) {
-    if (!agree((*actual)[i], (*expected)[i])) {
+    if (agree((*actual)[i], (*expected)[i], {})) continue;
+    if (!disturbed) {
+      const auto executable = compiler::compile_unoptimised(compiler::disturbed(*recording.dataflow));
+      disturbed = run_on_copies(*executable, recording, lifted);
+    }
+    if (!disturbed || !agree((*actual)[i], (*expected)[i], (*disturbed)[i])) {
       fail("verify: the compiled program and the unoptimised graph disagree on result {}, of shape {}", i,
            (*actual)[i].sizes());
     }

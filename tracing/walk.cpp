@@ -54,6 +54,7 @@ constexpr Field kWiring{"wiring to later nodes"};
 constexpr Field kCaptures{"capture of gradients"};
 constexpr Field kRetain{"retain_grad of output"};
 constexpr Field kLeaf{"leaf", describe_tensor};
+constexpr Field kKeepsGradient{"gradient kept for a post-hook"};
 constexpr Field kLeafGrad{"leaf's grad()", describe_tensor};
 constexpr Field kHook{"hook", describe_hook};
 constexpr Field kHookedGradient{"gradient given to a hook", describe_spec};
@@ -137,6 +138,8 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
         engine::TensorImpl& impl = *leaf->impl();
         add_tensor(signature_, kLeaf, *leaf,
                    (impl.requires_grad ? kRequiresGrad : 0) | (impl.grad_fn ? kHasHistory : 0));
+        // They may lie beyond the end of the walk.
+        if (step.has_post_hooks) signature_.add(kKeepsGradient);
         watch_grad(impl, task.node->specs()[0]);
         break;
       }

@@ -1,1 +1,1 @@
-suites += {'tracing': files('cache_test.cpp', 'segment_test.cpp')}
+suites += {'tracing': files('boundary_test.cpp', 'cache_test.cpp', 'segment_test.cpp')}
