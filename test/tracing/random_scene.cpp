@@ -1,0 +1,240 @@
+#include "test/tracing/random_scene.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace astern::test {
+namespace {
+
+// Without an op, which would cost a kernel for each layout.
+std::vector<double> values_of(const Tensor& tensor) {
+  const IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
+  const void* data = tensor.data_ptr();
+  const bool is_double = tensor.dtype() == kFloat64;
+  std::vector<double> values(tensor.numel());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    int64_t at = 0;
+    for (int64_t d = std::ssize(sizes) - 1, rest = i; d >= 0; rest /= sizes[d--]) at += rest % sizes[d] * strides[d];
+    values[i] = is_double ? static_cast<const double*>(data)[at] : static_cast<const float*>(data)[at];
+  }
+  return values;
+}
+
+// A stride that places no element is left out.
+std::string layout_of(const Tensor& tensor) {
+  std::string text = tensor.dtype() == kFloat64 ? "f64[" : "f32[";
+  for (int64_t d = 0; d < tensor.dim(); ++d) {
+    text += (d > 0 ? " " : "") + std::to_string(tensor.size(d));
+    if (tensor.size(d) > 1 && tensor.numel() > 0) text += ':' + std::to_string(tensor.stride(d));
+  }
+  return text + (tensor.requires_grad() ? "]*" : "]");
+}
+
+}  // namespace
+
+uint64_t scramble(uint64_t bits) {
+  bits += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+Scene::Scene(const Structure& structure, uint64_t data_seed, Transcript& transcript)
+    : structure_(structure), data_state_(scramble(structure.seed) + data_seed), transcript_(transcript) {
+  manual_seed(data_state_);
+  transcript_.has_float32 = one_in(3);
+  is_reckless_ = one_in(3);
+}
+
+// Hooks, `.grad`s and in-place ops can all close cycles.
+Scene::~Scene() {
+  for (const HookHandle& handle : handles) handle.remove();
+  for (const Acquaintance& known : known_) {
+    const Tensor tensor(known.impl.lock());
+    if (!tensor.defined()) continue;
+    tensor.mutable_grad() = Tensor();
+    if (!tensor.is_view()) tensor.detach_();
+  }
+  set_default_dtype(kFloat32);
+}
+
+void Scene::statement(const std::function<void()>& body) {
+  next_choice_ = {next_choice_.statement + 1, 0};
+  note(fmt::format("{:2}:", next_choice_.statement));
+  if (!attempt(body)) note("(throws)");
+  transcript_.listing += '\n';
+}
+
+bool Scene::attempt(const std::function<void()>& body) {
+  try {
+    body();
+    return true;
+  } catch (const Error& error) {
+    observe(std::string("Error: ") + error.what());
+  } catch (const std::range_error& error) {
+    observe(std::string("range_error: ") + error.what());
+  }
+  return false;
+}
+
+void Scene::note(std::string_view word) { transcript_.listing.append(" ").append(word); }
+
+int64_t Scene::pick(int64_t count) {
+  const Choice choice{next_choice_.statement, next_choice_.number++};
+  if (count < 2) return 0;
+  transcript_.choices.push_back(choice);
+  const uint64_t bits = scramble(scramble(structure_.seed) ^ (uint64_t{choice.statement} << 32 | choice.number));
+  const uint64_t twist = choice == structure_.twist ? 1 + scramble(bits) % (count - 1) : 0;
+  return static_cast<int64_t>((bits % count + twist) % count);
+}
+
+int64_t Scene::attribute(std::string_view name, int64_t count) {
+  const int64_t value = pick(count);
+  note(fmt::format("{}={}", name, value));
+  return value;
+}
+
+bool Scene::flag(std::string_view name, int64_t one_in_count) {
+  const bool is_set = one_in(one_in_count);
+  if (is_set) note(name);
+  return is_set;
+}
+
+Dtype Scene::pick_dtype() { return transcript_.has_float32 && one_in(2) ? kFloat32 : kFloat64; }
+
+std::vector<int64_t> Scene::pick_shape() {
+  constexpr int64_t kRanks[] = {0, 1, 1, 2, 2, 2, 2, 3}, kSizes[] = {1, 2, 2, 3, 3, 3, 4, 9};
+  std::vector<int64_t> sizes(kRanks[pick(std::ssize(kRanks))]);
+  for (int64_t& size : sizes) size = one_in(60) ? 0 : kSizes[pick(std::ssize(kSizes))];
+  return sizes;
+}
+
+double Scene::real() { return static_cast<double>(integer(3'000'000)) / 1e6 - 1.5; }
+
+int64_t Scene::integer(int64_t bound) {
+  data_state_ = scramble(data_state_);
+  return static_cast<int64_t>(data_state_ % std::max<int64_t>(bound, 1));
+}
+
+Tensor Scene::indices(IntArrayRef sizes, int64_t bound) {
+  const Tensor tensor = empty(sizes, kInt64);
+  std::generate_n(tensor.data_ptr<int64_t>(), tensor.numel(), [&] { return integer(bound); });
+  return tensor;
+}
+
+// Its storage offset is data: no program may depend on it.
+Tensor Scene::filled(IntArrayRef sizes, Dtype dtype) {
+  int64_t count = 1;
+  for (const int64_t size : sizes) count *= size;
+  const int64_t offset = integer(3);
+  const Tensor storage = empty({offset + count}, dtype);
+  const auto fill = [&](auto* data) { std::generate_n(data, offset + count, [&] { return real(); }); };
+  dtype == kFloat64 ? fill(storage.data_ptr<double>()) : fill(storage.data_ptr<float>());
+  return storage.narrow(0, offset, count).view(sizes);
+}
+
+Tensor Scene::fresh(IntArrayRef sizes, Dtype dtype) {
+  std::vector<int64_t> stored = sizes.vec();
+  const int64_t layout = pick(5);
+  Tensor tensor;
+  if (layout == 0 && stored.size() > 1) {
+    std::swap(stored.front(), stored.back());
+    tensor = filled(stored, dtype).transpose(0, -1);
+  } else if (layout == 1) {
+    stored.push_back(2);
+    tensor = filled(stored, dtype).select(-1, 1);
+  } else {
+    tensor = filled(stored, dtype);
+  }
+  tensor = tensor.detach();
+  hold(tensor);
+  return tensor;
+}
+
+Tensor Scene::existing(const Test& test) {
+  std::vector<size_t> passing;
+  for (size_t i = tensors_.size(); i-- > 0;) {
+    if (tensors_[i].defined() && test(tensors_[i])) passing.push_back(i);
+  }
+  const size_t at = pick(one_in(2) ? std::ssize(passing) : std::min<int64_t>(std::ssize(passing), 2));
+  if (passing.empty()) return {};
+  note(fmt::format("t{}", passing[at]));
+  return tensors_[passing[at]];
+}
+
+Tensor Scene::like(IntArrayRef sizes, Dtype dtype) {
+  const auto fits = [&](const Tensor& t) { return t.defined() && t.sizes() == sizes && t.dtype() == dtype; };
+  const int64_t source = pick(is_reckless_ ? 8 : 16);
+  Tensor found;
+  if (source == 0) {
+    found = existing([&](const Tensor& t) { return fits(t.mutable_grad()); });
+    if (found.defined()) found = found.mutable_grad(), note(".grad"), note_shared_grad();
+  } else if (source < 5) {
+    found = existing(fits);
+  }
+  if (!found.defined()) return fresh(sizes, dtype);
+
+  if (source == 1) found = found.detach(), note(".detach()");
+  if (source == 2) found = found.data(), note(".data()");
+  if (source == 3 && found.dim() == 2 && found.size(0) == found.size(1)) found = found.detach().t(), note(".t()");
+  if (source < 4) hold(found);
+  return found;
+}
+
+void Scene::hold(const Tensor& tensor) {
+  note(fmt::format("t{}={}", tensors_.size(), layout_of(tensor)));
+  tensors_.push_back(tensor);
+  get_to_know(tensor);
+}
+
+void Scene::drop_intermediates() {
+  for (Tensor& tensor : tensors_) {
+    if (tensor.requires_grad() && (tensor.is_view() || (!tensor.is_leaf() && !tensor.retains_grad()))) tensor.reset();
+  }
+}
+
+void Scene::get_to_know(const Tensor& tensor) {
+  if (tensor.defined() && identity_of(tensor).empty()) known_.push_back({tensor.impl(), tensor._version()});
+}
+
+// Versions count from first sight: how many in-place ops went into making a new gradient is the engine's own affair.
+std::string Scene::identity_of(const Tensor& tensor) const {
+  for (size_t i = 0; i < known_.size(); ++i) {
+    if (known_[i].impl.lock() != tensor.impl()) continue;
+    return fmt::format(" #{} version +{}", i, tensor._version() - known_[i].first_version);
+  }
+  return "";
+}
+
+void Scene::observe(std::string text) {
+  transcript_.observations.push_back({fmt::format("line {}: {}", next_choice_.statement, text), {}});
+}
+
+void Scene::observe(std::string_view name, const Tensor& tensor) {
+  if (!tensor.defined()) return observe(fmt::format("{} is undefined", name));
+  const auto alias =
+      std::ranges::find_if(tensors_, [&](const Tensor& t) { return t.defined() && t.is_alias_of(tensor); });
+  observe(fmt::format("{} is {}{}{}", name, layout_of(tensor), identity_of(tensor),
+                      alias != tensors_.end() ? fmt::format(" in t{}", alias - tensors_.begin()) : ""));
+  transcript_.observations.back().values = values_of(tensor);
+}
+
+void Scene::observe_all() {
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    if (!tensors_[i].defined()) continue;
+    observe(fmt::format("t{}", i), tensors_[i]);
+    const Tensor& grad = tensors_[i].mutable_grad();
+    get_to_know(grad);
+    if (grad.defined()) observe(fmt::format("t{}.grad", i), grad);
+  }
+}
+
+void Scene::pass(const std::function<void()>& body) {
+  ++transcript_.passes;
+  if (!attempt(body)) ++transcript_.failed_passes, note("(throws)");
+  observe_all();
+}
+
+}  // namespace astern::test

@@ -1,0 +1,144 @@
+// The state of one run of a random program: its choices, its tensors, and a transcript of all that a user could see.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "astern/astern.h"
+
+namespace astern::test {
+
+/// One choice of a program: the `number`-th that its statement makes.
+struct Choice {
+  uint32_t statement = 0, number = 0;
+
+  bool operator==(const Choice&) const = default;
+};
+
+/// Everything about a program but its data.
+struct Structure {
+  uint64_t seed = 0;
+  std::optional<Choice> twist = {};  // A twin makes this one choice differently.
+};
+
+struct Observation {
+  std::string text;            // Must match exactly,
+  std::vector<double> values;  // and these up to rounding.
+};
+
+struct Transcript {
+  std::string listing;
+  std::vector<Observation> observations;
+  std::vector<Choice> choices;
+  bool has_float32 = false;
+  bool may_fall_back = false;  // Something ran that compiled backward is allowed to hand to the eager engine.
+  bool has_calls = false, shares_grads = false;  // Together they allow it too: a call may hand on such a `.grad`.
+  int64_t passes = 0, failed_passes = 0;
+};
+
+/// What only a call on real tensors can do: observe, and perhaps meddle with the rest of the program.
+using SideEffect = std::function<void(const variable_list& grads)>;
+
+uint64_t scramble(uint64_t bits);
+
+class Scene {
+ public:
+  using Test = std::function<bool(const Tensor&)>;
+
+  Scene(const Structure& structure, uint64_t data_seed, Transcript& transcript);
+  Scene(const Scene&) = delete;
+  Scene& operator=(const Scene&) = delete;
+  ~Scene();
+
+  /// Runs one line of the listing, and observes the error if it throws. No statement's choices depend on how many
+  /// the earlier ones made, which keeps twins alike.
+  void statement(const std::function<void()>& body);
+  /// Adds a word to that line.
+  void note(std::string_view word);
+
+  // Structure.
+
+  /// From 0 to `count - 1`.
+  int64_t pick(int64_t count);
+  /// The same, and listed.
+  int64_t attribute(std::string_view name, int64_t count);
+  bool one_in(int64_t count) { return pick(count) == count - 1; }
+  /// Listed if true.
+  bool flag(std::string_view name, int64_t one_in_count);
+  /// A row of a table, listed by its `name`.
+  template <class Table>
+  const auto& row_of(const Table& table) {
+    const auto& row = table[pick(std::ssize(table))];
+    note(row.name);
+    return row;
+  }
+  Dtype pick_dtype();
+  std::vector<int64_t> pick_shape();
+
+  // Data.
+
+  /// From -1.5 to 1.5.
+  double real();
+  int64_t integer(int64_t bound);
+  Tensor indices(IntArrayRef sizes, int64_t bound);
+
+  // Tensors. Each is listed by its number.
+
+  /// A new one, in any layout.
+  Tensor fresh(IntArrayRef sizes, Dtype dtype);
+  /// One that exists and passes the test, more likely a recent one; or an undefined tensor.
+  Tensor existing(const Test& test);
+  /// Either, with this shape and dtype. It may share memory with any other.
+  Tensor like(IntArrayRef sizes, Dtype dtype);
+  /// Makes it one of those that exist.
+  void hold(const Tensor& tensor);
+  /// Lets go of those that have a history, so that only the graph holds them.
+  void drop_intermediates();
+
+  // Observing.
+
+  void observe(std::string text);
+  void observe(std::string_view name, const Tensor& tensor);
+  /// Each tensor that exists, and its `.grad`.
+  void observe_all();
+  /// Counts a backward pass, and observes its error and what it leaves.
+  void pass(const std::function<void()>& body);
+  void allow_fall_back() { transcript_.may_fall_back = true; }
+  void note_call() { transcript_.has_calls = true; }
+  void note_shared_grad() { transcript_.shares_grads = true; }
+
+  /// Whether the program may do what is likely to end a pass in an error.
+  bool is_reckless() const { return is_reckless_; }
+
+  std::vector<HookHandle> handles;
+  std::deque<SideEffect> side_effects;  // Those of custom functions, whose contexts cannot hold a closure.
+
+ private:
+  struct Acquaintance {
+    std::weak_ptr<engine::TensorImpl> impl;  // Weak, since a tensor that has one owner is treated differently.
+    int64_t first_version;
+  };
+
+  bool attempt(const std::function<void()>& body);
+  Tensor filled(IntArrayRef sizes, Dtype dtype);
+  void get_to_know(const Tensor& tensor);
+  std::string identity_of(const Tensor& tensor) const;
+
+  Structure structure_;
+  uint64_t data_state_;
+  Transcript& transcript_;
+  Choice next_choice_;
+  bool is_reckless_ = false;
+  variable_list tensors_;
+  std::vector<Acquaintance> known_;
+};
+
+}  // namespace astern::test

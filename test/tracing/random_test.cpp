@@ -1,0 +1,148 @@
+// Random programs must look the same to their user whether backward is eager or compiled.
+//
+// RANDOM_PROGRAMS_COUNT and RANDOM_PROGRAMS_FIRST set the seeds. The tags [reference] and [native] choose a back end:
+//
+//   RANDOM_PROGRAMS_COUNT=50000 build/test/random_programs_test '[reference]'
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "test/support/catch.h"
+#include "test/tracing/random_statements.h"
+
+namespace astern::test {
+namespace {
+
+constexpr int kTwins = 2;
+
+uint64_t setting(const char* name, uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+// Rounding errors are as large as the terms of a sum, which may then cancel.
+double tolerance_of(const Transcript& transcript) {
+  double largest = 1;
+  for (const Observation& observation : transcript.observations) {
+    for (const double value : observation.values)
+      largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  }
+  return largest * (transcript.has_float32 ? 1e-4 : 1e-11);
+}
+
+// Empty if there is none.
+std::string first_difference(const Transcript& eager, const Transcript& compiled) {
+  const auto is_close = [tolerance = tolerance_of(eager)](double a, double b) {
+    return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
+  };
+  const auto is_same = [&](const Observation& a, const Observation& b) {
+    return a.text == b.text && std::ranges::equal(a.values, b.values, is_close);
+  };
+  const auto [expected, actual] = std::ranges::mismatch(eager.observations, compiled.observations, is_same);
+  if (expected == eager.observations.end() && actual == compiled.observations.end()) return "";
+  const auto text = [](auto at, const Transcript& transcript) {
+    return at == transcript.observations.end() ? "the end" : fmt::format("{} {}", at->text, at->values);
+  };
+  return fmt::format("eager:    {}\ncompiled: {}", text(expected, eager), text(actual, compiled));
+}
+
+// An index that is out of range, for one, makes the course of a program depend on its data.
+bool take_the_same_course(const Transcript& a, const Transcript& b) {
+  return std::ranges::equal(a.observations, b.observations, {}, &Observation::text, &Observation::text);
+}
+
+// Sees new variants of a segment too, which `cache::stats()` does not count as misses.
+class CountingCompiler final : public Compiler {
+ public:
+  explicit CountingCompiler(std::shared_ptr<Compiler> inner) : inner_(std::move(inner)) {}
+  std::shared_ptr<const Program> compile(const Graph& graph) override { return ++count, inner_->compile(graph); }
+
+  int64_t count = 0;
+
+ private:
+  std::shared_ptr<Compiler> inner_;
+};
+
+class Campaign {
+ public:
+  explicit Campaign(std::shared_ptr<Compiler> compiler)
+      : compiler_(std::make_shared<CountingCompiler>(std::move(compiler))) {
+    set_log_sink([this](LogLevel, std::string_view, std::string_view line) { warnings_.append(line).append("\n"); });
+  }
+  Campaign(const Campaign&) = delete;
+  Campaign& operator=(const Campaign&) = delete;
+  ~Campaign() { set_log_sink(nullptr); }
+
+  void run(uint64_t default_count) {
+    const uint64_t first = setting("RANDOM_PROGRAMS_FIRST", 0), count = setting("RANDOM_PROGRAMS_COUNT", default_count);
+    cache::clear();
+    for (uint64_t seed = first; seed < first + count; ++seed) {
+      // The other half of each thousand meets the programs of the seeds before it.
+      if (seed % 1000 < 100 || seed % 1000 >= 600) cache::clear();
+      try_program(seed);
+    }
+    fmt::print("{} programs and {} twins: {} compiled passes, {} threw, {} hits, {} misses, {} fall-backs\n", count,
+               count * kTwins, passes_, failed_passes_, total_.hits, total_.misses, total_.fallbacks);
+    CHECK(total_.hits > 0);
+  }
+
+ private:
+  void try_program(uint64_t seed) {
+    const Transcript cold = compare({seed}, 0, "cold");
+    const int64_t compiled_before = compiler_->count;
+    const Transcript warm = compare({seed}, 1, "warm");
+    // Only a trace that ends in an error is not cached.
+    if (take_the_same_course(cold, warm) && compiler_->count - compiled_before > warm.failed_passes) {
+      FAIL_CHECK(fmt::format("seed {} compiled again for new data: {}\n{}", seed, cache::last_miss(), warm.listing));
+    }
+    for (uint64_t twin = 0; twin < kTwins; ++twin) {
+      compare({seed, warm.choices[scramble(seed * kTwins + twin) % warm.choices.size()]}, 2, "twin");
+    }
+  }
+
+  // Returns what eager did.
+  Transcript compare(const Structure& structure, uint64_t data_seed, std::string_view which) {
+    INFO("seed " << structure.seed << ", " << which);
+    const EagerAutograd by_default;
+    Transcript eager = run_random_program(structure, data_seed);
+
+    warnings_.clear();
+    const cache::Stats before = cache::stats();
+    const CompiledAutograd compiling({.compiler = compiler_, .verify = structure.seed % 4 == 0});
+    std::string trouble;
+    try {
+      trouble = first_difference(eager, run_random_program(structure, data_seed));
+    } catch (const std::exception& error) {
+      trouble = fmt::format("only compiled throws: {}", error.what());
+    }
+    const cache::Stats after = cache::stats();
+    const bool may_fall_back = eager.may_fall_back || (eager.has_calls && eager.shares_grads);
+    if (trouble.empty() && after.fallbacks > before.fallbacks && !may_fall_back) trouble = "it fell back";
+    if (!trouble.empty()) FAIL_CHECK(fmt::format("{}\n{}{}", trouble, eager.listing, warnings_));
+
+    passes_ += eager.passes;
+    failed_passes_ += eager.failed_passes;
+    total_.hits += after.hits - before.hits;
+    total_.misses += after.misses - before.misses;
+    total_.fallbacks += after.fallbacks - before.fallbacks;
+    return eager;
+  }
+
+  std::shared_ptr<CountingCompiler> compiler_;
+  std::string warnings_;
+  int64_t passes_ = 0, failed_passes_ = 0;
+  cache::Stats total_;
+};
+
+TEST_CASE("random programs behave alike eager and compiled on the reference back end", "[reference]") {
+  Campaign(reference_compiler()).run(300);
+}
+
+TEST_CASE("random programs behave alike eager and compiled natively", "[native]") {
+  Campaign(native_compiler()).run(20);
+}
+
+}  // namespace
+}  // namespace astern::test
