@@ -1,10 +1,12 @@
 dependencies += dependency('boost', version: '>=1.81', include_type: 'system')
+cpp.has_header('dlpack/dlpack.h', required: true)
 
 sources += files(
   'accumulate_grad.cpp',
   'anomaly.cpp',
   'backward.cpp',
   'differentiable.cpp',
+  'dlpack.cpp',
   'formula_node.cpp',
   'function.cpp',
   'function_context.cpp',

@@ -9,6 +9,7 @@
 #include "astern/core/threads.h"
 #include "astern/core/utility.h"
 #include "astern/engine/autograd.h"
+#include "astern/engine/dlpack.h"
 #include "astern/engine/function.h"
 #include "astern/engine/gradcheck.h"
 #include "astern/engine/modes.h"

@@ -1,6 +1,10 @@
 // astern under LibTorch's names, for programs that are to build unchanged. Every other header here is this one.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "astern needs C++20: compile with -std=c++20 or later"
+#endif
+
 // Programs use these without including them, since LibTorch's headers do.
 #include <algorithm>
 #include <array>

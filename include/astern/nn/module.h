@@ -11,9 +11,21 @@
 
 #include "astern/engine/tensor.h"
 #include "astern/nn/module_holder.h"
+#include "astern/nn/named_tensors.h"
 #include "astern/nn/ordered_dict.h"
 
+namespace astern::serialize {
+class InputArchive;
+class OutputArchive;
+}  // namespace astern::serialize
+
 namespace astern::nn {
+
+/// What `load_state_dict` passed over: the module's keys that had no value, and the keys that the module lacks.
+struct IncompatibleKeys {
+  std::vector<std::string> missing_keys;
+  std::vector<std::string> unexpected_keys;
+};
 
 /// A layer or a model: named parameters, buffers and child modules. A derived class registers those in its constructor,
 /// and has a `forward` of any signature. Changing a module while another thread uses it needs the caller's own lock.
@@ -104,6 +116,19 @@ class Module : public std::enable_shared_from_this<Module> {
 
   /// Makes every parameter's gradient undefined, or else fills those that exist with zeros.
   virtual void zero_grad(bool set_to_none = true);
+
+  // Saving and loading. Loading copies into the tensors that are there, so handles, hooks, optimisers and ties stay
+  // valid. One name is enough for tied tensors. A load that fails changes nothing, and lists the keys at fault.
+
+  /// Parameters and buffers, detached but not copied.
+  OrderedDict<std::string, Tensor> state_dict() const;
+  /// Shapes must match. Unless `strict`, keys may be missing or extra.
+  IncompatibleKeys load_state_dict(const NamedTensors& state, bool strict = true);
+  /// These pass through each child's own. `load` leaves the keys that it has no use for to the caller.
+  virtual void save(serialize::OutputArchive& archive) const;
+  virtual void load(serialize::InputArchive& archive);
+  /// Whether a parent's `save` and `load` include this module.
+  virtual bool is_serializable() const { return true; }
 
   /// This module as an `M`, which is a module's class or its holder's; null if it is something else.
   template <class M>

@@ -9,6 +9,11 @@
 
 #include "astern/engine/tensor.h"
 
+namespace astern::serialize {
+class InputArchive;
+class OutputArchive;
+}  // namespace astern::serialize
+
 namespace astern::optim {
 
 struct Field;
@@ -21,7 +26,13 @@ class OptimizerParamState {
   /// The copy shares its tensors with the original.
   virtual std::unique_ptr<OptimizerParamState> clone() const = 0;
 
+  /// A class of your own overrides these two to be saved and loaded.
+  virtual void serialize(astern::serialize::InputArchive& archive);
+  virtual void serialize(astern::serialize::OutputArchive& archive) const;
+
  private:
+  friend class Optimizer;
+
   /// The members that are saved, for the library's own optimisers.
   virtual std::vector<Field> fields();
 };
@@ -44,6 +55,10 @@ class OptimizerOptions {
   /// The learning rate. These throw unless they are overridden.
   virtual double get_lr() const;
   virtual void set_lr(double lr);
+
+  /// A class of your own overrides these two to be saved and loaded.
+  virtual void serialize(astern::serialize::InputArchive& archive);
+  virtual void serialize(astern::serialize::OutputArchive& archive) const;
 
  private:
   friend class Optimizer;
@@ -113,6 +128,11 @@ class Optimizer {
 
   /// The number of parameters in all groups.
   size_t size() const;
+
+  /// Each group's options and each parameter's state. `load` throws, changing nothing, unless the groups have the saved
+  /// kind of options and the saved shapes.
+  virtual void save(serialize::OutputArchive& archive) const;
+  virtual void load(serialize::InputArchive& archive);
 
   std::vector<OptimizerParamGroup>& param_groups() { return param_groups_; }
   const std::vector<OptimizerParamGroup>& param_groups() const { return param_groups_; }

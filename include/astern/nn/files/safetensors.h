@@ -1,0 +1,23 @@
+// Files of named tensors, which Python's `safetensors` package reads and writes too.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "astern/nn/named_tensors.h"
+
+namespace astern::safetensors {
+
+using Metadata = std::map<std::string, std::string>;
+
+/// New contiguous tensors. float16 and bfloat16 become float32; int8, int16 and uint16 become int32; uint32 becomes
+/// int64. Throws, naming the file and the cause, if it is damaged or holds another dtype.
+std::map<std::string, Tensor> load_file(const std::string& path);
+
+/// Reads only the header.
+Metadata load_metadata(const std::string& path);
+
+/// Replaces the file in one step: after a failure or a crash it is as it was. Names and metadata must be UTF-8.
+void save_file(const NamedTensors& tensors, const std::string& path, const Metadata& metadata = {});
+
+}  // namespace astern::safetensors

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace astern::files {
+
+/// Bytes to be read in order. How many there are is known first, so that any size that they claim can be checked.
+class Input {
+ public:
+  explicit Input(const std::string& path);
+  explicit Input(std::istream& stream);
+  Input(std::string bytes, std::string name);
+  ~Input();
+
+  /// What errors call it.
+  const std::string& name() const { return name_; }
+  /// Whether other data may follow the file that is being read.
+  bool is_stream() const { return is_stream_; }
+  int64_t remaining() const { return remaining_; }
+
+  void read(void* target, int64_t count);
+  [[noreturn]] void refuse(std::string_view cause) const;
+
+ private:
+  void measure();
+
+  std::string name_;
+  bool is_stream_ = false;
+  std::unique_ptr<std::streambuf> owned_;
+  std::streambuf* bytes_ = nullptr;
+  int64_t remaining_ = 0;
+};
+
+}  // namespace astern::files

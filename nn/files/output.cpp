@@ -1,0 +1,111 @@
+#include "nn/files/output.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <tuple>
+
+#include "core/check.h"
+
+namespace astern::files {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Gives the result of a system call that has succeeded.
+template <class Result>
+Result checked(Result result) {
+  if (result < 0) throw std::system_error(errno, std::generic_category());
+  return result;
+}
+
+class Descriptor {
+ public:
+  Descriptor(const fs::path& path, int flags, mode_t mode = 0) : number_(open(path.c_str(), flags | O_CLOEXEC, mode)) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  /// Negative if the file did not open.
+  int number() const { return number_; }
+
+  void operator()(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t count = write(number_, bytes.data(), bytes.size());
+      if (count >= 0 || errno != EINTR) bytes.remove_prefix(checked(count));
+    }
+  }
+
+ private:
+  int number_;
+};
+
+// The last link may lead to a file that does not exist yet. The caller's `stat` has ruled out a loop.
+fs::path follow_links(fs::path path) {
+  while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+  return path;
+}
+
+void keep_permissions(const Descriptor& file, const struct stat& old) {
+  // Only root may give a file away, and some file systems have no permissions. Neither is a reason to lose a save.
+  if (fchown(file.number(), old.st_uid, old.st_gid) != 0) std::ignore = fchown(file.number(), -1, old.st_gid);
+  fchmod(file.number(), old.st_mode & ACCESSPERMS);
+}
+
+// Returns false if `draft` is taken, as it may be after a crash. `old` is null if there is no file yet.
+bool write_and_rename(const fs::path& draft, const fs::path& target, const struct stat* old,
+                      FunctionRef<void(Output)> write) {
+  const Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL, old != nullptr ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  if (file.number() < 0 && errno == EEXIST) return false;
+  checked(file.number());
+  try {
+    if (old != nullptr) keep_permissions(file, *old);
+    write(file);
+    checked(fsync(file.number()));
+    fs::rename(draft, target);
+  } catch (...) {
+    unlink(draft.c_str());
+    throw;
+  }
+  return true;
+}
+
+void replace_regular_file(const fs::path& target, const struct stat* old, FunctionRef<void(Output)> write) {
+  // Renaming asks only for the folder's permission.
+  if (old != nullptr) checked(faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS));
+
+  static std::atomic<uint64_t> drafts = 0;
+  const fs::path folder = target.parent_path();
+  while (!write_and_rename(folder / fmt::format(".astern-{}-{}.tmp", getpid(), drafts++), target, old, write)) {
+  }
+  // So that the new name survives a power cut. The file is already replaced, so a failure here is not reported.
+  fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number());
+}
+
+}  // namespace
+
+void replace_file(const std::string& path, FunctionRef<void(Output)> write) {
+  try {
+    struct stat old{};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    if (!exists && errno != ENOENT) checked(-1);
+    if (exists && !S_ISREG(old.st_mode)) {
+      const Descriptor file(path, O_WRONLY);
+      checked(file.number());
+      write(file);
+    } else {
+      replace_regular_file(follow_links(fs::absolute(path)), exists ? &old : nullptr, write);
+    }
+  } catch (const std::system_error& error) {
+    fail("cannot save {}: {}", path, error.code().message());
+  }
+}
+
+}  // namespace astern::files

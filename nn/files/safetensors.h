@@ -1,0 +1,21 @@
+// Whole safetensors files, from any input and to any output.
+#pragma once
+
+#include "astern/nn/files/safetensors.h"
+#include "nn/files/header.h"
+#include "nn/files/output.h"
+
+namespace astern::files {
+
+struct Contents {
+  std::map<std::string, Tensor> tensors;
+  safetensors::Metadata metadata;
+};
+
+/// Reads what follows the header.
+std::map<std::string, Tensor> read_tensors(const Header& header, Input& input);
+
+/// Gives `output` nothing unless the names and the metadata can be stored.
+void write_contents(const Contents& contents, Output output);
+
+}  // namespace astern::files
