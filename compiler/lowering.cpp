@@ -85,10 +85,12 @@ class NestBuilder {
 Launch lower_library_call(const Node& node, Value value) {
   SmallVector<const Region*, 3> regions;
   for (const Operand& operand : node.operands) regions.push_back(&operand.region);
-  Launch launch{{value}, {}, as_library_call(node, regions)};
-  for (const Operand& operand : node.operands) launch.accesses.push_back({operand.value, operand.region, false, false});
-  launch.accesses.push_back({value, node.result(), true, false});
-  return launch;
+  std::vector<Access> accesses;
+  accesses.reserve(node.operands.size() + 1);
+  for (const Operand& operand : node.operands) accesses.push_back({operand.value, operand.region, false, false});
+  accesses.push_back({value, node.result(), true, false});
+  const kernels::LibraryCall call = as_library_call(node, regions);  // Moving it trips a false warning in GCC 12.
+  return {{value}, std::move(accesses), call};
 }
 
 }  // namespace
