@@ -24,5 +24,6 @@ sources += files(
   'recorder.cpp',
   'runner.cpp',
   'schedule.cpp',
+  'table.cpp',
   'text.cpp',
 )

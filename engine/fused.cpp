@@ -24,6 +24,8 @@ std::vector<Tensor> run_plainly(FusedBody body, const Needs& needs) {
   return body(NeedsReader(tensors.data(), needs.attributes.data()));
 }
 
+}  // namespace
+
 std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Array> inputs) {
   variable_list tensors(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -37,8 +39,6 @@ std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Ar
   }
   return results;
 }
-
-}  // namespace
 
 std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
   if (compiler::Recorder::active() != nullptr ||

@@ -11,7 +11,20 @@
 namespace astern::engine {
 
 using FusedBody = std::vector<Tensor> (*)(NeedsReader needs);
+
+template <class Body, class... Added>
+std::vector<Tensor> fused_body(NeedsReader reader) {
+  if constexpr (std::is_void_v<std::invoke_result_t<Body, NeedsReader::Given<Added>...>>) {
+    reader.call<Body, Added...>();
+    return {};
+  } else {
+    return {reader.call<Body, Added...>()};
+  }
+}
+
 std::vector<Tensor> run_fused(FusedBody body, const Needs& needs);
+/// Calls the body with `inputs` in place of the operands.
+std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Array> inputs);
 
 /// Means `body(needs...)`; see `Needs`. It returns a Tensor, a vector of them, or nothing. Unless a backward graph has
 /// to be recorded, its ops are fused, and `body` itself runs only once for each set of attributes and layouts. It reads
@@ -21,16 +34,7 @@ auto fused(Body /*body*/, const Added&... needs) {
   using Result = std::invoke_result_t<Body, NeedsReader::Given<Added>...>;
   Needs list;
   (list.add(needs), ...);
-  [[maybe_unused]] std::vector<Tensor> results = run_fused(
-      [](NeedsReader reader) -> std::vector<Tensor> {
-        if constexpr (std::is_void_v<Result>) {
-          reader.call<Body, Added...>();
-          return {};
-        } else {
-          return {reader.call<Body, Added...>()};
-        }
-      },
-      list);
+  [[maybe_unused]] std::vector<Tensor> results = run_fused(fused_body<Body, Added...>, list);
   if constexpr (std::is_same_v<Result, Tensor>) {
     return std::move(results[0]);
   } else if constexpr (!std::is_void_v<Result>) {

@@ -5,6 +5,7 @@ sources += files(
   'accumulate_grad.cpp',
   'anomaly.cpp',
   'backward.cpp',
+  'batch.cpp',
   'differentiable.cpp',
   'dlpack.cpp',
   'formula_node.cpp',

@@ -21,10 +21,22 @@ struct Written {
 };
 inline Written written(const Tensor& tensor) { return {&tensor}; }
 
+/// Makes a Scalar an attribute.
+struct Keyed {
+  Scalar value;
+};
+
+/// A Scalar's value as it lies in memory.
+inline int64_t bits_of(const Scalar& value) {
+  return value.isFloatingPoint() ? std::bit_cast<int64_t>(value.toDouble()) : value.toLong();
+}
+
 /// A list of values, each of which reaches the formula in one of two ways:
 ///
 ///   Tensor, save_result, Scalar     as a Tensor. In a trace it is an input, so its value may change.
 ///   integers, bools, enums, double  as themselves. They are attributes: part of the signature.
+///   pointers to static constants    the same.
+///   Keyed                           as a Scalar; also an attribute.
 ///   lists of int64_t                as an IntArrayRef; also an attribute.
 ///
 /// Tensors are borrowed.
@@ -46,6 +58,11 @@ struct Needs {
   void add(T value) {
     attributes.push_back(static_cast<int64_t>(value));
   }
+  template <class T>
+  void add(const T* constant) {
+    attributes.push_back(reinterpret_cast<intptr_t>(constant));
+  }
+  void add(const Keyed& keyed) { attributes.append({static_cast<int64_t>(keyed.value.type()), bits_of(keyed.value)}); }
   void add(IntArrayRef list) {
     attributes.push_back(std::ssize(list));
     attributes.append(list);
@@ -70,20 +87,28 @@ class NeedsReader {
 
  private:
   template <class T>
-  static constexpr bool kIsValue = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+  static constexpr bool kIsValue = std::is_scalar_v<T>;
   template <class T>
   static constexpr bool kIsList = !kIsValue<T> && std::is_convertible_v<const T&, IntArrayRef>;
 
  public:
   /// What a formula gets for a value that was added as a `T`.
   template <class T>
-  using Given = std::conditional_t<kIsValue<T>, T, std::conditional_t<kIsList<T>, IntArrayRef, const Tensor&>>;
+  using Given = std::conditional_t<
+      kIsValue<T>, T,
+      std::conditional_t<kIsList<T>, IntArrayRef, std::conditional_t<std::is_same_v<T, Keyed>, Scalar, const Tensor&>>>;
 
  private:
   template <class T>
   Given<T> next() {
     if constexpr (std::is_floating_point_v<T>) {
       return static_cast<T>(std::bit_cast<double>(*attributes_++));
+    } else if constexpr (std::is_pointer_v<T>) {
+      return std::bit_cast<T>(*attributes_++);
+    } else if constexpr (std::is_same_v<T, Keyed>) {
+      const auto type = static_cast<Dtype>(*attributes_++);
+      const int64_t bits = *attributes_++;
+      return type == kFloat64 ? Scalar(std::bit_cast<double>(bits)) : type == kBool ? Scalar(bits != 0) : Scalar(bits);
     } else if constexpr (kIsValue<T>) {
       return static_cast<T>(*attributes_++);
     } else if constexpr (kIsList<T>) {

@@ -49,6 +49,15 @@ class Backend {
   /// As `prepare(work)->run(buffers)`, but cheap enough for each eager op.
   virtual void run(const LoopNest& nest, ArrayRef<Buffer> buffers) { prepare(nest)->run(buffers); }
   virtual void run(const LibraryCall& call, ArrayRef<Buffer> buffers) { prepare(call)->run(buffers); }
+
+  /// Runs a nest of one loop, which cannot fault, once for each of `lengths`, with that extent and the next row of
+  /// `table`. No length is 0, and what one row writes no other touches.
+  virtual void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) {
+    for (size_t row = 0; row < lengths.size(); ++row) {
+      nest.extents[0] = lengths[row];
+      run(nest, table.slice(row * nest.num_accesses, nest.num_accesses));
+    }
+  }
 };
 
 /// Generated vector code on several threads, and oneDNN.

@@ -10,6 +10,7 @@
 #include "astern/core/utility.h"
 #include "astern/engine/autograd.h"
 #include "astern/engine/dlpack.h"
+#include "astern/engine/foreach.h"
 #include "astern/engine/function.h"
 #include "astern/engine/gradcheck.h"
 #include "astern/engine/modes.h"

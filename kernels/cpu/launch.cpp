@@ -175,4 +175,37 @@ void launch(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffe
   Launch(code, arrangement, buffers).run();
 }
 
+void launch_each(const NestCode& code, const Arrangement& arrangement, IntArrayRef lengths, ArrayRef<Buffer> table) {
+  const size_t width = arrangement.structure.motions.size();
+  ASTERN_ASSERT(arrangement.structure.num_loops == 1 && table.size() == lengths.size() * width);
+  // A long row is shared among the threads by itself. The short ones are dealt out whole.
+  const auto is_long = [](int64_t length) { return length >= 2 * kLeastPointsPerPiece; };
+  int64_t total = 0;
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    if (is_long(lengths[row])) {
+      launch(code, {arrangement.structure, {lengths[row]}, arrangement.strides}, table.slice(row * width, width));
+    } else {
+      total += lengths[row];
+    }
+  }
+
+  const double cost = static_cast<double>(total) * static_cast<double>(code.cost_per_point);
+  const auto threads = static_cast<int64_t>(std::clamp<double>(cost / kCostPerThread, 1, usable_threads()));
+  const auto run_share = [&](int64_t share) {
+    const auto [begin, end] = part_of(total, 1, share, threads);
+    const int64_t zero = 0;
+    int64_t start = 0;
+    for (size_t row = 0; row < lengths.size() && start < end; ++row) {
+      const int64_t& length = lengths[row];
+      if (is_long(length)) continue;
+      if (start >= begin) {
+        Arguments arguments{&table[row * width], arrangement.strides.data(), &length, &zero, &length, {}, {}};
+        ASTERN_ASSERT((*code.function)(&arguments));
+      }
+      start += length;
+    }
+  };
+  threads == 1 ? run_share(0) : parallel_for(threads, threads, run_share);
+}
+
 }  // namespace astern::kernels::cpu

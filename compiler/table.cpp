@@ -1,0 +1,93 @@
+#include "compiler/table.h"
+
+#include "cache/lru.h"
+#include "compiler/graph.h"
+#include "compiler/schedule.h"
+#include "core/check.h"
+
+namespace astern::compiler {
+namespace {
+
+using Shape = Column::Shape;
+using Space = Location::Space;
+
+constexpr int64_t kMostKernels = 1024;
+constexpr int64_t kTracedLength = 1009;  // A prime, so that no pass can split the loop.
+
+}  // namespace
+
+std::shared_ptr<const TableKernel> TableKernel::find(IntArrayRef key, ArrayRef<Column> columns, CompositeBody body) {
+  static constexpr cache::Field kKey{"key"}, kColumns{"columns"};
+  static cache::Lru& kernels = *new cache::Lru(kMostKernels);
+  cache::Signature signature;
+  signature.add(kKey, key);
+  signature.add(kColumns);
+  for (const auto& [shape, dtype] : columns)
+    signature.extend({static_cast<int64_t>(shape), static_cast<int64_t>(dtype)});
+
+  auto kernel = std::static_pointer_cast<const TableKernel>(kernels.find(signature));
+  if (kernel == nullptr) {
+    auto fresh = std::make_shared<TableKernel>();
+    if (!fresh->build(columns, body)) fresh->sources_.clear();
+    kernels.insert(signature, kernel = std::move(fresh));
+  }
+  return kernel->sources_.empty() ? nullptr : kernel;
+}
+
+bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
+  std::vector<int32_t> column_of_input;
+  std::shared_ptr<const Dataflow> dataflow;
+  try {
+    Recorder recorder;
+    std::vector<Array> fakes(columns.size());
+    for (int32_t i = 0; i < std::ssize(columns); ++i) {
+      const auto [shape, dtype] = columns[i];
+      if (shape == Shape::kAbsent) continue;
+      const Layout layout = shape == Shape::kFlat ? Layout::contiguous(kTracedLength) : Layout();
+      fakes[i] = {recorder.input(dtype, layout.numel()), dtype, layout};
+      column_of_input.push_back(i);
+    }
+    std::vector<Storage*> outputs;
+    for (const Array& result : body(fakes)) {
+      result_ = {result.dim() == 0 ? Shape::kSingle : Shape::kFlat, result.dtype()};
+      outputs.push_back(result.storage().get());
+    }
+    dataflow = recorder.finish(outputs);
+  } catch (const Untraceable&) {
+    return false;
+  }
+
+  if (can_fault(*dataflow)) return false;
+
+  // The reference back end generates no code, and only the plan is wanted.
+  const Schedule schedule(*dataflow, kernels::reference_backend());
+  const MemoryPlan& plan = schedule.plan();
+  const auto* nest = plan.launches.size() == 1 ? std::get_if<kernels::LoopNest>(&plan.launches[0].work) : nullptr;
+  if (nest == nullptr || nest->extents != Dims{kTracedLength} || plan.arena_bytes > 0) return false;
+  nest_ = *nest;
+  constants_ = plan.constants;
+  for (const Access& access : plan.launches[0].accesses) {
+    if (access.value == kNoValue || !access.is_exact || access.region.offset != 0) return false;
+    const auto [space, index, offset] = plan.locations[access.value];
+    const int32_t column = space == Space::kInput    ? column_of_input[index]
+                           : space == Space::kOutput ? static_cast<int32_t>(columns.size())
+                                                     : -1;
+    sources_.push_back({column, offset, access.region.strides[0] != 0});
+  }
+  return true;
+}
+
+void TableKernel::run(IntArrayRef lengths, ArrayRef<void*> table) const {
+  const size_t width = table.size() / lengths.size();
+  auto* constants = reinterpret_cast<char*>(const_cast<int64_t*>(constants_.data()));  // No kernel writes there.
+  std::vector<kernels::Buffer> buffers;
+  buffers.reserve(lengths.size() * sources_.size());
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    for (const auto& [column, offset, moves] : sources_) {
+      buffers.push_back({column >= 0 ? table[row * width + column] : constants + offset, moves ? lengths[row] : 1});
+    }
+  }
+  kernels::cpu_backend().run_each(nest_, lengths, buffers);
+}
+
+}  // namespace astern::compiler

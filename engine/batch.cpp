@@ -1,0 +1,214 @@
+#include "engine/batch.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/prim.h"
+#include "compiler/recorder.h"
+#include "engine/history.h"
+#include "engine/in_place.h"
+#include "engine/thread_state.h"
+
+namespace astern::engine {
+namespace {
+
+using compiler::Column;
+using Operand = Needs::Operand;
+using Shape = Column::Shape;
+
+// An operand's kind is its column, and what it is to the body.
+constexpr int kDtypeShift = 8, kRoleShift = 16;
+
+int64_t kind_of(Shape shape, Dtype dtype, Operand::Kind role) {
+  return static_cast<int64_t>(shape) | static_cast<int64_t>(dtype) << kDtypeShift |
+         static_cast<int64_t>(role) << kRoleShift;
+}
+
+Column column_of(int64_t kind) { return {static_cast<Shape>(kind), static_cast<Dtype>(kind >> kDtypeShift)}; }
+
+// Null for a Scalar, and for an undefined tensor.
+TensorImpl* tensor_in(const Operand& operand) { return operand.tensor ? operand.tensor->impl().get() : nullptr; }
+TensorImpl* written_by(const Operand& operand) {
+  return operand.kind == Operand::Kind::kWritten ? tensor_in(operand) : nullptr;
+}
+
+// Finds out quickly that most storages are not in a set.
+class StorageFilter {
+ public:
+  explicit StorageFilter(size_t count) : slots_(std::bit_ceil(4 * count + 1)) {}
+
+  // Returns whether it was there already.
+  bool insert(const Storage* storage) { return std::exchange(slot_of(storage), storage) != nullptr; }
+  bool contains(const Storage* storage) { return slot_of(storage) != nullptr; }
+
+ private:
+  const Storage*& slot_of(const Storage* storage) {
+    constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+    size_t at = reinterpret_cast<uintptr_t>(storage) * kGoldenRatio >> 32;
+    while (slots_[at &= slots_.size() - 1] != nullptr && slots_[at] != storage) ++at;
+    return slots_[at];
+  }
+
+  std::vector<const Storage*> slots_;
+};
+
+// Whether a written tensor's storage is used twice, or any is borrowed and so may lie anywhere.
+bool may_overlap(ArrayRef<Operand> operands, size_t num_written) {
+  StorageFilter written(num_written);
+  for (const Operand& operand : operands) {
+    if (const TensorImpl* impl = written_by(operand); impl && written.insert(impl->array.storage().get())) return true;
+  }
+  return std::ranges::any_of(operands, [&](const Operand& operand) {
+    const TensorImpl* impl = tensor_in(operand);
+    if (impl == nullptr) return false;
+    const Storage* storage = impl->array.storage().get();
+    return storage->is_borrowed() || (!written_by(operand) && written.contains(storage));
+  });
+}
+
+}  // namespace
+
+void Batch::add_call(FusedBody body, const Needs& needs) {
+  const Array* model = nullptr;
+  bool is_regular = true;
+  SmallVector<int64_t, 8> kinds;
+  for (const Operand& operand : needs.operands) {
+    const TensorImpl* impl = tensor_in(operand);
+    if (impl == nullptr) {
+      kinds.push_back(kind_of(operand.tensor ? Shape::kAbsent : Shape::kSingle, operand.number.type(), operand.kind));
+      continue;
+    }
+    const Array& array = impl->array;
+    const bool is_flat = array.dim() > 0;
+    kinds.push_back(kind_of(is_flat ? Shape::kFlat : Shape::kSingle, array.dtype(), operand.kind));
+    if (is_flat && model == nullptr) {
+      model = &array;
+      is_regular &= array.numel() > 0 && array.layout().is_dense();
+    } else if (is_flat) {
+      is_regular &= array.sizes() == model->sizes() && array.strides() == model->strides();
+    }
+    is_regular &= !impl->is_number && !array.is_fake();
+    num_written_ += operand.kind == Operand::Kind::kWritten;
+    has_history_ |= operand.tensor->requires_grad();
+  }
+  if (!is_regular || model == nullptr) kinds.clear();
+
+  const auto is_alike = [&](const Group& group) {
+    return group.body == body && group.kinds == kinds && group.attributes == needs.attributes;
+  };
+  // Only the latest groups are tried, so that calls which all differ take linear time.
+  constexpr size_t kMostTries = 16;
+  size_t group = groups_.size();
+  const size_t oldest = group - std::min(group, kMostTries);
+  while (group > oldest && !is_alike(groups_[group - 1])) --group;
+  if (group == oldest) {
+    groups_.push_back({body, needs.attributes, kinds, needs.operands.size()});
+    group = groups_.size();
+  }
+  if (calls_.empty()) operands_.reserve(calls_.capacity() * needs.operands.size());
+  groups_[group - 1].calls.push_back(static_cast<uint32_t>(calls_.size()));
+  calls_.push_back({static_cast<uint32_t>(group - 1), static_cast<uint32_t>(operands_.size()), model});
+  for (const Operand& operand : needs.operands) operands_.push_back(operand);
+}
+
+variable_list Batch::run() {
+  const bool records_graph = has_history_ && is_recording_graph();
+  for (const Call& call : calls_) {
+    const ArrayRef<Operand> operands = operands_of(call);
+    for (const Operand& operand : operands) {
+      const TensorImpl* impl = written_by(operand);
+      if (impl == nullptr) continue;
+      // A regular call's tensors are dense, so only inference mode can be in the way.
+      if (impl->is_inference || groups_[call.group].kinds.empty()) check_writable("in-place update", *operand.tensor);
+      if (records_graph && operand.tensor->requires_grad()) check_can_record_change("in-place update", *operand.tensor);
+    }
+  }
+
+  variable_list results;
+  if (records_graph || compiler::Recorder::active() != nullptr || has_overlap()) {
+    for (uint32_t call = 0; call < calls_.size(); ++call) run_alone(call, results);
+    return results;
+  }
+  for (Group& group : groups_) find_kernel(group);
+  for (const Group& group : groups_) {
+    if (group.kernel) continue;
+    for (const uint32_t call : group.calls) run_alone(call, results);
+  }
+  for (const Group& group : groups_) {
+    if (group.kernel) launch(group, results);
+  }
+  return results;
+}
+
+ArrayRef<Operand> Batch::operands_of(const Call& call) const {
+  return {operands_.data() + call.first_operand, groups_[call.group].num_operands};
+}
+
+Needs Batch::needs_of(const Call& call) const { return {operands_of(call), groups_[call.group].attributes}; }
+
+bool Batch::has_overlap() const {
+  if (num_written_ == 0 || !may_overlap(operands_, num_written_)) return false;
+  std::vector<std::pair<Footprint, bool>> uses;
+  for (const Operand& operand : operands_) {
+    const TensorImpl* impl = tensor_in(operand);
+    if (impl != nullptr && impl->array.numel() > 0) uses.emplace_back(impl->array, written_by(operand) != nullptr);
+  }
+  std::ranges::sort(uses, {}, [](const auto& use) { return use.first.begin; });
+  uintptr_t used_to = 0, written_to = 0;
+  for (const auto& [footprint, is_written] : uses) {
+    if (footprint.begin < (is_written ? used_to : written_to)) return true;
+    used_to = std::max(used_to, footprint.end);
+    if (is_written) written_to = std::max(written_to, footprint.end);
+  }
+  return false;
+}
+
+void Batch::find_kernel(Group& group) const {
+  if (group.kinds.empty()) return;
+  SmallVector<int64_t, 24> key{reinterpret_cast<intptr_t>(group.body), static_cast<int64_t>(get_default_dtype())};
+  key.append(group.kinds);
+  key.append(group.attributes);
+  SmallVector<Column, 8> columns;
+  for (const int64_t kind : group.kinds) columns.push_back(column_of(kind));
+  const Needs needs = needs_of(calls_[group.calls[0]]);
+  group.kernel = compiler::TableKernel::find(
+      key, columns, [&](ArrayRef<Array> fakes) { return run_on_arrays(group.body, needs, fakes); });
+}
+
+void Batch::launch(const Group& group, variable_list& results) const {
+  const std::optional<Column>& result = group.kernel->result();
+  if (result) results.resize(calls_.size());
+  std::vector<int64_t> lengths, numbers;
+  std::vector<void*> table;
+  lengths.reserve(group.calls.size());
+  table.reserve(group.calls.size() * (group.num_operands + 1));
+  numbers.reserve(table.capacity());  // The table points into it.
+
+  for (const uint32_t index : group.calls) {
+    const Call& call = calls_[index];
+    lengths.push_back(call.model->numel());
+    for (const Operand& operand : operands_of(call)) {
+      if (TensorImpl* impl = tensor_in(operand)) {
+        table.push_back(impl->array.data());
+        if (operand.kind == Operand::Kind::kWritten) ++*impl->version;
+      } else {
+        table.push_back(&numbers.emplace_back(bits_of(operand.number)));
+      }
+    }
+    if (!result) continue;
+    const Layout& like = call.model->layout();
+    results[index] =
+        wrap(prim::empty(result->dtype, result->shape == Shape::kFlat ? Layout{like.sizes, like.strides} : Layout()));
+    table.push_back(array_of(results[index]).data());
+  }
+  group.kernel->run(lengths, table);
+}
+
+void Batch::run_alone(uint32_t call, variable_list& results) const {
+  variable_list own = run_fused(groups_[calls_[call].group].body, needs_of(calls_[call]));
+  if (own.empty()) return;
+  results.resize(calls_.size());
+  results[call] = std::move(own[0]);
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,60 @@
+// Many calls of `fused` at the price of a few launches: what foreach ops and optimisers are made of.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/table.h"
+#include "engine/fused.h"
+
+namespace astern::engine {
+
+/// Collects calls, and runs them as if one by one, in order. Those with the same body, attributes and dtypes share one
+/// launch if their tensors are dense and laid out alike, 0-dim ones apart.
+class Batch {
+ public:
+  explicit Batch(size_t expected_calls = 0) { calls_.reserve(expected_calls); }
+
+  /// As `fused`. The body works element by element, perhaps ending in a reduction of all, and pays no heed to shapes.
+  /// It returns one Tensor, or nothing. Tensors are borrowed until `run` returns.
+  template <class Body, class... Added>
+  void add(Body /*body*/, const Added&... needs) {
+    Needs list;
+    (list.add(needs), ...);
+    add_call(fused_body<Body, Added...>, list);
+  }
+
+  /// For each call its result; empty if the bodies return nothing. A tensor that may not be written, and dtypes that
+  /// a shared launch's body refuses, are reported before anything has changed.
+  variable_list run();
+
+ private:
+  struct Group {
+    FusedBody body;
+    SmallVector<int64_t, 8> attributes;
+    SmallVector<int64_t, 8> kinds;  // Of the operands. None if each call runs alone.
+    size_t num_operands;
+    std::vector<uint32_t> calls = {};
+    std::shared_ptr<const compiler::TableKernel> kernel = nullptr;
+  };
+  struct Call {
+    uint32_t group, first_operand;
+    const Array* model;  // The first operand that has dimensions.
+  };
+
+  void add_call(FusedBody body, const Needs& needs);
+  ArrayRef<Needs::Operand> operands_of(const Call& call) const;
+  Needs needs_of(const Call& call) const;
+  bool has_overlap() const;
+  void find_kernel(Group& group) const;
+  void launch(const Group& group, variable_list& results) const;
+  void run_alone(uint32_t call, variable_list& results) const;
+
+  std::vector<Group> groups_;
+  std::vector<Call> calls_;
+  std::vector<Needs::Operand> operands_;
+  size_t num_written_ = 0;
+  bool has_history_ = false;  // Whether an operand requires gradients.
+};
+
+}  // namespace astern::engine
