@@ -30,8 +30,8 @@ std::optional<int> count(const char* name, int most) {
   const std::string_view value = read(name);
   if (value.empty()) return std::nullopt;
   int number = 0;
-  const char* end = value.data() + value.size();
-  if (std::from_chars(value.data(), end, number).ptr == end && number >= 1 && number <= most) return number;
+  const char *begin = value.data(), *end = begin + value.size();
+  if (std::from_chars(begin, end, number).ptr == end && number >= 1 && number <= most) return number;
   logging::warn_of_setting(fmt::format("{} is \"{}\", which is ignored; use a number from 1 to {}", name, value, most));
   return std::nullopt;
 }

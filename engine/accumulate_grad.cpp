@@ -57,7 +57,7 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
   return node;
 }
 
-Tensor as_leaf_grad(const Layout& leaf, Tensor grad) {
+Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad) {
   Layout layout = leaf.is_dense() ? Layout{leaf.sizes, leaf.strides} : Layout::contiguous(leaf.sizes);
   const Layout& given = array_of(grad).layout();
   if (!is_recording_graph() && is_sole_owner(grad) && places_elements_alike(given, layout)) {

@@ -13,7 +13,7 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf);
 
 /// `grad` as it would be stored in a leaf with this layout: in the leaf's strides, and shared with nothing. It is
 /// taken over if it is that already, and copied otherwise.
-Tensor as_leaf_grad(const Layout& leaf, Tensor grad);
+Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad);
 
 /// Whether the leaf still wants a gradient. Throws if it has changed so that it cannot take this one.
 bool takes_grad(const Tensor& leaf, const Tensor& grad);
