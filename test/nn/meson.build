@@ -3,3 +3,5 @@ suites += {'nn': files(
   'module_test.cpp',
   'optim_test.cpp',
 )}
+
+subdir('files')

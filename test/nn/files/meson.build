@@ -1,0 +1,8 @@
+suites += {'files': files(
+  'safetensors_test.cpp',
+  'serialize_test.cpp',
+)}
+
+foreach name : ['archive_v1', 'module_v1', 'optimizers_v1', 'python', 'tensor_v1', 'vector_v1']
+  configure_file(input: 'fixtures' / name + '.safetensors', output: '@PLAINNAME@', command: ['cp', '@INPUT@', '@OUTPUT@'])
+endforeach
