@@ -38,15 +38,12 @@ astern = declare_dependency(link_with: libastern, include_directories: public_he
 astern_torch = declare_dependency(include_directories: 'include/astern-torch', dependencies: astern)
 alias_target('libastern', libastern)
 
-install_subdir('include/astern', install_dir: get_option('includedir'))
-import('pkgconfig').generate(libastern,
-  description: 'Automatic differentiation for C++, with a compiled backward pass',
-  libraries: '-pthread',
-)
+subdir('packaging')
 
-subdir('examples')
-
-catch2 = dependency('catch2', include_type: 'system', required: get_option('tests'))
-if catch2.found()
-  subdir('test')
+if not meson.is_subproject()
+  subdir('examples')
+  catch2 = dependency('catch2', include_type: 'system', required: get_option('tests'))
+  if catch2.found()
+    subdir('test')
+  endif
 endif

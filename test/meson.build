@@ -48,7 +48,7 @@ test('environment', find_program('environment/check'),
   timeout: 300,
 )
 test('install', find_program('install/check'),
-  args: [meson.project_build_root(), get_option('prefix') / get_option('libdir'), cpp.cmd_array()],
+  args: [meson.project_build_root(), get_option('prefix'), get_option('prefix') / get_option('libdir'), cpp.cmd_array()],
   depends: libastern,
-  timeout: 300,
+  timeout: 600,
 )

@@ -2,8 +2,11 @@
 
 #include <iostream>
 
-// The name is left to LibTorch.
-int torch;
+// These are left to LibTorch.
+int torch, at, c10;
+#if defined(TORCH_CHECK) || __has_include(<torch/torch.h>)
+#error "the stand-in for LibTorch is visible to a program that did not ask for it"
+#endif
 
 int main() {
   const astern::CompiledAutograd compiled;
