@@ -2,8 +2,13 @@ zlib = dependency('zlib', include_type: 'system')
 dependencies += [zlib, dependency('nlohmann_json', include_type: 'system')]
 
 sources += files(
+  'data/datasets.cpp',
   'data/idx.cpp',
+  'data/loader.cpp',
   'data/mnist.cpp',
+  'data/samplers.cpp',
+  'data/transforms.cpp',
+  'data/workers.cpp',
   'expanding_array.cpp',
   'files/archive.cpp',
   'files/entries.cpp',
@@ -21,8 +26,16 @@ sources += files(
   'modules/linear.cpp',
   'modules/loss.cpp',
   'named_tensors.cpp',
+  'optim/adagrad.cpp',
   'optim/adam.cpp',
+  'optim/lbfgs.cpp',
+  'optim/line_search.cpp',
   'optim/optimizer.cpp',
+  'optim/options.cpp',
+  'optim/plateau.cpp',
+  'optim/rmsprop.cpp',
   'optim/saving.cpp',
+  'optim/schedulers.cpp',
   'optim/sgd.cpp',
+  'optim/step.cpp',
 )

@@ -32,4 +32,9 @@ MNIST::MNIST(const std::string& root, Mode mode) : mode_(mode) {
   targets_ = labels.to(kInt64);
 }
 
+Example<> MNIST::get(size_t index) {
+  const auto row = static_cast<int64_t>(index);
+  return {images_[row], targets_[row]};
+}
+
 }  // namespace astern::data::datasets

@@ -1,16 +1,20 @@
 #include "astern/nn/optim/optimizer.h"
 
-#include <typeinfo>
-
-#include "astern/engine/modes.h"
 #include "core/check.h"
 #include "nn/gradients.h"
+#include "nn/optim/options.h"
 
 namespace astern::optim {
 namespace {
 
-void check_same_type(const OptimizerOptions& options, const OptimizerOptions& defaults) {
-  if (typeid(options) != typeid(defaults)) fail("Optimizer: a group's options are those of another kind of optimiser");
+void check_new_parameters(const std::vector<Tensor>& parameters, const Optimizer::State& state) {
+  for (const Tensor& parameter : parameters) {
+    if (!parameter.defined()) fail("Optimizer: a parameter is undefined");
+    if (!parameter.is_leaf()) fail("Optimizer: the parameter of shape {} is not a leaf", parameter.sizes());
+    if (state.contains(parameter.impl().get())) {
+      fail("Optimizer: the parameter of shape {} is already in another group", parameter.sizes());
+    }
+  }
 }
 
 }  // namespace
@@ -38,16 +42,10 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOp
     : Optimizer(std::vector{OptimizerParamGroup(std::move(parameters))}, std::move(defaults)) {}
 
 void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
-  for (const Tensor& parameter : param_group.params()) {
-    if (!parameter.defined()) fail("Optimizer: a parameter is undefined");
-    if (!parameter.is_leaf()) fail("Optimizer: the parameter of shape {} is not a leaf", parameter.sizes());
-    if (state_.contains(parameter.impl().get())) {
-      fail("Optimizer: the parameter of shape {} is already in another group", parameter.sizes());
-    }
-  }
+  check_new_parameters(param_group.params(), state_);
   OptimizerParamGroup group = param_group;
   if (group.has_options()) {
-    check_same_type(group.options(), *defaults_);
+    check_same_kind(group.options(), *defaults_);
     group.options().inherit(*defaults_);
     group.options().check();
   } else {
@@ -62,34 +60,25 @@ void Optimizer::zero_grad(bool set_to_none) {
   }
 }
 
+std::vector<Tensor>& Optimizer::parameters() {
+  return const_cast<std::vector<Tensor>&>(std::as_const(*this).parameters());
+}
+
+const std::vector<Tensor>& Optimizer::parameters() const {
+  if (param_groups_.empty()) fail("Optimizer: there is no group of parameters; call add_param_group");
+  return param_groups_[0].params();
+}
+
+void Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
+  check_new_parameters(parameters, state_);
+  std::vector<Tensor>& known = this->parameters();
+  known.insert(known.end(), parameters.begin(), parameters.end());
+}
+
 size_t Optimizer::size() const {
   size_t count = 0;
   for (const OptimizerParamGroup& group : param_groups_) count += group.params().size();
   return count;
-}
-
-Tensor Optimizer::step_each(const LossClosure& closure, Update update) {
-  Tensor loss;
-  if (closure) {
-    const AutoGradMode grad_mode(true);
-    loss = closure();
-  }
-  const NoGradGuard no_grad;
-  for (const OptimizerParamGroup& group : param_groups_) {
-    check_same_type(group.options(), *defaults_);
-    for (const Tensor& parameter : group.params()) {
-      if (!parameter.grad().defined()) continue;
-      void* key = parameter.impl().get();
-      if (const auto known = state_.find(key); known != state_.end()) {
-        update(parameter, group.options(), known->second);
-      } else {
-        std::unique_ptr<OptimizerParamState> state;
-        update(parameter, group.options(), state);
-        if (state) state_.emplace(key, std::move(state));
-      }
-    }
-  }
-  return loss;
 }
 
 }  // namespace astern::optim

@@ -2,19 +2,24 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
-#include "core/check.h"
+#include "astern/nn/optim/optimizer.h"
+#include "nn/optim/field.h"
 
 namespace astern::optim {
 
-inline void check_not_negative(std::string_view optimizer, std::string_view option, double value) {
-  if (!(value >= 0)) fail("{}: {} must be 0 or more, but is {}", optimizer, option, value);
-}
+void check_not_negative(std::string_view optimizer, std::string_view option, double value);
+void check_same_kind(const OptimizerOptions& options, const OptimizerOptions& defaults);
 
-/// Gives an option the optimiser's value if it still has its `initial` one.
-template <class T>
-void inherit_option(T& option, const T& initial, const T& optimizers) {
-  if (option == initial) option = optimizers;
+/// Each of a group's `own` options that still has its `initial` value takes the optimiser's.
+void inherit_options(const std::vector<Field>& own, const std::vector<Field>& initial,
+                     const std::vector<Field>& optimizers);
+
+/// A copy of options that are known to be of this type.
+template <class Options>
+Options copy_as(const OptimizerOptions& options) {
+  return static_cast<const Options&>(options);
 }
 
 }  // namespace astern::optim

@@ -1,50 +1,39 @@
 #include "astern/nn/optim/sgd.h"
 
-#include "engine/fused.h"
-#include "nn/optim/field.h"
 #include "nn/optim/options.h"
+#include "nn/optim/step.h"
 
 namespace astern::optim {
 namespace {
 
-using engine::written;
-
-enum class Momentum : uint8_t { kNone, kStarting, kRunning };
-
-constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& buffer, const Tensor& grad, const Tensor& lr,
-                            const Tensor& momentum, const Tensor& undamped, const Tensor& weight_decay, Momentum phase,
-                            bool decays, bool nesterov) {
+constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& velocity, const Tensor& grad, const Tensor& lr,
+                            const Tensor& momentum, const Tensor& undamped, const Tensor& weight_decay, bool decays,
+                            bool nesterov) {
   Tensor direction = decays ? grad + parameter * weight_decay : grad;
-  if (phase != Momentum::kNone) {
-    buffer.copy_(phase == Momentum::kStarting ? direction : buffer * momentum + direction * undamped);
-    direction = nesterov ? direction + buffer * momentum : buffer;
+  if (velocity.defined()) {
+    velocity.copy_(velocity * momentum + direction * undamped);
+    direction = nesterov ? direction + velocity * momentum : velocity;
   }
   parameter.sub_(direction * lr);
 };
 
-void update(const Tensor& parameter, const OptimizerOptions& group, std::unique_ptr<OptimizerParamState>& state) {
+void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const SGDOptions&>(group);
-  Momentum phase = Momentum::kNone;
-  Tensor buffer;
-  if (options.momentum() != 0) {
-    phase = state ? Momentum::kRunning : Momentum::kStarting;
-    if (!state) state = SGDParamState().momentum_buffer(empty_like(parameter)).clone();
-    buffer = static_cast<SGDParamState&>(*state).momentum_buffer();
-  }
-  engine::fused(kUpdate, written(parameter.data()), written(buffer), parameter.grad(), Scalar(options.lr()),
-                Scalar(options.momentum()), Scalar(1 - options.dampening()), Scalar(options.weight_decay()), phase,
-                options.weight_decay() != 0, options.nesterov());
+  const bool has_momentum = options.momentum() != 0;
+  Tensor none;
+  Tensor& velocity = has_momentum ? step.state<SGDParamState>(parameter).momentum_buffer() : none;
+  // The first velocity is the gradient itself: undamped, and added to -0.0, which changes no value.
+  const double undamped = velocity.defined() ? 1 - options.dampening() : 1;
+  step.add(kUpdate, step.unnoticed(parameter), Step::buffer(velocity, parameter, has_momentum, -0.0), parameter.grad(),
+           Scalar(options.lr()), Scalar(options.momentum()), Scalar(undamped), Scalar(options.weight_decay()),
+           options.weight_decay() != 0, options.nesterov());
 }
 
 }  // namespace
 
 void SGDOptions::inherit(const OptimizerOptions& defaults) {
   // The learning rate has no default, so a group's own always stands.
-  const SGDOptions initial(lr_), &theirs = static_cast<const SGDOptions&>(defaults);
-  inherit_option(momentum_, initial.momentum_, theirs.momentum_);
-  inherit_option(dampening_, initial.dampening_, theirs.dampening_);
-  inherit_option(weight_decay_, initial.weight_decay_, theirs.weight_decay_);
-  inherit_option(nesterov_, initial.nesterov_, theirs.nesterov_);
+  inherit_options(fields(), SGDOptions(lr_).fields(), copy_as<SGDOptions>(defaults).lr(lr_).fields());
 }
 
 void SGDOptions::check() const {
@@ -66,6 +55,6 @@ std::vector<Field> SGDOptions::fields() {
 
 std::vector<Field> SGDParamState::fields() { return {{"momentum_buffer", &momentum_buffer_}}; }
 
-Tensor SGD::step(LossClosure closure) { return step_each(closure, update); }
+Tensor SGD::step(LossClosure closure) { return Step::take(*this, closure, update); }
 
 }  // namespace astern::optim

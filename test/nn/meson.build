@@ -1,7 +1,7 @@
 suites += {'nn': files(
-  'mnist_test.cpp',
   'module_test.cpp',
-  'optim_test.cpp',
 )}
 
 subdir('files')
+suites += {'data': files('data/loader_test.cpp', 'data/mnist_test.cpp')}
+suites += {'optim': files('optim/optimizers_test.cpp', 'optim/schedulers_test.cpp')}

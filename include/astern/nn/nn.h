@@ -1,7 +1,9 @@
 // Modules, optimisers and data sets.
 #pragma once
 
+#include "astern/nn/data/loader.h"
 #include "astern/nn/data/mnist.h"
+#include "astern/nn/data/transforms.h"
 #include "astern/nn/expanding_array.h"
 #include "astern/nn/files/safetensors.h"
 #include "astern/nn/files/serialize.h"
@@ -9,5 +11,10 @@
 #include "astern/nn/modules/activation.h"
 #include "astern/nn/modules/linear.h"
 #include "astern/nn/modules/loss.h"
+#include "astern/nn/optim/adagrad.h"
 #include "astern/nn/optim/adam.h"
+#include "astern/nn/optim/adamw.h"
+#include "astern/nn/optim/lbfgs.h"
+#include "astern/nn/optim/rmsprop.h"
+#include "astern/nn/optim/schedulers.h"
 #include "astern/nn/optim/sgd.h"

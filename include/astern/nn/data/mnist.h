@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "astern/engine/tensor.h"
+#include "astern/nn/data/datasets.h"
 
 namespace astern::data::datasets {
 
 /// MNIST, or any data set in the same files, such as Fashion-MNIST. It is read whole into memory.
-class MNIST {
+class MNIST : public Dataset<MNIST> {
  public:
   enum class Mode { kTrain, kTest };
 
@@ -18,7 +18,9 @@ class MNIST {
   /// missing or damaged, or if the two do not match.
   explicit MNIST(const std::string& root, Mode mode = Mode::kTrain);
 
-  std::optional<size_t> size() const { return images_.size(0); }
+  /// Views of one image and its label.
+  Example<> get(size_t index) override;
+  std::optional<size_t> size() const override { return images_.size(0); }
   bool is_train() const noexcept { return mode_ == Mode::kTrain; }
 
   /// `[size, 1, 28, 28]`, float32, from 0 to 1.

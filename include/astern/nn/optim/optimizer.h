@@ -103,7 +103,8 @@ class OptimizerParamGroup {
   std::unique_ptr<OptimizerOptions> options_;
 };
 
-/// Updates parameters from their gradients. A parameter whose gradient is undefined is skipped.
+/// Updates parameters from their gradients. A parameter whose gradient is undefined is skipped. If one is converted, as
+/// by `Module::to`, its state follows at the next step.
 class Optimizer {
  public:
   using LossClosure = std::function<Tensor()>;
@@ -126,6 +127,11 @@ class Optimizer {
   /// Makes every parameter's gradient undefined, or else fills those that exist with zeros.
   void zero_grad(bool set_to_none = true);
 
+  /// The first group's parameters.
+  std::vector<Tensor>& parameters();
+  const std::vector<Tensor>& parameters() const;
+  void add_parameters(const std::vector<Tensor>& parameters);
+
   /// The number of parameters in all groups.
   size_t size() const;
 
@@ -142,12 +148,6 @@ class Optimizer {
   const OptimizerOptions& defaults() const { return *defaults_; }
 
  protected:
-  /// A `step` that calls `update` on each parameter that has a gradient, with grad mode off. `state` is null until
-  /// `update` sets it.
-  using Update = void (*)(const Tensor& parameter, const OptimizerOptions& options,
-                          std::unique_ptr<OptimizerParamState>& state);
-  Tensor step_each(const LossClosure& closure, Update update);
-
   std::vector<OptimizerParamGroup> param_groups_;
   State state_;
   std::unique_ptr<OptimizerOptions> defaults_;

@@ -59,7 +59,7 @@ TEST_CASE_METHOD(Folder, "MNIST gives scaled images and int64 labels, from plain
     fs::remove(images);
     write_gzipped(images + ".gz", two_images());
   }
-  const MNIST data(root);
+  MNIST data(root);
   CHECK(data.is_train());
   CHECK(data.size() == 2);
   CHECK(data.images().sizes() == IntArrayRef{2, 1, 28, 28});
@@ -68,6 +68,10 @@ TEST_CASE_METHOD(Folder, "MNIST gives scaled images and int64 labels, from plain
   CHECK(data.images().sum().item<float>() == 1);
   CHECK(data.targets().dtype() == kInt64);
   CHECK(equal(data.targets(), tensor({7, 3})));
+
+  const Example<> batch = data.map(transforms::Stack<>()).get_batch({1, 0});
+  CHECK(equal(batch.data, data.images().flip(0)));
+  CHECK(equal(batch.target, tensor({3, 7})));
 }
 
 TEST_CASE_METHOD(Folder, "A missing file, or a folder in its place, is named") {

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "astern/nn/arg.h"
+#include "astern/nn/optim/optimizer.h"
+
+namespace astern::optim {
+
+struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
+  using betas_t = std::tuple<double, double>;
+
+  AdamWOptions(double lr = 1e-3) : lr_(lr) {}
+
+  double get_lr() const override { return lr(); }
+  void set_lr(double lr) override { lr_ = lr; }
+
+  ASTERN_ARG(double, lr);
+  /// How much of the averages of the gradient and of its square is kept at each step; each from 0 to below 1.
+  ASTERN_ARG(betas_t, betas) = { 0.9, 0.999 };
+  ASTERN_ARG(double, eps) = 1e-8;
+  /// Each step shrinks the parameter by `lr` times this share of itself.
+  ASTERN_ARG(double, weight_decay) = 1e-2;
+  /// Scales by the largest average square so far, rather than the latest.
+  ASTERN_ARG(bool, amsgrad) = false;
+
+ private:
+  void inherit(const OptimizerOptions& defaults) override;
+  void check() const override;
+  std::vector<Field> fields() override;
+};
+
+struct AdamWParamState : OptimizerCloneableParamState<AdamWParamState> {
+  ASTERN_ARG(int64_t, step) = 0;
+  ASTERN_ARG(Tensor, exp_avg);
+  ASTERN_ARG(Tensor, exp_avg_sq);
+  /// Undefined without `amsgrad`.
+  ASTERN_ARG(Tensor, max_exp_avg_sq);
+
+ private:
+  std::vector<Field> fields() override;
+};
+
+/// Adam, with a weight decay that stays out of the averages.
+class AdamW : public Optimizer {
+ public:
+  explicit AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults = {})
+      : Optimizer(param_groups, defaults.clone()) {}
+  explicit AdamW(std::vector<Tensor> params, const AdamWOptions& defaults = {})
+      : Optimizer(std::move(params), defaults.clone()) {}
+
+  Tensor step(LossClosure closure = nullptr) override;
+
+ private:
+  std::unique_ptr<OptimizerParamState> make_param_state() const override { return AdamWParamState().clone(); }
+};
+
+}  // namespace astern::optim

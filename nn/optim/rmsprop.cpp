@@ -1,0 +1,61 @@
+#include "astern/nn/optim/rmsprop.h"
+
+#include "nn/optim/options.h"
+#include "nn/optim/step.h"
+
+namespace astern::optim {
+namespace {
+
+constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& square, const Tensor& mean, const Tensor& velocity,
+                            const Tensor& raw_grad, const Tensor& lr, const Tensor& alpha, const Tensor& rest,
+                            const Tensor& eps, const Tensor& momentum, const Tensor& weight_decay, bool decays) {
+  const Tensor grad = decays ? raw_grad + parameter * weight_decay : raw_grad;
+  square.copy_(square * alpha + grad * rest * grad);
+  if (mean.defined()) mean.copy_(mean * alpha + grad * rest);
+  const Tensor spread = (mean.defined() ? square - mean * mean : square).sqrt() + eps;
+  if (velocity.defined()) velocity.copy_(velocity * momentum + grad / spread);
+  parameter.sub_(velocity.defined() ? velocity * lr : grad * lr / spread);
+};
+
+void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+  const auto& options = static_cast<const RMSpropOptions&>(group);
+  auto& state = step.state<RMSpropParamState>(parameter);
+  step.count(state.step());
+  step.add(kUpdate, engine::written(parameter), Step::buffer(state.square_avg(), parameter),
+           Step::buffer(state.grad_avg(), parameter, options.centered()),
+           Step::buffer(state.momentum_buffer(), parameter, options.momentum() > 0), parameter.grad(),
+           Scalar(options.lr()), Scalar(options.alpha()), Scalar(1 - options.alpha()), Scalar(options.eps()),
+           Scalar(options.momentum()), Scalar(options.weight_decay()), options.weight_decay() != 0);
+}
+
+}  // namespace
+
+void RMSpropOptions::inherit(const OptimizerOptions& defaults) {
+  inherit_options(fields(), RMSpropOptions().fields(), copy_as<RMSpropOptions>(defaults).fields());
+}
+
+void RMSpropOptions::check() const {
+  check_not_negative("RMSprop", "lr", lr_);
+  check_not_negative("RMSprop", "alpha", alpha_);
+  check_not_negative("RMSprop", "eps", eps_);
+  check_not_negative("RMSprop", "weight_decay", weight_decay_);
+  check_not_negative("RMSprop", "momentum", momentum_);
+}
+
+std::vector<Field> RMSpropOptions::fields() {
+  return {{"lr", &lr_},
+          {"alpha", &alpha_},
+          {"eps", &eps_},
+          {"weight_decay", &weight_decay_},
+          {"momentum", &momentum_},
+          {"centered", &centered_}};
+}
+
+std::vector<Field> RMSpropParamState::fields() {
+  return {
+      {"step", &step_}, {"square_avg", &square_avg_}, {"momentum_buffer", &momentum_buffer_}, {"grad_avg", &grad_avg_}};
+}
+
+Tensor RMSprop::step(LossClosure closure) { return Step::take(*this, closure, update); }
+
+}  // namespace astern::optim
