@@ -179,7 +179,7 @@ struct Pair : autograd::Function<Pair<traceable>> {
 }  // namespace
 
 void random_hook(Scene& scene) {
-  const int64_t kind = scene.pick(5);
+  const int64_t kind = scene.draw(5);
   scene.note(std::array{"tensor hook", "pre-hook", "post-hook", "post-accumulate hook", "leaf's hook"}[kind]);
   const Tensor x =
       scene.existing([&](X t) { return t.requires_grad() && (kind < 3 || (!t.is_view() && t.is_leaf())); });

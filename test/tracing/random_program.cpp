@@ -18,7 +18,7 @@ void change_autograd_state(Scene& scene) {
   scene.note(".grad =");
   scene.note_shared_grad();
   const bool misfits = scene.is_reckless() && scene.one_in(8);
-  x.mutable_grad() = scene.like(misfits ? scene.pick_shape() : x.sizes().vec(), x.dtype());
+  x.mutable_grad() = scene.like(misfits ? scene.pick_shape() : x.sizes().vec(), x.dtype(), /*likes_sharing=*/true);
 }
 
 void spoil_a_tensor(Scene& scene) {
@@ -37,8 +37,11 @@ Tensor root_gradient(Scene& scene, X root) {
 void run_backward(Scene& scene, bool is_last) {
   const bool captures = scene.one_in(4);
   scene.note(captures ? "grad" : "backward");
-  variable_list roots(1 + scene.pick(3)), grads, inputs(captures || scene.one_in(5) ? 1 + scene.pick(3) : 0);
+  variable_list roots(1 + scene.pick(2)), grads, inputs(captures || scene.one_in(5) ? 1 + scene.pick(3) : 0);
   for (Tensor& root : roots) root = differentiable_operand(scene);
+  if (scene.flag("and all loose ends", 2)) {
+    for (const Tensor& end : scene.loose_ends()) roots.push_back(end);
+  }
   for (Tensor& root : roots) {
     if (scene.flag("summed", 3)) root = root.sum();
     grads.push_back(root_gradient(scene, root));
@@ -68,7 +71,7 @@ void run_backward(Scene& scene, bool is_last) {
 
 void run_round(Scene& scene, int64_t size, bool is_last) {
   int64_t ops = 0, extras = 0;
-  scene.statement([&] { ops = 1 + scene.attribute("ops", size), extras = scene.attribute("extras", size); });
+  scene.statement([&] { ops = 1 + scene.draw(size), extras = scene.draw(size); });
   for (int64_t i = 0; i < ops; ++i) {
     scene.statement([&] { scene.one_in(8) ? random_function(scene) : random_op(scene); });
     // A hook that comes before an in-place op stays with the old value.
@@ -76,8 +79,8 @@ void run_round(Scene& scene, int64_t size, bool is_last) {
   }
   for (int64_t i = 0; i < extras; ++i) {
     scene.statement([&] {
-      const int64_t kind = scene.pick(16);
-      kind == 0 ? spoil_a_tensor(scene) : kind < 5 ? change_autograd_state(scene) : random_hook(scene);
+      const int64_t kind = scene.draw(16);
+      kind == 0 ? spoil_a_tensor(scene) : kind < 6 ? change_autograd_state(scene) : random_hook(scene);
     });
   }
   scene.statement([&] { run_backward(scene, is_last); });
@@ -90,7 +93,7 @@ Transcript run_random_program(const Structure& structure, uint64_t data_seed) {
   {
     Scene scene(structure, data_seed, transcript);
     // Small programs often resemble each other, which tries the signature.
-    const int64_t size = 2 + scene.pick(9), rounds = 1 + scene.pick(2);
+    const int64_t size = 2 + scene.draw(9), rounds = 1 + scene.draw(2);
     for (int64_t round = 1; round <= rounds; ++round) run_round(scene, size, round == rounds);
   }
   return transcript;

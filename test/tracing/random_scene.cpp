@@ -82,9 +82,13 @@ bool Scene::attempt(const std::function<void()>& body) {
 void Scene::note(std::string_view word) { transcript_.listing.append(" ").append(word); }
 
 int64_t Scene::pick(int64_t count) {
+  if (count > 1) transcript_.details.push_back(next_choice_);
+  return draw(count);
+}
+
+int64_t Scene::draw(int64_t count) {
   const Choice choice{next_choice_.statement, next_choice_.number++};
   if (count < 2) return 0;
-  transcript_.choices.push_back(choice);
   const uint64_t bits = scramble(scramble(structure_.seed) ^ (uint64_t{choice.statement} << 32 | choice.number));
   const uint64_t twist = choice == structure_.twist ? 1 + scramble(bits) % (count - 1) : 0;
   return static_cast<int64_t>((bits % count + twist) % count);
@@ -97,16 +101,16 @@ int64_t Scene::attribute(std::string_view name, int64_t count) {
 }
 
 bool Scene::flag(std::string_view name, int64_t one_in_count) {
-  const bool is_set = one_in(one_in_count);
+  const bool is_set = pick(one_in_count) == 0;
   if (is_set) note(name);
   return is_set;
 }
 
-Dtype Scene::pick_dtype() { return transcript_.has_float32 && one_in(2) ? kFloat32 : kFloat64; }
+Dtype Scene::pick_dtype() { return transcript_.has_float32 && pick(2) == 0 ? kFloat32 : kFloat64; }
 
 std::vector<int64_t> Scene::pick_shape() {
   constexpr int64_t kRanks[] = {0, 1, 1, 2, 2, 2, 2, 3}, kSizes[] = {1, 2, 2, 3, 3, 3, 4, 9};
-  std::vector<int64_t> sizes(kRanks[pick(std::ssize(kRanks))]);
+  std::vector<int64_t> sizes(kRanks[draw(std::ssize(kRanks))]);
   for (int64_t& size : sizes) size = one_in(60) ? 0 : kSizes[pick(std::ssize(kSizes))];
   return sizes;
 }
@@ -164,9 +168,9 @@ Tensor Scene::existing(const Test& test) {
   return tensors_[passing[at]];
 }
 
-Tensor Scene::like(IntArrayRef sizes, Dtype dtype) {
+Tensor Scene::like(IntArrayRef sizes, Dtype dtype, bool likes_sharing) {
   const auto fits = [&](const Tensor& t) { return t.defined() && t.sizes() == sizes && t.dtype() == dtype; };
-  const int64_t source = pick(is_reckless_ ? 8 : 16);
+  const int64_t source = pick(is_reckless_ || likes_sharing ? 6 : 12);
   Tensor found;
   if (source == 0) {
     found = existing([&](const Tensor& t) { return fits(t.mutable_grad()); });
@@ -187,6 +191,18 @@ void Scene::hold(const Tensor& tensor) {
   note(fmt::format("t{}={}", tensors_.size(), layout_of(tensor)));
   tensors_.push_back(tensor);
   get_to_know(tensor);
+}
+
+variable_list Scene::loose_ends() const {
+  variable_list ends;
+  for (const Tensor& tensor : tensors_) {
+    if (!tensor.requires_grad() || tensor.is_view() || tensor.is_leaf()) continue;
+    for (const autograd::Edge& edge : tensor.grad_fn()->next_edges()) {
+      std::erase_if(ends, [&](const Tensor& end) { return end.grad_fn() == edge.function; });
+    }
+    ends.push_back(tensor);
+  }
+  return ends;
 }
 
 void Scene::drop_intermediates() {

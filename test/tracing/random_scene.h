@@ -37,7 +37,7 @@ struct Observation {
 struct Transcript {
   std::string listing;
   std::vector<Observation> observations;
-  std::vector<Choice> choices;
+  std::vector<Choice> details;  // The choices that are worth a twin.
   bool has_float32 = false;
   bool may_fall_back = false;  // Something ran that compiled backward is allowed to hand to the eager engine.
   bool has_calls = false, shares_grads = false;  // Together they allow it too: a call may hand on such a `.grad`.
@@ -68,9 +68,11 @@ class Scene {
 
   /// From 0 to `count - 1`.
   int64_t pick(int64_t count);
-  /// The same, and listed.
+  /// As `pick`, and listed.
   int64_t attribute(std::string_view name, int64_t count);
-  bool one_in(int64_t count) { return pick(count) == count - 1; }
+  /// The same, for a choice that would make a twin wholly different, or not at all.
+  int64_t draw(int64_t count);
+  bool one_in(int64_t count) { return draw(count) == 0; }
   /// Listed if true.
   bool flag(std::string_view name, int64_t one_in_count);
   /// A row of a table, listed by its `name`.
@@ -97,9 +99,11 @@ class Scene {
   /// One that exists and passes the test, more likely a recent one; or an undefined tensor.
   Tensor existing(const Test& test);
   /// Either, with this shape and dtype. It may share memory with any other.
-  Tensor like(IntArrayRef sizes, Dtype dtype);
+  Tensor like(IntArrayRef sizes, Dtype dtype, bool likes_sharing = false);
   /// Makes it one of those that exist.
   void hold(const Tensor& tensor);
+  /// Those that have a history, and that no other was computed from in one step.
+  variable_list loose_ends() const;
   /// Lets go of those that have a history, so that only the graph holds them.
   void drop_intermediates();
 

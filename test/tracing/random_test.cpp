@@ -15,7 +15,7 @@
 namespace astern::test {
 namespace {
 
-constexpr int kTwins = 2;
+constexpr int kTwins = 3;
 
 uint64_t setting(const char* name, uint64_t otherwise) {
   const char* text = std::getenv(name);
@@ -98,7 +98,7 @@ class Campaign {
       FAIL_CHECK(fmt::format("seed {} compiled again for new data: {}\n{}", seed, cache::last_miss(), warm.listing));
     }
     for (uint64_t twin = 0; twin < kTwins; ++twin) {
-      compare({seed, warm.choices[scramble(seed * kTwins + twin) % warm.choices.size()]}, 2, "twin");
+      compare({seed, warm.details[scramble(seed * kTwins + twin) % warm.details.size()]}, 2, "twin");
     }
   }
 
