@@ -1,9 +1,12 @@
 #include "astern/nn/module.h"
 
+#include <mutex>
 #include <ostream>
+#include <set>
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "core/lock.h"
 #include "core/type_name.h"
 #include "nn/gradients.h"
 
@@ -22,6 +25,17 @@ void check_child(std::string_view op, const Module& parent, const std::string& n
   });
 }
 
+// Programs compare these names with LibTorch's. The string lives as long as the process.
+const std::string& class_name(const std::type_info& type) {
+  constexpr std::string_view ours = "astern::";
+  const std::string& name = type_name(type);
+  if (!name.starts_with(ours)) return name;
+  static Lock lock;
+  static auto& names = *new std::set<std::string>;
+  const std::lock_guard guard(lock);
+  return *names.insert("torch::" + name.substr(ours.size())).first;
+}
+
 std::string join(const std::string& path, const std::string& name) { return path.empty() ? name : path + "." + name; }
 
 template <class Dict>
@@ -33,7 +47,7 @@ void check_same_names(const Module& module, const Dict& original, const Dict& co
 
 }  // namespace
 
-const std::string& Module::name() const { return name_ ? *name_ : type_name(typeid(*this)); }
+const std::string& Module::name() const { return name_ ? *name_ : class_name(typeid(*this)); }
 
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);

@@ -25,7 +25,10 @@ void LinearImpl::reset_parameters() {
   if (bias.defined()) init::uniform_(bias, -bound, bound);
 }
 
-Tensor LinearImpl::forward(const Tensor& input) { return functional::linear(input, weight, bias); }
+Tensor LinearImpl::forward(const Tensor& input) {
+  if (detail::owes_hooks(*this)) return detail::call_with_hooks(*this, input);
+  return functional::linear(input, weight, bias);
+}
 
 void LinearImpl::pretty_print(std::ostream& out) const {
   out << fmt::format("torch::nn::Linear(in_features={}, out_features={}, bias={})", options.in_features(),

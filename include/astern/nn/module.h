@@ -11,6 +11,7 @@
 
 #include "astern/engine/tensor.h"
 #include "astern/nn/module_holder.h"
+#include "astern/nn/module_hooks.h"
 #include "astern/nn/named_tensors.h"
 #include "astern/nn/ordered_dict.h"
 
@@ -29,7 +30,7 @@ struct IncompatibleKeys {
 
 /// A layer or a model: named parameters, buffers and child modules. A derived class registers those in its constructor,
 /// and has a `forward` of any signature. Changing a module while another thread uses it needs the caller's own lock.
-class Module : public std::enable_shared_from_this<Module> {
+class Module : public std::enable_shared_from_this<Module>, public ModuleHookMethods {
  public:
   Module() = default;
   explicit Module(std::string name) : name_(std::move(name)) {}
@@ -39,7 +40,8 @@ class Module : public std::enable_shared_from_this<Module> {
   Module& operator=(Module&&) = default;
   virtual ~Module() = default;
 
-  /// The name given to the constructor, or else that of the most derived class.
+  /// The name given to the constructor, or else that of the most derived class. The library's own have LibTorch's,
+  /// such as `torch::nn::LinearImpl`.
   const std::string& name() const;
 
   /// A deep copy, on `device` if one is given. Throws unless the class derives from `Cloneable`.
@@ -149,6 +151,9 @@ class Module : public std::enable_shared_from_this<Module> {
   virtual void pretty_print(std::ostream& out) const;
   friend std::ostream& operator<<(std::ostream& out, const Module& module);
 
+ protected:
+  OrderedDict<std::string, Tensor> parameters_{"Parameter"};
+
  private:
   template <class Derived>
   friend class Cloneable;
@@ -167,7 +172,6 @@ class Module : public std::enable_shared_from_this<Module> {
   void copy_registered(const Module& original, const std::optional<Device>& device);
   virtual void become_clone_of(const Module& original, const std::optional<Device>& device);
 
-  Tensors parameters_{"Parameter"};
   Tensors buffers_{"Buffer"};
   OrderedDict<std::string, std::shared_ptr<Module>> children_{"Submodule"};
   std::optional<std::string> name_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "astern/core/error.h"
+#include "astern/nn/hooked_call.h"
 
 namespace astern::nn {
 
@@ -47,10 +48,10 @@ class ModuleHolder {
   Contained& operator*() { return *get(); }
   const Contained& operator*() const { return *get(); }
 
-  /// The module's `forward`.
+  /// The module's `forward`, amid its hooks.
   template <class... Args>
   decltype(auto) operator()(Args&&... args) {
-    return get()->forward(std::forward<Args>(args)...);
+    return detail::call_with_hooks(*get(), std::forward<Args>(args)...);
   }
   /// The module's `operator[]`.
   template <class Index>

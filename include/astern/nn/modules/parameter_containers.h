@@ -1,0 +1,105 @@
+// Collections that register the tensors in them as parameters. Each tensor keeps its own `requires_grad`.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "astern/nn/module.h"
+
+namespace astern::nn {
+
+/// Each tensor is registered under its position. Iterating gives the items of an `OrderedDict`.
+class ParameterListImpl : public Cloneable<ParameterListImpl> {
+  using Parameters = OrderedDict<std::string, Tensor>;
+
+ public:
+  using Iterator = Parameters::Iterator;
+  using ConstIterator = Parameters::ConstIterator;
+
+  ParameterListImpl() = default;
+  template <std::same_as<Tensor>... Rest>
+  explicit ParameterListImpl(const Tensor& first, const Rest&... rest) {
+    append(first);
+    (append(rest), ...);
+  }
+
+  void append(const Tensor& parameter);
+  void append(const Parameters::Item& item) { append(item.value()); }
+  template <class Container>
+  void extend(const Container& parameters) {
+    // By way of a copy, since `parameters` may be this.
+    for (const auto& parameter : std::vector(parameters.begin(), parameters.end())) append(parameter);
+  }
+  template <class Container>
+  ParameterListImpl& operator+=(const Container& parameters) {
+    extend(parameters);
+    return *this;
+  }
+
+  size_t size() const noexcept { return parameters_.size(); }
+  bool is_empty() const noexcept { return parameters_.is_empty(); }
+  Iterator begin() { return parameters_.begin(); }
+  ConstIterator begin() const { return parameters_.begin(); }
+  Iterator end() { return parameters_.end(); }
+  ConstIterator end() const { return parameters_.end(); }
+
+  /// These throw if there is no such tensor.
+  Tensor& at(size_t index) { return *parameters_[index]; }
+  const Tensor& at(size_t index) const { return *parameters_[index]; }
+  Tensor& operator[](size_t index) { return at(index); }
+  const Tensor& operator[](size_t index) const { return at(index); }
+
+  std::shared_ptr<Module> clone(const std::optional<Device>& device = std::nullopt) const override;
+  void reset() override {}
+  void pretty_print(std::ostream& out) const override;
+};
+ASTERN_MODULE(ParameterList);
+
+/// Each tensor is registered under its key, in the order of insertion.
+class ParameterDictImpl : public Cloneable<ParameterDictImpl> {
+  using Parameters = OrderedDict<std::string, Tensor>;
+
+ public:
+  using Iterator = Parameters::Iterator;
+  using ConstIterator = Parameters::ConstIterator;
+
+  ParameterDictImpl() = default;
+  explicit ParameterDictImpl(const Parameters& parameters);
+
+  /// Throws if the key is already there.
+  Tensor& insert(const std::string& key, const Tensor& parameter);
+  /// Replaces tensors with those of an `OrderedDict` or a `ParameterDictImpl`. Throws if a key is not there.
+  template <class Container>
+  void update(const Container& parameters) {
+    for (const auto& item : parameters) get(item.key()) = item.value();
+  }
+  Tensor pop(const std::string& key);
+  void clear() { parameters_.clear(); }
+
+  size_t size() const noexcept { return parameters_.size(); }
+  bool empty() const noexcept { return parameters_.is_empty(); }
+  bool contains(const std::string& key) const noexcept { return parameters_.contains(key); }
+  std::vector<std::string> keys() const;
+  std::vector<Tensor> values() const;
+  Iterator begin() { return parameters_.begin(); }
+  ConstIterator begin() const { return parameters_.begin(); }
+  Iterator end() { return parameters_.end(); }
+  ConstIterator end() const { return parameters_.end(); }
+
+  /// These throw if there is no such tensor.
+  Tensor& get(const std::string& key) { return parameters_[key]; }
+  const Tensor& get(const std::string& key) const { return parameters_[key]; }
+  Tensor& operator[](const std::string& key) { return get(key); }
+  const Tensor& operator[](const std::string& key) const { return get(key); }
+
+  std::shared_ptr<Module> clone(const std::optional<Device>& device = std::nullopt) const override;
+  void reset() override {}
+  void pretty_print(std::ostream& out) const override;
+};
+ASTERN_MODULE(ParameterDict);
+
+}  // namespace astern::nn

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "astern/nn/hooked_call.h"
+
+namespace astern::nn {
+
+/// The whole `forward` of a layer that is just `function` of its inputs, and of its options if it has any.
+template <class Function, class M, class... Inputs>
+Tensor forward_by(Function function, M& module, const Inputs&... inputs) {
+  if (detail::owes_hooks(module)) return detail::call_with_hooks(module, inputs...);
+  if constexpr (std::is_invocable_v<Function, const Inputs&...>) {
+    return function(inputs...);
+  } else {
+    return function(inputs..., module.options);
+  }
+}
+
+}  // namespace astern::nn
