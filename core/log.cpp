@@ -110,5 +110,7 @@ void warn(Channel channel, std::string_view line) { output().write(LogLevel::kWa
 
 void warn_of_setting(std::string_view line) { output().write(LogLevel::kWarning, "settings", line); }
 
+void warn_of_use(std::string_view line) { output().write(LogLevel::kWarning, "use", line); }
+
 }  // namespace logging
 }  // namespace astern

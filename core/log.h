@@ -19,4 +19,7 @@ void warn(Channel channel, std::string_view line);
 /// A warning about an environment variable.
 void warn_of_setting(std::string_view line);
 
+/// A warning about a call that is allowed, but is likely to be a mistake.
+void warn_of_use(std::string_view line);
+
 }  // namespace astern::logging

@@ -2,8 +2,8 @@ zlib = dependency('zlib', include_type: 'system')
 dependencies += [zlib, dependency('nlohmann_json', include_type: 'system')]
 
 sources += files(
-  'data/datasets.cpp',
   'backward_hooks.cpp',
+  'data/datasets.cpp',
   'data/idx.cpp',
   'data/loader.cpp',
   'data/mnist.cpp',
@@ -28,13 +28,16 @@ sources += files(
   'modules/activation.cpp',
   'modules/adapters.cpp',
   'modules/any.cpp',
+  'modules/distance.cpp',
   'modules/linear.cpp',
   'modules/loss.cpp',
-  'named_tensors.cpp',
-  'optim/adagrad.cpp',
+  'modules/loss_functions.cpp',
   'modules/module_containers.cpp',
   'modules/parameter_containers.cpp',
   'modules/sequential.cpp',
+  'modules/softmax.cpp',
+  'named_tensors.cpp',
+  'optim/adagrad.cpp',
   'optim/adam.cpp',
   'optim/lbfgs.cpp',
   'optim/line_search.cpp',
@@ -46,4 +49,5 @@ sources += files(
   'optim/schedulers.cpp',
   'optim/sgd.cpp',
   'optim/step.cpp',
+  'utils.cpp',
 )

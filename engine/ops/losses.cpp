@@ -2,6 +2,7 @@
 
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "engine/ops/loss_terms.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
@@ -12,12 +13,6 @@ namespace astern {
 using namespace engine;
 
 namespace {
-
-void check_reduction(int64_t reduction, std::string_view op) {
-  if (reduction < Reduction::None || reduction > Reduction::Sum) {
-    fail("{}: the reduction {} is not Reduction::None, Mean or Sum", op, reduction);
-  }
-}
 
 // `count` is what a mean divides by.
 Tensor combined(const Tensor& losses, int64_t reduction, const Tensor& count) {
@@ -125,7 +120,7 @@ Tensor soft_loss(const Tensor& logs, const Tensor& target, const Tensor& weights
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   constexpr std::string_view op = "mse_loss";
-  check_reduction(reduction, op);
+  check_reduction(op, reduction);
   const Dtype dtype = promoted(op, {&input, &target});
   check_floating(op, dtype);
   const int64_t count = checked_numel(broadcast_sizes(input.sizes(), target.sizes(), op), op);
@@ -146,7 +141,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
 Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                 int64_t ignore_index) {
   constexpr std::string_view op = "nll_loss";
-  check_reduction(reduction, op);
+  check_reduction(op, reduction);
   const Tensor weights = checked_weights(op, input, weight);
   return label_loss(op, input, checked_labels(op, input, target), weights, reduction, ignore_index).loss;
 }
@@ -159,7 +154,7 @@ Tensor nll_loss_nd(const Tensor& input, const Tensor& target, const optional<Ten
 Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                           int64_t ignore_index, double label_smoothing) {
   constexpr std::string_view op = "cross_entropy";
-  check_reduction(reduction, op);
+  check_reduction(op, reduction);
   if (!(label_smoothing >= 0 && label_smoothing <= 1)) {
     fail("{}: label_smoothing must be from 0 to 1, but is {}", op, label_smoothing);
   }

@@ -16,6 +16,8 @@
 #include "astern/engine/modes.h"
 #include "astern/engine/node.h"
 #include "astern/engine/ops/activations.h"
+#include "astern/engine/ops/bilinear.h"
+#include "astern/engine/ops/distances.h"
 #include "astern/engine/ops/losses.h"
 #include "astern/engine/ops/tensor_index.h"
 #include "astern/engine/tensor.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "astern/nn/hooked_call.h"
 
 namespace astern::nn {
@@ -9,7 +11,7 @@ template <class Function, class M, class... Inputs>
 Tensor forward_by(Function function, M& module, const Inputs&... inputs) {
   if (detail::owes_hooks(module)) return detail::call_with_hooks(module, inputs...);
   if constexpr (std::is_invocable_v<Function, const Inputs&...>) {
-    return function(inputs...);
+    return std::invoke(function, inputs...);
   } else {
     return function(inputs..., module.options);
   }

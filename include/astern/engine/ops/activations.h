@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "astern/engine/forward.h"
+#include "astern/engine/generator.h"
 
 namespace astern {
 
@@ -23,6 +24,22 @@ Tensor& threshold_(const Tensor& self, const Scalar& threshold, const Scalar& va
 /// `self * negative_slope` where `self` is not positive.
 Tensor leaky_relu(const Tensor& self, const Scalar& negative_slope = 0.01);
 Tensor& leaky_relu_(const Tensor& self, const Scalar& negative_slope = 0.01);
+
+/// The same with slopes that are learnt: `weight` has one, or one for each channel, which is dimension 1.
+Tensor prelu(const Tensor& self, const Tensor& weight);
+
+/// The same with each slope drawn between `lower` and `upper` if `training`, and otherwise halfway between them.
+Tensor rrelu(const Tensor& self, const Scalar& lower = 1.0 / 8, const Scalar& upper = 1.0 / 3, bool training = false,
+             const optional<Generator>& generator = nullopt);
+Tensor& rrelu_(const Tensor& self, const Scalar& lower = 1.0 / 8, const Scalar& upper = 1.0 / 3, bool training = false,
+               const optional<Generator>& generator = nullopt);
+
+/// 0 within `lambd` of it. Elsewhere `self`, which `softshrink` moves towards 0 by `lambd`.
+Tensor hardshrink(const Tensor& self, const Scalar& lambd = 0.5);
+Tensor softshrink(const Tensor& self, const Scalar& lambd = 0.5);
+
+/// The first half of `self` along `dim`, times the `sigmoid` of the second.
+Tensor glu(const Tensor& self, int64_t dim = -1);
 
 /// `scale * self` where that is positive, and `scale * alpha * expm1(input_scale * self)` elsewhere. `selu` fixes the
 /// constants so as to keep unit variance; `celu` has `input_scale = 1 / alpha`.

@@ -1,29 +1,75 @@
+// Losses as modules. Each calls the function that takes its options.
 #pragma once
 
-#include <cstdint>
-#include <variant>
+#include <iosfwd>
+#include <utility>
 
-#include "astern/engine/tensor.h"
-#include "astern/nn/arg.h"
-#include "astern/nn/tags.h"
+#include "astern/nn/modules/loss_functions.h"
+#include "astern/nn/stateless.h"
 
 namespace astern::nn {
 
-/// The arguments of `cross_entropy_loss`, which says what they mean.
-struct CrossEntropyLossOptions {
-  using reduction_t = std::variant<enumtype::kNone, enumtype::kMean, enumtype::kSum>;
+ASTERN_STATELESS_MODULE(L1Loss, L1LossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(MSELoss, MSELossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(SmoothL1Loss, SmoothL1LossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(HuberLoss, HuberLossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(PoissonNLLLoss, PoissonNLLLossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(KLDivLoss, KLDivLossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(SoftMarginLoss, SoftMarginLossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(HingeEmbeddingLoss, HingeEmbeddingLossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(MarginRankingLoss, MarginRankingLossOptions, const Tensor& input1, const Tensor& input2,
+                        const Tensor& target);
+ASTERN_STATELESS_MODULE(CosineEmbeddingLoss, CosineEmbeddingLossOptions, const Tensor& input1, const Tensor& input2,
+                        const Tensor& target);
+ASTERN_STATELESS_MODULE(TripletMarginLoss, TripletMarginLossOptions, const Tensor& anchor, const Tensor& positive,
+                        const Tensor& negative);
+ASTERN_STATELESS_MODULE(TripletMarginWithDistanceLoss, TripletMarginWithDistanceLossOptions, const Tensor& anchor,
+                        const Tensor& positive, const Tensor& negative);
 
-  ASTERN_ARG(Tensor, weight);
-  ASTERN_ARG(int64_t, ignore_index) = -100;
-  ASTERN_ARG(reduction_t, reduction) = kMean;
-  ASTERN_ARG(double, label_smoothing) = 0;
+namespace detail {
+
+/// The base of a loss whose weights are buffers, so that `to` converts them. They are the tensors in `options`.
+template <class Derived, class Options>
+class WeightedLoss : public Cloneable<Derived> {
+ public:
+  explicit WeightedLoss(Options options = {}) : options(std::move(options)) { WeightedLoss::reset(); }
+
+  void reset() override { weight = this->register_buffer("weight", options.weight()); }
+
+  Options options;
+  Tensor weight;  ///< May be undefined.
 };
 
-namespace functional {
+}  // namespace detail
 
-/// The loss of the logits `input`, `[batch, classes, ...]`, against class labels or probabilities.
-using CrossEntropyFuncOptions = CrossEntropyLossOptions;
-Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyFuncOptions& options = {});
+#define ASTERN_WEIGHTED_LOSS(Name)                                            \
+  class Name##Impl : public detail::WeightedLoss<Name##Impl, Name##Options> { \
+   public:                                                                    \
+    using WeightedLoss::WeightedLoss;                                         \
+    Tensor forward(const Tensor& input, const Tensor& target);                \
+    void pretty_print(std::ostream& out) const override;                      \
+  };                                                                          \
+  ASTERN_MODULE(Name)
 
-}  // namespace functional
+ASTERN_WEIGHTED_LOSS(NLLLoss);
+ASTERN_WEIGHTED_LOSS(CrossEntropyLoss);
+ASTERN_WEIGHTED_LOSS(BCELoss);
+ASTERN_WEIGHTED_LOSS(MultiLabelSoftMarginLoss);
+ASTERN_WEIGHTED_LOSS(MultiMarginLoss);
+
+#undef ASTERN_WEIGHTED_LOSS
+
+class BCEWithLogitsLossImpl : public detail::WeightedLoss<BCEWithLogitsLossImpl, BCEWithLogitsLossOptions> {
+ public:
+  explicit BCEWithLogitsLossImpl(const BCEWithLogitsLossOptions& options = {});
+
+  Tensor forward(const Tensor& input, const Tensor& target);
+
+  void reset() override;
+  void pretty_print(std::ostream& out) const override;
+
+  Tensor pos_weight;  ///< May be undefined.
+};
+ASTERN_MODULE(BCEWithLogitsLoss);
+
 }  // namespace astern::nn

@@ -1,0 +1,45 @@
+// What losses share: each computes a term for every element or sample, and then combines them.
+#pragma once
+
+#include <string_view>
+
+#include "astern/engine/ops/losses.h"
+#include "engine/ops/elementwise.h"
+
+namespace astern::engine {
+
+/// Throws, naming `op`, unless `reduction` is a `Reduction`.
+inline void check_reduction(std::string_view op, int64_t reduction) {
+  if (reduction < Reduction::None || reduction > Reduction::Sum) {
+    fail("{}: the reduction {} is not Reduction::None, Mean or Sum", op, reduction);
+  }
+}
+
+inline Tensor combine_terms(std::string_view op, const Tensor& terms, int64_t reduction) {
+  check_reduction(op, reduction);
+  if (reduction == Reduction::None) return terms;
+  return reduction == Reduction::Sum ? terms.sum() : terms.mean();
+}
+
+/// The derivative of that with respect to each term, when there are `count`.
+inline Scalar share_of_term(int64_t reduction, int64_t count) {
+  return reduction == Reduction::Mean ? 1 / static_cast<double>(count) : 1;
+}
+
+/// `compose`, with its terms combined in the same pass.
+template <class Body, class... Added>
+Array loss_value(std::string_view op, Dtype dtype, int64_t reduction, Body body, const Added&... needs) {
+  check_reduction(op, reduction);
+  if (reduction == Reduction::None) return compose(op, dtype, body, needs...);
+  common_sizes(op, tensors_among(needs...));
+  return fused_value(
+      [](int64_t reduction, const auto&... args) { return combine_terms("", Converted<Body>()(args...), reduction); },
+      reduction, dtype, needs...);
+}
+
+/// Throws, naming `op`, if the gradient of `tensor`, the loss's `role`, would be needed.
+inline void check_is_constant(std::string_view op, std::string_view role, const Tensor& tensor) {
+  if (records({&tensor})) fail("{}: there is no gradient for the {}. Pass it detached", op, role);
+}
+
+}  // namespace astern::engine
