@@ -1,5 +1,6 @@
 sources += files(
   'composite.cpp',
+  'convolution.cpp',
   'dataflow.cpp',
   'disturbance.cpp',
   'dot.cpp',

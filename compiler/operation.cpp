@@ -1,5 +1,6 @@
 #include "compiler/operation.h"
 
+#include "compiler/convolution.h"
 #include "core/check.h"
 
 namespace astern::compiler {
@@ -67,6 +68,7 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
 }
 
 kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands) {
+  if (operation.kind == Kind::kConvolution) return as_convolution(operation, *operands[0], *operands[1]);
   ASTERN_ASSERT(operation.kind == Kind::kMatmul);
   return as_matmul(operation, *operands[0], *operands[1]);
 }

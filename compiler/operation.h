@@ -21,7 +21,8 @@ enum class Kind : uint8_t {
   kScatterAdd,  // The same.
 
   // The rest are library calls.
-  kMatmul,  // Its extents are the batch sizes, then m, n and k.
+  kConvolution,  // See compiler/convolution.h.
+  kMatmul,       // Its extents are the batch sizes, then m, n and k.
 };
 
 /// The elements at `offset + sum(i[d] * strides[d])` of a flat buffer, for each point `i` of some extents.
@@ -41,11 +42,11 @@ struct Operation {
   Reducer reducer = Reducer::kSum;
   Dims extents = {};
   DimSet reduced = 0;
-  Dims steps = {};  // Of `kPositions`.
+  Dims steps = {};  // Of `kPositions` or a convolution.
 
   bool is_scatter() const { return kind == Kind::kScatter || kind == Kind::kScatterAdd; }
   /// Whether it is a call to a library, rather than a loop nest.
-  bool is_library_call() const { return kind >= Kind::kMatmul; }
+  bool is_library_call() const { return kind >= Kind::kConvolution; }
   /// Whether a loop loads this operand at each point. If not, the work finds its own way about the operand's buffer.
   bool loads(size_t operand) const { return !is_library_call() && (kind != Kind::kGather || operand == 0); }
   bool can_fault() const { return kind == Kind::kMap && astern::can_fault(op, compute); }

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler/convolution.h"
 #include "compiler/perform.h"
 #include "core/check.h"
 
@@ -70,6 +71,14 @@ bool is_same_place(const Window& operand, const Array& out) {
     if (out.sizes()[d] > 1 && operand.region.strides[d] != out.strides()[d]) return false;
   }
   return true;
+}
+
+Layout with_groups(Layout layout, conv::Role role, int64_t groups) {
+  const size_t channels = role == conv::kWeight ? 0 : 1;
+  layout.sizes[channels] /= groups;
+  layout.strides.insert_at(channels, layout.sizes[channels] * layout.strides[channels]);
+  layout.sizes.insert_at(channels, groups);
+  return layout;
 }
 
 }  // namespace
@@ -180,6 +189,23 @@ Array matmul(const Array& a, const Array& b) {
   perform({.kind = Kind::kMatmul, .dtype = a.dtype(), .extents = extents, .reduced = DimSet{1} << k}, operands,
           product);
   return result;
+}
+
+Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Steps& steps,
+               int64_t groups) {
+  ASTERN_ASSERT(a.dtype() == b.dtype() && a.dtype() != kBool && steps.stride.size() <= conv::kMostSpatialDims);
+  Array out = empty(a.dtype(), Layout::contiguous(sizes));
+  if (out.numel() == 0 || a.numel() == 0 || b.numel() == 0) return copied_into(std::move(out), Array::number(0));
+
+  kernels::Convolution work{a.dtype(), result, {}, steps};
+  const auto [first, second] = conv::operands_of(result);
+  work.layouts[first] = with_groups(a.layout(), first, groups);
+  work.layouts[second] = with_groups(b.layout(), second, groups);
+  work.layouts[result] = with_groups(out.layout(), result, groups);
+  perform(compiler::as_operation(work),
+          {{&a, compiler::region_of(work, first)}, {&b, compiler::region_of(work, second)}},
+          {&out, compiler::region_of(work, result)});
+  return out;
 }
 
 // No index into an empty array is valid, so there the check of the indices faults and nothing is left to do.

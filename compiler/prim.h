@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/array.h"
+#include "core/convolution.h"
 #include "core/primitive.h"
 
 namespace astern::prim {
@@ -39,6 +40,12 @@ Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims);
 
 /// `[..., m, k]` by `[..., k, n]`, with equal batch sizes and dtypes. The result is contiguous.
 Array matmul(const Array& a, const Array& b);
+
+/// The contiguous array of `sizes` that has the role `result` in a convolution with `a` and `b`, which have the other
+/// two roles in order; see core/convolution.h. The groups are part of the channels: of dimension 0 of the weight, and
+/// of dimension 1 of the others.
+Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Steps& steps,
+               int64_t groups);
 
 /// Element `i` of the contiguous result lies `offsets[i]` elements past element `i` of `origin`, in its storage. To
 /// index along a dimension, give `origin` stride 0 there, and as offsets the checked indices times the real stride.

@@ -30,7 +30,9 @@ std::string elements_of(const Node& constant) {
 std::string region_text(const Dataflow& dataflow, const Node& user, Value value, const Region& region) {
   const Node& node = dataflow.nodes[value];
   if (is_number(node)) return elements_of(node);
-  const bool is_whole = node.size == num_points(user.extents) && Layout{user.extents, region.strides}.is_contiguous();
+  // No array of a convolution spans its extents, whose product may not even fit an integer.
+  const bool is_whole = user.kind != Kind::kConvolution && node.size == num_points(user.extents) &&
+                        Layout{user.extents, region.strides}.is_contiguous();
   return is_whole || node.size == 1 ? fmt::format("%{}", value)
                                     : fmt::format("%{}@{}{}", value, region.offset, region.strides);
 }
@@ -55,6 +57,7 @@ std::string_view name_of(const Node& node) {
     case Kind::kUpdate: return "update";
     case Kind::kScatter: return "scatter";
     case Kind::kScatterAdd: return "scatter_add";
+    case Kind::kConvolution: return "convolution";
     case Kind::kMatmul: return "matmul";
   }
   return "?";
@@ -69,7 +72,9 @@ std::string arguments_of(const Dataflow& dataflow, Value value) {
   }
   std::string list = node.has_base() ? region_text(dataflow, node, node.base, node.place) : "";
   for (const auto& [used, region] : node.operands) append_to_list(list, region_text(dataflow, node, used, region));
-  if (node.kind == Kind::kReduce) append_to_list(list, "over " + to_text(as_list(node.reduced)));
+  if (node.kind == Kind::kReduce || node.kind == Kind::kConvolution)
+    append_to_list(list, "over " + to_text(as_list(node.reduced)));
+  if (node.kind == Kind::kConvolution) append_to_list(list, "steps " + to_text(node.steps));
   if (node.kind == Kind::kMap && result_dtype(node.op, node.compute) != node.dtype) {
     append_to_list(list, "in " + to_text(node.compute));
   }

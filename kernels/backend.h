@@ -1,10 +1,12 @@
 // What a back end offers the compiler.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <variant>
 
+#include "core/convolution.h"
 #include "kernels/loop_nest.h"
 
 namespace astern::kernels {
@@ -24,8 +26,24 @@ struct Matmul {
   Dims a_strides, b_strides;  // For the batch dimensions, then the rows and columns. Any that are not negative.
 };
 
+/// What core/convolution.h describes, in any dtype but bool. No size is 0. The result is contiguous, and apart from the
+/// operands.
+struct Convolution {
+  Dtype dtype = kFloat32;
+  conv::Role result = conv::kOutput;
+  std::array<Layout, 3> layouts;  // By role. Each has three dimensions before the spatial ones.
+  conv::Steps steps;
+
+  size_t rank() const { return steps.stride.size(); }
+  int64_t batch() const { return layouts[conv::kInput].sizes[0]; }
+  int64_t groups() const { return layouts[conv::kWeight].sizes[0]; }
+  /// These two count within a group.
+  int64_t output_channels() const { return layouts[conv::kWeight].sizes[1]; }
+  int64_t input_channels() const { return layouts[conv::kWeight].sizes[2]; }
+};
+
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its result.
-using LibraryCall = std::variant<Matmul>;
+using LibraryCall = std::variant<Matmul, Convolution>;
 
 /// Work that is ready to launch. Immutable, and safe to run from several threads at once.
 class Kernel {

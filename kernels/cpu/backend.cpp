@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/convolution.h"
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/matmul.h"
 
@@ -14,6 +15,7 @@ namespace {
 bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::count(nest.extents, 0) == 0; }
 
 void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) { multiply(matmul, buffers, target); }
+void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
 
 void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) {
   if (!can_generate()) return reference_backend().run(call, buffers);

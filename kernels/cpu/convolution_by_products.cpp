@@ -1,0 +1,173 @@
+// The windows of one image and group are copied to a matrix with a row for each input channel and tap of the kernel,
+// and a column for each output point. Each form is then one product, with that matrix as an operand or as the result.
+#include <algorithm>
+#include <cstring>
+#include <type_traits>
+#include <vector>
+
+#include "core/allocator.h"
+#include "core/dispatch.h"
+#include "kernels/cpu/convolution_piece.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using namespace conv;
+
+/// The matrix is made a few columns at a time, so that it stays in the cache.
+constexpr int64_t kMostWindowElements = 1 << 15;
+constexpr int64_t kLeastColumns = 128;
+
+/// Neighbouring columns of one row, whose elements lie evenly along the input's last dimension.
+struct Run {
+  int64_t in_windows;  // From the first row of its channel.
+  int64_t in_input;    // From the first element of its channel.
+  int64_t length;
+};
+
+int64_t spatial_points(const Layout& layout) {
+  return checked_numel(IntArrayRef(layout.sizes).slice(3), "convolution");
+}
+
+/// The part of `length` columns from output point `point` on, all in one line, that `tap` takes from inside the input.
+Run run_of(const Convolution& work, int64_t tap, int64_t point, int64_t length) {
+  const Layout& input = work.layouts[kInput];
+  Run run{0, 0, length};
+  for (size_t d = work.rank(); d-- > 0;) {
+    const int64_t taps = work.layouts[kWeight].sizes[3 + d], points = work.layouts[kOutput].sizes[3 + d];
+    const int64_t size = input.sizes[3 + d], stride = work.steps.stride[d];
+    int64_t position = point % points * stride - work.steps.padding[d] + tap % taps * work.steps.dilation[d];
+    if (d == work.rank() - 1) {
+      const auto columns_before = [&](int64_t edge) {
+        return std::clamp<int64_t>((edge - position + stride - 1) / stride, 0, length);
+      };
+      run.in_windows = columns_before(0);
+      run.length = columns_before(size) - run.in_windows;
+      position += run.in_windows * stride;
+    }
+    if (position < 0 || position >= size) return {};
+    run.in_input += position * input.strides[3 + d];
+    tap /= taps;
+    point /= points;
+  }
+  return run;
+}
+
+/// All that is not padding in `columns` columns from `first` on.
+std::vector<Run> runs_of(const Convolution& work, int64_t first, int64_t columns) {
+  const int64_t taps = spatial_points(work.layouts[kWeight]), line = work.layouts[kOutput].sizes.back();
+  std::vector<Run> runs;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t column = 0, length = 0; column < columns; column += length) {
+      length = std::min(columns - column, line - (first + column) % line);
+      Run run = run_of(work, tap, first + column, length);
+      run.in_windows += tap * columns + column;
+      if (run.length > 0) runs.push_back(run);
+    }
+  }
+  return runs;
+}
+
+/// `T` is unsigned for the integers, whose sums wrap.
+template <class T>
+class Products {
+ public:
+  Products(const ConvolutionPiece& piece, const TiledGemm* tiled_gemm)
+      : piece_(piece),
+        tiled_gemm_(tiled_gemm),
+        taps_(spatial_points(piece.layouts[kWeight])),
+        rows_(piece.input_channels() * taps_) {}
+
+  void run() {
+    const int64_t points = spatial_points(piece_.layouts[kOutput]);
+    const int64_t blocks = 1 + (points - 1) / std::max(kLeastColumns, kMostWindowElements / rows_);
+    const int64_t most_columns = 1 + (points - 1) / blocks;
+    windows_ = memory::Block(rows_ * most_columns * kBytes);
+    if (piece_.result == kWeight) term_ = memory::Block(piece_.output_channels() * rows_ * kBytes);
+
+    for (first_ = 0; first_ < points; first_ += columns_) {
+      columns_ = std::min(most_columns, points - first_);
+      runs_ = runs_of(piece_, first_, columns_);
+      std::memset(windows_.data(), 0, rows_ * columns_ * kBytes);  // The padding, which no run overwrites.
+      for (int64_t group = 0; group < piece_.groups(); ++group) {
+        for (int64_t image = 0; image < piece_.batch(); ++image) run_block(image, group);
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kBytes = sizeof(T);
+
+  static T* elements(void* data) { return static_cast<T*>(data); }
+  static Matrix matrix(void* data, int64_t rows, int64_t columns, int64_t row_stride) {
+    return {static_cast<char*>(data), rows, columns, row_stride, 1};
+  }
+
+  T* at(Role role, int64_t outer, int64_t inner) const {
+    const Dims& strides = piece_.layouts[role].strides;
+    return elements(piece_.first(role)) + outer * strides[0] + inner * strides[1];
+  }
+
+  void multiply(const Matrix& a, const Matrix& b, const Matrix& c) const {
+    tiled_gemm_ ? (*tiled_gemm_)(a, b, c) : sgemm(a, b, c);
+  }
+
+  /// Calls `visit(element of the windows, element of the input)` wherever the two correspond.
+  template <class Visit>
+  void for_each_pair(T* input, const Visit& visit) const {
+    const int64_t stride = piece_.steps.stride.back();
+    for (int64_t channel = 0; channel < piece_.input_channels(); ++channel) {
+      T* const rows = elements(windows_.data()) + channel * taps_ * columns_;
+      T* const plane = input + channel * piece_.layouts[kInput].strides[2];
+      for (const auto [in_windows, in_input, length] : runs_) {
+        for (int64_t i = 0; i < length; ++i) visit(rows[in_windows + i], plane[in_input + i * stride]);
+      }
+    }
+  }
+
+  void run_block(int64_t image, int64_t group) const {
+    const int64_t outputs = piece_.output_channels();
+    T* const input = at(kInput, image, group);
+    const Matrix weight = matrix(at(kWeight, group, 0), outputs, rows_, piece_.layouts[kWeight].strides[1]);
+    const Matrix output =
+        matrix(at(kOutput, image, group) + first_, outputs, columns_, piece_.layouts[kOutput].strides[2]);
+    const Matrix windows = matrix(windows_.data(), rows_, columns_, columns_);
+    if (piece_.result == kInput) {
+      if (first_ == 0) std::fill_n(input, piece_.input_channels() * piece_.layouts[kInput].strides[2], T());
+      multiply(weight.transposed(), output, windows);
+      return for_each_pair(input, [](const T& copy, T& element) { element += copy; });
+    }
+
+    for_each_pair(input, [](T& copy, const T& element) { copy = element; });
+    if (piece_.result == kOutput) return multiply(weight, windows, output);
+    if (first_ == 0 && image == 0) return multiply(output, windows.transposed(), weight);
+    multiply(output, windows.transposed(), matrix(term_.data(), outputs, rows_, rows_));
+    T* const sums =
+        elements(weight.data);  // Its rows are whole, since no cut of this form is along the input's channels.
+    for (int64_t i = 0; i < outputs * rows_; ++i) sums[i] += elements(term_.data())[i];
+  }
+
+  const ConvolutionPiece& piece_;
+  const TiledGemm* tiled_gemm_;
+  const int64_t taps_, rows_;
+  memory::Block windows_;
+  memory::Block term_;  // Of the weight, if that is the result.
+
+  // The present block of columns.
+  int64_t first_ = 0, columns_ = 0;
+  std::vector<Run> runs_;
+};
+
+}  // namespace
+
+void convolve_by_products(const ConvolutionPiece& piece, const TiledGemm* tiled_gemm) {
+  dispatch(piece.dtype, [&]<class T>(T) {
+    if constexpr (std::is_floating_point_v<T>) {
+      Products<T>(piece, tiled_gemm).run();
+    } else if constexpr (!std::is_same_v<T, bool>) {
+      Products<std::make_unsigned_t<T>>(piece, tiled_gemm).run();
+    }
+  });
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,202 @@
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_map>
+
+#include "cache/lru.h"
+#include "core/allocator.h"
+#include "core/check.h"
+#include "kernels/cpu/convolution_piece.h"
+#include "kernels/cpu/openmp.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using namespace conv;
+using Format = dnnl::memory::desc;
+using Formats = std::array<Format, 3>;
+using Arguments = std::unordered_map<int, dnnl::memory>;
+
+constexpr int64_t kMostPlans = 1024;
+
+const dnnl::engine& engine() {
+  static const dnnl::engine& instance = *new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return instance;
+}
+
+/// A primitive that brings no scratch memory of its own can run on several threads at once.
+dnnl::primitive_attr attributes() {
+  dnnl::primitive_attr result;
+  result.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return result;
+}
+
+/// oneDNN has one dimension for an image's groups and channels, and none for a weight's single group.
+Layout as_dnnl_has_it(const Convolution& work, Role role) {
+  Layout layout = work.layouts[role];
+  if (role == kWeight && work.groups() > 1) return layout;
+  const size_t groups = role == kWeight ? 0 : 1;
+  layout.sizes[groups + 1] *= work.groups();
+  layout.sizes.erase_at(groups);
+  layout.strides.erase_at(groups);
+  return layout;
+}
+
+struct DnnlSteps {
+  explicit DnnlSteps(const Convolution& work)
+      : stride(IntArrayRef(work.steps.stride).vec()), before(IntArrayRef(work.steps.padding).vec()) {
+    for (size_t d = 0; d < work.rank(); ++d) {
+      const auto last = [&](Role role) { return work.layouts[role].sizes[3 + d] - 1; };
+      const int64_t excess =
+          last(kOutput) * stride[d] - before[d] + last(kWeight) * work.steps.dilation[d] - last(kInput);
+      const int64_t most_padding = std::min(last(kWeight) * work.steps.dilation[d], last(kInput) + 1);
+      is_usual &= excess > -stride[d] && std::max(before[d], excess) <= most_padding && stride[d] <= last(kInput) + 1;
+      gaps.push_back(work.steps.dilation[d] - 1);
+      after.push_back(std::max<int64_t>(excess, 0));
+    }
+  }
+
+  dnnl::memory::dims stride, before, gaps, after;
+  /// False if the input has room for more windows than the output, or if the padding or the stride dwarfs the rest.
+  bool is_usual = true;
+};
+
+/// `forward` is the description of the forward form, which the other two take.
+template <class Primitive, class... Forward>
+typename Primitive::primitive_desc describe(const Formats& formats, const DnnlSteps& steps, const Forward&... forward) {
+  const auto make = [&](auto... leading) {
+    const auto& [input, weight, output] = formats;
+#if DNNL_VERSION_MAJOR >= 3
+    return typename Primitive::primitive_desc(engine(), leading..., input, weight, output, steps.stride, steps.gaps,
+                                              steps.before, steps.after, forward..., attributes());
+#else
+    const typename Primitive::desc operation(leading..., input, weight, output, steps.stride, steps.gaps, steps.before,
+                                             steps.after);
+    return typename Primitive::primitive_desc(operation, attributes(), engine(), forward...);
+#endif
+  };
+  if constexpr (sizeof...(Forward) == 0) {
+    return make(dnnl::prop_kind::forward_training, dnnl::algorithm::convolution_direct);
+  } else {
+    return make(dnnl::algorithm::convolution_direct);
+  }
+}
+
+dnnl::primitive_desc describe(Role result, const Formats& formats, const DnnlSteps& steps) {
+  const auto forward = describe<dnnl::convolution_forward>(formats, steps);
+  if (result == kInput) return describe<dnnl::convolution_backward_data>(formats, steps, forward);
+  if (result == kWeight) return describe<dnnl::convolution_backward_weights>(formats, steps, forward);
+  return forward;
+}
+
+/// How oneDNN names an array. In the two backward forms, the result and the output are gradients.
+int argument_of(Role role, Role result) {
+  constexpr std::array kValues{DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST};
+  constexpr std::array kGradients{DNNL_ARG_DIFF_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST};
+  return (result != kOutput && (role == result || role == kOutput) ? kGradients : kValues)[role];
+}
+
+/// Memory in one of oneDNN's formats.
+struct Scratch {
+  explicit Scratch(const Format& format)
+      : block(static_cast<int64_t>(format.get_size())), view(format, engine(), block.data()) {}
+
+  memory::Block block;
+  dnnl::memory view;
+};
+
+/// A primitive that is ready to run.
+struct Step {
+  Step() = default;
+  explicit Step(const dnnl::primitive_desc_base& description)
+      : primitive(description.get()), scratch(description.scratchpad_desc()) {}
+
+  void run(dnnl::stream& stream, Arguments arguments) const {
+    const Scratch memory(scratch);
+    arguments.emplace(DNNL_ARG_SCRATCHPAD, memory.view);
+    primitive.execute(stream, arguments);
+    stream.wait();
+  }
+
+  dnnl::primitive primitive;
+  Format scratch;
+};
+
+/// Moves the operands to the formats that oneDNN chose, convolves, and moves the result back.
+class Plan {
+ public:
+  explicit Plan(const Convolution& work) {
+    const DnnlSteps steps(work);
+    if (!steps.is_usual) return;
+    for (const Role role : kRoles) {
+      const Layout layout = as_dnnl_has_it(work, role);
+      const dnnl::memory::dims sizes = IntArrayRef(layout.sizes).vec();
+      ours_[role] = Format(sizes, dnnl::memory::data_type::f32, IntArrayRef(layout.strides).vec());
+      theirs_[role] = Format(sizes, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any);
+    }
+    const dnnl::primitive_desc description = describe(work.result, theirs_, steps);
+    const std::string_view method = description.impl_info_str();
+    if (method.starts_with("ref") || method.find("gemm:") != std::string_view::npos) return;
+
+    convolution_ = Step(description);
+    for (const Role role : kRoles) {
+      theirs_[role] = description.query_md(dnnl::query::exec_arg_md, argument_of(role, work.result));
+      const Format& from = role == work.result ? theirs_[role] : ours_[role];
+      const Format& to = role == work.result ? ours_[role] : theirs_[role];
+      moves_[role] = Step(dnnl::reorder::primitive_desc(engine(), from, engine(), to, attributes()));
+    }
+  }
+
+  bool is_fast() const { return static_cast<bool>(convolution_.primitive); }
+
+  void run(const ConvolutionPiece& piece) const {
+    dnnl::stream stream(engine());
+    const std::array moved{Scratch(theirs_[kInput]), Scratch(theirs_[kWeight]), Scratch(theirs_[kOutput])};
+    const auto ours = [&](Role role) { return dnnl::memory(ours_[role], engine(), piece.first(role)); };
+    for (const Role role : operands_of(piece.result)) {
+      moves_[role].run(stream, {{DNNL_ARG_FROM, ours(role)}, {DNNL_ARG_TO, moved[role].view}});
+    }
+    Arguments arguments;
+    for (const Role role : kRoles) arguments.emplace(argument_of(role, piece.result), moved[role].view);
+    convolution_.run(stream, std::move(arguments));
+    moves_[piece.result].run(stream, {{DNNL_ARG_FROM, moved[piece.result].view}, {DNNL_ARG_TO, ours(piece.result)}});
+  }
+
+ private:
+  Formats ours_, theirs_;
+  std::array<Step, 3> moves_;
+  Step convolution_;
+};
+
+std::shared_ptr<const Plan> plan_for(const Convolution& work) {
+  static cache::Lru& plans = *new cache::Lru(kMostPlans);
+  static constexpr cache::Field kShape{"shape"};
+  cache::Signature signature;
+  signature.add(kShape, static_cast<int64_t>(work.result));
+  for (const Dims* list : {&work.steps.stride, &work.steps.padding, &work.steps.dilation}) signature.extend(*list);
+  for (const Layout& layout : work.layouts) {
+    signature.extend(layout.sizes);
+    signature.extend(layout.strides);
+  }
+  cache::Lru::Item plan = plans.find(signature);
+  if (plan == nullptr) plan = plans.insert(signature, std::make_shared<Plan>(work));
+  return std::static_pointer_cast<const Plan>(std::move(plan));
+}
+
+}  // namespace
+
+bool convolve_with_dnnl(const ConvolutionPiece& piece) {
+  const OneOpenMpThread serial;  // A plan is made for a number of threads, too.
+  try {
+    const std::shared_ptr<const Plan> plan = plan_for(piece);
+    if (plan->is_fast()) plan->run(piece);
+    return plan->is_fast();
+  } catch (const dnnl::error& error) {
+    fail("convolution: oneDNN failed with status {} on an input of {} and a weight of {}: {}",
+         static_cast<int>(error.status), as_dnnl_has_it(piece, kInput).sizes, as_dnnl_has_it(piece, kWeight).sizes,
+         error.what());
+  }
+}
+
+}  // namespace astern::kernels::cpu
