@@ -20,8 +20,9 @@ int main() {
   net->to(torch::cuda::is_available() ? torch::kCUDA : torch::kCPU);
   for (const auto pass : c10::irange(1, 3)) net().mul(pass).backward();
   AT_ASSERT(TORCH_VERSION_MAJOR == 2);
+  const std::map<int, std::vector<int>> others = {{1, {2, 3}}};
   try {
-    TORCH_CHECK(net->weight.dim() == 2, "shape ", net->weight.sizes(), ", gradient ",
+    TORCH_CHECK(net->weight.dim() == 2, "shape ", net->weight.sizes(), " or ", others, ", gradient ",
                 net->weight.grad()[0].item<int>());
   } catch (const c10::Error& error) {
     std::cout << error.what_without_backtrace() << '\n';

@@ -42,10 +42,16 @@
 #include <vector>
 
 #include "astern/astern.h"
+#include "astern/core/container_printing.h"
 
 namespace torch = astern;
 namespace at = astern;
 namespace c10 = astern;
+
+// Where LibTorch puts its own, so that they are found from any namespace.
+namespace std {
+using astern::container_printing::operator<<;
+}
 
 // The release whose behaviour astern follows.
 #define TORCH_VERSION_MAJOR 2
