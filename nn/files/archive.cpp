@@ -60,7 +60,9 @@ void OutputArchive::save_to(const std::string& filename) const {
 }
 
 void OutputArchive::save_to(std::ostream& stream) const {
-  files::write_entries(entries_, [&](std::string_view bytes) { stream.write(bytes.data(), std::ssize(bytes)); });
+  files::write_entries(entries_, [&](std::string_view bytes) {
+    stream.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  });
   if (!stream.flush()) fail("cannot save to the stream: it is not open, or writing to it failed");
 }
 

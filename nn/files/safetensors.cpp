@@ -1,7 +1,7 @@
 #include "nn/files/safetensors.h"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
 
 #include "compiler/recorder.h"
 #include "core/check.h"
@@ -27,7 +27,7 @@ void write_contents(const Contents& contents, Output output) {
     header.items.push_back({name, &stored_type_of(tensor.dtype()), tensor.sizes().vec()});
   }
   // With the widest elements first, all are aligned for readers that map the file.
-  std::ranges::stable_sort(header.items, std::greater(), [](const Header::Item& item) { return item.type->bytes; });
+  std::ranges::sort(header.items, {}, [](const Header::Item& item) { return std::pair(-item.type->bytes, item.name); });
 
   output(encode(header));
   for (const Header::Item& item : header.items) {
