@@ -90,20 +90,6 @@ Tensor normal_density(const Tensor& x, bool approximates) {
   return 0.5 * kSqrt2OverPi * (1 - square(gelu_tanh(x))) * (1 + 3 * kGeluCubic * (x * x));
 }
 
-Tensor dropout_mask(std::string_view op, const Tensor& x, double p) {
-  check_floating(op, x);
-  if (p == 1) return zeros({}, x.options());
-  return empty_like(x).bernoulli_(1 - p).div_(1 - p);
-}
-
-bool drops(std::string_view op, const Tensor& x, double p, bool train) {
-  if (!(p >= 0 && p <= 1)) fail("{}: the probability must be between 0 and 1, but is {}", op, p);
-  return array_of(x, op).numel() > 0 && train && p > 0;
-}
-
-// In-place ops give a mutable reference to the handle that they were called with.
-Tensor& unchanged(const Tensor& x) { return const_cast<Tensor&>(x); }
-
 }  // namespace
 
 Tensor relu(const Tensor& self) {
@@ -212,10 +198,6 @@ Tensor log_sigmoid(const Tensor& self) {
                         fused_wrt(self, [](const Tensor& grad, const Tensor& x) { return grad * sigmoid(-x); }, self));
 }
 
-Tensor dropout(const Tensor& input, double p, bool train) {
-  return drops("dropout", input, p, train) ? input * dropout_mask("dropout", input, p) : input;
-}
-
 Tensor& relu_(const Tensor& self) { return in_place("relu_", relu, self); }
 Tensor& relu6_(const Tensor& self) { return in_place("relu6_", relu6, self); }
 Tensor& silu_(const Tensor& self) { return in_place("silu_", silu, self); }
@@ -251,10 +233,6 @@ Tensor& selu_(const Tensor& self) { return Elu::selu().apply_in_place("EluBackwa
 
 Tensor& celu_(const Tensor& self, const Scalar& alpha) {
   return Elu::celu(alpha).apply_in_place("CeluBackward1", "celu_", self);
-}
-
-Tensor& dropout_(const Tensor& self, double p, bool train) {
-  return drops("dropout_", self, p, train) ? self.mul_(dropout_mask("dropout_", self, p)) : unchanged(self);
 }
 
 }  // namespace astern

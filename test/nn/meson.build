@@ -5,3 +5,4 @@ suites += {'nn': files(
 subdir('files')
 suites += {'data': files('data/loader_test.cpp', 'data/mnist_test.cpp')}
 suites += {'optim': files('optim/optimizers_test.cpp', 'optim/schedulers_test.cpp')}
+subdir('layers')

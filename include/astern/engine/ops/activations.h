@@ -72,8 +72,4 @@ Tensor& hardswish_(const Tensor& self);
 /// `log(sigmoid(self))`, without overflow.
 Tensor log_sigmoid(const Tensor& self);
 
-/// If `train`, zeroes each element with probability `p`, and divides the others by `1 - p`. Otherwise gives `input`.
-Tensor dropout(const Tensor& input, double p, bool train);
-Tensor& dropout_(const Tensor& self, double p, bool train);
-
 }  // namespace astern

@@ -1,0 +1,4 @@
+# Normalisation, dropout, embedding, attention and recurrence: the ops, and the modules made of them.
+suites += {'layers': files(
+  'ops_test.cpp',
+)}
