@@ -96,6 +96,59 @@ class Lstm final : public Workload {
   Tensor labels_ = source_.labels({16}, 10);
 };
 
+class Gpt final : public Workload {
+ public:
+  Gpt() {
+    add_parameters({symbols_, positions_});
+    for (const Block& block : blocks_) {
+      for (const auto& part : {block.attention_norm, block.qkv, block.mixer, block.perceptron_norm, block.perceptron}) {
+        add_parameters(part);
+      }
+    }
+  }
+
+  Tensor forward() const override {
+    Tensor x = embedding(symbols_, ids_) + positions_;
+    for (const Block& block : blocks_) {
+      x = x + linear(attention(block, normalized(x, block.attention_norm)), block.mixer[0], block.mixer[1]);
+      x = x + perceptron(block.perceptron, normalized(x, block.perceptron_norm), tanh_gelu);
+    }
+    return cross_entropy_loss(linear(x, symbols_).reshape({-1, kSymbols}), labels_);
+  }
+
+ private:
+  static constexpr int64_t kBatch = 4, kTokens = 128, kWidth = 128, kHeads = 4, kSymbols = 256;
+
+  // Weights and biases in turn.
+  struct Block {
+    std::vector<Tensor> attention_norm, qkv, mixer, perceptron_norm, perceptron;
+  };
+
+  std::vector<Tensor> draw_norm() { return {1 + source_.uniform({kWidth}, 0.1), source_.uniform({kWidth}, 0.1)}; }
+  Block draw_block() {
+    return {draw_norm(), source_.dense({kWidth, 3 * kWidth}), source_.dense({kWidth, kWidth}), draw_norm(),
+            source_.dense({kWidth, 4 * kWidth, kWidth})};
+  }
+
+  static Tensor tanh_gelu(const Tensor& x) { return gelu(x, "tanh"); }
+  static Tensor normalized(const Tensor& x, const std::vector<Tensor>& norm) {
+    return layer_norm(x, {kWidth}, norm[0], norm[1]);
+  }
+  static Tensor attention(const Block& block, const Tensor& x) {
+    std::vector<Tensor> qkv = linear(x, block.qkv[0], block.qkv[1]).chunk(3, -1);
+    for (Tensor& part : qkv) part = part.reshape({kBatch, kTokens, kHeads, -1}).transpose(1, 2);
+    const Tensor mixed = scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], {}, 0, /*is_causal=*/true);
+    return mixed.transpose(1, 2).reshape({kBatch, kTokens, kWidth});
+  }
+
+  Source source_;
+  Tensor symbols_ = source_.uniform({kSymbols, kWidth}, 0.1);
+  Tensor positions_ = source_.uniform({kTokens, kWidth}, 0.1);
+  std::vector<Block> blocks_{draw_block(), draw_block(), draw_block(), draw_block()};
+  Tensor ids_ = source_.labels({kBatch, kTokens}, kSymbols);
+  Tensor labels_ = source_.labels({kBatch * kTokens}, kSymbols);
+};
+
 class Physics final : public Workload {
  public:
   Physics() { add_parameters({log_stiffness_, damping_logit_, initial_speed_}); }
@@ -175,6 +228,7 @@ void Workload::add_parameters(const std::vector<Tensor>& tensors) {
 std::unique_ptr<Workload> policy() { return std::make_unique<Policy>(); }
 std::unique_ptr<Workload> mlp() { return std::make_unique<Mlp>(); }
 std::unique_ptr<Workload> lstm() { return std::make_unique<Lstm>(); }
+std::unique_ptr<Workload> gpt() { return std::make_unique<Gpt>(); }
 std::unique_ptr<Workload> physics() { return std::make_unique<Physics>(); }
 std::unique_ptr<Workload> hooks(HookStyle style) { return std::make_unique<Hooks>(style); }
 

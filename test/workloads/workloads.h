@@ -44,6 +44,9 @@ std::unique_ptr<Workload> mlp();
 /// An LSTM cell written out and unrolled 32 times, batch 16, width 128. Its weights are reused.
 std::unique_ptr<Workload> lstm();
 
+/// A causal transformer: 4 blocks, width 128, 4 heads, 128 tokens, batch 4, 256 symbols.
+std::unique_ptr<Workload> gpt();
+
 /// Fits 65,536 damped pendulums through 16 integration steps. Bound by memory traffic.
 std::unique_ptr<Workload> physics();
 
