@@ -1,0 +1,104 @@
+// One step of a recurrent layer: from `[batch, input_size]` and a state of `[batch, hidden_size]`, by default zeros, to
+// the next state. The batch dimension may be left out.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <tuple>
+#include <variant>
+
+#include "astern/nn/arg.h"
+#include "astern/nn/module.h"
+#include "astern/nn/tags.h"
+
+namespace astern::nn {
+
+struct RNNCellOptions {
+  using nonlinearity_t = std::variant<enumtype::kTanh, enumtype::kReLU>;
+  RNNCellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
+
+  ASTERN_ARG(int64_t, input_size);
+  ASTERN_ARG(int64_t, hidden_size);
+  ASTERN_ARG(bool, bias) = true;
+  ASTERN_ARG(nonlinearity_t, nonlinearity) = kTanh;
+};
+
+struct LSTMCellOptions {
+  LSTMCellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
+
+  ASTERN_ARG(int64_t, input_size);
+  ASTERN_ARG(int64_t, hidden_size);
+  ASTERN_ARG(bool, bias) = true;
+};
+
+struct GRUCellOptions {
+  GRUCellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
+
+  ASTERN_ARG(int64_t, input_size);
+  ASTERN_ARG(int64_t, hidden_size);
+  ASTERN_ARG(bool, bias) = true;
+};
+
+namespace detail {
+
+/// A cell's parameters. Each has `hidden_size` rows for each gate, and the biases may be undefined.
+class CellParameters {
+ public:
+  /// Draws them anew, uniformly within `1 / sqrt(hidden_size)` of zero.
+  void reset_parameters();
+
+  Tensor weight_ih;
+  Tensor weight_hh;
+  Tensor bias_ih;
+  Tensor bias_hh;
+
+ protected:
+  void register_in(Module& module, int64_t gates, int64_t input_size, int64_t hidden_size, bool bias);
+};
+
+}  // namespace detail
+
+class RNNCellImpl : public Cloneable<RNNCellImpl>, public detail::CellParameters {
+ public:
+  RNNCellImpl(int64_t input_size, int64_t hidden_size) : RNNCellImpl(RNNCellOptions(input_size, hidden_size)) {}
+  explicit RNNCellImpl(const RNNCellOptions& options);
+
+  Tensor forward(const Tensor& input, const Tensor& hx = {});
+
+  void reset() override;
+  void pretty_print(std::ostream& out) const override;
+
+  RNNCellOptions options;
+};
+ASTERN_MODULE(RNNCell);
+
+class GRUCellImpl : public Cloneable<GRUCellImpl>, public detail::CellParameters {
+ public:
+  GRUCellImpl(int64_t input_size, int64_t hidden_size) : GRUCellImpl(GRUCellOptions(input_size, hidden_size)) {}
+  explicit GRUCellImpl(const GRUCellOptions& options);
+
+  Tensor forward(const Tensor& input, const Tensor& hx = {});
+
+  void reset() override;
+  void pretty_print(std::ostream& out) const override;
+
+  GRUCellOptions options;
+};
+ASTERN_MODULE(GRUCell);
+
+class LSTMCellImpl : public Cloneable<LSTMCellImpl>, public detail::CellParameters {
+ public:
+  LSTMCellImpl(int64_t input_size, int64_t hidden_size) : LSTMCellImpl(LSTMCellOptions(input_size, hidden_size)) {}
+  explicit LSTMCellImpl(const LSTMCellOptions& options);
+
+  std::tuple<Tensor, Tensor> forward(const Tensor& input, const std::optional<std::tuple<Tensor, Tensor>>& hx = {});
+
+  void reset() override;
+  void pretty_print(std::ostream& out) const override;
+
+  LSTMCellOptions options;
+};
+ASTERN_MODULE(LSTMCell);
+
+}  // namespace astern::nn
