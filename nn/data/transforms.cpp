@@ -1,16 +1,41 @@
 #include "astern/nn/data/transforms.h"
 
+#include <algorithm>
+#include <cstring>
+
+#include "compiler/recorder.h"
 #include "engine/fused.h"
 
 namespace astern::data::transforms {
 namespace {
+
+// Whether stacking is just laying bytes end to end, with no history to record.
+bool are_plain_and_alike(const std::vector<Tensor>& parts) {
+  return !parts.empty() && std::ranges::all_of(parts, [&](const Tensor& part) {
+    if (!part.defined() || part.requires_grad()) return false;
+    const Array &array = engine::array_of(part), &first = engine::array_of(parts[0]);
+    return array.data() != nullptr && array.device().is_cpu() && array.dtype() == first.dtype() &&
+           array.sizes() == first.sizes() && array.layout().is_contiguous();
+  });
+}
+
+// An example is often so small that launching a kernel for it would cost several times the copy.
+Tensor stack_bytes(const std::vector<Tensor>& parts) {
+  Dims sizes = parts[0].sizes();
+  sizes.insert_at(0, std::ssize(parts));
+  Tensor batch = empty(sizes, parts[0].options());
+  auto* target = static_cast<char*>(batch.data_ptr());
+  const size_t bytes = parts[0].nbytes();
+  for (size_t i = 0; i < parts.size(); ++i) std::memcpy(target + i * bytes, parts[i].data_ptr(), bytes);
+  return batch;
+}
 
 template <class Item>
 Tensor stack_member(std::vector<Item>& examples, Tensor Item::* member) {
   std::vector<Tensor> parts;
   parts.reserve(examples.size());
   for (Item& example : examples) parts.push_back(std::move(example.*member));
-  return stack(parts);
+  return compiler::Recorder::active() == nullptr && are_plain_and_alike(parts) ? stack_bytes(parts) : stack(parts);
 }
 
 }  // namespace

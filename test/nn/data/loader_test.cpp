@@ -125,6 +125,20 @@ TEST_CASE("Transforms apply in the order in which they were mapped") {
   CHECK(datasets::map(Numbers(9), Collate<size_t>(total)).get_batch({3, 8}) == 11);
 }
 
+TEST_CASE("Stack gives what stack does, whatever the examples' layouts and dtypes") {
+  const Tensor x = arange(8.0).view({2, 2, 2});
+  const auto stacked = [](const Tensor& a, const Tensor& b) { return Stack<TensorExample>().apply_batch({a, b}).data; };
+  for (const auto& [a, b] :
+       {std::pair{x[1], x[0]}, {x[0], x[1].t()}, {x[0].to(kInt32), x[1]}, {ones({0}), ones({0})}}) {
+    const Tensor batch = stacked(a, b), expected = stack({a, b});
+    CHECK(batch.dtype() == expected.dtype());
+    CHECK(equal(batch, expected));
+  }
+  CHECK_ERROR(stacked(x[0], x[1].flatten()), "tensor 1 has shape [4], but tensor 0 has shape [2, 2]");
+  CHECK_ERROR(stacked(Tensor(), x), "undefined");
+  CHECK_ERROR(Stack<>().apply_batch({}), "the list of tensors is empty");
+}
+
 TEST_CASE("A tensor's rows can be batched, and gradients flow back to it") {
   const Tensor rows = arange(6.0).view({3, 2}).requires_grad_();
   auto dataset = datasets::TensorDataset(rows).map(Stack<TensorExample>());
