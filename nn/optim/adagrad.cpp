@@ -6,18 +6,18 @@
 namespace astern::optim {
 namespace {
 
-constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& sum, const Tensor& raw_grad, const Tensor& lr,
-                            const Tensor& eps, const Tensor& weight_decay, bool decays) {
+constexpr auto kAdagradUpdate = [](const Tensor& parameter, const Tensor& sum, const Tensor& raw_grad, const Tensor& lr,
+                                   const Tensor& eps, const Tensor& weight_decay, bool decays) {
   const Tensor grad = decays ? raw_grad + parameter * weight_decay : raw_grad;
   sum.add_(grad * grad);
   parameter.sub_(grad * lr / (sum.sqrt() + eps));
 };
 
-void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_adagrad(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const AdagradOptions&>(group);
   auto& state = step.state<AdagradParamState>(parameter);
   const auto earlier_steps = static_cast<double>(step.count(state.step()) - 1);
-  step.add(kUpdate, engine::written(parameter),
+  step.add(kAdagradUpdate, engine::written(parameter),
            Step::buffer(state.sum(), parameter, /*is_used=*/true, options.initial_accumulator_value()),
            parameter.grad(), Scalar(options.lr() / (1 + earlier_steps * options.lr_decay())), Scalar(options.eps()),
            Scalar(options.weight_decay()), options.weight_decay() != 0);
@@ -57,6 +57,6 @@ Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const Ada
   }
 }
 
-Tensor Adagrad::step(LossClosure closure) { return Step::take(*this, closure, update); }
+Tensor Adagrad::step(LossClosure closure) { return Step::take(*this, closure, update_adagrad); }
 
 }  // namespace astern::optim

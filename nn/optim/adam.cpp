@@ -13,10 +13,10 @@ namespace {
 enum class Decay : uint8_t { kNone, kAddsToGradient, kScalesParameter };
 
 // `1 - beta` is passed beside `beta`, since it would lose digits if it were worked out in float32.
-constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& mean, const Tensor& square, const Tensor& max_square,
-                            const Tensor& raw_grad, const Tensor& beta1, const Tensor& rest1, const Tensor& beta2,
-                            const Tensor& rest2, const Tensor& step_size, const Tensor& root_scale, const Tensor& eps,
-                            const Tensor& decay_factor, Decay decay) {
+constexpr auto kAdamUpdate = [](const Tensor& parameter, const Tensor& mean, const Tensor& square,
+                                const Tensor& max_square, const Tensor& raw_grad, const Tensor& beta1,
+                                const Tensor& rest1, const Tensor& beta2, const Tensor& rest2, const Tensor& step_size,
+                                const Tensor& root_scale, const Tensor& eps, const Tensor& decay_factor, Decay decay) {
   const Tensor grad = decay == Decay::kAddsToGradient ? raw_grad + parameter * decay_factor : raw_grad;
   const Tensor start = decay == Decay::kScalesParameter ? parameter * decay_factor : parameter;
   mean.copy_(mean * beta1 + grad * rest1);
@@ -26,7 +26,7 @@ constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& mean, const T
 };
 
 template <class Options, class State, Decay kDecay>
-void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_adam(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const Options&>(group);
   auto& state = step.state<State>(parameter);
 
@@ -37,7 +37,7 @@ void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) 
   const double decay = options.weight_decay();
 
   step.add(
-      kUpdate, engine::written(parameter), Step::buffer(state.exp_avg(), parameter),
+      kAdamUpdate, engine::written(parameter), Step::buffer(state.exp_avg(), parameter),
       Step::buffer(state.exp_avg_sq(), parameter), Step::buffer(state.max_exp_avg_sq(), parameter, options.amsgrad()),
       parameter.grad(), Scalar(beta1), Scalar(1 - beta1), Scalar(beta2), Scalar(1 - beta2),
       Scalar(options.lr() / bias1), Scalar(1 / std::sqrt(bias2)), Scalar(options.eps()),
@@ -81,7 +81,7 @@ std::vector<Field> AdamOptions::fields() { return option_fields(*this); }
 std::vector<Field> AdamParamState::fields() { return state_fields(*this); }
 
 Tensor Adam::step(LossClosure closure) {
-  return Step::take(*this, closure, update<AdamOptions, AdamParamState, Decay::kAddsToGradient>);
+  return Step::take(*this, closure, update_adam<AdamOptions, AdamParamState, Decay::kAddsToGradient>);
 }
 
 void AdamWOptions::inherit(const OptimizerOptions& defaults) {
@@ -92,7 +92,7 @@ std::vector<Field> AdamWOptions::fields() { return option_fields(*this); }
 std::vector<Field> AdamWParamState::fields() { return state_fields(*this); }
 
 Tensor AdamW::step(LossClosure closure) {
-  return Step::take(*this, closure, update<AdamWOptions, AdamWParamState, Decay::kScalesParameter>);
+  return Step::take(*this, closure, update_adam<AdamWOptions, AdamWParamState, Decay::kScalesParameter>);
 }
 
 }  // namespace astern::optim

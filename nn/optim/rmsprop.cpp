@@ -6,9 +6,10 @@
 namespace astern::optim {
 namespace {
 
-constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& square, const Tensor& mean, const Tensor& velocity,
-                            const Tensor& raw_grad, const Tensor& lr, const Tensor& alpha, const Tensor& rest,
-                            const Tensor& eps, const Tensor& momentum, const Tensor& weight_decay, bool decays) {
+constexpr auto kRmspropUpdate = [](const Tensor& parameter, const Tensor& square, const Tensor& mean,
+                                   const Tensor& velocity, const Tensor& raw_grad, const Tensor& lr,
+                                   const Tensor& alpha, const Tensor& rest, const Tensor& eps, const Tensor& momentum,
+                                   const Tensor& weight_decay, bool decays) {
   const Tensor grad = decays ? raw_grad + parameter * weight_decay : raw_grad;
   square.copy_(square * alpha + grad * rest * grad);
   if (mean.defined()) mean.copy_(mean * alpha + grad * rest);
@@ -17,11 +18,11 @@ constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& square, const
   parameter.sub_(velocity.defined() ? velocity * lr : grad * lr / spread);
 };
 
-void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_rmsprop(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const RMSpropOptions&>(group);
   auto& state = step.state<RMSpropParamState>(parameter);
   step.count(state.step());
-  step.add(kUpdate, engine::written(parameter), Step::buffer(state.square_avg(), parameter),
+  step.add(kRmspropUpdate, engine::written(parameter), Step::buffer(state.square_avg(), parameter),
            Step::buffer(state.grad_avg(), parameter, options.centered()),
            Step::buffer(state.momentum_buffer(), parameter, options.momentum() > 0), parameter.grad(),
            Scalar(options.lr()), Scalar(options.alpha()), Scalar(1 - options.alpha()), Scalar(options.eps()),
@@ -56,6 +57,6 @@ std::vector<Field> RMSpropParamState::fields() {
       {"step", &step_}, {"square_avg", &square_avg_}, {"momentum_buffer", &momentum_buffer_}, {"grad_avg", &grad_avg_}};
 }
 
-Tensor RMSprop::step(LossClosure closure) { return Step::take(*this, closure, update); }
+Tensor RMSprop::step(LossClosure closure) { return Step::take(*this, closure, update_rmsprop); }
 
 }  // namespace astern::optim

@@ -6,9 +6,9 @@
 namespace astern::optim {
 namespace {
 
-constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& velocity, const Tensor& grad, const Tensor& lr,
-                            const Tensor& momentum, const Tensor& undamped, const Tensor& weight_decay, bool decays,
-                            bool nesterov) {
+constexpr auto kSgdUpdate = [](const Tensor& parameter, const Tensor& velocity, const Tensor& grad, const Tensor& lr,
+                               const Tensor& momentum, const Tensor& undamped, const Tensor& weight_decay, bool decays,
+                               bool nesterov) {
   Tensor direction = decays ? grad + parameter * weight_decay : grad;
   if (velocity.defined()) {
     velocity.copy_(velocity * momentum + direction * undamped);
@@ -17,16 +17,16 @@ constexpr auto kUpdate = [](const Tensor& parameter, const Tensor& velocity, con
   parameter.sub_(direction * lr);
 };
 
-void update(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_sgd(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const SGDOptions&>(group);
   const bool has_momentum = options.momentum() != 0;
   Tensor none;
   Tensor& velocity = has_momentum ? step.state<SGDParamState>(parameter).momentum_buffer() : none;
   // The first velocity is the gradient itself: undamped, and added to -0.0, which changes no value.
   const double undamped = velocity.defined() ? 1 - options.dampening() : 1;
-  step.add(kUpdate, step.unnoticed(parameter), Step::buffer(velocity, parameter, has_momentum, -0.0), parameter.grad(),
-           Scalar(options.lr()), Scalar(options.momentum()), Scalar(undamped), Scalar(options.weight_decay()),
-           options.weight_decay() != 0, options.nesterov());
+  step.add(kSgdUpdate, step.unnoticed(parameter), Step::buffer(velocity, parameter, has_momentum, -0.0),
+           parameter.grad(), Scalar(options.lr()), Scalar(options.momentum()), Scalar(undamped),
+           Scalar(options.weight_decay()), options.weight_decay() != 0, options.nesterov());
 }
 
 }  // namespace
@@ -55,6 +55,6 @@ std::vector<Field> SGDOptions::fields() {
 
 std::vector<Field> SGDParamState::fields() { return {{"momentum_buffer", &momentum_buffer_}}; }
 
-Tensor SGD::step(LossClosure closure) { return Step::take(*this, closure, update); }
+Tensor SGD::step(LossClosure closure) { return Step::take(*this, closure, update_sgd); }
 
 }  // namespace astern::optim
