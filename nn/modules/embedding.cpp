@@ -44,7 +44,7 @@ void table::draw(const Tensor& weight, std::optional<int64_t> padding_idx) {
 
 EmbeddingImpl::EmbeddingImpl(EmbeddingOptions options) : options(std::move(options)) { EmbeddingImpl::reset(); }
 
-void EmbeddingImpl::reset() { weight = table::register_weight("Embedding", *this, options); }
+void EmbeddingImpl::reset() { weight = table::register_weight("Embedding", *this, options, weight); }
 
 void EmbeddingImpl::reset_parameters() { table::draw(weight, options.padding_idx()); }
 

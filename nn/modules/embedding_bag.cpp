@@ -108,7 +108,7 @@ EmbeddingBagImpl::EmbeddingBagImpl(EmbeddingBagOptions options) : options(std::m
   EmbeddingBagImpl::reset();
 }
 
-void EmbeddingBagImpl::reset() { weight = table::register_weight("EmbeddingBag", *this, options); }
+void EmbeddingBagImpl::reset() { weight = table::register_weight("EmbeddingBag", *this, options, weight); }
 
 void EmbeddingBagImpl::reset_parameters() { table::draw(weight, options.padding_idx()); }
 

@@ -19,9 +19,10 @@ std::optional<int64_t> padding_row(std::string_view op, std::optional<int64_t> p
 /// Fills `weight` with standard normal samples, and the padding row with zeros.
 void draw(const Tensor& weight, std::optional<int64_t> padding_idx);
 
-/// Checks the options, and registers the weight that they ask for.
+/// Checks the options, and registers the weight that they ask for. A clone, which starts out with the original's as
+/// `old`, gets a copy of a `_weight`.
 template <class Options>
-Tensor register_weight(std::string_view layer, Module& module, Options& options) {
+Tensor register_weight(std::string_view layer, Module& module, Options& options, const Tensor& old) {
   const Dims sizes{options.num_embeddings(), options.embedding_dim()};
   if (sizes[0] < 0 || sizes[1] < 0) fail("{}: cannot make a table of shape {}", layer, sizes);
   if (options.sparse()) fail("{}: there are no sparse gradients. Leave `sparse` off", layer);
@@ -33,7 +34,9 @@ Tensor register_weight(std::string_view layer, Module& module, Options& options)
   } else if (weight.sizes() != sizes) {
     fail("{}: _weight has shape {}, but the table has shape {}", layer, weight.sizes(), sizes);
   }
-  return module.register_parameter("weight", weight);
+  if (!old.is_same(weight)) return module.register_parameter("weight", weight);
+  options._weight(old.detach().clone());
+  return module.register_parameter("weight", options._weight(), old.requires_grad());
 }
 
 /// `target`, with the fields that decide a look-up taken from `source`.
