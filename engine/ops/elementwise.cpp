@@ -14,6 +14,8 @@ Tensor in_order_of(Operands operands, const Tensor& value) {
   for (const Tensor* operand : operands) {
     if (!is_number(*operand)) arrays.push_back(&array_of(*operand));
   }
+  // A primitive takes three operands at most. `value` has the shape of any more, and their order.
+  if (arrays.size() > 3) arrays = {arrays[0], arrays[1], &array_of(value)};
   return arrays.empty() ? value : wrap(laid_out(array_of(value), prim::map_layout(arrays)));
 }
 
