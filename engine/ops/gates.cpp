@@ -1,5 +1,6 @@
 // Activations with a dead zone, or with a slope that is learnt, drawn, or taken from other elements.
 #include "astern/engine/ops/activations.h"
+#include "engine/ops/creation.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/sampling.h"
 #include "engine/ops/shapes.h"
@@ -31,7 +32,8 @@ struct RandomSlopes {
       return where(training ? ~(x <= 0) : x > 0, 1, drawn);  // As in LibTorch, the two differ at NaN.
     };
     const Tensor slopes = wrap(compose_unary(op, choose, x, drawn, training));
-    return differentiable(node, map(op, Op::kMul, {&x, &slopes}), scaled_wrt(x, slopes));
+    const Array value = map(op, Op::kMul, {&x, &slopes});
+    return differentiable(node, laid_out(value, Layout::contiguous(x.sizes())), scaled_wrt(x, slopes));
   }
 
   std::string_view op;
@@ -69,8 +71,8 @@ Tensor prelu(const Tensor& self, const Tensor& weight) {
   }
   const int64_t channels = self.dim() >= 2 ? self.size(1) : 1;
   if (weight.dim() > 1 || (weight.numel() != 1 && weight.numel() != channels)) {
-    fail("{}: an input of shape {} needs a weight of shape [1] or [{}], but got {}", op, self.sizes(), channels,
-         weight.sizes());
+    fail("{}: an input of shape {} needs one weight, or one for each of {} channels, but got {}", op, self.sizes(),
+         channels, weight.sizes());
   }
   const Tensor slope = weight.reshape(weight.numel() == 1 ? Dims() : sizes_along(self.sizes(), 1));
   return differentiable("PreluKernelBackward0", compose_unary(op, body, self, slope),

@@ -255,7 +255,7 @@ TEST_CASE("Backward hooks end when they are removed or their module is gone, and
   const Tensor x = leaf({1}), y = layer(x);
   const auto slope = [&] { return autograd::grad({y}, {x}, {}, true)[0].item<double>(); };
   CHECK(slope() == -2);
-  CHECK_ERROR(layer(x).relu_(), "is a view");
+  CHECK_ERROR(layer(x).relu_(), "cannot be modified inplace");
   handle.remove();
   CHECK(slope() == 2);
 

@@ -51,8 +51,8 @@ TEST_CASE("Gates, distances and losses give the values of their formulas, and th
        [](In x, In y) { return -((y * x.log() + (1 - y) * (1 - x).log()) * like(x, {1, 2, 3})).mean(); },
        "BinaryCrossEntropyBackward0"},
       {"binary_cross_entropy_with_logits",
-       [](In x, In y) { return binary_cross_entropy_with_logits(x, y, like(x, 2), like(x, {1, 2, 3})); }, {a, q},
-       [](In x, In y) { return -2 * (like(x, {1, 2, 3}) * y * x.sigmoid().log() + (1 - y) * (-x).sigmoid().log()).mean(); },
+       [](In x, In y) { return binary_cross_entropy_with_logits(x, y, like(x, 2), like(x, {1, 2, 3}), kEach); }, {a, q},
+       [](In x, In y) { return -2 * (like(x, {1, 2, 3}) * y * x.sigmoid().log() + (1 - y) * (-x).sigmoid().log()); },
        "BinaryCrossEntropyWithLogitsBackward0"},
       {"kl_div", [](In x, In y) { return kl_div(x, y, kEach); }, {a, q},
        each([](double x, double y) { return y * (std::log(y) - x); }), "SubBackward0"},
@@ -104,7 +104,7 @@ TEST_CASE("Bad arguments of gates and losses are refused by name") {
   CHECK_ERROR(multi_margin_loss(x, tensor({0, 3})), "multi_margin_loss: in dimension 1 of shape [2, 3], index 3");
   CHECK_ERROR(multi_margin_loss(x, tensor({0, 1}), 3), "p must be 1 or 2");
   CHECK_ERROR(glu(x), "cannot halve dimension 1 of shape [2, 3]");
-  CHECK_ERROR(prelu(x, ones({2})), "a weight of shape [1] or [3], but got [2]");
+  CHECK_ERROR(prelu(x, ones({2})), "one for each of 3 channels, but got [2]");
   CHECK_ERROR(rrelu(x, 1, 0), "must not exceed");
   CHECK_ERROR(softshrink(x, -1), "must not be negative");
   CHECK_ERROR(bilinear(x, row, ones({1, 3, 3})), "but got [2, 3], [3] and [1, 3, 3]");
