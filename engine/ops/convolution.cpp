@@ -167,8 +167,8 @@ Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>&
 }
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
-              std::string_view padding, IntArrayRef dilation, int64_t groups) {
-  return with_named_padding("conv1d", input, weight, bias, 1, padding, {stride, 0, dilation, groups});
+              detail::PaddingName padding, IntArrayRef dilation, int64_t groups) {
+  return with_named_padding("conv1d", input, weight, bias, 1, padding.text, {stride, 0, dilation, groups});
 }
 
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
@@ -183,8 +183,8 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>&
 }
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
-              std::string_view padding, IntArrayRef dilation, int64_t groups) {
-  return with_named_padding("conv2d", input, weight, bias, 2, padding, {stride, 0, dilation, groups});
+              detail::PaddingName padding, IntArrayRef dilation, int64_t groups) {
+  return with_named_padding("conv2d", input, weight, bias, 2, padding.text, {stride, 0, dilation, groups});
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
@@ -199,8 +199,8 @@ Tensor conv3d(const Tensor& input, const Tensor& weight, const optional<Tensor>&
 }
 
 Tensor conv3d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
-              std::string_view padding, IntArrayRef dilation, int64_t groups) {
-  return with_named_padding("conv3d", input, weight, bias, 3, padding, {stride, 0, dilation, groups});
+              detail::PaddingName padding, IntArrayRef dilation, int64_t groups) {
+  return with_named_padding("conv3d", input, weight, bias, 3, padding.text, {stride, 0, dilation, groups});
 }
 
 Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,

@@ -2,11 +2,23 @@
 // out. A list has a number for each spatial dimension, or one for all.
 #pragma once
 
+#include <concepts>
 #include <string_view>
 
 #include "astern/engine/tensor.h"
 
 namespace astern {
+namespace detail {
+
+/// Any string. Unlike a `std::string_view`, it cannot be made from `0` or `{0, 1}`, which are amounts of padding.
+struct PaddingName {
+  template <std::convertible_to<std::string_view> Text>
+  PaddingName(const Text& text) : text(text) {}
+
+  std::string_view text;
+};
+
+}  // namespace detail
 
 /// `weight` is `[out_channels, in_channels / groups, ...]`, and is not flipped. `bias` is `[out_channels]`.
 Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias = {}, IntArrayRef stride = 1,
@@ -18,11 +30,11 @@ Tensor conv3d(const Tensor& input, const Tensor& weight, const optional<Tensor>&
 
 /// `padding` is "valid" for none, or "same" to keep the sizes, which needs a stride of 1.
 Tensor conv1d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
-              std::string_view padding, IntArrayRef dilation = 1, int64_t groups = 1);
+              detail::PaddingName padding, IntArrayRef dilation = 1, int64_t groups = 1);
 Tensor conv2d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
-              std::string_view padding, IntArrayRef dilation = 1, int64_t groups = 1);
+              detail::PaddingName padding, IntArrayRef dilation = 1, int64_t groups = 1);
 Tensor conv3d(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias, IntArrayRef stride,
-              std::string_view padding, IntArrayRef dilation = 1, int64_t groups = 1);
+              detail::PaddingName padding, IntArrayRef dilation = 1, int64_t groups = 1);
 
 /// A convolution's gradient with respect to its input. `weight` is `[in_channels, out_channels / groups, ...]`. With a
 /// stride, several sizes convolve to the same one; `output_padding` is how much the result exceeds the smallest.
