@@ -123,6 +123,7 @@ template <HookKind kind>
 HookFor<kind> pick_hook(Scene& scene, X x) {
   const Recipe recipe{pick_behaviour(scene),
                       kind == HookKind::kPostAccumulate ? &scene.row_of(kUpdates) - kUpdates : 0};
+  if (kind == HookKind::kPostAccumulate) scene.note_assigned_grad();
   scene.note("state");
   const Tensor state = scene.like(x.sizes(), x.dtype());
   switch (scene.pick(9)) {

@@ -16,7 +16,7 @@ void change_autograd_state(Scene& scene) {
   }
   if (scene.flag("clear grad", 5)) return x.mutable_grad().reset();
   scene.note(".grad =");
-  scene.note_shared_grad();
+  scene.note_assigned_grad();
   const bool misfits = scene.is_reckless() && scene.one_in(8);
   x.mutable_grad() = scene.like(misfits ? scene.pick_shape() : x.sizes().vec(), x.dtype(), /*likes_sharing=*/true);
 }

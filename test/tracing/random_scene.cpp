@@ -174,7 +174,7 @@ Tensor Scene::like(IntArrayRef sizes, Dtype dtype, bool likes_sharing) {
   Tensor found;
   if (source == 0) {
     found = existing([&](const Tensor& t) { return fits(t.mutable_grad()); });
-    if (found.defined()) found = found.mutable_grad(), note(".grad"), note_shared_grad();
+    if (found.defined()) found = found.mutable_grad(), note(".grad"), note_assigned_grad();
   } else if (source < 5) {
     found = existing(fits);
   }

@@ -40,7 +40,8 @@ struct Transcript {
   std::vector<Choice> details;  // The choices that are worth a twin.
   bool has_float32 = false;
   bool may_fall_back = false;  // Something ran that compiled backward is allowed to hand to the eager engine.
-  bool has_calls = false, shares_grads = false;  // Together they allow it too: a call may hand on such a `.grad`.
+  // Together these allow it too: after a call, a `.grad` may be found to be shared, or not to fit.
+  bool has_calls = false, assigns_grads = false;
   int64_t passes = 0, failed_passes = 0;
 };
 
@@ -117,7 +118,7 @@ class Scene {
   void pass(const std::function<void()>& body);
   void allow_fall_back() { transcript_.may_fall_back = true; }
   void note_call() { transcript_.has_calls = true; }
-  void note_shared_grad() { transcript_.shares_grads = true; }
+  void note_assigned_grad() { transcript_.assigns_grads = true; }
 
   /// Whether the program may do what is likely to end a pass in an error.
   bool is_reckless() const { return is_reckless_; }

@@ -118,7 +118,7 @@ class Campaign {
       trouble = fmt::format("only compiled throws: {}", error.what());
     }
     const cache::Stats after = cache::stats();
-    const bool may_fall_back = eager.may_fall_back || (eager.has_calls && eager.shares_grads);
+    const bool may_fall_back = eager.may_fall_back || (eager.has_calls && eager.assigns_grads);
     if (trouble.empty() && after.fallbacks > before.fallbacks && !may_fall_back) trouble = "it fell back";
     if (!trouble.empty()) FAIL_CHECK(fmt::format("{}\n{}{}", trouble, eager.listing, warnings_));
 
