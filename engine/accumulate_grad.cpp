@@ -57,15 +57,17 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
   return node;
 }
 
+bool can_be_reused(const Tensor& grad) { return is_sole_owner(grad) && array_of(grad).layout().offset == 0; }
+
 Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad) {
   Layout layout = leaf.is_dense() ? Layout{leaf.sizes, leaf.strides} : Layout::contiguous(leaf.sizes);
-  const Layout& given = array_of(grad).layout();
-  if (!is_recording_graph() && is_sole_owner(grad) && places_elements_alike(given, layout)) {
-    layout.offset = given.offset;
-    return alias_of(grad, std::move(layout));
+  const Array& given = array_of(grad);
+  if (!is_recording_graph() && can_be_reused(grad) && places_elements_alike(given.layout(), layout)) {
+    return wrap(given.view(std::move(layout)));
   }
   Tensor copy = wrap(prim::empty(grad.dtype(), std::move(layout)));
   copy.copy_(grad);
+  if (!is_recording_graph()) *impl_of(copy).version = 0;
   return copy;
 }
 

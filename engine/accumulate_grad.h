@@ -11,6 +11,10 @@ namespace astern::engine {
 /// The leaf's `AccumulateGrad` node: the same one for as long as any graph holds it.
 std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf);
 
+/// Whether a gradient's memory can serve for a new tensor. That must change nothing but the time, since a trace does
+/// not know who else holds a real tensor: the new one has the same strides, offset and version either way.
+bool can_be_reused(const Tensor& grad);
+
 /// `grad` as it would be stored in a leaf with this layout: in the leaf's strides, and shared with nothing. It is
 /// taken over if it is that already, and copied otherwise.
 Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "astern/engine/modes.h"
+#include "compiler/prim.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/anomaly.h"
@@ -139,12 +140,18 @@ void for_each_slot(const Plan& plan, const Step& step, FunctionRef<void(int32_t 
 void add_to_slot(Tensor& slot, Tensor grad) {
   if (!slot.defined()) {
     slot = std::move(grad);
-  } else if (!is_recording_graph() && is_sole_owner(slot) && array_of(slot).layout().is_dense() &&
-             !slot.is_inference()) {
-    slot.add_(grad);
-  } else {
-    slot = slot.add(grad);
+    return;
   }
+  const Array& sum_so_far = array_of(slot);
+  const Array& term = array_of(grad);
+  if (is_recording_graph() || !sum_so_far.layout().is_dense() || term.sizes() != sum_so_far.sizes() ||
+      term.dtype() != sum_so_far.dtype()) {
+    slot = slot.add(grad);
+    return;
+  }
+  Array sum = can_be_reused(slot) ? sum_so_far : prim::empty(term.dtype(), {term.sizes(), sum_so_far.strides()});
+  prim::map_into(sum, Op::kAdd, term.dtype(), {&sum_so_far, &term});
+  slot = wrap(std::move(sum));
 }
 
 bool fit_gradient(Tensor& grad, const GradSpec& spec) {

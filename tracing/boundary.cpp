@@ -37,11 +37,11 @@ void Boundary::bump_versions(const LiftedList& lifted) const {
 variable_list Boundary::gather(const LiftedList& lifted, const Storages& outputs) const {
   variable_list tensors;
   tensors.reserve(results.size());
-  const auto counter_of = [&](size_t owner) {
-    if (owner == lifted.size() + tensors.size()) return std::make_shared<engine::Version>(0);
+  const auto counter_of = [&](size_t owner, int64_t version) {
+    if (owner == lifted.size() + tensors.size()) return std::make_shared<engine::Version>(version);
     return (owner < lifted.size() ? lifted[owner].tensor : tensors[owner - lifted.size()]).impl()->version;
   };
-  for (const auto& [source, index, dtype, layout, counter, is_inference] : results) {
+  for (const auto& [source, index, dtype, layout, counter, version, is_inference] : results) {
     if (source == Result::Source::kLifted) {
       tensors.push_back(lifted[index].tensor);
     } else if (source == Result::Source::kView) {
@@ -50,7 +50,7 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& outputs
     } else {
       Array array = source == Result::Source::kInLifted ? placed_in(lifted[index].tensor, layout)
                                                         : Array(outputs[index], dtype, layout);
-      auto impl = std::make_shared<engine::TensorImpl>(std::move(array), counter_of(counter));
+      auto impl = std::make_shared<engine::TensorImpl>(std::move(array), counter_of(counter, version));
       impl->is_inference = is_inference;
       tensors.emplace_back(std::move(impl));
     }

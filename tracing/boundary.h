@@ -30,6 +30,7 @@ struct Boundary {
     Layout layout;  // Except in an output, the offset counts from the source's.
     /// Whose version counter it has. This counts through the lifted tensors and on through the results, up to itself.
     int32_t counter;
+    int64_t version;  // If the counter is its own.
     bool is_inference;
 
     bool operator==(const Result&) const = default;

@@ -91,7 +91,7 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
   const auto result = [&](Source source, int32_t index, int64_t origin) {
     Layout layout = impl.array.layout();
     layout.offset -= origin;
-    return Boundary::Result{source, index, impl.array.dtype(), std::move(layout), 0, impl.is_inference};
+    return Boundary::Result{source, index, impl.array.dtype(), std::move(layout), 0, 0, impl.is_inference};
   };
   if (impl.base.defined()) return result(Source::kView, escape(impl.base), array_of(impl.base).layout().offset);
 
@@ -124,6 +124,10 @@ std::shared_ptr<const compiler::Dataflow> StandIns::finish(Boundary& boundary) {
       boundary_.bumps.push_back({i, changes});
       keep(i);
     }
+  }
+  for (size_t i = 0; i < escaped_.size(); ++i) {
+    Boundary::Result& result = boundary_.results[i];
+    if (result.counter >= std::ssize(lifted_)) result.version = *impl_of(escaped_[i]).version;
   }
   boundary = std::move(boundary_);
   return recorder_.finish(outputs_);

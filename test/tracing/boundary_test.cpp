@@ -48,6 +48,37 @@ TEST_CASE("what a traced hook hands on has the version counter and the mode that
   });
 }
 
+TEST_CASE("a sum of gradients looks the same whoever else held its terms") {
+  const auto seen = [](bool keeps_term) {
+    const Tensor x = leaf({1});
+    const Tensor y = x * 1;
+    const Tensor other = y * 2;
+    const Tensor first = y + 0;
+    Tensor kept, sum;
+    first.register_hook([&](const Tensor&) {
+      Tensor term = zeros({3}, kFloat64).add_(1).slice(0, 0, 1, 3);
+      if (keeps_term) kept = term;
+      return term;
+    });
+    y.register_hook([&](const Tensor& grad) { sum = grad; });
+    (other + first).backward();
+    CHECK_SAME(sum, reals({3}));
+    return std::vector{sum.stride(0), sum.storage_offset(), sum._version(), x.grad()._version()};
+  };
+  on_every_backend([&] {
+    for (const bool keeps_term : {false, true}) CHECK(seen(keeps_term) == std::vector<int64_t>{3, 0, 0, 0});
+  });
+}
+
+TEST_CASE("a new .grad counts what a traced hook did to it, and nothing else") {
+  on_every_backend([] {
+    const Tensor x = leaf({1, 2});
+    x.register_post_accumulate_grad_hook(traced([](const Tensor& p) { p.grad().mul_(2).add_(1); }));
+    x.sum().backward();
+    CHECK(x.grad()._version() == 2);
+  });
+}
+
 TEST_CASE("a traced hook that is given one tensor twice can tell") {
   on_every_backend([] {
     const Tensor given = reals({1});

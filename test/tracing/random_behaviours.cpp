@@ -179,7 +179,7 @@ SideEffect pick_side_effect(Scene& scene) {
   scene.note_call();
   const SideEffect meddle =
       scene.one_in(2) && some_leaf(scene).defined() ? scene.row_of(kMeddlings).pick(scene) : nullptr;
-  return [&scene, meddle, name = fmt::format("call {}", scene.draw(1000))](const variable_list& grads) {
+  return [&scene, meddle, name = fmt::format("call {}", scene.line())](const variable_list& grads) {
     for (const Tensor& grad : grads) scene.observe(name + "'s gradient", grad);
     scene.observe(name);
     scene.observe_all();

@@ -22,14 +22,9 @@ std::vector<double> values_of(const Tensor& tensor) {
   return values;
 }
 
-// A stride that places no element is left out.
 std::string layout_of(const Tensor& tensor) {
-  std::string text = tensor.dtype() == kFloat64 ? "f64[" : "f32[";
-  for (int64_t d = 0; d < tensor.dim(); ++d) {
-    text += (d > 0 ? " " : "") + std::to_string(tensor.size(d));
-    if (tensor.size(d) > 1 && tensor.numel() > 0) text += ':' + std::to_string(tensor.stride(d));
-  }
-  return text + (tensor.requires_grad() ? "]*" : "]");
+  return fmt::format("{}{}:{}{}", tensor.dtype() == kFloat64 ? "f64" : "f32", tensor.sizes().vec(),
+                     tensor.strides().vec(), tensor.requires_grad() ? "*" : "");
 }
 
 }  // namespace
@@ -52,7 +47,7 @@ Scene::Scene(const Structure& structure, uint64_t data_seed, Transcript& transcr
 Scene::~Scene() {
   for (const HookHandle& handle : handles) handle.remove();
   for (const Acquaintance& known : known_) {
-    const Tensor tensor(known.impl.lock());
+    const Tensor tensor(known.lock());
     if (!tensor.defined()) continue;
     tensor.mutable_grad() = Tensor();
     if (!tensor.is_view()) tensor.detach_();
@@ -212,16 +207,12 @@ void Scene::drop_intermediates() {
 }
 
 void Scene::get_to_know(const Tensor& tensor) {
-  if (tensor.defined() && identity_of(tensor).empty()) known_.push_back({tensor.impl(), tensor._version()});
+  if (tensor.defined() && identity_of(tensor).empty()) known_.emplace_back(tensor.impl());
 }
 
-// Versions count from first sight: how many in-place ops went into making a new gradient is the engine's own affair.
 std::string Scene::identity_of(const Tensor& tensor) const {
-  for (size_t i = 0; i < known_.size(); ++i) {
-    if (known_[i].impl.lock() != tensor.impl()) continue;
-    return fmt::format(" #{} version +{}", i, tensor._version() - known_[i].first_version);
-  }
-  return "";
+  const auto found = std::ranges::find(known_, tensor.impl(), [](const Acquaintance& known) { return known.lock(); });
+  return found != known_.end() ? fmt::format(" #{}", found - known_.begin()) : "";
 }
 
 void Scene::observe(std::string text) {
@@ -232,7 +223,7 @@ void Scene::observe(std::string_view name, const Tensor& tensor) {
   if (!tensor.defined()) return observe(fmt::format("{} is undefined", name));
   const auto alias =
       std::ranges::find_if(tensors_, [&](const Tensor& t) { return t.defined() && t.is_alias_of(tensor); });
-  observe(fmt::format("{} is {}{}{}", name, layout_of(tensor), identity_of(tensor),
+  observe(fmt::format("{} is {} at version {}{}{}", name, layout_of(tensor), tensor._version(), identity_of(tensor),
                       alias != tensors_.end() ? fmt::format(" in t{}", alias - tensors_.begin()) : ""));
   transcript_.observations.back().values = values_of(tensor);
 }

@@ -64,6 +64,7 @@ class Scene {
   void statement(const std::function<void()>& body);
   /// Adds a word to that line.
   void note(std::string_view word);
+  uint32_t line() const { return next_choice_.statement; }
 
   // Structure.
 
@@ -127,10 +128,7 @@ class Scene {
   std::deque<SideEffect> side_effects;  // Those of custom functions, whose contexts cannot hold a closure.
 
  private:
-  struct Acquaintance {
-    std::weak_ptr<engine::TensorImpl> impl;  // Weak, since a tensor that has one owner is treated differently.
-    int64_t first_version;
-  };
+  using Acquaintance = std::weak_ptr<engine::TensorImpl>;  // Weak, since a tensor with one owner may be reused.
 
   bool attempt(const std::function<void()>& body);
   Tensor filled(IntArrayRef sizes, Dtype dtype);
