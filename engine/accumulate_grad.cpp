@@ -4,6 +4,7 @@
 
 #include "compiler/prim.h"
 #include "core/check.h"
+#include "engine/stepper.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
 
@@ -95,8 +96,9 @@ void accumulate_grad(const Tensor& leaf, Tensor grad) {
 
 void accumulate_retained_grad(TensorImpl& tensor, Tensor grad) {
   const std::lock_guard lock(tensor.grad_lock);
+  if (tensor.grad.defined()) return add_to_slot(tensor.grad, std::move(grad));
   const Layout layout = Layout::contiguous(grad.sizes());
-  tensor.grad = tensor.grad.defined() ? tensor.grad.add(grad) : as_leaf_grad(layout, std::move(grad));
+  tensor.grad = as_leaf_grad(layout, std::move(grad));
 }
 
 }  // namespace engine

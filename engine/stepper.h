@@ -50,7 +50,8 @@ class Stepper {
 /// Calls `visit` with each slot that the step may read or write.
 void for_each_slot(const Plan& plan, const Step& step, FunctionRef<void(int32_t slot)> visit);
 
-/// Adds a gradient to those that a slot has gathered so far.
+/// Adds a gradient to those that a slot has gathered so far. The sum is a new tensor, in the slot's strides if those
+/// are dense and no graph is being recorded.
 void add_to_slot(Tensor& slot, Tensor grad);
 
 /// Sums and casts a gradient to what its edge expects. Returns false if its shape is not a broadcast of that.

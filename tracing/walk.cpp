@@ -71,10 +71,13 @@ void add_spec(cache::Signature& signature, const Field& field, const GradSpec& s
   signature.extend(spec.sizes);
 }
 
-bool can_be_added_to(const Tensor& grad, const GradSpec& spec) {
+// A retained gradient is replaced by the sum, whose strides follow the new term's unless its own are dense. A program
+// delivers that term in other strides than eager.
+bool can_be_added_to(const Tensor& grad, const GradSpec& spec, Phase phase) {
   const engine::TensorImpl& impl = *grad.impl();
-  return impl.array.sizes() == spec.sizes && impl.array.dtype() == spec.dtype && !impl.is_inference &&
-         !impl.array.layout().may_overlap_itself();
+  const Layout& layout = impl.array.layout();
+  return layout.sizes == spec.sizes && impl.array.dtype() == spec.dtype && !impl.is_inference &&
+         (phase == Phase::kRetainGrad ? layout.is_dense() : !layout.may_overlap_itself());
 }
 
 }  // namespace
@@ -211,7 +214,7 @@ void Walk::lift_leaf(const Tensor& leaf, uint32_t task) {
 void Walk::watch_grad(engine::TensorImpl& owner, const GradSpec& spec) {
   const std::lock_guard lock(owner.grad_lock);
   if (!owner.grad.defined()) return;
-  if (!can_be_added_to(owner.grad, spec)) return make_opaque(visits_.size() - 1);
+  if (!can_be_added_to(owner.grad, spec, visits_.back().step.phase)) return make_opaque(visits_.size() - 1);
   may_share_grads_ |= !engine::is_sole_owner(owner.grad);
   watched_grads_.push_back(owner.grad);
   watchers_.push_back(visits_.size() - 1);

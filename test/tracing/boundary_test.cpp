@@ -70,6 +70,20 @@ TEST_CASE("a sum of gradients looks the same whoever else held its terms") {
   });
 }
 
+TEST_CASE("the strides of a retained gradient's sum do not depend on how the new term arrives") {
+  for (const int64_t gap : {1, 2}) {
+    std::vector<std::vector<int64_t>> strides;
+    on_every_backend([&] {
+      const Tensor y = leaf({{1, 2, 3}}) * 2;
+      y.retain_grad();
+      y.mutable_grad() = zeros({6}, kFloat64).as_strided({1, 3}, {gap, gap});
+      (y.t() * reals({{1}, {2}, {3}})).backward(ones({3, 1}, kFloat64));
+      strides.push_back(y.grad().strides().vec());
+      CHECK(strides.back() == strides.front());
+    });
+  }
+}
+
 TEST_CASE("a new .grad counts what a traced hook did to it, and nothing else") {
   on_every_backend([] {
     const Tensor x = leaf({1, 2});
