@@ -188,17 +188,20 @@ class Cloneable : public Module {
   virtual void reset() = 0;
 
   std::shared_ptr<Module> clone(const std::optional<Device>& device = std::nullopt) const override {
-    const std::shared_ptr<Cloneable> copy = std::make_shared<Derived>(static_cast<const Derived&>(*this));
+    // Not `make_shared`: a pointer type for each module would slow every compilation.
+    Cloneable* const copy = new Derived(static_cast<const Derived&>(*this));
+    std::shared_ptr<Module> owner(static_cast<Module*>(copy));
     copy->unregister_all();
     copy->reset();
     copy->copy_registered(*this, device);
-    return copy;
+    return owner;
   }
 
  private:
   // In place, since the parent's members already point at this object.
   void become_clone_of(const Module& original, const std::optional<Device>& device) override {
-    const auto copy = std::dynamic_pointer_cast<Derived>(original.clone(device));
+    const std::shared_ptr<Module> owner = original.clone(device);
+    const auto* copy = dynamic_cast<const Derived*>(owner.get());
     if (!copy) throw Error("clone: reset() made a " + name() + " where the original has a " + original.name());
     static_cast<Derived&>(*this) = *copy;
   }
