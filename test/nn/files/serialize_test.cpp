@@ -237,19 +237,35 @@ TEST_CASE("A child's own save and load take part, and other keys can share the a
   CHECK(second->note.toStringRef() == "again");
 }
 
+template <class Kind, class Options>
+std::unique_ptr<optim::Optimizer> make(const std::vector<Tensor>& parameters, bool fresh, const Options& options) {
+  return std::make_unique<Kind>(parameters, fresh ? Options(0.01) : options);
+}
+
 // Each has options other than its defaults, unless it is `fresh`.
 std::unique_ptr<optim::Optimizer> make_optimizer(const std::string& kind, const std::vector<Tensor>& parameters,
                                                  bool fresh) {
   using namespace optim;
   if (kind == "sgd") {
-    const auto options = SGDOptions(0.1).momentum(0.9).weight_decay(0.01).nesterov(true);
-    return std::make_unique<SGD>(parameters, fresh ? SGDOptions(1) : options);
+    return make<SGD>(parameters, fresh, SGDOptions(0.1).momentum(0.9).weight_decay(0.01).nesterov(true));
   }
-  const auto options = AdamOptions(0.1).betas({0.8, 0.7}).eps(0.01).weight_decay(0.01).amsgrad(true);
-  return std::make_unique<Adam>(parameters, fresh ? AdamOptions() : options);
+  if (kind == "adam") {
+    return make<Adam>(parameters, fresh, AdamOptions(0.1).betas({0.8, 0.7}).eps(0.01).weight_decay(0.01).amsgrad(true));
+  }
+  if (kind == "adamw") {
+    return make<AdamW>(parameters, fresh, AdamWOptions(0.1).betas({0.8, 0.7}).weight_decay(0.1));
+  }
+  if (kind == "rmsprop") {
+    return make<RMSprop>(parameters, fresh, RMSpropOptions(0.02).alpha(0.9).momentum(0.5).centered(true));
+  }
+  if (kind == "adagrad") {
+    return make<Adagrad>(parameters, fresh, AdagradOptions(0.1).lr_decay(0.1).initial_accumulator_value(0.5));
+  }
+  return make<LBFGS>(parameters, fresh,
+                     LBFGSOptions(0.5).max_iter(2).max_eval(9).history_size(2).line_search_fn("strong_wolfe"));
 }
 
-const Names kOptimizers = {"sgd", "adam"};
+const Names kOptimizers = {"sgd", "adam", "adamw", "rmsprop", "adagrad", "lbfgs"};
 
 struct Run {
   Run(const std::string& kind, bool fresh) : optimizer(make_optimizer(kind, net->parameters(), fresh)) {}
@@ -395,6 +411,39 @@ TEST_CASE("Files of format version 1 load") {
     step(*loaded, y);
     CHECK(allclose(x, y));
   }
+}
+
+TEST_CASE("Schedulers and samplers of format version 1 load") {
+  InputArchive archive;
+  archive.load_from(fixture("progress_v1"));
+  const auto read = [&](const std::string& key, auto& target) {
+    InputArchive nested;
+    archive.read(key, nested);
+    nested >> target;
+  };
+  optim::SGD optimizer(std::vector{ones({1})}, 1.0);
+  const auto rate = [&] { return optimizer.param_groups()[0].options().get_lr(); };
+
+  // Each is one step from lowering the rate.
+  optim::StepLR steps(optimizer, 2, 0.5);
+  read("step_lr", steps);
+  steps.step();
+  CHECK(rate() == 2);
+  optim::ReduceLROnPlateauScheduler plateau(optimizer, optim::ReduceLROnPlateauScheduler::min, 0.5, 1);
+  read("plateau", plateau);
+  plateau.step(3);
+  CHECK(rate() == 1);
+
+  // Each has given 2 of 5.
+  data::samplers::SequentialSampler sequential(5);
+  data::samplers::RandomSampler random(5);
+  data::samplers::DistributedRandomSampler distributed(5);
+  read("sequential", sequential);
+  read("random", random);
+  read("distributed", distributed);
+  CHECK(sequential.next(5) == std::vector<size_t>{2, 3, 4});
+  CHECK(random.next(5) == std::vector<size_t>{2, 3, 0});
+  CHECK(distributed.next(5) == std::vector<size_t>{0, 2, 1});
 }
 
 }  // namespace
