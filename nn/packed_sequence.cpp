@@ -77,7 +77,7 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
          IntArrayRef(counts));
   }
   std::vector<int64_t> order = identity(batch);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return counts[i]; });
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(-counts[i], i); });
   std::ranges::sort(counts, std::greater());
   const std::vector<int64_t> batch_sizes = conjugate(counts);
   const Tensor places = padded_places(batch_sizes, order, batch_first ? 1 : batch, batch_first ? steps : 1);
