@@ -140,7 +140,7 @@ void StreamSampler::reset(std::optional<size_t> new_size) {
 
 std::optional<BatchSize> StreamSampler::next(size_t batch_size) {
   if (given_ == epoch_size_) return std::nullopt;
-  const BatchSize request(std::min(batch_size, epoch_size_ - given_));
+  BatchSize request(std::min(batch_size, epoch_size_ - given_));
   given_ += request.size();
   return request;
 }
