@@ -17,8 +17,6 @@ constexpr double kWorkPerThread = 1 << 18;
 constexpr int64_t kMostTasks = 64;
 /// oneDNN's layouts keep up to this many channels together.
 constexpr int64_t kChannelBlock = 16;
-/// With fewer channels than this on either side, moving data into those layouts costs more than it saves.
-constexpr int64_t kLeastChannelsForDnnl = 8;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -91,9 +89,11 @@ void choose_lengths(const Convolution& work, double multiply_adds, Cut& images, 
   }
 }
 
+/// oneDNN fills its vectors with channels, and where it has too few, plain products measure faster.
 bool suits_dnnl(const Convolution& work) {
-  const int64_t channels = is_depthwise(work) ? work.groups() : std::min(work.input_channels(), work.output_channels());
-  return work.dtype == kFloat32 && channels >= kLeastChannelsForDnnl;
+  if (work.dtype != kFloat32) return false;
+  if (work.groups() > 1) return is_depthwise(work) || std::min(work.input_channels(), work.output_channels()) >= 8;
+  return work.input_channels() >= (work.result == kInput ? 5 : 2);
 }
 
 void run_in_pieces(ConvolutionPiece whole, Target target) {
