@@ -176,6 +176,29 @@ class Physics final : public Workload {
   Tensor target_ = source_.uniform({kPendulums});
 };
 
+class Cnn final : public Workload {
+ public:
+  Cnn() {
+    add_parameters(filters_);
+    add_parameters(head_);
+  }
+
+  Tensor forward() const override {
+    Tensor x = images_;
+    for (size_t i = 0; i < filters_.size(); i += 2)
+      x = max_pool2d(conv2d(x, filters_[i], filters_[i + 1], 1, 1).relu(), 2);
+    return cross_entropy_loss(linear(x.flatten(1), head_[0], head_[1]), labels_);
+  }
+
+ private:
+  Source source_;
+  std::vector<Tensor> filters_{source_.weight({32, 1, 3, 3}), source_.uniform({32}, 0.1),
+                               source_.weight({64, 32, 3, 3}), source_.uniform({64}, 0.1)};
+  std::vector<Tensor> head_ = source_.dense({3136, 10});
+  Tensor images_ = source_.uniform({32, 1, 28, 28});
+  Tensor labels_ = source_.labels({32}, 10);
+};
+
 class Hooks final : public Workload {
  public:
   explicit Hooks(HookStyle style) {
@@ -230,6 +253,7 @@ std::unique_ptr<Workload> mlp() { return std::make_unique<Mlp>(); }
 std::unique_ptr<Workload> lstm() { return std::make_unique<Lstm>(); }
 std::unique_ptr<Workload> gpt() { return std::make_unique<Gpt>(); }
 std::unique_ptr<Workload> physics() { return std::make_unique<Physics>(); }
+std::unique_ptr<Workload> cnn() { return std::make_unique<Cnn>(); }
 std::unique_ptr<Workload> hooks(HookStyle style) { return std::make_unique<Hooks>(style); }
 
 }  // namespace astern::workloads

@@ -50,6 +50,9 @@ std::unique_ptr<Workload> gpt();
 /// Fits 65,536 damped pendulums through 16 integration steps. Bound by memory traffic.
 std::unique_ptr<Workload> physics();
 
+/// Two blocks of 3x3 convolution, ReLU and 2x2 max pooling, then a classifier; batch 32.
+std::unique_ptr<Workload> cnn();
+
 enum class HookStyle : uint8_t { kOrdinary, kTraced };
 
 /// 48 residual layers of width 32, batch 32. Each of the 96 parameters has one hook that clamps its gradient and one

@@ -25,6 +25,7 @@ std::vector<Reference> references() {
       {"lstm", lstm, 2.2953706, 2.2832086},
       {"gpt", gpt, 5.6161718, 5.5098104},
       {"physics", physics, 40775.59, 35365.09, 1e-4 * 35365.09},
+      {"cnn", cnn, 2.3218279, 2.1758564},
       {"ordinary hooks", [] { return hooks(HookStyle::kOrdinary); }, 0.6872319, 0.6852577},
       {"traced hooks", [] { return hooks(HookStyle::kTraced); }, 0.6872319, 0.6852577},
   };
