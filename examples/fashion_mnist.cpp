@@ -117,7 +117,7 @@ void run(const terminal::Settings& settings) {
 
 int main(int argc, char** argv) {
   try {
-    run(terminal::parse_arguments(argc, argv));
+    run(terminal::parse_arguments("fashion_mnist", argc, argv));
   } catch (const astern::Error& error) {
     std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
     return 1;

@@ -1,3 +1,4 @@
+convnet = executable('convnet', 'convnet.cpp', dependencies: astern)
 fashion_mnist = executable('fashion_mnist', 'fashion_mnist.cpp', dependencies: astern)
 optimizer_in_backward = executable('optimizer_in_backward', 'optimizer_in_backward.cpp', dependencies: astern)
 pinn = executable('pinn', 'pinn.cpp', dependencies: astern)

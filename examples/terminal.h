@@ -1,4 +1,4 @@
-// The command line and the progress bar of fashion_mnist.cpp. Nothing here is about astern.
+// The command line and the progress bar of the examples on Fashion-MNIST. Nothing here is about astern.
 #pragma once
 
 #include <unistd.h>
@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,51 +20,51 @@ struct Settings {
   bool eager = false;
 };
 
-[[noreturn]] inline void show_help() {
+[[noreturn]] inline void show_help(const char* program) {
   const Settings defaults;
   std::printf(
-      "usage: fashion_mnist [--data DIR] [--epochs N] [--eager]\n"
+      "usage: %s [--data DIR] [--epochs N] [--eager]\n"
       "Trains a classifier on Fashion-MNIST with compiled backward.\n\n"
       "  --data DIR   the folder of the four IDX files, plain or gzipped (default: %s)\n"
       "  --epochs N   passes over the training images (default: %d)\n"
       "  --eager      train with eager backward instead\n"
       "  -h, --help   show this text\n",
-      defaults.data.c_str(), defaults.epochs);
+      program, defaults.data.c_str(), defaults.epochs);
   std::exit(0);
 }
 
-[[noreturn]] inline void refuse(const std::string& complaint) {
-  std::fprintf(stderr, "fashion_mnist: %s; see --help\n", complaint.c_str());
+[[noreturn]] inline void refuse(const char* program, const std::string& complaint) {
+  std::fprintf(stderr, "%s: %s; see --help\n", program, complaint.c_str());
   std::exit(2);
 }
 
-inline int parse_epochs(const std::string& text) {
+inline int parse_epochs(const char* program, const std::string& text) {
   int epochs = 0;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, epochs).ptr == end && epochs >= 1) return epochs;
-  refuse("--epochs needs a whole number from 1 up, not \"" + text + "\"");
+  refuse(program, "--epochs needs a whole number from 1 up, not \"" + text + "\"");
 }
 
 /// Exits after `--help`, and with status 2 on a mistake. A value follows its option, after a space or `=`.
-inline Settings parse_arguments(int argc, char** argv) {
+inline Settings parse_arguments(const char* program, int argc, char** argv) {
   Settings settings;
   for (int i = 1; i < argc; ++i) {
     const std::string argument = argv[i], name = argument.substr(0, argument.find('='));
     const auto value = [&]() -> std::string {
       if (name != argument) return argument.substr(name.size() + 1);
-      if (++i == argc) refuse(name + " needs a value");
+      if (++i == argc) refuse(program, name + " needs a value");
       return argv[i];
     };
     if (argument == "--help" || argument == "-h") {
-      show_help();
+      show_help(program);
     } else if (argument == "--eager") {
       settings.eager = true;
     } else if (name == "--data") {
       settings.data = value();
     } else if (name == "--epochs") {
-      settings.epochs = parse_epochs(value());
+      settings.epochs = parse_epochs(program, value());
     } else {
-      refuse("unknown option \"" + argument + "\"");
+      refuse(program, "unknown option \"" + argument + "\"");
     }
   }
   return settings;
@@ -90,7 +91,7 @@ class EpochProgress {
 
   double fraction() const { return static_cast<double>(seen_) / static_cast<double>(samples_); }
 
-  void advance(int64_t samples, double loss, double gradient_norm) {
+  void advance(int64_t samples, double loss, std::optional<double> gradient_norm = std::nullopt) {
     seen_ += samples;
     total_loss_ += loss * static_cast<double>(samples);
     const bool done = seen_ == samples_;
@@ -99,8 +100,9 @@ class EpochProgress {
 
     next_drawing_ = seconds + 0.05;
     erase_bar();
-    std::printf("epoch %d/%d %s loss %.4f  gradient norm %.3f  %.1f s%s", epoch_, epochs_, bar().c_str(),
-                total_loss_ / static_cast<double>(seen_), gradient_norm, seconds, done ? "\n" : "");
+    std::printf("epoch %d/%d %s loss %.4f", epoch_, epochs_, bar().c_str(), total_loss_ / static_cast<double>(seen_));
+    if (gradient_norm) std::printf("  gradient norm %.3f", *gradient_norm);
+    std::printf("  %.1f s%s", seconds, done ? "\n" : "");
     std::fflush(stdout);
   }
 
