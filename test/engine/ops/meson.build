@@ -13,3 +13,6 @@ structural_tests = files(
 )
 
 suites += {'ops': pointwise_tests + structural_tests}
+
+# Convolution, pooling, padding and resizing, with their layers.
+suites += {'spatial': files('spatial_test.cpp', '../../nn/spatial_layers_test.cpp')}
