@@ -160,12 +160,12 @@ TEST_CASE("A module prints as a tree") {
   out << Net() << '\n' << ReLU(true) << '\n' << Module("custom");
   CHECK(out.str() == R"(models::Net(
   (block): models::BlockImpl(
-    (layer): astern::nn::Linear(in_features=2, out_features=2, bias=false)
+    (layer): torch::nn::Linear(in_features=2, out_features=2, bias=false)
   )
-  (relu): astern::nn::ReLU()
-  (head): astern::nn::Linear(in_features=2, out_features=1, bias=true)
+  (relu): torch::nn::ReLU()
+  (head): torch::nn::Linear(in_features=2, out_features=1, bias=true)
 )
-astern::nn::ReLU(inplace=true)
+torch::nn::ReLU(inplace=true)
 custom)");
 }
 
