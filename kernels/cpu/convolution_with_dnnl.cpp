@@ -84,7 +84,7 @@ typename Primitive::primitive_desc describe(const Formats& formats, const DnnlSt
 }
 
 dnnl::primitive_desc describe(Role result, const Formats& formats, const DnnlSteps& steps) {
-  const auto forward = describe<dnnl::convolution_forward>(formats, steps);
+  auto forward = describe<dnnl::convolution_forward>(formats, steps);
   if (result == kInput) return describe<dnnl::convolution_backward_data>(formats, steps, forward);
   if (result == kWeight) return describe<dnnl::convolution_backward_weights>(formats, steps, forward);
   return forward;
