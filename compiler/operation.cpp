@@ -37,6 +37,26 @@ kernels::Matmul as_matmul(const Operation& operation, const Region& a, const Reg
   return matmul;
 }
 
+kernels::Sort as_sort(const Operation& operation, const Region& elements) {
+  const Dims& extents = operation.extents;
+  const size_t rank = extents.size() - 2;
+  kernels::Sort sort{operation.compute, IntArrayRef(extents.data(), rank),
+                     extents[rank + 1], extents[rank],
+                     elements.strides,  operation.reversed};
+  sort.strides.erase_at(rank);
+  return sort;
+}
+
+kernels::Scan as_scan(const Operation& operation, ArrayRef<const Region*> operands) {
+  return {operation.dtype,
+          operation.reducer,
+          operation.extents,
+          operation.dim,
+          operation.reversed,
+          operands[0]->strides,
+          operands.size() > 1 ? operands[1]->strides : Dims()};
+}
+
 }  // namespace
 
 int16_t emit_load(LoopNest& nest, Dtype dtype, int16_t access) {
@@ -69,6 +89,8 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
 
 kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands) {
   if (operation.kind == Kind::kConvolution) return as_convolution(operation, *operands[0], *operands[1]);
+  if (operation.kind == Kind::kSort) return as_sort(operation, *operands[0]);
+  if (operation.kind == Kind::kScan) return as_scan(operation, operands);
   ASTERN_ASSERT(operation.kind == Kind::kMatmul);
   return as_matmul(operation, *operands[0], *operands[1]);
 }

@@ -23,6 +23,8 @@ enum class Kind : uint8_t {
   // The rest are library calls.
   kConvolution,  // See compiler/convolution.h.
   kMatmul,       // Its extents are the batch sizes, then m, n and k.
+  kSort,         // Its extents are the batch sizes, then how many positions are wanted, and of how many.
+  kScan,         // Its operands are the elements and perhaps the links.
 };
 
 /// The elements at `offset + sum(i[d] * strides[d])` of a flat buffer, for each point `i` of some extents.
@@ -37,12 +39,14 @@ struct Region {
 struct Operation {
   Kind kind = Kind::kMap;
   Dtype dtype = kFloat32;    // Of the result.
-  Dtype compute = kFloat32;  // To which a map converts its operands.
+  Dtype compute = kFloat32;  // To which a map converts its operands, or in which a sort compares.
   Op op = Op::kCopy;
   Reducer reducer = Reducer::kSum;
   Dims extents = {};
   DimSet reduced = 0;
-  Dims steps = {};  // Of `kPositions` or a convolution.
+  Dims steps = {};        // Of `kPositions` or a convolution.
+  int8_t dim = 0;         // Along which a scan runs.
+  bool reversed = false;  // Of a scan or a sort.
 
   bool is_scatter() const { return kind == Kind::kScatter || kind == Kind::kScatterAdd; }
   /// Whether it is a call to a library, rather than a loop nest.

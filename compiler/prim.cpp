@@ -81,6 +81,20 @@ Layout with_groups(Layout layout, conv::Role role, int64_t groups) {
   return layout;
 }
 
+Array scanned(Reducer reducer, ArrayRef<Window> operands, int64_t dim, bool reversed) {
+  const Array& x = *operands[0].array;
+  Array result = empty(x.dtype(), Layout::contiguous(x.sizes()));
+  if (x.numel() <= 1 || x.sizes()[dim] == 1) return copied_into(std::move(result), x);
+  perform({.kind = Kind::kScan,
+           .dtype = x.dtype(),
+           .reducer = reducer,
+           .extents = x.sizes(),
+           .dim = static_cast<int8_t>(dim),
+           .reversed = reversed},
+          operands, window(result));
+  return result;
+}
+
 }  // namespace
 
 Array empty(Dtype dtype, Layout layout) {
@@ -206,6 +220,39 @@ Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array
           {{&a, compiler::region_of(work, first)}, {&b, compiler::region_of(work, second)}},
           {&out, compiler::region_of(work, result)});
   return out;
+}
+
+Array argsort(const Array& x, int64_t count, bool descending) {
+  ASTERN_ASSERT(x.dim() > 0 && count >= 0 && count <= x.sizes().back());
+  if (x.dim() >= kMostDimensions) fail("sort: the shape {} has too many dimensions", x.sizes());
+  const size_t last = x.dim() - 1;
+  Dims extents = x.sizes();
+  extents.insert_at(last, count);
+  Array result = empty(kInt64, Layout::contiguous({extents.data(), last + 1}));
+  if (result.numel() == 0 || extents.back() == 1) return copied_into(std::move(result), Array::number(0));
+
+  Window elements = window(x);
+  elements.region.strides.insert_at(last, 0);
+  Window order = window(result);
+  order.region.strides.push_back(0);
+  perform({.kind = Kind::kSort,
+           .dtype = kInt64,
+           .compute = x.dtype(),
+           .extents = extents,
+           .reduced = DimSet{2} << last,
+           .reversed = descending},
+          elements, order);
+  return result;
+}
+
+Array scan(Reducer reducer, const Array& x, int64_t dim, bool reversed) {
+  ASTERN_ASSERT(x.dtype() >= kInt64);
+  return scanned(reducer, window(x), dim, reversed);
+}
+
+Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed) {
+  ASTERN_ASSERT(isFloatingType(x.dtype()) && links.dtype() == x.dtype() && links.sizes() == x.sizes());
+  return scanned(Reducer::kSum, {window(x), window(links)}, dim, reversed);
 }
 
 // No index into an empty array is valid, so there the check of the indices faults and nothing is left to do.

@@ -47,6 +47,18 @@ Array matmul(const Array& a, const Array& b);
 Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Steps& steps,
                int64_t groups);
 
+/// The int64 positions of the first `count` elements along the last dimension, once sorted. NaN is above every number,
+/// and ties keep their order. The result is contiguous.
+Array argsort(const Array& x, int64_t count, bool descending);
+
+/// What `reduce` gives for each element and those before it along `dim`, or after it if `reversed`. The dtype is int64
+/// or floating-point, and the result is contiguous.
+Array scan(Reducer reducer, const Array& x, int64_t dim, bool reversed);
+
+/// The running sum that is multiplied by `links[i]` as it passes between elements `i` and `i + 1`. The two have one
+/// shape and one floating-point dtype, and the last link is not used.
+Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed);
+
 /// Element `i` of the contiguous result lies `offsets[i]` elements past element `i` of `origin`, in its storage. To
 /// index along a dimension, give `origin` stride 0 there, and as offsets the checked indices times the real stride.
 /// `offsets` is int64 and broadcasts to `origin`. `source` is the array that `origin` was made from, and holds every

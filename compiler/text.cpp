@@ -59,6 +59,8 @@ std::string_view name_of(const Node& node) {
     case Kind::kScatterAdd: return "scatter_add";
     case Kind::kConvolution: return "convolution";
     case Kind::kMatmul: return "matmul";
+    case Kind::kSort: return "argsort";
+    case Kind::kScan: return "scan";
   }
   return "?";
 }
@@ -75,6 +77,8 @@ std::string arguments_of(const Dataflow& dataflow, Value value) {
   if (node.kind == Kind::kReduce || node.kind == Kind::kConvolution)
     append_to_list(list, "over " + to_text(as_list(node.reduced)));
   if (node.kind == Kind::kConvolution) append_to_list(list, "steps " + to_text(node.steps));
+  if (node.kind == Kind::kScan) append_to_list(list, fmt::format("{} along {}", name(node.reducer), node.dim));
+  if (node.reversed) append_to_list(list, "reversed");
   if (node.kind == Kind::kMap && result_dtype(node.op, node.compute) != node.dtype) {
     append_to_list(list, "in " + to_text(node.compute));
   }

@@ -31,6 +31,7 @@ constexpr std::array kOps{
     costly("tanh", 1, kFloating),
     costly("sigmoid", 1, kFloating),
     costly("erf", 1, kFloating),
+    costly("erfc", 1, kFloating),
     cheap("add", 2, kAny),
     cheap("sub", 2, kNumeric),
     cheap("mul", 2, kAny),

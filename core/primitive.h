@@ -30,6 +30,7 @@ enum class Op : uint8_t {
   kTanh,
   kSigmoid,
   kErf,
+  kErfc,
 
   kAdd,  // On bool: or.
   kSub,

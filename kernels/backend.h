@@ -42,8 +42,30 @@ struct Convolution {
   int64_t input_channels() const { return layouts[conv::kWeight].sizes[2]; }
 };
 
+/// For each line of `length` elements, the int64 positions of the first `count` in sorted order. NaN is above every
+/// number, and ties keep their order. The result is contiguous.
+struct Sort {
+  Dtype dtype = kFloat32;  // Of the elements.
+  Dims batch;
+  int64_t length = 0, count = 0;
+  Dims strides;  // For the batch dimensions, then along a line.
+  bool descending = false;
+};
+
+/// Running totals along `dim`, in int64, float32 or float64. The result is contiguous. A sum may have a second operand,
+/// its links: the total is multiplied by link `i` as it passes between elements `i` and `i + 1`.
+struct Scan {
+  Dtype dtype = kFloat32;
+  Reducer reducer = Reducer::kSum;
+  Dims extents;
+  int64_t dim = 0;
+  bool reversed = false;  // From the last element to the first.
+  Dims strides;
+  Dims link_strides;  // None if there are no links.
+};
+
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its result.
-using LibraryCall = std::variant<Matmul, Convolution>;
+using LibraryCall = std::variant<Matmul, Convolution, Sort, Scan>;
 
 /// Work that is ready to launch. Immutable, and safe to run from several threads at once.
 class Kernel {

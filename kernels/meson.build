@@ -39,11 +39,13 @@ sources += files(
   'cpu/ir.cpp',
   'cpu/jit.cpp',
   'cpu/launch.cpp',
+  'cpu/lines.cpp',
   'cpu/matmul.cpp',
   'cpu/parallel.cpp',
   'cpu/sgemm.cpp',
   'cpu/tiled_gemm.cpp',
   'reference/backend.cpp',
+  'reference/lines.cpp',
   'reference/ops.cpp',
   'schedule.cpp',
 )

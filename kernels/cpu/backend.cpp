@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/launch.h"
+#include "kernels/cpu/lines.h"
 #include "kernels/cpu/matmul.h"
 
 namespace astern::kernels {
@@ -16,6 +17,8 @@ bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::cou
 
 void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) { multiply(matmul, buffers, target); }
 void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
+void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/) { sort_lines(sort, buffers); }
+void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
 
 void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) {
   if (!can_generate()) return reference_backend().run(call, buffers);

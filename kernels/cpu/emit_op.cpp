@@ -125,6 +125,7 @@ Value emit_op(const ir::Function& function, Op op, Dtype result, ArrayRef<Value>
   if (can_fault(op, result)) return emit_faulting(function, op, args, active);
   switch (op) {
     case kCopy: return convert(args[0], result);
+    case kErfc: return math::call_by_lane("erfc", args, active.count);
     case kRem: return math::call_by_lane("fmod", args, active.count);
     case kPow: return math::call_by_lane("pow", args, active.count);
     case kAtan2: return math::call_by_lane("atan2", args, active.count);
@@ -139,7 +140,8 @@ Value emit_op(const ir::Function& function, Op op, Dtype result, ArrayRef<Value>
 }
 
 int cost_of(Op op, Dtype dtype) {
-  const bool goes_by_lane = op == kRem || op == kPow || op == kAtan2 || (op == kDiv && !isFloatingType(dtype));
+  const bool goes_by_lane =
+      op == kErfc || op == kRem || op == kPow || op == kAtan2 || (op == kDiv && !isFloatingType(dtype));
   if (goes_by_lane) return 200;
   if (op == kRandomBits) return 50;
   return info(op).is_costly ? 12 : 1;

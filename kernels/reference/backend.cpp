@@ -6,7 +6,9 @@
 #include "core/dispatch.h"
 #include "core/function_ref.h"
 #include "kernels/reducer.h"
+#include "kernels/reference/lines.h"
 #include "kernels/reference/ops.h"
+#include "kernels/reference/points.h"
 #include "kernels/schedule.h"
 
 namespace astern::kernels {
@@ -14,39 +16,6 @@ namespace reference {
 namespace {
 
 using enum Instruction::Kind;
-
-template <class T>
-T& element(const Buffer& buffer, int64_t offset) {
-  ASTERN_ASSERT(offset >= 0 && offset < buffer.size);
-  return static_cast<T*>(buffer.data)[offset];
-}
-
-bool has_points(IntArrayRef extents, DimSet loops) {
-  for (size_t loop = 0; loop < extents.size(); ++loop) {
-    if (contains(loops, loop) && extents[loop] == 0) return false;
-  }
-  return true;
-}
-
-/// Takes `index` through the points of some of the loops, in row-major order, and back to zero.
-template <class Visit>
-void for_each_point(IntArrayRef extents, DimSet loops, Dims& index, const Visit& visit) {
-  const auto advance = [&] {
-    for (size_t loop = extents.size(); loop-- > 0;) {
-      if (!contains(loops, loop)) continue;
-      if (++index[loop] < extents[loop]) return true;
-      index[loop] = 0;
-    }
-    return false;
-  };
-  for (bool more = has_points(extents, loops); more; more = advance()) visit();
-}
-
-int64_t offset_of(IntArrayRef index, IntArrayRef strides) {
-  int64_t offset = 0;
-  for (size_t loop = 0; loop < index.size(); ++loop) offset += index[loop] * strides[loop];
-  return offset;
-}
 
 class Interpreter {
  public:
@@ -227,6 +196,7 @@ class ConvolutionKernel final : public Kernel {
   Convolution work_;
 };
 
+using reference::make_kernel;
 std::unique_ptr<const Kernel> make_kernel(const Convolution& work) { return std::make_unique<ConvolutionKernel>(work); }
 std::unique_ptr<const Kernel> make_kernel(const Matmul& matmul) { return std::make_unique<MatmulKernel>(matmul); }
 

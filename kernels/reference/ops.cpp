@@ -52,6 +52,7 @@ T compute(Op op, T a, T b, T c) {
     case kTanh: return std::tanh(a);
     case kSigmoid: return static_cast<T>(sigmoid(a));
     case kErf: return std::erf(a);
+    case kErfc: return std::erfc(a);
     case kAdd: return a + b;
     case kSub: return a - b;
     case kMul: return a * b;

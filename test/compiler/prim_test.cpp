@@ -47,6 +47,21 @@ TEST_CASE("Reductions, products and indexing give known values") {
   CHECK(elements(x) == Numbers{1, 32, 3, 4, 35, 6});
 }
 
+TEST_CASE("Sorts and scans of strided lines agree on every back end") {
+  const Dtype dtype = GENERATE(kInt64, kFloat32, kFloat64);
+  const bool reversed = GENERATE(false, true);
+  // Large enough to be shared among threads, with a last bundle of lines that is not full.
+  check_everywhere({sample({7, 70, 140}, dtype)}, [&](const Arrays& inputs) {
+    const Array x = transpose(slice(inputs[0], 2, 1, 69, 2), 0, 2);
+    const Array lines = transpose(x, 1, 2);
+    Arrays results{prim::argsort(lines, 70, reversed), prim::argsort(lines, 3, reversed) + 1,
+                   prim::scan(Reducer::kSum, x, 0, reversed), prim::scan(Reducer::kMin, x, 1, reversed),
+                   prim::scan(Reducer::kProd, x, 2, reversed)};
+    if (dtype != kInt64) results.push_back(prim::linked_sum(x, expand(slice(x, 0, 0, 1), x.sizes()), 2, reversed));
+    return results;
+  });
+}
+
 TEST_CASE("Combining no elements gives the identity") {
   const Array none = sample({2, 0});
   CHECK(elements(sum(none, 2)) == Numbers{0, 0});
