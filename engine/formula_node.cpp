@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/check.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 
@@ -10,10 +11,13 @@ namespace {
 
 constexpr cache::Field kFormula{"formula", [](IntArrayRef values) { return "variant " + std::to_string(values[0]); }};
 constexpr cache::Field kAttributes{"attributes"};
+constexpr cache::Field kComputedIn{"dtype of the arithmetic",
+                                   [](IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }};
 
 class FormulaNode final : public NodeImpl {
  public:
-  FormulaNode(const char* name, TensorList results, ArrayRef<Partial> partials) : name_(name) {
+  FormulaNode(const char* name, TensorList results, ArrayRef<Partial> partials)
+      : name_(name), dtype_(results[0].dtype()) {
     for (const Tensor& result : results) add_result(result);
     edge_list edges;
     edges.reserve(partials.size());
@@ -31,10 +35,12 @@ class FormulaNode final : public NodeImpl {
     for (size_t i = 0; i < saved.size(); ++i) saved[i] = unpack(&call, i, with_history);
     if (std::ranges::none_of(call.grads, &Tensor::defined)) return;
 
+    const Tensor widened = specs()[0].dtype != dtype_ ? call.grads[0].to(dtype_) : Tensor();
+    const TensorList grads = widened.defined() ? TensorList(widened) : call.grads;
     for (const Formula& formula : formulas_) {
       if (!call.wants(formula.edge)) continue;
       const NeedsReader needs(saved.data() + formula.first_saved, attributes_.data() + formula.first_attribute);
-      call.results[formula.edge] = formula.compute(call.grads, needs);
+      call.results[formula.edge] = formula.compute(grads, needs);
     }
   }
 
@@ -42,6 +48,7 @@ class FormulaNode final : public NodeImpl {
     cache::Signature& signature = key.signature();
     signature.add(kFormula);
     for (const Formula& formula : formulas_) signature.extend(reinterpret_cast<intptr_t>(formula.compute));
+    if (specs()[0].dtype != dtype_) signature.add(kComputedIn, static_cast<int64_t>(dtype_));
     if (!attributes_.empty()) signature.add(kAttributes, attributes_);
     lift_saved(key, /*writable=*/false);
     return true;
@@ -72,6 +79,7 @@ class FormulaNode final : public NodeImpl {
   }
 
   const char* name_;
+  Dtype dtype_;                       // That formulas expect of the first gradient, even after `narrow_result`.
   SmallVector<Formula, 2> formulas_;  // For the valid edges.
   Dims attributes_;
 };

@@ -24,19 +24,29 @@ Tensor with_zero_derivative(const Tensor& value, const Tensor& old) {
                         wrt(old, [](const Tensor& grad) { return grad.new_zeros(grad.sizes()); }));
 }
 
+// Whether nothing else has the value or its node, so that the node can be handed on to a tensor of another dtype.
+bool is_only_result(const Tensor& value) {
+  const std::shared_ptr<NodeImpl>& node = history_of(value);
+  return value.use_count() == 1 && !impl_of(value).base.defined() && node.use_count() == 1 && node->specs().size() == 1;
+}
+
 void update_recorded(std::string_view op, const Tensor& target, OutOfPlace compute) {
   check_can_record_change(op, target);
   TensorImpl& impl = impl_of(target);
   const Tensor old = before_change(target);
   Tensor value = compute(old);
   check_fits(op, impl.array, value.sizes(), value.dtype());
-  value = value.to(target.dtype());
+  if (!is_only_result(value)) value = value.to(target.dtype());
   if (!value.requires_grad()) value = with_zero_derivative(value, old);
 
   overwrite(op, impl.array, value);
   ++*impl.version;
   const std::shared_ptr<NodeImpl>& node = history_of(value);
-  if (node && value.use_count() == 1) node->move_saved_result(impl_of(value).output_nr, target);
+  if (value.dtype() != target.dtype()) {
+    node->narrow_result(target.dtype());
+  } else if (node && value.use_count() == 1) {
+    node->move_saved_result(impl_of(value).output_nr, target);
+  }
   if (node) inherit_history(target, value);
 }
 

@@ -72,6 +72,8 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   /// Returns the new result's `output_nr`. An undefined tensor stands for one that is not differentiable.
   uint32_t add_result(const Tensor& result);
   ArrayRef<GradSpec> specs() const { return specs_; }
+  /// Before anything points to this node: its one result has been rounded to `dtype`, in which gradients will come.
+  void narrow_result(Dtype dtype) { specs_.front().dtype = dtype; }
 
   void save(SavedTensor saved) { saved_.push_back(std::move(saved)); }
   /// After an in-place op: the result that this node saved now lives in `tensor`.
