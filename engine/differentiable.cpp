@@ -20,6 +20,12 @@ void record(const char* name, TensorList results, ArrayRef<Partial> partials) {
   }
 }
 
+bool is_computed_number(const Tensor& result, ArrayRef<Partial> partials) {
+  return !partials.empty() &&
+         std::ranges::all_of(partials, [](const Partial& partial) { return is_number(*partial.input); }) &&
+         result.dim() == 0;
+}
+
 // A view of an inference tensor is one too, and has no history.
 void record_views(const char* name, TensorList views, const Partial& partial) {
   if (!partial.input->is_inference()) record(name, views, partial);
@@ -33,6 +39,7 @@ bool records(ArrayRef<const Tensor*> operands) {
 
 Tensor differentiable(const char* name, Array value, ArrayRef<Partial> partials) {
   Tensor result = wrap(std::move(value));
+  impl_of(result).is_number = is_computed_number(result, partials);
   record(name, result, partials);
   return result;
 }

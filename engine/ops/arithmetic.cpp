@@ -74,20 +74,6 @@ Tensor& divide_in_place(const Tensor& self, const Other& other) {
 
 constexpr auto kOver = [](const Tensor& grad, const Tensor& divisor) { return grad / divisor; };
 
-Tensor& write_out(std::string_view op, const Tensor& out, const Tensor& value) {
-  if (records({&out, &value})) {
-    fail("{}: an argument requires gradients, but a function with `out` cannot be differentiated", op);
-  }
-  if (const Array& target = array_of(out, op); target.numel() == 0 && target.sizes() != value.sizes()) {
-    check_writable(op, out);
-    const Tensor resized = empty(value.sizes(), target.dtype());
-    check_fits(op, array_of(resized), value.sizes(), value.scalar_type());
-    out.set_data(resized);
-  }
-  check_fits(op, array_of(out), value.sizes(), value.scalar_type());
-  return out.copy_(value);
-}
-
 }  // namespace
 
 Tensor add(const Tensor& self, const Tensor& other, const Scalar& alpha) {
@@ -145,22 +131,6 @@ Tensor div(const Tensor& self, const Scalar& other) {
 }
 
 Tensor& neg_(const Tensor& self) { return in_place("neg_", Op::kNeg, neg, self); }
-
-Tensor& add_out(const Tensor& out, const Tensor& self, const Tensor& other, const Scalar& alpha) {
-  return write_out("add_out", out, add(self, other, alpha));
-}
-
-Tensor& sub_out(const Tensor& out, const Tensor& self, const Tensor& other, const Scalar& alpha) {
-  return write_out("sub_out", out, sub(self, other, alpha));
-}
-
-Tensor& mul_out(const Tensor& out, const Tensor& self, const Tensor& other) {
-  return write_out("mul_out", out, mul(self, other));
-}
-
-Tensor& div_out(const Tensor& out, const Tensor& self, const Tensor& other) {
-  return write_out("div_out", out, div(self, other));
-}
 
 Tensor& PointwiseMethods::add_(const Tensor& other, const Scalar& alpha) const {
   return sum_in_place("add_", Op::kAdd, astern::add, self(this), other, alpha);

@@ -66,10 +66,11 @@ Tensor ConversionMethods::to(Dtype dtype, bool /*non_blocking*/, bool copy,
   const Array& source = array_of(x, "to");
   const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
   if (source.dtype() == dtype && !copy && (format == MemoryFormat::Preserve || x.is_contiguous(format))) {
-    // A number has no precision of its own until it is converted: two of them would combine in the default dtype.
-    return is_number(x) ? wrap(source) : x;
+    return is_number(x) ? wrap(source) : x;  // A number that is given a dtype stops being one.
   }
-  return differentiable("ToCopyBackward0", copy_as(source, dtype, layout_like("to", source, format)), identity_wrt(x));
+  Array converted = copy_as(source, dtype, layout_like("to", source, format));
+  if (is_number(x)) return wrap(std::move(converted));
+  return differentiable("ToCopyBackward0", std::move(converted), identity_wrt(x));
 }
 
 Tensor ConversionMethods::to(TensorOptions options, bool non_blocking, bool copy,
@@ -91,6 +92,7 @@ Tensor ConversionMethods::to(const Tensor& other, bool non_blocking, bool copy,
 Tensor ConversionMethods::toType(Dtype dtype) const { return to(dtype); }
 Tensor ConversionMethods::type_as(const Tensor& other) const { return to(other); }
 Tensor ConversionMethods::cpu() const { return to(kCPU); }
+Tensor ConversionMethods::cuda() const { return to(kCUDA); }
 
 Tensor ConversionMethods::contiguous(MemoryFormat memory_format) const {
   const Tensor& x = self(this);

@@ -64,7 +64,7 @@ Array compose(std::string_view op, Dtype dtype, Body /*body*/, const Added&... n
 /// The promoted dtype, made floating-point.
 template <class... Tensors>
 Dtype floating_dtype(std::string_view op, const Tensors&... operands) {
-  return floating(promoted(op, {&operands...}));
+  return promoted_to_floating(op, {&operands...});
 }
 
 /// `compose` in `floating_dtype(op, x)`.

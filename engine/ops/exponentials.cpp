@@ -90,13 +90,6 @@ Tensor logit(const Tensor& self, std::optional<double> eps) {
                         fused_wrt(self, formula, self, low, clamps));
 }
 
-Tensor erf(const Tensor& self) {
-  constexpr auto formula = [](const Tensor& grad, const Tensor& x) {
-    return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)) * grad;
-  };
-  return differentiable("ErfBackward0", map("erf", Op::kErf, {&self}), fused_wrt(self, formula, self));
-}
-
 Tensor logaddexp(const Tensor& self, const Tensor& other) {
   // Equal infinities have no difference to subtract.
   constexpr auto body = [](const Tensor& a, const Tensor& b) {
@@ -129,7 +122,6 @@ Tensor& log2_(const Tensor& self) { return in_place("log2_", log2, self); }
 Tensor& log10_(const Tensor& self) { return in_place("log10_", log10, self); }
 Tensor& log1p_(const Tensor& self) { return in_place("log1p_", Op::kLog1p, log1p, self); }
 Tensor& sigmoid_(const Tensor& self) { return in_place("sigmoid_", Op::kSigmoid, sigmoid, self); }
-Tensor& erf_(const Tensor& self) { return in_place("erf_", Op::kErf, erf, self); }
 
 Tensor& logit_(const Tensor& self, std::optional<double> eps) {
   return update("logit_", self, {}, [&](const Tensor& old) { return logit(old, eps); });

@@ -13,30 +13,25 @@ using namespace engine;
 
 namespace {
 
-// The NaNs among the elements share the gradient.
 Tensor extreme_of_all(const char* name, std::string_view op, Reducer reducer, const Tensor& x) {
-  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& best) {
-    return fused(
-        [](const Tensor& grad, const Tensor& x, const Tensor& best) {
-          const Tensor chosen = holds_extreme(x, best);
-          return where(chosen, grad / chosen.sum(), 0);
-        },
-        grad, x, best);
-  };
   Array best = reduce(op, reducer, array_of(x, op).dtype(), x, {}, false);
-  return differentiable(name, std::move(best), {wrt(x, gradient, x, save_result)});
+  return differentiable(name, std::move(best), shared_by_ties(x));
 }
 
 // Here a NaN makes the gradient of its whole row NaN, as in LibTorch.
+Tensor gradient_along(const Tensor& grad, const Tensor& x, const Tensor& best, IntArrayRef dims) {
+  return fused(
+      [](const Tensor& grad, const Tensor& x, const Tensor& best, IntArrayRef dims) {
+        const Tensor chosen = x == restore_dims(best, x.sizes(), dims);
+        return restore_dims(grad, x.sizes(), dims) / chosen.sum(dims, true) * chosen;
+      },
+      grad, x, best, dims);
+}
+
 Tensor extreme_along(const char* name, std::string_view op, Reducer reducer, const Tensor& x, IntArrayRef dims,
                      bool keepdim) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& best, IntArrayRef dims) {
-    return fused(
-        [](const Tensor& grad, const Tensor& x, const Tensor& best, IntArrayRef dims) {
-          const Tensor chosen = x == restore_dims(best, x.sizes(), dims);
-          return restore_dims(grad, x.sizes(), dims) / chosen.sum(dims, true) * chosen;
-        },
-        grad, x, best, dims);
+    return gradient_along(grad, x, best, dims);
   };
   Array best = reduce(op, reducer, array_of(x, op).dtype(), x, dims, keepdim);
   return differentiable(name, std::move(best), {wrt(x, gradient, x, save_result, dims)});
@@ -109,6 +104,21 @@ Tensor argmax(const Tensor& x, optional<int64_t> dim, bool keepdim) {
 
 Tensor argmin(const Tensor& x, optional<int64_t> dim, bool keepdim) {
   return index_of_extreme("argmin", Reducer::kMin, x, dim, keepdim);
+}
+
+std::tuple<Tensor, Tensor> aminmax(const Tensor& x, optional<int64_t> dim, bool keepdim) {
+  constexpr auto gradient = [](TensorList grads, const Tensor& x, IntArrayRef dims) {
+    const Tensor low = grads[0].defined() ? gradient_along(grads[0], x, x.detach().amin(dims), dims) : Tensor();
+    const Tensor high = grads[1].defined() ? gradient_along(grads[1], x, x.detach().amax(dims), dims) : Tensor();
+    return !low.defined() ? high : !high.defined() ? low : low + high;
+  };
+  const IntArrayRef dims = dim ? IntArrayRef(*dim) : IntArrayRef();
+  const auto extreme = [&](Reducer reducer) {
+    return reduce("aminmax", reducer, array_of(x, "aminmax").dtype(), x, dims, keepdim);
+  };
+  const std::vector<Tensor> both = differentiable(
+      "AminmaxBackward0", std::vector{extreme(Reducer::kMin), extreme(Reducer::kMax)}, wrt(x, gradient, x, dims));
+  return {both[0], both[1]};
 }
 
 Tensor max(const Tensor& x, const Tensor& other) { return maximum(x, other); }

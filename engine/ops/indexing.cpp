@@ -88,6 +88,33 @@ Tensor times(const Tensor& source, const Scalar& alpha) {
   return source * full({}, alpha, source.options());
 }
 
+// Of the values that go to one place the last stays, so they are sent in order, with NaN last.
+Tensor scattered_extremes(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& values, bool largest,
+                          bool include_self) {
+  const bool negates = !largest && values.is_floating_point();
+  const Tensor order = argsort(negates ? -values : values, dim, !largest && !negates);
+  const Tensor result = x.scatter(dim, index.gather(dim, order), values.gather(dim, order));
+  if (!include_self) return result;
+  return (largest ? maximum(x, result) : minimum(x, result)).contiguous();
+}
+
+// Ties share the gradient. As in LibTorch, an element of `x` takes a share even if it was left out.
+Tensor scatter_extremes(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& values, bool largest,
+                        bool include_self) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& index, const Tensor& values,
+                               const Tensor& result, int64_t dim, bool include_self, bool of_values) {
+    const Tensor x_won = x == result;
+    const Tensor values_won = values == result.gather(dim, index);
+    const Tensor share = grad / x_won.to(kInt64).scatter_add(dim, index, values_won.to(kInt64));
+    if (of_values) return values_won * share.gather(dim, index);
+    return include_self ? x_won * share : (x_won * share).scatter(dim, index, 0);
+  };
+  const Tensor result = scattered_extremes(x.detach(), dim, index, values.detach(), largest, include_self);
+  return differentiable("ScatterReduceBackward0", array_of(result),
+                        {wrt(x, gradient, x, index, values, save_result, dim, include_self, false),
+                         wrt(values, gradient, x, index, values, save_result, dim, include_self, true)});
+}
+
 }  // namespace
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
@@ -142,7 +169,8 @@ Tensor& IndexingMethods::index_fill_(int64_t dim, const Tensor& index, const Ten
   return update("index_fill_", self(this), {&value}, [&](const Tensor& x) { return x.index_fill(dim, index, value); });
 }
 
-Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
+Tensor gather(const Tensor& x, int64_t dim, const Tensor& index, bool sparse_grad) {
+  if (sparse_grad) fail("gather: there are no sparse gradients. Leave `sparse_grad` off");
   return read("GatherBackward0", x, select_elements("gather", x, dim, index));
 }
 
@@ -177,6 +205,58 @@ Tensor& IndexingMethods::scatter_add_(int64_t dim, const Tensor& index, const Te
   const Selection elements = select_elements("scatter_add_", x, dim, index);
   const Tensor values = elements_from("scatter_add_", x, elements, source);
   return write_in_place("ScatterAddBackward0", "scatter_add_", x, elements, values, Scatter::kAdd);
+}
+
+Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                      bool include_self) {
+  if (reduce != "sum" && reduce != "mean" && reduce != "amax" && reduce != "amin") {
+    fail(R"(scatter_reduce: "{}" is not available; "sum", "mean", "amax" and "amin" are)", reduce);
+  }
+  const Selection elements = select_elements("scatter_reduce", x, dim, index);
+  const Tensor values = elements_from("scatter_reduce", x, elements, source);
+  if (index.numel() > 0 && reduce.starts_with('a'))
+    return scatter_extremes(x, dim, index, values, reduce == "amax", include_self);
+  constexpr const char* name = "ScatterReduceBackward0";
+  Tensor sums = write(name, include_self ? x : write(name, x, elements, 0), elements, values, Scatter::kAdd);
+  if (reduce != "mean") return sums;
+  const Tensor counts =
+      write(name, full(x.sizes(), static_cast<int64_t>(include_self)), elements, ones({}, kInt64), Scatter::kAdd)
+          .clamp_min(1);
+  return x.is_floating_point() ? sums / counts : floor_divide(sums, counts).to(x.dtype());
+}
+
+Tensor& IndexingMethods::scatter_reduce_(int64_t dim, const Tensor& index, const Tensor& source,
+                                         std::string_view reduce, bool include_self) const {
+  return update("scatter_reduce_", self(this), {&source},
+                [&](const Tensor& x) { return x.scatter_reduce(dim, index, source, reduce, include_self); });
+}
+
+Tensor take(const Tensor& x, const Tensor& index) {
+  const Array& positions = index_array(index, "take");
+  const int64_t count = array_of(x, "take").numel();
+  const Selection elements{positions.sizes(),
+                           Dims(positions.dim(), Selection::kIndexed),
+                           {{0, checked_indices(Op::kWrapIndex, positions, {"take", count, 0})}}};
+  return read("TakeBackward0", x.flatten(), elements);
+}
+
+// Where the mask is false, what is taken is a zero put in front of the source.
+Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
+  check_values_dtype(x, source, "masked_scatter");
+  if (array_of(mask, "masked_scatter").dtype() != kBool)
+    fail("masked_scatter: the mask must be bool, but is {}", mask.dtype());
+  const Dims sizes = broadcast_sizes(x.sizes(), mask.sizes(), "masked_scatter");
+  const Tensor places = mask.expand(sizes).flatten().cumsum(0).view(sizes) * mask;
+  require_all(places <= source.numel(),
+              fmt::format("masked_scatter: the mask is true more often than a source of shape {} has elements",
+                          source.sizes()));
+  const Tensor values = constant_pad_nd(source.flatten(), {1, 0}).take(places);
+  return write_masked("MaskedScatterBackward0", x.expand(sizes).contiguous(), mask, values);
+}
+
+Tensor& IndexingMethods::masked_scatter_(const Tensor& mask, const Tensor& source) const {
+  return update("masked_scatter_", self(this), {&source},
+                [&](const Tensor& x) { return x.masked_scatter(mask, source); });
 }
 
 Tensor take_along_dim(const Tensor& x, const Tensor& index, optional<int64_t> dim) {

@@ -50,14 +50,13 @@ void copy_into(const Array& whole, Layout part, const Tensor& x) {
   prim::map_into(whole.view(std::move(part)), Op::kCopy, whole.dtype(), {&array_of(x)});
 }
 
-// Each with dimensions of size 1 added at the front, to reach `rank`.
-std::vector<Tensor> raised_to(int64_t rank, TensorList tensors) {
-  std::vector<Tensor> raised = tensors.vec();
-  for (Tensor& x : raised) {
-    while (x.dim() < rank) x = x.unsqueeze(0);
-  }
+std::vector<Tensor> each_raised(TensorList tensors, Tensor (*raise)(const Tensor&)) {
+  std::vector<Tensor> raised(tensors.size());
+  std::ranges::transform(tensors, raised.begin(), raise);
   return raised;
 }
+
+Tensor as_columns(const Tensor& x) { return array_of(x, "column_stack").dim() < 2 ? x.reshape({x.numel(), 1}) : x; }
 
 }  // namespace
 
@@ -114,10 +113,16 @@ Tensor stack(TensorList tensors, int64_t dim) {
 }
 
 Tensor hstack(TensorList tensors) {
-  return cat(raised_to(1, tensors), !tensors.empty() && tensors[0].dim() > 1 ? 1 : 0);
+  return cat(each_raised(tensors, atleast_1d), !tensors.empty() && tensors[0].dim() > 1 ? 1 : 0);
 }
 
-Tensor vstack(TensorList tensors) { return cat(raised_to(2, tensors)); }
+Tensor vstack(TensorList tensors) { return cat(each_raised(tensors, atleast_2d)); }
+Tensor dstack(TensorList tensors) { return cat(each_raised(tensors, atleast_3d), 2); }
+Tensor column_stack(TensorList tensors) { return cat(each_raised(tensors, as_columns), 1); }
+
+Tensor atleast_1d(const Tensor& x) { return array_of(x, "atleast_1d").dim() == 0 ? x.view({1}) : x; }
+Tensor atleast_2d(const Tensor& x) { return array_of(x, "atleast_2d").dim() < 2 ? atleast_1d(x).unsqueeze(0) : x; }
+Tensor atleast_3d(const Tensor& x) { return array_of(x, "atleast_3d").dim() < 3 ? atleast_2d(x).unsqueeze(2) : x; }
 
 std::vector<Tensor> meshgrid(TensorList tensors, std::string_view indexing) {
   if (indexing != "ij" && indexing != "xy") fail(R"(meshgrid: indexing must be "ij" or "xy", but is "{}")", indexing);

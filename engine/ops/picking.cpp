@@ -129,6 +129,18 @@ Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed)
   return checked;
 }
 
+void require_all(const Tensor& condition, std::string_view complaint) {
+  const Tensor failed = ~condition.all();
+  const Array bound = Array::number(1);
+  try {
+    prim::map(Op::kCheckIndex, kInt64, {&array_of(failed), &bound});
+  } catch (const Untraceable&) {
+    throw;
+  } catch (const Error&) {
+    fail("{}", complaint);
+  }
+}
+
 void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view op) {
   if (array_of(values, op).dtype() != array_of(x, op).dtype()) {
     fail("{}: cannot write {} values into a {} tensor. Convert them with to()", op, values.dtype(), x.dtype());

@@ -43,6 +43,10 @@ void explain_bad_index(const IndexedDim& indexed, FunctionRef<void()> check);
 /// 0-dim tensor has one element.
 Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed);
 
+/// Throws `complaint` unless every element of the bool tensor is true. A kernel checks that, so it can be compiled; the
+/// program then reports a bad index instead.
+void require_all(const Tensor& condition, std::string_view complaint);
+
 /// The selected elements, with a node named `name`.
 Tensor read(const char* name, const Tensor& x, const Selection& selection);
 
@@ -60,7 +64,7 @@ Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, c
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,
                        const Scalar& value);
 
-/// A copy of `x` with the one element of `value` wherever `mask`, which broadcasts to it, is true. Unlike a selection
+/// A copy of `x` with `value` wherever `mask` is true; both broadcast to it. Unlike a selection
 /// by a mask, it reads nothing on the host, so it can be compiled.
 Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value);
 

@@ -211,5 +211,23 @@ bool ComparisonMethods::allclose(const Tensor& other, double rtol, double atol, 
   return astern::allclose(self(this), other, rtol, atol, equal_nan);
 }
 bool ComparisonMethods::equal(const Tensor& other) const { return astern::equal(self(this), other); }
+Tensor PointwiseMethods::round(int64_t decimals) const { return astern::round(self(this), decimals); }
+Tensor PointwiseMethods::asinh() const { return astern::asinh(self(this)); }
+Tensor& PointwiseMethods::asinh_() const { return astern::asinh_(self(this)); }
+Tensor PointwiseMethods::acosh() const { return astern::acosh(self(this)); }
+Tensor& PointwiseMethods::acosh_() const { return astern::acosh_(self(this)); }
+Tensor PointwiseMethods::atanh() const { return astern::atanh(self(this)); }
+Tensor& PointwiseMethods::atanh_() const { return astern::atanh_(self(this)); }
+Tensor PointwiseMethods::deg2rad() const { return astern::deg2rad(self(this)); }
+Tensor& PointwiseMethods::deg2rad_() const { return astern::deg2rad_(self(this)); }
+Tensor PointwiseMethods::rad2deg() const { return astern::rad2deg(self(this)); }
+Tensor& PointwiseMethods::rad2deg_() const { return astern::rad2deg_(self(this)); }
+Tensor PointwiseMethods::erfc() const { return astern::erfc(self(this)); }
+Tensor& PointwiseMethods::erfc_() const { return astern::erfc_(self(this)); }
+Tensor PointwiseMethods::erfinv() const { return astern::erfinv(self(this)); }
+Tensor PointwiseMethods::lgamma() const { return astern::lgamma(self(this)); }
+Tensor PointwiseMethods::digamma() const { return astern::digamma(self(this)); }
+Tensor PointwiseMethods::fmax(const Tensor& other) const { return astern::fmax(self(this), other); }
+Tensor PointwiseMethods::fmin(const Tensor& other) const { return astern::fmin(self(this), other); }
 
 }  // namespace astern

@@ -100,12 +100,16 @@ void print_elements(std::ostream& out, const Tensor& tensor) {
 
 }  // namespace
 
+std::string Tensor::toString() const {
+  return defined() ? fmt::format("CPU{}Type", astern::toString(scalar_type())) : "UndefinedType";
+}
+
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (!tensor.defined()) return out << "[ Tensor (undefined) ]";
   if (tensor.numel() > 0) print_elements(out, tensor);
   std::string sizes;
   for (const int64_t size : tensor.sizes()) sizes += fmt::format("{}{}", sizes.empty() ? "" : ",", size);
-  return out << fmt::format("[ CPU{}Type{{{}}} ]", toString(tensor.scalar_type()), sizes);
+  return out << fmt::format("[ {}{{{}}} ]", tensor.toString(), sizes);
 }
 
 }  // namespace astern

@@ -2,6 +2,7 @@
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
+#include "engine/in_place.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -224,6 +225,18 @@ Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>&
   if (weight.dim() == 1 || !bias_is_row || !input.is_contiguous()) return matmul(input, weight.t()).add_(*bias);
   const Tensor rows = rows_of(input);  // Nodes run latest first, so the order in which they are made is fixed here.
   return addmm(*bias, rows, weight.t()).view(unfolded_sizes(input, weight.size(0)));
+}
+
+Tensor& ProductMethods::addmm_(const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) const {
+  return update("addmm_", self(this), {&a, &b}, [&](const Tensor& x) { return x.addmm(a, b, beta, alpha); });
+}
+
+Tensor& ProductMethods::baddbmm_(const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) const {
+  return update("baddbmm_", self(this), {&a, &b}, [&](const Tensor& x) { return x.baddbmm(a, b, beta, alpha); });
+}
+
+Tensor& ProductMethods::addmv_(const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) const {
+  return update("addmv_", self(this), {&a, &b}, [&](const Tensor& x) { return x.addmv(a, b, beta, alpha); });
 }
 
 }  // namespace astern

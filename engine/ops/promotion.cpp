@@ -1,5 +1,6 @@
 #include "engine/ops/promotion.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -22,9 +23,14 @@ Arrays arrays_for(std::string_view op, Op primitive, Dtype dtype, Operands opera
   return arrays;
 }
 
+// What a floating-point number counts as, and what integers become where an op needs fractions.
+Dtype floating_kind(Operands operands) {
+  const bool are_numbers = std::ranges::all_of(operands, [](const Tensor* operand) { return is_number(*operand); });
+  return are_numbers ? kFloat64 : get_default_dtype();
+}
+
 Dtype dtype_for(std::string_view op, Op primitive, Operands operands) {
-  const Dtype dtype = promoted(op, operands);
-  return info(primitive).domain == Domain::kFloating ? floating(dtype) : dtype;
+  return info(primitive).domain == Domain::kFloating ? promoted_to_floating(op, operands) : promoted(op, operands);
 }
 
 }  // namespace
@@ -35,7 +41,7 @@ Dtype promoted(std::string_view op, Operands operands) {
   for (const Tensor* operand : operands) {
     const Array& array = array_of(*operand, op);
     const Rank rank = array.dim() > 0 ? kDimensioned : is_number(*operand) ? kNumber : kZeroDim;
-    const Dtype dtype = rank == kNumber && array.dtype() == kFloat64 ? get_default_dtype() : array.dtype();
+    const Dtype dtype = rank == kNumber && array.dtype() == kFloat64 ? floating_kind(operands) : array.dtype();
     widest[rank] = promote_types(widest[rank].value_or(kBool), dtype);
   }
   Dtype result = kBool;
@@ -43,6 +49,11 @@ Dtype promoted(std::string_view op, Operands operands) {
     if (dtype && kind_of(*dtype) > kind_of(result)) result = *dtype;
   }
   return result;
+}
+
+Dtype promoted_to_floating(std::string_view op, Operands operands) {
+  const Dtype dtype = promoted(op, operands);
+  return isFloatingType(dtype) ? dtype : floating_kind(operands);
 }
 
 void check_floating(std::string_view op, const Tensor& tensor) { check_floating(op, array_of(tensor, op).dtype()); }

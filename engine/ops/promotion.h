@@ -11,7 +11,10 @@ namespace astern::engine {
 using Operands = ArrayRef<const Tensor*>;
 
 /// The dtype in which the operands are combined; see `astern::result_type`. Throws, naming `op`, if one is undefined.
+/// Numbers alone are combined in their own dtype, whatever the default is.
 Dtype promoted(std::string_view op, Operands operands);
+/// The same, made floating-point.
+Dtype promoted_to_floating(std::string_view op, Operands operands);
 
 /// `dtype` if it is floating-point, and otherwise the default dtype.
 inline Dtype floating(Dtype dtype) { return isFloatingType(dtype) ? dtype : get_default_dtype(); }

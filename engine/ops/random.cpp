@@ -1,5 +1,7 @@
+#include "astern/engine/ops/counting.h"
 #include "engine/ops/creation.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/picking.h"
 #include "engine/ops/sampling.h"
 
 namespace astern {
@@ -36,7 +38,7 @@ Tensor& resample_integers(const char* node, const Tensor& target, int64_t from, 
 Array shifted_normal(const Tensor& mean, const Tensor& std, Source generator) {
   constexpr auto body = [](const Tensor& unit, const Tensor& mean, const Tensor& std) { return unit * std + mean; };
   const Dims sizes = common_sizes("normal", {&mean, &std});
-  if (!all(std >= 0).item<bool>()) fail("normal: every standard deviation must be at least 0");
+  require_all(std >= 0, "normal: every standard deviation must be at least 0");
   const Dtype dtype = promoted("normal", {&mean, &std});
   return compose("normal", dtype, body, wrap(sample_normal({"normal", sizes, dtype, generator}, 0, 1)), mean, std);
 }
@@ -99,15 +101,8 @@ Tensor randperm(int64_t n, Source generator, TensorOptions options) {
   const Dtype dtype = dtype_from("randperm", options, kInt64);
   checked_numel({n}, "randperm");
   if (n - 1 > last_exact_integer(dtype)) fail("randperm: {} does not hold every whole number below {}", dtype, n);
-  const Tensor order = wrap(sample_integers({"randperm", {n}, kInt64, generator}, 0, std::nullopt));
-  // Fisher and Yates's shuffle, inside out: each step uses up the random word in the place that it then fills.
-  auto* slots = order.data_ptr<int64_t>();
-  for (int64_t i = 0; i < n; ++i) {
-    const int64_t j = slots[i] % (i + 1);
-    slots[i] = slots[j];
-    slots[j] = i;
-  }
-  return new_leaf(array_of(order.to(dtype)), options);
+  const Tensor keys = wrap(sample_integers({"randperm", {n}, kInt64, generator}, 0, std::nullopt));
+  return new_leaf(array_of(keys.argsort().to(dtype)), options);
 }
 
 Tensor normal(double mean, double std, IntArrayRef size, Source generator, TensorOptions options) {
@@ -133,6 +128,35 @@ Tensor bernoulli(const Tensor& self, Source generator) {
 
 Tensor bernoulli(const Tensor& self, double p, Source generator) {
   return wrap(sample_bernoulli(draw_like("bernoulli", self, generator), p));
+}
+
+Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement, Source generator) {
+  constexpr std::string_view op = "multinomial";
+  check_floating(op, weights);
+  if (weights.dim() == 0 || weights.dim() > 2)
+    fail("multinomial: expected a vector or a matrix, but got shape {}", weights.sizes());
+  if (num_samples <= 0 || weights.size(-1) < (replacement ? 1 : num_samples)) {
+    fail("multinomial: cannot draw {} samples {} replacement from shape {}", num_samples,
+         replacement ? "with" : "without", weights.sizes());
+  }
+  const Tensor odds = weights.detach().to(kFloat64);
+  const Tensor totals = odds.sum(-1, true);
+  require_all((odds >= 0) & (totals > 0) & totals.isfinite(),
+              "multinomial: the weights must be finite and not negative, and no row may be all zeros");
+  if (!replacement) {
+    // Each category waits for a time whose rate is its weight, and the first to arrive are drawn.
+    const Tensor waits = wrap(sample_exponential({op, odds.sizes(), kFloat64, generator}, 1)) * totals / odds.abs();
+    return std::get<1>(waits.topk(num_samples, -1, false));
+  }
+  Dims sizes = odds.sizes();
+  sizes.back() = num_samples;
+  const Tensor ends = odds.cumsum(-1);
+  return searchsorted(ends / ends.slice(-1, -1), wrap(sample_uniform({op, sizes, kFloat64, generator}, 0, 1)), false,
+                      true);
+}
+
+Tensor RandomMethods::multinomial(int64_t num_samples, bool replacement, Source generator) const {
+  return astern::multinomial(self(this), num_samples, replacement, generator);
 }
 
 Tensor RandomMethods::bernoulli(Source generator) const { return astern::bernoulli(self(this), generator); }

@@ -1,11 +1,13 @@
 // Copies of one tensor with its elements repeated, moved, masked or padded.
 #include <utility>
 
+#include "astern/engine/ops/counting.h"
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
 #include "engine/in_place.h"
 #include "engine/ops/creation.h"
+#include "engine/ops/picking.h"
 #include "engine/ops/promotion.h"
 #include "engine/ops/shapes.h"
 
@@ -100,11 +102,41 @@ Tensor repeat_interleave(const Tensor& x, int64_t repeats, optional<int64_t> dim
   return x.unsqueeze(along + 1).expand(sizes).clone(MemoryFormat::Contiguous).flatten(along, along + 1);
 }
 
+Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_t> dim, optional<int64_t> output_size) {
+  constexpr std::string_view op = "repeat_interleave";
+  if (!dim) return repeat_interleave(x.flatten(), repeats, 0, output_size);
+  const int64_t length = x.size(existing_dim(*dim, array_of(x, op).sizes(), op));
+  if (!broadcasts_to(index_array(repeats, op).sizes(), length)) {
+    fail("{}: counts of shape {} do not fit dimension {} of shape {}", op, repeats.sizes(), *dim, x.sizes());
+  }
+  const Tensor counts = repeats.expand(length);
+  require_all(counts >= 0, "repeat_interleave: a count is negative");
+  const int64_t total = output_size ? *output_size : counts.sum().item<int64_t>();
+  if (output_size) require_all(counts.sum() == total, fmt::format("{}: the counts do not add up to {}", op, total));
+  return x.index_select(*dim, searchsorted(counts.cumsum(0), arange(total), false, true));
+}
+
 Tensor flip(const Tensor& x, IntArrayRef dims) {
   constexpr auto value = [](const Tensor& x, DimSet dims) { return reversed(x, dims); };
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef dims) { return grad.flip(dims); };
   return differentiable("FlipBackward0", fused_value(value, x, dim_set(dims, array_of(x, "flip").sizes(), "flip")),
                         {wrt(x, gradient, dims)});
+}
+
+Tensor fliplr(const Tensor& x) { return flip(x, existing_dim(1, array_of(x, "fliplr").sizes(), "fliplr")); }
+Tensor flipud(const Tensor& x) { return flip(x, existing_dim(0, array_of(x, "flipud").sizes(), "flipud")); }
+
+Tensor rot90(const Tensor& x, int64_t k, IntArrayRef dims) {
+  if (array_of(x, "rot90").dim() < 2 || dims.size() != 2)
+    fail("rot90: expected two dimensions of shape {}, but got {}", x.sizes(), dims);
+  dim_set(dims, x.sizes(), "rot90");
+  k = wrapped_shift(k, 4);
+  const Tensor old = x.detach();
+  Tensor turned =
+      k == 0 ? old.clone(MemoryFormat::Contiguous) : old.flip(k == 2 ? dims : dims.slice(k == 1 ? 1 : 0, 1));
+  if (k % 2 == 1) turned = turned.transpose(dims[0], dims[1]);
+  constexpr auto gradient = [](const Tensor& grad, int64_t k, IntArrayRef dims) { return grad.rot90(-k, dims); };
+  return differentiable("Rot90Backward0", array_of(turned), wrt(x, gradient, k, dims));
 }
 
 Tensor roll(const Tensor& x, IntArrayRef shifts, IntArrayRef dims) {
@@ -136,6 +168,13 @@ Tensor& RearrangementMethods::tril_(int64_t diagonal) const {
 
 Tensor& RearrangementMethods::triu_(int64_t diagonal) const {
   return update("triu_", self(this), {}, [&](const Tensor& x) { return x.triu(diagonal); });
+}
+
+Tensor& RearrangementMethods::fill_diagonal_(const Scalar& value) const {
+  const Tensor& x = self(this);
+  if (array_of(x, "fill_diagonal_").dim() != 2) fail("fill_diagonal_: expected a matrix, but got shape {}", x.sizes());
+  x.diagonal().fill_(value);
+  return const_cast<Tensor&>(x);
 }
 
 Tensor diag(const Tensor& x, int64_t diagonal) {

@@ -1,6 +1,8 @@
 #include "engine/ops/reducing.h"
 
 #include "compiler/prim.h"
+#include "engine/fused.h"
+#include "engine/ops/creation.h"
 #include "engine/ops/shapes.h"
 
 namespace astern::engine {
@@ -52,6 +54,28 @@ Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
 
 Tensor holds_extreme(const Tensor& x, const Tensor& best) {
   return x.is_floating_point() ? (x == best) | (x != x) : x == best;
+}
+
+Partial shared_by_ties(const Tensor& x) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& best) {
+    return fused(
+        [](const Tensor& grad, const Tensor& x, const Tensor& best) {
+          const Tensor chosen = holds_extreme(x, best);
+          return where(chosen, grad / chosen.sum(), 0);
+        },
+        grad, x, best);
+  };
+  return wrt(x, gradient, x, save_result);
+}
+
+std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x, int64_t dim, const Array& indices) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& chosen, IntArrayRef sizes, int64_t dim) {
+    return grad.new_zeros(sizes).scatter_add_(dim, restore_dims(chosen, sizes, dim), restore_dims(grad, sizes, dim));
+  };
+  const Tensor chosen = wrap(indices);
+  const Tensor values = x.detach().gather(dim, restore_dims(chosen, x.sizes(), dim));
+  const Array value = laid_out(reshaped(array_of(values), indices.sizes()), indices.layout());
+  return {differentiable(name, value, wrt(x, gradient, chosen, x.sizes(), dim)), chosen};
 }
 
 }  // namespace astern::engine

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <string_view>
+#include <tuple>
 
 #include "core/primitive.h"
-#include "engine/access.h"
+#include "engine/differentiable.h"
 
 namespace astern::engine {
 
@@ -26,5 +27,12 @@ Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims);
 
 /// Where `x` holds `best`, its maximum or minimum. That is NaN whenever an element is.
 Tensor holds_extreme(const Tensor& x, const Tensor& best);
+
+/// For a result that is one of `x`'s elements: all that equal it share the gradient, as do NaNs.
+Partial shared_by_ties(const Tensor& x);
+
+/// The elements of `x` that the new, dense `indices` name along `dim`, in the same layout, with a node named `name`;
+/// and the indices. They may lack that dimension.
+std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x, int64_t dim, const Array& indices);
 
 }  // namespace astern::engine

@@ -1,4 +1,6 @@
 // Taking a number apart: its sign, its magnitude, its whole part and its fraction.
+#include <cmath>
+
 #include "engine/ops/elementwise.h"
 
 namespace astern {
@@ -33,6 +35,15 @@ Tensor floor(const Tensor& self) { return rounded("FloorBackward0", Op::kFloor, 
 Tensor ceil(const Tensor& self) { return rounded("CeilBackward0", Op::kCeil, self); }
 Tensor round(const Tensor& self) { return rounded("RoundBackward0", Op::kRound, self); }
 Tensor trunc(const Tensor& self) { return rounded("TruncBackward0", Op::kTrunc, self); }
+
+Tensor round(const Tensor& self, int64_t decimals) {
+  constexpr auto body = [](const Tensor& x, const Tensor& scale, bool is_fine) {
+    return is_fine ? round(x * scale) / scale : round(x / scale) * scale;
+  };
+  check_floating("round", self);
+  const Scalar scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  return differentiable("RoundBackward1", compose_unary("round", body, self, scale, decimals >= 0), zero_wrt(self));
+}
 
 Tensor frac(const Tensor& self) {
   check_floating("frac", self);

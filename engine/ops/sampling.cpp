@@ -6,6 +6,7 @@
 
 #include "core/dispatch.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/picking.h"
 
 namespace astern::engine {
 namespace {
@@ -116,7 +117,7 @@ Array sample_bernoulli(const Draw& draw, const Tensor& p) {
   if (!broadcasts_to(p.sizes(), draw.sizes)) {
     fail("{}: the probabilities' shape {} does not broadcast to {}", draw.op, p.sizes(), draw.sizes);
   }
-  if (!all((p >= 0) & (p <= 1)).item<bool>()) fail("{}: every probability must be between 0 and 1", draw.op);
+  require_all((p >= 0) & (p <= 1), fmt::format("{}: every probability must be between 0 and 1", draw.op));
   return sample(draw, 1, body, p);
 }
 

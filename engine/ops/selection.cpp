@@ -47,6 +47,14 @@ Tensor extremum(const char* node, std::string_view op, Op primitive, const Tenso
                         {extremum_wrt(a, primitive, b), extremum_wrt(b, primitive, a)});
 }
 
+Tensor extremum_of_numbers(const char* node, std::string_view op, Op primitive, const Tensor& a, const Tensor& b) {
+  constexpr auto body = [](const Tensor& a, const Tensor& b, Op primitive) {
+    return where(isnan(b) | (primitive == Op::kMaximum ? a >= b : a <= b), a, b);
+  };
+  return differentiable(node, compose(op, promoted(op, {&a, &b}), body, a, b, primitive),
+                        {extremum_wrt(a, primitive, b), extremum_wrt(b, primitive, a)});
+}
+
 constexpr auto kClamp = [](const Tensor& x, const Tensor& low, const Tensor& high) {
   return minimum(maximum(x, low), high);
 };
@@ -103,7 +111,12 @@ Tensor where(const Tensor& condition, const Scalar& self, const Tensor& other) {
 }
 
 Tensor where(const Tensor& condition, const Scalar& self, const Scalar& other) {
-  return where(condition, number_beside(self, number(other)), other);
+  const Dtype kind = promote_types(self.type(), other.type());
+  const Dtype dtype = isFloatingType(kind) ? get_default_dtype() : kind;
+  const Tensor first = number_as("where", self, dtype);
+  const Tensor second = number_as("where", other, dtype);
+  check_mask("where", condition);
+  return wrap(map("where", Op::kWhere, dtype, {&condition, &first, &second}));
 }
 
 Tensor masked_fill(const Tensor& self, const Tensor& mask, const Scalar& value) {
@@ -136,6 +149,13 @@ Tensor maximum(const Tensor& self, const Tensor& other) {
 
 Tensor minimum(const Tensor& self, const Tensor& other) {
   return extremum("MinimumBackward0", "minimum", Op::kMinimum, self, other);
+}
+
+Tensor fmax(const Tensor& self, const Tensor& other) {
+  return extremum_of_numbers("FmaxBackward0", "fmax", Op::kMaximum, self, other);
+}
+Tensor fmin(const Tensor& self, const Tensor& other) {
+  return extremum_of_numbers("FminBackward0", "fmin", Op::kMinimum, self, other);
 }
 
 Tensor clamp_min(const Tensor& self, const Scalar& min) {

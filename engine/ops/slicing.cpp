@@ -231,6 +231,24 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim) {
   return split_with_sizes(x, Dims(chunks), dim);
 }
 
+std::vector<Tensor> tensor_split(const Tensor& x, int64_t sections, int64_t dim) {
+  const int64_t size = x.size(existing_dim(dim, array_of(x, "tensor_split").sizes(), "tensor_split"));
+  if (sections <= 0) fail("tensor_split: the number of sections must be positive, but is {}", sections);
+  check_piece_count(sections, "tensor_split");
+  Dims cuts;
+  for (int64_t i = 1; i < sections; ++i) cuts.push_back(i * (size / sections) + std::min(i, size % sections));
+  return tensor_split(x, cuts, dim);
+}
+
+std::vector<Tensor> tensor_split(const Tensor& x, IntArrayRef indices, int64_t dim) {
+  dim = existing_dim(dim, array_of(x, "tensor_split").sizes(), "tensor_split");
+  std::vector<Tensor> slices;
+  int64_t start = 0;
+  for (const int64_t end : indices) slices.push_back(slice(x, dim, std::exchange(start, end), end));
+  slices.push_back(slice(x, dim, start));
+  return slices;
+}
+
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
   const Layout& old = array_of(x, "unbind").layout();
   dim = existing_dim(dim, old.sizes, "unbind");

@@ -1,5 +1,5 @@
-// Variances, standard deviations and norms.
-#include <cmath>
+// Variances and standard deviations.
+#include <algorithm>
 #include <utility>
 
 #include "core/check.h"
@@ -77,53 +77,6 @@ std::tuple<Tensor, Tensor> spread_and_mean(const char* name, std::string_view op
 
 optional<Scalar> correction_for(bool unbiased) { return unbiased ? 1 : 0; }
 
-Array norm_value(std::string_view op, const Tensor& x, double p, IntArrayRef dims, bool keepdim, Dtype dtype) {
-  check_floating(op, x);
-  check_floating(op, dtype);
-  if (promote_types(x.dtype(), dtype) != dtype)
-    fail("{}: cannot narrow {} to {}. Convert with to() first", op, x.dtype(), dtype);
-  if (reduced_count(x.sizes(), dims, op) == 0 && (p < 0 || std::isinf(p))) {
-    fail("{}: the {}-norm of no elements is undefined, and shape {} has none", op, p, x.sizes());
-  }
-  return fused_value(
-      [](const Tensor& input, double p, IntArrayRef dims, bool keepdim, Dtype dtype) {
-        const Tensor x = input.to(dtype);
-        if (p == 0) return (x != 0).sum(dims, keepdim, dtype);
-        if (p == 1) return x.abs().sum(dims, keepdim);
-        if (p == 2) return (x * x).sum(dims, keepdim).sqrt();
-        if (std::isinf(p)) return p > 0 ? x.abs().amax(dims, keepdim) : x.abs().amin(dims, keepdim);
-        return x.abs().pow(p).sum(dims, keepdim).pow(1 / p);
-      },
-      x, p, dims, keepdim, dtype);
-}
-
-// Where the norm has a kink, at zero, the gradient is taken as 0.
-Tensor norm_gradient(const Tensor& grad, const Tensor& x, const Tensor& norm, double p, IntArrayRef dims) {
-  if (p == 0) return {};
-  return fused(
-      [](const Tensor& grad, const Tensor& x, const Tensor& norm, double p, IntArrayRef dims) {
-        if (p == 1) return grad * x.sign();
-        if (std::isinf(p)) {
-          const Tensor chosen = holds_extreme(x.abs(), norm);
-          return grad / chosen.sum(dims, true) * chosen * x.sign();
-        }
-        const Tensor is_flat = p == 2 ? norm == 0 : (norm == 0) | ((x == 0) & (norm > 0));
-        const Tensor ratio = where(is_flat, 1, x) / where(norm == 0, 1, norm);
-        return grad * where(is_flat, 0, p == 2 ? ratio : ratio.sign() * ratio.abs().pow(p - 1));
-      },
-      restore_dims(grad, x.sizes(), dims), x, restore_dims(norm, x.sizes(), dims), p, dims);
-}
-
-Tensor norm_of(const char* name, const Tensor& x, const optional<Scalar>& order, IntArrayRef dims, bool keepdim,
-               Dtype dtype) {
-  const double p = order.value_or(2).toDouble();
-  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& norm, double p, IntArrayRef dims) {
-    return norm_gradient(grad, x.to(norm.dtype()), norm, p, dims);
-  };
-  return differentiable(name, norm_value("norm", x, p, dims, keepdim, dtype),
-                        {wrt(x, gradient, x, save_result, p, dims)});
-}
-
 }  // namespace
 
 Tensor var(const Tensor& x, OptionalIntArrayRef dims, const optional<Scalar>& correction, bool keepdim) {
@@ -163,30 +116,5 @@ std::tuple<Tensor, Tensor> std_mean(const Tensor& x, OptionalIntArrayRef dims, b
 }
 std::tuple<Tensor, Tensor> std_mean(const Tensor& x, bool unbiased) { return std_mean(x, nullopt, unbiased); }
 std::tuple<Tensor, Tensor> std_mean(const Tensor& x, int dim) { return std_mean(x, dim, true); }
-
-Tensor norm(const Tensor& x, const Scalar& p) { return norm_of("NormBackward0", x, p, {}, false, x.dtype()); }
-
-Tensor norm(const Tensor& x, const optional<Scalar>& p, IntArrayRef dims, bool keepdim) {
-  return norm_of("NormBackward1", x, p, dims, keepdim, x.dtype());
-}
-
-Tensor norm(const Tensor& x, const optional<Scalar>& p, Dtype dtype) {
-  return norm_of("NormBackward2", x, p, {}, false, dtype);
-}
-
-Tensor norm(const Tensor& x, const optional<Scalar>& p, IntArrayRef dims, bool keepdim, Dtype dtype) {
-  return norm_of("NormBackward3", x, p, dims, keepdim, dtype);
-}
-
-Tensor dist(const Tensor& x, const Tensor& other, const Scalar& p) {
-  const Tensor difference = x.detach() - other.detach();
-  const double order = p.toDouble();
-  constexpr auto gradient = [](const Tensor& grad, const Tensor& from, const Tensor& to, const Tensor& norm, double p) {
-    return norm_gradient(grad, from - to, norm, p, {});
-  };
-  return differentiable(
-      "DistBackward0", norm_value("dist", difference, order, {}, false, difference.dtype()),
-      {wrt(x, gradient, x, other, save_result, order), wrt(other, gradient, other, x, save_result, order)});
-}
 
 }  // namespace astern

@@ -56,6 +56,12 @@ Tensor ViewMethods::as_strided(IntArrayRef sizes, IntArrayRef strides, optional<
   return astern::as_strided(self(this), sizes, strides, storage_offset);
 }
 Tensor ViewMethods::alias() const { return astern::alias(self(this)); }
+std::vector<Tensor> ViewMethods::tensor_split(int64_t sections, int64_t dim) const {
+  return astern::tensor_split(self(this), sections, dim);
+}
+std::vector<Tensor> ViewMethods::tensor_split(IntArrayRef indices, int64_t dim) const {
+  return astern::tensor_split(self(this), indices, dim);
+}
 
 Tensor ReductionMethods::sum(optional<Dtype> dtype) const { return astern::sum(self(this), dtype); }
 Tensor ReductionMethods::sum(OptionalIntArrayRef dims, bool keepdim, optional<Dtype> dtype) const {
@@ -137,6 +143,15 @@ Tensor ReductionMethods::softmax(int64_t dim, optional<Dtype> dtype) const {
 Tensor ReductionMethods::log_softmax(int64_t dim, optional<Dtype> dtype) const {
   return astern::log_softmax(self(this), dim, dtype);
 }
+Tensor ReductionMethods::nansum(OptionalIntArrayRef dims, bool keepdim, optional<Dtype> dtype) const {
+  return astern::nansum(self(this), dims, keepdim, dtype);
+}
+Tensor ReductionMethods::nanmean(OptionalIntArrayRef dims, bool keepdim, optional<Dtype> dtype) const {
+  return astern::nanmean(self(this), dims, keepdim, dtype);
+}
+std::tuple<Tensor, Tensor> ReductionMethods::aminmax(optional<int64_t> dim, bool keepdim) const {
+  return astern::aminmax(self(this), dim, keepdim);
+}
 
 Tensor ProductMethods::mm(const Tensor& b) const { return astern::mm(self(this), b); }
 Tensor ProductMethods::bmm(const Tensor& b) const { return astern::bmm(self(this), b); }
@@ -153,6 +168,9 @@ Tensor ProductMethods::addmv(const Tensor& a, const Tensor& b, const Scalar& bet
   return astern::addmv(self(this), a, b, beta, alpha);
 }
 Tensor ProductMethods::matmul(const Tensor& b) const { return astern::matmul(self(this), b); }
+Tensor ProductMethods::inner(const Tensor& b) const { return astern::inner(self(this), b); }
+Tensor ProductMethods::kron(const Tensor& b) const { return astern::kron(self(this), b); }
+Tensor ProductMethods::cross(const Tensor& b, optional<int64_t> dim) const { return astern::cross(self(this), b, dim); }
 
 Tensor RearrangementMethods::tile(IntArrayRef repeats) const { return astern::tile(self(this), repeats); }
 Tensor RearrangementMethods::repeat_interleave(int64_t repeats, optional<int64_t> dim) const {
@@ -168,6 +186,13 @@ Tensor RearrangementMethods::diag(int64_t diagonal) const { return astern::diag(
 Tensor RearrangementMethods::diag_embed(int64_t offset, int64_t dim1, int64_t dim2) const {
   return astern::diag_embed(self(this), offset, dim1, dim2);
 }
+Tensor RearrangementMethods::repeat_interleave(const Tensor& repeats, optional<int64_t> dim,
+                                               optional<int64_t> output_size) const {
+  return astern::repeat_interleave(self(this), repeats, dim, output_size);
+}
+Tensor RearrangementMethods::fliplr() const { return astern::fliplr(self(this)); }
+Tensor RearrangementMethods::flipud() const { return astern::flipud(self(this)); }
+Tensor RearrangementMethods::rot90(int64_t k, IntArrayRef dims) const { return astern::rot90(self(this), k, dims); }
 
 Tensor IndexingMethods::index(ArrayRef<indexing::TensorIndex> indices) const {
   return astern::index(self(this), indices);
@@ -191,8 +216,8 @@ Tensor IndexingMethods::index_fill(int64_t dim, const Tensor& index, const Scala
 Tensor IndexingMethods::index_fill(int64_t dim, const Tensor& index, const Tensor& value) const {
   return astern::index_fill(self(this), dim, index, value);
 }
-Tensor IndexingMethods::gather(int64_t dim, const Tensor& index) const {
-  return astern::gather(self(this), dim, index);
+Tensor IndexingMethods::gather(int64_t dim, const Tensor& index, bool sparse_grad) const {
+  return astern::gather(self(this), dim, index, sparse_grad);
 }
 Tensor IndexingMethods::scatter(int64_t dim, const Tensor& index, const Tensor& source) const {
   return astern::scatter(self(this), dim, index, source);
@@ -208,5 +233,13 @@ Tensor IndexingMethods::take_along_dim(const Tensor& index, optional<int64_t> di
 }
 Tensor IndexingMethods::masked_select(const Tensor& mask) const { return astern::masked_select(self(this), mask); }
 Tensor IndexingMethods::nonzero() const { return astern::nonzero(self(this)); }
+Tensor IndexingMethods::scatter_reduce(int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                                       bool include_self) const {
+  return astern::scatter_reduce(self(this), dim, index, source, reduce, include_self);
+}
+Tensor IndexingMethods::take(const Tensor& index) const { return astern::take(self(this), index); }
+Tensor IndexingMethods::masked_scatter(const Tensor& mask, const Tensor& source) const {
+  return astern::masked_scatter(self(this), mask, source);
+}
 
 }  // namespace astern

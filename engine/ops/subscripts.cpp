@@ -237,4 +237,6 @@ Tensor nonzero(const Tensor& x) {
   return wrap(found);
 }
 
+std::vector<Tensor> where(const Tensor& condition) { return nonzero(atleast_1d(condition)).unbind(1); }
+
 }  // namespace astern

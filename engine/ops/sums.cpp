@@ -3,8 +3,10 @@
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
+#include "engine/fused.h"
 #include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
+#include "engine/ops/scanning.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -37,24 +39,15 @@ Tensor mean_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim
   return differentiable(name, std::move(total), {wrt(x, gradient, x.sizes(), dims)});
 }
 
-// `scale` times the product of the other elements along `dim`. Multiplying the two halves together leaves the same
-// problem at half the size. Nothing is divided, so zeros need no special case, at any order of derivative.
-Tensor product_of_others(const Tensor& x, const Tensor& scale, int64_t dim) {
-  const int64_t size = x.size(dim);
-  if (size <= 1) return scale.expand_as(x);
-  if (size % 2 == 1) {
-    return product_of_others(cat({x, ones_like(x.narrow(dim, 0, 1))}, dim), scale, dim).narrow(dim, 0, size);
-  }
-  const std::vector<Tensor> halves = x.chunk(2, dim);
-  const Tensor outside = product_of_others(halves[0] * halves[1], scale, dim);
-  return cat({outside * halves[1], outside * halves[0]}, dim);
-}
-
 // `dims` holds at most one.
 Tensor prod_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& x, IntArrayRef dims) {
-    if (dims.empty() || x.dim() == 0) return product_of_others(x.flatten(), grad.flatten(), 0).reshape_as(x);
-    return product_of_others(x, restore_dims(grad, x.sizes(), dims), dims[0]);
+    return fused(
+        [](const Tensor& grad, const Tensor& x, IntArrayRef dims) {
+          if (dims.empty()) return grad * product_of_others(x.flatten(), 0).view_as(x);
+          return restore_dims(grad, x.sizes(), dims) * product_of_others(x, wrap_dim(dims[0], x.sizes(), "prod"));
+        },
+        grad, x.to(grad.dtype()), dims);
   };
   Array product = reduce("prod", Reducer::kProd, total_dtype(x, dtype, "prod"), x, dims, keepdim);
   return differentiable(name, std::move(product), {wrt(x, gradient, x, dims)});
@@ -101,6 +94,24 @@ Tensor prod(const Tensor& x, optional<Dtype> dtype) { return prod_of("ProdBackwa
 
 Tensor prod(const Tensor& x, int64_t dim, bool keepdim, optional<Dtype> dtype) {
   return prod_of("ProdBackward1", x, dim, keepdim, dtype);
+}
+
+Tensor nansum(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
+  constexpr auto value = [](const Tensor& x, IntArrayRef dims, bool keepdim, Dtype dtype) {
+    return wrap(reduce("nansum", Reducer::kSum, dtype, x.masked_fill(x.isnan(), 0), dims, keepdim));
+  };
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, IntArrayRef dims) {
+    return restore_dims(grad, x.sizes(), dims) * (x == x);
+  };
+  const IntArrayRef reduced = dims;
+  return differentiable("NansumBackward0", fused_value(value, x, reduced, keepdim, total_dtype(x, dtype, "nansum")),
+                        wrt(x, gradient, x, reduced));
+}
+
+Tensor nanmean(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
+  check_floating("nanmean", x);
+  check_floating("nanmean", dtype.value_or(x.dtype()));
+  return nansum(x, dims, keepdim, dtype) / wrap(reduce("nanmean", Reducer::kSum, kInt64, x == x, dims, keepdim));
 }
 
 Tensor trace(const Tensor& x) {

@@ -1,4 +1,6 @@
 // The circular and hyperbolic functions.
+#include <numbers>
+
 #include "engine/ops/elementwise.h"
 
 namespace astern {
@@ -7,6 +9,9 @@ using namespace engine;
 
 namespace {
 
+// Past this, `x * x + 1` rounds to `x * x`, and the inverses of sinh and cosh are both `log(2 * x)`.
+constexpr double kHuge = 0x1p28;
+
 // `sqrt(1 - x * x)`, in a form that stays accurate near 1 and -1.
 Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
 
@@ -14,6 +19,12 @@ Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
 Tensor over_squared_radius(const Tensor& numerator, const Tensor& y, const Tensor& x) {
   const Tensor squared = y * y + x * x;
   return numerator * where(squared == 0, 0, reciprocal(squared));
+}
+
+Tensor rescaled(const char* node, std::string_view op, const Tensor& angle, double factor) {
+  const Tensor scale = number(factor);
+  return differentiable(node, map(op, Op::kMul, floating_dtype(op, angle), {&angle, &scale}),
+                        scaled_wrt(angle, Scalar(factor)));
 }
 
 }  // namespace
@@ -92,6 +103,34 @@ Tensor tanh(const Tensor& self) {
       fused_wrt(self, [](const Tensor& grad, const Tensor& y) { return grad * (1 - y * y); }, save_result));
 }
 
+Tensor asinh(const Tensor& self) {
+  constexpr auto body = [](const Tensor& x) {
+    const Tensor size = abs(x);
+    const Tensor near = log1p(size + size * size / (1 + sqrt(1 + size * size)));
+    return where(x == 0, x, sign(x) * where(size > kHuge, log(size) + std::numbers::ln2, near));
+  };
+  constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return grad * rsqrt(x * x + 1); };
+  return differentiable("AsinhBackward0", compose_unary("asinh", body, self), fused_wrt(self, formula, self));
+}
+
+Tensor acosh(const Tensor& self) {
+  constexpr auto body = [](const Tensor& x) {
+    const Tensor near = log1p((x - 1) + sqrt(x - 1) * sqrt(x + 1));
+    return where(x > kHuge, log(x) + std::numbers::ln2, near);
+  };
+  constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return grad * rsqrt((x - 1) * (x + 1)); };
+  return differentiable("AcoshBackward0", compose_unary("acosh", body, self), fused_wrt(self, formula, self));
+}
+
+Tensor atanh(const Tensor& self) {
+  constexpr auto body = [](const Tensor& x) { return 0.5 * (log1p(x) - log1p(-x)); };
+  constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return grad / ((1 - x) * (1 + x)); };
+  return differentiable("AtanhBackward0", compose_unary("atanh", body, self), fused_wrt(self, formula, self));
+}
+
+Tensor deg2rad(const Tensor& self) { return rescaled("Deg2RadBackward0", "deg2rad", self, std::numbers::pi / 180); }
+Tensor rad2deg(const Tensor& self) { return rescaled("Rad2DegBackward0", "rad2deg", self, 180 / std::numbers::pi); }
+
 Tensor& sin_(const Tensor& self) { return in_place("sin_", Op::kSin, sin, self); }
 Tensor& cos_(const Tensor& self) { return in_place("cos_", Op::kCos, cos, self); }
 Tensor& tan_(const Tensor& self) { return in_place("tan_", tan, self); }
@@ -101,6 +140,11 @@ Tensor& atan_(const Tensor& self) { return in_place("atan_", atan, self); }
 Tensor& sinh_(const Tensor& self) { return in_place("sinh_", sinh, self); }
 Tensor& cosh_(const Tensor& self) { return in_place("cosh_", cosh, self); }
 Tensor& tanh_(const Tensor& self) { return in_place("tanh_", Op::kTanh, tanh, self); }
+Tensor& asinh_(const Tensor& self) { return in_place("asinh_", asinh, self); }
+Tensor& acosh_(const Tensor& self) { return in_place("acosh_", acosh, self); }
+Tensor& atanh_(const Tensor& self) { return in_place("atanh_", atanh, self); }
+Tensor& deg2rad_(const Tensor& self) { return in_place("deg2rad_", deg2rad, self); }
+Tensor& rad2deg_(const Tensor& self) { return in_place("rad2deg_", rad2deg, self); }
 
 Tensor& PointwiseMethods::atan2_(const Tensor& other) const {
   return in_place("atan2_", Op::kAtan2, astern::atan2, self(this), other);

@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "astern/engine/ops/distances.h"
+#include "astern/engine/ops/out.h"
 #include "core/check.h"
 #include "nn/modules/forward_by.h"
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <type_traits>
 
 #include "astern/core/device.h"
 #include "astern/core/dtype.h"
@@ -23,6 +25,9 @@ class TensorOptions {
   TensorOptions(Dtype dtype) : dtype_(dtype) {}
   TensorOptions(Device device) : device_(device) {}
   TensorOptions(DeviceType device) : device_(device) {}
+  template <class Name>
+    requires std::is_convertible_v<const Name&, std::string>
+  TensorOptions(const Name& device) : device_(Device(device)) {}
   TensorOptions(Strided) {}
 
   [[nodiscard]] TensorOptions dtype(Dtype dtype) const { return {dtype, device_, requires_grad_}; }

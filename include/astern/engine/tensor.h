@@ -17,6 +17,8 @@
 #include "astern/engine/ops/random.h"
 #include "astern/engine/ops/rearrangements.h"
 #include "astern/engine/ops/reductions.h"
+#include "astern/engine/ops/scans.h"
+#include "astern/engine/ops/sorting.h"
 #include "astern/engine/ops/views.h"
 
 namespace astern {
@@ -41,6 +43,8 @@ class Tensor : public ComparisonMethods,
                public RandomMethods,
                public RearrangementMethods,
                public ReductionMethods,
+               public ScanMethods,
+               public SortingMethods,
                public ViewMethods {
  public:
   /// Undefined.
@@ -86,7 +90,13 @@ class Tensor : public ComparisonMethods,
   Device device() const;
   bool is_cpu() const { return device().is_cpu(); }
   bool is_cuda() const { return device().is_cuda(); }
+  /// The device's index, which for the CPU is -1.
+  DeviceIndex get_device() const { return device().index(); }
   Strided layout() const { return kStrided; }
+  bool is_sparse() const { return false; }
+  bool is_complex() const { return false; }
+  /// The device and dtype, as in `CPUFloatType`.
+  std::string toString() const;
   /// The dtype and device, but not `requires_grad`.
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
 
@@ -121,6 +131,11 @@ class Tensor : public ComparisonMethods,
   /// The same data with no history. Changes to it are not noticed by autograd.
   Tensor data() const;
   Tensor variable_data() const { return data(); }
+  /// The old name of `data_ptr<T>`.
+  template <class T>
+  T* data() const {
+    return data_ptr<T>();
+  }
   /// Points this tensor, through every handle, at the data of another. Its autograd state stays.
   void set_data(const Tensor& source) const;
 

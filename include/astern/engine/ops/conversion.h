@@ -31,10 +31,16 @@ class ConversionMethods {
   Tensor toType(Dtype dtype) const;
   Tensor type_as(const Tensor& other) const;
   Tensor cpu() const;
+  Tensor cuda() const;
   Tensor contiguous(MemoryFormat memory_format = MemoryFormat::Contiguous) const;
 
   /// Writes `source`, broadcast and converted, to this tensor. The two may overlap.
   Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
+
+  /// Gives this tensor another shape, contiguous from its first element. New elements are uninitialised. It throws if
+  /// the tensor requires gradients, or if it would have to outgrow memory that it shares.
+  Tensor& resize_(IntArrayRef sizes) const;
+  Tensor& resize_as_(const Tensor& other) const;
 
   Tensor clone(std::optional<MemoryFormat> memory_format = std::nullopt) const;
   Tensor& fill_(const Scalar& value) const;

@@ -2,6 +2,8 @@
 // one place is assigned twice, the later value stays.
 #pragma once
 
+#include <string_view>
+
 #include "astern/engine/forward.h"
 
 namespace astern {
@@ -25,18 +27,27 @@ Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Scala
 Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& value);
 
 /// These read or change one element for each of `index`: the one at the same position, but with that index along
-/// `dim`. `index` has `x`'s number of dimensions, and no negative element.
-Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
+/// `dim`. `index` has `x`'s number of dimensions, and no negative element. `sparse_grad` throws.
+Tensor gather(const Tensor& x, int64_t dim, const Tensor& index, bool sparse_grad = false);
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Scalar& value);
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
+/// Combines what meets in one place by "sum", "mean", "amax" or "amin". `x`'s own element takes part if `include_self`.
+Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                      bool include_self = true);
 /// As `gather`, but the other dimensions broadcast. With no `dim`, both are flattened.
 Tensor take_along_dim(const Tensor& x, const Tensor& index, optional<int64_t> dim = nullopt);
+/// Elements of the flattened `x`, in `index`'s shape. A negative index counts from the end.
+Tensor take(const Tensor& x, const Tensor& index);
+/// A copy of `x` with the first elements of `source`, in row-major order, where `mask` is true.
+Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source);
 
 /// The elements where `mask` is true; the two broadcast. And the indices of those that are not zero, one row each.
 /// The shapes depend on values, so code that calls these cannot be compiled, though its backward can.
 Tensor masked_select(const Tensor& x, const Tensor& mask);
 Tensor nonzero(const Tensor& x);
+/// The columns of `nonzero`, which can serve as indices.
+std::vector<Tensor> where(const Tensor& condition);
 
 /// Adds a last dimension that is 1 at each label and 0 elsewhere. By default it is as long as the labels need.
 Tensor one_hot(const Tensor& labels, int64_t num_classes = -1);
@@ -56,11 +67,15 @@ class IndexingMethods {
   Tensor index_copy(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor index_fill(int64_t dim, const Tensor& index, const Scalar& value) const;
   Tensor index_fill(int64_t dim, const Tensor& index, const Tensor& value) const;
-  Tensor gather(int64_t dim, const Tensor& index) const;
+  Tensor gather(int64_t dim, const Tensor& index, bool sparse_grad = false) const;
   Tensor scatter(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor scatter(int64_t dim, const Tensor& index, const Scalar& value) const;
   Tensor scatter_add(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor take_along_dim(const Tensor& index, optional<int64_t> dim = nullopt) const;
+  Tensor scatter_reduce(int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                        bool include_self = true) const;
+  Tensor take(const Tensor& index) const;
+  Tensor masked_scatter(const Tensor& mask, const Tensor& source) const;
   Tensor masked_select(const Tensor& mask) const;
   Tensor nonzero() const;
 
@@ -73,6 +88,9 @@ class IndexingMethods {
   Tensor& scatter_(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor& scatter_(int64_t dim, const Tensor& index, const Scalar& value) const;
   Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor& scatter_reduce_(int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                          bool include_self = true) const;
+  Tensor& masked_scatter_(const Tensor& mask, const Tensor& source) const;
 };
 
 }  // namespace astern

@@ -34,12 +34,6 @@ Tensor remainder(const Scalar& self, const Tensor& other);
 Tensor fmod(const Tensor& self, const Tensor& other);
 Tensor fmod(const Tensor& self, const Scalar& other);
 
-/// These write to `out`, which is resized only if it is empty. They cannot be differentiated.
-Tensor& add_out(const Tensor& out, const Tensor& self, const Tensor& other, const Scalar& alpha = 1);
-Tensor& sub_out(const Tensor& out, const Tensor& self, const Tensor& other, const Scalar& alpha = 1);
-Tensor& mul_out(const Tensor& out, const Tensor& self, const Tensor& other);
-Tensor& div_out(const Tensor& out, const Tensor& self, const Tensor& other);
-
 /// A Scalar exponent is compiled into the kernel. Pass a 0-dim tensor for one that keeps changing.
 Tensor pow(const Tensor& self, const Tensor& exponent);
 Tensor pow(const Tensor& self, const Scalar& exponent);
@@ -63,6 +57,8 @@ Tensor trunc(const Tensor& self);
 Tensor& trunc_(const Tensor& self);
 Tensor frac(const Tensor& self);
 Tensor& frac_(const Tensor& self);
+/// To that many decimal places, which may be negative. It takes only floating-point tensors.
+Tensor round(const Tensor& self, int64_t decimals);
 
 /// These give the default dtype for integers.
 Tensor reciprocal(const Tensor& self);
@@ -103,13 +99,31 @@ Tensor cosh(const Tensor& self);
 Tensor& cosh_(const Tensor& self);
 Tensor tanh(const Tensor& self);
 Tensor& tanh_(const Tensor& self);
+Tensor asinh(const Tensor& self);
+Tensor& asinh_(const Tensor& self);
+Tensor acosh(const Tensor& self);
+Tensor& acosh_(const Tensor& self);
+Tensor atanh(const Tensor& self);
+Tensor& atanh_(const Tensor& self);
+Tensor deg2rad(const Tensor& self);
+Tensor& deg2rad_(const Tensor& self);
+Tensor rad2deg(const Tensor& self);
+Tensor& rad2deg_(const Tensor& self);
 Tensor sigmoid(const Tensor& self);
 Tensor& sigmoid_(const Tensor& self);
 Tensor erf(const Tensor& self);
 Tensor& erf_(const Tensor& self);
+Tensor erfc(const Tensor& self);
+Tensor& erfc_(const Tensor& self);
+Tensor erfinv(const Tensor& self);
 Tensor atan2(const Tensor& self, const Tensor& other);
 Tensor hypot(const Tensor& self, const Tensor& other);
 Tensor logaddexp(const Tensor& self, const Tensor& other);
+
+/// The logarithm of the gamma function's magnitude, and its derivative. In float64 the error is a few units in the last
+/// place, or about 1e-15 near a root that is no whole number.
+Tensor lgamma(const Tensor& self);
+Tensor digamma(const Tensor& self);
 
 /// The inverse of `sigmoid`. With `eps`, `self` is first clamped to `[eps, 1 - eps]`.
 Tensor logit(const Tensor& self, std::optional<double> eps = std::nullopt);
@@ -123,6 +137,9 @@ Tensor xlogy(const Scalar& self, const Tensor& other);
 /// NaN wins. A tie shares the gradient equally.
 Tensor maximum(const Tensor& self, const Tensor& other);
 Tensor minimum(const Tensor& self, const Tensor& other);
+/// The same, but NaN loses.
+Tensor fmax(const Tensor& self, const Tensor& other);
+Tensor fmin(const Tensor& self, const Tensor& other);
 
 /// At least one bound is needed. If `min > max`, the result is `max`.
 Tensor clamp(const Tensor& self, const std::optional<Scalar>& min, const std::optional<Scalar>& max = std::nullopt);
@@ -228,6 +245,7 @@ class PointwiseMethods {
   Tensor& ceil_() const;
   Tensor round() const;
   Tensor& round_() const;
+  Tensor round(int64_t decimals) const;
   Tensor trunc() const;
   Tensor& trunc_() const;
   Tensor frac() const;
@@ -270,10 +288,28 @@ class PointwiseMethods {
   Tensor& cosh_() const;
   Tensor tanh() const;
   Tensor& tanh_() const;
+  Tensor asinh() const;
+  Tensor& asinh_() const;
+  Tensor acosh() const;
+  Tensor& acosh_() const;
+  Tensor atanh() const;
+  Tensor& atanh_() const;
+  Tensor deg2rad() const;
+  Tensor& deg2rad_() const;
+  Tensor rad2deg() const;
+  Tensor& rad2deg_() const;
   Tensor sigmoid() const;
   Tensor& sigmoid_() const;
   Tensor erf() const;
   Tensor& erf_() const;
+  Tensor erfc() const;
+  Tensor& erfc_() const;
+  Tensor erfinv() const;
+  Tensor& erfinv_() const;
+  Tensor lgamma() const;
+  Tensor& lgamma_() const;
+  Tensor digamma() const;
+  Tensor& digamma_() const;
   Tensor atan2(const Tensor& other) const;
   Tensor& atan2_(const Tensor& other) const;
   Tensor hypot(const Tensor& other) const;
@@ -287,6 +323,8 @@ class PointwiseMethods {
   Tensor& xlogy_(const Scalar& other) const;
   Tensor maximum(const Tensor& other) const;
   Tensor minimum(const Tensor& other) const;
+  Tensor fmax(const Tensor& other) const;
+  Tensor fmin(const Tensor& other) const;
   Tensor clamp(const std::optional<Scalar>& min, const std::optional<Scalar>& max = std::nullopt) const;
   Tensor& clamp_(const std::optional<Scalar>& min, const std::optional<Scalar>& max = std::nullopt) const;
   Tensor clamp(const std::optional<Tensor>& min, const std::optional<Tensor>& max) const;

@@ -1,4 +1,4 @@
-// Products of matrices and vectors. Except in `outer`, the operands have one dtype, which is not bool.
+// Products of matrices and vectors. Except in `outer` and `kron`, the operands have one dtype, which is not bool.
 #pragma once
 
 #include "astern/engine/forward.h"
@@ -12,6 +12,12 @@ Tensor mv(const Tensor& a, const Tensor& b);
 Tensor dot(const Tensor& a, const Tensor& b);
 /// The matrix of `a[i] * b[j]`.
 Tensor outer(const Tensor& a, const Tensor& b);
+/// Sums over the last dimension of both, and keeps all the others. A 0-dim operand just scales.
+Tensor inner(const Tensor& a, const Tensor& b);
+/// The Kronecker product: a block `a[i] * b` for each element of `a`.
+Tensor kron(const Tensor& a, const Tensor& b);
+/// The cross product along `dim`, which has size 3 and is by default the first that does. The others broadcast.
+Tensor cross(const Tensor& a, const Tensor& b, optional<int64_t> dim = nullopt);
 
 /// `beta * x + alpha * product`, where `x` broadcasts to the product. If `beta` is 0, a NaN in `x` is ignored.
 Tensor addmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1);
@@ -26,7 +32,7 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 Tensor linear(const Tensor& input, const Tensor& weight);
 Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias);
 
-/// The functions above as methods.
+/// The functions above as methods, and their forms in place.
 class ProductMethods {
  public:
   Tensor mm(const Tensor& b) const;
@@ -34,10 +40,17 @@ class ProductMethods {
   Tensor mv(const Tensor& b) const;
   Tensor dot(const Tensor& b) const;
   Tensor outer(const Tensor& b) const;
+  Tensor inner(const Tensor& b) const;
+  Tensor kron(const Tensor& b) const;
+  Tensor cross(const Tensor& b, optional<int64_t> dim = nullopt) const;
   Tensor addmm(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
   Tensor baddbmm(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
   Tensor addmv(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
   Tensor matmul(const Tensor& b) const;
+
+  Tensor& addmm_(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
+  Tensor& baddbmm_(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
+  Tensor& addmv_(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
 };
 
 }  // namespace astern

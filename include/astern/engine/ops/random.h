@@ -45,10 +45,17 @@ Tensor normal(const Tensor& mean, const Tensor& std, const std::optional<Generat
 Tensor bernoulli(const Tensor& self, const std::optional<Generator>& generator = std::nullopt);
 Tensor bernoulli(const Tensor& self, double p, const std::optional<Generator>& generator = std::nullopt);
 
+/// int64 indices into the vector `weights`, or into each row of the matrix, drawn in proportion to the weights. Those
+/// must be finite and not negative, and not all zero.
+Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement = false,
+                   const std::optional<Generator>& generator = std::nullopt);
+
 class RandomMethods {
  public:
   Tensor bernoulli(const std::optional<Generator>& generator = std::nullopt) const;
   Tensor bernoulli(double p, const std::optional<Generator>& generator = std::nullopt) const;
+  Tensor multinomial(int64_t num_samples, bool replacement = false,
+                     const std::optional<Generator>& generator = std::nullopt) const;
 
   // These overwrite the tensor with samples. A range includes `from` but not `to`.
 

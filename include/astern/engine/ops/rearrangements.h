@@ -16,14 +16,24 @@ Tensor stack(TensorList tensors, int64_t dim = 0);
 /// Side by side, and one below the other. A vector counts as a row.
 Tensor hstack(TensorList tensors);
 Tensor vstack(TensorList tensors);
+/// Along the third dimension; and side by side, where a vector counts as a column.
+Tensor dstack(TensorList tensors);
+Tensor column_stack(TensorList tensors);
 
 /// As `Tensor::repeat`, but dimensions that have no count are taken once.
 Tensor tile(const Tensor& x, IntArrayRef repeats);
 /// Each slice along `dim`, `repeats` times in a row. With no `dim`, `x` is flattened first.
 Tensor repeat_interleave(const Tensor& x, int64_t repeats, optional<int64_t> dim = nullopt);
+/// The same with a count for each slice. Their sum is read on the host, unless it is given as `output_size`.
+Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_t> dim = nullopt,
+                         optional<int64_t> output_size = nullopt);
 
-/// Reverses `dims`.
+/// Reverses `dims`; the second dimension; or the first.
 Tensor flip(const Tensor& x, IntArrayRef dims);
+Tensor fliplr(const Tensor& x);
+Tensor flipud(const Tensor& x);
+/// Turns `k` quarters, from the first of the two `dims` towards the second.
+Tensor rot90(const Tensor& x, int64_t k = 1, IntArrayRef dims = {0, 1});
 /// Shifts towards higher indices, wrapping round. With no `dims`, `x` is shifted as if it were flat.
 Tensor roll(const Tensor& x, IntArrayRef shifts, IntArrayRef dims = {});
 
@@ -46,7 +56,12 @@ class RearrangementMethods {
  public:
   Tensor tile(IntArrayRef repeats) const;
   Tensor repeat_interleave(int64_t repeats, optional<int64_t> dim = nullopt) const;
+  Tensor repeat_interleave(const Tensor& repeats, optional<int64_t> dim = nullopt,
+                           optional<int64_t> output_size = nullopt) const;
   Tensor flip(IntArrayRef dims) const;
+  Tensor fliplr() const;
+  Tensor flipud() const;
+  Tensor rot90(int64_t k = 1, IntArrayRef dims = {0, 1}) const;
   Tensor roll(IntArrayRef shifts, IntArrayRef dims = {}) const;
   Tensor tril(int64_t diagonal = 0) const;
   Tensor triu(int64_t diagonal = 0) const;
@@ -57,6 +72,8 @@ class RearrangementMethods {
   Tensor repeat(IntArrayRef repeats) const;
   Tensor& tril_(int64_t diagonal = 0) const;
   Tensor& triu_(int64_t diagonal = 0) const;
+  /// Of a matrix.
+  Tensor& fill_diagonal_(const Scalar& value) const;
 };
 
 }  // namespace astern

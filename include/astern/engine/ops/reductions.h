@@ -28,6 +28,11 @@ Tensor prod(const Tensor& x, optional<Dtype> dtype = nullopt);
 Tensor prod(const Tensor& x, int64_t dim, bool keepdim = false, optional<Dtype> dtype = nullopt);
 Tensor mean(const Tensor& x, optional<Dtype> dtype = nullopt);
 Tensor mean(const Tensor& x, OptionalIntArrayRef dims, bool keepdim = false, optional<Dtype> dtype = nullopt);
+/// The same, leaving out NaNs.
+Tensor nansum(const Tensor& x, OptionalIntArrayRef dims = nullopt, bool keepdim = false,
+              optional<Dtype> dtype = nullopt);
+Tensor nanmean(const Tensor& x, OptionalIntArrayRef dims = nullopt, bool keepdim = false,
+               optional<Dtype> dtype = nullopt);
 /// The sum of a matrix's diagonal.
 Tensor trace(const Tensor& x);
 
@@ -43,6 +48,8 @@ std::tuple<Tensor, Tensor> min(const Tensor& x, int64_t dim, bool keepdim = fals
 /// The indices alone; with no `dim`, into the flattened tensor.
 Tensor argmax(const Tensor& x, optional<int64_t> dim = nullopt, bool keepdim = false);
 Tensor argmin(const Tensor& x, optional<int64_t> dim = nullopt, bool keepdim = false);
+/// `amin` and `amax`.
+std::tuple<Tensor, Tensor> aminmax(const Tensor& x, optional<int64_t> dim = nullopt, bool keepdim = false);
 /// `maximum` and `minimum`.
 Tensor max(const Tensor& x, const Tensor& other);
 Tensor min(const Tensor& x, const Tensor& other);
@@ -102,6 +109,8 @@ class ReductionMethods {
   Tensor prod(int64_t dim, bool keepdim = false, optional<Dtype> dtype = nullopt) const;
   Tensor mean(optional<Dtype> dtype = nullopt) const;
   Tensor mean(OptionalIntArrayRef dims, bool keepdim = false, optional<Dtype> dtype = nullopt) const;
+  Tensor nansum(OptionalIntArrayRef dims = nullopt, bool keepdim = false, optional<Dtype> dtype = nullopt) const;
+  Tensor nanmean(OptionalIntArrayRef dims = nullopt, bool keepdim = false, optional<Dtype> dtype = nullopt) const;
   Tensor trace() const;
   Tensor max() const;
   Tensor min() const;
@@ -111,6 +120,7 @@ class ReductionMethods {
   std::tuple<Tensor, Tensor> min(int64_t dim, bool keepdim = false) const;
   Tensor argmax(optional<int64_t> dim = nullopt, bool keepdim = false) const;
   Tensor argmin(optional<int64_t> dim = nullopt, bool keepdim = false) const;
+  std::tuple<Tensor, Tensor> aminmax(optional<int64_t> dim = nullopt, bool keepdim = false) const;
   Tensor max(const Tensor& other) const;
   Tensor min(const Tensor& other) const;
   Tensor any() const;

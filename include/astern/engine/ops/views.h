@@ -28,6 +28,10 @@ Tensor squeeze(const Tensor& x);
 Tensor squeeze(const Tensor& x, int64_t dim);
 Tensor squeeze(const Tensor& x, IntArrayRef dims);
 Tensor unsqueeze(const Tensor& x, int64_t dim);
+/// `x` itself if it has that many dimensions. Otherwise `[n]` becomes `[1, n]`, and `[m, n]` becomes `[m, n, 1]`.
+Tensor atleast_1d(const Tensor& x);
+Tensor atleast_2d(const Tensor& x);
+Tensor atleast_3d(const Tensor& x);
 
 /// Repeats elements by stride 0. A size of -1 keeps the present one.
 Tensor broadcast_to(const Tensor& x, IntArrayRef sizes);
@@ -49,6 +53,9 @@ std::vector<Tensor> split(const Tensor& x, IntArrayRef split_sizes, int64_t dim 
 std::vector<Tensor> split_with_sizes(const Tensor& x, IntArrayRef split_sizes, int64_t dim = 0);
 std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim = 0);
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim = 0);
+/// Exactly `sections` pieces, of which the first may be one longer; or the slices between `indices`.
+std::vector<Tensor> tensor_split(const Tensor& x, int64_t sections, int64_t dim = 0);
+std::vector<Tensor> tensor_split(const Tensor& x, IntArrayRef indices, int64_t dim = 0);
 
 /// Any layout that fits the storage, with no negative stride. The offset counts from the start of the storage, and is
 /// `x`'s by default. Code that calls it cannot be compiled, though its backward can.
@@ -86,6 +93,8 @@ class ViewMethods {
   std::vector<Tensor> split_with_sizes(IntArrayRef split_sizes, int64_t dim = 0) const;
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
   std::vector<Tensor> unbind(int64_t dim = 0) const;
+  std::vector<Tensor> tensor_split(int64_t sections, int64_t dim = 0) const;
+  std::vector<Tensor> tensor_split(IntArrayRef indices, int64_t dim = 0) const;
   Tensor as_strided(IntArrayRef sizes, IntArrayRef strides, optional<int64_t> storage_offset = nullopt) const;
   Tensor alias() const;
 
