@@ -170,9 +170,7 @@ Tensor contracted(Tensor a, Tensor b, DimSet summed) {
   if (inner.empty()) return a * b;
   if (a.dtype() != b.dtype()) fail("einsum: the dtypes {} and {} differ. Convert one with to()", a.dtype(), b.dtype());
   // Taking the operands in the result's order lets it come out contiguous more often.
-  const auto is_long = [&](int64_t d) { return b.size(d) != 1; };
-  if (std::ranges::any_of(columns, is_long) && !rows.empty() &&
-      std::ranges::none_of(columns, [&](int64_t d) { return is_long(d) && d > rows[0]; })) {
+  if (!rows.empty() && !columns.empty() && columns.back() < rows[0]) {
     std::swap(a, b);
     std::swap(rows, columns);
   }

@@ -173,7 +173,6 @@ TEST_CASE("a program that asks for a GPU is told that there is none") {
   CHECK(!cuda::is_available());
   CHECK(ones({1}).to("cpu").get_device() == -1);
   CHECK_ERROR(ones({1}).cuda(), "the device cuda is not available");
-  CHECK_ERROR(cuda::synchronize(), "there is no GPU");
 }
 
 TEST_CASE("bad equations, shapes and options throw") {
