@@ -7,6 +7,11 @@ Array Array::allocate(Dtype dtype, Layout layout) {
   return {std::make_shared<Storage>(bytes), dtype, std::move(layout)};
 }
 
+Array Array::outline(Dtype dtype, Layout layout) {
+  const int64_t bytes = (layout.offset + layout.span()) * static_cast<int64_t>(elementSize(dtype));
+  return {std::make_shared<Storage>(Placeholder(), bytes), dtype, std::move(layout)};
+}
+
 Array Array::number(const Scalar& value) { return {std::make_shared<Storage>(value), value.type(), Layout()}; }
 
 Footprint::Footprint(const Array& array)

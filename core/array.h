@@ -19,6 +19,8 @@ class Array {
 
   /// Real and uninitialised, even while a trace is being recorded. Ops use `prim::empty`.
   static Array allocate(Dtype dtype, Layout layout);
+  /// Has a layout, but no data and no trace. It serves to describe an array that is yet to be made.
+  static Array outline(Dtype dtype, Layout layout);
   /// A 0-dim constant of `value.type()`. It costs no allocator call, and any trace may use it.
   static Array number(const Scalar& value);
 

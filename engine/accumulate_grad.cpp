@@ -1,16 +1,22 @@
 #include "engine/accumulate_grad.h"
 
 #include <mutex>
+#include <utility>
 
 #include "compiler/prim.h"
 #include "core/check.h"
 #include "engine/stepper.h"
+#include "engine/swap.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
 
 namespace astern {
 namespace engine {
 namespace {
+
+class Poison final : public Hook {
+  void call(HookArgs& /*args*/) override { fail_as_poisoned("AccumulateGrad"); }
+};
 
 class AccumulateGrad final : public NodeImpl {
  public:
@@ -24,10 +30,19 @@ class AccumulateGrad final : public NodeImpl {
   const char* label() const override { return "AccumulateGrad"; }
   std::string name() const override { return "torch::autograd::AccumulateGrad"; }
   const Tensor* leaf() const override { return &leaf_; }
-  LazyHookTable& hooks() override { return leaf_.impl()->hooks; }
+  LazyHookTable& hooks() override { return is_poisoned_ ? NodeImpl::hooks() : leaf_.impl()->hooks; }
+  bool is_poisoned() const override { return is_poisoned_; }
+
+  // The leaf's hooks go on to its next accumulator, so this one gets a table of its own.
+  void poison() {
+    is_poisoned_ = true;
+    hooks().get()->add(
+        {.phase = Phase::kPreHook, .hook = std::make_shared<Poison>(), .is_ordinary = true, .name = "poison"});
+  }
 
  private:
   Tensor leaf_;
+  bool is_poisoned_ = false;
 };
 
 bool places_elements_alike(const Layout& a, const Layout& b) {
@@ -59,6 +74,12 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
 }
 
 bool can_be_reused(const Tensor& grad) { return is_sole_owner(grad) && array_of(grad).layout().offset == 0; }
+
+void poison_accumulator(const Tensor& leaf) {
+  TensorImpl& impl = impl_of(leaf);
+  const std::lock_guard lock(impl.history_lock);
+  if (const auto node = std::exchange(impl.accumulator, {}).lock()) static_cast<AccumulateGrad&>(*node).poison();
+}
 
 Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad) {
   Layout layout = leaf.is_dense() ? Layout{leaf.sizes, leaf.strides} : Layout::contiguous(leaf.sizes);

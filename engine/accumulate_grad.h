@@ -15,6 +15,9 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf);
 /// not know who else holds a real tensor: the new one has the same strides, offset and version either way.
 bool can_be_reused(const Tensor& grad);
 
+/// Makes the graphs that lead to the leaf throw when they get there. Later graphs get a new node.
+void poison_accumulator(const Tensor& leaf);
+
 /// `grad` as it would be stored in a leaf with this layout: in the leaf's strides, and shared with nothing. It is
 /// taken over if it is that already, and copied otherwise.
 Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad);

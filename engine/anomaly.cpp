@@ -10,6 +10,7 @@
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "core/log.h"
+#include "core/scoped_value.h"
 
 namespace astern::engine {
 namespace {
@@ -22,10 +23,7 @@ std::string whereabouts(const NodeImpl& node) {
 }
 
 void apply_explained(NodeImpl& node, const Invocation& call) {
-  struct Restore {
-    const NodeImpl* outer;
-    ~Restore() { running = outer; }
-  } const restore{std::exchange(running, &node)};
+  const ScopedValue scope(running, &node);
   const auto warn = [&] {
     logging::warn(logging::Channel::kGraph, fmt::format("{} threw. {}", node.label(), whereabouts(node)));
   };

@@ -5,6 +5,8 @@
 
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
+#include "core/check.h"
+#include "core/log.h"
 #include "engine/history.h"
 #include "engine/in_place.h"
 #include "engine/thread_state.h"
@@ -135,7 +137,11 @@ variable_list Batch::run() {
     for (const uint32_t call : group.calls) run_alone(call, results);
   }
   for (const Group& group : groups_) {
-    if (group.kernel) launch(group, results);
+    if (!group.kernel) continue;
+    launch(group, results);
+    if (logging::enabled(logging::Channel::kKernels)) {
+      logging::info(logging::Channel::kKernels, fmt::format("one launch for {} tensors", group.calls.size()));
+    }
   }
   return results;
 }

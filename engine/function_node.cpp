@@ -6,6 +6,7 @@
 
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/scoped_value.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
@@ -151,11 +152,7 @@ variable_list FunctionNode::run_backward(AutogradContext& context, const Invocat
       grads[i] = zeros(specs()[i].sizes, specs()[i].dtype);
     }
   }
-  struct Restore {
-    const Invocation*& place;
-    const Invocation* outer;
-    ~Restore() { place = outer; }
-  } const restore{context.call_, std::exchange(context.call_, &call)};
+  const ScopedValue running(context.call_, &call);
   return type_.backward(&context, grads);
 }
 

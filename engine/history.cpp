@@ -6,6 +6,7 @@
 #include "compiler/recorder.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
+#include "engine/packing.h"
 #include "engine/restride.h"
 #include "engine/thread_state.h"
 
@@ -59,8 +60,10 @@ const std::shared_ptr<NodeImpl>& history_of(const Tensor& tensor) {
 Edge gradient_edge(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   const TensorImpl& impl = impl_of(tensor);
-  if (const std::shared_ptr<NodeImpl>& node = history_of(tensor)) return {node, impl.output_nr};
-  return impl.requires_grad ? Edge{accumulator_of(tensor), 0} : Edge{};
+  const std::shared_ptr<NodeImpl>& node = history_of(tensor);
+  if (!node && !impl.requires_grad) return {};
+  if (Packer* packer = thread_state().packer) packer->note_operand(tensor);
+  return node ? Edge{node, impl.output_nr} : Edge{accumulator_of(tensor), 0};
 }
 
 void set_history(const Tensor& tensor, std::shared_ptr<NodeImpl> node, uint32_t output_nr) {
@@ -130,7 +133,7 @@ Tensor make_view(const Tensor& source, Layout layout, ViewKind kind) {
     kind = from.view_kind;
   }
   TensorImpl& impl = impl_of(view);
-  impl.base = has_base ? from.base : source;
+  impl.set_base(has_base ? from.base : source);
   impl.view_version = *impl.version;
   impl.view_kind = kind;
   return view;

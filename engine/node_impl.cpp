@@ -48,7 +48,7 @@ uint32_t NodeImpl::add_result(const Tensor& result) {
 
 void NodeImpl::move_saved_result(uint32_t output_nr, const Tensor& tensor) {
   for (SavedTensor& saved : saved_) {
-    if (saved.output_nr() == output_nr) saved = SavedTensor::of_result(tensor, output_nr);
+    if (saved.output_nr() == output_nr) saved.move_result_to(tensor);
   }
 }
 
@@ -58,12 +58,18 @@ Tensor NodeImpl::unpack(const Invocation* call, size_t index, bool with_history)
     stand_in.check(label());
     return stand_in.tensor();
   }
-  const std::lock_guard lock(saved_lock_);
-  const SavedTensor& saved = saved_[index];
-  saved.check(label());
-  const std::optional<uint32_t> output_nr = saved.output_nr();
-  if (!with_history || !output_nr) return saved.tensor();
-  Tensor result = alias_of(saved.tensor(), array_of(saved.tensor()).layout());
+  std::unique_lock lock(saved_lock_);
+  const std::optional<uint32_t> output_nr = saved_[index].output_nr();
+  Tensor tensor;
+  if (saved_[index].packed() != nullptr) {
+    const SavedTensor copy = saved_[index];
+    lock.unlock();  // Unpacking may run this very node.
+    tensor = copy.unpack(label(), with_history);
+  } else {
+    tensor = saved_[index].unpack(label(), with_history);
+  }
+  if (!with_history || !output_nr) return tensor;
+  Tensor result = tensor.detach();
   set_history(result, shared_from_this(), *output_nr);
   return result;
 }
@@ -74,13 +80,19 @@ void NodeImpl::lift_saved(NodeKey& key, bool writable) const {
   for (const SavedTensor& saved : saved_) key.lift(saved, writable);
 }
 
-void NodeImpl::release() {
+void NodeImpl::finish(bool keeps_graph) {
   for (SavedTensor& saved : saved_) {
-    Tensor freed;  // Outlives the lock, since freeing it may call a `from_blob` deleter.
+    SavedTensor freed;  // Outlives the lock, since freeing it may run the user's code.
     const std::lock_guard lock(saved_lock_);
-    freed = saved.release();
+    if (keeps_graph) {
+      saved.put_away();
+    } else {
+      freed = saved.release();
+    }
   }
 }
+
+uint64_t next_sequence_nr() { return nodes_made.load(std::memory_order_relaxed); }
 
 void destroy_node(NodeImpl* node) {
   thread_local NodeImpl* waiting = nullptr;

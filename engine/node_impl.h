@@ -62,8 +62,11 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   virtual const Tensor* leaf() const { return nullptr; }
   virtual LazyHookTable& hooks() { return hooks_; }
 
-  /// Frees the saved tensors.
-  virtual void release();
+  /// Whether this is an accumulator whose leaf has been swapped since.
+  virtual bool is_poisoned() const { return false; }
+
+  /// Ends the node's part in a pass. Unless the graph is kept, that frees the saved tensors.
+  void finish(bool keeps_graph);
 
   void set_edges(edge_list edges);
   /// The longest path from here to a leaf.
@@ -102,6 +105,9 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   std::string origin_;
   NodeImpl* next_to_destroy_ = nullptr;
 };
+
+/// Every node that is made from now on has at least this `sequence_nr`.
+uint64_t next_sequence_nr();
 
 /// Deletes a node, and those that only it kept alive, without recursion: a graph may be millions of nodes deep.
 void destroy_node(NodeImpl* node);

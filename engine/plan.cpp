@@ -14,6 +14,12 @@ namespace {
 
 constexpr int32_t kNone = -1;
 
+bool has_leaf(const edge_list& edges, const Tensor& leaf) {
+  return std::ranges::any_of(edges, [&](const Edge& edge) {
+    return edge.is_valid() && node_of(edge)->leaf() != nullptr && node_of(edge)->leaf()->is_same(leaf);
+  });
+}
+
 // The nodes below the roots, numbered, with their edges as numbers.
 class Reachable {
  public:
@@ -75,6 +81,8 @@ class Reachable {
     }
     for (const int32_t v : std::views::reverse(order)) {
       Vertex& vertex = vertices_[v];
+      // An input that was swapped has a new accumulator. The old one must throw, rather than seem unused.
+      vertex.runs |= vertex.node->is_poisoned() && has_leaf(goal.inputs, *vertex.node->leaf());
       vertex.runs |= std::ranges::any_of(edges(v), [&](int32_t to) { return to != kNone && vertices_[to].is_wanted; });
       vertex.is_wanted |= vertex.runs;
     }

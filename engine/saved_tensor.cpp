@@ -1,9 +1,12 @@
 #include "engine/saved_tensor.h"
 
+#include <utility>
+
 #include "compiler/prim.h"
 #include "core/check.h"
 #include "engine/history.h"
-#include "engine/tensor_impl.h"
+#include "engine/packing.h"
+#include "engine/thread_state.h"
 
 namespace astern::engine {
 namespace {
@@ -21,18 +24,50 @@ Tensor keepsake(const Tensor& tensor) {
 
 }  // namespace
 
+/// A packed tensor, and what is known of it without unpacking.
+struct SavedTensor::Parcel {
+  std::shared_ptr<Packed> contents;
+  Dtype dtype;
+  Layout layout;
+  std::shared_ptr<Version> version;
+  Edge history;
+};
+
 SavedTensor SavedTensor::of_operand(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   if (tensor.is_inference() && !is_number(tensor)) {
     fail("an inference tensor of shape {} cannot be saved for backward; use a clone of it", tensor.sizes());
   }
-  return as_is(keepsake(tensor));
+  SavedTensor saved = as_is(keepsake(tensor));
+  saved.pack();
+  saved.claim_ = LeafClaim(tensor);
+  return saved;
 }
 
 SavedTensor SavedTensor::of_result(const Tensor& tensor, uint32_t output_nr) {
   SavedTensor saved = as_is(tensor.detach());
   saved.output_nr_ = output_nr;
+  saved.pack();
   return saved;
+}
+
+void SavedTensor::move_result_to(const Tensor& tensor) {
+  if (parcel_) return;
+  tensor_ = tensor.detach();
+  version_ = *impl_of(tensor).version;
+}
+
+void SavedTensor::pack() {
+  Packer* packer = thread_state().packer;
+  if (packer == nullptr || is_number(tensor_)) return;
+  Edge history = gradient_edge(tensor_);
+  std::shared_ptr<Packed> contents = packer->pack(tensor_);
+  if (!contents) return;
+  const TensorImpl& impl = impl_of(tensor_);
+  if (*impl.version != version_) fail("a pack hook has changed its tensor, of shape {}, in place", tensor_.sizes());
+  parcel_ = std::make_shared<Parcel>(
+      Parcel{std::move(contents), impl.array.dtype(), impl.array.layout(), impl.version, std::move(history)});
+  tensor_.reset();
 }
 
 SavedTensor SavedTensor::as_is(Tensor tensor) {
@@ -57,6 +92,7 @@ void SavedTensor::check(std::string_view node) const {
         "retain_graph = true to the earlier backward",
         node);
   }
+  if (is_poisoned()) fail_as_poisoned(node);
   if (changes() != 0) {
     fail(
         "{}: its saved {}, a {} tensor of shape {}, was modified by an inplace operation: it is at version {}, and was "
@@ -65,10 +101,52 @@ void SavedTensor::check(std::string_view node) const {
   }
 }
 
-Tensor SavedTensor::release() {
-  if (tensor_.defined() ? is_number(tensor_) : !is_token_) return {};
+Tensor SavedTensor::unpack(std::string_view node, bool with_history) const {
+  check(node);
+  if (!parcel_) return tensor_;
+  const Tensor given = parcel_->contents->unpack();
+  if (!given.defined()) fail("{}: unpacking its saved tensor gave an undefined one", node);
+  if (given.sizes() != parcel_->layout.sizes || given.dtype() != parcel_->dtype) {
+    fail("{}: it saved a {} tensor of shape {}, but unpacking or recomputing that gave {} {}", node, parcel_->dtype,
+         parcel_->layout.sizes, given.dtype(), given.sizes());
+  }
+  unpacked_as(given).check(node);
+  const Tensor tensor = given.detach();
+  if (with_history)
+    set_history(tensor, std::static_pointer_cast<NodeImpl>(parcel_->history.function), parcel_->history.input_nr);
+  return tensor;
+}
+
+// Changes to the original matter only if the tensor is still the original, or an alias of it.
+SavedTensor SavedTensor::unpacked_as(Tensor tensor) const {
+  SavedTensor plain = as_is(std::move(tensor));
+  if (impl_of(plain.tensor_).version == parcel_->version) plain.version_ = version_;
+  plain.claim_ = claim_;
+  plain.output_nr_ = output_nr_;
+  return plain;
+}
+
+Packed* SavedTensor::packed() const { return parcel_ ? parcel_->contents.get() : nullptr; }
+
+std::optional<SavedTensor> SavedTensor::peek() const {
+  Tensor tensor = parcel_->contents->peek();
+  if (!tensor.defined() || tensor.sizes() != parcel_->layout.sizes || tensor.dtype() != parcel_->dtype) return {};
+  return unpacked_as(std::move(tensor));
+}
+
+SavedTensor SavedTensor::outline() const {
+  return unpacked_as(wrap(Array::outline(parcel_->dtype, {parcel_->layout.sizes, parcel_->layout.strides})));
+}
+
+void SavedTensor::put_away() const {
+  if (parcel_) parcel_->contents->put_away();
+}
+
+SavedTensor SavedTensor::release() {
+  if (tensor_.defined() ? is_number(tensor_) : !is_token_ && !parcel_) return {};
+  SavedTensor held = std::exchange(*this, {});
   is_released_ = true;
-  return std::move(tensor_);
+  return held;
 }
 
 SavedTensor SavedTensor::with_stand_in(Tensor stand_in) const {

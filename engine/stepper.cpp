@@ -96,7 +96,7 @@ void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tens
 void Stepper::propagate(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
   const Task& task = plan_.tasks()[step.task];
   for (Tensor& grad : grads) grad.reset();
-  if (task.runs && !keeps_graph_) task.node->release();
+  if (task.runs) finish_node(step);
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor result = std::move(results[i]);
     const int32_t target = plan_.targets(task)[i];
@@ -119,6 +119,8 @@ void Stepper::accumulate(const Step& step, Tensor grad) { accumulate_grad(*node(
 void Stepper::retain(const Step& step, const Tensor& grad) {
   if (const std::shared_ptr<TensorImpl> tensor = step.entry->retainer.lock()) accumulate_retained_grad(*tensor, grad);
 }
+
+void Stepper::finish_node(const Step& step) { node(step).finish(keeps_graph_); }
 
 Tensor Stepper::parameter(const Step& step) { return *node(step).leaf(); }
 

@@ -30,6 +30,7 @@ class Stepper {
   virtual void apply(const Step& step, Invocation& call);
   virtual void accumulate(const Step& step, Tensor grad);
   virtual void retain(const Step& step, const Tensor& grad);
+  virtual void finish_node(const Step& step);
   /// What a post-accumulate-grad hook is given.
   virtual Tensor parameter(const Step& step);
 

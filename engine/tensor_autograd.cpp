@@ -98,7 +98,7 @@ void Tensor::set_data(const Tensor& source) const {
   }
   if (impl.base.defined()) {
     if (impl.view_kind == engine::ViewKind::kPlain) engine::history_of(*this);
-    impl.base.reset();
+    impl.set_base({});
   }
   impl.array = array;
 }

@@ -23,6 +23,13 @@ enum class ViewKind : uint8_t { kPlain, kOneOfSeveral, kWithoutGrad, kInInferenc
 
 struct TensorImpl {
   TensorImpl(Array data, std::shared_ptr<Version> counter) : array(std::move(data)), version(std::move(counter)) {}
+  ~TensorImpl() { set_base({}); }
+
+  void set_base(const Tensor& tensor) {
+    if (tensor.defined()) ++tensor.impl()->num_views;
+    if (base.defined()) --base.impl()->num_views;
+    base = tensor;
+  }
 
   Array array;
   std::shared_ptr<Version> version;
@@ -37,6 +44,11 @@ struct TensorImpl {
   Tensor grad;
   std::weak_ptr<NodeImpl> accumulator;  // The graph owns it, and it owns the leaf.
   LazyHookTable hooks;                  // A leaf's, and its accumulator's.
+
+  // For `swap_tensors`.
+  std::atomic<int> num_views = 0;
+  std::atomic<int> num_saves = 0;  // Counted for leaves alone, and their views.
+  uint32_t num_swaps = 0;
 
   Lock grad_lock;     // Held while backward reads or changes `grad`.
   Lock history_lock;  // Guards `accumulator`, and the rebuilding of a view's `grad_fn`.

@@ -4,7 +4,9 @@
 
 namespace astern::engine {
 
+class Packer;
 class PassRunner;
+class RandomSource;
 
 /// Everything about the calling thread that changes what ops and backward do. It is one struct so that deep re-entry
 /// can carry it to a fresh stack.
@@ -12,6 +14,9 @@ struct ThreadState {
   bool grad_enabled = true;
   bool inference = false;
   std::shared_ptr<PassRunner> runner;  // From the innermost guard; null leaves it to the environment.
+  Packer* packer = nullptr;            // Null keeps saved tensors as they are.
+  RandomSource* random = nullptr;      // Null draws from the generators.
+  bool is_recomputing = false;         // A checkpoint is running its function again, whose side effects must not recur.
   const void* caller = this;           // The same on a fresh stack as on the thread that waits for it.
 };
 

@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "core/lock.h"
 #include "core/type_name.h"
+#include "engine/swap.h"
 #include "nn/gradients.h"
 
 namespace astern::nn {
@@ -176,7 +177,7 @@ void Module::convert_own_tensors(TensorOptions options, bool non_blocking) {
   const NoGradGuard no_grad;
   const auto convert = [&](const Tensor& tensor) {
     const Tensor converted = tensor.to(options, non_blocking);
-    if (!converted.is_same(tensor)) tensor.set_data(converted);
+    if (!converted.is_same(tensor)) engine::replace_data(tensor, converted);
   };
   for (const Tensor& parameter : parameters(false)) {
     convert(parameter);

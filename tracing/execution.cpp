@@ -82,6 +82,7 @@ class Execution {
       if (segment.next != (has_next ? std::optional(Place{call.task, call.phase}) : std::nullopt)) {
         return give_up("a hook was added or removed during the pass");
       }
+      if (walk_.has_outlines()) return give_up("a checkpoint was not recomputed during the pass as expected");
       const std::shared_ptr<const Variant> variant =
           checked(index, is_walked ? segment.planned : segment.find(walk_.key()));
       if (!variant) return false;
@@ -193,10 +194,9 @@ class Execution {
       if (slot.lifted >= 0) pass_.progress.slots[slot.number].reset();
     }
     recording.boundary.drop_consumed(walk_.lifted());
-    if (pass_.keeps_graph) return;
     for (const Walk::Visit& visit : walk_.visits().slice(0, recording.steps_done)) {
       const engine::Task& task = pass_.plan.tasks()[visit.step.task];
-      if (visit.step.phase == engine::Phase::kPropagate && task.runs) task.node->release();
+      if (visit.step.phase == engine::Phase::kPropagate && task.runs) task.node->finish(pass_.keeps_graph);
     }
   }
 

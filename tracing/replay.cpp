@@ -25,7 +25,8 @@ class SavedStandIns final : public engine::NodeKey {
 
   cache::Signature& signature() override { return ignored_; }
   void lift(const engine::SavedTensor& saved, bool /*writable*/) override {
-    list.push_back(saved.with_stand_in(stand_ins_[first_ + list.size()]));
+    const engine::SavedTensor plain = saved.packed() != nullptr ? saved.peek().value_or(saved.outline()) : saved;
+    list.push_back(plain.with_stand_in(stand_ins_[first_ + list.size()]));
   }
 
   std::vector<engine::SavedTensor> list;
@@ -166,6 +167,8 @@ class Replay final : engine::Stepper, Tracer {
     deliver(Effect::Kind::kRetain, Layout::contiguous(grad.sizes()), grad);
   }
 
+  void finish_node(const Step& /*step*/) override {}
+
   Tensor parameter(const Step& step) override { return stand_ins_[leaves_.at(step.task)]; }
 
   void lift(Hook& /*hook*/, HookArgs& /*args*/) override { recorder_.note_refusal(""); }
@@ -191,9 +194,8 @@ class Replay final : engine::Stepper, Tracer {
 
 Tensor without_data(const engine::GradSpec& spec) {
   Layout layout = Layout::contiguous(spec.sizes);
-  if (compiler::Recorder::active() != nullptr) return engine::wrap(prim::empty(spec.dtype, std::move(layout)));
-  const int64_t bytes = layout.numel() * static_cast<int64_t>(elementSize(spec.dtype));
-  return engine::wrap({std::make_shared<Storage>(Placeholder(), bytes), spec.dtype, std::move(layout)});
+  const bool is_recording = compiler::Recorder::active() != nullptr;
+  return engine::wrap((is_recording ? prim::empty : Array::outline)(spec.dtype, std::move(layout)));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "core/check.h"
 #include "core/type_name.h"
+#include "engine/packing.h"
 #include "engine/tensor_impl.h"
 #include "tracing/tensor_fields.h"
 
@@ -96,7 +97,7 @@ void Walk::take(const engine::Progress& from, size_t most_steps) {
   slots_.clear();
   leaves_.clear();
   lifted_.clear();
-  has_user_code_ = false;
+  has_user_code_ = has_outlines_ = false;
 
   end_ = from.cursor;
   for (Step step; visits_.size() < most_steps && plan_.next(end_, step);) {
@@ -147,7 +148,7 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
         break;
       }
       visit.first_lifted = static_cast<int32_t>(lifted_.size());
-      visit.is_opaque = !task.node->collect(*this);
+      if (!task.node->collect(*this)) visit.is_opaque = true;
       visit.num_lifted = static_cast<int32_t>(lifted_.size()) - visit.first_lifted;
       if (visit.is_opaque) signature_.add(kOpaque);
       break;
@@ -256,7 +257,9 @@ int32_t Walk::lift_visible(const Field& field, const Tensor& tensor, bool is_wri
 }
 
 void Walk::lift(const engine::SavedTensor& saved, bool writable) {
-  const int64_t notes = (saved.is_released() ? kReleased : 0) | (saved.changes() != 0 ? kChangedSinceSaved : 0);
+  if (saved.packed() != nullptr) return lift(unpacked(saved), writable);
+  const bool is_changed = saved.changes() != 0 || saved.is_poisoned();
+  const int64_t notes = (saved.is_released() ? kReleased : 0) | (is_changed ? kChangedSinceSaved : 0);
   if (writable) {
     has_user_code_ = true;
     lift_visible(kSaved, saved.tensor(), true, notes);
@@ -264,6 +267,16 @@ void Walk::lift(const engine::SavedTensor& saved, bool writable) {
     add_tensor(signature_, kSaved, saved.tensor(), notes);
     tracing::lift(lifted_, saved.tensor(), false);
   }
+}
+
+// The first node that needs a source is a call, and unpacks. That puts the rest at hand by the time their segment
+// begins.
+engine::SavedTensor Walk::unpacked(const engine::SavedTensor& saved) {
+  if (std::optional<engine::SavedTensor> at_hand = saved.peek()) return std::move(*at_hand);
+  Visit& visit = visits_.back();
+  visit.is_opaque |= unpackers_.try_emplace(saved.packed()->source(), visit.step.task).first->second == visit.step.task;
+  has_outlines_ = true;
+  return saved.outline();
 }
 
 void Walk::add(std::string_view text) { signature_.add(kHookText, cache::pack(text)); }

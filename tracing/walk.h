@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/stepper.h"
@@ -47,6 +48,8 @@ class Walk final : engine::NodeKey, HookKey {
   const LiftedList& lifted() const { return lifted_; }
   const engine::Cursor& end() const { return end_; }
   bool has_user_code() const { return has_user_code_; }
+  /// Whether a lifted tensor is only the outline of one that is still to be unpacked.
+  bool has_outlines() const { return has_outlines_; }
 
  private:
   void visit(const engine::Progress& from, Visit& visit);
@@ -58,6 +61,7 @@ class Walk final : engine::NodeKey, HookKey {
   void isolate_shared_grads();
   void isolate_repeated_leaves();
   void make_opaque(size_t visit);
+  engine::SavedTensor unpacked(const engine::SavedTensor& saved);
   int32_t lift_visible(const cache::Field& field, const Tensor& tensor, bool is_writable, int64_t notes = 0);
 
   cache::Signature& signature() override { return signature_; }
@@ -77,6 +81,9 @@ class Walk final : engine::NodeKey, HookKey {
   LiftedList lifted_;
   engine::Cursor end_;
   bool has_user_code_ = false;
+  bool has_outlines_ = false;
+  std::unordered_map<const void*, uint32_t>
+      unpackers_;  // For each source of packed tensors, the first task to need it.
 
   // The `.grad`s that are added to after the dataflow has run, and the visits that do so.
   variable_list watched_grads_;

@@ -7,6 +7,8 @@
 #include "core/dispatch.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/picking.h"
+#include "engine/random_source.h"
+#include "engine/thread_state.h"
 
 namespace astern::engine {
 namespace {
@@ -40,7 +42,8 @@ struct Words {
 template <class Body, class... Added>
 Array sample(const Draw& draw, int64_t arrays, Body /*body*/, const Added&... needs) {
   const int64_t count = arrays * checked_numel(draw.sizes, draw.op);
-  const Generator::Position start = (draw.generator ? *draw.generator : default_generator()).reserve(count);
+  const Generator::Position start =
+      reserve_from(thread_state().random, draw.generator ? *draw.generator : default_generator(), count);
   return fused_value([](IntArrayRef sizes, const Tensor& seed, const Tensor& offset, Dtype dtype,
                         const auto&... args) { return Body()(Words{sizes, seed, offset}, dtype, args...).to(dtype); },
                      draw.sizes, Scalar(start.seed), Scalar(start.offset), draw.dtype, needs...);

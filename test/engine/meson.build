@@ -4,4 +4,6 @@ suites += {'engine': files(
   'in_place_test.cpp',
 )}
 
+suites += {'foreach_swap_checkpoint': files('checkpoint_test.cpp', 'foreach_test.cpp', 'swap_test.cpp')}
+
 subdir('ops')

@@ -1,0 +1,48 @@
+#include "astern/engine/saved_tensors_hooks.h"
+
+#include "astern/engine/modes.h"
+#include "core/scoped_value.h"
+#include "engine/packing.h"
+#include "engine/thread_state.h"
+
+namespace astern::autograd::graph {
+
+class saved_tensors_hooks::Impl final : engine::Packer {
+ public:
+  explicit Impl(std::function<Unpacker(const Tensor&)> pack) : pack_(std::move(pack)) {}
+
+ private:
+  class Kept final : public engine::Packed {
+   public:
+    explicit Kept(Unpacker unpack) : unpack_(std::move(unpack)) {}
+
+    Tensor unpack() override {
+      const NoGradGuard no_grad;
+      return unpack_();
+    }
+
+   private:
+    Unpacker unpack_;
+  };
+
+  std::shared_ptr<engine::Packed> pack(const Tensor& tensor) override {
+    const NoGradGuard no_grad;
+    const ScopedValue no_packer(engine::thread_state().packer, nullptr);
+    return std::make_shared<Kept>(pack_(tensor.detach()));
+  }
+
+  // An enclosing checkpoint still has to know.
+  void note_operand(const Tensor& operand) override {
+    if (installed_.before() != nullptr) installed_.before()->note_operand(operand);
+  }
+
+  std::function<Unpacker(const Tensor&)> pack_;
+  ScopedValue<engine::Packer*> installed_{engine::thread_state().packer, this};
+};
+
+saved_tensors_hooks::saved_tensors_hooks(std::function<Unpacker(const Tensor&)> pack)
+    : impl_(std::make_unique<Impl>(std::move(pack))) {}
+
+saved_tensors_hooks::~saved_tensors_hooks() = default;
+
+}  // namespace astern::autograd::graph
