@@ -42,6 +42,7 @@ subdir('packaging')
 
 if not meson.is_subproject()
   subdir('examples')
+  subdir('bench')
   catch2 = dependency('catch2', include_type: 'system', required: get_option('tests'))
   if catch2.found()
     subdir('test')

@@ -1,6 +1,7 @@
 #include "engine/ops/running_statistics.h"
 
 #include "engine/fused.h"
+#include "engine/thread_state.h"
 
 namespace astern::engine {
 
@@ -16,7 +17,7 @@ void update_running_statistics(const RunningStatistics& running, const Moments& 
     blend(mean, new_mean);
     blend(variance, new_variance * (static_cast<double>(count) / static_cast<double>(count - 1)));
   };
-  if (!running.mean.defined()) return;
+  if (!running.mean.defined() || thread_state().is_recomputing) return;
   const NoGradGuard no_grad;
   fused(update, written(running.mean), written(running.variance), written(running.batches), batch.mean, batch.variance,
         Scalar(running.momentum.value_or(0)), !running.momentum, count);

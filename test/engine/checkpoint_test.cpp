@@ -64,6 +64,20 @@ BACKWARD_TEST("checkpoints nest, and draw the same random numbers again without 
   CHECK_SAME(gradient(checkpointed), gradient(plainly), 1e-13);
 }
 
+BACKWARD_TEST("a checkpoint keeps dropout's mask, and updates running statistics once") {
+  const Tensor x = spread({8, 3}).requires_grad_();
+  const auto outcome = [&](auto call) {
+    manual_seed(1);
+    nn::BatchNorm1d norm(3);
+    norm->to(kFloat64);
+    const Block block = [&](In h) { return dropout(norm(h), 0.5, true).sin(); };
+    const Tensor grad = autograd::grad({call(block, call(block, x)).sum()}, {x})[0];
+    CHECK(norm->num_batches_tracked.item<int64_t>() == 2);
+    return cat({grad.flatten(), norm->running_mean, norm->running_var});
+  };
+  CHECK_SAME(outcome(checkpointed), outcome(plainly), 1e-12);
+}
+
 BACKWARD_TEST("a checkpoint takes any arguments and results, and may call backward inside") {
   const Tensor a = leaf({1, 2}), b = leaf({3, 4});
   const auto fn = [](const Tensors& list, const std::optional<Tensor>& none, double scale, const std::string& name) {

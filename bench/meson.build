@@ -1,0 +1,3 @@
+foreach name : ['checkpoint', 'foreach']
+  executable(name, name + '.cpp', dependencies: astern)
+endforeach
