@@ -2,10 +2,11 @@
 
 #include <cmath>
 
+#include "astern/engine/foreach.h"
 #include "astern/engine/modes.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
-#include "engine/access.h"
+#include "engine/batch.h"
 
 namespace astern::nn::utils {
 namespace {
@@ -23,11 +24,9 @@ variable_list gradients_of(TensorList parameters) {
 
 Tensor get_total_norm(TensorList tensors, double norm_type, bool error_if_nonfinite) {
   const NoGradGuard no_grad;
-  variable_list norms;
-  for (const Tensor& tensor : tensors) {
-    if (tensor.defined()) norms.push_back(tensor.norm(norm_type));
-  }
-  Tensor total = norms.empty() ? zeros({}) : stack(norms).norm(norm_type);
+  variable_list defined = tensors.vec();
+  std::erase_if(defined, [](const Tensor& tensor) { return !tensor.defined(); });
+  Tensor total = defined.empty() ? zeros({}) : stack(_foreach_norm(defined, norm_type)).norm(norm_type);
   if (error_if_nonfinite && !std::isfinite(total.item<double>())) {
     fail("get_total_norm: the norm of order {} is {}, which is non-finite, so it cannot be clipped", norm_type,
          total.item<double>());
@@ -41,7 +40,7 @@ void clip_grads_with_norm_(TensorList parameters, double max_norm, const Tensor&
   }
   const NoGradGuard no_grad;
   const Tensor factor = (max_norm / (total_norm.reshape({}) + 1e-6)).clamp_max(1);
-  for (const Tensor& grad : gradients_of(parameters)) grad.mul_(factor);
+  if (const variable_list grads = gradients_of(parameters); !grads.empty()) _foreach_mul_(grads, factor);
 }
 
 double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type, bool error_if_nonfinite) {
@@ -57,7 +56,11 @@ double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type,
 }
 
 void clip_grad_value_(TensorList parameters, double clip_value) {
-  for (const Tensor& grad : gradients_of(parameters)) grad.clamp_(-clip_value, clip_value);
+  constexpr auto clip = [](const Tensor& grad, const Tensor& limit) { grad.clamp_(-limit, limit); };
+  const variable_list grads = gradients_of(parameters);
+  engine::Batch batch(grads.size());
+  for (const Tensor& grad : grads) batch.add(clip, engine::written(grad), Scalar(clip_value));
+  batch.run();
 }
 
 Tensor parameters_to_vector(TensorList parameters) {
