@@ -69,7 +69,8 @@ Dims each(const Slidings& slidings, int64_t Sliding::* field) {
 Tensor windows_of(const Tensor& x, const Slidings& slidings, const Scalar& fill) {
   Dims margins;
   for (size_t d = slidings.size(); d-- > 0;) margins.append({slidings[d].padding, slidings[d].overhang()});
-  const Array padded = array_of(std::ranges::max(margins) > 0 ? constant_pad_nd(x, margins, fill) : x);
+  const bool is_padded = std::ranges::any_of(margins, [](int64_t margin) { return margin > 0; });
+  const Array padded = array_of(is_padded ? constant_pad_nd(x, margins, fill) : x);
   return wrap(padded.view(window_layout(padded.layout(), slidings)));
 }
 
