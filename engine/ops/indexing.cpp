@@ -93,7 +93,7 @@ Tensor scattered_extremes(const Tensor& x, int64_t dim, const Tensor& index, con
                           bool include_self) {
   const bool negates = !largest && values.is_floating_point();
   const Tensor order = argsort(negates ? -values : values, dim, !largest && !negates);
-  const Tensor result = x.scatter(dim, index.gather(dim, order), values.gather(dim, order));
+  Tensor result = x.scatter(dim, index.gather(dim, order), values.gather(dim, order));
   if (!include_self) return result;
   return (largest ? maximum(x, result) : minimum(x, result)).contiguous();
 }

@@ -26,8 +26,10 @@ class SortKernel final : public Kernel {
       const int64_t first = offset_of(index, sort_.strides);
       std::vector<int64_t> order(sort_.length);
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, [&](int64_t i, int64_t j) {
-        return sort_.descending ? is_below(buffers[0], first, j, i) : is_below(buffers[0], first, i, j);
+      std::ranges::sort(order, [&](int64_t i, int64_t j) {
+        const bool below = is_below(buffers[0], first, i, j), above = is_below(buffers[0], first, j, i);
+        if (!below && !above) return i < j;
+        return sort_.descending ? above : below;
       });
       for (int64_t i = 0; i < sort_.count; ++i) element<int64_t>(buffers[1], next++) = order[i];
     });
