@@ -48,7 +48,8 @@ bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
       column_of_input.push_back(i);
     }
     std::vector<Storage*> outputs;
-    for (const Array& result : body(fakes)) {
+    const std::vector<Array> results = body(fakes);
+    for (const Array& result : results) {
       result_ = {result.dim() == 0 ? Shape::kSingle : Shape::kFlat, result.dtype()};
       outputs.push_back(result.storage().get());
     }
