@@ -34,6 +34,27 @@ TensorImpl* written_by(const Operand& operand) {
   return operand.kind == Operand::Kind::kWritten ? tensor_in(operand) : nullptr;
 }
 
+// These run for each tensor of a list, where a call to `memcmp` or to another file costs as much as the arithmetic.
+
+bool same(IntArrayRef a, IntArrayRef b) {
+  bool is_same = a.size() == b.size();
+  for (size_t i = 0; is_same && i < a.size(); ++i) is_same = a[i] == b[i];
+  return is_same;
+}
+
+bool has_history(const TensorImpl& impl) {
+  return impl.requires_grad || impl.grad_fn || (impl.base.defined() && impl.base.requires_grad());
+}
+
+// The number of elements if they are dense, and otherwise 0.
+int64_t dense_length(const Layout& layout) {
+  int64_t length = 1;
+  for (size_t d = layout.sizes.size(); d-- > 0; length *= layout.sizes[d]) {
+    if (layout.strides[d] != length) return layout.is_dense() ? layout.numel() : 0;
+  }
+  return length;
+}
+
 // Finds out quickly that most storages are not in a set.
 class StorageFilter {
  public:
@@ -70,8 +91,9 @@ bool may_overlap(ArrayRef<Operand> operands, size_t num_written) {
 
 }  // namespace
 
-void Batch::add_call(FusedBody body, const Needs& needs) {
+bool Batch::add_call(FusedBody body, const Needs& needs) {
   const Array* model = nullptr;
+  int64_t length = 0;
   bool is_regular = true;
   SmallVector<int64_t, 8> kinds;
   for (const Operand& operand : needs.operands) {
@@ -85,18 +107,20 @@ void Batch::add_call(FusedBody body, const Needs& needs) {
     kinds.push_back(kind_of(is_flat ? Shape::kFlat : Shape::kSingle, array.dtype(), operand.kind));
     if (is_flat && model == nullptr) {
       model = &array;
-      is_regular &= array.numel() > 0 && array.layout().is_dense();
+      length = dense_length(array.layout());
     } else if (is_flat) {
-      is_regular &= array.sizes() == model->sizes() && array.strides() == model->strides();
+      is_regular &= same(array.sizes(), model->sizes()) && same(array.strides(), model->strides());
+    } else {
+      is_regular &= operand.kind != Operand::Kind::kWritten;
     }
     is_regular &= !impl->is_number && !array.is_fake();
     num_written_ += operand.kind == Operand::Kind::kWritten;
-    has_history_ |= operand.tensor->requires_grad();
+    has_history_ |= has_history(*impl);
   }
-  if (!is_regular || model == nullptr) kinds.clear();
+  if (!is_regular || length == 0) kinds.clear();
 
   const auto is_alike = [&](const Group& group) {
-    return group.body == body && group.kinds == kinds && group.attributes == needs.attributes;
+    return group.body == body && same(group.kinds, kinds) && same(group.attributes, needs.attributes);
   };
   // Only the latest groups are tried, so that calls which all differ take linear time.
   constexpr size_t kMostTries = 16;
@@ -109,8 +133,9 @@ void Batch::add_call(FusedBody body, const Needs& needs) {
   }
   if (calls_.empty()) operands_.reserve(calls_.capacity() * needs.operands.size());
   groups_[group - 1].calls.push_back(static_cast<uint32_t>(calls_.size()));
-  calls_.push_back({static_cast<uint32_t>(group - 1), static_cast<uint32_t>(operands_.size()), model});
+  calls_.push_back({static_cast<uint32_t>(group - 1), static_cast<uint32_t>(operands_.size()), model, length});
   for (const Operand& operand : needs.operands) operands_.push_back(operand);
+  return !kinds.empty();
 }
 
 variable_list Batch::run() {
@@ -192,7 +217,7 @@ void Batch::launch(const Group& group, variable_list& results) const {
 
   for (const uint32_t index : group.calls) {
     const Call& call = calls_[index];
-    lengths.push_back(call.model->numel());
+    lengths.push_back(call.length);
     for (const Operand& operand : operands_of(call)) {
       if (TensorImpl* impl = tensor_in(operand)) {
         table.push_back(impl->array.data());

@@ -17,11 +17,13 @@ class Batch {
 
   /// As `fused`. The body works element by element, perhaps ending in a reduction of all, and pays no heed to shapes.
   /// It returns one Tensor, or nothing. Tensors are borrowed until `run` returns.
+  ///
+  /// Returns whether the call can share a launch. If it can, its shapes are known to fit.
   template <class Body, class... Added>
-  void add(Body /*body*/, const Added&... needs) {
+  bool add(Body /*body*/, const Added&... needs) {
     Needs list;
     (list.add(needs), ...);
-    add_call(fused_body<Body, Added...>, list);
+    return add_call(fused_body<Body, Added...>, list);
   }
 
   /// For each call its result; empty if the bodies return nothing. A tensor that may not be written, and dtypes that
@@ -40,9 +42,10 @@ class Batch {
   struct Call {
     uint32_t group, first_operand;
     const Array* model;  // The first operand that has dimensions.
+    int64_t length;      // Of that.
   };
 
-  void add_call(FusedBody body, const Needs& needs);
+  bool add_call(FusedBody body, const Needs& needs);
   ArrayRef<Needs::Operand> operands_of(const Call& call) const;
   Needs needs_of(const Call& call) const;
   bool has_overlap() const;

@@ -33,8 +33,13 @@ void check_list(std::string_view name, const Tensor& shared, size_t /*length*/) 
 
 bool can_lift_scalars(ArrayRef<const Tensor*> tensors) {
   const Dtype dtype = array_in(tensors[0]).dtype();
-  const auto has_dtype = [&](const Tensor* tensor) { return array_in(tensor).dtype() == dtype; };
-  return isFloatingType(dtype) && std::ranges::all_of(tensors, has_dtype) && !records(tensors);
+  bool may_record = false;
+  for (const Tensor* tensor : tensors) {
+    const TensorImpl& impl = *tensor->impl();
+    if (impl.array.dtype() != dtype) return false;
+    may_record |= impl.requires_grad || impl.grad_fn || impl.base.defined();
+  }
+  return isFloatingType(dtype) && !(may_record && records(tensors));
 }
 
 void check_shapes(std::string_view name, size_t index, ArrayRef<const Tensor*> tensors, bool in_place) {

@@ -44,11 +44,11 @@ decltype(auto) keyed(const T& operand) {
 }
 
 template <class Op, class Body, class Self, class... Others>
-void add_row(Batch& batch, Body body, const Self& self, ArrayRef<const Tensor*> tensors, const Others&... others) {
+bool add_row(Batch& batch, Body body, const Self& self, ArrayRef<const Tensor*> tensors, const Others&... others) {
   if constexpr ((std::is_same_v<Others, Scalar> || ...) && !requires { Op::kKeysScalars; }) {
     if (can_lift_scalars(tensors)) return batch.add(body, self, others...);
   }
-  batch.add(body, self, keyed(others)...);
+  return batch.add(body, self, keyed(others)...);
 }
 
 template <class Op, bool in_place, class... Arguments>
@@ -58,16 +58,17 @@ variable_list run(std::string_view name, TensorList self, const Arguments&... ar
   Batch batch(self.size());
   for (size_t i = 0; i < self.size(); ++i) {
     const auto tensors = tensors_among(self[i], item(arguments, i)...);
-    check_shapes(name, i, tensors, in_place);
+    bool fits = false;
     if constexpr (in_place) {
-      add_row<Op>(
+      fits = add_row<Op>(
           batch, [](const auto&... operands) { Op::update(operands...); }, written(self[i]), tensors,
           item(arguments, i)...);
     } else {
-      add_row<Op>(
+      fits = add_row<Op>(
           batch, [](const auto&... operands) { return Op::compute(operands...); }, self[i], tensors,
           item(arguments, i)...);
     }
+    if (!fits) check_shapes(name, i, tensors, in_place);
   }
   return batch.run();
 }

@@ -106,6 +106,9 @@ struct Overwrite {
   static void update(In x, In source) { x.copy_(source); }
 };
 
+// The default, which needs no column in the table.
+bool is_one(const Scalar& alpha) { return alpha.type() == kInt64 && alpha.toLong() == 1; }
+
 std::vector<Scalar> scalars_in(std::string_view name, const Tensor& values) {
   if (engine::array_of(values, name).dim() != 1) {
     fail("_foreach_{}: the values must have one dimension, but have shape {}", name, values.sizes());
@@ -118,16 +121,16 @@ std::vector<Scalar> scalars_in(std::string_view name, const Tensor& values) {
 }  // namespace
 
 variable_list _foreach_add(TensorList self, TensorList other, const Scalar& alpha) {
-  return each("add", Add(), self, other, alpha);
+  return is_one(alpha) ? each("add", Add(), self, other) : each("add", Add(), self, other, alpha);
 }
 void _foreach_add_(TensorList self, TensorList other, const Scalar& alpha) {
-  update_each("add_", Add(), self, other, alpha);
+  is_one(alpha) ? update_each("add_", Add(), self, other) : update_each("add_", Add(), self, other, alpha);
 }
 variable_list _foreach_add(TensorList self, const Tensor& other, const Scalar& alpha) {
-  return each("add", Add(), self, other, alpha);
+  return is_one(alpha) ? each("add", Add(), self, other) : each("add", Add(), self, other, alpha);
 }
 void _foreach_add_(TensorList self, const Tensor& other, const Scalar& alpha) {
-  update_each("add_", Add(), self, other, alpha);
+  is_one(alpha) ? update_each("add_", Add(), self, other) : update_each("add_", Add(), self, other, alpha);
 }
 variable_list _foreach_add(TensorList self, const Scalar& other) { return each("add", Add(), self, other); }
 void _foreach_add_(TensorList self, const Scalar& other) { update_each("add_", Add(), self, other); }
@@ -135,16 +138,16 @@ variable_list _foreach_add(TensorList self, ScalarList other) { return each("add
 void _foreach_add_(TensorList self, ScalarList other) { update_each("add_", Add(), self, other); }
 
 variable_list _foreach_sub(TensorList self, TensorList other, const Scalar& alpha) {
-  return each("sub", Sub(), self, other, alpha);
+  return is_one(alpha) ? each("sub", Sub(), self, other) : each("sub", Sub(), self, other, alpha);
 }
 void _foreach_sub_(TensorList self, TensorList other, const Scalar& alpha) {
-  update_each("sub_", Sub(), self, other, alpha);
+  is_one(alpha) ? update_each("sub_", Sub(), self, other) : update_each("sub_", Sub(), self, other, alpha);
 }
 variable_list _foreach_sub(TensorList self, const Tensor& other, const Scalar& alpha) {
-  return each("sub", Sub(), self, other, alpha);
+  return is_one(alpha) ? each("sub", Sub(), self, other) : each("sub", Sub(), self, other, alpha);
 }
 void _foreach_sub_(TensorList self, const Tensor& other, const Scalar& alpha) {
-  update_each("sub_", Sub(), self, other, alpha);
+  is_one(alpha) ? update_each("sub_", Sub(), self, other) : update_each("sub_", Sub(), self, other, alpha);
 }
 variable_list _foreach_sub(TensorList self, const Scalar& other) { return each("sub", Sub(), self, other); }
 void _foreach_sub_(TensorList self, const Scalar& other) { update_each("sub_", Sub(), self, other); }
