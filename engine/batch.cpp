@@ -116,8 +116,10 @@ bool Batch::add_call(FusedBody body, const Needs& needs) {
     is_regular &= !impl->is_number && !array.is_fake();
     num_written_ += operand.kind == Operand::Kind::kWritten;
     has_history_ |= has_history(*impl);
+    are_all_plain_ &= !impl->is_inference;
   }
   if (!is_regular || length == 0) kinds.clear();
+  are_all_plain_ &= !kinds.empty();
 
   const auto is_alike = [&](const Group& group) {
     return group.body == body && same(group.kinds, kinds) && same(group.attributes, needs.attributes);
@@ -140,16 +142,7 @@ bool Batch::add_call(FusedBody body, const Needs& needs) {
 
 variable_list Batch::run() {
   const bool records_graph = has_history_ && is_recording_graph();
-  for (const Call& call : calls_) {
-    const ArrayRef<Operand> operands = operands_of(call);
-    for (const Operand& operand : operands) {
-      const TensorImpl* impl = written_by(operand);
-      if (impl == nullptr) continue;
-      // A regular call's tensors are dense, so only inference mode can be in the way.
-      if (impl->is_inference || groups_[call.group].kinds.empty()) check_writable("in-place update", *operand.tensor);
-      if (records_graph && operand.tensor->requires_grad()) check_can_record_change("in-place update", *operand.tensor);
-    }
-  }
+  if (records_graph || !are_all_plain_) check_written(records_graph);
 
   variable_list results;
   if (records_graph || compiler::Recorder::active() != nullptr || has_overlap()) {
@@ -169,6 +162,14 @@ variable_list Batch::run() {
     }
   }
   return results;
+}
+
+void Batch::check_written(bool records_graph) const {
+  for (const Operand& operand : operands_) {
+    if (written_by(operand) == nullptr) continue;
+    check_writable("in-place update", *operand.tensor);
+    if (records_graph && operand.tensor->requires_grad()) check_can_record_change("in-place update", *operand.tensor);
+  }
 }
 
 ArrayRef<Operand> Batch::operands_of(const Call& call) const {

@@ -48,6 +48,7 @@ class Batch {
   bool add_call(FusedBody body, const Needs& needs);
   ArrayRef<Needs::Operand> operands_of(const Call& call) const;
   Needs needs_of(const Call& call) const;
+  void check_written(bool records_graph) const;
   bool has_overlap() const;
   void find_kernel(Group& group) const;
   void launch(const Group& group, variable_list& results) const;
@@ -57,7 +58,8 @@ class Batch {
   std::vector<Call> calls_;
   std::vector<Needs::Operand> operands_;
   size_t num_written_ = 0;
-  bool has_history_ = false;  // Whether an operand requires gradients.
+  bool has_history_ = false;   // Whether an operand requires gradients.
+  bool are_all_plain_ = true;  // Dense, and no inference tensors, so that any may be written.
 };
 
 }  // namespace astern::engine
