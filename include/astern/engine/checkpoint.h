@@ -44,7 +44,7 @@ struct Owned<ArrayRef<T>> {
 /// work with `autograd::grad`, `inputs`, `create_graph` and compiled backward. Nothing that `fn` uses may change before
 /// the second call; where version counters show that it has, that is an error.
 template <class Fn, class... Args>
-auto checkpoint(Fn fn, const Args&... args) {
+auto checkpoint(Fn&& fn, const Args&... args) {
   std::tuple<typename detail::Owned<std::decay_t<const Args>>::type...> kept([&]() -> decltype(auto) {
     if constexpr (detail::kIsInstanceOf<Args, ArrayRef>) {
       return args.vec();
@@ -55,11 +55,11 @@ auto checkpoint(Fn fn, const Args&... args) {
   variable_list inputs;
   detail::for_each_tensor(kept, [&](Tensor& tensor) { inputs.push_back(std::exchange(tensor, Tensor())); });
 
-  const detail::CheckpointScope scope(inputs, [fn, kept](variable_list again) {
+  const detail::CheckpointScope scope(inputs, [copy = std::decay_t<Fn>(fn), kept](variable_list again) {
     auto arguments = kept;
     auto next = again.begin();
     detail::for_each_tensor(arguments, [&](Tensor& tensor) { tensor = std::move(*next++); });
-    std::apply(Fn(fn), arguments);
+    std::apply(std::decay_t<Fn>(copy), arguments);
   });
   return std::invoke(fn, args...);
 }
