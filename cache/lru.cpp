@@ -25,6 +25,14 @@ Lru::Item Lru::insert(const Signature& key, Item item) {
   return item;
 }
 
+bool Lru::touch(uint64_t hash, const Item& item) {
+  const std::lock_guard lock(mutex_);
+  const auto [first, last] = by_hash_.equal_range(hash);
+  const auto found = std::find_if(first, last, [&](const auto& pair) { return pair.second->item == item; });
+  if (found != last) entries_.splice(entries_.begin(), entries_, found->second);
+  return found != last;
+}
+
 std::optional<std::string> Lru::change_from_nearest(const Signature& key) {
   const std::lock_guard lock(mutex_);
   if (entries_.empty()) return std::nullopt;

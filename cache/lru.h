@@ -26,6 +26,8 @@ class Lru {
   Item find(const Signature& key);
   /// Returns what the cache holds for `key`: `item`, unless another thread came first.
   Item insert(const Signature& key, Item item);
+  /// For an owner that keeps only a hash and a weak pointer: counts a use. False if the item is no longer here.
+  bool touch(uint64_t hash, const Item& item);
   /// How `key` differs from the entry most like it; nothing if the cache is empty.
   std::optional<std::string> change_from_nearest(const Signature& key);
 

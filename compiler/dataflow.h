@@ -28,6 +28,10 @@ struct Node : Operation {
   Value base = kNoValue;   // The value of which an update or a scatter gives a changed copy.
   Region place = {};       // Where in the base.
   std::string bytes = {};  // Of a constant.
+  /// Counts the times that the trace went between forward, backward and recomputing before this node. Nodes of
+  /// different stretches are never one subexpression, and fuse only once each stretch has fused its own.
+  int32_t stretch = 0;
+  bool is_recomputed = false;  // A checkpoint computes it again, so that it need not be stored. It must stay that late.
 
   /// False for inputs, constants and uninitialised values.
   bool is_computed() const { return kind > Kind::kEmpty; }

@@ -44,7 +44,42 @@ std::string list_segments(const GraphImpl& graph, FunctionRef<std::string(size_t
   return text;
 }
 
+void add_list(cache::Signature& signature, IntArrayRef list) {
+  signature.extend(std::ssize(list));
+  signature.extend(list);
+}
+
+void add_node(cache::Signature& signature, const Node& node) {
+  const auto word = [](auto value) { return static_cast<int64_t>(value); };
+  signature.extend({word(node.kind), word(node.dtype), word(node.compute), word(node.op), word(node.reducer),
+                    word(node.reduced), node.dim, word(node.reversed), node.size, node.base, node.place.offset,
+                    node.stretch, word(node.is_recomputed), std::ssize(node.operands)});
+  for (const Dims* list : {&node.extents, &node.steps, &node.place.strides}) add_list(signature, *list);
+  for (const auto& [value, region] : node.operands) {
+    signature.extend({value, region.offset});
+    add_list(signature, region.strides);
+  }
+  signature.extend(cache::pack(node.bytes));
+}
+
 }  // namespace
+
+void add_graph(cache::Signature& signature, const std::vector<Segment>& segments) {
+  constexpr auto kBrief = [](IntArrayRef /*values*/) -> std::string { return "(not shown)"; };
+  static constexpr cache::Field kNodes{"a compiled function's graph", kBrief}, kEnds{"its ends", kBrief},
+      kCall{"call", cache::unpack};
+  for (const auto& [dataflow, call] : segments) {
+    signature.add(kNodes);
+    if (dataflow) {
+      for (const Node& node : dataflow->nodes) add_node(signature, node);
+      signature.add(kEnds, {std::ssize(dataflow->inputs), std::ssize(dataflow->outputs)});
+      for (const Value input : dataflow->inputs) signature.extend(input);
+      for (const Value output : dataflow->outputs) signature.extend(output);
+      for (const auto& [input, value] : dataflow->write_backs) signature.extend({input, value});
+    }
+    if (call) signature.add(kCall, cache::pack(call->label));
+  }
+}
 
 bool has_effect(const Dataflow& dataflow) {
   return !dataflow.outputs.empty() || !dataflow.write_backs.empty() || can_fault(dataflow);

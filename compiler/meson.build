@@ -16,6 +16,7 @@ sources += files(
   'memory/overwriting.cpp',
   'memory/plan.cpp',
   'operation.cpp',
+  'partition.cpp',
   'passes/common_subexpressions.cpp',
   'passes/dead_code.cpp',
   'passes/distinct_results.cpp',
@@ -25,6 +26,7 @@ sources += files(
   'recorder.cpp',
   'runner.cpp',
   'schedule.cpp',
+  'splice.cpp',
   'table.cpp',
   'text.cpp',
 )

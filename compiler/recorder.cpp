@@ -14,10 +14,24 @@ namespace astern::compiler {
 
 struct Recorder::State {
   uint64_t trace = 0;
-  Dataflow dataflow;
-  std::vector<std::shared_ptr<Storage>> inputs;
+  std::vector<Part> parts;  // The last is the current one.
   std::unordered_set<const Storage*> read_only;
   std::optional<std::string> refusal;
+  int32_t stretch = 0;
+  bool is_recomputed = false;
+
+  Dataflow& dataflow() { return *parts.back().dataflow; }
+  int32_t part() const { return static_cast<int32_t>(parts.size() - 1); }
+  void begin_part() { parts.push_back({std::make_shared<Dataflow>(), {}, {}}); }
+
+  void end_part() {
+    const auto& [dataflow, inputs, outputs] = parts.back();
+    for (const std::shared_ptr<Storage>& output : outputs) dataflow->outputs.push_back(output->placeholder()->value);
+    for (int32_t input = 0; input < std::ssize(inputs); ++input) {
+      const Value value = inputs[input]->placeholder()->value;
+      if (value != dataflow->inputs[input]) dataflow->write_backs.push_back({input, value});
+    }
+  }
 
   void note_refusal(std::string_view action) {
     if (!refusal) refusal = action;
@@ -28,31 +42,62 @@ struct Recorder::State {
     throw Untraceable(std::string(action));
   }
 
+  Value add(Node node) {
+    node.stretch = stretch;
+    node.is_recomputed = is_recomputed;
+    return dataflow().add(std::move(node));
+  }
+
   Value add_source(Kind kind, Dtype dtype, int64_t size, const void* elements = nullptr) {
     Node node{{.kind = kind, .dtype = dtype}, size};
     if (elements != nullptr) node.bytes.assign(static_cast<const char*>(elements), size * elementSize(dtype));
-    return dataflow.add(std::move(node));
+    return add(std::move(node));
   }
 
-  std::shared_ptr<Storage> new_fake(Kind kind, Dtype dtype, int64_t size, const void* elements = nullptr) {
-    const Placeholder placeholder{trace, add_source(kind, dtype, size, elements)};
-    auto storage = std::make_shared<Storage>(placeholder, size * static_cast<int64_t>(elementSize(dtype)));
+  std::shared_ptr<Storage> fake_of(Value value) {
+    auto storage =
+        std::make_shared<Storage>(Placeholder{trace, value, part()}, dataflow().nodes[value].size_in_bytes());
     read_only.erase(storage.get());  // One that has died may have had this address.
     return storage;
   }
 
-  Value& value_in(Storage& storage) {
+  void make_input(const std::shared_ptr<Storage>& storage, Value input) {
+    *storage->placeholder() = {trace, input, part(), /*is_in_memory=*/true};
+    dataflow().inputs.push_back(input);
+    parts.back().inputs.push_back(storage);
+  }
+
+  Placeholder& placeholder_of(Storage& storage) {
     Placeholder* placeholder = storage.placeholder();
     if (placeholder == nullptr) refuse("uses a tensor that is not one of its inputs");
     if (placeholder->trace != trace) fail_on_escaped_fake();
-    return placeholder->value;
+    return *placeholder;
+  }
+
+  void keep(const std::shared_ptr<Storage>& storage) {
+    Placeholder& placeholder = placeholder_of(*storage);
+    if (std::exchange(placeholder.is_in_memory, true)) return;
+    Part& home = parts[placeholder.part];
+    home.outputs.push_back(storage);
+    if (placeholder.part != part()) home.dataflow->outputs.push_back(placeholder.value);
+  }
+
+  Value& value_in(const std::shared_ptr<Storage>& storage) {
+    Placeholder& placeholder = placeholder_of(*storage);
+    if (placeholder.part != part()) {
+      keep(storage);
+      const Node& earlier = parts[placeholder.part].dataflow->nodes[placeholder.value];
+      make_input(storage, add_source(Kind::kInput, earlier.dtype, earlier.size));
+    }
+    return placeholder.value;
   }
 
   Operand read(const Window& window, IntArrayRef extents) {
-    Storage& storage = *window.array->storage();
+    const std::shared_ptr<Storage>& storage = window.array->storage();
     const Dtype dtype = window.array->dtype();
-    const Value value = storage.is_number() ? add_source(Kind::kConstant, dtype, 1, storage.data()) : value_in(storage);
-    const Node& source = dataflow.nodes[value];
+    const Value value =
+        storage->is_number() ? add_source(Kind::kConstant, dtype, 1, storage->data()) : value_in(storage);
+    const Node& source = dataflow().nodes[value];
     ASTERN_ASSERT(source.dtype == dtype && last_element(extents, window.region) < source.size);
     return {value, window.region};
   }
@@ -64,13 +109,13 @@ struct Recorder::State {
     reindex(map, along(order, map.extents), order);
     Node update{{.kind = Kind::kUpdate, .dtype = map.dtype, .extents = map.extents}, map.size};
     map.size = num_points(map.extents);
-    if (map.size == update.size) return dataflow.add(std::move(map));
+    if (map.size == update.size) return add(std::move(map));
 
     update.base = target.value;
     update.place = {target.region.offset, along(order, target.region.strides)};
     Region all = map.result();
-    update.operands = {{dataflow.add(std::move(map)), std::move(all)}};
-    return dataflow.add(std::move(update));
+    update.operands = {{add(std::move(map)), std::move(all)}};
+    return add(std::move(update));
   }
 };
 
@@ -84,6 +129,7 @@ Recorder::Recorder() : state_(std::make_unique<State>()) {
   static std::atomic<uint64_t> traces = 0;
   ASTERN_ASSERT(active_recorder == nullptr);
   state_->trace = ++traces;
+  state_->begin_part();
   active_recorder = this;
 }
 
@@ -93,9 +139,27 @@ Recorder::~Recorder() {
 
 Recorder* Recorder::active() { return active_recorder; }
 
+Recorder::Pause::Pause() : paused_(std::exchange(active_recorder, nullptr)) {}
+Recorder::Pause::~Pause() { active_recorder = paused_; }
+
+Recorder::Stretch::Stretch(bool is_recomputed) {
+  if (recorder_ == nullptr) return;
+  State& state = recorder_->state();
+  ++state.stretch;
+  was_recomputed_ = std::exchange(state.is_recomputed, state.is_recomputed || is_recomputed);
+}
+
+Recorder::Stretch::~Stretch() {
+  if (recorder_ == nullptr) return;
+  ++recorder_->state().stretch;
+  recorder_->state().is_recomputed = was_recomputed_;
+}
+
 std::shared_ptr<Storage> Recorder::input(Dtype dtype, int64_t size) {
-  state_->dataflow.inputs.push_back(state_->dataflow.size());
-  return state_->inputs.emplace_back(state_->new_fake(Kind::kInput, dtype, size));
+  const Value value = state_->add_source(Kind::kInput, dtype, size);
+  std::shared_ptr<Storage> storage = state_->fake_of(value);
+  state_->make_input(storage, value);
+  return storage;
 }
 
 void Recorder::forbid_writes(Storage& storage) { state_->read_only.insert(&storage); }
@@ -109,21 +173,33 @@ void Recorder::note_refusal(std::string_view action) { state_->note_refusal(acti
 std::optional<std::string> Recorder::take_refusal() { return std::exchange(state_->refusal, std::nullopt); }
 
 bool Recorder::was_written(int input) const {
-  return state_->value_in(*state_->inputs.at(input)) != state_->dataflow.inputs[input];
+  return state_->value_in(state_->parts.back().inputs.at(input)) != dataflow().inputs[input];
 }
 
 std::shared_ptr<const Dataflow> Recorder::finish(ArrayRef<Storage*> outputs) {
-  ASTERN_ASSERT(active_recorder == this);
-  auto dataflow = std::make_shared<Dataflow>();
-  for (Storage* output : outputs) dataflow->outputs.push_back(state_->value_in(*output));
-  for (int input = 0; input < std::ssize(state_->inputs); ++input) {
-    if (was_written(input)) dataflow->write_backs.push_back({input, state_->value_in(*state_->inputs[input])});
-  }
-  dataflow->inputs = state_->dataflow.inputs;
-  dataflow->nodes = std::move(state_->dataflow.nodes);
-  active_recorder = nullptr;
-  return dataflow;
+  ASTERN_ASSERT(state_->parts.size() == 1);
+  for (Storage* output : outputs) state_->dataflow().outputs.push_back(state_->placeholder_of(*output).value);
+  return finish_parts()[0].dataflow;
 }
+
+void Recorder::cut() {
+  state_->end_part();
+  state_->begin_part();
+}
+
+void Recorder::keep(const std::shared_ptr<Storage>& storage) { state_->keep(storage); }
+
+std::vector<Part> Recorder::finish_parts() {
+  ASTERN_ASSERT(active_recorder == this);
+  state_->end_part();
+  active_recorder = nullptr;
+  return std::move(state_->parts);
+}
+
+const Dataflow& Recorder::dataflow() const { return state_->dataflow(); }
+Value Recorder::contents_of(const std::shared_ptr<Storage>& storage) { return state_->value_in(storage); }
+Value Recorder::add(Node node) { return state_->add(std::move(node)); }
+std::shared_ptr<Storage> Recorder::fake_of(Value value) { return state_->fake_of(value); }
 
 void refuse_if_recording(std::string_view action) {
   if (active_recorder != nullptr) active_recorder->state().refuse(action);
@@ -131,23 +207,24 @@ void refuse_if_recording(std::string_view action) {
 
 std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, const void* elements) {
   const bool is_constant = elements != nullptr && size > 0;
-  return recorder.state().new_fake(is_constant ? Kind::kConstant : Kind::kEmpty, dtype, size, elements);
+  return recorder.fake_of(
+      recorder.state().add_source(is_constant ? Kind::kConstant : Kind::kEmpty, dtype, size, elements));
 }
 
 void record(Recorder& recorder, const Operation& operation, ArrayRef<Window> operands, const Window& result) {
   Recorder::State& state = recorder.state();
-  Storage& storage = *result.array->storage();
+  const std::shared_ptr<Storage>& storage = result.array->storage();
   Value& contents = state.value_in(storage);
-  if (state.read_only.contains(&storage)) state.refuse("changes in place a tensor that it may only read");
+  if (state.read_only.contains(storage.get())) state.refuse("changes in place a tensor that it may only read");
 
   Operand target = state.read(result, operation.extents);
-  Node node{operation, state.dataflow.nodes[contents].size};
+  Node node{operation, state.dataflow().nodes[contents].size};
   for (const Window& operand : operands) node.operands.push_back(state.read(operand, operation.extents));
   if (node.is_scatter()) {
     node.base = target.value;
     node.place = std::move(target.region);
   }
-  contents = node.kind == Kind::kMap ? state.add_map(std::move(node), target) : state.dataflow.add(std::move(node));
+  contents = node.kind == Kind::kMap ? state.add_map(std::move(node), target) : state.add(std::move(node));
 }
 
 void fail_on_escaped_fake() {

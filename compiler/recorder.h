@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/array.h"
 
@@ -11,6 +12,13 @@ namespace astern::compiler {
 
 /// A pure dataflow graph from input storages to output storages, and new contents for the inputs that were written.
 struct Dataflow;
+struct Node;
+
+/// What was recorded between two cuts, and the fake storages that are its inputs and its outputs.
+struct Part {
+  std::shared_ptr<Dataflow> dataflow;
+  std::vector<std::shared_ptr<Storage>> inputs, outputs;
+};
 
 /// While one exists, the `prim::` calls on its thread touch no data. They take and give fake arrays, and are recorded.
 /// A real array other than a number makes them throw `Untraceable`; a fake of another trace, `Error`. Recorders do not
@@ -24,6 +32,31 @@ class Recorder {
 
   /// This thread's, or null.
   static Recorder* active();
+
+  /// While one exists, this thread has no recorder.
+  class Pause {
+   public:
+    [[nodiscard]] Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    ~Pause();
+
+   private:
+    Recorder* paused_;
+  };
+
+  /// What this thread records while one exists is a stretch of its own; see `Node`. It need not be recording.
+  class Stretch {
+   public:
+    [[nodiscard]] explicit Stretch(bool is_recomputed);
+    Stretch(const Stretch&) = delete;
+    Stretch& operator=(const Stretch&) = delete;
+    ~Stretch();
+
+   private:
+    Recorder* recorder_ = active();
+    bool was_recomputed_ = false;
+  };
 
   /// The next input: a fake storage of `size` elements. Inputs that are written must overlap no other at run time.
   std::shared_ptr<Storage> input(Dtype dtype, int64_t size);
@@ -46,6 +79,23 @@ class Recorder {
   /// Ends the recording. Each of `outputs` is a fake storage of this trace and not an input, and is listed once. At run
   /// time each becomes a new storage of the same size, with the contents that the fake has now.
   std::shared_ptr<const Dataflow> finish(ArrayRef<Storage*> outputs);
+
+  // A recording in several parts, between which other code may read and change what is in memory.
+
+  /// Begins the next part. A fake from an earlier one becomes an input of it when it is used.
+  void cut();
+  /// Makes a fake an output of the part that used it last, unless it is an input there.
+  void keep(const std::shared_ptr<Storage>& storage);
+  /// In place of `finish`.
+  std::vector<Part> finish_parts();
+
+  // The values of the current part, which are named as in its dataflow.
+
+  const Dataflow& dataflow() const;
+  int32_t contents_of(const std::shared_ptr<Storage>& storage);
+  int32_t add(Node node);
+  /// A new fake storage that holds the value.
+  std::shared_ptr<Storage> fake_of(int32_t value);
 
   struct State;
   State& state() { return *state_; }

@@ -14,6 +14,8 @@ namespace astern {
 struct Placeholder {
   uint64_t trace = 0;  // Traces count from 1, so 0 describes a tensor that no trace can use.
   int32_t value = -1;
+  int32_t part = 0;           // Of the trace: the one that has that value.
+  bool is_in_memory = false;  // Whether it is an input or an output of that part.
 };
 
 /// The memory that an array and its views share.

@@ -3,10 +3,11 @@
 
 #include "astern/engine/autograd.h"
 #include "astern/engine/modes.h"
+#include "compiler/perform.h"
 #include "compiler/prim.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "core/log.h"
+#include "engine/gradient_totals.h"
 #include "engine/history.h"
 #include "engine/pass.h"
 
@@ -21,6 +22,7 @@ struct Request {
   TensorList grads;
   std::optional<bool> retain_graph;
   bool create_graph;
+  GradientTotals* totals = nullptr;
 };
 
 edge_list root_edges(const Request& request) {
@@ -29,7 +31,7 @@ edge_list root_edges(const Request& request) {
   }
   edge_list edges;
   for (const Tensor& root : request.roots) {
-    array_of(root, request.op);
+    if (array_of(root, request.op).is_fake() && FunctionTrace::active() == nullptr) compiler::fail_on_escaped_fake();
     edges.push_back(gradient_edge(root));
     if (!edges.back().is_valid()) {
       fail(
@@ -76,9 +78,13 @@ Goal goal_of(std::string_view op, TensorList inputs, bool captures) {
 
 // Returns the slots as they are at the end.
 variable_list run(const Request& request, const Goal& goal) {
-  compiler::refuse_if_recording("calls backward");
+  refuse_in_backward_trace("calls backward");
   const edge_list roots = root_edges(request);
-  Pass pass{Plan(roots, goal), {}, request.retain_graph.value_or(request.create_graph), request.create_graph};
+  if (FunctionTrace* trace = FunctionTrace::active()) trace->check_pass(roots, goal.inputs);
+  Pass pass{Plan(roots, goal),
+            {.cursor = {}, .slots = {}, .totals = request.totals},
+            request.retain_graph.value_or(request.create_graph),
+            request.create_graph};
   pass.progress.slots.resize(pass.plan.num_slots());
 
   const AutoGradMode grad_mode(request.create_graph);
@@ -107,6 +113,10 @@ void accumulate(const Request& request, TensorList inputs) {
 }
 
 }  // namespace
+
+void engine::backward_into(GradientTotals& totals, const Tensor& loss) {
+  accumulate({"gradient_accumulation", loss, {}, std::nullopt, /*create_graph=*/false, &totals}, {});
+}
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, bool create_graph,
                       std::optional<TensorList> inputs) const {

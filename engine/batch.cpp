@@ -29,7 +29,9 @@ int64_t kind_of(Shape shape, Dtype dtype, Operand::Kind role) {
 Column column_of(int64_t kind) { return {static_cast<Shape>(kind), static_cast<Dtype>(kind >> kDtypeShift)}; }
 
 // Null for a Scalar, and for an undefined tensor.
-TensorImpl* tensor_in(const Operand& operand) { return operand.tensor ? operand.tensor->impl().get() : nullptr; }
+TensorImpl* tensor_in(const Operand& operand) {
+  return operand.tensor ? resolved(*operand.tensor).impl().get() : nullptr;
+}
 TensorImpl* written_by(const Operand& operand) {
   return operand.kind == Operand::Kind::kWritten ? tensor_in(operand) : nullptr;
 }

@@ -26,6 +26,8 @@ class Batch {
     return add_call(fused_body<Body, Added...>, list);
   }
 
+  bool add_call(FusedBody body, const Needs& needs);
+
   /// For each call its result; empty if the bodies return nothing. A tensor that may not be written, and dtypes that
   /// a shared launch's body refuses, are reported before anything has changed.
   variable_list run();
@@ -45,7 +47,6 @@ class Batch {
     int64_t length;      // Of that.
   };
 
-  bool add_call(FusedBody body, const Needs& needs);
   ArrayRef<Needs::Operand> operands_of(const Call& call) const;
   Needs needs_of(const Call& call) const;
   void check_written(bool records_graph) const;

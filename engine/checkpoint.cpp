@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/check.h"
@@ -30,6 +31,7 @@ class Dependency {
 
   void check() const {
     if (claim_.is_stale()) fail_as_poisoned(kName);
+    if (FunctionTrace* trace = FunctionTrace::active()) trace->expect_unchanged(*counter_, sequence_nr_);
     if (*counter_ == version_) return;
     fail(
         "checkpoint: a tensor of shape {} that the function uses was modified by an inplace operation, so running it "
@@ -42,6 +44,7 @@ class Dependency {
   int64_t version_;
   Dims sizes_;
   LeafClaim claim_;
+  uint64_t sequence_nr_ = next_sequence_nr();
 };
 
 // One call of `checkpoint`. The nodes that it made own it.
@@ -50,16 +53,23 @@ struct Frame {
     bool is_wanted = true;  // Its node may still run.
     SavedTensor recomputed = {};
   };
+  struct Input {
+    SavedTensor saved;
+    std::weak_ptr<TensorImpl> original;
+    size_t first;  // The first input that is this very tensor.
+  };
   struct Draw {
     uint64_t count;
     Generator::Position position;
   };
 
   std::function<void(variable_list)> rerun;
-  std::vector<SavedTensor> inputs;
+  std::shared_ptr<PassRunner> runner = thread_state().runner;  // It decides whether compiled functions run plainly.
+  std::vector<Input> inputs;
   std::vector<Dependency> dependencies;  // Those used before the last save.
   std::vector<Draw> draws;
   std::vector<Slot> slots;
+  uint64_t first_node = next_sequence_nr();
   bool is_complete = false;    // False while the first call is running, which may itself call backward.
   std::recursive_mutex mutex;  // Guards `slots`. A node may die while the function runs again.
 };
@@ -76,13 +86,13 @@ class Recomputation final : Packer, RandomSource {
   void run() {
     for (const Dependency& dependency : frame_.dependencies) dependency.check();
     variable_list inputs;
-    for (const SavedTensor& input : frame_.inputs) {
-      inputs.push_back(input.unpack(kName, /*with_history=*/true));
-      input.put_away();
+    for (const Frame::Input& input : frame_.inputs) {
+      inputs.push_back(input.first < inputs.size() ? inputs[input.first] : restore(input));
     }
     {
-      const ScopedValue modes(
-          thread_state(), {.runner = thread_state().runner, .packer = this, .random = this, .is_recomputing = true});
+      const ScopedValue modes(thread_state(),
+                              {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
+      const compiler::Recorder::Stretch stretch(/*is_recomputed=*/true);
       frame_.rerun(std::move(inputs));
     }
     const size_t expected = frame_.slots.size();
@@ -95,6 +105,20 @@ class Recomputation final : Packer, RandomSource {
   }
 
  private:
+  // The original if it will do, since what a compiled function saves depends on which of its tensors are the same.
+  Tensor restore(const Frame::Input& input) const {
+    Tensor tensor = input.saved.unpack(kName, /*with_history=*/true);
+    input.saved.put_away();
+    if (!tensor.defined()) return tensor;
+    const TensorImpl& saved = impl_of(tensor);
+    if (FunctionTrace* trace = FunctionTrace::active()) trace->expect_unchanged(*saved.version, frame_.first_node);
+    const std::shared_ptr<TensorImpl> original = input.original.lock();
+    const bool is_unchanged = original && original->grad_fn == saved.grad_fn &&
+                              original->array.storage() == saved.array.storage() &&
+                              original->array.layout() == saved.array.layout();
+    return is_unchanged ? Tensor(original) : tensor;
+  }
+
   std::shared_ptr<Packed> pack(const Tensor& tensor) override {
     saved_.push_back(SavedTensor::as_is(tensor.detach()));
     return nullptr;
@@ -171,7 +195,7 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
   void note_operand(const Tensor& operand) override {
     if (packer_.before() != nullptr) packer_.before()->note_operand(operand);
     const engine::TensorImpl& impl = engine::impl_of(operand);
-    const bool is_from_outside = !impl.grad_fn || impl.grad_fn->sequence_nr() < first_node_;
+    const bool is_from_outside = !impl.grad_fn || impl.grad_fn->sequence_nr() < frame_->first_node;
     if (is_from_outside && noted_.insert(impl.version.get()).second) unconfirmed_.emplace_back(operand);
   }
 
@@ -181,7 +205,6 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
   }
 
   std::shared_ptr<engine::Frame> frame_;
-  uint64_t first_node_ = engine::next_sequence_nr();
   std::unordered_set<const engine::Version*> noted_;
   std::vector<engine::Dependency> unconfirmed_;
   ScopedValue<engine::Packer*> packer_{engine::thread_state().packer, this};
@@ -192,7 +215,12 @@ detail::CheckpointScope::CheckpointScope(const variable_list& inputs, std::funct
   if (!engine::is_recording_graph()) return;
   auto frame = std::make_shared<engine::Frame>();
   frame->rerun = std::move(rerun);
-  for (const Tensor& input : inputs) frame->inputs.push_back(engine::SavedTensor::of_operand(input));
+  std::unordered_map<const engine::TensorImpl*, size_t> positions;
+  for (const Tensor& input : inputs) {
+    const std::shared_ptr<engine::TensorImpl>& impl = engine::resolved(input).impl();
+    const size_t first = positions.try_emplace(impl.get(), frame->inputs.size()).first->second;
+    frame->inputs.push_back({engine::SavedTensor::of_operand(input), impl, first});
+  }
   impl_ = std::make_unique<Impl>(std::move(frame));
 }
 

@@ -126,7 +126,7 @@ class FunctionCall {
   void record_change(const Tensor& input, uint32_t output_nr) const {
     const Tensor value = input.detach();
     set_history(value, node_, output_nr);
-    impl_of(input).grad.reset();
+    grad_of(impl_of(input), /*is_read=*/false).reset();
     inherit_history(input, value);
   }
 
@@ -155,6 +155,10 @@ detail::FunctionType::FunctionType(const std::type_info& type, Backward function
 
 variable_list detail::apply_function(const FunctionType& type, FunctionArguments arguments,
                                      const std::function<variable_list(autograd::AutogradContext*)>& forward) {
+  if (!type.is_traceable && engine::FunctionTrace::active() != nullptr) {
+    compiler::refuse_if_recording(
+        fmt::format("calls the opaque custom function {}, which does not declare is_traceable", type.label));
+  }
   return engine::FunctionCall(type, std::move(arguments)).run(forward);
 }
 

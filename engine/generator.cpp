@@ -43,7 +43,9 @@ std::unique_lock<std::mutex> lock_to_set() {
 
 }  // namespace
 
-Generator::Generator(uint64_t seed) : stream_(std::make_shared<Stream>(Stream{{seed, 0}})) {}
+Generator::Generator(uint64_t seed) : stream_(std::make_shared<Stream>(Stream{{seed, 0}})) {
+  compiler::refuse_if_recording("makes a random generator");
+}
 
 Generator Generator::clone() const {
   Generator copy;
@@ -98,7 +100,10 @@ Generator::Position Generator::reserve(uint64_t count) const {
 
 const Generator& default_generator() {
   // Never destroyed, so that threads may draw from it while the process exits.
-  static const auto* generator = new Generator;
+  static const auto* generator = [] {
+    const compiler::Recorder::Pause pause;
+    return new Generator;
+  }();
   return *generator;
 }
 

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "astern/engine/modes.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/packing.h"
@@ -70,7 +69,8 @@ void set_history(const Tensor& tensor, std::shared_ptr<NodeImpl> node, uint32_t 
   TensorImpl& impl = impl_of(tensor);
   if (impl.retains_grad) {
     impl.grad_fn->hooks().get()->remove(Phase::kRetainGrad, impl.output_nr);
-    if (node) node->hooks().get()->add({.phase = Phase::kRetainGrad, .output = output_nr, .retainer = tensor.impl()});
+    if (node)
+      node->hooks().get()->add({.phase = Phase::kRetainGrad, .output = output_nr, .retainer = resolved(tensor).impl()});
     impl.retains_grad = node != nullptr;
   }
   impl.grad_fn = std::move(node);
@@ -100,7 +100,7 @@ Tensor before_change(const Tensor& target) {
 }
 
 void check_can_record_change(std::string_view op, const Tensor& target) {
-  compiler::refuse_if_recording("records a backward graph");  // Here, since every stand-in looks like a leaf.
+  refuse_in_backward_trace("records a backward graph");  // Here, since every stand-in looks like a leaf.
   const TensorImpl& impl = impl_of(target);
   if (impl.base.defined()) {
     if (const std::string_view trouble = trouble_with(impl); !trouble.empty()) {
@@ -133,7 +133,7 @@ Tensor make_view(const Tensor& source, Layout layout, ViewKind kind) {
     kind = from.view_kind;
   }
   TensorImpl& impl = impl_of(view);
-  impl.set_base(has_base ? from.base : source);
+  impl.set_base(has_base ? from.base : resolved(source));
   impl.view_version = *impl.version;
   impl.view_kind = kind;
   return view;

@@ -48,6 +48,11 @@ HookTable::Entry HookTable::next(Phase phase, Bookmark& bookmark) {
   return nullptr;
 }
 
+std::vector<HookTable::Entry> HookTable::entries() {
+  const std::lock_guard lock(lock_);
+  return entries_;
+}
+
 std::vector<HookTable::Group>::iterator HookTable::find_group(Phase phase, uint32_t output) {
   return std::ranges::find_if(groups_, [&](const Group& g) { return g.phase == phase && g.output == output; });
 }
@@ -59,6 +64,16 @@ std::shared_ptr<HookTable> LazyHookTable::get() {
     table_.store(owner_.get(), std::memory_order_release);
   }
   return owner_;
+}
+
+std::vector<HookTable::Entry> LazyHookTable::entries() const {
+  HookTable* table = peek();
+  return table != nullptr ? table->entries() : std::vector<HookTable::Entry>();
+}
+
+void LazyHookTable::reset() {
+  table_ = nullptr;
+  owner_.reset();
 }
 
 }  // namespace astern::engine

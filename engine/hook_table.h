@@ -64,6 +64,9 @@ class HookTable {
   /// The entry of this phase that follows the bookmark, which moves to it; or null.
   Entry next(Phase phase, Bookmark& bookmark);
 
+  /// In the order in which they run.
+  std::vector<Entry> entries();
+
   bool may_have(Phase phase) const {
     return (phases_.load(std::memory_order_relaxed) >> static_cast<int>(phase) & 1) != 0;
   }
@@ -90,6 +93,10 @@ class LazyHookTable {
  public:
   HookTable* peek() const { return table_.load(std::memory_order_acquire); }
   std::shared_ptr<HookTable> get();
+  /// Those of the table, if there is one.
+  std::vector<HookTable::Entry> entries() const;
+  /// Drops the table. No other thread may be using it.
+  void reset();
 
  private:
   std::atomic<HookTable*> table_ = nullptr;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "astern/engine/modes.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "engine/anomaly.h"
 #include "engine/history.h"
@@ -30,7 +29,7 @@ std::atomic<uint64_t> nodes_made = 0;
 }  // namespace
 
 NodeImpl::NodeImpl() : Node(nodes_made.fetch_add(1, std::memory_order_relaxed)) {
-  compiler::refuse_if_recording("records a backward graph");
+  refuse_in_backward_trace("records a backward graph");
   if (autograd::AnomalyMode::is_enabled()) origin_ = origin_of_new_node();
 }
 

@@ -46,6 +46,9 @@ struct Invocation {
   const std::vector<SavedTensor>* stand_ins = nullptr;
 };
 
+/// For each result of a node that stands for a whole graph, the edges that its gradient leads to.
+using Routes = std::vector<std::vector<uint32_t>>;
+
 /// The engine's side of a node. Its edges and specs are fixed before anything points to it.
 class NodeImpl : public autograd::Node, public std::enable_shared_from_this<NodeImpl> {
  public:
@@ -69,6 +72,11 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   void finish(bool keeps_graph);
 
   void set_edges(edge_list edges);
+  /// Null for most nodes. With routes, a pass follows only those of the results that it reaches, and takes the leaves
+  /// in the order of their edges.
+  const Routes* routes() const { return routes_; }
+  /// For one with routes: throws unless it can serve a pass that reaches these results, and wants these `inputs`.
+  virtual void check_pass(ArrayRef<uint32_t> /*results*/, ArrayRef<Edge> /*inputs*/) {}
   /// The longest path from here to a leaf.
   uint64_t depth() const { return depth_; }
 
@@ -89,6 +97,9 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   NodeImpl();
   explicit NodeImpl(uint64_t sequence_nr) : Node(sequence_nr) {}
 
+  /// They must last as long as the node.
+  void set_routes(const Routes& routes) { routes_ = &routes; }
+
   size_t num_saved() const { return saved_.size(); }
   /// The saved tensor, or its stand-in, after the checks. With `with_history`, a saved result gets this node back.
   Tensor unpack(const Invocation* call, size_t index, bool with_history);
@@ -101,6 +112,7 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   std::vector<SavedTensor> saved_;
   mutable Lock saved_lock_;  // Several threads may run, and release, one node.
   LazyHookTable hooks_;
+  const Routes* routes_ = nullptr;
   uint64_t depth_ = 0;
   std::string origin_;
   NodeImpl* next_to_destroy_ = nullptr;

@@ -7,6 +7,7 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "engine/function_trace.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
@@ -85,6 +86,8 @@ const std::shared_ptr<PassRunner>& eager_runner() {
 }
 
 void run_pass(Pass& pass) {
+  if (FunctionTrace* trace = FunctionTrace::active()) return trace->run(pass);
+  if (pass.progress.totals != nullptr) return eager_runner()->run(pass);
   // Shallow nesting stays put even on a small stack, since hooks may rely on running on the calling thread.
   constexpr int kShallow = 8;
   if (passes_on_this_stack >= kShallow && stack_left() < kStackReserve) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <queue>
 #include <ranges>
 
@@ -34,10 +35,7 @@ class Reachable {
   // Leaves out the nodes that lie less than `least_depth` above their furthest leaf.
   Reachable(const edge_list& roots, uint64_t least_depth) : least_depth_(least_depth) {
     for (const Edge& root : roots) roots_.push_back(visit(root));
-    for (size_t v = 0; v < vertices_.size(); ++v) {
-      vertices_[v].first_edge = edges_.size();
-      for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(visit(edge));
-    }
+    for (size_t v = 0; v < vertices_.size() || !routes_.empty();) v < vertices_.size() ? expand(v++) : follow_route();
   }
 
   size_t size() const { return vertices_.size(); }
@@ -53,20 +51,27 @@ class Reachable {
 
   // The wanted vertices. Ties, which only accumulators have, fall as they do in LibTorch's heap.
   std::vector<int32_t> running_order() const {
-    using Ready = std::pair<uint64_t, int32_t>;
-    const auto made_earlier = [](const Ready& a, const Ready& b) { return a.first < b.first; };
-    std::priority_queue<Ready, std::vector<Ready>, decltype(made_earlier)> ready;
+    struct Ready {
+      uint64_t sequence_nr;
+      int32_t rank, vertex;
+    };
+    const auto runs_later = [](const Ready& a, const Ready& b) {
+      return a.sequence_nr != b.sequence_nr ? a.sequence_nr < b.sequence_nr : a.rank > b.rank;
+    };
+    std::priority_queue<Ready, std::vector<Ready>, decltype(runs_later)> ready;
     std::vector<int32_t> arrived(size()), order;
     order.reserve(size());
-    const auto arrive = [&](ArrayRef<int32_t> targets) {
-      for (const int32_t v : targets) {
+    const auto arrive = [&](ArrayRef<int32_t> targets, bool is_ranked) {
+      for (int32_t i = 0; i < std::ssize(targets); ++i) {
+        const int32_t v = targets[i];
         if (v == kNone || ++arrived[v] < vertices_[v].in_degree || !vertices_[v].is_wanted) continue;
-        ready.emplace(vertices_[v].node->sequence_nr(), v);
+        ready.push({vertices_[v].node->sequence_nr(), is_ranked ? i : 0, v});
       }
     };
-    for (arrive(roots_); !ready.empty(); arrive(edges(order.back()))) {
-      order.push_back(ready.top().second);
+    for (arrive(roots_, false); !ready.empty();) {
+      const int32_t v = order.emplace_back(ready.top().vertex);
       ready.pop();
+      arrive(edges(v), vertices_[v].node->routes() != nullptr);
     }
     return order;
   }
@@ -88,19 +93,45 @@ class Reachable {
     }
   }
 
+  void check_routed_nodes(const Goal& goal) const {
+    for (const auto& [v, results] : reached_) {
+      if (vertices_[v].is_wanted) vertices_[v].node->check_pass(results, goal.inputs);
+    }
+  }
+
  private:
   int32_t visit(const Edge& edge) {
     if (!edge.is_valid() || node_of(edge)->depth() < least_depth_) return kNone;
     const auto [found, is_new] = numbers_.try_emplace(node_of(edge), static_cast<int32_t>(vertices_.size()));
     if (is_new) vertices_.push_back({node_of(edge)});
     ++vertices_[found->second].in_degree;
+    if (node_of(edge)->routes() != nullptr) routes_.emplace_back(found->second, edge.input_nr);
     return found->second;
+  }
+
+  void expand(size_t v) {
+    const NodeImpl& node = *vertices_[v].node;
+    vertices_[v].first_edge = edges_.size();
+    for (const Edge& edge : node.next_edges()) edges_.push_back(node.routes() == nullptr ? visit(edge) : kNone);
+  }
+
+  void follow_route() {
+    const auto [v, result] = routes_.back();
+    routes_.pop_back();
+    reached_[v].push_back(result);
+    const NodeImpl& node = *vertices_[v].node;
+    for (const uint32_t edge : (*node.routes())[result]) {
+      int32_t& target = edges_[vertices_[v].first_edge + edge];
+      if (target == kNone) target = visit(node.next_edges()[edge]);
+    }
   }
 
   uint64_t least_depth_;
   boost::unordered_flat_map<const NodeImpl*, int32_t> numbers_;
   std::vector<Vertex> vertices_;
   std::vector<int32_t> roots_, edges_;
+  std::vector<std::pair<int32_t, uint32_t>> routes_;  // Still to be followed: a vertex, and one of its results.
+  std::map<int32_t, std::vector<uint32_t>> reached_;  // Those that have been.
 };
 
 // Nothing shallower than all the inputs can lead to one.
@@ -132,6 +163,7 @@ HookTable::Entry next_entry(const Task& task, HookTable* table, Phase phase, Boo
 Plan::Plan(edge_list roots, const Goal& goal) : roots_(std::move(roots)) {
   Reachable graph(roots_, least_depth(goal));
   if (!goal.inputs.empty()) graph.prune(goal);
+  graph.check_routed_nodes(goal);
   const std::vector<int32_t> order = graph.running_order();
 
   std::vector<int32_t> task_of(graph.size(), kNone);

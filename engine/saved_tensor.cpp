@@ -15,7 +15,7 @@ namespace {
 // node that holds it, and neither would ever be freed. A leaf is kept itself, so that backward sees `set_data`.
 Tensor keepsake(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  if (!history_of(tensor) && !impl.is_about_to_change) return tensor;
+  if (!history_of(tensor) && !impl.is_about_to_change) return resolved(tensor);
   Tensor kept = impl.is_about_to_change ? wrap(prim::map(Op::kCopy, impl.array.dtype(), {&impl.array}))
                                         : alias_of(tensor, impl.array.layout());
   set_history(kept, impl.grad_fn, impl.output_nr);

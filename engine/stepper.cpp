@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/anomaly.h"
+#include "engine/gradient_totals.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
 
@@ -18,6 +19,13 @@ void Stepper::execute(const Step& step) {
   const std::span<Tensor> slots = progress_.slots;
   const std::span<Tensor> grads = slots.subspan(task.first_slot, task.node->specs().size());
   const std::span<Tensor> results = slots.subspan(plan_.first_result_slot(), task.node->num_outputs());
+
+  if (progress_.totals != nullptr && step.phase >= Phase::kApply && step.phase != Phase::kPropagate) {
+    if (const Tensor* leaf = task.node->leaf(); leaf != nullptr && progress_.totals->takes(*leaf)) {
+      if (step.phase == Phase::kApply) progress_.totals->add(*leaf, std::move(grads[0]));
+      return;
+    }
+  }
 
   switch (step.phase) {
     case Phase::kCaptureEarly:

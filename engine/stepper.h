@@ -7,10 +7,13 @@
 
 namespace astern::engine {
 
+class GradientTotals;
+
 /// How far a pass has got: all that is needed to go on from between two steps.
 struct Progress {
   Cursor cursor;
-  variable_list slots;  // See `Plan`. A gradient that nothing has produced is undefined.
+  variable_list slots;               // See `Plan`. A gradient that nothing has produced is undefined.
+  GradientTotals* totals = nullptr;  // Where the leaves' gradients go, if not to `.grad`.
 };
 
 /// Carries out steps. This class holds what a step means; what touches the world outside the slots is virtual, so that

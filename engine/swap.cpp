@@ -38,7 +38,7 @@ void poison_graphs_of(const Tensor& tensor) {
 
 LeafClaim::LeafClaim(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  const Tensor& leaf = impl.grad_fn ? impl.base : tensor;
+  const Tensor& leaf = impl.grad_fn ? impl.base : resolved(tensor);
   if (!leaf.defined() || leaf.impl()->grad_fn || impl.is_number) return;
   leaf_ = leaf.impl();
   swaps_ = leaf.impl()->num_swaps;

@@ -28,7 +28,7 @@ Tensor& Tensor::operator=(const Scalar& value) && {
 }
 
 int64_t Tensor::dim() const { return array_of(*this, "dim").dim(); }
-int64_t Tensor::numel() const { return defined() ? impl_->array.numel() : 0; }
+int64_t Tensor::numel() const { return defined() ? array_of(*this).numel() : 0; }
 IntArrayRef Tensor::sizes() const { return array_of(*this, "sizes").sizes(); }
 IntArrayRef Tensor::strides() const { return array_of(*this, "strides").strides(); }
 int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim(array_of(*this, "size"), dim, "size")]; }

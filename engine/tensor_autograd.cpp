@@ -1,5 +1,5 @@
-// A tensor's autograd state. A trace has only stand-ins, whose state is not the real tensors', so what would read or
-// change it there is refused.
+// A tensor's autograd state. In the trace of a backward pass, a stand-in's is not the real tensor's, so what would read
+// or change it is refused. The trace of a function follows most of it.
 #include "astern/engine/tensor.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
@@ -12,23 +12,30 @@ namespace {
 
 using compiler::refuse_if_recording;
 using engine::impl_of;
+using engine::refuse_in_backward_trace;
 using engine::TensorImpl;
 
+// For what a function's trace can follow only on the tensors that it has made.
+void refuse_unless_made_in_trace(const Tensor& tensor, std::string_view action) {
+  impl_of(tensor).is_stand_in ? refuse_if_recording(action) : refuse_in_backward_trace(action);
+}
+
 const std::shared_ptr<engine::NodeImpl>& visible_history(const Tensor& tensor) {
-  refuse_if_recording("looks at a tensor's history");
+  refuse_in_backward_trace("looks at a tensor's history");
   return engine::history_of(tensor);
 }
 
 }  // namespace
 
 bool Tensor::requires_grad() const {
-  return defined() && (impl_->requires_grad || impl_->grad_fn || impl_->base.requires_grad());
+  const TensorImpl* impl = engine::resolved(*this).impl_.get();
+  return impl != nullptr && (impl->requires_grad || impl->grad_fn || impl->base.requires_grad());
 }
 
 const Tensor& Tensor::requires_grad_(bool on) const {
   TensorImpl& impl = impl_of(*this);
   if (!on && !requires_grad()) return *this;
-  refuse_if_recording("changes requires_grad");
+  refuse_in_backward_trace("changes requires_grad");
   if (!is_leaf()) {
     if (on) return *this;
     fail("requires_grad_: only a leaf can stop requiring gradients, and this came from {}. Use detach()",
@@ -44,39 +51,36 @@ const Tensor& Tensor::requires_grad_(bool on) const {
 
 bool Tensor::is_leaf() const { return visible_history(*this) == nullptr; }
 std::shared_ptr<autograd::Node> Tensor::grad_fn() const { return visible_history(*this); }
-int64_t Tensor::output_nr() const { return visible_history(*this) ? impl_->output_nr : 0; }
+int64_t Tensor::output_nr() const { return visible_history(*this) ? impl_of(*this).output_nr : 0; }
 
 const Tensor& Tensor::grad() const {
   const Tensor& grad = mutable_grad();
-  if (!grad.defined() && impl_->grad_fn && !impl_->retains_grad) {
+  if (const TensorImpl& impl = impl_of(*this); !grad.defined() && impl.grad_fn && !impl.retains_grad) {
     logging::warn(logging::Channel::kGraph,
                   fmt::format("grad: this result of {} is not a leaf, so backward leaves its grad() undefined. Call "
                               "retain_grad() on it first",
-                              impl_->grad_fn->label()));
+                              impl.grad_fn->label()));
   }
   return grad;
 }
 
-Tensor& Tensor::mutable_grad() const {
-  TensorImpl& impl = impl_of(*this);
-  if (!impl.knows_grad) refuse_if_recording("uses the grad of a tensor other than its own");
-  return impl.grad;
-}
+Tensor& Tensor::mutable_grad() const { return engine::grad_of(impl_of(*this)); }
 
 void Tensor::retain_grad() const {
   TensorImpl& impl = impl_of(*this);
   if (!requires_grad()) fail("retain_grad: the tensor does not require grad, so it will never have one");
   if (!visible_history(*this) || impl.retains_grad) return;
-  impl.grad_fn->hooks().get()->add({.phase = engine::Phase::kRetainGrad, .output = impl.output_nr, .retainer = impl_});
+  impl.grad_fn->hooks().get()->add(
+      {.phase = engine::Phase::kRetainGrad, .output = impl.output_nr, .retainer = engine::resolved(*this).impl_});
   impl.retains_grad = true;
 }
 
-bool Tensor::retains_grad() const { return visible_history(*this) && impl_->retains_grad; }
+bool Tensor::retains_grad() const { return visible_history(*this) && impl_of(*this).retains_grad; }
 
 Tensor Tensor::detach() const { return engine::alias_of(*this, engine::array_of(*this, "detach").layout()); }
 
 Tensor& Tensor::detach_() const {
-  refuse_if_recording("detaches a tensor in place");
+  refuse_unless_made_in_trace(*this, "detaches a tensor in place");
   if (is_view()) fail("detach_: a view cannot be detached in place; use detach()");
   engine::set_history(*this, nullptr, 0);
   impl_->requires_grad = false;
@@ -90,7 +94,7 @@ Tensor Tensor::data() const {
 }
 
 void Tensor::set_data(const Tensor& source) const {
-  refuse_if_recording("calls set_data");
+  refuse_unless_made_in_trace(*this, "calls set_data");
   TensorImpl& impl = impl_of(*this);
   const Array& array = engine::array_of(source, "set_data");
   if (requires_grad() && !source.is_floating_point()) {
@@ -110,7 +114,7 @@ int64_t Tensor::_version() const {
 }
 
 bool Tensor::is_view() const {
-  refuse_if_recording("asks whether a tensor is a view");
+  refuse_unless_made_in_trace(*this, "asks whether a tensor is a view");
   return impl_of(*this).base.defined();
 }
 

@@ -7,14 +7,21 @@ namespace astern::engine {
 
 TensorImpl& impl_of(const Tensor& tensor) {
   if (!tensor.defined()) fail("the tensor is undefined: it was never assigned, or is a gradient that nothing produced");
-  return *tensor.impl();
+  return *resolved(tensor).impl();
+}
+
+Tensor& grad_of(TensorImpl& impl, bool is_read) {
+  if (impl.knows_grad) return impl.grad;
+  refuse_in_backward_trace("uses the grad of a tensor other than its own");
+  if (FunctionTrace* trace = FunctionTrace::active(); trace && impl.is_stand_in) trace->expose_grad(impl, is_read);
+  return impl.grad;
 }
 
 const Array& array_of(const Tensor& tensor, std::string_view op) {
   if (!tensor.defined()) {
     fail("{}: a tensor is undefined: it was never assigned, or is a gradient that nothing produced", op);
   }
-  return tensor.impl()->array;
+  return resolved(tensor).impl()->array;
 }
 
 Tensor wrap(Array array) {

@@ -9,6 +9,7 @@
 #include "core/array.h"
 #include "core/lock.h"
 #include "engine/access.h"
+#include "engine/function_trace.h"
 #include "engine/hook_table.h"
 
 namespace astern::engine {
@@ -62,8 +63,21 @@ struct TensorImpl {
   bool knows_grad = false;          // Whether a stand-in's `grad` stands for the real one too.
 };
 
-/// Throws if the tensor is undefined.
+/// The tensor that ops work on: its stand-in while a function is traced, and otherwise itself. It may be undefined.
+/// What the engine keeps must be this handle, and only what it has kept may be read through `Tensor::impl`.
+inline const Tensor& resolved(const Tensor& tensor) {
+  FunctionTrace* trace = FunctionTrace::active();
+  if (trace == nullptr || !tensor.defined()) [[likely]]
+    return tensor;
+  const Storage& storage = *tensor.impl()->array.storage();
+  return storage.is_fake() || storage.is_number() ? tensor : trace->stand_in_for(tensor);
+}
+
+/// That of `resolved(tensor)`. Throws if the tensor is undefined.
 TensorImpl& impl_of(const Tensor& tensor);
+
+/// The tensor's `grad`, which in a trace may first have to be lifted. Unless it `is_read`, the caller only replaces it.
+Tensor& grad_of(TensorImpl& impl, bool is_read = true);
 
 /// A tensor with no history that shares `model`'s version counter, over the same storage.
 Tensor alias_of(const Tensor& model, Layout layout);

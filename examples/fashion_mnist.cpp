@@ -1,11 +1,12 @@
-// Trains a classifier on Fashion-MNIST. Look for three things: (1) the line that compiles backward, (2) a hook, and
-// (3) the cache's log.
+// Trains a classifier on Fashion-MNIST. Look for four things: (1) the line that compiles backward, (2) a hook,
+// (3) the cache's log, and (4) a compiled step.
 #include <astern/astern.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cinttypes>
 #include <cstdio>
+#include <functional>
 #include <vector>
 
 #include "terminal.h"
@@ -66,30 +67,45 @@ double percent_correct(Classifier& model, const MNIST& data) {
   return 100 * correct.to(astern::kFloat64).mean().item<double>();
 }
 
-// `Mode` is `EagerAutograd` or `CompiledAutograd`.
-template <class Mode>
-double backward_milliseconds(Classifier& model, const MNIST& data) {
-  const Mode mode;
-  model.zero_grad();
-  const Tensor loss = model.loss(data.images().slice(0, 0, kBatchSize), data.targets().slice(0, 0, kBatchSize));
-  const auto start = std::chrono::steady_clock::now();
-  loss.backward();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+template <class Guard>
+void with(const std::function<void()>& work) {
+  const Guard guard;
+  work();
 }
 
-// The two take turns, so that a change in the machine's load falls on both.
-void compare_backward_times(Classifier& model, const MNIST& data) {
+// (4) The whole step can be compiled too. The three take turns, so that a change in the machine's load falls on all.
+void compare_step_times(Classifier& model, const MNIST& data) {
   constexpr int kWarmUp = 10, kRounds = 101;
-  std::vector<double> eager, compiled;
+  const Tensor images = data.images().slice(0, 0, kBatchSize), labels = data.targets().slice(0, 0, kBatchSize);
+  astern::optim::Adam optimizer(model.parameters(), 1e-5);
+  const auto step = [&] {
+    optimizer.zero_grad();
+    model.loss(images, labels).backward();
+    optimizer.step();
+  };
+  struct Row {
+    const char* name;
+    std::function<void()> step;
+    std::vector<double> milliseconds = {};
+  } rows[] = {
+      {"eager", [&] { with<astern::EagerAutograd>(step); }},
+      {"compiled backward", [&] { with<astern::CompiledAutograd>(step); }},
+      {"compiled step", astern::compile(step)},
+  };
+
   for (int round = -kWarmUp; round < kRounds; ++round) {
-    if (round == 0) eager = compiled = {};
-    eager.push_back(backward_milliseconds<astern::EagerAutograd>(model, data));
-    compiled.push_back(backward_milliseconds<astern::CompiledAutograd>(model, data));
+    for (Row& row : rows) {
+      const auto start = std::chrono::steady_clock::now();
+      row.step();
+      const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+      if (round >= 0) row.milliseconds.push_back(time.count());
+    }
   }
-  std::ranges::sort(eager);
-  std::ranges::sort(compiled);
-  std::printf("backward: %.3f ms eager, %.3f ms compiled (medians of %d passes)\n", eager[kRounds / 2],
-              compiled[kRounds / 2], kRounds);
+  std::printf("one step (medians of %d):\n", kRounds);
+  for (Row& row : rows) {
+    std::ranges::sort(row.milliseconds);
+    std::printf("  %-18s %.3f ms\n", row.name, row.milliseconds[kRounds / 2]);
+  }
 }
 
 void run(const terminal::Settings& settings) {
@@ -110,7 +126,7 @@ void run(const terminal::Settings& settings) {
   const astern::cache::Stats stats = astern::cache::stats();
   std::printf("test accuracy: %.2f%%\n", percent_correct(model, test_data));
   std::printf("cache: %" PRId64 " hits, %" PRId64 " misses\n", stats.hits, stats.misses);
-  compare_backward_times(model, training_data);
+  compare_step_times(model, training_data);
 }
 
 }  // namespace

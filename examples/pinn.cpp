@@ -60,14 +60,15 @@ void train(int rounds) {
                                                          .max_iter(kIterationsPerRound)
                                                          .tolerance_grad(0)
                                                          .tolerance_change(0));
+  // The forward pass and all three backward passes become one program.
+  const auto closure = astern::compile([&] {
+    optimizer.zero_grad();
+    const Tensor loss = mean_square_residual(model);
+    loss.backward();
+    return loss.detach();
+  });
   for (int round = 1; round <= rounds; ++round) {
-    optimizer.step([&] {
-      optimizer.zero_grad();
-      Tensor loss = mean_square_residual(model);
-      const astern::CompiledAutograd compiled;  // Only here: a pass with `create_graph` always runs eagerly.
-      loss.backward();
-      return loss;
-    });
+    optimizer.step(closure);
     std::printf("round %2d: residual %.2e, largest error %.2e\n", round, mean_square_residual(model).item<double>(),
                 largest_error(model));
   }

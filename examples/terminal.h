@@ -1,4 +1,4 @@
-// The command line and the progress bar of the examples on Fashion-MNIST. Nothing here is about astern.
+// The examples' command line and progress bar. Nothing here is about astern.
 #pragma once
 
 #include <unistd.h>

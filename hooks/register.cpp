@@ -35,9 +35,10 @@ Place place_of(const Tensor& tensor) {
 Place place_of(autograd::Node& node) { return {static_cast<engine::NodeImpl&>(node).hooks()}; }
 
 HookHandle attach(Place place, HookKind kind, std::shared_ptr<Hook> hook, std::string name) {
-  compiler::refuse_if_recording("registers a hook");
+  engine::refuse_in_backward_trace("registers a hook");
   if (!hook) fail("register_hook: the hook is null or empty");
   const bool is_ordinary = dynamic_cast<const detail::OrdinaryHook*>(hook.get()) != nullptr;
+  if (is_ordinary) compiler::refuse_if_recording("registers an ordinary hook; use traced(), or register it outside");
   const std::shared_ptr<engine::HookTable> table = place.table.get();
   const engine::HookTable::Entry entry = table->add({.phase = phase_of(kind),
                                                      .output = place.output,
@@ -55,7 +56,7 @@ void check_requires_grad(std::string_view op, const Tensor& tensor) {
 }  // namespace
 
 HookHandle Tensor::register_hook(HookFor<HookKind::kTensor> hook, std::string name) const {
-  compiler::refuse_if_recording("registers a hook");
+  engine::refuse_in_backward_trace("registers a hook");
   check_requires_grad("register_hook", *this);
   return attach(place_of(*this), HookKind::kTensor, std::move(hook).take(), std::move(name));
 }

@@ -7,6 +7,7 @@
 #include "astern/engine/node.h"
 #include "astern/hooks/hooks.h"
 #include "astern/nn/module.h"
+#include "compiler/recorder.h"
 #include "core/check.h"
 
 namespace astern::nn::detail {
@@ -46,6 +47,7 @@ std::shared_ptr<BackwardHooks> BackwardHooks::of(const std::shared_ptr<ModuleHoo
   ModuleHookTable::Ids pre_hooks = table->list(ModuleHookKind::kBackwardPre);
   ModuleHookTable::Ids hooks = table->list(ModuleHookKind::kBackward);
   if (!GradMode::is_enabled() || (pre_hooks.empty() && hooks.empty())) return nullptr;
+  compiler::refuse_if_recording("runs a module that has a backward hook");
   auto made = std::make_shared<BackwardHooks>();
   made->table_ = table;
   made->pre_hooks_ = std::move(pre_hooks);

@@ -27,6 +27,7 @@ uint64_t ModuleHookTable::add(ModuleHookKind kind, ModuleHook hook, bool prepend
   const std::lock_guard guard(lock_);
   entries_.insert(prepend ? entries_.begin() : entries_.end(),
                   std::make_shared<const Entry>(Entry{++last_id_, kind, std::move(hook)}));
+  note_change();
   return last_id_;
 }
 
@@ -34,12 +35,10 @@ void ModuleHookTable::remove(uint64_t id) {
   const std::shared_ptr<const Entry> entry = find(id);  // Outlives the lock, since its destructor is the user's code.
   const std::lock_guard guard(lock_);
   std::erase(entries_, entry);
+  note_change();
 }
 
-bool ModuleHookTable::is_empty() const {
-  const std::lock_guard guard(lock_);
-  return entries_.empty();
-}
+void ModuleHookTable::note_change() { owner_.hook_state_.set(entries_.empty() ? 0 : ++num_changes_); }
 
 ModuleHookTable::Ids ModuleHookTable::list(ModuleHookKind kind) const {
   const std::lock_guard guard(lock_);

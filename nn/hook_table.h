@@ -18,7 +18,6 @@ class ModuleHookTable {
 
   uint64_t add(ModuleHookKind kind, ModuleHook hook, bool prepend);
   void remove(uint64_t id);
-  bool is_empty() const;
   Ids list(ModuleHookKind kind) const;
 
   /// Runs those of `ids` that have not been removed, each on what the one before it returned. They may replace
@@ -35,11 +34,13 @@ class ModuleHookTable {
   };
 
   std::shared_ptr<const Entry> find(uint64_t id) const;
+  void note_change();
 
   Module& owner_;
   mutable Lock lock_;
   std::vector<std::shared_ptr<const Entry>> entries_;
   uint64_t last_id_ = 0;
+  int64_t num_changes_ = 0;
 };
 
 }  // namespace astern::nn::detail

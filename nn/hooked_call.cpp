@@ -21,8 +21,6 @@ void write(const TensorSlots& slots, const variable_list& tensors) {
 
 }  // namespace
 
-bool HookedCall::has_hooks(const ModuleHookMethods& module) { return !module.hook_table_->is_empty(); }
-
 bool HookedCall::is_under_way(const ModuleHookMethods& module) {
   const HookedCall* call = innermost;
   while (call != nullptr && &call->module_ != &module) call = call->outer_;

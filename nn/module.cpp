@@ -53,31 +53,31 @@ const std::string& Module::name() const { return name_ ? *name_ : class_name(typ
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);
   if (tensor.defined() && !parameters_.contains(name)) tensor.set_requires_grad(requires_grad);
-  return parameters_.insert(std::move(name), std::move(tensor));
+  return changing(parameters_).insert(std::move(name), std::move(tensor));
 }
 
 Tensor& Module::register_buffer(std::string name, Tensor tensor) {
   check_name("register_buffer", name);
-  return buffers_.insert(std::move(name), std::move(tensor));
+  return changing(buffers_).insert(std::move(name), std::move(tensor));
 }
 
 void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   check_name("register_module", name);
   check_child("register_module", *this, name, child.get());
-  children_.insert(std::move(name), std::move(child));
+  changing(children_).insert(std::move(name), std::move(child));
 }
 
 void Module::replace_child(const std::string& name, std::shared_ptr<Module> child) {
   check_child("replace_module", *this, name, child.get());
-  children_[name] = std::move(child);
+  changing(children_)[name] = std::move(child);
 }
 
-void Module::unregister_module(const std::string& name) { children_.erase(name); }
+void Module::unregister_module(const std::string& name) { changing(children_).erase(name); }
 
 Module::Tensors Module::gather(Tensors Module::* kind, bool recurse) const {
   Tensors found((this->*kind).key_description());
   const auto add = [&](const std::string& path, const Module& module) {
-    for (const auto& item : module.*kind) {
+    for (const auto& item : module.current(module.*kind)) {
       if (item->defined()) found.insert(join(path, item.key()), *item);
     }
   };
@@ -89,8 +89,8 @@ std::vector<Tensor> Module::parameters(bool recurse) const { return named_parame
 Module::Tensors Module::named_parameters(bool recurse) const { return gather(&Module::parameters_, recurse); }
 std::vector<Tensor> Module::buffers(bool recurse) const { return named_buffers(recurse).values(); }
 Module::Tensors Module::named_buffers(bool recurse) const { return gather(&Module::buffers_, recurse); }
-std::vector<std::shared_ptr<Module>> Module::children() const { return children_.values(); }
-OrderedDict<std::string, std::shared_ptr<Module>> Module::named_children() const { return children_; }
+std::vector<std::shared_ptr<Module>> Module::children() const { return current(children_).values(); }
+OrderedDict<std::string, std::shared_ptr<Module>> Module::named_children() const { return current(children_); }
 
 std::vector<std::shared_ptr<Module>> Module::modules(bool include_self) const {
   return named_modules("", include_self).values();
@@ -111,7 +111,7 @@ std::shared_ptr<Module> Module::shared_self() const {
 
 void Module::visit_descendants(const NamedModulePointerApplyFunction& function, const std::string& path) const {
   // Over a copy, since the function may add or remove children.
-  for (const auto& [key, child] : children_.pairs()) {
+  for (const auto& [key, child] : current(children_).pairs()) {
     const std::string child_path = join(path, key);
     function(child_path, child);
     child->visit_descendants(function, child_path);
@@ -147,12 +147,12 @@ void Module::apply(const NamedModulePointerApplyFunction& function, const std::s
 // These pass through each child's own virtual function, which it may override.
 
 void Module::train(bool on) {
-  for (const auto& child : children_) (*child)->train(on);
-  is_training_ = on;
+  for (const auto& child : current(children_)) (*child)->train(on);
+  is_training_.set(on);
 }
 
 void Module::zero_grad(bool set_to_none) {
-  for (const auto& child : children_) (*child)->zero_grad(set_to_none);
+  for (const auto& child : current(children_)) (*child)->zero_grad(set_to_none);
   for (const auto& parameter : parameters_) {
     if (parameter->defined()) zero_grad_of(*parameter, set_to_none);
   }

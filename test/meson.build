@@ -38,6 +38,7 @@ endforeach
 
 test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], timeout: 600)
 test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet], timeout: 300)
+test('gpt', find_program('examples/gpt'), args: gpt, timeout: 300)
 test('optimizer_in_backward', find_program('examples/optimizer_in_backward'), args: optimizer_in_backward, timeout: 300)
 test('pinn', find_program('examples/pinn'), args: pinn, timeout: 300)
 test('environment', find_program('environment/check'),

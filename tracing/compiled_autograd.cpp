@@ -16,8 +16,6 @@ namespace astern {
 namespace tracing {
 namespace {
 
-thread_local std::shared_ptr<const Program> latest_program;
-
 const char* why_not_compilable(const engine::Pass& pass) {
   if (pass.creates_graph) return "create_graph is on, and a program records no graph";
   if (autograd::AnomalyMode::is_enabled()) return "anomaly mode is on, and checks each node on its own";
@@ -46,9 +44,9 @@ class CompiledRunner final : public engine::PassRunner {
       report_hit(options_, pass.plan, *program);
     }
 
-    latest_program = program->program;
+    report_program(program->program);
     execute(*program, is_miss, pass, walk, options_);
-    latest_program = program->program;  // A hook may have run a pass of its own.
+    report_program(program->program);  // A hook may have run a pass of its own.
   }
 
  private:
@@ -86,7 +84,5 @@ CompiledAutograd::~CompiledAutograd() { engine::thread_state().runner = std::mov
 EagerAutograd::EagerAutograd() : before_(std::exchange(engine::thread_state().runner, engine::eager_runner())) {}
 
 EagerAutograd::~EagerAutograd() { engine::thread_state().runner = std::move(before_); }
-
-std::shared_ptr<const Program> last_program() { return tracing::latest_program; }
 
 }  // namespace astern

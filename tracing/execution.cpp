@@ -3,45 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "astern/engine/modes.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
+#include "tracing/grad_locks.h"
 #include "tracing/report.h"
+#include "tracing/settings.h"
 #include "tracing/verify.h"
 
 namespace astern::tracing {
 namespace {
 
 using engine::Step;
-
-// Keeps other threads from the `.grad`s that a dataflow reads and writes itself.
-class GradLocks {
- public:
-  explicit GradLocks(ArrayRef<Walk::Leaf> leaves) : leaves_(leaves) {
-    for (const Walk::Leaf& leaf : leaves_) leaf.impl->grad_lock.lock();
-  }
-  GradLocks(const GradLocks&) = delete;
-  GradLocks& operator=(const GradLocks&) = delete;
-  ~GradLocks() { unlock(); }
-
-  void unlock() {
-    for (const Walk::Leaf& leaf : std::exchange(leaves_, {})) leaf.impl->grad_lock.unlock();
-  }
-
- private:
-  ArrayRef<Walk::Leaf> leaves_;
-};
-
-// What the user can switch, and the program was traced under.
-struct Modes {
-  bool operator==(const Modes&) const = default;
-
-  Dtype default_dtype = get_default_dtype();
-  bool grad = GradMode::is_enabled();
-  bool inference = InferenceMode::is_enabled();
-  bool anomaly = autograd::AnomalyMode::is_enabled();
-};
 
 Tensor take(variable_list& results, const Effect& effect) {
   if (effect.result < 0) return {};
@@ -138,7 +111,9 @@ class Execution {
   bool try_to_run(const Variant& variant) {
     const Recording& recording = variant.recording;
     LiftedList& lifted = walk_.lifted();
-    GradLocks locks(walk_.leaves());
+    std::vector<engine::TensorImpl*> owners(walk_.leaves().size());
+    std::ranges::transform(walk_.leaves(), owners.begin(), &Walk::Leaf::impl);
+    GradLocks locks(std::move(owners));
     const auto is_stale = [&](const Walk::Leaf& leaf) {
       return leaf.impl->grad.impl() != lifted[leaf.lifted + 1].tensor.impl();
     };

@@ -14,6 +14,8 @@ namespace {
 
 using logging::Channel;
 
+thread_local std::shared_ptr<const Program> latest_program;
+
 std::string title(std::string_view event, int64_t number, const CompileOptions& options) {
   return fmt::format("{} #{}{}{}", event, number, options.name.empty() ? "" : " of ", options.name);
 }
@@ -51,6 +53,14 @@ void report_hit(const CompileOptions& options, const engine::Plan& plan, const B
                             counted(program.program->num_kernels(), "kernel"), counted(program.num_hooks, "hook")));
 }
 
+void report_hit(const CompileOptions& options, const Program& function) {
+  const int64_t number = ++cache::counters().hits;
+  if (!logging::enabled(Channel::kCache)) return;
+  logging::info(Channel::kCache,
+                fmt::format("{} ({}, {})", title("hit", number, options), counted(function.num_kernels(), "kernel"),
+                            counted(function.num_hook_calls(), "hook call")));
+}
+
 void report_miss(const CompileOptions& options, std::string_view reason, const CompileCost& cost) {
   std::string line = fmt::format("{}: {}; {}", title("miss", ++cache::counters().misses, options), reason, cost.text());
   logging::info(Channel::kCache, line);
@@ -63,8 +73,14 @@ void report_variant(const CompileOptions& options, size_t segment, std::string_v
                             reason, cost.text()));
 }
 
-void report_fallback(const CompileOptions& options, const std::string& reason) {
-  if (options.strict) fail("compiled backward is strict, and cannot fall back to eager: {}", reason);
+void report_backward(const CompileOptions& options, std::string_view reason, const CompileCost& cost) {
+  logging::info(Channel::kCache,
+                fmt::format("new backward of {}: {}; {}", options.name.empty() ? "a compiled function" : options.name,
+                            reason, cost.text()));
+}
+
+void report_fallback(const CompileOptions& options, const std::string& reason, std::string_view subject) {
+  if (options.strict) fail("{} is strict, and cannot fall back to eager: {}", subject, reason);
   const int64_t number = ++cache::counters().fallbacks;
   const auto line = [&] { return fmt::format("{}: running eagerly: {}", title("fall-back", number, options), reason); };
   if (is_news(reason, number)) {
@@ -73,6 +89,8 @@ void report_fallback(const CompileOptions& options, const std::string& reason) {
     logging::info(Channel::kCache, line());
   }
 }
+
+void report_program(std::shared_ptr<const Program> program) { latest_program = std::move(program); }
 
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
   std::set<std::pair<std::type_index, std::string_view>> told;  // One lambda may be on every parameter.
@@ -99,3 +117,5 @@ void report_inlined(const Walk& walk, size_t num_steps) {
 void report_lifted(std::string_view call) { logging::info(Channel::kHooks, fmt::format("lifted {}", call)); }
 
 }  // namespace astern::tracing
+
+std::shared_ptr<const astern::Program> astern::last_program() { return tracing::latest_program; }

@@ -1,4 +1,4 @@
-// What compiled backward tells its user: the counts of `cache::stats()`, and the log.
+// What compiled code tells its user: the counts of `cache::stats()`, the log, and `last_program()`.
 #pragma once
 
 #include <chrono>
@@ -23,11 +23,17 @@ class CompileCost {
 };
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program);
+void report_hit(const CompileOptions& options, const Program& function);
 void report_miss(const CompileOptions& options, std::string_view reason, const CompileCost& cost);
 void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, const CompileCost& cost);
+/// A compiled function's backward has been specialised.
+void report_backward(const CompileOptions& options, std::string_view reason, const CompileCost& cost);
 
 /// Throws instead if the options are strict. Each reason is a warning the first time.
-void report_fallback(const CompileOptions& options, const std::string& reason);
+void report_fallback(const CompileOptions& options, const std::string& reason,
+                     std::string_view subject = "compiled backward");
+
+void report_program(std::shared_ptr<const Program> program);
 
 /// Warns of the code that was meant to be traced and could not be, and marks such hooks so that no later program
 /// is planned with them inlined.

@@ -1,9 +1,21 @@
 #pragma once
 
+#include "astern/core/dtype.h"
+#include "astern/engine/modes.h"
 #include "astern/tracing/compiled_autograd.h"
 #include "cache/signature.h"
 
 namespace astern::tracing {
+
+/// What the user can switch, as it is now.
+struct Modes {
+  bool operator==(const Modes&) const = default;
+
+  Dtype default_dtype = get_default_dtype();
+  bool grad = GradMode::is_enabled();
+  bool inference = InferenceMode::is_enabled();
+  bool anomaly = autograd::AnomalyMode::is_enabled();
+};
 
 /// The options with their defaults, and the environment's, filled in.
 CompileOptions completed(CompileOptions options);

@@ -12,11 +12,11 @@ using engine::array_of;
 using engine::impl_of;
 using Source = Boundary::Result::Source;
 
+}  // namespace
+
 bool lies_within(const Layout& part, const Layout& whole) {
   return part.numel() == 0 || (part.offset >= whole.offset && part.offset + part.span() <= whole.offset + whole.span());
 }
-
-}  // namespace
 
 StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
     : recorder_(recorder), lifted_(lifted), fakes_(lifted.size()), first_versions_(lifted.size()) {

@@ -10,6 +10,9 @@
 
 namespace astern::tracing {
 
+/// Whether no element of `part` comes before the first of `whole`, or after its last.
+bool lies_within(const Layout& part, const Layout& whole);
+
 /// Fake tensors in place of lifted ones, with their layouts, and sharing what they share. It also notes which fakes
 /// outlive the trace, and so builds the trace's `Boundary`.
 class StandIns {

@@ -5,6 +5,8 @@
 #include "astern/engine/tensor.h"
 #include "compiler/disturbance.h"
 #include "core/check.h"
+#include "core/function_ref.h"
+#include "engine/access.h"
 
 namespace astern::tracing {
 namespace {
@@ -19,11 +21,12 @@ std::optional<std::string> difference(const Recording& was, const Recording& now
   return std::nullopt;
 }
 
+// Gives the outputs that are worth comparing.
+using Reader = FunctionRef<variable_list(const Storages& outputs)>;
+
 // Every tensor that a run makes or changes; nothing if it faults.
-std::optional<variable_list> run_on_copies(const compiler::Executable& executable, const Recording& recording,
-                                           const LiftedList& lifted) {
-  const compiler::Dataflow& dataflow = *recording.dataflow;
-  std::vector<compiler::Input> inputs = recording.boundary.bind(lifted);
+std::optional<variable_list> run_on_copies(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
+                                           std::vector<compiler::Input> inputs, Reader read) {
   variable_list tensors;
   for (const compiler::WriteBack& write_back : dataflow.write_backs) {
     const compiler::Node& node = dataflow.nodes[dataflow.inputs[write_back.input]];
@@ -36,11 +39,16 @@ std::optional<variable_list> run_on_copies(const compiler::Executable& executabl
   } catch (const Error&) {
     return std::nullopt;
   }
-  const variable_list results = recording.boundary.gather(lifted, outputs);
-  for (const Effect& effect : recording.effects) {
-    if (effect.result >= 0) tensors.push_back(results[effect.result].detach());
-  }
+  for (const Tensor& output : read(outputs)) tensors.push_back(output);
   return tensors;
+}
+
+// False if it began as uninitialised memory, and too little has been written since.
+bool may_be_filled(const compiler::Dataflow& dataflow, compiler::Value value) {
+  int64_t written = 0;
+  const compiler::Node* node = &dataflow.nodes[value];
+  for (; node->has_base(); node = &dataflow.nodes[node->base]) written += compiler::num_points(node->extents);
+  return node->kind != compiler::Kind::kEmpty || written >= node->size;
 }
 
 double largest(const Tensor& tensor) { return tensor.nan_to_num(0, 0, 0).abs().max().item<double>(); }
@@ -52,6 +60,26 @@ bool agree(const Tensor& actual, const Tensor& expected, const Tensor& disturbed
   const double tolerance = expected.dtype() == kFloat32 ? 1e-4 : 1e-10;
   const double noise = disturbed.defined() ? largest(disturbed - expected) : 0;
   return allclose(actual, expected, tolerance, tolerance * largest(expected) + noise, /*equal_nan=*/true);
+}
+
+void verify_run(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
+                const std::vector<compiler::Input>& inputs, Reader read) {
+  const auto actual = run_on_copies(executable, dataflow, inputs, read);
+  const auto expected = run_on_copies(*compiler::compile_unoptimised(dataflow), dataflow, inputs, read);
+  if (actual.has_value() != expected.has_value()) {
+    fail("verify: the {} throws, and the other does not", actual ? "unoptimised graph" : "compiled program");
+  }
+  std::optional<variable_list> disturbed;  // Seldom needed.
+  for (size_t i = 0; actual && i < actual->size(); ++i) {
+    if (agree((*actual)[i], (*expected)[i], {})) continue;
+    if (!disturbed) {
+      disturbed = run_on_copies(*compiler::compile_unoptimised(compiler::disturbed(dataflow)), dataflow, inputs, read);
+    }
+    if (!disturbed || !agree((*actual)[i], (*expected)[i], (*disturbed)[i])) {
+      fail("verify: the compiled program and the unoptimised graph disagree on result {}, of shape {}", i,
+           (*actual)[i].sizes());
+    }
+  }
 }
 
 }  // namespace
@@ -68,23 +96,27 @@ void verify_trace(const Recording& cached, const Recording& fresh) {
 void verify_results(const Variant& variant, const LiftedList& lifted) {
   if (variant.executable == nullptr) return;
   const Recording& recording = variant.recording;
-  const auto actual = run_on_copies(*variant.executable, recording, lifted);
-  const auto expected = run_on_copies(*compiler::compile_unoptimised(*recording.dataflow), recording, lifted);
-  if (actual.has_value() != expected.has_value()) {
-    fail("verify: the {} throws, and the other does not", actual ? "unoptimised graph" : "compiled program");
-  }
-  std::optional<variable_list> disturbed;  // Seldom needed.
-  for (size_t i = 0; actual && i < actual->size(); ++i) {
-    if (agree((*actual)[i], (*expected)[i], {})) continue;
-    if (!disturbed) {
-      const auto executable = compiler::compile_unoptimised(compiler::disturbed(*recording.dataflow));
-      disturbed = run_on_copies(*executable, recording, lifted);
+  verify_run(*variant.executable, *recording.dataflow, recording.boundary.bind(lifted), [&](const Storages& outputs) {
+    const variable_list results = recording.boundary.gather(lifted, outputs);
+    variable_list used;
+    for (const Effect& effect : recording.effects) {
+      if (effect.result >= 0) used.push_back(results[effect.result].detach());
     }
-    if (!disturbed || !agree((*actual)[i], (*expected)[i], (*disturbed)[i])) {
-      fail("verify: the compiled program and the unoptimised graph disagree on result {}, of shape {}", i,
-           (*actual)[i].sizes());
+    return used;
+  });
+}
+
+void verify_results(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
+                    const std::vector<compiler::Input>& inputs) {
+  verify_run(executable, dataflow, inputs, [&](const Storages& outputs) {
+    variable_list whole;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const compiler::Node& node = dataflow.nodes[dataflow.outputs[i]];
+      if (!may_be_filled(dataflow, dataflow.outputs[i])) continue;
+      whole.push_back(engine::wrap(Array(outputs[i], node.dtype, Layout::contiguous(node.size))));
     }
-  }
+    return whole;
+  });
 }
 
 }  // namespace astern::tracing

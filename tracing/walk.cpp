@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
-#include <typeinfo>
 
 #include "core/check.h"
-#include "core/type_name.h"
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
 #include "tracing/tensor_fields.h"
@@ -29,19 +27,8 @@ std::string describe_node(IntArrayRef values) {
   return fmt::format("{} ({})", values[0], std::bit_cast<const char*>(values[1]));
 }
 
-std::string describe_hook(IntArrayRef values) {
-  const auto* type = std::bit_cast<const std::type_info*>(values[2]);
-  return fmt::format("({}{}, {})", name_of(static_cast<Phase>(values[0])),
-                     values[1] == 0 ? "" : fmt::format(" on output {}", values[1]),
-                     type != nullptr ? type_name(*type) : "ordinary");
-}
-
 std::string describe_spec(IntArrayRef values) {
   return fmt::format("{} {}", static_cast<Dtype>(values[0]), values.slice(1));
-}
-
-std::string describe_number(IntArrayRef values) {
-  return values[0] != 0 ? to_text(Scalar(std::bit_cast<double>(values[1]))) : to_text(Scalar(values[1]));
 }
 
 constexpr Field kNode{"node", describe_node, /*is_heading=*/true};
@@ -57,12 +44,8 @@ constexpr Field kRetain{"retain_grad of output"};
 constexpr Field kLeaf{"leaf", describe_tensor};
 constexpr Field kKeepsGradient{"gradient kept for a post-hook"};
 constexpr Field kLeafGrad{"leaf's grad()", describe_tensor};
-constexpr Field kHook{"hook", describe_hook};
 constexpr Field kHookedGradient{"gradient given to a hook", describe_spec};
 constexpr Field kHookInput{"hook's tensor", describe_tensor};
-constexpr Field kHookText{"hook's key", [](IntArrayRef values) { return '"' + cache::unpack(values) + '"'; }};
-constexpr Field kHookList{"hook's key"};
-constexpr Field kHookNumber{"hook's key", describe_number};
 constexpr Field kWhole{"the pass", nullptr, /*is_heading=*/true};
 constexpr Field kExtent{"extent"};
 constexpr Field kIsolated{"a grad() that is shared or does not fit, at step"};
@@ -176,8 +159,7 @@ void Walk::visit_hook(const Task& task, Visit& visit) {
   const engine::HookEntry& entry = *visit.step.entry;
   const Hook& hook = *entry.hook;
   visit.is_opaque = entry.is_ordinary;
-  signature_.add(kHook,
-                 {static_cast<int64_t>(entry.phase), entry.output, entry.is_ordinary ? 0 : word_of(&typeid(hook))});
+  add_hook(signature_, entry, entry.is_ordinary);
   if (entry.is_ordinary) return;
 
   has_user_code_ = true;
@@ -277,15 +259,6 @@ engine::SavedTensor Walk::unpacked(const engine::SavedTensor& saved) {
   visit.is_opaque |= unpackers_.try_emplace(saved.packed()->source(), visit.step.task).first->second == visit.step.task;
   has_outlines_ = true;
   return saved.outline();
-}
-
-void Walk::add(std::string_view text) { signature_.add(kHookText, cache::pack(text)); }
-
-void Walk::add(IntArrayRef list) { signature_.add(kHookList, list); }
-
-void Walk::add_number(const Scalar& value) {
-  const bool is_real = value.isFloatingPoint();
-  signature_.add(kHookNumber, {is_real, is_real ? std::bit_cast<int64_t>(value.toDouble()) : value.toLong()});
 }
 
 void Walk::input(const Tensor& tensor) { lift_visible(kHookInput, tensor, true); }

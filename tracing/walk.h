@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "engine/stepper.h"
+#include "tracing/hook_fields.h"
 #include "tracing/lifted.h"
 
 namespace astern::tracing {
 
 /// Looks ahead over some steps of a pass, without running them, and gathers all that a replay of them can depend on:
 /// their signature, and the tensors that they read. This is the whole cost of finding a program on a hit.
-class Walk final : engine::NodeKey, HookKey {
+class Walk final : engine::NodeKey, SignedHookKey {
  public:
   struct Visit {
     engine::Step step;
@@ -42,7 +43,6 @@ class Walk final : engine::NodeKey, HookKey {
   const cache::Signature& key() const { return signature_; }
   ArrayRef<Visit> visits() const { return visits_; }
   ArrayRef<Slot> slots() const { return slots_; }
-  /// In the order of their addresses, which is the order in which to lock them.
   ArrayRef<Leaf> leaves() const { return leaves_; }
   LiftedList& lifted() { return lifted_; }
   const LiftedList& lifted() const { return lifted_; }
@@ -66,14 +66,10 @@ class Walk final : engine::NodeKey, HookKey {
 
   cache::Signature& signature() override { return signature_; }
   void lift(const engine::SavedTensor& saved, bool writable) override;
-  void add(std::string_view text) override;
-  void add(IntArrayRef list) override;
-  void add_number(const Scalar& value) override;
   void input(const Tensor& tensor) override;
 
   const engine::Plan& plan_;
   const cache::Signature& settings_;
-  cache::Signature signature_;
   std::vector<Visit> visits_;
   std::vector<Slot> slots_;
   std::vector<bool> is_slot_used_;

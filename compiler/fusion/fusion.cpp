@@ -46,6 +46,12 @@ class Fuser {
     }
     for (Value value = 0; value < dataflow_.size(); ++value) join_producers(value);
     join_siblings();
+    // Last, or the start of a derivative, which needs only forward values, would go to the forward kernel and be
+    // stored.
+    crosses_stretches_ = true;
+    for (Value value = 0; value < dataflow_.size(); ++value) {
+      if (node(value).stretch > 0 && !node(value).is_recomputed) join_producers(value);
+    }
 
     std::vector<Group> groups;
     for (const Value leader : order_.leaders()) {
@@ -111,6 +117,8 @@ class Fuser {
   }
 
   void try_to_merge(Walk a, Walk b, int64_t size) {
+    if ((node(a.value).stretch != node(b.value).stretch) != crosses_stretches_) return;
+    if (crosses_stretches_ && !node(a.value).is_recomputed && has_recomputed(group_of(b))) return;
     if (group_of(a).members.size() < group_of(b).members.size()) std::swap(a, b);
     Group& host = group_of(a);
     Group& guest = group_of(b);
@@ -129,6 +137,10 @@ class Fuser {
     guest = {};
   }
 
+  bool has_recomputed(const Group& group) const {
+    return std::ranges::any_of(group.members, [&](const Member& member) { return node(member.value).is_recomputed; });
+  }
+
   Group& group_of(const Walk& walk) { return groups_[order_.leader_of(walk.value)]; }
 
   Dims over_domain(const Walk& walk) {
@@ -140,6 +152,7 @@ class Fuser {
   GroupOrder order_;
   MergeRules rules_;
   std::vector<Group> groups_;  // By leader.
+  bool crosses_stretches_ = false;
 };
 
 }  // namespace

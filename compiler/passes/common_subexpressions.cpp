@@ -12,7 +12,7 @@ size_t hash_of(const Node& node) {
   const auto mix = [&](IntArrayRef words) {
     for (const int64_t word : words) hash = (hash ^ (hash >> 29) ^ word) * 0x9e3779b97f4a7c15;
   };
-  mix({static_cast<int64_t>(node.kind), static_cast<int64_t>(node.op), node.base, node.place.offset});
+  mix({static_cast<int64_t>(node.kind), static_cast<int64_t>(node.op), node.base, node.place.offset, node.stretch});
   mix(node.extents);
   for (const Operand& operand : node.operands) {
     mix({operand.value, operand.region.offset});

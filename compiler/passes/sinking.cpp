@@ -102,6 +102,8 @@ class Sinker {
     for (Operand& source : copy.operands) source.region = map->compose(source.region);
     copy.extents = map->extents;
     copy.size = num_points(copy.extents);
+    copy.stretch = reader.stretch;
+    copy.is_recomputed = reader.is_recomputed;
     operand = {dataflow_.size(), copy.result()};
     originals_.push_back(value);
     note_reads_of(dataflow_.add(std::move(copy)));

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "compiler/prim.h"
+#include "compiler/recorder.h"
 #include "core/dispatch.h"
 #include "engine/ops/creation.h"
 #include "engine/ops/promotion.h"
@@ -41,6 +42,7 @@ Layout strided_layout(std::string_view op, IntArrayRef sizes, IntArrayRef stride
 }
 
 Tensor borrow(void* data, Layout layout, Deleter deleter, const TensorOptions& options) {
+  compiler::refuse_if_recording("calls from_blob; make that tensor outside");
   const Dtype dtype = dtype_from("from_blob", options);
   const size_t element_size = elementSize(dtype);
   if (layout.numel() > 0) {

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/dispatch.h"
+#include "engine/function_trace.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/picking.h"
 #include "engine/random_source.h"
@@ -44,9 +45,11 @@ Array sample(const Draw& draw, int64_t arrays, Body /*body*/, const Added&... ne
   const int64_t count = arrays * checked_numel(draw.sizes, draw.op);
   const Generator::Position start =
       reserve_from(thread_state().random, draw.generator ? *draw.generator : default_generator(), count);
+  FunctionTrace* trace = FunctionTrace::active();
+  const auto [seed, offset] = trace ? trace->numbers_of(start) : std::pair(number(start.seed), number(start.offset));
   return fused_value([](IntArrayRef sizes, const Tensor& seed, const Tensor& offset, Dtype dtype,
                         const auto&... args) { return Body()(Words{sizes, seed, offset}, dtype, args...).to(dtype); },
-                     draw.sizes, Scalar(start.seed), Scalar(start.offset), draw.dtype, needs...);
+                     draw.sizes, seed, offset, draw.dtype, needs...);
 }
 
 void check_real(const Draw& draw) {

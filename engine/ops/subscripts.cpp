@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "astern/engine/ops/tensor_index.h"
+#include "compiler/recorder.h"
 #include "engine/in_place.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/shapes.h"
@@ -222,6 +223,7 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
 
 Tensor nonzero(const Tensor& x) {
   const IntArrayRef sizes = array_of(x, "nonzero").sizes();
+  compiler::refuse_if_recording("makes a tensor whose shape depends on data, as nonzero and boolean masks do");
   const Tensor flags = x.to(kBool).contiguous();
   const ArrayRef<bool> is_set(static_cast<const bool*>(prim::host_data(array_of(flags))), flags.numel());
   const int64_t count = std::ranges::count(is_set, true);

@@ -38,4 +38,6 @@
 #include "astern/hooks/hooks.h"
 #include "astern/hooks/traced.h"
 #include "astern/nn/nn.h"
+#include "astern/tracing/compile.h"
 #include "astern/tracing/compiled_autograd.h"
+#include "astern/tracing/gradient_accumulation.h"

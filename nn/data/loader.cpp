@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "astern/nn/data/loader_base.h"
+#include "compiler/recorder.h"
 #include "core/check.h"
 #include "nn/data/workers.h"
 
@@ -18,6 +19,8 @@ std::string describe(const std::exception_ptr& error) {
     return "something that is not a std::exception";
   }
 }
+
+void refuse_if_traced() { compiler::refuse_if_recording("takes a batch from a data loader; pass it as an argument"); }
 
 }  // namespace
 
@@ -50,6 +53,7 @@ void Loader::join() {
 }
 
 size_t Loader::start_pass() {
+  refuse_if_traced();
   forget_workers_lost_to_fork();
   if (workers_) workers_->discard();
   ++pass_;
@@ -97,6 +101,7 @@ void Loader::forget_workers_lost_to_fork() {
 }
 
 bool Cursor::is_at_end(Cursor* cursor) {
+  refuse_if_traced();
   if (cursor == nullptr) return true;
   if (!cursor->has_fetched_) cursor->batch_ = cursor->loader_.next_batch(cursor->pass_);
   cursor->has_fetched_ = true;
@@ -104,11 +109,13 @@ bool Cursor::is_at_end(Cursor* cursor) {
 }
 
 void* Cursor::batch(Cursor* cursor) {
+  refuse_if_traced();
   if (is_at_end(cursor)) fail("DataLoader: cannot read a batch from an iterator that is at the end");
   return cursor->batch_.get();
 }
 
 void Cursor::advance(Cursor* cursor) {
+  refuse_if_traced();
   if (is_at_end(cursor)) fail("DataLoader: cannot advance an iterator that is at the end");
   cursor->batch_ = cursor->loader_.next_batch(cursor->pass_);
 }

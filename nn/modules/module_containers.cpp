@@ -15,7 +15,7 @@ void ModuleListImpl::add(size_t index, const std::shared_ptr<Module>& module) {
 
 std::shared_ptr<Module> ModuleListImpl::ptr(size_t index) const {
   if (index >= size()) fail("ModuleList: there is no module {} among {}", index, size());
-  return modules_[index];
+  return current(modules_)[index];
 }
 
 std::shared_ptr<Module> ModuleListImpl::clone(const std::optional<Device>& device) const {
@@ -51,10 +51,10 @@ void ModuleDictImpl::clear() {
   modules_.clear();
 }
 
-ModuleDictImpl::Pairs ModuleDictImpl::items() const { return modules_.pairs(); }
-std::vector<std::string> ModuleDictImpl::keys() const { return modules_.keys(); }
-std::vector<std::shared_ptr<Module>> ModuleDictImpl::values() const { return modules_.values(); }
-std::shared_ptr<Module> ModuleDictImpl::operator[](const std::string& key) const { return modules_[key]; }
+ModuleDictImpl::Pairs ModuleDictImpl::items() const { return current(modules_).pairs(); }
+std::vector<std::string> ModuleDictImpl::keys() const { return current(modules_).keys(); }
+std::vector<std::shared_ptr<Module>> ModuleDictImpl::values() const { return current(modules_).values(); }
+std::shared_ptr<Module> ModuleDictImpl::operator[](const std::string& key) const { return current(modules_)[key]; }
 
 std::shared_ptr<Module> ModuleDictImpl::clone(const std::optional<Device>& device) const {
   const auto copy = std::make_shared<ModuleDictImpl>();

@@ -46,12 +46,12 @@ Tensor& ParameterDictImpl::insert(const std::string& key, const Tensor& paramete
 
 Tensor ParameterDictImpl::pop(const std::string& key) {
   Tensor parameter = parameters_[key];
-  parameters_.erase(key);
+  changing(parameters_).erase(key);
   return parameter;
 }
 
-std::vector<std::string> ParameterDictImpl::keys() const { return parameters_.keys(); }
-std::vector<Tensor> ParameterDictImpl::values() const { return parameters_.values(); }
+std::vector<std::string> ParameterDictImpl::keys() const { return current(parameters_).keys(); }
+std::vector<Tensor> ParameterDictImpl::values() const { return current(parameters_).values(); }
 
 std::shared_ptr<Module> ParameterDictImpl::clone(const std::optional<Device>& device) const {
   return deep_copy(*this, device);

@@ -18,8 +18,8 @@ void update_adagrad(Step& step, const Tensor& parameter, const OptimizerOptions&
   auto& state = step.state<AdagradParamState>(parameter);
   const auto earlier_steps = static_cast<double>(step.count(state.step()) - 1);
   step.add(kAdagradUpdate, engine::written(parameter),
-           Step::buffer(state.sum(), parameter, /*is_used=*/true, options.initial_accumulator_value()),
-           parameter.grad(), Scalar(options.lr() / (1 + earlier_steps * options.lr_decay())), Scalar(options.eps()),
+           step.buffer(state.sum(), parameter, /*is_used=*/true, options.initial_accumulator_value()), parameter.grad(),
+           Scalar(options.lr() / (1 + earlier_steps * options.lr_decay())), Scalar(options.eps()),
            Scalar(options.weight_decay()), options.weight_decay() != 0);
 }
 

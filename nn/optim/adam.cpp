@@ -37,8 +37,8 @@ void update_adam(Step& step, const Tensor& parameter, const OptimizerOptions& gr
   const double decay = options.weight_decay();
 
   step.add(
-      kAdamUpdate, engine::written(parameter), Step::buffer(state.exp_avg(), parameter),
-      Step::buffer(state.exp_avg_sq(), parameter), Step::buffer(state.max_exp_avg_sq(), parameter, options.amsgrad()),
+      kAdamUpdate, engine::written(parameter), step.buffer(state.exp_avg(), parameter),
+      step.buffer(state.exp_avg_sq(), parameter), step.buffer(state.max_exp_avg_sq(), parameter, options.amsgrad()),
       parameter.grad(), Scalar(beta1), Scalar(1 - beta1), Scalar(beta2), Scalar(1 - beta2),
       Scalar(options.lr() / bias1), Scalar(1 / std::sqrt(bias2)), Scalar(options.eps()),
       Scalar(kDecay == Decay::kScalesParameter ? 1 - options.lr() * decay : decay), decay != 0 ? kDecay : Decay::kNone);

@@ -3,6 +3,7 @@
 #include "core/check.h"
 #include "nn/gradients.h"
 #include "nn/optim/options.h"
+#include "nn/optim/step.h"
 
 namespace astern::optim {
 namespace {
@@ -17,6 +18,12 @@ void check_new_parameters(const std::vector<Tensor>& parameters, const Optimizer
   }
 }
 
+// A compiled function follows only the library's own steps.
+void refuse_to_freeze() {
+  engine::refuse_in_function_trace(
+      "reads or changes an optimiser's options or state, as LBFGS and optimisers of your own do; do that outside");
+}
+
 }  // namespace
 
 double OptimizerOptions::get_lr() const { fail("get_lr: these options have no learning rate; override get_lr"); }
@@ -27,8 +34,14 @@ OptimizerOptions& OptimizerParamGroup::options() {
 }
 
 const OptimizerOptions& OptimizerParamGroup::options() const {
+  refuse_to_freeze();
   if (!has_options()) fail("OptimizerParamGroup: this group has no options");
   return *options_;
+}
+
+void OptimizerParamGroup::set_options(std::unique_ptr<OptimizerOptions> options) {
+  refuse_to_freeze();
+  options_ = std::move(options);
 }
 
 Optimizer::Optimizer(const std::vector<OptimizerParamGroup>& param_groups, std::unique_ptr<OptimizerOptions> defaults)
@@ -42,6 +55,7 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOp
     : Optimizer(std::vector{OptimizerParamGroup(std::move(parameters))}, std::move(defaults)) {}
 
 void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
+  engine::refuse_in_function_trace("makes an optimiser, or adds to one");
   check_new_parameters(param_group.params(), state_);
   OptimizerParamGroup group = param_group;
   if (group.has_options()) {
@@ -55,6 +69,7 @@ void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
 }
 
 void Optimizer::zero_grad(bool set_to_none) {
+  Step::depend_on_parameters(*this);
   for (const OptimizerParamGroup& group : param_groups_) {
     for (const Tensor& parameter : group.params()) nn::zero_grad_of(parameter, set_to_none);
   }
@@ -70,9 +85,20 @@ const std::vector<Tensor>& Optimizer::parameters() const {
 }
 
 void Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
+  engine::refuse_in_function_trace("adds to an optimiser");
   check_new_parameters(parameters, state_);
   std::vector<Tensor>& known = this->parameters();
   known.insert(known.end(), parameters.begin(), parameters.end());
+}
+
+const Optimizer::State& Optimizer::state() const {
+  refuse_to_freeze();
+  return state_;
+}
+
+const OptimizerOptions& Optimizer::defaults() const {
+  refuse_to_freeze();
+  return *defaults_;
 }
 
 size_t Optimizer::size() const {

@@ -22,9 +22,9 @@ void update_rmsprop(Step& step, const Tensor& parameter, const OptimizerOptions&
   const auto& options = static_cast<const RMSpropOptions&>(group);
   auto& state = step.state<RMSpropParamState>(parameter);
   step.count(state.step());
-  step.add(kRmspropUpdate, engine::written(parameter), Step::buffer(state.square_avg(), parameter),
-           Step::buffer(state.grad_avg(), parameter, options.centered()),
-           Step::buffer(state.momentum_buffer(), parameter, options.momentum() > 0), parameter.grad(),
+  step.add(kRmspropUpdate, engine::written(parameter), step.buffer(state.square_avg(), parameter),
+           step.buffer(state.grad_avg(), parameter, options.centered()),
+           step.buffer(state.momentum_buffer(), parameter, options.momentum() > 0), parameter.grad(),
            Scalar(options.lr()), Scalar(options.alpha()), Scalar(1 - options.alpha()), Scalar(options.eps()),
            Scalar(options.momentum()), Scalar(options.weight_decay()), options.weight_decay() != 0);
 }

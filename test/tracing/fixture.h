@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "astern/astern.h"
-#include "test/support/op_table.h"
+#include "test/support/autograd.h"
 
 namespace astern::test {
 
@@ -30,8 +30,6 @@ class Compiled {
  private:
   CompiledAutograd guard_{{.strict = true}};
 };
-
-inline Tensor leaf(const TensorData& values) { return reals(values).requires_grad_(); }
 
 inline int64_t count_of(const std::string& text, std::string_view part) {
   int64_t count = 0;

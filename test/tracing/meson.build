@@ -1,6 +1,8 @@
 suites += {'tracing': files('boundary_test.cpp', 'cache_test.cpp', 'segment_test.cpp')}
+suites += {'compile': files('accumulation_test.cpp', 'compile_test.cpp', 'fallback_test.cpp', 'step_test.cpp')}
 suites += {'random_programs': files(
   'random_behaviours.cpp',
+  'random_compile.cpp',
   'random_hooks.cpp',
   'random_ops.cpp',
   'random_program.cpp',

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/check.h"
+#include "engine/function_trace.h"
+
 namespace astern::test {
 namespace {
 
@@ -52,6 +55,7 @@ Scene::~Scene() {
     tensor.mutable_grad() = Tensor();
     if (!tensor.is_view()) tensor.detach_();
   }
+  for (const auto& [key, tensor] : captured_) tensor.mutable_grad() = Tensor();
   set_default_dtype(kFloat32);
 }
 
@@ -66,6 +70,8 @@ bool Scene::attempt(const std::function<void()>& body) {
   try {
     body();
     return true;
+  } catch (const Untraceable&) {
+    throw;
   } catch (const Error& error) {
     observe(std::string("Error: ") + error.what());
   } catch (const std::range_error& error) {
@@ -118,9 +124,25 @@ int64_t Scene::integer(int64_t bound) {
 }
 
 Tensor Scene::indices(IntArrayRef sizes, int64_t bound) {
-  const Tensor tensor = empty(sizes, kInt64);
-  std::generate_n(tensor.data_ptr<int64_t>(), tensor.numel(), [&] { return integer(bound); });
+  return captured(sizes, kInt64, bound, [&] {
+    Tensor tensor = empty(sizes, kInt64);
+    std::generate_n(tensor.data_ptr<int64_t>(), tensor.numel(), [&] { return integer(bound); });
+    return tensor;
+  });
+}
+
+Tensor Scene::captured(IntArrayRef sizes, Dtype dtype, int64_t kind, const std::function<Tensor()>& make) {
+  if (!is_in_function_) return make();
+  const engine::FunctionTrace::Pause pause;
+  const ScopedValue own_data(data_state_, scramble(data_state_ + next_choice_.statement * 64 + next_choice_.number));
+  Tensor& tensor = captured_[{next_choice_, sizes.vec(), dtype, kind}];
+  ++next_choice_.number;
+  if (!tensor.defined()) tensor = make();
   return tensor;
+}
+
+Tensor Scene::private_state(IntArrayRef sizes, Dtype dtype) {
+  return captured(sizes, dtype, -1, [&] { return filled(sizes, dtype); });
 }
 
 // Its storage offset is data: no program may depend on it.
@@ -137,17 +159,15 @@ Tensor Scene::filled(IntArrayRef sizes, Dtype dtype) {
 Tensor Scene::fresh(IntArrayRef sizes, Dtype dtype) {
   std::vector<int64_t> stored = sizes.vec();
   const int64_t layout = pick(5);
-  Tensor tensor;
-  if (layout == 0 && stored.size() > 1) {
-    std::swap(stored.front(), stored.back());
-    tensor = filled(stored, dtype).transpose(0, -1);
-  } else if (layout == 1) {
+  Tensor tensor = captured(sizes, dtype, layout, [&] {
+    if (layout == 0 && stored.size() > 1) {
+      std::swap(stored.front(), stored.back());
+      return filled(stored, dtype).transpose(0, -1).detach();
+    }
+    if (layout != 1) return filled(stored, dtype).detach();
     stored.push_back(2);
-    tensor = filled(stored, dtype).select(-1, 1);
-  } else {
-    tensor = filled(stored, dtype);
-  }
-  tensor = tensor.detach();
+    return filled(stored, dtype).select(-1, 1).detach();
+  });
   hold(tensor);
   return tensor;
 }
@@ -185,7 +205,36 @@ Tensor Scene::like(IntArrayRef sizes, Dtype dtype, bool likes_sharing) {
 void Scene::hold(const Tensor& tensor) {
   note(fmt::format("t{}={}", tensors_.size(), layout_of(tensor)));
   tensors_.push_back(tensor);
-  get_to_know(tensor);
+  transcript_.has_empty_tensor |= tensor.numel() == 0;
+  if (!is_in_function_) get_to_know(tensor);
+}
+
+std::function<variable_list()> Scene::function(std::function<void()> body, bool detaches,
+                                               const CompileOptions& options) {
+  const Choice start{next_choice_.statement + 1000, 0};
+  const auto is_chosen = [this](size_t position) { return scramble(structure_.seed * 64 + position) % 2 == 0; };
+  const auto fn = [=, this, body = std::move(body), data = data_state_](const variable_list& arguments) {
+    const ScopedValue inside(is_in_function_, true);
+    const ScopedValue choices(next_choice_, start);
+    const ScopedValue same_data(data_state_, data);
+    const ScopedValue outer(tensors_, tensors_);
+    for (size_t i = 0, next = 0; i < tensors_.size(); ++i) {
+      if (is_chosen(i)) tensors_[i] = arguments[next++];
+    }
+    body();
+    variable_list results;
+    for (size_t i = outer.before().size(); i < tensors_.size(); ++i) {
+      if (is_chosen(i) || i + 1 == tensors_.size()) results.push_back(detaches ? tensors_[i].detach() : tensors_[i]);
+    }
+    return results;
+  };
+  return [=, this, compiled = compile(fn, options)] {
+    variable_list arguments;
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      if (is_chosen(i)) arguments.push_back(tensors_[i]);
+    }
+    return compiled(arguments);
+  };
 }
 
 variable_list Scene::loose_ends() const {
@@ -216,6 +265,7 @@ std::string Scene::identity_of(const Tensor& tensor) const {
 }
 
 void Scene::observe(std::string text) {
+  if (is_in_function_) return;
   transcript_.observations.push_back({fmt::format("line {}: {}", next_choice_.statement, text), {}});
 }
 
@@ -228,7 +278,18 @@ void Scene::observe(std::string_view name, const Tensor& tensor) {
   transcript_.observations.back().values = values_of(tensor);
 }
 
+void Scene::observe_shared_memory(const Tensor& tensor, const variable_list& others) {
+  std::string marks = tensor.is_view() ? "a view, " : "";
+  for (const Tensor& other : others) marks += other.is_same(tensor) ? '=' : other.is_alias_of(tensor) ? '~' : '.';
+  observe(marks);
+}
+
 void Scene::observe_all() {
+  for (const auto& [key, tensor] : captured_) {
+    if (!tensor.is_floating_point()) continue;
+    observe("a captured tensor", tensor);
+    observe("its grad", tensor.mutable_grad());
+  }
   for (size_t i = 0; i < tensors_.size(); ++i) {
     if (!tensors_[i].defined()) continue;
     observe(fmt::format("t{}", i), tensors_[i]);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,7 +21,7 @@ namespace astern::test {
 struct Choice {
   uint32_t statement = 0, number = 0;
 
-  bool operator==(const Choice&) const = default;
+  auto operator<=>(const Choice&) const = default;
 };
 
 /// Everything about a program but its data.
@@ -42,6 +43,7 @@ struct Transcript {
   bool may_fall_back = false;  // Something ran that compiled backward is allowed to hand to the eager engine.
   // Together these allow it too: after a call, a `.grad` may be found to be shared, or not to fit.
   bool has_calls = false, assigns_grads = false;
+  bool has_empty_tensor = false;
   int64_t passes = 0, failed_passes = 0;
 };
 
@@ -102,6 +104,9 @@ class Scene {
   Tensor existing(const Test& test);
   /// Either, with this shape and dtype. It may share memory with any other.
   Tensor like(IntArrayRef sizes, Dtype dtype, bool likes_sharing = false);
+  /// A new one that no other statement can pick.
+  Tensor private_state(IntArrayRef sizes, Dtype dtype);
+  const variable_list& held() const { return tensors_; }
   /// Makes it one of those that exist.
   void hold(const Tensor& tensor);
   /// Those that have a history, and that no other was computed from in one step.
@@ -109,10 +114,15 @@ class Scene {
   /// Lets go of those that have a history, so that only the graph holds them.
   void drop_intermediates();
 
+  /// Compiles statements into a function of some of the tensors, which captures the rest. Every run of it makes the
+  /// same choices, and meets the same new data. It returns some of what it holds.
+  std::function<variable_list()> function(std::function<void()> body, bool detaches, const CompileOptions& options);
+
   // Observing.
 
   void observe(std::string text);
   void observe(std::string_view name, const Tensor& tensor);
+  void observe_shared_memory(const Tensor& tensor, const variable_list& others);
   /// Each tensor that exists, and its `.grad`.
   void observe_all();
   /// Counts a backward pass, and observes its error and what it leaves.
@@ -132,6 +142,8 @@ class Scene {
 
   bool attempt(const std::function<void()>& body);
   Tensor filled(IntArrayRef sizes, Dtype dtype);
+  /// Inside a function: what `make` gave, on real tensors, when this choice was first made for this `kind`.
+  Tensor captured(IntArrayRef sizes, Dtype dtype, int64_t kind, const std::function<Tensor()>& make);
   void get_to_know(const Tensor& tensor);
   std::string identity_of(const Tensor& tensor) const;
 
@@ -142,6 +154,8 @@ class Scene {
   bool is_reckless_ = false;
   variable_list tensors_;
   std::vector<Acquaintance> known_;
+  bool is_in_function_ = false;
+  std::map<std::tuple<Choice, std::vector<int64_t>, Dtype, int64_t>, Tensor> captured_;
 };
 
 }  // namespace astern::test

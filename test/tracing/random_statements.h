@@ -27,5 +27,7 @@ SideEffect pick_side_effect(Scene& scene);
 
 /// Runs a whole program, with whatever backward is switched on.
 Transcript run_random_program(const Structure& structure, uint64_t data_seed);
+/// Runs one that calls a function, which is compiled unless `EagerAutograd` is on.
+Transcript run_random_function(const Structure& structure, uint64_t data_seed, const CompileOptions& options);
 
 }  // namespace astern::test

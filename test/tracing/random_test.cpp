@@ -1,4 +1,4 @@
-// Random programs must look the same to their user whether backward is eager or compiled.
+// Random programs must look the same to their user whether backward, or a function of theirs, is eager or compiled.
 //
 // RANDOM_PROGRAMS_COUNT and RANDOM_PROGRAMS_FIRST set the seeds. The tags [reference] and [native] choose a back end:
 //
@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "test/support/catch.h"
+#include "test/support/autograd.h"
 #include "test/tracing/random_statements.h"
 
 namespace astern::test {
@@ -135,6 +135,43 @@ class Campaign {
   int64_t passes_ = 0, failed_passes_ = 0;
   cache::Stats total_;
 };
+
+// A pass that throws leaves other gradients when it goes through one node, and an index into an empty tensor is an
+// error that a compiled function cannot catch.
+void try_functions(const std::shared_ptr<Compiler>& compiler, uint64_t default_count) {
+  const uint64_t first = setting("RANDOM_PROGRAMS_FIRST", 0), count = setting("RANDOM_PROGRAMS_COUNT", default_count);
+  const LogCapture log;
+  cache::clear();
+  uint64_t compared = 0, fell_back = 0;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    const Transcript eager = [&] {
+      const EagerAutograd plainly;
+      return run_random_function({seed}, 0, {});
+    }();
+    if (eager.failed_passes > 0 || eager.has_empty_tensor) continue;
+    std::optional<CompiledAutograd> inlining;
+    if (seed % 2 == 0) inlining.emplace(CompileOptions{.compiler = compiler});
+    const size_t logged = log.text().size();
+    const int64_t before = cache::stats().fallbacks;
+    const Transcript compiled = run_random_function({seed}, 0, {.compiler = compiler, .verify = seed % 3 == 0});
+    const std::string trouble = first_difference(eager, compiled);
+    if (!trouble.empty())
+      FAIL_CHECK(fmt::format("seed {}\n{}\n{}{}", seed, trouble, eager.listing, log.text().substr(logged)));
+    ++compared;
+    fell_back += !inlining && cache::stats().fallbacks > before;
+  }
+  fmt::print("{} functions compared, of which {} or so fell back\n", compared, 2 * fell_back);
+  CHECK(compared > count / 2);
+  CHECK(2 * fell_back <= compared / 4);
+}
+
+TEST_CASE("random functions behave alike plain and compiled on the reference back end", "[functions][reference]") {
+  try_functions(reference_compiler(), 400);
+}
+
+TEST_CASE("random functions behave alike plain and compiled natively", "[functions][native]") {
+  try_functions(native_compiler(), 30);
+}
 
 TEST_CASE("random programs behave alike eager and compiled on the reference back end", "[reference]") {
   Campaign(reference_compiler()).run(300);

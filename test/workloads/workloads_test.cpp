@@ -31,11 +31,13 @@ std::vector<Reference> references() {
   };
 }
 
-void check_ten_steps(const Reference& reference) {
+void check_ten_steps(const Reference& reference, bool compiles_step = false) {
   INFO(reference.name);
   const std::unique_ptr<Workload> workload = reference.make();
   std::vector<double> losses(10);
-  std::ranges::generate(losses, [&] { return workload->step().item<double>(); });
+  std::function<Tensor()> step = [&] { return workload->step(); };
+  if (compiles_step) step = compile(step, {.strict = true});
+  std::ranges::generate(losses, [&] { return step().item<double>(); });
   CAPTURE(losses);
   CHECK(std::abs(losses.front() - reference.first_loss) <= reference.tolerance);
   CHECK(std::abs(losses.back() - reference.tenth_loss) <= reference.tolerance);
@@ -54,6 +56,31 @@ TEST_CASE("each workload does so with compiled backward, and misses once") {
     CHECK(cache::stats().misses == 1);
     CHECK(cache::stats().hits == 9);
   }
+}
+
+TEST_CASE("each workload does so as a compiled step, and misses once") {
+  for (const Reference& reference : references()) {
+    cache::clear();
+    check_ten_steps(reference, /*compiles_step=*/true);
+    CHECK(cache::stats().misses == 1);
+    CHECK(cache::stats().hits == 9);
+  }
+}
+
+TEST_CASE("physics as a compiled function holds at most a third of what eager saves") {
+  const std::unique_ptr<Workload> workload = physics();
+  const auto held_and_gradient = [&](const std::function<Tensor()>& forward) {
+    const int64_t before = memory::stats().live_bytes;
+    const Tensor loss = forward();
+    const int64_t held = memory::stats().live_bytes - before;
+    return std::pair(held, cat(autograd::grad({loss}, workload->parameters())));
+  };
+  const auto forward = [&] { return workload->forward(); };
+  const auto [eager, expected] = held_and_gradient(forward);
+  const auto [compiled, gradient] = held_and_gradient(compile(forward, {.strict = true}));
+  CAPTURE(eager, compiled);
+  CHECK(compiled <= eager / 3);
+  CHECK(allclose(gradient, expected, 1e-4, 1e-5));
 }
 
 TEST_CASE("traced hooks leave no call in the program, and one cache entry after a thousand steps") {

@@ -5,11 +5,11 @@
 
 namespace astern::cache {
 
-/// Process-wide counts. Each compiled pass is one hit or one miss.
+/// Process-wide counts. Each compiled pass, and each call of a compiled function, is one hit or one miss.
 struct Stats {
   int64_t hits = 0;
   int64_t misses = 0;
-  int64_t fallbacks = 0;         ///< Passes that the eager engine ran or finished though compiling was on.
+  int64_t fallbacks = 0;         ///< Passes and calls that the eager engine ran or finished though compiling was on.
   int64_t evictions = 0;         ///< Programs dropped to stay within the capacity.
   int64_t entries = 0;           ///< Programs held now.
   int64_t kernels_compiled = 0;  ///< Kernels for which code was generated, eager ops' included.

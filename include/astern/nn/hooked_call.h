@@ -40,7 +40,7 @@ void find_tensors(T& value, TensorSlots& slots) {
 /// One call of a module that has hooks. It lives on the stack of the calling thread.
 class HookedCall {
  public:
-  static bool is_needed(const ModuleHookMethods& module) { return module.hook_table_ && has_hooks(module); }
+  static bool is_needed(const ModuleHookMethods& module) { return module.hook_state_.get() != 0; }
   /// Whether this thread is inside such a call of `module`.
   static bool is_under_way(const ModuleHookMethods& module);
 
@@ -55,8 +55,6 @@ class HookedCall {
   [[noreturn]] void refuse_reference() const;
 
  private:
-  static bool has_hooks(const ModuleHookMethods& module);
-
   Module& module_;
   const HookedCall* outer_;
   variable_list inputs_;

@@ -109,7 +109,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   /// Sets the mode of this module and its descendants. A new module is training.
   virtual void train(bool on = true);
   void eval() { train(false); }
-  virtual bool is_training() const noexcept { return is_training_; }
+  virtual bool is_training() const noexcept { return is_training_.get() != 0; }
 
   /// Converts all parameters, their gradients and all buffers, as seen through every handle to them.
   virtual void to(Device device, Dtype dtype, bool non_blocking = false);
@@ -152,6 +152,18 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   friend std::ostream& operator<<(std::ostream& out, const Module& module);
 
  protected:
+  /// For containers, so that compiled functions follow them: the first reads one of their lists, the second changes it.
+  template <class List>
+  List& current(List& list) const {
+    structure_.get();
+    return list;
+  }
+  template <class List>
+  List& changing(List& list) {
+    structure_.set(structure_.get() + 1);
+    return list;
+  }
+
   OrderedDict<std::string, Tensor> parameters_{"Parameter"};
 
  private:
@@ -175,7 +187,8 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   Tensors buffers_{"Buffer"};
   OrderedDict<std::string, std::shared_ptr<Module>> children_{"Submodule"};
   std::optional<std::string> name_;
-  bool is_training_ = true;
+  engine::Tracked is_training_{"a module's training mode", 1};
+  engine::Tracked structure_{"a module's list of parameters, buffers or children"};
 };
 
 /// The base of a module that can be cloned. `Derived` must be copyable, and register everything in `reset`, which its

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "astern/engine/tensor.h"
+#include "astern/engine/tracked.h"
 
 namespace astern::nn {
 
@@ -102,12 +103,13 @@ class ModuleHookMethods {
 
  protected:
   ModuleHookMethods() = default;
-  ModuleHookMethods(const ModuleHookMethods& /*other*/) noexcept {}
+  ModuleHookMethods(const ModuleHookMethods& /*other*/) {}
   ModuleHookMethods& operator=(const ModuleHookMethods& /*other*/) noexcept { return *this; }
   ~ModuleHookMethods() = default;
 
  private:
   friend class detail::HookedCall;
+  friend class detail::ModuleHookTable;
 
   template <class Hook>
   static detail::ModuleHook with_one_list(Hook hook) {
@@ -123,7 +125,8 @@ class ModuleHookMethods {
   }
   RemovableHandle add_hook(detail::ModuleHookKind kind, detail::ModuleHook hook, bool prepend);
 
-  std::shared_ptr<detail::ModuleHookTable> hook_table_;  // Null until the first is registered.
+  std::shared_ptr<detail::ModuleHookTable> hook_table_;    // Null until the first is registered.
+  engine::Tracked hook_state_{"a module's set of hooks"};  // 0 if there are none; otherwise new after each change.
 };
 
 }  // namespace astern::nn

@@ -18,8 +18,8 @@ struct CompileOptions {
   std::shared_ptr<Compiler> compiler = nullptr;
   /// A fall-back to the eager engine throws, naming the cause. `ASTERN_STRICT=1` turns it on everywhere.
   bool strict = false;
-  /// Traces every pass, and checks the cached program against the unoptimised graph; a difference throws. No hook runs
-  /// twice. `ASTERN_VERIFY=1` turns it on everywhere.
+  /// Traces every pass or call, and checks the cached program against the unoptimised graph; a difference throws. No
+  /// hook runs twice. `ASTERN_VERIFY=1` turns it on everywhere.
   bool verify = false;
 };
 
@@ -36,7 +36,7 @@ class CompiledAutograd {
   std::shared_ptr<engine::PassRunner> before_;
 };
 
-/// The opposite guard.
+/// The opposite guard. It makes compiled functions run plainly too.
 class EagerAutograd {
  public:
   [[nodiscard]] EagerAutograd();
@@ -48,7 +48,7 @@ class EagerAutograd {
   std::shared_ptr<engine::PassRunner> before_;
 };
 
-/// The program of this thread's latest compiled pass, or null.
+/// The program of this thread's latest compiled pass or call, or null.
 std::shared_ptr<const Program> last_program();
 
 }  // namespace astern

@@ -45,12 +45,12 @@ class ModuleListImpl : public Cloneable<ModuleListImpl> {
     for (const auto& module : added) push_back(module);
   }
 
-  size_t size() const noexcept { return modules_.size(); }
-  bool is_empty() const noexcept { return modules_.empty(); }
-  Iterator begin() { return modules_.begin(); }
-  ConstIterator begin() const { return modules_.begin(); }
-  Iterator end() { return modules_.end(); }
-  ConstIterator end() const { return modules_.end(); }
+  size_t size() const noexcept { return current(modules_).size(); }
+  bool is_empty() const noexcept { return current(modules_).empty(); }
+  Iterator begin() { return current(modules_).begin(); }
+  ConstIterator begin() const { return current(modules_).begin(); }
+  Iterator end() { return current(modules_).end(); }
+  ConstIterator end() const { return current(modules_).end(); }
 
   /// These throw if there is no such module. If it is not an `M`, `ptr` gives null and `at` throws.
   std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }
@@ -102,16 +102,16 @@ class ModuleDictImpl : public Cloneable<ModuleDictImpl> {
   std::shared_ptr<Module> pop(const std::string& key);
   void clear();
 
-  size_t size() const noexcept { return modules_.size(); }
-  bool empty() const noexcept { return modules_.is_empty(); }
-  bool contains(const std::string& key) const noexcept { return modules_.contains(key); }
+  size_t size() const noexcept { return current(modules_).size(); }
+  bool empty() const noexcept { return current(modules_).is_empty(); }
+  bool contains(const std::string& key) const noexcept { return current(modules_).contains(key); }
   Pairs items() const;
   std::vector<std::string> keys() const;
   std::vector<std::shared_ptr<Module>> values() const;
-  Iterator begin() { return modules_.begin(); }
-  ConstIterator begin() const { return modules_.begin(); }
-  Iterator end() { return modules_.end(); }
-  ConstIterator end() const { return modules_.end(); }
+  Iterator begin() { return current(modules_).begin(); }
+  ConstIterator begin() const { return current(modules_).begin(); }
+  Iterator end() { return current(modules_).end(); }
+  ConstIterator end() const { return current(modules_).end(); }
 
   /// These throw if there is no such module, or if it is not an `M`.
   std::shared_ptr<Module> operator[](const std::string& key) const;

@@ -40,16 +40,16 @@ class ParameterListImpl : public Cloneable<ParameterListImpl> {
     return *this;
   }
 
-  size_t size() const noexcept { return parameters_.size(); }
-  bool is_empty() const noexcept { return parameters_.is_empty(); }
-  Iterator begin() { return parameters_.begin(); }
-  ConstIterator begin() const { return parameters_.begin(); }
-  Iterator end() { return parameters_.end(); }
-  ConstIterator end() const { return parameters_.end(); }
+  size_t size() const noexcept { return current(parameters_).size(); }
+  bool is_empty() const noexcept { return current(parameters_).is_empty(); }
+  Iterator begin() { return current(parameters_).begin(); }
+  ConstIterator begin() const { return current(parameters_).begin(); }
+  Iterator end() { return current(parameters_).end(); }
+  ConstIterator end() const { return current(parameters_).end(); }
 
   /// These throw if there is no such tensor.
-  Tensor& at(size_t index) { return *parameters_[index]; }
-  const Tensor& at(size_t index) const { return *parameters_[index]; }
+  Tensor& at(size_t index) { return *current(parameters_)[index]; }
+  const Tensor& at(size_t index) const { return *current(parameters_)[index]; }
   Tensor& operator[](size_t index) { return at(index); }
   const Tensor& operator[](size_t index) const { return at(index); }
 
@@ -75,24 +75,24 @@ class ParameterDictImpl : public Cloneable<ParameterDictImpl> {
   /// Replaces tensors with those of an `OrderedDict` or a `ParameterDictImpl`. Throws if a key is not there.
   template <class Container>
   void update(const Container& parameters) {
-    for (const auto& item : parameters) get(item.key()) = item.value();
+    for (const auto& item : parameters) changing(*this).get(item.key()) = item.value();
   }
   Tensor pop(const std::string& key);
-  void clear() { parameters_.clear(); }
+  void clear() { changing(parameters_).clear(); }
 
-  size_t size() const noexcept { return parameters_.size(); }
-  bool empty() const noexcept { return parameters_.is_empty(); }
-  bool contains(const std::string& key) const noexcept { return parameters_.contains(key); }
+  size_t size() const noexcept { return current(parameters_).size(); }
+  bool empty() const noexcept { return current(parameters_).is_empty(); }
+  bool contains(const std::string& key) const noexcept { return current(parameters_).contains(key); }
   std::vector<std::string> keys() const;
   std::vector<Tensor> values() const;
-  Iterator begin() { return parameters_.begin(); }
-  ConstIterator begin() const { return parameters_.begin(); }
-  Iterator end() { return parameters_.end(); }
-  ConstIterator end() const { return parameters_.end(); }
+  Iterator begin() { return current(parameters_).begin(); }
+  ConstIterator begin() const { return current(parameters_).begin(); }
+  Iterator end() { return current(parameters_).end(); }
+  ConstIterator end() const { return current(parameters_).end(); }
 
   /// These throw if there is no such tensor.
-  Tensor& get(const std::string& key) { return parameters_[key]; }
-  const Tensor& get(const std::string& key) const { return parameters_[key]; }
+  Tensor& get(const std::string& key) { return current(parameters_)[key]; }
+  const Tensor& get(const std::string& key) const { return current(parameters_)[key]; }
   Tensor& operator[](const std::string& key) { return get(key); }
   const Tensor& operator[](const std::string& key) const { return get(key); }
 

@@ -52,12 +52,12 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
     for (const AnyModule& module : added) push_back(module);
   }
 
-  size_t size() const noexcept { return modules_.size(); }
-  bool is_empty() const noexcept { return modules_.empty(); }
-  Iterator begin() { return modules_.begin(); }
-  ConstIterator begin() const { return modules_.begin(); }
-  Iterator end() { return modules_.end(); }
-  ConstIterator end() const { return modules_.end(); }
+  size_t size() const noexcept { return current(modules_).size(); }
+  bool is_empty() const noexcept { return current(modules_).empty(); }
+  Iterator begin() { return current(modules_).begin(); }
+  ConstIterator begin() const { return current(modules_).begin(); }
+  Iterator end() { return current(modules_).end(); }
+  ConstIterator end() const { return current(modules_).end(); }
 
   /// These throw if there is no such module, or if it is not an `M`.
   std::shared_ptr<Module> operator[](size_t index) const { return ptr(index); }

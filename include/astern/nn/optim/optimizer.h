@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "astern/engine/tensor.h"
+#include "astern/engine/tracked.h"
 
 namespace astern::serialize {
 class InputArchive;
@@ -17,6 +18,7 @@ class OutputArchive;
 namespace astern::optim {
 
 struct Field;
+class Step;
 
 /// What an optimiser remembers about one parameter. Derive from `OptimizerCloneableParamState`.
 class OptimizerParamState {
@@ -97,7 +99,7 @@ class OptimizerParamGroup {
   bool has_options() const { return options_ != nullptr; }
   OptimizerOptions& options();
   const OptimizerOptions& options() const;
-  void set_options(std::unique_ptr<OptimizerOptions> options) { options_ = std::move(options); }
+  void set_options(std::unique_ptr<OptimizerOptions> options);
 
  private:
   std::vector<Tensor> params_;
@@ -143,10 +145,10 @@ class Optimizer {
 
   std::vector<OptimizerParamGroup>& param_groups() { return param_groups_; }
   const std::vector<OptimizerParamGroup>& param_groups() const { return param_groups_; }
-  State& state() { return state_; }
-  const State& state() const { return state_; }
-  OptimizerOptions& defaults() { return *defaults_; }
-  const OptimizerOptions& defaults() const { return *defaults_; }
+  State& state() { return const_cast<State&>(std::as_const(*this).state()); }
+  const State& state() const;
+  OptimizerOptions& defaults() { return const_cast<OptimizerOptions&>(std::as_const(*this).defaults()); }
+  const OptimizerOptions& defaults() const;
 
  protected:
   std::vector<OptimizerParamGroup> param_groups_;
@@ -154,8 +156,12 @@ class Optimizer {
   std::unique_ptr<OptimizerOptions> defaults_;
 
  private:
+  friend class Step;
+
   /// An empty state of this optimiser's kind, for `load` to fill.
   virtual std::unique_ptr<OptimizerParamState> make_param_state() const;
+
+  engine::Tracked presence_{"an optimiser"};  // Tells compiled functions when this object is gone.
 };
 
 }  // namespace astern::optim

@@ -1,0 +1,102 @@
+#include "compiler/partition.h"
+
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/boykov_kolmogorov_max_flow.hpp>
+
+#include <limits>
+
+namespace astern::compiler {
+namespace {
+
+constexpr int64_t kUncuttable = std::numeric_limits<int64_t>::max() / 4;
+
+using Traits = boost::adjacency_list_traits<boost::vecS, boost::vecS, boost::bidirectionalS>;
+
+struct Junction {
+  boost::default_color_type side = boost::gray_color;
+  int64_t distance = 0;
+  Traits::edge_descriptor predecessor = {};
+};
+struct Pipe {
+  int64_t capacity = 0, residual = 0;
+  Traits::edge_descriptor reverse = {};
+};
+
+// Each value is a pipe as wide as it is costly to save. What flows from the values that cannot be computed again to
+// those that are needed has to pass through saved ones.
+class Network {
+ public:
+  static constexpr size_t kSource = 0, kSink = 1;
+  static size_t inlet(Value value) { return 2 + 2 * static_cast<size_t>(value); }
+  static size_t outlet(Value value) { return inlet(value) + 1; }
+
+  explicit Network(Value size) : graph_(inlet(size)) {}
+
+  void connect(size_t from, size_t to, int64_t capacity = kUncuttable) {
+    const auto forth = boost::add_edge(from, to, Pipe{capacity}, graph_).first;
+    graph_[forth].reverse = boost::add_edge(to, from, Pipe{0, 0, forth}, graph_).first;
+  }
+
+  void cut() {
+    boost::boykov_kolmogorov_max_flow(graph_, get(&Pipe::capacity, graph_), get(&Pipe::residual, graph_),
+                                      get(&Pipe::reverse, graph_), get(&Junction::predecessor, graph_),
+                                      get(&Junction::side, graph_), get(&Junction::distance, graph_),
+                                      get(boost::vertex_index, graph_), kSource, kSink);
+  }
+
+  // White is the sink's side, as small as it can be.
+  bool is_cut(Value value) const {
+    return graph_[inlet(value)].side != boost::white_color && graph_[outlet(value)].side == boost::white_color;
+  }
+
+ private:
+  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS, Junction, Pipe> graph_;
+};
+
+bool is_cheap_to_repeat(const Node& node) {
+  switch (node.kind) {
+    case Kind::kConstant:
+    case Kind::kEmpty:
+    case Kind::kPositions:
+    case Kind::kGather:
+    case Kind::kUpdate: return true;
+    case Kind::kMap: return node.op != Op::kRandomBits && !node.can_fault();
+    default: return false;
+  }
+}
+
+}  // namespace
+
+std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed,
+                                       const std::vector<bool>& stays) {
+  Network network(forward.size());
+  std::vector<bool> is_relevant(forward.nodes.size());
+  for (const Value value : needed) {
+    if (!is_relevant[value]) network.connect(Network::outlet(value), Network::kSink);
+    is_relevant[value] = true;
+  }
+  for (Value value = forward.size() - 1; value >= 0; --value) {
+    if (!is_relevant[value]) continue;
+    const Node& node = forward.nodes[value];
+    const bool is_repeated = node.is_recomputed && node.kind != Kind::kInput;
+    const int64_t cost = 1 + node.size_in_bytes() * (stays[value] ? 1 : 2);
+    network.connect(Network::inlet(value), Network::outlet(value), is_repeated ? kUncuttable : cost);
+    if (!is_repeated && !is_cheap_to_repeat(node)) {
+      network.connect(Network::kSource, Network::inlet(value));
+      continue;
+    }
+    Node::for_each_use(node, [&](Value used) {
+      is_relevant[used] = true;
+      network.connect(Network::outlet(used), Network::inlet(value));
+    });
+  }
+
+  network.cut();
+  std::vector<Value> saved;
+  for (Value value = 0; value < forward.size(); ++value) {
+    if (network.is_cut(value)) saved.push_back(value);
+  }
+  return saved;
+}
+
+}  // namespace astern::compiler

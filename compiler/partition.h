@@ -1,0 +1,17 @@
+// Backward needs some of the values that forward computed. Storing a value costs memory and two trips to it, where
+// computing it again inside a fused kernel often costs next to nothing. This chooses between the two, by a minimum cut.
+#pragma once
+
+#include <vector>
+
+#include "compiler/dataflow.h"
+
+namespace astern::compiler {
+
+/// The values with the fewest bytes from which all the `needed` ones follow by pointwise work, in rising order. Of
+/// equal choices it takes the one that leaves least to compute. An input that `stays` in memory anyway counts half.
+/// What a checkpoint has recomputed is never chosen.
+std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed,
+                                       const std::vector<bool>& stays);
+
+}  // namespace astern::compiler

@@ -1,0 +1,46 @@
+#include "engine/gradient_totals.h"
+
+#include "astern/engine/modes.h"
+#include "engine/accumulate_grad.h"
+#include "engine/pass.h"
+#include "engine/tensor_impl.h"
+
+namespace astern::engine {
+
+FunctionTrace* GradientTotals::inner_trace() const { return home_ == nullptr ? FunctionTrace::active() : nullptr; }
+
+bool GradientTotals::takes(const Tensor& leaf) const { return inner_trace() == nullptr || impl_of(leaf).is_stand_in; }
+
+Tensor& GradientTotals::sum_of(const Tensor& leaf) {
+  const auto [entry, is_new] = positions_.try_emplace(leaf.impl().get(), totals_.size());
+  if (is_new) totals_.push_back({leaf, {}});
+  return totals_[entry->second].sum;
+}
+
+void GradientTotals::add(const Tensor& leaf, Tensor grad) {
+  FunctionTrace* trace = inner_trace();
+  const Tensor owner = trace != nullptr ? trace->real_tensor_of(leaf) : leaf;
+  Tensor& sum = sum_of(owner);
+  if (!grad.defined() || !takes_grad(leaf, grad)) return;
+  if (!sum.defined() && trace != nullptr) {
+    const FunctionTrace::Pause pause;
+    sum = full_like(owner, -0.0);  // Adding to it changes no value.
+  }
+  if (sum.defined()) {
+    sum.add_(grad);
+  } else {
+    sum = as_leaf_grad(array_of(leaf).layout(), std::move(grad));
+  }
+}
+
+void GradientTotals::deliver() {
+  const NoGradGuard no_grad;
+  for (auto& [leaf, sum] : totals_) {
+    Pass pass{Plan({{accumulator_of(leaf), 0}}, {}), {{.phase = Phase::kApply, .bookmark = {}}, {}}, false, false};
+    pass.progress.slots.resize(pass.plan.num_slots());
+    pass.progress.slots[pass.plan.root_targets()[0]] = std::move(sum);
+    home_ != nullptr ? home_->run(pass) : eager_runner()->run(pass);
+  }
+}
+
+}  // namespace astern::engine

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace astern::engine {
+
+struct TrackedCell;
+
+/// A number of the library's own, such as a module's mode, that compiled functions stay current with. One that has read
+/// it is traced again when it differs, and one that has set it does so on every call. Thread-safe. A copy is a number
+/// of its own.
+class Tracked {
+ public:
+  /// `what` is a literal, for the log.
+  explicit Tracked(const char* what, int64_t value = 0);
+  Tracked(const Tracked& other);
+  Tracked& operator=(const Tracked& other);
+  ~Tracked() = default;
+
+  int64_t get() const;
+  void set(int64_t value);
+
+ private:
+  std::shared_ptr<TrackedCell> cell_;
+};
+
+}  // namespace astern::engine

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <any>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "astern/engine/checkpoint.h"
+#include "astern/engine/tensor_tree.h"
+#include "astern/tracing/compiled_autograd.h"
+
+namespace astern {
+
+namespace tracing {
+class Callable;
+}
+
+namespace detail {
+
+/// Arguments or a result, taken apart.
+struct Flattened {
+  /// `value` is made of tensors, numbers and enums, in optionals, vectors, tuples, pairs and arrays.
+  template <class T>
+  void add(const T& value) {
+    if constexpr (std::same_as<T, Tensor>) {
+      tensors.push_back(value);
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      values.emplace_back(value);
+    } else if constexpr (std::is_enum_v<T>) {
+      values.emplace_back(static_cast<int64_t>(value));
+    } else if constexpr (kIsInstanceOf<T, std::optional>) {
+      lengths.push_back(value.has_value());
+      if (value) add(*value);
+    } else if constexpr (kIsInstanceOf<T, std::vector>) {
+      lengths.push_back(static_cast<int64_t>(value.size()));
+      for (const typename T::value_type& item : value) add(item);
+    } else {
+      static_assert(
+          requires { std::tuple_size<T>::value; },
+          "a compiled function takes and returns tensors and numbers, or optionals, vectors and tuples of them");
+      std::apply([&](const auto&... items) { (add(items), ...); }, value);
+    }
+  }
+
+  variable_list tensors;
+  std::vector<Scalar> values;
+  std::vector<int64_t> lengths;
+};
+
+/// What one run of the function gave.
+struct Returned {
+  Flattened result;
+  Flattened arguments;  // As it left them.
+  std::any shape;       // The result, without its tensors.
+};
+
+/// Runs the function with these tensors in its arguments.
+using FlatFunction = std::function<Returned(const variable_list& tensors)>;
+
+/// The tensors of a compiled call's result, and the `shape` in which to put them.
+struct CompiledResult {
+  variable_list tensors;
+  std::shared_ptr<const std::any> shape;
+};
+
+std::shared_ptr<tracing::Callable> make_callable(CompileOptions options);
+/// Nothing if the caller must run the function plainly.
+std::optional<CompiledResult> call_compiled(tracing::Callable& callable, const Flattened& arguments,
+                                            const FlatFunction& function);
+
+template <class T>
+T with_tensors(T value, const variable_list& tensors) {
+  auto next = tensors.begin();
+  for_each_tensor(value, [&](Tensor& tensor) { tensor = *next++; });
+  return value;
+}
+
+template <class Result, class... Args>
+auto signature_of(const std::function<Result(Args...)>&) -> Result (*)(Args...);
+
+}  // namespace detail
+
+template <class Signature>
+class CompiledFunction;
+
+/// What `compile` returns. Copies share the function and its programs, and any number of threads may call them.
+template <class Result, class... Args>
+class CompiledFunction<Result(Args...)> {
+ public:
+  explicit CompiledFunction(std::function<Result(Args...)> fn, CompileOptions options = {})
+      : fn_(std::make_shared<decltype(fn)>(std::move(fn))), callable_(detail::make_callable(std::move(options))) {}
+
+  std::decay_t<Result> operator()(Args... args) const {
+    const Arguments given(owned(args)...);
+    detail::Flattened flat;
+    flat.add(given);
+    const std::optional<detail::CompiledResult> result = detail::call_compiled(
+        *callable_, flat, [&](const variable_list& fakes) { return run_flat(detail::with_tensors(given, fakes)); });
+    if (!result) return (*fn_)(std::forward<Args>(args)...);
+    if constexpr (!std::is_void_v<Result>) {
+      return detail::with_tensors(std::any_cast<std::decay_t<Result>>(*result->shape), result->tensors);
+    }
+  }
+
+ private:
+  using Arguments = std::tuple<typename detail::Owned<std::decay_t<Args>>::type...>;
+
+  template <class T>
+  static const T& owned(const T& value) {
+    return value;
+  }
+  template <class T>
+  static std::vector<T> owned(const ArrayRef<T>& list) {
+    return list.vec();
+  }
+
+  // A parameter that is no reference gets a copy.
+  template <class Arg, class T>
+  static std::conditional_t<std::is_rvalue_reference_v<Arg>, T, T&> lend(T& value) {
+    return value;
+  }
+
+  detail::Returned run_flat(Arguments arguments) const {
+    const auto call = [&](auto&... values) -> std::decay_t<Result> { return (*fn_)(lend<Args>(values)...); };
+    detail::Returned returned;
+    if constexpr (std::is_void_v<Result>) {
+      std::apply(call, arguments);
+    } else {
+      std::decay_t<Result> result = std::apply(call, arguments);
+      returned.result.add(result);
+      detail::for_each_tensor(result, [](Tensor& tensor) { tensor.reset(); });
+      returned.shape = std::move(result);
+    }
+    returned.arguments.add(arguments);
+    return returned;
+  }
+
+  std::shared_ptr<const std::function<Result(Args...)>> fn_;
+  std::shared_ptr<tracing::Callable> callable_;
+};
+
+/// Compiles a function, or a whole training step: `fn` may run backward, clip gradients and step an optimiser. The
+/// result has `fn`'s signature, whose parameters must therefore not be `auto`. They and the result are tensors and
+/// numbers, or optionals, vectors and tuples of them. Another number is a cache miss, so pass one that keeps changing
+/// as a 0-dim tensor.
+///
+/// `fn`'s own C++ runs only when it is traced, on fake tensors, which throw if they are used afterwards. The tensors
+/// that it captures become inputs, by identity; a number that it captures, such as a module's option, is frozen.
+/// Parameters, buffers, gradients, hooks, training modes, optimisers and random generators are always current. If it
+/// does what a program could not repeat, such as reading a value, it runs eagerly, and a warning names the cause.
+///
+/// The results that require gradients come from one node, so a backward through one frees what all of them saved.
+template <class Fn>
+auto compile(Fn fn, CompileOptions options = {}) {
+  using Signature = std::remove_pointer_t<decltype(detail::signature_of(std::function(fn)))>;
+  return CompiledFunction<Signature>(std::move(fn), std::move(options));
+}
+
+}  // namespace astern

@@ -1,0 +1,265 @@
+#include "tracing/function/callable.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "cache/programs.h"
+#include "core/check.h"
+#include "engine/pass.h"
+#include "engine/thread_state.h"
+#include "tracing/function/performance.h"
+#include "tracing/function/tracer.h"
+#include "tracing/report.h"
+#include "tracing/settings.h"
+#include "tracing/tensor_fields.h"
+
+namespace astern {
+namespace tracing {
+namespace {
+
+constexpr size_t kMostBindings = 256;
+constexpr int kMostTraces = 4;  // In one call. Another thread, or a hook's key, may keep changing what a trace finds.
+
+constexpr auto kOnOrOff = [](IntArrayRef values) -> std::string { return values[0] != 0 ? "on" : "off"; };
+constexpr auto kIndex = [](IntArrayRef values) { return std::to_string(values[0]); };
+
+constexpr cache::Field kLengths{"lengths of the lists and optionals among the arguments"};
+constexpr cache::Field kTensorArgument{"tensor argument", kIndex, /*is_heading=*/true};
+constexpr cache::Field kTensor{"it", describe_tensor};
+constexpr cache::Field kNumberArgument{"number argument", kIndex, /*is_heading=*/true};
+constexpr cache::Field kNumber{"it", describe_number};
+constexpr cache::Field kModes{"the call", nullptr, /*is_heading=*/true};
+constexpr cache::Field kGradMode{"grad mode", kOnOrOff};
+constexpr cache::Field kRecomputing{"recomputing for a checkpoint", kOnOrOff};
+
+cache::Signature key_of(const detail::Flattened& arguments, int64_t compiler_number) {
+  cache::Signature key;
+  key.add(kLengths, arguments.lengths);
+  for (int64_t i = 0; i < std::ssize(arguments.tensors); ++i) {
+    key.add(kTensorArgument, i);
+    add_real_tensor(key, kTensor, arguments.tensors[i]);
+  }
+  for (int64_t i = 0; i < std::ssize(arguments.values); ++i) {
+    key.add(kNumberArgument, i);
+    add_number(key, kNumber, arguments.values[i]);
+  }
+  key.add(kModes);
+  key.add(kGradMode, int64_t{GradMode::is_enabled()});
+  key.add(kRecomputing, int64_t{engine::thread_state().is_recomputing});
+  key.append(settings(compiler_number));
+  return key;
+}
+
+std::vector<const void*> captures_of(const Premises& premises) {
+  std::vector<const void*> tensors;
+  for (const Probe& probe : premises.probes) {
+    if (const auto* captured = std::get_if<probe::Captured>(&probe)) tensors.push_back(captured->tensor.lock().get());
+  }
+  return tensors;
+}
+
+std::optional<std::string> difference(const std::vector<compiler::Segment>& was,
+                                      const std::vector<compiler::Segment>& now) {
+  if (was.size() != now.size()) return "it calls other hooks";
+  for (size_t i = 0; i < was.size(); ++i) {
+    const compiler::Dataflow none, &a = was[i].dataflow ? *was[i].dataflow : none,
+                                   &b = now[i].dataflow ? *now[i].dataflow : none;
+    if (std::optional<std::string> change = compiler::difference(a, b)) return change;
+  }
+  return std::nullopt;
+}
+
+// A number that only a view depends on, such as an index, shows in no dataflow.
+bool hand_on_the_same(const Script& was, const Script& now) {
+  const auto same_tensor = [](const Made& a, const Made& b) {
+    return a.memory.index == b.memory.index && a.layout == b.layout;
+  };
+  const auto same_stage = [&](const Stage& a, const Stage& b) {
+    return std::ranges::equal(a.made, b.made, same_tensor);
+  };
+  return was.results == now.results && std::ranges::equal(was.stages, now.stages, same_stage);
+}
+
+}  // namespace
+
+struct Callable::Binding {
+  cache::Signature key;
+  TracedFunction traced;  // Without its segments and inputs.
+  uint64_t program_hash = 0;
+  std::weak_ptr<const Program> program = {};
+};
+
+class Callable::Call {
+ public:
+  Call(Callable& callable, const detail::Flattened& arguments, const detail::FlatFunction& function)
+      : callable_(callable),
+        options_(*callable.options_),
+        arguments_(arguments),
+        function_(function),
+        key_(key_of(arguments, callable.compiler_number_)) {}
+
+  std::optional<detail::CompiledResult> run() {
+    for (int traces = 0;;) {
+      std::optional<Survey> survey;
+      const auto [binding, program] = find(survey);
+      if (!binding) {
+        if (++traces > kMostTraces) return fall_back("finds another state each time it is traced");
+        trace();
+        continue;
+      }
+      if (binding->traced.refusal) return fall_back(*binding->traced.refusal);
+      if (binding != fresh_.binding && !std::exchange(is_counted_, true)) {
+        report_hit(options_, *program);
+        if (options_.verify) {
+          survey.reset();
+          verify(*binding, *program);
+          continue;
+        }
+      }
+      report_program(program);
+      if (std::optional<variable_list> results =
+              perform(binding->traced.script, *program, *survey, callable_.options_)) {
+        report_program(program);  // A hook may have run one of its own.
+        return detail::CompiledResult{std::move(*results), {binding, &binding->traced.shape}};
+      }
+    }
+  }
+
+ private:
+  struct Found {
+    std::shared_ptr<const Binding> binding;
+    std::shared_ptr<const Program> program;  // Null if the function runs eagerly.
+  };
+
+  std::nullopt_t fall_back(const std::string& action) const {
+    report_fallback(options_, "the function " + action, "a compiled function");
+    return std::nullopt;
+  }
+
+  Found find(std::optional<Survey>& survey) {
+    reason_.clear();
+    const std::shared_ptr<const Bindings> bindings = callable_.bindings();
+    for (const std::shared_ptr<const Binding>& binding : *bindings) {
+      if (binding->key != key_) continue;
+      std::optional<std::string> change = survey.emplace(arguments_.tensors).check(binding->traced.premises);
+      std::shared_ptr<const Program> program = binding->program.lock();
+      if (!change && !binding->traced.refusal && binding != fresh_.binding &&
+          !(program && cache::programs().touch(binding->program_hash, program))) {
+        change = "its program has left the cache";
+      }
+      if (!change) {
+        if (binding != bindings->front()) callable_.promote(binding, /*prunes=*/false);
+        return {binding, std::move(program)};
+      }
+      if (reason_.empty()) reason_ = std::move(*change);
+    }
+    survey.reset();
+    if (reason_.empty() && !bindings->empty()) {
+      const auto likeness = [&](const auto& binding) { return key_.likeness(binding->key); };
+      reason_ = key_.change_from(std::ranges::max(*bindings, {}, likeness)->key);
+    }
+    return {};
+  }
+
+  void trace() {
+    const CompileCost cost;
+    auto binding = std::make_shared<Binding>(Binding{key_, trace_function(arguments_, function_)});
+    inputs_ = std::exchange(binding->traced.inputs, {});
+    std::vector<compiler::Segment> segments = std::exchange(binding->traced.segments, {});
+    fresh_ = {binding, nullptr};
+    if (!binding->traced.refusal) {
+      cache::Signature graph;
+      compiler::add_graph(graph, segments);
+      graph.append(settings(callable_.compiler_number_));
+      cache::Lru::Item item = cache::programs().find(graph);
+      const bool is_hit = item != nullptr && callable_.is_transient_;
+      if (!item) item = cache::programs().insert(graph, compile_graph(*options_.compiler, std::move(segments)));
+      binding->program = fresh_.program = std::static_pointer_cast<const Program>(item);
+      binding->program_hash = graph.hash();
+      is_counted_ = true;
+      is_hit ? report_hit(options_, *fresh_.program) : report_miss(options_, first_reason(), cost);
+    }
+    callable_.promote(binding, /*prunes=*/true);
+  }
+
+  std::string first_reason() const {
+    if (!reason_.empty()) return reason_;
+    return callable_.is_transient_ ? "no program has this step's graph" : "it is the function's first call";
+  }
+
+  void verify(const Binding& binding, const Program& program) const {
+    const TracedFunction now = trace_function(arguments_, function_);
+    if (now.refusal) fail("verify: the function could be traced before, and now it {}", *now.refusal);
+    if (captures_of(now.premises) != captures_of(binding.traced.premises)) {
+      fail(
+          "verify: the function uses other tensors than when it was traced. A captured handle probably points at "
+          "another tensor now; pass it as an argument, or copy_ into the old one");
+    }
+    std::optional<std::string> change = difference(program.impl()->source->segments, now.segments);
+    if (!change && !hand_on_the_same(binding.traced.script, now.script)) change = "it hands on other tensors";
+    if (change) {
+      fail(
+          "verify: tracing the function again gave another graph than the cached one: {}. A captured number has "
+          "probably changed; pass it as an argument, or as a 0-dim tensor",
+          *change);
+    }
+  }
+
+  Callable& callable_;
+  const CompileOptions& options_;
+  const detail::Flattened& arguments_;
+  const detail::FlatFunction& function_;
+  cache::Signature key_;
+  std::string reason_;    // Why `find` found nothing.
+  Found fresh_;           // What this call has traced,
+  variable_list inputs_;  // and the tensors that it met.
+  bool is_counted_ = false;
+};
+
+Callable::Callable(CompileOptions options, bool is_transient)
+    : options_(std::make_shared<CompileOptions>(completed(std::move(options)))),
+      compiler_number_(number_of(options_->compiler)),
+      is_transient_(is_transient) {}
+
+std::optional<detail::CompiledResult> Callable::call(const detail::Flattened& arguments,
+                                                     const detail::FlatFunction& function) {
+  // Inside another trace, it becomes part of that.
+  if (compiler::Recorder::active() != nullptr || engine::thread_state().runner == engine::eager_runner()) return {};
+  // A checkpoint's two runs must save the same, and only the second may be in anomaly mode.
+  if (autograd::AnomalyMode::is_enabled() && engine::thread_state().packer == nullptr) {
+    report_fallback(*options_, "anomaly mode is on, and checks each node on its own", "a compiled function");
+    return {};
+  }
+  return Call(*this, arguments, function).run();
+}
+
+std::shared_ptr<const Callable::Bindings> Callable::bindings() {
+  const std::lock_guard lock(lock_);
+  return bindings_;
+}
+
+void Callable::promote(const std::shared_ptr<const Binding>& binding, bool prunes) {
+  const auto is_spent = [](const Binding& old) {
+    return old.traced.premises.has_expired() || (!old.traced.refusal && old.program.expired());
+  };
+  auto list = std::make_shared<Bindings>(1, binding);
+  std::shared_ptr<const Bindings> before;  // Outlives the lock, since a hook's destructor is the user's code.
+  const std::lock_guard lock(lock_);
+  for (const std::shared_ptr<const Binding>& old : *bindings_) {
+    if (old != binding && list->size() < kMostBindings && !(prunes && is_spent(*old))) list->push_back(old);
+  }
+  before = std::exchange(bindings_, std::move(list));
+}
+
+}  // namespace tracing
+
+std::shared_ptr<tracing::Callable> detail::make_callable(CompileOptions options) {
+  return std::make_shared<tracing::Callable>(std::move(options));
+}
+
+std::optional<detail::CompiledResult> detail::call_compiled(tracing::Callable& callable, const Flattened& arguments,
+                                                            const FlatFunction& function) {
+  return callable.call(arguments, function);
+}
+
+}  // namespace astern

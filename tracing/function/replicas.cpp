@@ -1,0 +1,124 @@
+#include "tracing/function/replicas.h"
+
+#include <map>
+
+#include "compiler/composite.h"
+#include "engine/history.h"
+#include "engine/thread_state.h"
+#include "tracing/function/declared.h"
+
+namespace astern::tracing {
+namespace {
+
+using engine::SavedTensor;
+
+class Replica final : public engine::NodeImpl {
+ public:
+  Replica(std::shared_ptr<const InnerGraph> graph, const InnerGraph::Member& original)
+      : graph_(std::move(graph)), original_(original) {
+    for (const engine::GradSpec& spec : original.node->specs()) {
+      add_result(engine::wrap(Array::outline(spec.dtype, Layout::contiguous(spec.sizes))));
+    }
+  }
+
+  void apply(const engine::Invocation& call) override {
+    if (original_.failure) std::rethrow_exception(original_.failure);
+    std::vector<SavedTensor> saved;
+    for (size_t i = 0; i < num_saved(); ++i) {
+      saved.push_back(SavedTensor::as_is(unpack(&call, i, engine::is_recording_graph())));
+    }
+    original_.node->apply({call.grads, call.results, call.targets, &saved});
+  }
+
+  bool collect(engine::NodeKey& key) const override {
+    saved_by(*original_.node, &key.signature());
+    lift_saved(key, /*writable=*/false);
+    return !original_.failure;
+  }
+
+  const char* label() const override { return original_.node->label(); }
+
+ private:
+  std::shared_ptr<const InnerGraph> graph_;  // It owns the original.
+  const InnerGraph::Member& original_;
+};
+
+// Each value in which a member has saved something.
+std::map<compiler::Value, Array> recompute(const InnerGraph& graph, TensorList kept) {
+  std::map<compiler::Value, Array> buffers;
+  for (const InnerGraph::Member& member : graph.members) {
+    for (const InnerGraph::Saved& saved : member.saved) buffers.try_emplace(saved.place.value);
+  }
+  buffers.erase(compiler::kNoValue);
+
+  static constexpr char kThisBody = 0;
+  std::vector<Array> inputs;
+  for (const Tensor& tensor : kept) inputs.push_back(engine::array_of(tensor));
+  const std::vector<Array> arrays = compiler::run_composite(
+      {reinterpret_cast<intptr_t>(&kThisBody), graph.number}, inputs, [&](ArrayRef<Array> fakes) {
+        compiler::Splice splice = splice_of(graph, fakes);
+        std::vector<Array> all;
+        for (const auto& [value, unset] : buffers) {
+          const compiler::Node& node = graph.forward->nodes[value];
+          all.emplace_back(splice.fake_of(value), node.dtype, Layout::contiguous(node.size));
+        }
+        return all;
+      });
+  auto next = arrays.begin();
+  for (auto& [value, buffer] : buffers) buffer = *next++;
+  return buffers;
+}
+
+void copy_hooks(const std::shared_ptr<const InnerGraph>& graph, engine::NodeImpl& from, engine::NodeImpl& to,
+                TensorList states, TensorList results) {
+  for (const engine::HookTable::Entry& entry : from.hooks().entries()) {
+    engine::HookEntry copy{.phase = entry->phase, .output = entry->output, .name = entry->name};
+    if (entry->hook) {
+      copy.hook = bind_hook(graph, *entry, states);
+    } else if (const auto root = graph->retained.find(entry.get()); root != graph->retained.end()) {
+      copy.retainer = results[root->second].impl();
+    }
+    to.hooks().get()->add(std::move(copy));
+  }
+}
+
+}  // namespace
+
+Replicas::Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& call, ArrayRef<engine::Edge> inputs,
+                   TensorList results)
+    : graph_(std::move(graph)), nodes_(graph_->members.size()) {
+  for (size_t i = 0; i < graph_->sinks.size(); ++i) inputs_.emplace(engine::node_of(graph_->sinks[i]), inputs[i]);
+  const std::map<compiler::Value, Array> buffers = recompute(*graph_, call.kept);
+  const auto restore = [&](const InnerGraph::Saved& saved) {
+    if (saved.place.value == compiler::kNoValue) return SavedTensor::as_is(saved.number);
+    const Tensor tensor = engine::wrap(buffers.at(saved.place.value).view(saved.place.layout));
+    engine::impl_of(tensor).is_number = saved.is_number;
+    if (saved.result) return SavedTensor::of_result(tensor, *saved.result);
+    const engine::Edge history = edge_for(saved.history);
+    engine::set_history(tensor, std::static_pointer_cast<engine::NodeImpl>(history.function), history.input_nr);
+    return SavedTensor::of_operand(tensor);
+  };
+
+  for (size_t i = nodes_.size(); i-- > 0;) {
+    const InnerGraph::Member& member = graph_->members[i];
+    const std::shared_ptr<Replica> replica = engine::make_node<Replica>(graph_, member);
+    engine::edge_list edges;
+    for (const engine::Edge& edge : member.node->next_edges()) edges.push_back(edge_for(edge));
+    replica->set_edges(std::move(edges));
+    for (const InnerGraph::Saved& saved : member.saved) replica->save(restore(saved));
+    copy_hooks(graph_, *member.node, *replica, call.states, results);
+    nodes_[i] = replica;
+  }
+}
+
+engine::Edge Replicas::edge_for(const engine::Edge& inner) const {
+  if (const auto input = inputs_.find(engine::node_of(inner)); input != inputs_.end()) return input->second;
+  const auto member = graph_->positions.find(engine::node_of(inner));
+  return member != graph_->positions.end() ? engine::Edge{nodes_[member->second], inner.input_nr} : engine::Edge();
+}
+
+variable_list Replicas::run(const InnerCall& call) const {
+  return run_inner_graph(*graph_, call, [&](size_t member, engine::Invocation& own) { nodes_[member]->apply(own); });
+}
+
+}  // namespace astern::tracing
