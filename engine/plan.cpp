@@ -77,7 +77,7 @@ class Reachable {
   }
 
   // Keeps only what leads to the goal's inputs.
-  void prune(const Goal& goal) {
+  void prune(const edge_list& roots, const Goal& goal) {
     const std::vector<int32_t> order = running_order();
     for (Vertex& vertex : vertices_) vertex.runs = vertex.is_wanted = false;
     for (const Edge& input : goal.inputs) {
@@ -86,11 +86,13 @@ class Reachable {
     }
     for (const int32_t v : std::views::reverse(order)) {
       Vertex& vertex = vertices_[v];
+      cut_idle_routes(vertex.node->next_edges(), edges_.data() + vertex.first_edge, goal);
       // An input that was swapped has a new accumulator. The old one must throw, rather than seem unused.
       vertex.runs |= vertex.node->is_poisoned() && has_leaf(goal.inputs, *vertex.node->leaf());
       vertex.runs |= std::ranges::any_of(edges(v), [&](int32_t to) { return to != kNone && vertices_[to].is_wanted; });
       vertex.is_wanted |= vertex.runs;
     }
+    cut_idle_routes(roots, roots_.data(), goal);
   }
 
   void check_routed_nodes(const Goal& goal) const {
@@ -113,6 +115,22 @@ class Reachable {
     const NodeImpl& node = *vertices_[v].node;
     vertices_[v].first_edge = edges_.size();
     for (const Edge& edge : node.next_edges()) edges_.push_back(node.routes() == nullptr ? visit(edge) : kNone);
+  }
+
+  // A result of a node with routes gets no gradient unless it leads to the goal, which may be another result.
+  void cut_idle_routes(const edge_list& from, int32_t* targets, const Goal& goal) {
+    for (size_t i = 0; i < from.size() && !reached_.empty(); ++i) {
+      const int32_t to = targets[i];
+      const Routes* routes = to != kNone ? vertices_[to].node->routes() : nullptr;
+      if (routes == nullptr || std::ranges::count(goal.inputs, from[i].function, &Edge::function) != 0) continue;
+      const auto is_wanted = [&](uint32_t edge) {
+        return edges(to)[edge] != kNone && vertices_[edges(to)[edge]].is_wanted;
+      };
+      if (std::ranges::any_of((*routes)[from[i].input_nr], is_wanted)) continue;
+      targets[i] = kNone;
+      --vertices_[to].in_degree;
+      std::erase(reached_[to], from[i].input_nr);
+    }
   }
 
   void follow_route() {
@@ -162,7 +180,7 @@ HookTable::Entry next_entry(const Task& task, HookTable* table, Phase phase, Boo
 
 Plan::Plan(edge_list roots, const Goal& goal) : roots_(std::move(roots)) {
   Reachable graph(roots_, least_depth(goal));
-  if (!goal.inputs.empty()) graph.prune(goal);
+  if (!goal.inputs.empty()) graph.prune(roots_, goal);
   graph.check_routed_nodes(goal);
   const std::vector<int32_t> order = graph.running_order();
 

@@ -318,6 +318,23 @@ TEST_CASE("higher derivatives through a compiled function are right") {
   CHECK(autograd::gradgradcheck([&](const variable_list& in) { return variable_list{f(in[0], in[1])}; }, {a, b}));
 }
 
+TEST_CASE("a second derivative that goes through a saved result meets that result's hooks") {
+  const Tensor x = leaf({0.0});
+  const Tensor y = strictly([](In a) { return a.exp(); })(x), first = derivative(y, x);
+  y.register_hook([](In grad) { return grad * 3; });
+  CHECK_VALUES(derivative(first, x).detach(), {3.0});
+  CHECK_VALUES(derivative(first, y).detach(), {3.0});
+}
+
+FUNCTION_TEST("a pass gives no gradient to a result that does not lead to its inputs") {
+  const Tensor a = leaf({1.0}), b = leaf({1.0});
+  const auto [y, z] = strictly([](In p, In q) { return std::pair(p * 2, q * 3); })(a, b);
+  int gradients = 0;
+  z.register_hook([&](In grad) { gradients += grad.defined(); });
+  CHECK_VALUES(autograd::grad({y + z}, {a})[0], {2.0});
+  CHECK(gradients == 0);
+}
+
 FUNCTION_TEST("a hook inside sees the first and the second order's gradients together") {
   const auto plain = [](In x) {
     const Tensor y = x.exp();

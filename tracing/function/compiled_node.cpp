@@ -107,7 +107,7 @@ class CompiledNode final : public engine::NodeImpl {
   // A hook or a custom function must see all of its gradient at once. So where there is one, later passes go through
   // the replicas, by way of edges that were left free for that.
   variable_list run_replicas(const InnerCall& call) {
-    const Replicas replicas(graph_, call, next_edges(), retainers());
+    const Replicas replicas(graph_, call, *this, retainers());
     if (graph_->has_user_code && !has_replicas_.exchange(true)) {
       for (size_t i = 0; i < graph_->roots.size(); ++i)
         edges_[graph_->sinks.size() + i] = replicas.edge_for(graph_->roots[i]);

@@ -40,6 +40,7 @@ class Capture {
     for (auto member = graph_->members.rbegin(); member != graph_->members.rend(); ++member) add_saved(*member);
     find_routes();
     for (uint32_t root = 0; root < graph_->roots.size(); ++root) hoist_hooks(root);
+    check_ways_to_dead_ends();
     for (const engine::Edge& leaf : graph_->dead_ends) add_hooks(*node_of(leaf));
     for (const InnerGraph::Member& member : graph_->members) {
       add_hooks(*member.node);
@@ -99,13 +100,37 @@ class Capture {
     engine::LazyHookTable& table = node_of(graph_->roots[root])->hooks();
     for (const engine::HookTable::Entry& entry : table.entries()) {
       if (entry->phase > Phase::kRetainGrad || entry->output != output) continue;
-      if (!graph_->users[root].empty()) {
+      if (!graph_->users[root].empty() || shares_saved_result(graph_->roots[root])) {
         if (entry->hook) graph_->users[root].push_back(root);
         continue;
       }
       if (entry->hook) add_state(*entry);
       graph_->hoisted.push_back({root, entry});
       table.get()->remove(entry->phase, output, entry->position);
+    }
+  }
+
+  // A replica of such a node can be reached through its other results, after the call's own node has gone.
+  bool shares_saved_result(const engine::Edge& root) const {
+    const InnerGraph::Member& member = graph_->members[graph_->positions.at(node_of(root))];
+    return member.node->specs().size() > 1 &&
+           std::ranges::count(member.saved, std::optional(root.input_nr), &InnerGraph::Saved::result) != 0;
+  }
+
+  // The call's node cannot tell whether a pass wants the leaves that the function has made, and always goes there.
+  void check_ways_to_dead_ends() const {
+    std::set<const NodeImpl*> ways;
+    const auto add = [&](NodeImpl& node) {
+      ways.insert(&node);
+      for (const engine::HookTable::Entry& entry : node.hooks().entries()) {
+        if (!entry->hook || state_of(*entry->hook).empty()) continue;
+        refuse_if_recording("has a hook with state on a tensor that depends on a leaf that it has made");
+      }
+    };
+    for (const engine::Edge& leaf : graph_->dead_ends) add(*node_of(leaf));
+    const auto is_way = [&](const engine::Edge& edge) { return ways.contains(node_of(edge)); };
+    for (auto member = graph_->members.rbegin(); member != graph_->members.rend(); ++member) {
+      if (std::ranges::any_of(member->node->next_edges(), is_way)) add(*member->node);
     }
   }
 

@@ -1,5 +1,6 @@
 #include "tracing/function/replicas.h"
 
+#include <algorithm>
 #include <map>
 
 #include "compiler/composite.h"
@@ -14,8 +15,8 @@ using engine::SavedTensor;
 
 class Replica final : public engine::NodeImpl {
  public:
-  Replica(std::shared_ptr<const InnerGraph> graph, const InnerGraph::Member& original)
-      : graph_(std::move(graph)), original_(original) {
+  Replica(std::shared_ptr<const InnerGraph> graph, const InnerGraph::Member& original, engine::NodeImpl& whole)
+      : graph_(std::move(graph)), original_(original), whole_(whole.weak_from_this()) {
     for (const engine::GradSpec& spec : original.node->specs()) {
       add_result(engine::wrap(Array::outline(spec.dtype, Layout::contiguous(spec.sizes))));
     }
@@ -24,9 +25,7 @@ class Replica final : public engine::NodeImpl {
   void apply(const engine::Invocation& call) override {
     if (original_.failure) std::rethrow_exception(original_.failure);
     std::vector<SavedTensor> saved;
-    for (size_t i = 0; i < num_saved(); ++i) {
-      saved.push_back(SavedTensor::as_is(unpack(&call, i, engine::is_recording_graph())));
-    }
+    for (size_t i = 0; i < num_saved(); ++i) saved.push_back(SavedTensor::as_is(unpack_saved(call, i)));
     original_.node->apply({call.grads, call.results, call.targets, &saved});
   }
 
@@ -39,8 +38,23 @@ class Replica final : public engine::NodeImpl {
   const char* label() const override { return original_.node->label(); }
 
  private:
+  // A later gradient for one of the call's results must go through the call's own node, where that result's hooks are.
+  Tensor unpack_saved(const engine::Invocation& call, size_t index) {
+    Tensor tensor = unpack(&call, index, engine::is_recording_graph());
+    const std::shared_ptr<NodeImpl> whole = engine::is_recording_graph() ? whole_.lock() : nullptr;
+    if (!whole) return tensor;
+    const InnerGraph::Saved& saved = original_.saved[index];
+    const auto root =
+        std::ranges::find(graph_->roots, saved.result ? engine::Edge{original_.node, *saved.result} : saved.history);
+    if (root == graph_->roots.end()) return tensor;
+    tensor = tensor.detach();
+    engine::set_history(tensor, whole, static_cast<uint32_t>(root - graph_->roots.begin()));
+    return tensor;
+  }
+
   std::shared_ptr<const InnerGraph> graph_;  // It owns the original.
   const InnerGraph::Member& original_;
+  std::weak_ptr<NodeImpl> whole_;  // It may own this one.
 };
 
 // Each value in which a member has saved something.
@@ -84,9 +98,10 @@ void copy_hooks(const std::shared_ptr<const InnerGraph>& graph, engine::NodeImpl
 
 }  // namespace
 
-Replicas::Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& call, ArrayRef<engine::Edge> inputs,
+Replicas::Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& call, engine::NodeImpl& whole,
                    TensorList results)
     : graph_(std::move(graph)), nodes_(graph_->members.size()) {
+  const engine::edge_list& inputs = whole.next_edges();
   for (size_t i = 0; i < graph_->sinks.size(); ++i) inputs_.emplace(engine::node_of(graph_->sinks[i]), inputs[i]);
   const std::map<compiler::Value, Array> buffers = recompute(*graph_, call.kept);
   const auto restore = [&](const InnerGraph::Saved& saved) {
@@ -101,7 +116,7 @@ Replicas::Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& cal
 
   for (size_t i = nodes_.size(); i-- > 0;) {
     const InnerGraph::Member& member = graph_->members[i];
-    const std::shared_ptr<Replica> replica = engine::make_node<Replica>(graph_, member);
+    const std::shared_ptr<Replica> replica = engine::make_node<Replica>(graph_, member, whole);
     engine::edge_list edges;
     for (const engine::Edge& edge : member.node->next_edges()) edges.push_back(edge_for(edge));
     replica->set_edges(std::move(edges));

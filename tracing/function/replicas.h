@@ -11,9 +11,8 @@ namespace astern::tracing {
 
 class Replicas {
  public:
-  /// `inputs` has an edge for each of the graph's sinks, and `results` the tensor, if it is left, of each root.
-  Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& call, ArrayRef<engine::Edge> inputs,
-           TensorList results);
+  /// `whole` is the call's own node, and `results` has the tensor, if it is left, of each root.
+  Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& call, engine::NodeImpl& whole, TensorList results);
 
   /// What stands for an edge of the inner graph.
   engine::Edge edge_for(const engine::Edge& inner) const;
