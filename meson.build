@@ -31,6 +31,7 @@ subdir('nn')
 libastern = shared_library('astern', sources,
   include_directories: [public_headers, private_headers],
   dependencies: dependencies,
+  link_args: '-Wl,--build-id',  # It tells this code generator's kernels on disk from any other's.
   version: meson.project_version(),
   install: true,
 )

@@ -1,5 +1,7 @@
 #include "cache/lru.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/fork.h"
@@ -21,23 +23,39 @@ Lru::Item Lru::insert(const Signature& key, Item item) {
   if (Item earlier = touch(key, hash)) return earlier;
   entries_.push_front({key, hash, item});
   by_hash_.emplace(hash, entries_.begin());
-  evict_into(dropped);
+  evict_into(dropped, capacity_);
   return item;
 }
 
 bool Lru::touch(uint64_t hash, const Item& item) {
   const std::lock_guard lock(mutex_);
-  const auto [first, last] = by_hash_.equal_range(hash);
-  const auto found = std::find_if(first, last, [&](const auto& pair) { return pair.second->item == item; });
-  if (found != last) entries_.splice(entries_.begin(), entries_, found->second);
-  return found != last;
+  const auto place = locate(hash, item);
+  if (place != by_hash_.end()) entries_.splice(entries_.begin(), entries_, place->second);
+  return place != by_hash_.end();
 }
 
-std::optional<std::string> Lru::change_from_nearest(const Signature& key) {
+void Lru::erase(uint64_t hash, const Item& item) {
+  Entries dropped;
   const std::lock_guard lock(mutex_);
-  if (entries_.empty()) return std::nullopt;
-  const auto nearest = std::ranges::max_element(entries_, {}, [&](const Entry& e) { return key.likeness(e.key); });
-  return key.change_from(nearest->key);
+  if (const auto place = locate(hash, item); place != by_hash_.end()) remove_into(dropped, place);
+}
+
+Change Lru::explain_miss(const Signature& key) {
+  const uint64_t hash = key.hash();
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(evicted_, hash) != 0) {
+    return {fmt::format("its program has left the cache, whose capacity is {}", capacity_), kRaiseCapacity};
+  }
+  const Signature* nearest = nullptr;
+  int64_t least = Signature::kUnrelated;
+  for (const Entry& entry : entries_) {
+    const int64_t distance = key.distance(entry.key, least);
+    if (distance >= least) continue;
+    least = distance;
+    nearest = &entry.key;
+  }
+  if (nearest != nullptr) return key.change_from(*nearest);
+  return {entries_.empty() ? "the cache is empty" : "the cache has no program of this kind"};
 }
 
 void Lru::clear() {
@@ -45,6 +63,7 @@ void Lru::clear() {
   const std::lock_guard lock(mutex_);
   dropped.swap(entries_);
   by_hash_.clear();
+  evicted_.clear();
   evictions_ = 0;
 }
 
@@ -52,7 +71,14 @@ void Lru::set_capacity(int64_t capacity) {
   Entries dropped;
   const std::lock_guard lock(mutex_);
   capacity_ = capacity;
-  evict_into(dropped);
+  evict_into(dropped, capacity_);
+}
+
+bool Lru::evict_one() {
+  Entries dropped;
+  const std::lock_guard lock(mutex_);
+  if (!entries_.empty()) evict_into(dropped, std::ssize(entries_) - 1);
+  return !dropped.empty();
 }
 
 int64_t Lru::size() {
@@ -75,12 +101,24 @@ Lru::Item Lru::touch(const Signature& key, uint64_t hash) {
   return nullptr;
 }
 
-void Lru::evict_into(Entries& dropped) {
-  for (; std::ssize(entries_) > capacity_; ++evictions_) {
-    const auto oldest = std::prev(entries_.end());
-    const auto [first, last] = by_hash_.equal_range(oldest->hash);
-    by_hash_.erase(std::find_if(first, last, [&](const auto& pair) { return pair.second == oldest; }));
-    dropped.splice(dropped.end(), entries_, oldest);
+Lru::Index::iterator Lru::locate(uint64_t hash, const Item& item) {
+  const auto [first, last] = by_hash_.equal_range(hash);
+  const auto place = std::find_if(first, last, [&](const auto& pair) { return pair.second->item == item; });
+  return place != last ? place : by_hash_.end();
+}
+
+void Lru::remove_into(Entries& dropped, Index::iterator place) {
+  dropped.splice(dropped.end(), entries_, place->second);
+  by_hash_.erase(place);
+}
+
+void Lru::evict_into(Entries& dropped, int64_t most_left) {
+  constexpr size_t kMostRemembered = 4096;
+  for (; std::ssize(entries_) > most_left; ++evictions_) {
+    const Entry& oldest = entries_.back();
+    if (evicted_.size() == kMostRemembered) evicted_.pop_front();
+    evicted_.push_back(oldest.hash);
+    remove_into(dropped, locate(oldest.hash, oldest.item));
   }
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
 #include <unordered_map>
 
 #include "cache/signature.h"
@@ -28,12 +27,16 @@ class Lru {
   Item insert(const Signature& key, Item item);
   /// For an owner that keeps only a hash and a weak pointer: counts a use. False if the item is no longer here.
   bool touch(uint64_t hash, const Item& item);
-  /// How `key` differs from the entry most like it; nothing if the cache is empty.
-  std::optional<std::string> change_from_nearest(const Signature& key);
+  /// Takes it out again, if it is here.
+  void erase(uint64_t hash, const Item& item);
+  /// Why `key` is not here: it was evicted, or how it differs from the entry most like it.
+  Change explain_miss(const Signature& key);
 
   /// Also zeroes `evictions()`.
   void clear();
   void set_capacity(int64_t capacity);
+  /// Drops the least recently used. False if there is none.
+  bool evict_one();
   int64_t size();
   int64_t evictions();
 
@@ -44,13 +47,17 @@ class Lru {
     Item item;
   };
   using Entries = std::list<Entry>;
+  using Index = std::unordered_multimap<uint64_t, Entries::iterator>;
 
   Item touch(const Signature& key, uint64_t hash);
-  void evict_into(Entries& dropped);
+  Index::iterator locate(uint64_t hash, const Item& item);
+  void remove_into(Entries& dropped, Index::iterator place);
+  void evict_into(Entries& dropped, int64_t most_left);
 
   std::mutex mutex_;  // Items are destroyed only after it is released.
   Entries entries_;   // Most recently used first.
-  std::unordered_multimap<uint64_t, Entries::iterator> by_hash_;
+  Index by_hash_;
+  std::deque<uint64_t> evicted_;  // The hashes of the latest to go.
   int64_t capacity_;
   int64_t evictions_ = 0;
 };

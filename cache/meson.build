@@ -4,4 +4,6 @@ sources += files(
   'lru.cpp',
   'programs.cpp',
   'signature.cpp',
+  'store.cpp',
+  'turn.cpp',
 )

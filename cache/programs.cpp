@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kDefaultCapacity = 1024;
 
 Counters counts;
+thread_local KernelCounts own_kernels;
 thread_local std::string latest_miss;
 
 }  // namespace
@@ -19,6 +20,18 @@ Lru& programs() {
 }
 
 Counters& counters() { return counts; }
+
+void count_compiled_kernel() {
+  ++counts.kernels_compiled;
+  ++own_kernels.compiled;
+}
+
+void count_loaded_kernel() {
+  ++counts.kernels_loaded;
+  ++own_kernels.loaded;
+}
+
+KernelCounts kernels_of_this_thread() { return own_kernels; }
 
 Stats stats() {
   return {.hits = counts.hits,

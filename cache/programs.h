@@ -16,6 +16,15 @@ struct Counters {
 };
 Counters& counters();
 
+void count_compiled_kernel();
+void count_loaded_kernel();
+
+/// What those two have counted on one thread since it began.
+struct KernelCounts {
+  int64_t compiled = 0, loaded = 0;
+};
+KernelCounts kernels_of_this_thread();
+
 void set_last_miss(std::string line);
 
 }  // namespace astern::cache

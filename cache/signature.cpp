@@ -4,52 +4,118 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "core/check.h"
 
 namespace astern::cache {
 namespace {
 
-// Steps through a signature's entries.
-class Reader {
- public:
-  explicit Reader(IntArrayRef words) : rest_(words) {}
-
-  bool done() const { return rest_.empty(); }
-  const Field& field() const { return *std::bit_cast<const Field*>(rest_[0]); }
-  IntArrayRef values() const { return rest_.slice(2, rest_[1]); }
-  void advance() { rest_ = rest_.slice(2 + rest_[1]); }
-
-  std::string value_text() const { return field().describe ? field().describe(values()) : to_text(values()); }
-  std::string text() const {
-    if (done()) return "the end";
-    return values().empty() ? std::string(field().name) : fmt::format("{} {}", field().name, value_text());
-  }
-
- private:
-  IntArrayRef rest_;
-};
+// The name joins a remark that is there already.
+std::string named(const std::string& text, const std::string& name) {
+  if (name.empty()) return text;
+  return text.ends_with(')') && text.find(" (") != std::string::npos
+             ? fmt::format("{}, {})", text.substr(0, text.size() - 1), name)
+             : fmt::format("{} ({})", text, name);
+}
 
 }  // namespace
 
-uint64_t Signature::hash() const { return XXH3_64bits(words_.data(), words_.size() * sizeof(int64_t)); }
+// Steps through a signature's entries.
+class Signature::Reader {
+ public:
+  explicit Reader(const Signature& signature) : signature_(&signature) {}
 
-size_t Signature::likeness(const Signature& other) const {
-  return std::ranges::mismatch(words_, other.words_).in1 - words_.begin();
+  bool done() const { return position_ == signature_->words_.size(); }
+  const Field& field() const { return *std::bit_cast<const Field*>(words()[position_]); }
+  IntArrayRef values() const { return words().slice(position_ + 2, words()[position_ + 1]); }
+  bool is(Role role) const { return !done() && field().role == role; }
+  bool has_field_of(const Reader& other) const { return !done() && !other.done() && &field() == &other.field(); }
+  bool has_entry_of(const Reader& other) const { return has_field_of(other) && values() == other.values(); }
+
+  void advance() { position_ += 2 + values().size(); }
+  // Gives the words up to the next heading, and goes there.
+  IntArrayRef take_section() {
+    const size_t first = position_;
+    while (!done() && (position_ == first || !is(Role::kHeading))) advance();
+    return words().slice(first, position_ - first);
+  }
+
+  std::string name() const {
+    const auto found = signature_->names_.find(position_);
+    return found != signature_->names_.end() ? found->second : "";
+  }
+  std::string name_or_that_of(const Reader& other) const { return name().empty() ? other.name() : name(); }
+  std::string value_text() const { return field().describe ? field().describe(values()) : to_text(values()); }
+  std::string text(const std::string& name) const {
+    if (done()) return "the end";
+    return named(values().empty() ? std::string(field().name) : fmt::format("{} {}", field().name, value_text()), name);
+  }
+  std::string text() const { return text(name()); }
+
+ private:
+  IntArrayRef words() const { return signature_->words_; }
+
+  const Signature* signature_;
+  size_t position_ = 0;
+};
+
+void Signature::name(std::string text) {
+  if (!text.empty()) names_[open_entry_] = std::move(text);
 }
 
-std::string Signature::change_from(const Signature& old) const {
-  Reader was(old.words_), now(words_), heading({});
-  const auto same_field = [&] { return !was.done() && !now.done() && &was.field() == &now.field(); };
-  for (; same_field() && was.values() == now.values(); was.advance(), now.advance()) {
-    if (now.field().is_heading) heading = now;
-  }
-  if (was.done() && now.done()) return "";
+void Signature::append(const Signature& other) {
+  for (const auto& [position, text] : other.names_) names_[words_.size() + position] = text;
+  words_.insert(words_.end(), other.words_.begin(), other.words_.end());
+}
 
-  const std::string where = heading.done() ? "" : heading.text() + ": ";
-  if (!same_field()) return fmt::format("{}{} in place of {}", where, now.text(), was.text());
-  return fmt::format("{}{} was {}, now {}", now.field().is_heading ? "" : where, now.field().name, was.value_text(),
-                     now.value_text());
+void Signature::clear() {
+  words_.clear();
+  names_.clear();
+}
+
+uint64_t Signature::hash() const { return XXH3_64bits(words_.data(), words_.size() * sizeof(int64_t)); }
+
+bool Signature::starts_with(const Signature& other) const {
+  return std::ranges::mismatch(words_, other.words_).in2 == other.words_.end();
+}
+
+int64_t Signature::distance(const Signature& other, int64_t enough) const {
+  constexpr int64_t kOtherHeading = 4;
+  Reader ours(*this), theirs(other);
+  if (!ours.has_field_of(theirs)) return kUnrelated;
+  int64_t total = 0;
+  while (total < enough && !(ours.done() && theirs.done())) {
+    const int64_t weight = ours.has_entry_of(theirs) || !ours.is(Role::kHeading) ? 1 : kOtherHeading;
+    if (ours.take_section() != theirs.take_section()) total += weight;
+  }
+  return total;
+}
+
+Change Signature::change_from(const Signature& old) const {
+  Reader was(old), now(*this);
+  std::optional<std::pair<Reader, Reader>> headings;
+  for (; now.has_entry_of(was); was.advance(), now.advance()) {
+    if (now.is(Role::kHeading)) headings = {now, was};
+  }
+  if (was.done() && now.done()) return {};
+
+  const std::string where =
+      headings ? headings->first.text(headings->first.name_or_that_of(headings->second)) + ": " : "";
+  if (!now.has_field_of(was)) {
+    if (now.is(Role::kOptional)) return {fmt::format("{}{} has been added", where, now.text()), now.field().remedy};
+    if (was.is(Role::kOptional)) return {fmt::format("{}{} is gone", where, was.text()), was.field().remedy};
+    return {fmt::format("{}{} in place of {}", where, now.text(), was.text())};
+  }
+  const Field& field = now.field();
+  const std::string before = was.value_text(), after = now.value_text();
+  if (field.role == Role::kHeading) {
+    return {fmt::format("{} was {}, now {}", field.name, named(before, was.name()), named(after, now.name()))};
+  }
+  const std::string subject = where + named(std::string(field.name), now.name_or_that_of(was));
+  return {before == after ? fmt::format("{} has changed within {}", subject, after)
+                          : fmt::format("{} was {}, now {}", subject, before, after),
+          field.remedy};
 }
 
 std::vector<int64_t> pack(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,19 +10,37 @@
 
 namespace astern::cache {
 
+enum class Role : uint8_t {
+  kPlain,
+  kHeading,   // The entries that follow, up to the next heading, are about this one.
+  kOptional,  // It may come or go while those around it stay.
+};
+
 /// A kind of entry in a signature. Instances are static: a signature refers to them by address.
 struct Field {
   std::string_view name;
   /// Says in words what an entry's values mean. Null prints them as a list.
   std::string (*describe)(IntArrayRef values) = nullptr;
-  /// Whether the entries that follow, up to the next heading, are about this one.
-  bool is_heading = false;
+  Role role = Role::kPlain;
+  std::string_view remedy = {};  // See `Change`.
 };
+
+/// Why something was not found.
+struct Change {
+  std::string text;
+  /// What to do if that keeps happening, as a literal. Empty if it is to keep shapes and graphs the same.
+  std::string_view remedy = {};
+};
+
+inline constexpr std::string_view kPassAsTensor = "Pass a number that keeps changing as a 0-dim tensor";
+inline constexpr std::string_view kRaiseCapacity = "Raise cache::set_capacity, or use fewer shapes";
 
 /// Everything that a cached thing depends on, as a list of entries. Two signatures are compared whole; the hash only
 /// finds the candidates. Each entry knows its field, so that a difference can be explained long afterwards.
 class Signature {
  public:
+  static constexpr int64_t kUnrelated = INT64_MAX;
+
   void add(const Field& field, IntArrayRef values = {}) {
     open_entry_ = words_.size();
     words_.push_back(reinterpret_cast<intptr_t>(&field));
@@ -33,20 +52,27 @@ class Signature {
     for (const int64_t value : values) words_.push_back(value);
     words_[open_entry_ + 1] += static_cast<int64_t>(values.size());
   }
-  void append(const Signature& other) { words_.insert(words_.end(), other.words_.begin(), other.words_.end()); }
-  void clear() { words_.clear(); }
+  /// Gives the latest entry the user's name for what it is about, if there is one. Only explanations see that.
+  void name(std::string text);
+  void append(const Signature& other);
+  void clear();
 
   uint64_t hash() const;
   bool operator==(const Signature& other) const { return words_ == other.words_; }
+  bool starts_with(const Signature& other) const;
 
-  /// How much of the two is the same, counted from the start. Only good for ranking.
-  size_t likeness(const Signature& other) const;
+  /// Grows with the headings that differ, and more slowly with those whose entries do. It may stop counting at
+  /// `enough`. Signatures that start with different fields are `kUnrelated`.
+  int64_t distance(const Signature& other, int64_t enough = kUnrelated) const;
   /// The first difference, such as "node 3 (MmBackward0): saved tensor was [8, 4], now [6, 4]"; empty if none.
-  std::string change_from(const Signature& old) const;
+  Change change_from(const Signature& old) const;
 
  private:
+  class Reader;
+
   std::vector<int64_t> words_;  // For each entry: its field's address, the number of its values, and those.
   size_t open_entry_ = 0;
+  std::map<size_t, std::string> names_;  // By the entry's first word.
 };
 
 /// Text as an entry's values, and back.

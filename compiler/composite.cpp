@@ -4,7 +4,7 @@
 
 #include "cache/lru.h"
 #include "compiler/perform.h"
-#include "compiler/schedule.h"
+#include "compiler/runner.h"
 #include "core/check.h"
 
 namespace astern::compiler {
@@ -71,7 +71,7 @@ std::shared_ptr<const Dataflow> record_body(ArrayRef<Array> inputs, CompositeBod
 std::shared_ptr<const Composite> trace(ArrayRef<Array> inputs, CompositeBody body) {
   auto composite = std::make_shared<Composite>();
   try {
-    composite->executable = Schedule(*record_body(inputs, body, *composite), kernels::cpu_backend()).executable();
+    composite->executable = make_runner(optimise(*record_body(inputs, body, *composite)));
   } catch (const Untraceable&) {
     return std::make_shared<Composite>();
   }

@@ -108,8 +108,8 @@ std::string Program::to_dot() const {
   compiler::Drawing drawing;
   for (size_t i = 0; i < impl_->schedules.size(); ++i) {
     if (const auto& schedule = impl_->schedules[i]) {
-      drawing.add_dataflow(schedule->dataflow());
-      drawing.add_kernels(schedule->plan());
+      drawing.add_dataflow(schedule->dataflow);
+      drawing.add_kernels(schedule->plan);
     }
     drawing.end_segment(impl_->source->segments[i].call);
   }

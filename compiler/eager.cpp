@@ -1,5 +1,6 @@
 // Runs one operation as a kernel of its own. Every eager op comes this way, so nothing here needs the heap.
 #include "compiler/perform.h"
+#include "kernels/profiling.h"
 
 namespace astern::compiler {
 namespace {
@@ -10,6 +11,11 @@ kernels::Buffer buffer_of(const Window& window) {
   const int64_t element_size = window.array->element_size();
   return {static_cast<char*>(storage.data()) + window.region.offset * element_size,
           storage.bytes() / element_size - window.region.offset};
+}
+
+template <class Work>
+void launch(const Work& work, ArrayRef<kernels::Buffer> buffers) {
+  kernels::profiled([&] { kernels::cpu_backend().run(work, buffers); }, [&] { return kernels::summarize(work); });
 }
 
 void run_loops(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
@@ -38,7 +44,7 @@ void run_loops(const Operation& operation, ArrayRef<Window> operands, const Wind
     const int16_t value = emit(nest, operation, args, access);
     emit_store(nest, value, open(result));
   }
-  kernels::cpu_backend().run(nest, buffers);
+  launch(nest, buffers);
 }
 
 void run_call(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
@@ -49,7 +55,7 @@ void run_call(const Operation& operation, ArrayRef<Window> operands, const Windo
     buffers.push_back(buffer_of(operand));
   }
   buffers.push_back(buffer_of(result));
-  kernels::cpu_backend().run(as_library_call(operation, regions), buffers);
+  launch(as_library_call(operation, regions), buffers);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule.h"
+#include "compiler/runner.h"
 #include "compiler/text.h"
 #include "core/check.h"
 #include "core/function_ref.h"
@@ -19,9 +19,10 @@ class BuiltInCompiler final : public Compiler {
     auto program = std::make_shared<ProgramImpl>();
     program->source = graph.impl();
     for (const Segment& segment : graph.impl()->segments) {
-      program->schedules.push_back(segment.dataflow ? std::make_shared<Schedule>(*segment.dataflow, backend_)
+      program->schedules.push_back(segment.dataflow ? std::make_shared<Schedule>(optimise(*segment.dataflow))
                                                     : nullptr);
     }
+    program->executables = make_runners(program->schedules, backend_);
     return std::make_shared<Program>(std::move(program));
   }
 
@@ -49,27 +50,39 @@ void add_list(cache::Signature& signature, IntArrayRef list) {
   signature.extend(list);
 }
 
+// From the first words of a node's entry.
+std::string describe_node(IntArrayRef values) {
+  Node node{{.kind = static_cast<Kind>(values[0]), .dtype = static_cast<Dtype>(values[1])}, values[4]};
+  node.op = static_cast<Op>(values[2]);
+  node.reducer = static_cast<Reducer>(values[3]);
+  node.extents = values.slice(6, values[5]);
+  node.bytes = cache::unpack(values.slice(6 + values[5]));
+  return outline(node);
+}
+
 void add_node(cache::Signature& signature, const Node& node) {
+  static constexpr cache::Field kNode{"an operation", describe_node, cache::Role::kPlain, cache::kPassAsTensor};
   const auto word = [](auto value) { return static_cast<int64_t>(value); };
-  signature.extend({word(node.kind), word(node.dtype), word(node.compute), word(node.op), word(node.reducer),
-                    word(node.reduced), node.dim, word(node.reversed), node.size, node.base, node.place.offset,
-                    node.stretch, word(node.is_recomputed), std::ssize(node.operands)});
-  for (const Dims* list : {&node.extents, &node.steps, &node.place.strides}) add_list(signature, *list);
+  signature.add(kNode, {word(node.kind), word(node.dtype), word(node.op), word(node.reducer), node.size});
+  add_list(signature, node.extents);
+  signature.extend(cache::pack(node.bytes));
+  signature.extend({word(node.compute), word(node.reduced), node.dim, word(node.reversed), node.base, node.place.offset,
+                    node.stretch, word(node.is_recomputed)});
+  add_list(signature, node.steps);
+  add_list(signature, node.place.strides);
   for (const auto& [value, region] : node.operands) {
     signature.extend({value, region.offset});
     add_list(signature, region.strides);
   }
-  signature.extend(cache::pack(node.bytes));
 }
 
 }  // namespace
 
 void add_graph(cache::Signature& signature, const std::vector<Segment>& segments) {
-  constexpr auto kBrief = [](IntArrayRef /*values*/) -> std::string { return "(not shown)"; };
-  static constexpr cache::Field kNodes{"a compiled function's graph", kBrief}, kEnds{"its ends", kBrief},
-      kCall{"call", cache::unpack};
+  static constexpr cache::Field kGraph{"its graph", nullptr, cache::Role::kHeading}, kEnds{"inputs and outputs"},
+      kCall{"call", cache::unpack, cache::Role::kOptional};
   for (const auto& [dataflow, call] : segments) {
-    signature.add(kNodes);
+    signature.add(kGraph);
     if (dataflow) {
       for (const Node& node : dataflow->nodes) add_node(signature, node);
       signature.add(kEnds, {std::ssize(dataflow->inputs), std::ssize(dataflow->outputs)});
@@ -87,8 +100,8 @@ bool has_effect(const Dataflow& dataflow) {
 
 bool can_fault(const Dataflow& dataflow) { return std::ranges::any_of(dataflow.nodes, &Node::can_fault); }
 
-const Executable* ProgramImpl::executable(size_t segment) const {
-  return schedules[segment] ? schedules[segment]->executable().get() : nullptr;
+std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow) {
+  return make_runner(leave_unoptimised(dataflow));
 }
 
 }  // namespace compiler
@@ -110,7 +123,7 @@ std::string Graph::to_string() const {
 int64_t Program::num_kernels() const {
   int64_t count = 0;
   for (const auto& schedule : impl_->schedules) {
-    if (schedule) count += std::ssize(schedule->plan().launches);
+    if (schedule) count += std::ssize(schedule->plan.launches);
   }
   return count;
 }
@@ -120,7 +133,7 @@ int64_t Program::num_hook_calls() const { return compiler::count_hooks(*impl_->s
 std::string Program::to_string() const {
   return compiler::list_segments(*impl_->source, [&](size_t segment) {
     const compiler::Schedule& schedule = *impl_->schedules[segment];
-    return listing(schedule.dataflow(), schedule.plan());
+    return listing(schedule.dataflow, schedule.plan);
   });
 }
 

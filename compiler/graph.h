@@ -31,15 +31,15 @@ struct GraphImpl {
   std::vector<Segment> segments;
 };
 
-/// A dataflow after the passes, with its kernels and its memory plan.
-class Schedule;
+struct Schedule;
 
 struct ProgramImpl {
-  /// Null where the segment has no dataflow.
-  const Executable* executable(size_t segment) const;
+  const Executable* executable(size_t segment) const { return executables[segment].get(); }
 
   std::shared_ptr<const GraphImpl> source;
-  std::vector<std::shared_ptr<const Schedule>> schedules;  // One for each segment.
+  // One of each for each segment; null where that has no dataflow.
+  std::vector<std::shared_ptr<const Schedule>> schedules;
+  std::vector<std::shared_ptr<const Executable>> executables;
 };
 
 /// Whether a run has anything to do.

@@ -1,7 +1,6 @@
 // Turns groups of nodes into the work that a back end takes.
 #pragma once
 
-#include <variant>
 #include <vector>
 
 #include "compiler/fusion/group.h"
@@ -21,7 +20,7 @@ struct Access {
 struct Launch {
   std::vector<Value> members;  // None if it is a copy that the memory plan needed.
   std::vector<Access> accesses;
-  std::variant<kernels::LoopNest, kernels::LibraryCall> work;
+  kernels::Work work;
 };
 
 /// One launch for each group. A value is stored only if it is needed outside its group. An update or a scatter writes

@@ -1,6 +1,7 @@
 #include "compiler/runner.h"
 
 #include "core/check.h"
+#include "kernels/profiling.h"
 
 namespace astern::compiler {
 namespace {
@@ -9,12 +10,16 @@ using Space = Location::Space;
 
 class Runner final : public Executable {
  public:
-  Runner(const Dataflow& dataflow, const MemoryPlan& plan, kernels::Backend& backend)
-      : constants_(plan.constants), arena_bytes_(plan.arena_bytes), num_inputs_(dataflow.inputs.size()) {
+  // Takes a kernel for each launch.
+  Runner(std::shared_ptr<const Schedule> schedule, std::unique_ptr<const kernels::Kernel>*& next_kernel)
+      : schedule_(std::move(schedule)), num_inputs_(schedule_->dataflow.inputs.size()) {
+    const auto& [dataflow, plan] = *schedule_;
+    steps_.reserve(plan.launches.size() + 1);
     for (const Value output : dataflow.outputs) output_bytes_.push_back(dataflow.nodes[output].size_in_bytes());
     for (const Launch& launch : plan.launches) {
       Step& step = steps_.emplace_back();
-      step.kernel = std::visit([&](const auto& work) { return backend.prepare(work); }, launch.work);
+      step.work = &launch.work;
+      step.kernel = std::move(*next_kernel++);
       for (const Access& access : launch.accesses) step.bindings.push_back(bind(dataflow, plan, access));
     }
     steps_.emplace_back();
@@ -42,7 +47,8 @@ class Runner final : public Executable {
   struct Step {
     Indices dead_inputs;  // These two are dealt with before the kernel runs.
     Indices new_outputs;
-    std::unique_ptr<const kernels::Kernel> kernel;  // Null in the last step.
+    const kernels::Work* work = nullptr;  // These two are null in the last step.
+    std::unique_ptr<const kernels::Kernel> kernel;
     std::vector<Binding> bindings;
   };
 
@@ -69,12 +75,13 @@ class Runner final : public Executable {
   }
 
   void run_steps(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
-    const memory::Block arena = arena_bytes_ > 0 ? memory::Block(arena_bytes_) : memory::Block();
+    const MemoryPlan& plan = schedule_->plan;
+    const memory::Block arena(plan.arena_bytes);
     const auto start_of = [&](const Location& location) -> void* {
       switch (location.space) {
         case Space::kInput: return inputs[location.index].data;
         case Space::kOutput: return outputs[location.index]->data();
-        case Space::kConstants: return const_cast<int64_t*>(constants_.data());  // No kernel writes there.
+        case Space::kConstants: return const_cast<int64_t*>(plan.constants.data());  // No kernel writes there.
         default: return arena.data();
       }
     };
@@ -87,22 +94,36 @@ class Runner final : public Executable {
       for (const auto& [location, size] : step.bindings) {
         buffers.push_back({static_cast<char*>(start_of(location)) + location.offset, size});
       }
-      step.kernel->run(buffers);
+      kernels::profiled([&] { step.kernel->run(buffers); }, [&] { return kernels::summarize(*step.work); });
     }
   }
 
+  std::shared_ptr<const Schedule> schedule_;
   std::vector<Step> steps_;
-  std::vector<int64_t> constants_;
   std::vector<int64_t> output_bytes_;
-  int64_t arena_bytes_;
   size_t num_inputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Executable> make_runner(const Dataflow& dataflow, const MemoryPlan& plan,
-                                              kernels::Backend& backend) {
-  return std::make_shared<Runner>(dataflow, plan, backend);
+std::vector<std::shared_ptr<const Executable>> make_runners(ArrayRef<std::shared_ptr<const Schedule>> schedules,
+                                                            kernels::Backend& backend) {
+  std::vector<const kernels::Work*> works;
+  for (const std::shared_ptr<const Schedule>& schedule : schedules) {
+    if (!schedule) continue;
+    for (const Launch& launch : schedule->plan.launches) works.push_back(&launch.work);
+  }
+  std::vector<std::unique_ptr<const kernels::Kernel>> kernels = backend.prepare_all(works);
+  std::unique_ptr<const kernels::Kernel>* next = kernels.data();
+  std::vector<std::shared_ptr<const Executable>> runners;
+  runners.reserve(schedules.size());
+  for (const auto& schedule : schedules)
+    runners.push_back(schedule ? std::make_shared<Runner>(schedule, next) : nullptr);
+  return runners;
+}
+
+std::shared_ptr<const Executable> make_runner(Schedule schedule) {
+  return make_runners(std::make_shared<const Schedule>(std::move(schedule)), kernels::cpu_backend())[0];
 }
 
 }  // namespace astern::compiler

@@ -1,14 +1,19 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "compiler/executable.h"
-#include "compiler/memory/plan.h"
+#include "compiler/schedule.h"
 
 namespace astern::compiler {
 
-/// Prepares each launch on `backend`, and works out all else that does not change from run to run.
-std::shared_ptr<const Executable> make_runner(const Dataflow& dataflow, const MemoryPlan& plan,
-                                              kernels::Backend& backend);
+/// Prepares all their launches on `backend` at once, and works out all else that does not change from run to run. A
+/// null schedule gives a null executable.
+std::vector<std::shared_ptr<const Executable>> make_runners(ArrayRef<std::shared_ptr<const Schedule>> schedules,
+                                                            kernels::Backend& backend);
+
+/// The same for one, on the CPU.
+std::shared_ptr<const Executable> make_runner(Schedule schedule);
 
 }  // namespace astern::compiler

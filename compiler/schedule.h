@@ -1,25 +1,18 @@
 #pragma once
 
-#include <memory>
-
-#include "compiler/executable.h"
 #include "compiler/memory/plan.h"
 
 namespace astern::compiler {
 
-/// A dataflow after the passes, with its kernels and its memory plan.
-class Schedule {
- public:
-  Schedule(Dataflow recorded, kernels::Backend& backend);
-
-  const Dataflow& dataflow() const { return dataflow_; }
-  const MemoryPlan& plan() const { return plan_; }
-  const std::shared_ptr<const Executable>& executable() const { return executable_; }
-
- private:
-  Dataflow dataflow_;
-  MemoryPlan plan_;
-  std::shared_ptr<const Executable> executable_;
+/// A dataflow after the passes, with its launches and its memory plan.
+struct Schedule {
+  Dataflow dataflow;
+  MemoryPlan plan;
 };
+
+Schedule optimise(Dataflow recorded);
+
+/// Makes every node a launch of its own, as it is in eager code.
+Schedule leave_unoptimised(Dataflow recorded);
 
 }  // namespace astern::compiler

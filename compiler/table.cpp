@@ -1,9 +1,12 @@
 #include "compiler/table.h"
 
+#include <numeric>
+
 #include "cache/lru.h"
 #include "compiler/graph.h"
 #include "compiler/schedule.h"
 #include "core/check.h"
+#include "kernels/profiling.h"
 
 namespace astern::compiler {
 namespace {
@@ -60,9 +63,7 @@ bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
 
   if (can_fault(*dataflow)) return false;
 
-  // The reference back end generates no code, and only the plan is wanted.
-  const Schedule schedule(*dataflow, kernels::reference_backend());
-  const MemoryPlan& plan = schedule.plan();
+  const MemoryPlan plan = optimise(*dataflow).plan;
   const auto* nest = plan.launches.size() == 1 ? std::get_if<kernels::LoopNest>(&plan.launches[0].work) : nullptr;
   if (nest == nullptr || nest->extents != Dims{kTracedLength} || plan.arena_bytes > 0) return false;
   nest_ = *nest;
@@ -88,7 +89,12 @@ void TableKernel::run(IntArrayRef lengths, ArrayRef<void*> table) const {
       buffers.push_back({column >= 0 ? table[row * width + column] : constants + offset, moves ? lengths[row] : 1});
     }
   }
-  kernels::cpu_backend().run_each(nest_, lengths, buffers);
+  const auto summary = [&] {
+    kernels::LoopNest all_rows = nest_;
+    all_rows.extents[0] = std::reduce(lengths.begin(), lengths.end());
+    return kernels::summarize(all_rows);
+  };
+  kernels::profiled([&] { kernels::cpu_backend().run_each(nest_, lengths, buffers); }, summary);
 }
 
 }  // namespace astern::compiler

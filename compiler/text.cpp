@@ -129,6 +129,11 @@ std::string describe(const Dataflow& dataflow, Value value) {
                      node.is_computed() ? node.extents : Dims{node.size});
 }
 
+std::string outline(const Node& node) {
+  return fmt::format("{}{} : {}{}", name_of(node), node.kind == Kind::kConstant ? "(" + elements_of(node) + ")" : "",
+                     node.dtype, node.is_computed() ? node.extents : Dims{node.size});
+}
+
 std::string describe(const Launch& launch) {
   const auto* nest = std::get_if<kernels::LoopNest>(&launch.work);
   if (nest == nullptr) return "library call";

@@ -3,6 +3,8 @@ dependencies += dependency('spdlog', include_type: 'system')
 sources += files(
   'allocator.cpp',
   'array.cpp',
+  'background.cpp',
+  'build_id.cpp',
   'check.cpp',
   'cuda.cpp',
   'device.cpp',

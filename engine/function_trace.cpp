@@ -17,9 +17,10 @@ void refuse_in_function_trace(std::string_view action) {
   if (FunctionTrace::active() != nullptr) compiler::refuse_if_recording(action);
 }
 
-Tracked::Tracked(const char* what, int64_t value) : cell_(std::make_shared<TrackedCell>(what, value)) {}
+Tracked::Tracked(const char* what, int64_t value, Describe describe)
+    : cell_(std::make_shared<TrackedCell>(what, value, describe)) {}
 
-Tracked::Tracked(const Tracked& other) : Tracked(other.cell_->what, other.get()) {}
+Tracked::Tracked(const Tracked& other) : Tracked(other.cell_->what, other.get(), other.cell_->describe) {}
 
 Tracked& Tracked::operator=(const Tracked& other) {
   set(other.get());

@@ -14,6 +14,7 @@
 
 #include "astern/engine/generator.h"
 #include "astern/engine/node.h"
+#include "astern/engine/tracked.h"
 #include "compiler/recorder.h"
 #include "core/scoped_value.h"
 
@@ -23,9 +24,11 @@ struct Pass;
 
 /// What a `Tracked` holds.
 struct TrackedCell {
-  TrackedCell(const char* name, int64_t initial) : what(name), value(initial) {}
+  TrackedCell(const char* name, int64_t initial, Tracked::Describe words)
+      : what(name), describe(words), value(initial) {}
 
   const char* what;
+  Tracked::Describe describe;
   std::atomic<int64_t> value;
 };
 

@@ -23,6 +23,7 @@ sources += files(
   'in_place.cpp',
   'ivalue.cpp',
   'modes.cpp',
+  'names.cpp',
   'node_impl.cpp',
   'pass.cpp',
   'plan.cpp',

@@ -9,6 +9,7 @@
 #include <ranges>
 
 #include "core/check.h"
+#include "engine/names.h"
 
 namespace astern::engine {
 namespace {
@@ -236,7 +237,9 @@ bool Plan::next(Cursor& cursor, Step& step) const {
 }
 
 std::string Plan::describe(const Step& step) const {
-  std::string node = fmt::format("node {} ({})", step.task, tasks_[step.task].node->label());
+  const std::string parameter = name_of(*tasks_[step.task].node);
+  std::string node = fmt::format("node {} ({}{}{})", step.task, tasks_[step.task].node->label(),
+                                 parameter.empty() ? "" : ", ", parameter);
   if (!step.entry) return node;
   const std::string& name = step.entry->name;
   return fmt::format("{}{} of {}", name_of(step.phase), name.empty() ? "" : " \"" + name + "\"", node);

@@ -68,7 +68,7 @@ class Plan {
   /// hooks may have added or removed some.
   bool next(Cursor& cursor, Step& step) const;
 
-  /// Such as `tensor hook "clip" of node 3 (MulBackward0)`.
+  /// Such as `tensor hook "clip" of node 3 (AccumulateGrad, fc1.weight)`.
   std::string describe(const Step& step) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "astern/engine/node.h"
 #include "astern/engine/tensor.h"
@@ -46,13 +47,15 @@ struct TensorImpl {
   std::weak_ptr<NodeImpl> accumulator;  // The graph owns it, and it owns the leaf.
   LazyHookTable hooks;                  // A leaf's, and its accumulator's.
 
+  std::unique_ptr<const std::string> name;  // See engine/names.h.
+
   // For `swap_tensors`.
   std::atomic<int> num_views = 0;
   std::atomic<int> num_saves = 0;  // Counted for leaves alone, and their views.
   uint32_t num_swaps = 0;
 
   Lock grad_lock;     // Held while backward reads or changes `grad`.
-  Lock history_lock;  // Guards `accumulator`, and the rebuilding of a view's `grad_fn`.
+  Lock history_lock;  // Guards `accumulator`, `name`, and the rebuilding of a view's `grad_fn`.
 
   bool requires_grad = false;  // As set on a leaf.
   bool retains_grad = false;

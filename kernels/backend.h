@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <variant>
+#include <vector>
 
 #include "core/convolution.h"
 #include "kernels/loop_nest.h"
@@ -67,6 +68,8 @@ struct Scan {
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its result.
 using LibraryCall = std::variant<Matmul, Convolution, Sort, Scan>;
 
+using Work = std::variant<LoopNest, LibraryCall>;
+
 /// Work that is ready to launch. Immutable, and safe to run from several threads at once.
 class Kernel {
  public:
@@ -85,6 +88,14 @@ class Backend {
   /// Does all the work that does not need the buffers. Nests that differ only in extents and strides share code.
   virtual std::unique_ptr<const Kernel> prepare(const LoopNest& nest) = 0;
   virtual std::unique_ptr<const Kernel> prepare(const LibraryCall& call) = 0;
+
+  /// The same for each. A back end that generates code does so for several at a time.
+  virtual std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) {
+    std::vector<std::unique_ptr<const Kernel>> kernels;
+    kernels.reserve(works.size());
+    for (const Work* work : works) kernels.push_back(std::visit([&](const auto& one) { return prepare(one); }, *work));
+    return kernels;
+  }
 
   /// As `prepare(work)->run(buffers)`, but cheap enough for each eager op.
   virtual void run(const LoopNest& nest, ArrayRef<Buffer> buffers) { prepare(nest)->run(buffers); }

@@ -36,6 +36,7 @@ sources += files(
   'cpu/emit_math.cpp',
   'cpu/emit_nest.cpp',
   'cpu/emit_op.cpp',
+  'cpu/generation.cpp',
   'cpu/ir.cpp',
   'cpu/jit.cpp',
   'cpu/launch.cpp',
@@ -44,8 +45,10 @@ sources += files(
   'cpu/parallel.cpp',
   'cpu/sgemm.cpp',
   'cpu/tiled_gemm.cpp',
+  'profiler.cpp',
   'reference/backend.cpp',
   'reference/lines.cpp',
   'reference/ops.cpp',
   'schedule.cpp',
+  'summary.cpp',
 )

@@ -8,11 +8,15 @@
 #include "core/check.h"
 #include "core/lock.h"
 #include "core/type_name.h"
+#include "engine/function_trace.h"
+#include "engine/names.h"
 #include "engine/swap.h"
 #include "nn/gradients.h"
 
 namespace astern::nn {
 namespace {
+
+Lock paths_lock;  // Several threads may each register one module in a parent of their own.
 
 void check_name(std::string_view op, const std::string& name) {
   if (name.empty()) fail("{}: the name must not be empty", op);
@@ -53,23 +57,45 @@ const std::string& Module::name() const { return name_ ? *name_ : class_name(typ
 Tensor& Module::register_parameter(std::string name, Tensor tensor, bool requires_grad) {
   check_name("register_parameter", name);
   if (tensor.defined() && !parameters_.contains(name)) tensor.set_requires_grad(requires_grad);
+  name_tensor(name, tensor);
   return changing(parameters_).insert(std::move(name), std::move(tensor));
 }
 
 Tensor& Module::register_buffer(std::string name, Tensor tensor) {
   check_name("register_buffer", name);
+  name_tensor(name, tensor);
   return changing(buffers_).insert(std::move(name), std::move(tensor));
 }
 
 void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   check_name("register_module", name);
   check_child("register_module", *this, name, child.get());
+  name_child(name, *child);
   changing(children_).insert(std::move(name), std::move(child));
 }
 
 void Module::replace_child(const std::string& name, std::shared_ptr<Module> child) {
   check_child("replace_module", *this, name, child.get());
+  name_child(name, *child);
   changing(children_)[name] = std::move(child);
+}
+
+void Module::name_tensor(const std::string& key, const Tensor& tensor) const {
+  const std::lock_guard lock(paths_lock);
+  engine::set_name(tensor, join(path_, key));
+}
+
+void Module::name_child(const std::string& key, Module& child) const {
+  const std::lock_guard lock(paths_lock);
+  if (engine::FunctionTrace::active() == nullptr) child.set_path(join(path_, key));
+}
+
+void Module::set_path(std::string path) {
+  path_ = std::move(path);
+  for (const Tensors* tensors : {&parameters_, &buffers_}) {
+    for (const auto& item : *tensors) engine::set_name(*item, join(path_, item.key()));
+  }
+  for (const auto& child : children_) (*child)->set_path(join(path_, child.key()));
 }
 
 void Module::unregister_module(const std::string& name) { changing(children_).erase(name); }

@@ -1,6 +1,6 @@
 # Tests spend their time in the library, so they are built without optimisation.
 test_options = ['optimization=0']
-test_dependencies = [astern, catch2, fmt, zlib, declare_dependency(include_directories: private_headers)]
+test_dependencies = [workloads, catch2, fmt, zlib]
 
 test_support = static_library('test_support', files(
     'support/backends.cpp',
@@ -11,6 +11,10 @@ test_support = static_library('test_support', files(
   override_options: test_options,
   build_by_default: false,
 )
+
+# Tests share kernels with each other, and leave the user's own folder alone.
+test_environment = {'ASTERN_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'}
+add_test_setup('default', env: test_environment, is_default: true)
 
 # Each folder adds the sources of one test program.
 suites = {}
@@ -47,6 +51,13 @@ test('environment', find_program('environment/check'),
     override_options: test_options,
     build_by_default: false,
   ),
+  timeout: 300,
+)
+test('processes', find_program('cache/processes'),
+  args: [
+    executable('trainer', 'cache/trainer.cpp', dependencies: astern, override_options: test_options, build_by_default: false),
+    libastern,
+  ],
   timeout: 300,
 )
 test('install', find_program('install/check'),

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "core/check.h"
-
 namespace astern::tracing {
 
 std::shared_ptr<const Variant> Segment::find(const cache::Signature& signature) const {
@@ -26,12 +24,9 @@ void Segment::add(std::shared_ptr<const Variant> variant) const {
   if (std::ranges::none_of(unplanned_->variants, is_same)) unplanned_->variants.push_back(std::move(variant));
 }
 
-std::shared_ptr<const Program> compile_graph(Compiler& compiler, std::vector<compiler::Segment> segments) {
-  const Graph graph(std::make_shared<compiler::GraphImpl>(compiler::GraphImpl{std::move(segments)}));
-  std::shared_ptr<const Program> program = compiler.compile(graph);
-  if (!program) fail("Compiler::compile returned no program");
-  if (program->impl()->source != graph.impl()) fail("Compiler::compile returned a program for another graph");
-  return program;
+std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording) {
+  auto compilation = std::make_shared<Compilation>(std::vector<compiler::Segment>{{recording.dataflow, std::nullopt}});
+  return std::make_shared<Variant>(Variant{std::move(signature), std::move(recording), std::move(compilation)});
 }
 
 }  // namespace astern::tracing

@@ -5,20 +5,25 @@
 #include <optional>
 #include <vector>
 
-#include "astern/compiler/compiler.h"
-#include "compiler/graph.h"
 #include "core/lock.h"
+#include "tracing/compilation.h"
 #include "tracing/replay.h"
 
 namespace astern::tracing {
 
 /// A segment's steps, compiled for what one walk found.
 struct Variant {
+  /// Only once the compilation has finished. Null if there is no arithmetic.
+  const compiler::Executable* executable() const { return compilation->program()->impl()->executable(segment); }
+
   cache::Signature signature;
   Recording recording;
-  std::shared_ptr<const Program> program = nullptr;
-  const compiler::Executable* executable = nullptr;  // In `program`. Null if there is no arithmetic.
+  std::shared_ptr<const Compilation> compilation = nullptr;
+  size_t segment = 0;  // Of that one's graph.
 };
+
+/// One that has a graph to itself, which is still to be compiled.
+std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording);
 
 /// Which step of a pass comes next.
 struct Place {
@@ -56,13 +61,10 @@ class Segment {
 
 struct BackwardProgram {
   std::vector<Segment> segments;
-  std::shared_ptr<const Program> program;
+  std::shared_ptr<const Compilation> compilation;
   /// Whether its only segment was traced from the walk that is its key, which therefore need not be taken again.
   bool is_whole = false;
   int64_t num_hooks = 0;  // Traced and lifted.
 };
-
-/// Asks the compiler, and checks that it has answered with a program for this graph.
-std::shared_ptr<const Program> compile_graph(Compiler& compiler, std::vector<compiler::Segment> segments);
 
 }  // namespace astern::tracing

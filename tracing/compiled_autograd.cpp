@@ -1,10 +1,13 @@
 // The switch, and the path of one compiled pass: walk, look up, compile on a miss, execute.
 #include "astern/tracing/compiled_autograd.h"
 
+#include <atomic>
+#include <optional>
 #include <utility>
 
 #include "astern/engine/modes.h"
 #include "cache/programs.h"
+#include "cache/turn.h"
 #include "core/environment.h"
 #include "engine/thread_state.h"
 #include "tracing/execution.h"
@@ -36,33 +39,52 @@ class CompiledRunner final : public engine::PassRunner {
     const cache::Signature modes = settings(compiler_number_);
     Walk walk(pass.plan, modes);
     walk.take(pass.progress, Walk::kToTheEnd);
-    auto program = std::static_pointer_cast<const BackwardProgram>(cache::programs().find(walk.key()));
-    const bool is_miss = program == nullptr;
-    if (is_miss) {
-      program = compile(walk, pass.progress);
-    } else {
+    std::shared_ptr<const BackwardProgram> program = find(walk);
+    const bool is_miss = program == nullptr && compile_unless_found(walk, pass.progress, program);
+    if (!program->compilation->finish(options_)) {
+      report_waiting(options_);
+      walk.lifted().clear();
+      return engine::eager_runner()->run(pass);
+    }
+    if (!is_miss) {
+      is_warm_.store(true, std::memory_order_relaxed);
       report_hit(options_, pass.plan, *program);
     }
 
-    report_program(program->program);
+    report_program(program->compilation->program());
     execute(*program, is_miss, pass, walk, options_);
-    report_program(program->program);  // A hook may have run a pass of its own.
+    report_program(program->compilation->program());  // A hook may have run a pass of its own.
   }
 
  private:
-  std::shared_ptr<const BackwardProgram> compile(Walk& walk, const engine::Progress& start) const {
+  static std::shared_ptr<const BackwardProgram> find(const Walk& walk) {
+    return std::static_pointer_cast<const BackwardProgram>(cache::programs().find(walk.key()));
+  }
+
+  // Returns false if another thread has traced the same pass meanwhile.
+  bool compile_unless_found(Walk& walk, const engine::Progress& start,
+                            std::shared_ptr<const BackwardProgram>& program) const {
+    std::optional<cache::Turn> turn(std::in_place, walk.key().hash());
+    program = find(walk);
+    if (program) return false;
+
     const CompileCost cost;
+    walk.start_naming();
+    walk.take(start, Walk::kToTheEnd);
     const cache::Signature key = walk.key();
-    const std::string reason = cache::programs().change_from_nearest(key).value_or("the cache is empty");
-    std::shared_ptr<const BackwardProgram> program = compile_pass(walk, start, *options_.compiler);
+    const cache::Change change = cache::programs().explain_miss(key);
+    if (is_warm_) check_may_miss(options_, change);
+    program = trace_pass(walk, start);
     // One that ends in an exception serves this pass alone.
     if (!program->segments[0].planned->recording.failure) cache::programs().insert(key, program);
-    report_miss(options_, reason.empty() ? "another thread was compiling the same graph" : reason, cost);
-    return program;
+    turn.reset();
+    report_miss(options_, change, cost.text(finish_or_forget(*program->compilation, options_, key.hash(), program)));
+    return true;
   }
 
   CompileOptions options_;
   int64_t compiler_number_;
+  std::atomic<bool> is_warm_ = cache::programs().size() > 0;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ class Execution {
     for (size_t i = 0; i < program_.segments.size(); ++i) {
       if (run_segment(i)) continue;
       walk_.lifted().clear();
-      report_fallback(options_, trouble_);
+      trouble_.empty() ? report_waiting(options_) : report_fallback(options_, trouble_);
       return eager_.finish();
     }
   }
@@ -58,7 +58,7 @@ class Execution {
       if (walk_.has_outlines()) return give_up("a checkpoint was not recomputed during the pass as expected");
       const std::shared_ptr<const Variant> variant =
           checked(index, is_walked ? segment.planned : segment.find(walk_.key()));
-      if (!variant) return false;
+      if (!variant || !variant->compilation->finish(options_)) return false;
       if (try_to_run(*variant)) break;
     }
     if (segment.ends_in_call) {
@@ -96,14 +96,14 @@ class Execution {
       return found;
     }
 
-    auto variant = std::make_shared<Variant>(Variant{walk_.key(), std::move(recording)});
-    variant->program = compile_graph(*options_.compiler, {{variant->recording.dataflow, std::nullopt}});
-    variant->executable = variant->program->impl()->executable(0);
+    const std::shared_ptr<const Variant> variant = make_variant(walk_.key(), std::move(recording));
+    const bool is_ready = variant->compilation->finish(options_);
     if (variant->recording.failure) return variant;
     segment.add(variant);
-    report_variant(options_, index,
-                   segment.planned ? walk_.key().change_from(segment.planned->signature) : "it was not predictable",
-                   cost);
+    report_variant(
+        options_, index,
+        segment.planned ? walk_.key().change_from(segment.planned->signature).text : "it was not predictable",
+        cost.text(is_ready));
     return variant;
   }
 
@@ -151,10 +151,10 @@ class Execution {
   bool run_dataflow(const Variant& variant, Storages& outputs) {
     const Recording& recording = variant.recording;
     std::vector<compiler::Input> inputs;
-    if (variant.executable != nullptr) inputs = recording.boundary.bind(walk_.lifted());
+    if (variant.executable() != nullptr) inputs = recording.boundary.bind(walk_.lifted());
     if (!recording.may_fault) let_go(recording);
     try {
-      if (variant.executable != nullptr) variant.executable->run(inputs, outputs);
+      if (variant.executable() != nullptr) variant.executable()->run(inputs, outputs);
     } catch (const Error&) {
       if (recording.may_fault) return false;
       throw;
@@ -190,8 +190,8 @@ class Execution {
   Walk& walk_;
   const CompileOptions& options_;
   engine::Stepper eager_;
-  Modes modes_;  // At the start.
-  std::string trouble_;
+  Modes modes_;          // At the start.
+  std::string trouble_;  // Why the eager engine takes over, unless it is to wait for code.
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace astern::tracing {
 
-/// Takes the pass to its end with the program. `walk` is as the cache's look-up or `compile_pass` left it. `is_fresh`
+/// Takes the pass to its end with the program. `walk` is as the cache's look-up or `trace_pass` left it. `is_fresh`
 /// says that the program was traced for this very pass.
 void execute(const BackwardProgram& program, bool is_fresh, engine::Pass& pass, Walk& walk,
              const CompileOptions& options);

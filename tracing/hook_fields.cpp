@@ -21,10 +21,10 @@ std::string describe_hook(IntArrayRef values) {
                      type != nullptr ? type_name(*type) : "ordinary");
 }
 
-constexpr Field kHook{"hook", describe_hook};
+constexpr Field kHook{"hook", describe_hook, cache::Role::kOptional, "Register hooks once, before the loop"};
 constexpr Field kHookText{"hook's key", [](IntArrayRef values) { return '"' + cache::unpack(values) + '"'; }};
 constexpr Field kHookList{"hook's key"};
-constexpr Field kHookNumber{"hook's key", describe_number};
+constexpr Field kHookNumber{"hook's key", describe_number, cache::Role::kPlain, cache::kPassAsTensor};
 
 }  // namespace
 

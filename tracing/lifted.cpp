@@ -11,12 +11,15 @@
 namespace astern::tracing {
 namespace {
 
-constexpr cache::Field kOverlap{"overlap of inputs", [](IntArrayRef values) {
-                                  return fmt::format("{} and {}, {} elements apart", values[0], values[1], values[2]);
-                                }};
-constexpr cache::Field kMixedOverlap{"overlap with another dtype at input"};
-constexpr cache::Field kSharedVersion{"version counter shared by inputs"};
-constexpr cache::Field kSameTensor{"one tensor as inputs"};
+constexpr auto kOptional = cache::Role::kOptional;
+constexpr auto kDistance = [](IntArrayRef values) {
+  return fmt::format("{} and {} ({} elements apart)", values[0], values[1], values[2]);
+};
+
+constexpr cache::Field kOverlap{"overlap of inputs", kDistance, kOptional};
+constexpr cache::Field kMixedOverlap{"overlap with another dtype at input", nullptr, kOptional};
+constexpr cache::Field kSharedVersion{"aliasing of inputs", nullptr, kOptional};
+constexpr cache::Field kSameTensor{"use of one tensor as inputs", nullptr, kOptional};
 
 // A range of addresses. A version counter is one too, and so is a tensor itself, so that one routine groups all three.
 struct Range {

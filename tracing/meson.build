@@ -1,6 +1,7 @@
 sources += files(
   'backward_program.cpp',
   'boundary.cpp',
+  'compilation.cpp',
   'compiled_autograd.cpp',
   'execution.cpp',
   'function/accumulation.cpp',

@@ -34,15 +34,32 @@ bool is_news(const std::string& reason, int64_t number) {
   return told.size() < kMostReasons && told.insert(reason).second;
 }
 
+// Whether this miss is the one that shows a run to keep missing. The first since `cache::clear()` starts afresh.
+bool is_one_too_many(int64_t number) {
+  constexpr int64_t kTooMany = 12, kHitsThatForgive = 64;
+  static Lock lock;
+  static int64_t streak = 0, hits_before = 0;
+  static bool has_warned = false;
+  const std::lock_guard guard(lock);
+  const int64_t hits = cache::counters().hits;
+  if (number == 1) has_warned = false;
+  if (number == 1 || hits - hits_before >= kHitsThatForgive) streak = 0;
+  hits_before = hits;
+  return ++streak >= kTooMany && !std::exchange(has_warned, true);
+}
+
+std::string_view remedy_for(const cache::Change& change) {
+  if (!change.remedy.empty()) return change.remedy;
+  return "Pad the inputs to a few shapes, or run what keeps changing under EagerAutograd";
+}
+
 }  // namespace
 
-CompileCost::CompileCost()
-    : start_(std::chrono::steady_clock::now()), kernels_before_(cache::counters().kernels_compiled) {}
-
-std::string CompileCost::text() const {
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start_;
-  return fmt::format("{} compiled, {:.1f} ms", counted(cache::counters().kernels_compiled - kernels_before_, "kernel"),
-                     time.count());
+std::string CompileCost::text(bool is_ready) const {
+  if (!is_ready) return fmt::format("traced in {:.1f} ms, and compiling in the background", watch_.milliseconds());
+  const auto [compiled, loaded] = cache::kernels_of_this_thread();
+  return fmt::format("{} compiled, {:.1f} ms{}", counted(compiled - before_.compiled, "kernel"), watch_.milliseconds(),
+                     loaded > before_.loaded ? fmt::format(" ({} loaded from disk)", loaded - before_.loaded) : "");
 }
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program) {
@@ -50,7 +67,8 @@ void report_hit(const CompileOptions& options, const engine::Plan& plan, const B
   if (!logging::enabled(Channel::kCache)) return;
   logging::info(Channel::kCache,
                 fmt::format("{} ({}, {}, {})", title("hit", number, options), counted(std::ssize(plan.tasks()), "node"),
-                            counted(program.program->num_kernels(), "kernel"), counted(program.num_hooks, "hook")));
+                            counted(program.compilation->program()->num_kernels(), "kernel"),
+                            counted(program.num_hooks, "hook")));
 }
 
 void report_hit(const CompileOptions& options, const Program& function) {
@@ -61,22 +79,39 @@ void report_hit(const CompileOptions& options, const Program& function) {
                             counted(function.num_hook_calls(), "hook call")));
 }
 
-void report_miss(const CompileOptions& options, std::string_view reason, const CompileCost& cost) {
-  std::string line = fmt::format("{}: {}; {}", title("miss", ++cache::counters().misses, options), reason, cost.text());
+void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost) {
+  const int64_t number = ++cache::counters().misses;
+  const std::string line = fmt::format("{}: {}; {}", title("miss", number, options), change.text, cost);
+  cache::set_last_miss(line);
   logging::info(Channel::kCache, line);
-  cache::set_last_miss(std::move(line));
+  if (!is_one_too_many(number)) return;
+  logging::warn(Channel::kCache,
+                fmt::format("the cache keeps missing, and each miss costs a trace. The cause of {}: {}. {}",
+                            title("miss", number, options), change.text, remedy_for(change)));
 }
 
-void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, const CompileCost& cost) {
-  logging::info(Channel::kCache,
-                fmt::format("new variant of {}: {}; {}", title("segment", static_cast<int64_t>(segment), options),
-                            reason, cost.text()));
+void check_may_miss(const CompileOptions& options, const cache::Change& change) {
+  if (options.on_miss != OnMiss::kThrow) return;
+  report_miss(options, change, "refused");
+  fail("{} has missed the cache after its warm-up, and on_miss is kThrow: {}. Include this case in the warm-up",
+       options.name.empty() ? "compiled code" : options.name, change.text);
 }
 
-void report_backward(const CompileOptions& options, std::string_view reason, const CompileCost& cost) {
+void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, std::string_view cost) {
+  logging::info(Channel::kCache, fmt::format("new variant of {}: {}; {}",
+                                             title("segment", static_cast<int64_t>(segment), options), reason, cost));
+}
+
+void report_backward(const CompileOptions& options, std::string_view reason, std::string_view cost) {
   logging::info(Channel::kCache,
                 fmt::format("new backward of {}: {}; {}", options.name.empty() ? "a compiled function" : options.name,
-                            reason, cost.text()));
+                            reason, cost));
+}
+
+void report_waiting(const CompileOptions& options) {
+  const int64_t number = ++cache::counters().fallbacks;
+  if (!logging::enabled(Channel::kCache)) return;
+  logging::info(Channel::kCache, title("fall-back", number, options) + ": running eagerly until the code is ready");
 }
 
 void report_fallback(const CompileOptions& options, const std::string& reason, std::string_view subject) {

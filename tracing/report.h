@@ -1,33 +1,38 @@
 // What compiled code tells its user: the counts of `cache::stats()`, the log, and `last_program()`.
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <string_view>
 
 #include "astern/tracing/compiled_autograd.h"
+#include "cache/programs.h"
+#include "core/stopwatch.h"
 #include "tracing/backward_program.h"
 
 namespace astern::tracing {
 
-/// Measures what has been compiled since it was made.
+/// Measures what this thread has compiled since it was made.
 class CompileCost {
  public:
-  CompileCost();
-  /// Such as "2 kernels compiled, 14.1 ms".
-  std::string text() const;
+  /// Such as "2 kernels compiled, 14.1 ms". Unless the code `is_ready`, it is being generated in the background.
+  std::string text(bool is_ready) const;
 
  private:
-  std::chrono::steady_clock::time_point start_;
-  int64_t kernels_before_;
+  Stopwatch watch_;
+  cache::KernelCounts before_ = cache::kernels_of_this_thread();
 };
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program);
 void report_hit(const CompileOptions& options, const Program& function);
-void report_miss(const CompileOptions& options, std::string_view reason, const CompileCost& cost);
-void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, const CompileCost& cost);
+/// A run that keeps missing gets one warning as well.
+void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost);
+/// For a miss after warm-up: reports it and throws, if the options say so.
+void check_may_miss(const CompileOptions& options, const cache::Change& change);
+void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, std::string_view cost);
 /// A compiled function's backward has been specialised.
-void report_backward(const CompileOptions& options, std::string_view reason, const CompileCost& cost);
+void report_backward(const CompileOptions& options, std::string_view reason, std::string_view cost);
+/// The eager engine runs while the code is generated.
+void report_waiting(const CompileOptions& options);
 
 /// Throws instead if the options are strict. Each reason is a warning the first time.
 void report_fallback(const CompileOptions& options, const std::string& reason,

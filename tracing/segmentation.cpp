@@ -21,13 +21,13 @@ class Segmenter {
     result_->is_whole = calls_.empty();
   }
 
-  std::shared_ptr<BackwardProgram> run(Compiler& compiler) {
+  std::shared_ptr<BackwardProgram> run() {
     while (add_segment()) continue;
-    result_->program = compile_graph(compiler, std::move(graph_));
+    result_->compilation = std::make_shared<Compilation>(std::move(graph_));
     for (size_t i = 0; i < variants_.size(); ++i) {
       if (!variants_[i]) continue;
-      variants_[i]->program = result_->program;
-      variants_[i]->executable = result_->program->impl()->executable(i);
+      variants_[i]->compilation = result_->compilation;
+      variants_[i]->segment = i;
       result_->segments[i].planned = std::move(variants_[i]);
     }
     return std::move(result_);
@@ -109,8 +109,8 @@ class Segmenter {
 
 }  // namespace
 
-std::shared_ptr<BackwardProgram> compile_pass(Walk& walk, const engine::Progress& start, Compiler& compiler) {
-  return Segmenter(walk, start).run(compiler);
+std::shared_ptr<BackwardProgram> trace_pass(Walk& walk, const engine::Progress& start) {
+  return Segmenter(walk, start).run();
 }
 
 }  // namespace astern::tracing

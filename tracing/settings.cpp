@@ -14,10 +14,13 @@ namespace {
 
 constexpr int64_t kNative = -2, kReference = -1;
 
-constexpr cache::Field kCompiler{"compiler", [](IntArrayRef values) -> std::string {
-                                   if (values[0] < 0) return values[0] == kNative ? "native" : "reference";
-                                   return fmt::format("custom #{}", values[0]);
-                                 }};
+std::string describe_compiler(IntArrayRef values) {
+  if (values[0] < 0) return values[0] == kNative ? "native" : "reference";
+  return fmt::format("custom #{}", values[0]);
+}
+
+constexpr cache::Field kCompiler{"compiler", describe_compiler, cache::Role::kPlain,
+                                 "Make the Compiler once, and keep it"};
 constexpr cache::Field kDefaultDtype{"default dtype",
                                      [](IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }};
 constexpr cache::Field kInference{"inference mode",

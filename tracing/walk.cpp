@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/check.h"
+#include "engine/names.h"
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
 #include "tracing/tensor_fields.h"
@@ -31,7 +32,7 @@ std::string describe_spec(IntArrayRef values) {
   return fmt::format("{} {}", static_cast<Dtype>(values[0]), values.slice(1));
 }
 
-constexpr Field kNode{"node", describe_node, /*is_heading=*/true};
+constexpr Field kNode{"node", describe_node, cache::Role::kHeading};
 constexpr Field kSlot{"gradient slot"};
 constexpr Field kGradient{"incoming gradient", describe_tensor};
 constexpr Field kSaved{"saved tensor", describe_tensor};
@@ -40,15 +41,15 @@ constexpr Field kEdge{"input", describe_spec};
 constexpr Field kNoEdge{"input that needs no gradient"};
 constexpr Field kWiring{"wiring to later nodes"};
 constexpr Field kCaptures{"capture of gradients"};
-constexpr Field kRetain{"retain_grad of output"};
+constexpr Field kRetain{"retain_grad of output", nullptr, cache::Role::kOptional};
 constexpr Field kLeaf{"leaf", describe_tensor};
-constexpr Field kKeepsGradient{"gradient kept for a post-hook"};
+constexpr Field kKeepsGradient{"a post-hook", nullptr, cache::Role::kOptional};
 constexpr Field kLeafGrad{"leaf's grad()", describe_tensor};
 constexpr Field kHookedGradient{"gradient given to a hook", describe_spec};
 constexpr Field kHookInput{"hook's tensor", describe_tensor};
-constexpr Field kWhole{"the pass", nullptr, /*is_heading=*/true};
+constexpr Field kWhole{"the pass", nullptr, cache::Role::kHeading};
 constexpr Field kExtent{"extent"};
-constexpr Field kIsolated{"a grad() that is shared or does not fit, at step"};
+constexpr Field kIsolated{"a grad() that is shared or does not fit, at step", nullptr, cache::Role::kOptional};
 
 void add_spec(cache::Signature& signature, const Field& field, const GradSpec& spec) {
   signature.add(field, static_cast<int64_t>(spec.dtype));
@@ -105,6 +106,7 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
   const Step* before = visits_.size() > 1 ? &visits_[visits_.size() - 2].step : nullptr;
   const bool starts_task = before == nullptr || before->task != step.task;
   if (starts_task) signature_.add(kNode, {step.task, word_of(task.node->label())});
+  if (starts_task && is_naming_) signature_.name(engine::name_of(*task.node));
   // Shapes come first, and slot numbers last, since the first difference is what explains a miss.
   const bool reaches_edges = step.phase >= Phase::kApply && (starts_task || before->phase < Phase::kApply);
   if (reaches_edges) visit_edges(task);
@@ -160,6 +162,7 @@ void Walk::visit_hook(const Task& task, Visit& visit) {
   const Hook& hook = *entry.hook;
   visit.is_opaque = entry.is_ordinary;
   add_hook(signature_, entry, entry.is_ordinary);
+  if (is_naming_) signature_.name(entry.name);
   if (entry.is_ordinary) return;
 
   has_user_code_ = true;
@@ -175,6 +178,7 @@ void Walk::visit_edges(const Task& task) {
   for (const engine::Edge& edge : task.node->next_edges()) {
     if (edge.is_valid()) {
       add_spec(signature_, kEdge, engine::spec_of(edge));
+      if (is_naming_) signature_.name(engine::name_behind(edge));
     } else {
       signature_.add(kNoEdge);
     }

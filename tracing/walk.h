@@ -39,6 +39,9 @@ class Walk final : engine::NodeKey, SignedHookKey {
   /// Forgets the earlier steps, and takes up to `most_steps` from `from`'s cursor.
   void take(const engine::Progress& from, size_t most_steps);
 
+  /// From now on the signature has the names of parameters and hooks, which only a miss has use for.
+  void start_naming() { is_naming_ = true; }
+
   const engine::Plan& plan() const { return plan_; }
   const cache::Signature& key() const { return signature_; }
   ArrayRef<Visit> visits() const { return visits_; }
@@ -78,6 +81,7 @@ class Walk final : engine::NodeKey, SignedHookKey {
   engine::Cursor end_;
   bool has_user_code_ = false;
   bool has_outlines_ = false;
+  bool is_naming_ = false;
   std::unordered_map<const void*, uint32_t>
       unpackers_;  // For each source of packed tensors, the first task to need it.
 

@@ -37,6 +37,7 @@
 #include "astern/engine/tensor.h"
 #include "astern/hooks/hooks.h"
 #include "astern/hooks/traced.h"
+#include "astern/kernels/profiler.h"
 #include "astern/nn/nn.h"
 #include "astern/tracing/compile.h"
 #include "astern/tracing/compiled_autograd.h"

@@ -1,6 +1,7 @@
 #include "kernels/cpu/backend.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/launch.h"
@@ -27,8 +28,8 @@ void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) 
 
 class NestKernel final : public Kernel {
  public:
-  NestKernel(const LoopNest& nest, Target target)
-      : arrangement_(arrange(nest)), code_(find_code(nest, arrangement_.structure, target)) {}
+  NestKernel(Arrangement arrangement, std::shared_ptr<const NestCode> code)
+      : arrangement_(std::move(arrangement)), code_(std::move(code)) {}
 
   void run(ArrayRef<Buffer> buffers) const override { launch(*code_, arrangement_, buffers); }
 
@@ -53,11 +54,34 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Target target) : target_(target) {}
 
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override {
-    return is_native(nest) ? std::make_unique<NestKernel>(nest, target_) : reference_backend().prepare(nest);
+    if (!is_native(nest)) return reference_backend().prepare(nest);
+    const Arrangement arrangement = arrange(nest);
+    return std::make_unique<NestKernel>(arrangement, find_code(nest, arrangement.structure, target_));
   }
 
   std::unique_ptr<const Kernel> prepare(const LibraryCall& call) override {
     return std::make_unique<CallKernel>(call, target_);
+  }
+
+  std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) override {
+    std::vector<std::unique_ptr<const Kernel>> kernels;
+    std::deque<Arrangement> arrangements;
+    std::vector<CodeRequest> requests;
+    for (const Work* work : works) {
+      if (const auto* nest = std::get_if<LoopNest>(work); nest != nullptr && is_native(*nest)) {
+        requests.push_back({nest, &arrangements.emplace_back(arrange(*nest)).structure});
+        kernels.emplace_back();
+      } else {
+        kernels.push_back(std::visit([&](const auto& one) { return prepare(one); }, *work));
+      }
+    }
+    std::vector<std::shared_ptr<const NestCode>> codes = share_code(requests, target_);
+    for (size_t next = 0; std::unique_ptr<const Kernel> & kernel : kernels) {
+      if (kernel) continue;
+      kernel = std::make_unique<NestKernel>(std::move(arrangements[next]), std::move(codes[next]));
+      ++next;
+    }
+    return kernels;
   }
 
   void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {

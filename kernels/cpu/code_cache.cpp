@@ -4,17 +4,21 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <mutex>
+#include <unordered_map>
 
 #include "cache/lru.h"
 #include "core/check.h"
+#include "core/fork.h"
 #include "kernels/cpu/emit_nest.h"
 #include "kernels/cpu/emit_op.h"
+#include "kernels/cpu/generation.h"
+#include "kernels/summary.h"
 
 namespace astern::kernels::cpu {
 namespace {
 
-// Each takes two of the 65,530 mappings that Linux allows a process by default.
-constexpr int64_t kMostCachedKernels = 8192;
+constexpr int64_t kMostEagerKernels = 4096;
 
 /// Passes on, as words, all that the code depends on.
 template <class Visit>
@@ -52,34 +56,73 @@ int64_t cost_per_point(ArrayRef<Instruction> body, const Structure& structure, c
   return cost;
 }
 
-std::string describe(ArrayRef<Instruction> body, const Structure& structure) {
-  constexpr int kMostNames = 8;
-  std::string names;
-  int count = 0;
-  for (const Instruction& instruction : body) {
-    const bool is_reduction = instruction.kind == Instruction::Kind::kReduce;
-    if ((!is_reduction && instruction.kind != Instruction::Kind::kMap) || ++count > kMostNames) continue;
-    names += count > 1 ? " " : ": ";
-    names += is_reduction ? name(instruction.reducer) : info(instruction.op).name;
-  }
-  return fmt::format("a nest ({} instructions, {} kept and {} reduced loops{}{})", body.size(), structure.num_kept,
-                     structure.num_loops - structure.num_kept, names, count > kMostNames ? " ..." : "");
+std::string key_of(const CodeRequest& request, Target target) {
+  std::string key = "nest ";
+  for_each_word(request.nest->body, *request.structure, target,
+                [&](int64_t word) { key.append(reinterpret_cast<const char*>(&word), sizeof word); });
+  return key;
 }
 
-std::shared_ptr<const NestCode> generate_code(const LoopNest& nest, const Structure& structure, Target target) {
-  validate(nest);
+Recipe recipe_for(const CodeRequest& request, std::string key, Target target) {
+  validate(*request.nest);
+  const ArrayRef<Instruction> body = request.nest->body;
+  const Structure& structure = *request.structure;
+  return {std::move(key),
+          fmt::format("a nest ({} instructions, {} kept and {} reduced loops: {})", body.size(), structure.num_kept,
+                      structure.num_loops - structure.num_kept, list_ops(body)),
+          [body, &structure, target](const ir::Function& function) { emit_nest(function, body, structure, target); }};
+}
+
+std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::unique_ptr<const LinkedCode> function,
+                                          Target target) {
+  const LoopNest& nest = *request.nest;
+  const Structure& structure = *request.structure;
   const Schedule passes = schedule(nest.body, structure);
   return std::make_shared<NestCode>(NestCode{
       .body = nest.body,
       .structure = structure,
       .target = target,
-      .function = generate(describe(nest.body, structure), target,
-                           [&](const ir::Function& function) { emit_nest(function, nest.body, structure, target); }),
+      .function = std::move(function),
       .cost_per_point = cost_per_point(nest.body, structure, passes),
       .num_partial_reductions = num_partial_reductions(passes, structure),
       .scatters = std::ranges::any_of(nest.body, is_scatter),
   });
 }
+
+/// All the code that has an owner, by key.
+class LiveCode {
+ public:
+  static LiveCode& get() {
+    static LiveCode& instance = *new LiveCode;
+    return instance;
+  }
+
+  std::shared_ptr<const NestCode> find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = table_.find(key);
+    return found != table_.end() ? found->second.lock() : nullptr;
+  }
+
+  /// Returns `code`, unless another thread came first.
+  std::shared_ptr<const NestCode> add(const std::string& key, const std::shared_ptr<const NestCode>& code) {
+    const std::lock_guard lock(mutex_);
+    if (table_.size() >= 2 * size_after_sweep_) {
+      std::erase_if(table_, [](const auto& entry) { return entry.second.expired(); });
+      size_after_sweep_ = table_.size();
+    }
+    std::weak_ptr<const NestCode>& known = table_[key];
+    if (std::shared_ptr<const NestCode> earlier = known.lock()) return earlier;
+    known = code;
+    return code;
+  }
+
+ private:
+  LiveCode() { hold_across_fork(mutex_); }
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::weak_ptr<const NestCode>> table_;
+  size_t size_after_sweep_ = 0;
+};
 
 /// One thread's latest code, in sets of two.
 class RecentCode {
@@ -121,14 +164,36 @@ class RecentCode {
 
 }  // namespace
 
+std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target) {
+  std::vector<std::shared_ptr<const NestCode>> codes;
+  std::unordered_map<std::string, std::vector<size_t>> wanting;  // The requests for each key that has no code.
+  std::vector<Recipe> recipes;
+  for (const CodeRequest& request : requests) {
+    std::string key = key_of(request, target);
+    if (codes.emplace_back(LiveCode::get().find(key))) continue;
+    std::vector<size_t>& users = wanting[key];
+    if (users.empty()) recipes.push_back(recipe_for(request, std::move(key), target));
+    users.push_back(codes.size() - 1);
+  }
+
+  std::vector<std::unique_ptr<const LinkedCode>> functions = generate(recipes, target);
+  for (size_t i = 0; i < recipes.size(); ++i) {
+    const std::vector<size_t>& users = wanting[recipes[i].key];
+    const std::shared_ptr<const NestCode> code =
+        LiveCode::get().add(recipes[i].key, make_code(requests[users[0]], std::move(functions[i]), target));
+    for (const size_t user : users) codes[user] = code;
+  }
+  return codes;
+}
+
 std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target) {
-  static cache::Lru& kernels = *new cache::Lru(kMostCachedKernels);
+  static cache::Lru& kernels = *new cache::Lru(kMostEagerKernels);
   static constexpr cache::Field kNest{"loop nest"};
   cache::Signature key;
   key.add(kNest);
   for_each_word(nest.body, structure, target, [&](int64_t word) { key.extend(word); });
   cache::Lru::Item code = kernels.find(key);
-  if (!code) code = kernels.insert(key, generate_code(nest, structure, target));
+  if (!code) code = kernels.insert(key, share_code(CodeRequest{&nest, &structure}, target)[0]);
   return std::static_pointer_cast<const NestCode>(code);
 }
 

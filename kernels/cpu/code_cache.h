@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "kernels/cpu/arrangement.h"
 #include "kernels/cpu/jit.h"
@@ -20,7 +21,15 @@ struct NestCode {
   bool scatters = false;
 };
 
-/// Code lives while a process-wide cache of bounded size, or any other owner, holds it.
+struct CodeRequest {
+  const LoopNest* nest;
+  const Structure* structure;
+};
+
+/// The code for each. All its owners share it, and it is freed with the last.
+std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target);
+
+/// The same for an eager op, whose code a cache of bounded size keeps.
 std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target);
 
 /// The same through a small table of this thread's own, where a hit takes no lock and no memory. The reference lasts

@@ -1,5 +1,7 @@
 #include "kernels/cpu/jit.h"
 
+#include <llvm-c/Core.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/IR/Module.h>
@@ -7,23 +9,26 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
-#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 
-#include "cache/programs.h"
+#include "core/build_id.h"
 #include "core/check.h"
 #include "core/fork.h"
-#include "core/log.h"
 
 namespace astern::kernels::cpu {
 namespace {
 
 namespace orc = llvm::orc;
 
+constexpr const char* kSymbol = "astern_kernel";
+
 std::atomic<bool> is_exiting = false;
+std::atomic<int64_t> num_linked = 0;
 
 void check(llvm::Error error) {
   if (error) fail("cannot generate code for this machine: {}", llvm::toString(std::move(error)));
@@ -49,52 +54,82 @@ orc::JITTargetMachineBuilder describe_machine(Target target) {
   return machine;
 }
 
-/// LLVM's long-lived objects, made on first use. The mutex guards them, and keeps `fork` out of LLVM's own locks.
+/// LLVM's long-lived objects, made on first use. Each has a mutex, which also keeps `fork` and `exit` out of LLVM.
 class Toolchain {
  public:
+  /// What one thread needs to compile.
+  struct Desk {
+    llvm::TargetMachine& machine(Target target) {
+      std::unique_ptr<llvm::TargetMachine>& machine = machines[target.lanes];
+      if (!machine) machine = check(describe_machine(target).createTargetMachine());
+      return *machine;
+    }
+
+    std::mutex mutex;
+    std::map<int, std::unique_ptr<llvm::TargetMachine>> machines;
+  };
+
   static Toolchain& get() {
     static Toolchain& instance = *new Toolchain;
     return instance;
   }
 
-  /// The lock under which LLVM may be used.
-  std::unique_lock<std::mutex> enter() {
-    std::unique_lock lock(mutex);
-    if (is_exiting) fail("cannot generate code while the process exits");
-    return lock;
+  /// Gives it locked. The first desks are preferred, so that few are ever set up.
+  Desk& take_desk() {
+    for (Desk& desk : desks_) {
+      if (desk.mutex.try_lock()) return desk;
+    }
+    Desk& desk = desks_[num_waits_++ % desks_.size()];
+    desk.mutex.lock();
+    return desk;
   }
 
-  /// Any use of LLVM may make statics. This comes after, so that `exit` reaches its handler before their destructors.
-  static void watch_for_exit() {
-    std::atexit([] {
-      const std::lock_guard lock(get().mutex);
-      is_exiting = true;
-    });
-  }
-
-  llvm::TargetMachine& machine(Target target) {
-    std::unique_ptr<llvm::TargetMachine>& machine = machines_[target.lanes];
-    if (!machine) machine = check(describe_machine(target).createTargetMachine());
-    return *machine;
-  }
-
+  /// Only under `linker_mutex`.
   orc::LLJIT& linker() {
     if (!linker_) linker_ = check(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
     return *linker_;
   }
 
-  std::mutex mutex;
+  /// Any use of LLVM may make statics. This comes after, so that `exit` reaches its handler before their destructors.
+  static void watch_for_exit() {
+    std::atexit([] {
+      if (is_exiting.exchange(true)) return;
+      for (Desk& desk : get().desks_) const std::lock_guard wait(desk.mutex);
+      const std::lock_guard wait(get().linker_mutex);
+    });
+  }
+
+  std::mutex linker_mutex;
 
  private:
   Toolchain() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    hold_across_fork(mutex);
+    for (Desk& desk : desks_) hold_across_fork(desk.mutex);
+    hold_across_fork(linker_mutex);
   }
 
-  std::map<int, std::unique_ptr<llvm::TargetMachine>> machines_;
+  std::array<Desk, 16> desks_;
+  std::atomic<size_t> num_waits_ = 0;
   std::unique_ptr<orc::LLJIT> linker_;
 };
+
+void check_is_not_exiting() {
+  if (is_exiting) fail("cannot generate code while the process exits");
+}
+
+std::string describe_toolchain() {
+  const std::string own_build = build_id_at(&is_exiting);
+  if (own_build.empty()) return {};
+  std::array<unsigned, 3> version{};
+  LLVMGetVersion(version.data(), &version[1], &version[2]);
+  orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
+  std::vector<std::string> features = machine.getFeatures().getFeatures();
+  std::ranges::sort(features);
+  return fmt::format("astern {}\nLLVM {}.{}.{} {}\n{} {} {}\n", own_build, version[0], version[1], version[2],
+                     build_id_at(reinterpret_cast<const void*>(&LLVMGetVersion)), machine.getTargetTriple().str(),
+                     machine.getCPU(), llvm::join(features, ","));
+}
 
 void verify(const llvm::Module& module) {
   std::string problems;
@@ -112,52 +147,55 @@ Target Target::host() {
   return {has_feature(machine, "avx") ? 8 : 4};
 }
 
-// The IR is hoisted and vectorised as it is written, so it goes to the code generator with no passes of its own.
-ObjectFile compile(ir::Function& function, const std::string& symbol, Target target) {
-  Toolchain& tools = Toolchain::get();
-  const std::unique_lock lock = tools.enter();
-  llvm::TargetMachine& machine = tools.machine(target);
-  llvm::Module& module = function.finish(symbol);
-  module.setDataLayout(machine.createDataLayout());
-  verify(module);
-  return {symbol, check(orc::SimpleCompiler(machine)(module))->getBuffer().str()};
+std::string identity_of(Target target) {
+  static const std::string& toolchain = *new std::string(describe_toolchain());
+  return toolchain.empty() ? toolchain : fmt::format("{}{} lanes\n", toolchain, target.lanes);
 }
 
-struct LinkedCode::Library {
-  orc::ResourceTrackerSP tracker;
+// The IR is hoisted and vectorised as it is written, so it goes to the code generator with no passes of its own.
+std::string compile(FunctionRef<void(const ir::Function&)> emit, Target target) {
+  Toolchain::Desk& desk = Toolchain::get().take_desk();
+  const std::lock_guard lock(desk.mutex, std::adopt_lock);
+  check_is_not_exiting();
+  llvm::TargetMachine& machine = desk.machine(target);
+  ir::Function function;
+  emit(function);
+  llvm::Module& module = function.finish(kSymbol);
+  module.setDataLayout(machine.createDataLayout());
+  verify(module);
+  return check(orc::SimpleCompiler(machine)(module))->getBuffer().str();
+}
 
+// Each object has a library to itself, since all define the same symbol.
+struct LinkedCode::Library {
+  Library() { ++num_linked; }
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
   ~Library() {
-    const std::lock_guard lock(Toolchain::get().mutex);
-    if (tracker && !is_exiting) llvm::consumeError(tracker->remove());
-    tracker.reset();
+    const std::lock_guard lock(Toolchain::get().linker_mutex);
+    if (dylib != nullptr && !is_exiting) llvm::consumeError(dylib->getExecutionSession().removeJITDylib(*dylib));
+    --num_linked;
   }
+
+  orc::JITDylib* dylib = nullptr;
 };
 
-LinkedCode::LinkedCode(const ObjectFile& object) : library_(std::make_unique<Library>()) {
+LinkedCode::LinkedCode(const std::string& object) : library_(std::make_unique<Library>()) {
+  static int64_t serial = 0;
   Toolchain& tools = Toolchain::get();
-  const std::unique_lock lock = tools.enter();
+  const std::lock_guard lock(tools.linker_mutex);
+  check_is_not_exiting();
   orc::LLJIT& linker = tools.linker();
-  library_->tracker = linker.getMainJITDylib().createResourceTracker();
-  check(linker.addObjectFile(library_->tracker, llvm::MemoryBuffer::getMemBufferCopy(object.bytes)));
-  entry_ = check(linker.lookup(object.symbol)).toPtr<bool (*)(void*)>();
+  llvm::Expected<orc::JITDylib&> dylib = linker.createJITDylib(std::to_string(++serial));
+  check(dylib.takeError());
+  library_->dylib = &*dylib;
+  check(linker.addObjectFile(*dylib, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  entry_ = check(linker.lookup(*dylib, kSymbol)).toPtr<bool (*)(void*)>();
+  Toolchain::watch_for_exit();
 }
 
 LinkedCode::~LinkedCode() = default;
 
-std::unique_ptr<const LinkedCode> generate(const std::string& description, Target target,
-                                           FunctionRef<void(const ir::Function&)> emit) {
-  static std::atomic<int64_t> serial = 0;
-  const auto start = std::chrono::steady_clock::now();
-  ir::Function function;
-  emit(function);
-  auto code = std::make_unique<const LinkedCode>(compile(function, fmt::format("astern_kernel_{}", ++serial), target));
-  Toolchain::watch_for_exit();
-  ++cache::counters().kernels_compiled;
-  if (logging::enabled(logging::Channel::kKernels)) {
-    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    logging::info(logging::Channel::kKernels, fmt::format("compiled {} in {:.1f} ms", description, time.count()));
-  }
-  return code;
-}
+int64_t LinkedCode::count() { return num_linked; }
 
 }  // namespace astern::kernels::cpu

@@ -20,19 +20,21 @@ struct Target {
 /// False once `exit` may have destroyed LLVM's statics. Code that is already linked still runs.
 bool can_generate();
 
-/// Relocatable code that defines one function.
-struct ObjectFile {
-  std::string symbol;
-  std::string bytes;
-};
+/// All that an object file depends on besides its IR's recipe: this build of the library, LLVM's, the processor and
+/// the target. Empty if this build cannot be told from others.
+std::string identity_of(Target target);
 
-ObjectFile compile(ir::Function& function, const std::string& symbol, Target target);
+/// Gives an object file with the function that `emit` writes. Several threads compile side by side.
+std::string compile(FunctionRef<void(const ir::Function&)> emit, Target target);
 
-/// An object file, linked into the process for as long as this lives.
+/// Such an object file, linked into the process for as long as this lives.
 class LinkedCode {
  public:
-  explicit LinkedCode(const ObjectFile& object);
+  explicit LinkedCode(const std::string& object);
   ~LinkedCode();
+
+  /// How many there are.
+  static int64_t count();
 
   /// False if the function failed.
   bool operator()(void* arguments) const { return entry_(arguments); }
@@ -43,9 +45,5 @@ class LinkedCode {
   std::unique_ptr<Library> library_;
   bool (*entry_)(void*) = nullptr;
 };
-
-/// Compiles and links what `emit` writes, counts it as a compiled kernel, and logs the time under `description`.
-std::unique_ptr<const LinkedCode> generate(const std::string& description, Target target,
-                                           FunctionRef<void(const ir::Function&)> emit);
 
 }  // namespace astern::kernels::cpu

@@ -8,11 +8,12 @@
 #include <mutex>
 
 #include "astern/core/threads.h"
+#include "core/background.h"
 #include "core/fork.h"
 
 namespace astern::kernels::cpu {
 
-int usable_threads() { return is_forked_child() ? 1 : get_num_threads(); }
+int usable_threads() { return is_forked_child() || is_background_thread() ? 1 : get_num_threads(); }
 
 void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> task) {
   const int64_t shares = std::clamp<int64_t>(std::min(count, threads), 1, usable_threads());

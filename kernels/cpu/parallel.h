@@ -7,7 +7,7 @@
 
 namespace astern::kernels::cpu {
 
-/// `get_num_threads()`, or 1 in a forked child.
+/// `get_num_threads()`, or 1 in a forked child and in the background, which must leave the workers to others.
 int usable_threads();
 
 /// Runs `task(0)` to `task(count - 1)` on at most `threads` threads, the caller's among them, and waits. Each thread

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "kernels/cpu/gemm.h"
+#include "kernels/cpu/generation.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -85,10 +86,11 @@ void pack(const Matrix& b, int64_t width, T* panel) {
 }  // namespace
 
 TiledGemm::TiledGemm(Dtype dtype, Target target)
-    : dtype_(dtype),
-      lanes_(elementSize(dtype) == 8 ? target.lanes / 2 : target.lanes),
-      code_(generate(fmt::format("the {} matmul", dtype), target,
-                     [&](const ir::Function& function) { emit_panel_product(function, dtype, lanes_); })) {}
+    : dtype_(dtype), lanes_(elementSize(dtype) == 8 ? target.lanes / 2 : target.lanes) {
+  const std::string name = fmt::format("the {} matmul", dtype);
+  const Recipe recipe{name, name, [&](const ir::Function& function) { emit_panel_product(function, dtype, lanes_); }};
+  code_ = std::move(generate(recipe, target)[0]);
+}
 
 const TiledGemm& TiledGemm::get(Dtype dtype, Target target) {
   constexpr size_t kNumDtypes = static_cast<size_t>(kFloat64) + 1;

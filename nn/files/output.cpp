@@ -11,41 +11,12 @@
 #include <tuple>
 
 #include "core/check.h"
+#include "core/descriptor.h"
 
 namespace astern::files {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Gives the result of a system call that has succeeded.
-template <class Result>
-Result checked(Result result) {
-  if (result < 0) throw std::system_error(errno, std::generic_category());
-  return result;
-}
-
-class Descriptor {
- public:
-  Descriptor(const fs::path& path, int flags, mode_t mode = 0) : number_(open(path.c_str(), flags | O_CLOEXEC, mode)) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-
-  /// Negative if the file did not open.
-  int number() const { return number_; }
-
-  void operator()(std::string_view bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t count = write(number_, bytes.data(), bytes.size());
-      if (count >= 0 || errno != EINTR) bytes.remove_prefix(checked(count));
-    }
-  }
-
- private:
-  int number_;
-};
 
 // The last link may lead to a file that does not exist yet. The caller's `stat` has ruled out a loop.
 fs::path follow_links(fs::path path) {
@@ -62,12 +33,12 @@ void keep_permissions(const Descriptor& file, const struct stat& old) {
 // Returns false if `draft` is taken, as it may be after a crash. `old` is null if there is no file yet.
 bool write_and_rename(const fs::path& draft, const fs::path& target, const struct stat* old,
                       FunctionRef<void(Output)> write) {
-  const Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL, old != nullptr ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  const Descriptor file(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, old != nullptr ? S_IRUSR | S_IWUSR : DEFFILEMODE);
   if (file.number() < 0 && errno == EEXIST) return false;
   checked(file.number());
   try {
     if (old != nullptr) keep_permissions(file, *old);
-    write(file);
+    write([&](std::string_view bytes) { file.write(bytes); });
     checked(fsync(file.number()));
     fs::rename(draft, target);
   } catch (...) {
@@ -86,7 +57,7 @@ void replace_regular_file(const fs::path& target, const struct stat* old, Functi
   while (!write_and_rename(folder / fmt::format(".astern-{}-{}.tmp", getpid(), drafts++), target, old, write)) {
   }
   // So that the new name survives a power cut. The file is already replaced, so a failure here is not reported.
-  fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number());
+  fsync(Descriptor(folder.c_str(), O_RDONLY | O_DIRECTORY).number());
 }
 
 }  // namespace
@@ -97,9 +68,9 @@ void replace_file(const std::string& path, FunctionRef<void(Output)> write) {
     const bool exists = stat(path.c_str(), &old) == 0;
     if (!exists && errno != ENOENT) checked(-1);
     if (exists && !S_ISREG(old.st_mode)) {
-      const Descriptor file(path, O_WRONLY);
+      const Descriptor file(path.c_str(), O_WRONLY);
       checked(file.number());
-      write(file);
+      write([&](std::string_view bytes) { file.write(bytes); });
     } else {
       replace_regular_file(follow_links(fs::absolute(path)), exists ? &old : nullptr, write);
     }

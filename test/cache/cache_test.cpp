@@ -9,7 +9,7 @@
 namespace astern::cache {
 namespace {
 
-const Field kNode{.name = "node", .describe = unpack, .is_heading = true};
+const Field kNode{.name = "node", .describe = unpack, .role = Role::kHeading};
 const Field kShape{.name = "shape"};
 const Field kHook{.name = "a hook"};
 
@@ -44,7 +44,7 @@ TEST_CASE("Signatures are equal when their entries are, however they were built"
   pieces.append(tail);
   CHECK(pieces == key_of("Mm", {8, 4}));
   CHECK(pieces.hash() == key_of("Mm", {8, 4}).hash());
-  CHECK(pieces.change_from(key_of("Mm", {8, 4})).empty());
+  CHECK(pieces.change_from(key_of("Mm", {8, 4})).text.empty());
 }
 
 TEST_CASE("The same values split differently make another signature") {
@@ -58,10 +58,10 @@ TEST_CASE("The first difference between signatures is told in words, under its h
   const Signature old = key_of("Mm", {8, 4});
   Signature longer = old;
   longer.add(kHook);
-  CHECK(key_of("Mm", {6, 4}).change_from(old) == "node Mm: shape was [8, 4], now [6, 4]");
-  CHECK(key_of("Tanh", {6, 4}).change_from(old) == "node was Mm, now Tanh");
-  CHECK(longer.change_from(old) == "node Mm: a hook in place of the end");
-  CHECK(old.change_from(longer) == "node Mm: the end in place of a hook");
+  CHECK(key_of("Mm", {6, 4}).change_from(old).text == "node Mm: shape was [8, 4], now [6, 4]");
+  CHECK(key_of("Tanh", {6, 4}).change_from(old).text == "node was Mm, now Tanh");
+  CHECK(longer.change_from(old).text == "node Mm: a hook in place of the end");
+  CHECK(old.change_from(longer).text == "node Mm: the end in place of a hook");
 }
 
 TEST_CASE("Text of any length survives packing") {
@@ -104,10 +104,10 @@ TEST_CASE_METHOD(EmptyCache, "Threads that insert under one key all get the firs
 }
 
 TEST_CASE_METHOD(EmptyCache, "A miss is explained against the entry most like it") {
-  CHECK_FALSE(lru.change_from_nearest(key_of(1)));
+  CHECK(lru.explain_miss(key_of(1)).text == "the cache is empty");
   add(8);
   lru.insert(key_of("Tanh", {6}), std::make_shared<int>());
-  CHECK(lru.change_from_nearest(key_of(6)) == "node Mm: shape was [8], now [6]");
+  CHECK(lru.explain_miss(key_of(6)).text == "node Mm: shape was [8], now [6]");
 }
 
 TEST_CASE_METHOD(EmptyCache, "Clearing frees the entries and zeroes the counts") {

@@ -1,1 +1,1 @@
-suites += {'core': core_tests + files('cache_test.cpp')}
+suites += {'core': core_tests + files('cache_test.cpp', 'store_test.cpp')}

@@ -258,9 +258,10 @@ TEST_CASE("A wide transposing update changes each element once") {
 
 TEST_CASE("Dropping code unmaps it, and leaves other code working") {
   const auto adder = [](int term) {
-    return cpu::generate("an adder", cpu::Target::host(), [&](const cpu::ir::Function& function) {
+    const auto emit = [&](const cpu::ir::Function& function) {
       store(function.address_of(0), function.field(0) + term);
-    });
+    };
+    return std::make_unique<cpu::LinkedCode>(cpu::compile(emit, cpu::Target::host()));
   };
   const auto num_code_mappings = [] {
     std::ifstream maps("/proc/self/maps");

@@ -108,7 +108,7 @@ TEST_CASE_METHOD(Compiled, "a miss says what changed, and a hit what ran") {
                  "node 1 (MmBackward0): saved tensor was float64 [6, 3], now float64 [6, 3] with strides [1, 6]");
   w.register_hook([](const Tensor&) {});
   pass(spread({8, 3}));
-  CHECK_CONTAINS(cache::last_miss(), "node 2 (AccumulateGrad): hook (tensor hook, ordinary) in place of");
+  CHECK_CONTAINS(cache::last_miss(), "node 2 (AccumulateGrad): hook (tensor hook, ordinary) has been added");
   const CompiledAutograd other({.name = "slow", .compiler = reference_compiler()});
   pass(spread({8, 3}));
   CHECK_CONTAINS(cache::last_miss(), "miss #5 of slow: the pass: compiler was native, now reference");

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "cache/programs.h"
+#include "cache/turn.h"
 #include "core/check.h"
 #include "engine/pass.h"
 #include "engine/thread_state.h"
@@ -24,11 +25,11 @@ constexpr auto kOnOrOff = [](IntArrayRef values) -> std::string { return values[
 constexpr auto kIndex = [](IntArrayRef values) { return std::to_string(values[0]); };
 
 constexpr cache::Field kLengths{"lengths of the lists and optionals among the arguments"};
-constexpr cache::Field kTensorArgument{"tensor argument", kIndex, /*is_heading=*/true};
+constexpr cache::Field kTensorArgument{"tensor argument", kIndex, cache::Role::kHeading};
 constexpr cache::Field kTensor{"it", describe_tensor};
-constexpr cache::Field kNumberArgument{"number argument", kIndex, /*is_heading=*/true};
-constexpr cache::Field kNumber{"it", describe_number};
-constexpr cache::Field kModes{"the call", nullptr, /*is_heading=*/true};
+constexpr cache::Field kNumberArgument{"number argument", kIndex, cache::Role::kHeading};
+constexpr cache::Field kNumber{"it", describe_number, cache::Role::kPlain, cache::kPassAsTensor};
+constexpr cache::Field kModes{"the call", nullptr, cache::Role::kHeading};
 constexpr cache::Field kGradMode{"grad mode", kOnOrOff};
 constexpr cache::Field kRecomputing{"recomputing for a checkpoint", kOnOrOff};
 
@@ -86,7 +87,7 @@ struct Callable::Binding {
   cache::Signature key;
   TracedFunction traced;  // Without its segments and inputs.
   uint64_t program_hash = 0;
-  std::weak_ptr<const Program> program = {};
+  std::weak_ptr<const Compilation> program = {};
 };
 
 class Callable::Call {
@@ -101,16 +102,19 @@ class Callable::Call {
   std::optional<detail::CompiledResult> run() {
     for (int traces = 0;;) {
       std::optional<Survey> survey;
-      const auto [binding, program] = find(survey);
+      const auto [binding, compilation] = find(survey);
       if (!binding) {
         if (++traces > kMostTraces) return fall_back("finds another state each time it is traced");
-        trace();
+        trace_unless_found();
         continue;
       }
       if (binding->traced.refusal) return fall_back(*binding->traced.refusal);
-      if (binding != fresh_.binding && !std::exchange(is_counted_, true)) {
+      if (!compilation->finish(options_)) return report_waiting(options_), std::nullopt;
+      const std::shared_ptr<const Program>& program = compilation->program();
+      if (!std::exchange(is_counted_, true)) {
+        callable_.is_warm_.store(true, std::memory_order_relaxed);
         report_hit(options_, *program);
-        if (options_.verify) {
+        if (options_.verify && binding != fresh_.binding) {
           survey.reset();
           verify(*binding, *program);
           continue;
@@ -128,7 +132,7 @@ class Callable::Call {
  private:
   struct Found {
     std::shared_ptr<const Binding> binding;
-    std::shared_ptr<const Program> program;  // Null if the function runs eagerly.
+    std::shared_ptr<const Compilation> compilation;  // Null if the function runs eagerly.
   };
 
   std::nullopt_t fall_back(const std::string& action) const {
@@ -137,54 +141,75 @@ class Callable::Call {
   }
 
   Found find(std::optional<Survey>& survey) {
-    reason_.clear();
-    const std::shared_ptr<const Bindings> bindings = callable_.bindings();
-    for (const std::shared_ptr<const Binding>& binding : *bindings) {
+    change_.reset();
+    searched_ = callable_.bindings();
+    for (const std::shared_ptr<const Binding>& binding : *searched_) {
       if (binding->key != key_) continue;
-      std::optional<std::string> change = survey.emplace(arguments_.tensors).check(binding->traced.premises);
-      std::shared_ptr<const Program> program = binding->program.lock();
+      std::optional<cache::Change> change = survey.emplace(arguments_.tensors).check(binding->traced.premises);
+      std::shared_ptr<const Compilation> program = binding->program.lock();
       if (!change && !binding->traced.refusal && binding != fresh_.binding &&
           !(program && cache::programs().touch(binding->program_hash, program))) {
-        change = "its program has left the cache";
+        change = {"its program has left the cache", cache::kRaiseCapacity};
       }
       if (!change) {
-        if (binding != bindings->front()) callable_.promote(binding, /*prunes=*/false);
+        if (binding != searched_->front()) callable_.promote(binding, /*prunes=*/false);
         return {binding, std::move(program)};
       }
-      if (reason_.empty()) reason_ = std::move(*change);
+      if (!change_) change_ = std::move(change);
     }
     survey.reset();
-    if (reason_.empty() && !bindings->empty()) {
-      const auto likeness = [&](const auto& binding) { return key_.likeness(binding->key); };
-      reason_ = key_.change_from(std::ranges::max(*bindings, {}, likeness)->key);
-    }
     return {};
   }
 
-  void trace() {
-    const CompileCost cost;
-    auto binding = std::make_shared<Binding>(Binding{key_, trace_function(arguments_, function_)});
-    inputs_ = std::exchange(binding->traced.inputs, {});
-    std::vector<compiler::Segment> segments = std::exchange(binding->traced.segments, {});
-    fresh_ = {binding, nullptr};
-    if (!binding->traced.refusal) {
-      cache::Signature graph;
-      compiler::add_graph(graph, segments);
-      graph.append(settings(callable_.compiler_number_));
-      cache::Lru::Item item = cache::programs().find(graph);
-      const bool is_hit = item != nullptr && callable_.is_transient_;
-      if (!item) item = cache::programs().insert(graph, compile_graph(*options_.compiler, std::move(segments)));
-      binding->program = fresh_.program = std::static_pointer_cast<const Program>(item);
-      binding->program_hash = graph.hash();
-      is_counted_ = true;
-      is_hit ? report_hit(options_, *fresh_.program) : report_miss(options_, first_reason(), cost);
-    }
-    callable_.promote(binding, /*prunes=*/true);
+  cache::Change explain_miss() const {
+    if (change_) return *change_;
+    if (searched_->empty()) return {"it is the function's first call", "Call compile() once, and keep what it returns"};
+    const auto distance = [&](const auto& binding) { return key_.distance(binding->key); };
+    return key_.change_from(std::ranges::min(*searched_, {}, distance)->key);
   }
 
-  std::string first_reason() const {
-    if (!reason_.empty()) return reason_;
-    return callable_.is_transient_ ? "no program has this step's graph" : "it is the function's first call";
+  // Does nothing if another thread has traced the function meanwhile, and that may serve.
+  void trace_unless_found() {
+    std::optional<cache::Turn> turn(std::in_place, key_.hash() + reinterpret_cast<uintptr_t>(&callable_));
+    if (std::optional<Survey> survey; callable_.bindings() != searched_ && find(survey).binding) return;
+
+    const CompileCost cost;
+    std::optional<cache::Change> miss;
+    if (!callable_.is_transient_) miss = checked(explain_miss());
+    auto binding = std::make_shared<Binding>(Binding{key_, trace_function(arguments_, function_)});
+    inputs_ = std::exchange(binding->traced.inputs, {});
+    fresh_ = {binding, binding->traced.refusal ? nullptr : share_compilation(*binding, miss)};
+    callable_.promote(binding, /*prunes=*/true);
+    turn.reset();
+    if (!miss || !fresh_.compilation) return;
+    const bool is_ready = finish_or_forget(*fresh_.compilation, options_, binding->program_hash, fresh_.compilation);
+    is_counted_ = true;
+    report_miss(options_, *miss, cost.text(is_ready));
+  }
+
+  cache::Change checked(cache::Change miss) const {
+    if (callable_.is_warm_) check_may_miss(options_, miss);
+    return miss;
+  }
+
+  // A transient callable misses only if the cache does. Its key starts with what the user would know a miss by.
+  std::shared_ptr<const Compilation> share_compilation(Binding& binding, std::optional<cache::Change>& miss) const {
+    std::vector<compiler::Segment> segments = std::exchange(binding.traced.segments, {});
+    cache::Signature key;
+    if (callable_.is_transient_) {
+      key.append(key_);
+      key.append(binding.traced.premises.signature);
+    }
+    compiler::add_graph(key, segments);
+    key.append(settings(callable_.compiler_number_));
+    cache::Lru::Item item = cache::programs().find(key);
+    if (!item) {
+      if (!miss) miss = checked(cache::programs().explain_miss(key));
+      item = cache::programs().insert(key, std::make_shared<Compilation>(std::move(segments)));
+    }
+    binding.program_hash = key.hash();
+    binding.program = std::static_pointer_cast<const Compilation>(item);
+    return binding.program.lock();
   }
 
   void verify(const Binding& binding, const Program& program) const {
@@ -210,16 +235,18 @@ class Callable::Call {
   const detail::Flattened& arguments_;
   const detail::FlatFunction& function_;
   cache::Signature key_;
-  std::string reason_;    // Why `find` found nothing.
-  Found fresh_;           // What this call has traced,
-  variable_list inputs_;  // and the tensors that it met.
+  std::shared_ptr<const Bindings> searched_;  // By the latest `find`,
+  std::optional<cache::Change> change_;       // and why the first of them with this key did not serve.
+  Found fresh_;                               // What this call has traced,
+  variable_list inputs_;                      // and the tensors that it met.
   bool is_counted_ = false;
 };
 
 Callable::Callable(CompileOptions options, bool is_transient)
     : options_(std::make_shared<CompileOptions>(completed(std::move(options)))),
       compiler_number_(number_of(options_->compiler)),
-      is_transient_(is_transient) {}
+      is_transient_(is_transient),
+      is_warm_(is_transient && cache::programs().size() > 0) {}
 
 std::optional<detail::CompiledResult> Callable::call(const detail::Flattened& arguments,
                                                      const detail::FlatFunction& function) {

@@ -1,6 +1,7 @@
 // The path of one call of a compiled function: find a trace whose premises hold, or make one, and perform its script.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,6 +36,7 @@ class Callable {
   std::shared_ptr<const CompileOptions> options_;
   int64_t compiler_number_;
   bool is_transient_;
+  std::atomic<bool> is_warm_;
   Lock lock_;
   std::shared_ptr<const Bindings> bindings_ = std::make_shared<Bindings>();  // Most recently used first.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "cache/turn.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/history.h"
@@ -144,12 +145,17 @@ class CompiledNode final : public engine::NodeImpl {
 
     const std::shared_ptr<const Variant> variant = variant_for(key, lifted, call.wanted);
     const Recording& recording = variant->recording;
-    report_program(variant->program);
-    if (options_->verify) verify_results(*variant, lifted);
     Storages outputs;
-    if (variant->executable != nullptr) {
+    if (recording.dataflow) {
       std::vector<compiler::Input> inputs = recording.boundary.bind(lifted);
-      variant->executable->run(inputs, outputs);
+      if (variant->compilation->finish(*options_)) {
+        report_program(variant->compilation->program());
+        if (options_->verify) verify_results(*variant, lifted);
+        variant->executable()->run(inputs, outputs);
+      } else {
+        report_waiting(*options_);
+        compiler::compile_unoptimised(*recording.dataflow)->run(inputs, outputs);
+      }
     }
     recording.boundary.bump_versions(lifted);
     const variable_list gathered = recording.boundary.gather(lifted, outputs);
@@ -161,20 +167,22 @@ class CompiledNode final : public engine::NodeImpl {
   std::shared_ptr<const Variant> variant_for(const cache::Signature& key, const LiftedList& lifted,
                                              const std::vector<bool>& wanted) const {
     std::shared_ptr<const Variant> known, latest;
-    {
+    const auto look = [&] {
       const std::lock_guard lock(graph_->variants_lock);
       const auto found = std::ranges::find(graph_->variants, key, &Variant::signature);
       if (found != graph_->variants.end()) known = *found;
       if (!graph_->variants.empty()) latest = graph_->variants.front();
-    }
-    if (known && !options_->verify) return known;
+      return known && !options_->verify;
+    };
+    if (look()) return known;
+    const cache::Turn turn(key.hash() + graph_->number);
+    if (look()) return known;
 
     const CompileCost cost;
-    auto variant = std::make_shared<Variant>(Variant{key, record(lifted, wanted)});
+    const std::shared_ptr<const Variant> variant = make_variant(key, record(lifted, wanted));
     if (known) return verify_trace(known->recording, variant->recording), known;
-    variant->program = compile_graph(*options_->compiler, {{variant->recording.dataflow, std::nullopt}});
-    variant->executable = variant->program->impl()->executable(0);
-    report_backward(*options_, latest ? key.change_from(latest->signature) : "it is the first", cost);
+    report_backward(*options_, latest ? key.change_from(latest->signature).text : "it is the first",
+                    cost.text(variant->compilation->finish(*options_)));
 
     const std::lock_guard lock(graph_->variants_lock);
     if (graph_->variants.size() == kMostVariants) graph_->variants.pop_back();

@@ -5,6 +5,7 @@
 
 #include "compiler/perform.h"
 #include "core/check.h"
+#include "engine/names.h"
 #include "engine/node_impl.h"
 #include "engine/tensor_impl.h"
 #include "tracing/tensor_fields.h"
@@ -16,15 +17,15 @@ using cache::Field;
 
 std::string describe_position(IntArrayRef values) { return std::to_string(values[0]); }
 
-constexpr Field kInput{"input", describe_position, /*is_heading=*/true};
-constexpr Field kHooksOf{"hooks of input", describe_position, /*is_heading=*/true};
+constexpr Field kInput{"input", describe_position, cache::Role::kHeading};
+constexpr Field kHooksOf{"hooks of input", describe_position, cache::Role::kHeading};
 constexpr Field kEndOfHooks{"no more hooks"};
 constexpr Field kCaptured{"captured tensor", describe_tensor};
 constexpr Field kGrad{"grad()", describe_tensor};
 constexpr Field kHookInput{"hook's tensor", describe_tensor};
 constexpr Field kState{"optimiser's state", describe_tensor};
-constexpr Field kAllInputs{"the inputs", nullptr, /*is_heading=*/true};
-constexpr Field kSameTensor{"one tensor as inputs"};
+constexpr Field kAllInputs{"the inputs", nullptr, cache::Role::kHeading};
+constexpr Field kSameTensor{"use of one tensor as inputs", nullptr, cache::Role::kOptional};
 
 constexpr const char* kOtherInputs = "it is given other tensors";
 
@@ -63,24 +64,22 @@ void Supplies::undo() {
   }
 }
 
-Survey::Survey(TensorList arguments) {
+Survey::Survey(TensorList arguments, bool is_naming) : is_naming_(is_naming) {
   for (const Tensor& argument : arguments) place(argument);
 }
 
-std::optional<std::string> Survey::take(const Probe& probe) {
+std::optional<cache::Change> Survey::take(const Probe& probe) {
   return std::visit([&](const auto& kind) { return look(kind); }, probe);
 }
 
-std::optional<std::string> Survey::check(const Premises& premises) {
+std::optional<cache::Change> Survey::check(const Premises& premises) {
   tensors_.reserve(tensors_.size() + premises.probes.size());
   positions_.reserve(tensors_.capacity());
   for (const Probe& probe : premises.probes) {
     Trouble trouble = take(probe);
     if (!trouble) continue;
     // What went before may have put the probe out of step, and is then the cause.
-    return signature_.likeness(premises.signature) == signature_.likeness(signature_)
-               ? trouble
-               : signature_.change_from(premises.signature);
+    return premises.signature.starts_with(signature_) ? trouble : signature_.change_from(premises.signature);
   }
   finish(premises.written);
   return signature_ == premises.signature ? Trouble() : signature_.change_from(premises.signature);
@@ -96,28 +95,29 @@ void Survey::finish(const std::vector<int32_t>& written) {
 
 Survey::Trouble Survey::look(const probe::Captured& probe) {
   const Tensor tensor(probe.tensor.lock());
-  if (!tensor.defined()) return "a tensor that it captured is gone";
-  add_input(kCaptured, tensor);
+  if (!tensor.defined()) return cache::Change{"a tensor that it captured is gone", "Pass that tensor as an argument"};
+  add_input(kCaptured, tensor, tensor);
   return {};
 }
 
 Survey::Trouble Survey::look(const probe::Grad& probe) {
   engine::TensorImpl* owner = tensor_at(probe.owner);
-  if (owner == nullptr) return kOtherInputs;
+  if (owner == nullptr) return cache::Change{kOtherInputs};
   const std::lock_guard lock(owner->grad_lock);
-  add_input(kGrad, owner->grad);
+  add_input(kGrad, owner->grad, tensors_[probe.owner].tensor);
   return {};
 }
 
 Survey::Trouble Survey::look(const probe::Hooks& probe) {
   const engine::TensorImpl* owner = tensor_at(probe.owner);
-  if (owner == nullptr) return kOtherInputs;
+  if (owner == nullptr) return cache::Change{kOtherInputs};
   std::vector<SeenHook>& seen = hooks_.emplace_back();
-  signature_.add(kHooksOf, probe.owner);
+  add_heading(kHooksOf, probe.owner, tensors_[probe.owner].tensor);
   for (engine::HookTable::Entry& entry : (owner->grad_fn ? owner->grad_fn->hooks() : owner->hooks).entries()) {
     const bool is_opaque = !entry->hook || entry->is_ordinary || *entry->has_failed_to_trace;
     const auto first = static_cast<int32_t>(tensors_.size());
     add_hook(signature_, *entry, is_opaque);
+    if (is_naming_) signature_.name(entry->name);
     if (!is_opaque) entry->hook->collect(*this);
     seen.push_back({std::move(entry), is_opaque, first, static_cast<int32_t>(tensors_.size()) - first});
   }
@@ -127,14 +127,19 @@ Survey::Trouble Survey::look(const probe::Hooks& probe) {
 
 Survey::Trouble Survey::look(const probe::Setting& probe) {
   const std::shared_ptr<engine::TrackedCell> cell = probe.cell.lock();
-  if (!cell) return "a module or an optimiser that it used is gone";
-  return cell->value == probe.value ? Trouble() : fmt::format("{} has changed", cell->what);
+  if (!cell) return cache::Change{"a module or an optimiser that it used is gone", "Make them once, and keep them"};
+  const int64_t now = cell->value;
+  if (now == probe.value) return {};
+  if (cell->describe == nullptr) return cache::Change{fmt::format("{} has changed", cell->what)};
+  return cache::Change{fmt::format("{} was {}, now {}", cell->what, cell->describe(probe.value), cell->describe(now))};
 }
 
 Survey::Trouble Survey::look(const probe::Supplied& probe) {
   const engine::Supply& supply = supplies_.take(probe.supplier);
-  if (probe.key && supply.key != *probe.key) return "an optimiser has other parameters, or other terms in its update";
-  for (const Tensor& tensor : supply.tensors) add_input(kState, tensor);
+  if (probe.key && supply.key != *probe.key) {
+    return cache::Change{"an optimiser has other parameters, or other terms in its update"};
+  }
+  for (const Tensor& tensor : supply.tensors) add_input(kState, tensor, tensor);
   return {};
 }
 
@@ -142,8 +147,13 @@ engine::TensorImpl* Survey::tensor_at(int32_t position) const {
   return position < std::ssize(tensors_) ? tensors_[position].tensor.impl().get() : nullptr;
 }
 
-void Survey::add_input(const Field& field, const Tensor& tensor) {
-  signature_.add(kInput, std::ssize(tensors_));
+void Survey::add_heading(const Field& field, int64_t position, const Tensor& subject) {
+  signature_.add(field, position);
+  if (is_naming_) signature_.name(engine::name_of(subject));
+}
+
+void Survey::add_input(const Field& field, const Tensor& tensor, const Tensor& subject) {
+  add_heading(kInput, std::ssize(tensors_), subject);
   add_real_tensor(signature_, field, tensor);
   place(tensor);
 }
@@ -158,6 +168,6 @@ void Survey::place(const Tensor& tensor) {
   signature_.add(kSameTensor, {first->second, position});
 }
 
-void Survey::input(const Tensor& tensor) { add_input(kHookInput, tensor); }
+void Survey::input(const Tensor& tensor) { add_input(kHookInput, tensor, tensor); }
 
 }  // namespace astern::tracing

@@ -79,11 +79,12 @@ class Survey final : SignedHookKey {
     int32_t first_input, num_inputs;  // What its `collect` lifted.
   };
 
-  explicit Survey(TensorList arguments);
+  /// One that `is_naming` puts the names of tensors and hooks in its signature.
+  explicit Survey(TensorList arguments, bool is_naming = false);
 
   /// Each of these returns how what it finds differs from what was expected, if it does.
-  std::optional<std::string> take(const Probe& probe);
-  std::optional<std::string> check(const Premises& premises);
+  std::optional<cache::Change> take(const Probe& probe);
+  std::optional<cache::Change> check(const Premises& premises);
 
   /// After the last probe: adds how the tensors that are written overlap others.
   void finish(const std::vector<int32_t>& written);
@@ -98,7 +99,7 @@ class Survey final : SignedHookKey {
   const cache::Signature& signature() const { return signature_; }
 
  private:
-  using Trouble = std::optional<std::string>;
+  using Trouble = std::optional<cache::Change>;
 
   Trouble look(const probe::Captured& probe);
   Trouble look(const probe::Grad& probe);
@@ -106,10 +107,12 @@ class Survey final : SignedHookKey {
   Trouble look(const probe::Setting& probe);
   Trouble look(const probe::Supplied& probe);
   engine::TensorImpl* tensor_at(int32_t position) const;
-  void add_input(const cache::Field& field, const Tensor& tensor);
+  void add_heading(const cache::Field& field, int64_t position, const Tensor& subject);
+  void add_input(const cache::Field& field, const Tensor& tensor, const Tensor& subject);
   void place(const Tensor& tensor);
   void input(const Tensor& tensor) override;
 
+  bool is_naming_;
   LiftedList tensors_;
   std::unordered_map<const engine::TensorImpl*, int32_t> positions_;
   std::vector<std::vector<SeenHook>> hooks_;

@@ -4,6 +4,7 @@
 
 #include "compiler/perform.h"
 #include "core/check.h"
+#include "engine/names.h"
 #include "engine/needs.h"
 #include "engine/thread_state.h"
 #include "tracing/function/declared.h"
@@ -56,7 +57,7 @@ TracedFunction trace_function(const detail::Flattened& arguments, const detail::
 }
 
 FunctionTracer::FunctionTracer(const detail::Flattened& arguments, Joins& joins)
-    : arguments_(arguments), joins_(joins), survey_(arguments.tensors) {}
+    : arguments_(arguments), joins_(joins), survey_(arguments.tensors, /*is_naming=*/true) {}
 
 // A gradient with a history may lead back to its owner.
 FunctionTracer::~FunctionTracer() {
@@ -216,6 +217,7 @@ FunctionTracer::StandIn& FunctionTracer::input_at(int32_t position) {
   const Tensor fake(std::make_shared<TensorImpl>(
       Array(storage, dtype, {real.array.sizes(), real.array.strides(), join.offset}), version));
   TensorImpl& impl = *fake.impl();
+  engine::set_name(fake, engine::name_of(survey_.tensors()[position].tensor));
   impl.is_stand_in = true;
   impl.is_number = real.is_number;
   impl.is_inference = real.is_inference;

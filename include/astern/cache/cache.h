@@ -21,7 +21,8 @@ Stats stats();
 /// Drops the programs held in memory, and zeroes the counts. Programs that are running finish safely.
 void clear();
 
-/// Keeps at most this many programs, dropping the least recently used. The default is 1,024.
+/// Keeps at most this many programs, dropping the least recently used with the machine code that only they need. The
+/// default is 1,024.
 void set_capacity(int64_t programs);
 
 /// Why this thread last missed, as the log gave it; empty if it never has.

@@ -56,7 +56,8 @@ class Compiler {
  public:
   virtual ~Compiler() = default;
 
-  /// Called on a cache miss, from any thread that misses. Must return a Program compiled from this very `graph`.
+  /// Called on a cache miss, from the thread that misses or from the background. Must return a Program compiled from
+  /// this very `graph`.
   virtual std::shared_ptr<const Program> compile(const Graph& graph) = 0;
 };
 

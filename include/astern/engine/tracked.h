@@ -12,8 +12,10 @@ struct TrackedCell;
 /// of its own.
 class Tracked {
  public:
-  /// `what` is a literal, for the log.
-  explicit Tracked(const char* what, int64_t value = 0);
+  using Describe = const char* (*)(int64_t value);
+
+  /// `what` is a literal, for the log, and so is what `describe` gives if the values mean something to a user.
+  explicit Tracked(const char* what, int64_t value = 0, Describe describe = nullptr);
   Tracked(const Tracked& other);
   Tracked& operator=(const Tracked& other);
   ~Tracked() = default;

@@ -171,8 +171,12 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   friend class Cloneable;
   using Tensors = OrderedDict<std::string, Tensor>;
 
+  static const char* name_of_mode(int64_t is_training) { return is_training != 0 ? "train" : "eval"; }
   void add_child(std::string name, std::shared_ptr<Module> child);
   void replace_child(const std::string& name, std::shared_ptr<Module> child);
+  void name_tensor(const std::string& key, const Tensor& tensor) const;
+  void name_child(const std::string& key, Module& child) const;
+  void set_path(std::string path);
   Tensors gather(Tensors Module::* kind, bool recurse) const;
   std::shared_ptr<Module> shared_self() const;
   void visit_descendants(const NamedModulePointerApplyFunction& function, const std::string& path) const;
@@ -187,7 +191,8 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   Tensors buffers_{"Buffer"};
   OrderedDict<std::string, std::shared_ptr<Module>> children_{"Submodule"};
   std::optional<std::string> name_;
-  engine::Tracked is_training_{"a module's training mode", 1};
+  std::string path_;  // From the outermost module that it was last registered in. Its tensors are named so in the log.
+  engine::Tracked is_training_{"a module's training mode", 1, name_of_mode};
   engine::Tracked structure_{"a module's list of parameters, buffers or children"};
 };
 

@@ -11,11 +11,23 @@ namespace engine {
 class PassRunner;
 }
 
+/// What a pass or a call does when it finds no program.
+enum class OnMiss {
+  /// It compiles one, and then runs it.
+  kBlock,
+  /// It is traced, and runs eagerly until another thread has generated the code. `strict` allows that.
+  kBackground,
+  /// After warm-up it throws, giving the reason, and has changed nothing. Warm-up ends with the first hit. A guard or
+  /// an accumulation that begins while the cache holds programs has none.
+  kThrow,
+};
+
 struct CompileOptions {
   /// Shown in logs.
   std::string name = {};
   /// Null means native code for the tensors' device.
   std::shared_ptr<Compiler> compiler = nullptr;
+  OnMiss on_miss = OnMiss::kBlock;
   /// A fall-back to the eager engine throws, naming the cause. `ASTERN_STRICT=1` turns it on everywhere.
   bool strict = false;
   /// Traces every pass or call, and checks the cached program against the unoptimised graph; a difference throws. No

@@ -1,37 +1,15 @@
 #pragma once
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <string>
 
 #include "astern/astern.h"
-#include "test/support/catch.h"
+#include "test/support/folder.h"
 
 namespace astern::test {
-
-namespace fs = std::filesystem;
-
-/// A scratch folder, and the path of a file in it that does not exist yet.
-struct Folder {
-  Folder() {
-    REQUIRE(mkdtemp(root.data()) != nullptr);
-    path = root + "/saved";
-  }
-  ~Folder() { fs::remove_all(root); }
-
-  std::string root = fs::temp_directory_path() / "astern-XXXXXX";
-  std::string path;
-};
 
 /// The build puts the fixtures beside the test program.
 inline std::string fixture(const std::string& name) {
   return fs::read_symlink("/proc/self/exe").parent_path() / "nn/files" / (name + ".safetensors");
-}
-
-inline std::string bytes_of(const std::string& path) {
-  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
 }
 
 /// In dtype, shape and every bit.

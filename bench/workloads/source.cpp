@@ -1,10 +1,10 @@
-#include "test/workloads/source.h"
+#include "bench/workloads/source.h"
 
 #include <cmath>
 #include <functional>
 #include <numeric>
 
-namespace astern::workloads {
+namespace workloads {
 namespace {
 
 uint64_t split_mix(uint64_t counter) {
@@ -17,7 +17,7 @@ uint64_t split_mix(uint64_t counter) {
 }  // namespace
 
 Tensor Source::uniform(IntArrayRef sizes, double scale) {
-  return ((next(sizes).to(kFloat64) / 0x1p23 - 1) * scale).to(kFloat32);
+  return ((next(sizes).to(torch::kFloat64) / 0x1p23 - 1) * scale).to(torch::kFloat32);
 }
 
 Tensor Source::weight(IntArrayRef sizes) {
@@ -38,11 +38,11 @@ Tensor Source::labels(IntArrayRef sizes, int64_t classes) { return next(sizes).r
 
 Tensor Source::next(IntArrayRef sizes) {
   ++seed_;
-  Tensor bits = empty(sizes, kInt64);
+  Tensor bits = torch::empty(sizes, torch::kInt64);
   auto* elements = bits.data_ptr<int64_t>();
   const int64_t count = bits.numel();
   for (int64_t i = 0; i < count; ++i) elements[i] = static_cast<int64_t>(split_mix((seed_ << 32) + i) >> 40);
   return bits;
 }
 
-}  // namespace astern::workloads
+}  // namespace workloads

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "astern/astern.h"
+#include "bench/workloads/library.h"
 
-namespace astern::workloads {
+namespace workloads {
 
 /// Hands out tensors. The n-th one that it is asked for uses seed n, counted from 1, so the order of calls matters.
 class Source {
@@ -27,4 +27,4 @@ class Source {
   uint64_t seed_ = 0;
 };
 
-}  // namespace astern::workloads
+}  // namespace workloads

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace astern {
+
+namespace kernels {
+class Profile;
+}
+
+/// Until it is destroyed, times every kernel that any thread launches, eager or compiled. Profilers may overlap, and
+/// their functions are thread-safe.
+class Profiler {
+ public:
+  [[nodiscard]] Profiler();
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  ~Profiler();
+
+  /// A row for each kernel and shape, the slowest first: its calls, time, bytes and GFLOP/s. Bytes count each element
+  /// that it reads or writes once, and a maths function counts as one operation.
+  std::string table() const;
+
+  /// Writes the first million launches for Perfetto or chrome://tracing. Throws if it cannot.
+  void write_chrome_trace(const std::string& path) const;
+
+ private:
+  std::unique_ptr<kernels::Profile> profile_;
+};
+
+}  // namespace astern

@@ -1,0 +1,22 @@
+// Where machine code comes from: the disk if it is there, and otherwise LLVM, on all threads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/cpu/jit.h"
+
+namespace astern::kernels::cpu {
+
+struct Recipe {
+  std::string key;          // All that `emit` depends on besides the target and this library. It holds no address.
+  std::string description;  // For the log.
+  std::function<void(const ir::Function&)> emit;
+};
+
+/// The code for each. It is counted in `cache::stats()`, and logged on the calling thread.
+std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target);
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,21 @@
+// How launches reach the profilers.
+#pragma once
+
+#include <atomic>
+
+#include "core/function_ref.h"
+#include "kernels/summary.h"
+
+namespace astern::kernels {
+
+inline std::atomic<int> num_profilers = 0;
+
+void launch_and_record(FunctionRef<void()> launch, FunctionRef<Summary()> summary);
+
+/// Calls `launch`. Only if there is a profiler does it time that, and ask for the `summary`.
+template <class Launch, class Summarize>
+void profiled(const Launch& launch, const Summarize& summary) {
+  num_profilers.load(std::memory_order_relaxed) == 0 ? launch() : launch_and_record(launch, summary);
+}
+
+}  // namespace astern::kernels

@@ -1,0 +1,115 @@
+#include "kernels/summary.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+#include "kernels/schedule.h"
+
+namespace astern::kernels {
+namespace {
+
+using enum Instruction::Kind;
+
+// Empty for one that only moves or converts a value.
+std::string_view op_of(const Instruction& instruction) {
+  switch (instruction.kind) {
+    case kMap: return instruction.op == Op::kCopy ? "" : info(instruction.op).name;
+    case kReduce: return name(instruction.reducer);
+    case kGather: return "gather";
+    case kScatter: return "scatter";
+    case kScatterAdd: return "scatter_add";
+    default: return "";
+  }
+}
+
+double count_points(IntArrayRef extents, DimSet loops = ~DimSet{0}) {
+  double count = 1;
+  for (size_t loop = 0; loop < extents.size(); ++loop) {
+    if (contains(loops, loop)) count *= static_cast<double>(extents[loop]);
+  }
+  return count;
+}
+
+double bytes_of(Dtype dtype) { return static_cast<double>(elementSize(dtype)); }
+
+Summary summarize_call(const Matmul& work) {
+  const double batch = count_points(work.batch);
+  const auto matrices = [&](IntArrayRef strides) {
+    double count = 1;
+    for (size_t d = 0; d < work.batch.size(); ++d) count *= strides[d] != 0 ? static_cast<double>(work.batch[d]) : 1;
+    return count;
+  };
+  const double elements = matrices(work.a_strides) * count_points({work.m, work.k}) +
+                          matrices(work.b_strides) * count_points({work.k, work.n}) +
+                          batch * count_points({work.m, work.n});
+  return {fmt::format("{} {}[{}, {}] by [{}, {}]: matmul", work.dtype, batch == 1 ? "" : fmt::format("{} x ", batch),
+                      work.m, work.k, work.k, work.n),
+          elements * bytes_of(work.dtype), 2 * batch * count_points({work.m, work.n, work.k})};
+}
+
+Summary summarize_call(const Convolution& work) {
+  const auto count = [&](conv::Role role) { return count_points(work.layouts[role].sizes); };
+  const char* result = work.result == conv::kOutput  ? ""
+                       : work.result == conv::kInput ? ", input's gradient"
+                                                     : ", weight's gradient";
+  return {fmt::format("{} {} by {}: convolution{}", work.dtype, work.layouts[conv::kInput].sizes,
+                      work.layouts[conv::kWeight].sizes, result),
+          (count(conv::kInput) + count(conv::kWeight) + count(conv::kOutput)) * bytes_of(work.dtype),
+          2 * count(conv::kOutput) * count(conv::kWeight) / count_points({work.groups(), work.output_channels()})};
+}
+
+Summary summarize_call(const Sort& work) {
+  const double line = count_points(work.length) * bytes_of(work.dtype) + count_points(work.count) * bytes_of(kInt64);
+  return {fmt::format("{} {} x {}: sort", work.dtype, work.batch, work.length), count_points(work.batch) * line};
+}
+
+Summary summarize_call(const Scan& work) {
+  const double points = count_points(work.extents), operands = work.link_strides.empty() ? 1 : 2;
+  return {fmt::format("{} {}: running {}", work.dtype, work.extents, name(work.reducer)),
+          points * (operands + 1) * bytes_of(work.dtype), isFloatingType(work.dtype) ? points * operands : 0};
+}
+
+}  // namespace
+
+Summary summarize(const LoopNest& nest) {
+  Summary summary;
+  Dtype dtype = kFloat32;
+  std::vector<DimSet> loops;  // For each instruction, those along which its value changes.
+  for (const Instruction& instruction : nest.body) {
+    DimSet own = 0;
+    for (const int16_t arg : instruction.args) own |= arg >= 0 ? loops[arg] : 0;
+    for (size_t loop = 0; instruction.access >= 0 && loop < nest.extents.size(); ++loop) {
+      own |= DimSet{nest.strides_of(instruction.access)[loop] != 0} << loop;
+    }
+    loops.push_back(instruction.kind == kReduce ? own & ~nest.reduced : own);
+
+    const double count = count_points(nest.extents, own);
+    if (instruction.access >= 0 && instruction.kind != kPosition) summary.bytes += count * bytes_of(instruction.dtype);
+    const bool computes = instruction.access < 0 ? !op_of(instruction).empty() : instruction.kind == kScatterAdd;
+    if (computes && isFloatingType(instruction.dtype)) summary.flops += count;
+    if (is_write(instruction)) dtype = instruction.dtype;
+  }
+  summary.name = fmt::format("{} {}: {}", dtype, nest.extents, list_ops(nest.body));
+  return summary;
+}
+
+Summary summarize(const LibraryCall& call) {
+  return std::visit([](const auto& work) { return summarize_call(work); }, call);
+}
+
+Summary summarize(const Work& work) {
+  return std::visit([](const auto& one) { return summarize(one); }, work);
+}
+
+std::string list_ops(ArrayRef<Instruction> body) {
+  constexpr int kMostNames = 8;
+  std::string names;
+  int count = 0;
+  for (const Instruction& instruction : body) {
+    const std::string_view op = op_of(instruction);
+    if (!op.empty() && ++count <= kMostNames) names.append(count > 1 ? " " : "").append(op);
+  }
+  return count == 0 ? "copy" : count <= kMostNames ? names : fmt::format("{} and {} more", names, count - kMostNames);
+}
+
+}  // namespace astern::kernels

@@ -1,0 +1,23 @@
+// Work in a few words and numbers, for logs and profiles.
+#pragma once
+
+#include <string>
+
+#include "kernels/backend.h"
+
+namespace astern::kernels {
+
+struct Summary {
+  std::string name;  // Such as "float32 [8, 4]: mul tanh sum".
+  double bytes = 0;  // Each element that is read or written counts once.
+  double flops = 0;  // Floating-point operations, of which a maths function is one.
+};
+
+Summary summarize(const LoopNest& nest);
+Summary summarize(const LibraryCall& call);
+Summary summarize(const Work& work);
+
+/// The first few ops, such as "mul tanh sum".
+std::string list_ops(ArrayRef<Instruction> body);
+
+}  // namespace astern::kernels

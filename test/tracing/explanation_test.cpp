@@ -1,0 +1,123 @@
+// What a miss says: which node, parameter or input, what it was, and what it is now.
+#include "test/tracing/compile_fixture.h"
+
+namespace astern::test {
+namespace {
+
+struct Net : nn::Module {
+  Tensor loss(In x) { return fc2(fc1(x).tanh()).sum(); }
+
+  nn::Linear fc1 = register_module("fc1", nn::Linear(3, 4)), fc2 = register_module("fc2", nn::Linear(4, 2));
+};
+
+TEST_CASE_METHOD(Compiled, "a miss of a backward pass names the parameter") {
+  Net net;
+  net.loss(ones({8, 3})).backward();
+  const auto miss_with = [&](In x) { return net.loss(x).backward(), cache::last_miss(); };
+
+  SECTION("whose input has other strides") {
+    CHECK_CONTAINS(miss_with(ones({3, 8}).t()), "(AddmmBackward0, fc1.weight): saved tensor was float32 [8, 3], now");
+  }
+  SECTION("that was frozen") {
+    net.fc1->bias.requires_grad_(false);
+    CHECK_CONTAINS(miss_with(ones({8, 3})), "input that needs no gradient in place of input float32 [4] (fc1.bias)");
+  }
+  SECTION("that has gained or lost a hook") {
+    const HookHandle hook = net.fc2->weight.register_hook([](In) {}, "clip");
+    cache::clear();
+    net.loss(ones({8, 3})).backward();
+    CHECK_CONTAINS(log, "lifted tensor hook \"clip\" of node 4 (AccumulateGrad, fc2.weight)");
+    hook.remove();
+    CHECK_CONTAINS(miss_with(ones({8, 3})), "(AccumulateGrad, fc2.weight): hook (tensor hook, ordinary, clip) is gone");
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a parameter is named by its path, whenever its module was registered") {
+  nn::Module outer;
+  const auto list = outer.register_module("blocks", nn::ModuleList());
+  const auto net = std::make_shared<Net>();
+  list->push_back(net);
+  const auto loss = strictly([&](In x) { return net->loss(x); });
+  loss(ones({8, 3}));
+  net->fc2->bias.requires_grad_(false);
+  loss(ones({8, 3}));
+  CHECK_CONTAINS(cache::last_miss(),
+                 "(blocks.0.fc2.bias): captured tensor was float32 [2] (requires grad), now float32 [2]");
+}
+
+TEST_CASE_METHOD(Compiled, "a miss is explained against the nearest entry, not the latest") {
+  const Tensor w = leaf({1, 2});
+  (ones({8, 2}) * w).exp().sum().backward();
+  (ones({6, 2}) * w).sin().sum().backward();
+  (ones({6, 2}) * w).exp().sum().backward();
+  CHECK_CONTAINS(cache::last_miss(), "input was float64 [8, 2], now float64 [6, 2]");
+}
+
+TEST_CASE_METHOD(Compiled, "a miss tells of dtypes, graph structure, attributes and aliasing") {
+  const Tensor x = leaf({1, 2});
+  x.pow(3).sum().backward();
+  SECTION("dtype") {
+    ones({2}).requires_grad_().pow(3).sum().backward();
+    CHECK_CONTAINS(cache::last_miss(), "input was float64 [2], now float32 [2]");
+  }
+  SECTION("structure") {
+    x.exp().sum().backward();
+    CHECK_CONTAINS(cache::last_miss(), "node was 1 (PowBackward0), now 1 (ExpBackward0)");
+  }
+  SECTION("attribute") {
+    x.pow(4).sum().backward();
+    CHECK_CONTAINS(cache::last_miss(), "node 1 (PowBackward0): attributes was");
+  }
+  SECTION("aliasing") {
+    const auto add = strictly([](In a, In b) { a.add_(b * 2); });
+    const Tensor memory = ones({4});
+    add(ones({2}), ones({2}));
+    add(memory.narrow(0, 0, 2), memory.narrow(0, 1, 2));
+    CHECK_CONTAINS(cache::last_miss(), "overlap of inputs 0 and 1 (1 elements apart) has been added");
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a miss of an accumulation names the input, or the captured number") {
+  const Tensor w = leaf({1, 2});
+  double scale = 2;
+  const auto run = [&](int64_t rows) {
+    gradient_accumulation([&](const variable_list& in, variable_list&) { return (in[0] * w * scale).sum(); },
+                          {ones({2, rows, 2})});
+  };
+  run(3);
+  run(5);
+  CHECK_CONTAINS(cache::last_miss(), "tensor argument 0: it was float32 [3, 2], now float32 [5, 2]");
+  scale = 0.5;
+  run(5);
+  CHECK_CONTAINS(cache::last_miss(), "its graph: an operation was constant(2");
+  CHECK_CONTAINS(cache::last_miss(), "now constant(0.5)");
+}
+
+TEST_CASE_METHOD(Compiled, "a program that was evicted is missed for that reason") {
+  cache::set_capacity(1);
+  for (const int64_t size : {2, 3, 2}) ones({size}).requires_grad_().exp().sum().backward();
+  cache::set_capacity(1024);
+  CHECK_CONTAINS(cache::last_miss(), "its program has left the cache, whose capacity is 1");
+}
+
+TEST_CASE_METHOD(Compiled, "a run that keeps missing gets one warning, with the cause and the remedy") {
+  const auto pass = [](int64_t size) { ones({size}).requires_grad_().exp().sum().backward(); };
+  SECTION("for shapes") {
+    for (int64_t size = 2; size < 40; ++size) pass(size);
+    CHECK(count_of(warnings, "\n") == 1);
+    CHECK_CONTAINS(warnings, "input was float32 [12], now float32 [13]. Pad the inputs");
+  }
+  SECTION("for numbers") {
+    const auto scale = strictly([](In x, double by) { return x * by; });
+    for (int by = 0; by < 40; ++by) scale(ones({2}), by);
+    CHECK(count_of(warnings, "\n") == 1);
+    CHECK_CONTAINS(warnings, "as a 0-dim tensor");
+  }
+  SECTION("but not if it mostly hits") {
+    for (int64_t step = 0; step < 2000; ++step) pass(2 + step / 100);
+    CHECK(warnings == "");
+  }
+}
+
+}  // namespace
+}  // namespace astern::test

@@ -1,0 +1,63 @@
+#include "tracing/compilation.h"
+
+#include <unistd.h>
+
+#include "cache/programs.h"
+#include "core/background.h"
+#include "core/check.h"
+
+namespace astern::tracing {
+
+Compilation::Compilation(std::vector<compiler::Segment> segments)
+    : graph_(std::make_shared<compiler::GraphImpl>(compiler::GraphImpl{std::move(segments)})) {}
+
+bool Compilation::finish(const CompileOptions& options) const {
+  if (is_ready_) return true;
+  if (options.on_miss == OnMiss::kBackground && !has_failed_ && leave_to_background(options.compiler)) return false;
+  compile_once(*options.compiler);
+  return true;
+}
+
+bool Compilation::leave_to_background(const std::shared_ptr<Compiler>& compiler) const {
+  if (queued_in_.exchange(getpid()) == getpid()) return true;
+  // One that has been evicted meanwhile is not worth compiling.
+  const auto job = [weak = weak_from_this(), compiler] {
+    const std::shared_ptr<const Compilation> self = weak.lock();
+    try {
+      if (self) self->compile_once(*compiler);
+    } catch (...) {
+      self->has_failed_ = true;
+    }
+  };
+  if (run_in_background(job)) return true;
+  has_failed_ = true;
+  return false;
+}
+
+void Compilation::compile_once(Compiler& compiler) const {
+  while (running_in_.exchange(getpid()) == getpid()) running_in_.wait(getpid());
+  const auto let_others_in = [](std::atomic<pid_t>* running_in) {
+    *running_in = 0;
+    running_in->notify_all();
+  };
+  const std::unique_ptr<std::atomic<pid_t>, decltype(let_others_in)> turn(&running_in_);
+  if (is_ready_) return;
+
+  std::shared_ptr<const Program> program = compiler.compile(graph_);
+  if (!program) fail("Compiler::compile returned no program");
+  if (program->impl()->source != graph_.impl()) fail("Compiler::compile returned a program for another graph");
+  program_ = std::move(program);
+  is_ready_ = true;
+}
+
+bool finish_or_forget(const Compilation& compilation, const CompileOptions& options, uint64_t hash,
+                      const std::shared_ptr<const void>& entry) {
+  try {
+    return compilation.finish(options);
+  } catch (...) {
+    cache::programs().erase(hash, entry);
+    throw;
+  }
+}
+
+}  // namespace astern::tracing
