@@ -31,7 +31,8 @@ subdir('nn')
 libastern = shared_library('astern', sources,
   include_directories: [public_headers, private_headers],
   dependencies: dependencies,
-  link_args: '-Wl,--build-id',  # It tells this code generator's kernels on disk from any other's.
+  # The first tells this code generator's kernels on disk from any other's. The second makes calls within it direct.
+  link_args: ['-Wl,--build-id', '-Wl,-Bsymbolic-functions'],
   version: meson.project_version(),
   install: true,
 )

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/fork.h"
 
@@ -48,7 +49,8 @@ Change Lru::explain_miss(const Signature& key) {
   }
   const Signature* nearest = nullptr;
   int64_t least = Signature::kUnrelated;
-  for (const Entry& entry : entries_) {
+  constexpr int kMostCompared = 256;  // Every hit waits meanwhile.
+  for (const Entry& entry : entries_ | std::views::take(kMostCompared)) {
     const int64_t distance = key.distance(entry.key, least);
     if (distance >= least) continue;
     least = distance;
@@ -79,6 +81,11 @@ bool Lru::evict_one() {
   const std::lock_guard lock(mutex_);
   if (!entries_.empty()) evict_into(dropped, std::ssize(entries_) - 1);
   return !dropped.empty();
+}
+
+int64_t Lru::capacity() {
+  const std::lock_guard lock(mutex_);
+  return capacity_;
 }
 
 int64_t Lru::size() {

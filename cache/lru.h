@@ -37,6 +37,7 @@ class Lru {
   void set_capacity(int64_t capacity);
   /// Drops the least recently used. False if there is none.
   bool evict_one();
+  int64_t capacity();
   int64_t size();
   int64_t evictions();
 

@@ -66,7 +66,7 @@ void Signature::name(std::string text) {
 
 void Signature::append(const Signature& other) {
   for (const auto& [position, text] : other.names_) names_[words_.size() + position] = text;
-  words_.insert(words_.end(), other.words_.begin(), other.words_.end());
+  words_.append(other.words_);
 }
 
 void Signature::clear() {
@@ -75,6 +75,10 @@ void Signature::clear() {
 }
 
 uint64_t Signature::hash() const { return XXH3_64bits(words_.data(), words_.size() * sizeof(int64_t)); }
+
+bool Signature::operator==(const Signature& other) const {
+  return std::equal(words_.begin(), words_.end(), other.words_.begin(), other.words_.end());
+}
 
 bool Signature::starts_with(const Signature& other) const {
   return std::ranges::mismatch(words_, other.words_).in2 == other.words_.end();

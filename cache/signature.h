@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "astern/core/array_ref.h"
+#include "core/small_vector.h"
 
 namespace astern::cache {
 
@@ -41,15 +41,15 @@ class Signature {
  public:
   static constexpr int64_t kUnrelated = INT64_MAX;
 
-  void add(const Field& field, IntArrayRef values = {}) {
+  // Every hit builds a signature, in hundreds of these calls.
+  [[gnu::always_inline]] void add(const Field& field, IntArrayRef values = {}) {
     open_entry_ = words_.size();
-    words_.push_back(reinterpret_cast<intptr_t>(&field));
-    words_.push_back(0);
-    extend(values);
+    words_.append({reinterpret_cast<intptr_t>(&field), static_cast<int64_t>(values.size())});
+    words_.append(values);
   }
   /// Adds values to the latest entry.
-  void extend(IntArrayRef values) {
-    for (const int64_t value : values) words_.push_back(value);
+  [[gnu::always_inline]] void extend(IntArrayRef values) {
+    words_.append(values);
     words_[open_entry_ + 1] += static_cast<int64_t>(values.size());
   }
   /// Gives the latest entry the user's name for what it is about, if there is one. Only explanations see that.
@@ -58,7 +58,7 @@ class Signature {
   void clear();
 
   uint64_t hash() const;
-  bool operator==(const Signature& other) const { return words_ == other.words_; }
+  bool operator==(const Signature& other) const;
   bool starts_with(const Signature& other) const;
 
   /// Grows with the headings that differ, and more slowly with those whose entries do. It may stop counting at
@@ -70,7 +70,7 @@ class Signature {
  private:
   class Reader;
 
-  std::vector<int64_t> words_;  // For each entry: its field's address, the number of its values, and those.
+  SmallVector<int64_t, 16> words_;  // For each entry: its field's address, the number of its values, and those.
   size_t open_entry_ = 0;
   std::map<size_t, std::string> names_;  // By the entry's first word.
 };

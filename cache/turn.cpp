@@ -2,15 +2,19 @@
 
 #include <unistd.h>
 
-#include <atomic>
+#include <chrono>
 #include <mutex>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "core/fork.h"
+#include "core/stopwatch.h"
 
 namespace astern::cache {
 namespace {
+
+constexpr double kLongestWait = 2000;  // Milliseconds.
 
 struct Turns {
   Turns() { hold_across_fork(mutex); }
@@ -18,7 +22,6 @@ struct Turns {
   std::mutex mutex;
   std::set<std::pair<pid_t, uint64_t>>
       taken;  // With the process, since a forked child lacks the threads that had them.
-  std::atomic<int> num_ended = 0;
 };
 
 Turns& turns() {
@@ -32,12 +35,13 @@ thread_local bool has_turn = false;
 
 Turn::Turn(uint64_t hash) {
   if (has_turn) return;
-  std::unique_lock lock(turns().mutex);
-  while (!turns().taken.emplace(getpid(), hash).second) {
-    const int ended = turns().num_ended;
-    lock.unlock();
-    turns().num_ended.wait(ended);
-    lock.lock();
+  const auto try_to_take = [&] {
+    const std::lock_guard lock(turns().mutex);
+    return turns().taken.emplace(getpid(), hash).second;
+  };
+  // Polled, since a condition variable does not survive a fork.
+  for (const Stopwatch watch; !try_to_take(); std::this_thread::sleep_for(std::chrono::microseconds(200))) {
+    if (watch.milliseconds() > kLongestWait) return;
   }
   hash_ = hash;
   has_turn = true;
@@ -48,8 +52,6 @@ Turn::~Turn() {
   has_turn = false;
   const std::lock_guard lock(turns().mutex);
   turns().taken.erase({getpid(), *hash_});
-  ++turns().num_ended;
-  turns().num_ended.notify_all();
 }
 
 }  // namespace astern::cache

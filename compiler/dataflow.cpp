@@ -1,5 +1,6 @@
 #include "compiler/dataflow.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/check.h"
@@ -26,12 +27,17 @@ void Dataflow::rearrange(const std::vector<Value>& order) {
     value = new_names[value];
     ASTERN_ASSERT(value != kNoValue);
   };
-  std::vector<Node> old_nodes = std::exchange(nodes, {});
-  nodes.reserve(order.size());
-  for (const Value value : order) {
-    Node::for_each_use(old_nodes[value], rename);
-    new_names[value] = add(std::move(old_nodes[value]));
+  // Fresh memory is most of what a large graph costs, so nodes that keep their order only move up.
+  const bool keeps_order = std::ranges::is_sorted(order);
+  std::vector<Node> old_nodes =
+      keeps_order ? std::vector<Node>() : std::exchange(nodes, std::vector<Node>(order.size()));
+  for (Value next = 0; const Value value : order) {
+    Node& node = (keeps_order ? nodes : old_nodes)[value];
+    Node::for_each_use(node, rename);
+    if (&node != &nodes[next]) nodes[next] = std::move(node);
+    new_names[value] = next++;
   }
+  nodes.resize(order.size());
   for (Value& input : inputs) rename(input);
   for_each_result(rename);
 }

@@ -1,5 +1,6 @@
 #include "core/log.h"
 
+#include <pthread.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
@@ -21,6 +22,9 @@ class Output {
  public:
   Output() { stderr_.set_pattern("%v"); }
 
+  // `fork` cannot wait for the mutex, since a sink may need the locks that it has taken already.
+  void start_afresh_in_child() { new (&mutex_) std::recursive_mutex; }
+
   void set_sink(LogSink sink) {
     const std::lock_guard lock(mutex_);
     sink_ = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
@@ -40,13 +44,16 @@ class Output {
  private:
   std::recursive_mutex mutex_;  // A sink may itself use the library.
   std::shared_ptr<LogSink> sink_;
-  spdlog::logger stderr_{"astern", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+  spdlog::logger stderr_{"astern", std::make_shared<spdlog::sinks::stderr_sink_st>()};
 };
 
 Output& output() {
   static Output& instance = *new Output;
   return instance;
 }
+
+[[maybe_unused]] const int kWatchesFork =
+    (output(), pthread_atfork(nullptr, nullptr, [] { output().start_afresh_in_child(); }));
 
 struct Selection {
   unsigned mask = 0;

@@ -56,6 +56,10 @@ class SmallVector {
   T& back() { return data_[size_ - 1]; }
   const T& back() const { return data_[size_ - 1]; }
 
+  void reserve(size_t count) {
+    if (count > capacity_) [[unlikely]]
+      grow(2 * count);
+  }
   void clear() { size_ = 0; }
   void pop_back() { --size_; }
   void push_back(T value) {
@@ -65,7 +69,9 @@ class SmallVector {
   /// `items` must not lie in this vector.
   void append(ArrayRef<T> items) {
     reserve(size_ + items.size());
-    for (const T& item : items) data_[size_++] = item;
+    T* next = end();
+    size_ += static_cast<uint32_t>(items.size());
+    for (const T& item : items) *next++ = item;
   }
   void resize(size_t count, T value = T()) {
     reserve(count);
@@ -84,10 +90,6 @@ class SmallVector {
  private:
   T* inline_data() { return reinterpret_cast<T*>(inline_); }
 
-  void reserve(size_t count) {
-    if (count > capacity_) [[unlikely]]
-      grow(2 * count);
-  }
   [[gnu::noinline]] void grow(size_t capacity) {
     T* larger = static_cast<T*>(::operator new(capacity * sizeof(T)));
     std::copy(begin(), end(), larger);

@@ -224,6 +224,13 @@ bool Plan::next(Cursor& cursor, Step& step) const {
   if (cursor.task == tasks_.size()) return false;
   const Task& task = tasks_[cursor.task];
   HookTable* table = task.node->hooks().peek();
+  if (table == nullptr && task.runs && task.num_captures == 0) {  // Nearly every node is so.
+    const bool applies = cursor.phase <= Phase::kApply;
+    step = {cursor.task, applies ? Phase::kApply : Phase::kPropagate, false, nullptr};
+    cursor = applies ? Cursor{cursor.task, Phase::kPostAccumulateHook, {}}
+                     : Cursor{cursor.task + 1, Phase::kCaptureEarly, {}};
+    return true;
+  }
   while (true) {
     step = {cursor.task, cursor.phase, false, next_entry(task, table, cursor.phase, cursor.bookmark)};
     if (step.entry) return true;

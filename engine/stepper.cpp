@@ -132,21 +132,6 @@ void Stepper::finish_node(const Step& step) { node(step).finish(keeps_graph_); }
 
 Tensor Stepper::parameter(const Step& step) { return *node(step).leaf(); }
 
-void for_each_slot(const Plan& plan, const Step& step, FunctionRef<void(int32_t slot)> visit) {
-  const Task& task = plan.tasks()[step.task];
-  if (step.phase == Phase::kPostAccumulateHook) return;
-  for (size_t i = 0; i < task.node->specs().size(); ++i) visit(task.first_slot + static_cast<int32_t>(i));
-  if (step.phase < Phase::kApply) {
-    for (const Capture& capture : plan.captures(task)) visit(capture.to);
-    return;
-  }
-  const ArrayRef<int32_t> targets = plan.targets(task);
-  for (size_t i = 0; i < targets.size(); ++i) {
-    visit(plan.first_result_slot() + static_cast<int32_t>(i));
-    if (step.phase == Phase::kPropagate && targets[i] >= 0) visit(targets[i]);
-  }
-}
-
 void add_to_slot(Tensor& slot, Tensor grad) {
   if (!slot.defined()) {
     slot = std::move(grad);

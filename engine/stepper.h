@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "core/function_ref.h"
 #include "engine/plan.h"
 
 namespace astern::engine {
@@ -52,7 +51,21 @@ class Stepper {
 };
 
 /// Calls `visit` with each slot that the step may read or write.
-void for_each_slot(const Plan& plan, const Step& step, FunctionRef<void(int32_t slot)> visit);
+template <class Visit>
+void for_each_slot(const Plan& plan, const Step& step, const Visit& visit) {
+  const Task& task = plan.tasks()[step.task];
+  if (step.phase == Phase::kPostAccumulateHook) return;
+  for (size_t i = 0; i < task.node->specs().size(); ++i) visit(task.first_slot + static_cast<int32_t>(i));
+  if (step.phase < Phase::kApply) {
+    for (const Capture& capture : plan.captures(task)) visit(capture.to);
+    return;
+  }
+  const ArrayRef<int32_t> targets = plan.targets(task);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    visit(plan.first_result_slot() + static_cast<int32_t>(i));
+    if (step.phase == Phase::kPropagate && targets[i] >= 0) visit(targets[i]);
+  }
+}
 
 /// Adds a gradient to those that a slot has gathered so far. The sum is a new tensor, in the slot's strides if those
 /// are dense and no graph is being recorded.

@@ -65,12 +65,12 @@ class CompiledRunner final : public engine::PassRunner {
   bool compile_unless_found(Walk& walk, const engine::Progress& start,
                             std::shared_ptr<const BackwardProgram>& program) const {
     std::optional<cache::Turn> turn(std::in_place, walk.key().hash());
-    program = find(walk);
-    if (program) return false;
-
     const CompileCost cost;
     walk.start_naming();
     walk.take(start, Walk::kToTheEnd);
+    program = find(walk);
+    if (program) return false;
+
     const cache::Signature key = walk.key();
     const cache::Change change = cache::programs().explain_miss(key);
     if (is_warm_) check_may_miss(options_, change);

@@ -35,7 +35,7 @@ bool is_news(const std::string& reason, int64_t number) {
 }
 
 // Whether this miss is the one that shows a run to keep missing. The first since `cache::clear()` starts afresh.
-bool is_one_too_many(int64_t number) {
+bool is_one_too_many(int64_t number, bool is_due) {
   constexpr int64_t kTooMany = 12, kHitsThatForgive = 64;
   static Lock lock;
   static int64_t streak = 0, hits_before = 0;
@@ -45,7 +45,7 @@ bool is_one_too_many(int64_t number) {
   if (number == 1) has_warned = false;
   if (number == 1 || hits - hits_before >= kHitsThatForgive) streak = 0;
   hits_before = hits;
-  return ++streak >= kTooMany && !std::exchange(has_warned, true);
+  return !is_due && ++streak >= kTooMany && !std::exchange(has_warned, true);
 }
 
 std::string_view remedy_for(const cache::Change& change) {
@@ -79,12 +79,12 @@ void report_hit(const CompileOptions& options, const Program& function) {
                             counted(function.num_hook_calls(), "hook call")));
 }
 
-void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost) {
+void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost, bool is_due) {
   const int64_t number = ++cache::counters().misses;
   const std::string line = fmt::format("{}: {}; {}", title("miss", number, options), change.text, cost);
   cache::set_last_miss(line);
   logging::info(Channel::kCache, line);
-  if (!is_one_too_many(number)) return;
+  if (!is_one_too_many(number, is_due)) return;
   logging::warn(Channel::kCache,
                 fmt::format("the cache keeps missing, and each miss costs a trace. The cause of {}: {}. {}",
                             title("miss", number, options), change.text, remedy_for(change)));

@@ -24,8 +24,9 @@ class CompileCost {
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program);
 void report_hit(const CompileOptions& options, const Program& function);
-/// A run that keeps missing gets one warning as well.
-void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost);
+/// A run that keeps missing gets one warning as well, towards which a miss that `is_due` does not count.
+void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost,
+                 bool is_due = false);
 /// For a miss after warm-up: reports it and throws, if the options say so.
 void check_may_miss(const CompileOptions& options, const cache::Change& change);
 void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, std::string_view cost);

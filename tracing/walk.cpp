@@ -67,11 +67,36 @@ bool can_be_added_to(const Tensor& grad, const GradSpec& spec, Phase phase) {
 
 }  // namespace
 
+// The lists of a thread's latest walk, kept for their memory: getting that anew would cost more than filling it.
+struct Walk::Spare {
+  ~Spare() { is_gone = true; }
+
+  static inline thread_local bool is_gone = false;  // Destructors may run backward as the thread ends.
+  cache::Signature signature;
+  std::vector<Visit> visits;
+  std::vector<Slot> slots;
+  LiftedList lifted;
+};
+
 Walk::Walk(const engine::Plan& plan, const cache::Signature& settings)
     : plan_(plan), settings_(settings), is_slot_used_(plan.num_slots()) {
-  visits_.reserve(2 * plan.tasks().size());
-  lifted_.reserve(2 * plan.tasks().size());
-  slots_.reserve(plan.num_slots());
+  swap_with_spare();
+}
+
+Walk::~Walk() {
+  visits_.clear();
+  slots_.clear();
+  lifted_.clear();
+  swap_with_spare();
+}
+
+void Walk::swap_with_spare() {
+  if (Spare::is_gone) return;
+  thread_local Spare spare;
+  std::swap(signature_, spare.signature);
+  visits_.swap(spare.visits);
+  slots_.swap(spare.slots);
+  lifted_.swap(spare.lifted);
 }
 
 void Walk::take(const engine::Progress& from, size_t most_steps) {
@@ -84,8 +109,10 @@ void Walk::take(const engine::Progress& from, size_t most_steps) {
   has_user_code_ = has_outlines_ = false;
 
   end_ = from.cursor;
-  for (Step step; visits_.size() < most_steps && plan_.next(end_, step);) {
-    visit(from, visits_.emplace_back(Visit{std::move(step)}));
+  while (visits_.size() < most_steps && end_.task < plan_.tasks().size()) {
+    Visit& next = visits_.emplace_back();
+    plan_.next(end_, next.step);
+    visit(from, next);
   }
 
   const int64_t first_phase = visits_.empty() ? -1 : static_cast<int64_t>(visits_[0].step.phase);

@@ -35,6 +35,9 @@ class Walk final : engine::NodeKey, SignedHookKey {
 
   /// Every signature ends with `settings`. Both must outlive the walk.
   Walk(const engine::Plan& plan, const cache::Signature& settings);
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
+  ~Walk();
 
   /// Forgets the earlier steps, and takes up to `most_steps` from `from`'s cursor.
   void take(const engine::Progress& from, size_t most_steps);
@@ -55,6 +58,9 @@ class Walk final : engine::NodeKey, SignedHookKey {
   bool has_outlines() const { return has_outlines_; }
 
  private:
+  struct Spare;
+
+  void swap_with_spare();
   void visit(const engine::Progress& from, Visit& visit);
   void visit_slots(const engine::Progress& from, const engine::Step& step);
   void visit_hook(const engine::Task& task, Visit& visit);
@@ -75,7 +81,7 @@ class Walk final : engine::NodeKey, SignedHookKey {
   const cache::Signature& settings_;
   std::vector<Visit> visits_;
   std::vector<Slot> slots_;
-  std::vector<bool> is_slot_used_;
+  std::vector<uint8_t> is_slot_used_;
   std::vector<Leaf> leaves_;
   LiftedList lifted_;
   engine::Cursor end_;

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -181,7 +182,7 @@ struct LinkedCode::Library {
 };
 
 LinkedCode::LinkedCode(const std::string& object) : library_(std::make_unique<Library>()) {
-  static int64_t serial = 0;
+  static uint64_t serial = 0;
   Toolchain& tools = Toolchain::get();
   const std::lock_guard lock(tools.linker_mutex);
   check_is_not_exiting();
@@ -191,7 +192,8 @@ LinkedCode::LinkedCode(const std::string& object) : library_(std::make_unique<Li
   library_->dylib = &*dylib;
   check(linker.addObjectFile(*dylib, llvm::MemoryBuffer::getMemBufferCopy(object)));
   entry_ = check(linker.lookup(*dylib, kSymbol)).toPtr<bool (*)(void*)>();
-  Toolchain::watch_for_exit();
+  // Handlers cannot be taken back, and LLVM has soon made all the statics that it ever will.
+  if (serial < 1024 || std::has_single_bit(serial)) Toolchain::watch_for_exit();
 }
 
 LinkedCode::~LinkedCode() = default;

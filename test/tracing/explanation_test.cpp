@@ -96,8 +96,21 @@ TEST_CASE_METHOD(Compiled, "a miss of an accumulation names the input, or the ca
 TEST_CASE_METHOD(Compiled, "a program that was evicted is missed for that reason") {
   cache::set_capacity(1);
   for (const int64_t size : {2, 3, 2}) ones({size}).requires_grad_().exp().sum().backward();
-  cache::set_capacity(1024);
   CHECK_CONTAINS(cache::last_miss(), "its program has left the cache, whose capacity is 1");
+  const auto twice = strictly([](In x) { return x * 2; });
+  for (const int64_t size : {2, 3, 4, 5, 2}) twice(ones({size}));
+  CHECK_CONTAINS(cache::last_miss(), "its program has left the cache");
+  cache::set_capacity(1024);
+}
+
+TEST_CASE_METHOD(Compiled, "a function's miss is explained against the trace in its own mode") {
+  nn::Sequential model(nn::Dropout(), nn::Linear(2, 2));
+  const auto forward = strictly([&](In x) { return model->forward(x); });
+  for (const bool is_training : {true, false}) model->train(is_training), forward(ones({2}));
+  model->train();
+  model->parameters()[0].requires_grad_(false);
+  forward(ones({2}));
+  CHECK_CONTAINS(cache::last_miss(), "(1.weight): captured tensor was");
 }
 
 TEST_CASE_METHOD(Compiled, "a run that keeps missing gets one warning, with the cause and the remedy") {
@@ -112,6 +125,13 @@ TEST_CASE_METHOD(Compiled, "a run that keeps missing gets one warning, with the 
     for (int by = 0; by < 40; ++by) scale(ones({2}), by);
     CHECK(count_of(warnings, "\n") == 1);
     CHECK_CONTAINS(warnings, "as a 0-dim tensor");
+  }
+  SECTION("for a function that is compiled anew each time, but not for many that are kept") {
+    std::vector<std::function<Tensor(In)>> kept(20);
+    for (auto& function : kept) (function = strictly([](In x) { return x * 2; }))(ones({2}));
+    CHECK(warnings == "");
+    for (int step = 0; step < 20; ++step) strictly([](In x) { return x * 2; })(ones({2}));
+    CHECK_CONTAINS(warnings, "Call compile() once");
   }
   SECTION("but not if it mostly hits") {
     for (int64_t step = 0; step < 2000; ++step) pass(2 + step / 100);

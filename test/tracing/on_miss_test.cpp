@@ -98,7 +98,17 @@ TEST_CASE_METHOD(Gated, "a function's backward does not wait for its code either
   CHECK(gate->calls == 2);
 }
 
-TEST_CASE_METHOD(Gated, "nor does a pass whose hook has left another layout") {
+TEST_CASE_METHOD(Gated, "a checkpoint's two runs agree however soon the code is ready") {
+  const OnMiss on_miss = GENERATE(OnMiss::kBackground, OnMiss::kThrow);
+  const EagerBackward eager_engine;
+  const auto square = compile([](In a) { return (a + 1).pow(2); }, {.on_miss = on_miss});
+  const Tensor x = leaf({0.5}), y = checkpoint(square, x) + checkpoint(square, x);
+  gate->open_and_finish();
+  y.backward();
+  CHECK_VALUES(x.grad(), {6.0});
+}
+
+TEST_CASE_METHOD(Gated, "a pass whose hook has left another layout does not wait for its variant") {
   const CompiledAutograd compiled(background);
   const auto gradient = [] {
     const Tensor x = zeros({2, 2}, kFloat64).requires_grad_(), y = x.exp();
@@ -180,6 +190,22 @@ TEST_CASE_METHOD(Gated, "threads that miss on one signature compile it once") {
   CHECK(right == kThreads);
   CHECK(gate->calls == 1);
   CHECK_STATS(kThreads - 1, 1);
+}
+
+TEST_CASE("a trace may wait for a thread that misses on the same call") {
+  std::latch both_inside(2);
+  const auto function = strictly([&](In x) { return both_inside.arrive_and_wait(), x * 2; });
+  std::atomic<int> total = 0;
+  on_threads(2, [&] { total += function(ones({1})).item<int>(); });
+  CHECK(total == 4);
+}
+
+TEST_CASE("a function keeps as many traces as the cache keeps programs") {
+  const LogCapture log;
+  cache::clear();
+  const auto twice = strictly([](In x) { return x * 2; });
+  for (int64_t call = 0; call < 600; ++call) twice(ones({1 + call % 300}));
+  CHECK_STATS(300, 300);
 }
 
 TEST_CASE("programs may be evicted while other threads run them") {

@@ -18,7 +18,8 @@ namespace astern {
 namespace tracing {
 namespace {
 
-constexpr size_t kMostBindings = 256;
+constexpr int64_t kLeastRoom = 256;  // For bindings, several of which may share a program.
+constexpr size_t kMostRemembered = 1024;
 constexpr int kMostTraces = 4;  // In one call. Another thread, or a hook's key, may keep changing what a trace finds.
 
 constexpr auto kOnOrOff = [](IntArrayRef values) -> std::string { return values[0] != 0 ? "on" : "off"; };
@@ -32,6 +33,11 @@ constexpr cache::Field kNumber{"it", describe_number, cache::Role::kPlain, cache
 constexpr cache::Field kModes{"the call", nullptr, cache::Role::kHeading};
 constexpr cache::Field kGradMode{"grad mode", kOnOrOff};
 constexpr cache::Field kRecomputing{"recomputing for a checkpoint", kOnOrOff};
+
+// Whether a function has been destroyed since one was last called for the first time.
+std::atomic<bool> may_be_remade = false;
+
+cache::Change evicted() { return {"its program has left the cache", cache::kRaiseCapacity}; }
 
 cache::Signature key_of(const detail::Flattened& arguments, int64_t compiler_number) {
   cache::Signature key;
@@ -94,7 +100,7 @@ class Callable::Call {
  public:
   Call(Callable& callable, const detail::Flattened& arguments, const detail::FlatFunction& function)
       : callable_(callable),
-        options_(*callable.options_),
+        options_(options_for_call(callable)),
         arguments_(arguments),
         function_(function),
         key_(key_of(arguments, callable.compiler_number_)) {}
@@ -135,6 +141,14 @@ class Callable::Call {
     std::shared_ptr<const Compilation> compilation;  // Null if the function runs eagerly.
   };
 
+  // A checkpoint's two runs must save the same, so the first cannot be eager just because the code is not ready.
+  const CompileOptions& options_for_call(const Callable& callable) {
+    if (callable.options_->on_miss != OnMiss::kBackground || engine::thread_state().packer == nullptr)
+      return *callable.options_;
+    blocking_.emplace(*callable.options_).on_miss = OnMiss::kBlock;
+    return *blocking_;
+  }
+
   std::nullopt_t fall_back(const std::string& action) const {
     report_fallback(options_, "the function " + action, "a compiled function");
     return std::nullopt;
@@ -143,19 +157,24 @@ class Callable::Call {
   Found find(std::optional<Survey>& survey) {
     change_.reset();
     searched_ = callable_.bindings();
+    size_t furthest = 0;
     for (const std::shared_ptr<const Binding>& binding : *searched_) {
       if (binding->key != key_) continue;
       std::optional<cache::Change> change = survey.emplace(arguments_.tensors).check(binding->traced.premises);
       std::shared_ptr<const Compilation> program = binding->program.lock();
       if (!change && !binding->traced.refusal && binding != fresh_.binding &&
           !(program && cache::programs().touch(binding->program_hash, program))) {
-        change = {"its program has left the cache", cache::kRaiseCapacity};
+        change_ = evicted();
+        furthest = SIZE_MAX;
+        continue;
       }
       if (!change) {
         if (binding != searched_->front()) callable_.promote(binding, /*prunes=*/false);
         return {binding, std::move(program)};
       }
-      if (!change_) change_ = std::move(change);
+      if (change_ && survey->num_probes_taken() <= furthest) continue;
+      change_ = std::move(change);
+      furthest = survey->num_probes_taken();
     }
     survey.reset();
     return {};
@@ -163,6 +182,7 @@ class Callable::Call {
 
   cache::Change explain_miss() const {
     if (change_) return *change_;
+    if (callable_.has_dropped(key_)) return evicted();
     if (searched_->empty()) return {"it is the function's first call", "Call compile() once, and keep what it returns"};
     const auto distance = [&](const auto& binding) { return key_.distance(binding->key); };
     return key_.change_from(std::ranges::min(*searched_, {}, distance)->key);
@@ -184,11 +204,12 @@ class Callable::Call {
     if (!miss || !fresh_.compilation) return;
     const bool is_ready = finish_or_forget(*fresh_.compilation, options_, binding->program_hash, fresh_.compilation);
     is_counted_ = true;
-    report_miss(options_, *miss, cost.text(is_ready));
+    const bool is_due = !callable_.is_transient_ && searched_->empty() && !may_be_remade.exchange(false);
+    report_miss(options_, *miss, cost.text(is_ready), is_due);
   }
 
   cache::Change checked(cache::Change miss) const {
-    if (callable_.is_warm_) check_may_miss(options_, miss);
+    if (callable_.is_warm_ && !engine::thread_state().is_recomputing) check_may_miss(options_, miss);
     return miss;
   }
 
@@ -231,12 +252,13 @@ class Callable::Call {
   }
 
   Callable& callable_;
+  std::optional<CompileOptions> blocking_;
   const CompileOptions& options_;
   const detail::Flattened& arguments_;
   const detail::FlatFunction& function_;
   cache::Signature key_;
   std::shared_ptr<const Bindings> searched_;  // By the latest `find`,
-  std::optional<cache::Change> change_;       // and why the first of them with this key did not serve.
+  std::optional<cache::Change> change_;       // and why the nearest of them with this key did not serve.
   Found fresh_;                               // What this call has traced,
   variable_list inputs_;                      // and the tensors that it met.
   bool is_counted_ = false;
@@ -247,6 +269,10 @@ Callable::Callable(CompileOptions options, bool is_transient)
       compiler_number_(number_of(options_->compiler)),
       is_transient_(is_transient),
       is_warm_(is_transient && cache::programs().size() > 0) {}
+
+Callable::~Callable() {
+  if (!is_transient_) may_be_remade = true;
+}
 
 std::optional<detail::CompiledResult> Callable::call(const detail::Flattened& arguments,
                                                      const detail::FlatFunction& function) {
@@ -265,15 +291,24 @@ std::shared_ptr<const Callable::Bindings> Callable::bindings() {
   return bindings_;
 }
 
+bool Callable::has_dropped(const cache::Signature& key) {
+  const std::lock_guard lock(lock_);
+  return std::ranges::count(dropped_, key.hash()) != 0;
+}
+
 void Callable::promote(const std::shared_ptr<const Binding>& binding, bool prunes) {
-  const auto is_spent = [](const Binding& old) {
-    return old.traced.premises.has_expired() || (!old.traced.refusal && old.program.expired());
-  };
+  const int64_t room = std::max(kLeastRoom, cache::programs().capacity());
   auto list = std::make_shared<Bindings>(1, binding);
   std::shared_ptr<const Bindings> before;  // Outlives the lock, since a hook's destructor is the user's code.
   const std::lock_guard lock(lock_);
   for (const std::shared_ptr<const Binding>& old : *bindings_) {
-    if (old != binding && list->size() < kMostBindings && !(prunes && is_spent(*old))) list->push_back(old);
+    if (old == binding || (prunes && old->traced.premises.has_expired())) continue;
+    if (std::ssize(*list) < room && !(prunes && !old->traced.refusal && old->program.expired())) {
+      list->push_back(old);
+      continue;
+    }
+    if (dropped_.size() == kMostRemembered) dropped_.pop_front();
+    dropped_.push_back(old->key.hash());
   }
   before = std::exchange(bindings_, std::move(list));
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "astern/tracing/compile.h"
+#include "cache/signature.h"
 #include "core/lock.h"
 
 namespace astern::tracing {
@@ -20,6 +22,9 @@ class Callable {
  public:
   /// One that `is_transient` is made anew for each use, so a trace that finds its program in the cache counts as a hit.
   explicit Callable(CompileOptions options, bool is_transient = false);
+  Callable(const Callable&) = delete;
+  Callable& operator=(const Callable&) = delete;
+  ~Callable();
 
   /// As `detail::call_compiled`.
   std::optional<detail::CompiledResult> call(const detail::Flattened& arguments, const detail::FlatFunction& function);
@@ -30,6 +35,7 @@ class Callable {
   using Bindings = std::vector<std::shared_ptr<const Binding>>;
 
   std::shared_ptr<const Bindings> bindings();
+  bool has_dropped(const cache::Signature& key);
   /// Puts one first, and drops those that no call can use again.
   void promote(const std::shared_ptr<const Binding>& binding, bool prunes);
 
@@ -39,6 +45,7 @@ class Callable {
   std::atomic<bool> is_warm_;
   Lock lock_;
   std::shared_ptr<const Bindings> bindings_ = std::make_shared<Bindings>();  // Most recently used first.
+  std::deque<uint64_t> dropped_;  // The hashes of the latest keys to go for want of room.
 };
 
 }  // namespace astern::tracing

@@ -69,6 +69,7 @@ Survey::Survey(TensorList arguments, bool is_naming) : is_naming_(is_naming) {
 }
 
 std::optional<cache::Change> Survey::take(const Probe& probe) {
+  ++num_probes_taken_;
   return std::visit([&](const auto& kind) { return look(kind); }, probe);
 }
 

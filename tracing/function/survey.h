@@ -96,6 +96,7 @@ class Survey final : SignedHookKey {
   /// For each `probe::Hooks`.
   const std::vector<std::vector<SeenHook>>& hooks() const { return hooks_; }
   Supplies& supplies() { return supplies_; }
+  size_t num_probes_taken() const { return num_probes_taken_; }
   const cache::Signature& signature() const { return signature_; }
 
  private:
@@ -113,6 +114,7 @@ class Survey final : SignedHookKey {
   void input(const Tensor& tensor) override;
 
   bool is_naming_;
+  size_t num_probes_taken_ = 0;
   LiftedList tensors_;
   std::unordered_map<const engine::TensorImpl*, int32_t> positions_;
   std::vector<std::vector<SeenHook>> hooks_;
