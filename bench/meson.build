@@ -11,3 +11,8 @@ foreach name : ['checkpoint', 'foreach']
   executable(name, name + '.cpp', dependencies: astern)
 endforeach
 executable('cache', 'cache.cpp', dependencies: [workloads, fmt])
+bench_step = executable('step', 'step.cpp', dependencies: workloads)
+bench_peak = executable('peak', 'peak.cpp',
+  cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
+  dependencies: threads,
+)

@@ -60,6 +60,7 @@ test('processes', find_program('cache/processes'),
   ],
   timeout: 300,
 )
+test('bench', find_program('bench_smoke'), args: meson.project_build_root(), depends: [bench_step, bench_peak], timeout: 300)
 test('install', find_program('install/check'),
   args: [meson.project_build_root(), get_option('prefix'), get_option('prefix') / get_option('libdir'), cpp.cmd_array()],
   depends: libastern,

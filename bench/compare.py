@@ -1,0 +1,102 @@
+"""Runs the workloads with each contender in turn, checks their losses, and compares their times."""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from contender import Contender, Figures, StoppedError
+from report import CONTROL, EAGER, LIBTORCH, OURS, TARGETS, Results, chart, summary, table
+
+PEER_SCRIPTS = Path(__file__).parent / "peers"
+
+
+def commands_for(workload: str, options: argparse.Namespace) -> dict[str, list[str]]:
+    ours = [str(options.build / "bench/step")]
+    rest = [workload, str(options.batch)]
+    commands = {name: [*ours, mode, *rest] for name, mode in zip(OURS, ("eager", "backward", "step"), strict=True)}
+    commands[CONTROL] = commands[OURS[-1]]
+    if options.peers:
+        commands[LIBTORCH] = [str(options.peers / "step"), "eager", *rest]
+    # The scripts know the usual sizes only, and Python has one kind of hook.
+    if options.peers and options.batch == 1 and workload != "plain_hooks" and not options.libtorch_only:
+        python = str(options.peers / "bin/python")
+        commands["compiled autograd"] = [python, str(PEER_SCRIPTS / "run_torch.py"), "compiled_autograd", workload]
+        commands["torch.compile"] = [python, str(PEER_SCRIPTS / "run_torch.py"), "compile", workload]
+        commands["jax.jit"] = [python, str(PEER_SCRIPTS / "run_jax.py"), workload]
+    return commands
+
+
+def check_losses(workload: str, figures: dict[str, Figures]) -> None:
+    for name, own in figures.items():
+        for loss in ("loss_1", "loss_10"):
+            if not math.isclose(own[loss], figures[EAGER][loss], rel_tol=1e-4):
+                sys.exit(f"{workload}: {loss} is {own[loss]} with {name}, but {figures[EAGER][loss]} with {EAGER}")
+
+
+def measure(workload: str, options: argparse.Namespace) -> dict[str, Figures]:
+    contenders: dict[str, Contender] = {}
+    for name, command in commands_for(workload, options).items():
+        is_rival = name not in (*OURS, CONTROL)
+        try:
+            contenders[name] = Contender(command, is_rival)
+        except StoppedError as error:
+            print(f"{workload}: {name} fails: {error}", file=sys.stderr)
+            if not is_rival:
+                sys.exit(1)
+    check_losses(workload, {name: contender.figures for name, contender in contenders.items()})
+    for _ in range(options.rounds):
+        for contender in contenders.values():
+            contender.run_round(options.seconds)
+            time.sleep(options.seconds / 5)  # Its idle threads spin for a while.
+    return {name: contender.finish() for name, contender in contenders.items()}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(TARGETS)} (default: all)")
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--peers", type=Path, nargs="?", help="add LibTorch, PyTorch and JAX")
+    parser.add_argument("--libtorch-only", action="store_true", help="of the peers")
+    parser.add_argument("--batch", type=float, default=1, help="a factor on each batch size")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="(default: every core)")
+    parser.add_argument("--rounds", type=int, default=15, help="(default: 15)")
+    parser.add_argument("--seconds", type=float, default=0.15, help="of each round (default: 0.15)")
+    parser.add_argument("--output", type=Path, help="a folder for results.json and results.svg (default: build/bench)")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(TARGETS):
+        parser.error(f"no workload is named {min(unknown)}; use {', '.join(TARGETS)}")
+    if min(options.batch, options.threads, options.rounds, options.seconds) <= 0:
+        parser.error("--batch, --threads, --rounds and --seconds must be above 0")
+    if options.threads > len(os.sched_getaffinity(0)):
+        parser.error(f"--threads is {options.threads}, but there are only {len(os.sched_getaffinity(0))} cores")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    os.environ.update(dict.fromkeys(("ASTERN_NUM_THREADS", "OMP_NUM_THREADS"), str(options.threads)))
+
+    results: Results = {}
+    peak = 0.0
+    for workload in options.workloads or TARGETS:
+        results[workload] = measure(workload, options)
+        peak = max(peak, float(subprocess.check_output([options.build / "bench/peak", str(options.threads)])))
+        print(table(workload, results[workload]), flush=True)
+    print(summary(results))
+    print(f"threads: {options.threads}, batch factor: {options.batch:g}, FMA peak: {peak:.0f} GFLOP/s")
+
+    output = options.output or options.build / "bench"
+    output.mkdir(parents=True, exist_ok=True)
+    run = {"threads": options.threads, "batch": options.batch, "peak_gflops": peak, "workloads": results}
+    (output / "results.json").write_text(json.dumps(run, indent=1) + "\n")
+    (output / "results.svg").write_text(chart(results))
+
+
+if __name__ == "__main__":
+    main()

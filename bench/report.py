@@ -1,0 +1,96 @@
+"""The benchmark's figures as tables and as a chart."""
+
+from contender import Figures
+
+Results = dict[str, dict[str, Figures]]  # By workload, then by contender.
+
+OURS = EAGER, BACKWARD, STEP = "astern eager", "astern compiled backward", "astern compiled step"
+CONTROL, LIBTORCH = "the same again", "LibTorch"
+
+# Eager over LibTorch's step, compiled backward over its backward, and a compiled step over the fastest peer's.
+TARGETS: dict[str, tuple[float, float, float | None]] = {
+    "policy": (2, 5, 2),
+    "mlp": (1, 1.15, 1.15),
+    "lstm": (1, 3, 2.5),
+    "gpt": (1, 1.25, 1.3),
+    "physics": (1, 3, 4),
+    "cnn": (1, 1.25, 1.4),
+    "hooks": (2, 8, 2),
+    "plain_hooks": (2, 3, None),
+}
+
+_COLUMNS = {
+    "step_us": ("step, ms", 1e-3),
+    "backward_us": ("backward, ms", 1e-3),
+    "first_step_s": ("first step, s", 1),
+    "tensor_mib": ("tensors, MiB", 1),
+    "resident_mib": ("resident, MiB", 1),
+}
+
+
+def _rounded(number: float) -> str:
+    return f"{number:.0f}" if number >= 100 else f"{number:#.3g}"
+
+
+def table(workload: str, figures: dict[str, Figures]) -> str:
+    lines = [f"{workload:26}" + "".join(f"{title:>15}" for title, _ in _COLUMNS.values())]
+    for name, own in figures.items():
+        cells = (_rounded(own[key] * unit) if key in own else "" for key, (_, unit) in _COLUMNS.items())
+        lines.append(f"  {name:24}" + "".join(f"{cell:>15}" for cell in cells))
+    return "\n".join(lines) + "\n"
+
+
+def _fastest_peer(figures: dict[str, Figures]) -> str | None:
+    peers = (name for name in figures if name not in (*OURS, CONTROL))
+    return min(peers, key=lambda name: figures[name]["step_us"], default=None)
+
+
+def _judged(ratio: float, target: float | None, noise: float) -> str:
+    if max(ratio, 1 / ratio) <= noise:
+        return "level"
+    if target is None:
+        return f"{ratio:.2f}x"
+    return f"{ratio:.2f}x ({target:g}{'' if ratio >= target else ', missed'})"
+
+
+def summary(results: Results) -> str:
+    """Speed-ups, with their targets. Without the peers they are over astern's own eager mode."""
+    has_peers = all(LIBTORCH in figures for figures in results.values())
+    base = LIBTORCH if has_peers else EAGER
+    titles = ("eager step", "compiled backward", "compiled step", "over", "control")
+    lines = [f"{'speed-up over ' + base:28}" + "".join(f"{title:>22}" for title in titles)]
+    for workload, figures in results.items():
+        twins = figures[STEP]["step_us"], figures[CONTROL]["step_us"]
+        noise = max(twins) / min(twins)
+        rival = _fastest_peer(figures) or EAGER
+        ratios = (
+            figures[base]["step_us"] / figures[EAGER]["step_us"],
+            figures[base]["backward_us"] / figures[BACKWARD]["backward_us"],
+            figures[rival]["step_us"] / figures[STEP]["step_us"],
+        )
+        targets = TARGETS[workload] if has_peers else (None, None, None)
+        cells = [_judged(ratio, target, noise) for ratio, target in zip(ratios, targets, strict=True)]
+        lines.append(f"  {workload:26}" + "".join(f"{cell:>22}" for cell in (*cells, rival, f"{noise:.2f}x")))
+    return "\n".join(lines)
+
+
+def chart(results: Results) -> str:
+    """A bar for each contender's step, in SVG. Each workload has its own scale."""
+    left, longest, row = 260, 400, 15
+    parts, top = ['<text x="10" y="20" font-weight="bold">Milliseconds a training step (shorter is better)</text>'], 36
+    for workload, figures in results.items():
+        times = {name: own["step_us"] / 1e3 for name, own in figures.items() if name != CONTROL}
+        parts.append(f'<text x="10" y="{top + 11}" font-weight="bold">{workload}</text>')
+        for name, time in times.items():
+            width = longest * time / max(times.values())
+            colour = "#0b5cad" if name == STEP else "#7fb2e5" if name in OURS else "#a0a0a0"
+            parts.append(
+                f'<text x="{left - 6}" y="{top + 11}" text-anchor="end">{name}</text>'
+                f'<rect x="{left}" y="{top + 1}" width="{width:.1f}" height="{row - 3}" fill="{colour}"/>'
+                f'<text x="{left + width + 5:.1f}" y="{top + 11}">{_rounded(time)}</text>'
+            )
+            top += row
+        top += row // 2
+    size = f'width="{left + longest + 60}" height="{top}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
