@@ -36,6 +36,8 @@ struct Node : Operation {
   /// False for inputs, constants and uninitialised values.
   bool is_computed() const { return kind > Kind::kEmpty; }
   bool has_base() const { return base != kNoValue; }
+  /// What a matmul adds its product to, or null.
+  const Operand* addend() const { return kind == Kind::kMatmul && operands.size() > 2 ? &operands[2] : nullptr; }
   int64_t size_in_bytes() const { return size * static_cast<int64_t>(elementSize(dtype)); }
   /// Whether it is a loop that can share a kernel with others.
   bool is_fusible() const { return is_computed() && !is_library_call() && !is_scatter(); }

@@ -87,8 +87,9 @@ Launch lower_library_call(const Node& node, Value value) {
   for (const Operand& operand : node.operands) regions.push_back(&operand.region);
   std::vector<Access> accesses;
   accesses.reserve(node.operands.size() + 1);
-  for (const Operand& operand : node.operands) accesses.push_back({operand.value, operand.region, false, false});
-  accesses.push_back({value, node.result(), true, false});
+  for (const Operand& operand : node.operands)
+    accesses.push_back({operand.value, operand.region, false, &operand == node.addend()});
+  accesses.push_back({value, node.result(), true, node.addend() != nullptr});
   const kernels::LibraryCall call = as_library_call(node, regions);  // Moving it trips a false warning in GCC 12.
   return {{value}, std::move(accesses), call};
 }

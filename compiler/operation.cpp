@@ -24,7 +24,8 @@ int16_t emit_map(LoopNest& nest, const Operation& map, ArrayRef<int16_t> args) {
   return convert(nest, map.op == Op::kCopy ? step.args[0] : nest.add(step), map.dtype);
 }
 
-kernels::Matmul as_matmul(const Operation& operation, const Region& a, const Region& b) {
+kernels::Matmul as_matmul(const Operation& operation, ArrayRef<const Region*> operands) {
+  const Region &a = *operands[0], &b = *operands[1];
   const Dims& extents = operation.extents;
   const size_t m = extents.size() - 3;
   const size_t n = m + 1;
@@ -34,6 +35,8 @@ kernels::Matmul as_matmul(const Operation& operation, const Region& a, const Reg
   matmul.a_strides.erase_at(n);
   matmul.b_strides[m] = b.strides[k];
   matmul.b_strides.pop_back();
+  if (operands.size() > 2) matmul.addend_strides = IntArrayRef(operands[2]->strides).slice(0, k);
+  if (operands.size() > 3) matmul.scale_dtype = operation.compute;
   return matmul;
 }
 
@@ -92,7 +95,7 @@ kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const 
   if (operation.kind == Kind::kSort) return as_sort(operation, *operands[0]);
   if (operation.kind == Kind::kScan) return as_scan(operation, operands);
   ASTERN_ASSERT(operation.kind == Kind::kMatmul);
-  return as_matmul(operation, *operands[0], *operands[1]);
+  return as_matmul(operation, operands);
 }
 
 }  // namespace astern::compiler

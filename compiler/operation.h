@@ -22,7 +22,7 @@ enum class Kind : uint8_t {
 
   // The rest are library calls.
   kConvolution,  // See compiler/convolution.h.
-  kMatmul,       // Its extents are the batch sizes, then m, n and k.
+  kMatmul,       // Its extents are the batch sizes, then m, n and k. After a and b may come an addend and a scale.
   kSort,         // Its extents are the batch sizes, then how many positions are wanted, and of how many.
   kScan,         // Its operands are the elements and perhaps the links.
 };
@@ -39,7 +39,7 @@ struct Region {
 struct Operation {
   Kind kind = Kind::kMap;
   Dtype dtype = kFloat32;    // Of the result.
-  Dtype compute = kFloat32;  // To which a map converts its operands, or in which a sort compares.
+  Dtype compute = kFloat32;  // To which a map converts its operands, in which a sort compares, or of a matmul's scale.
   Op op = Op::kCopy;
   Reducer reducer = Reducer::kSum;
   Dims extents = {};

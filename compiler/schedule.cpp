@@ -5,8 +5,10 @@
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/distinct_results.h"
+#include "compiler/passes/epilogues.h"
 #include "compiler/passes/forwarding.h"
 #include "compiler/passes/sinking.h"
+#include "compiler/passes/transposition.h"
 #include "compiler/text.h"
 #include "core/log.h"
 
@@ -16,8 +18,9 @@ namespace {
 constexpr auto kChannel = logging::Channel::kGraph;
 
 constexpr void (*kPasses[])(Dataflow&) = {
-    forward_copies,   share_common_subexpressions, make_results_distinct, remove_dead_code, sink_producers,
-    remove_dead_code,
+    forward_copies,   share_common_subexpressions, make_results_distinct,
+    remove_dead_code, add_within_products,         sink_producers,
+    remove_dead_code, transpose_reused_operands,
 };
 
 }  // namespace

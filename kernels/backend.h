@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -19,12 +20,21 @@ struct Buffer {
 };
 
 /// `c[..., m, n] = sum over k of a[..., m, k] * b[..., k, n]`, in any dtype but bool. `c` is contiguous, and apart
-/// from `a` and `b`. Its buffers are a, b and c.
+/// from `a` and `b`.
+///
+/// If `k` is not 0 and the dtype is floating, the product may be multiplied by a scale, and then added to an addend.
+/// That has dense rows, and either is c itself or lies apart from it. Its buffers are a, b, those two if it has them,
+/// and c.
 struct Matmul {
+  bool has_addend() const { return !addend_strides.empty(); }
+  size_t num_buffers() const { return 3 + (has_addend() ? 1 : 0) + (scale_dtype ? 1 : 0); }
+
   Dtype dtype = kFloat32;
   Dims batch;
   int64_t m = 0, n = 0, k = 0;
   Dims a_strides, b_strides;  // For the batch dimensions, then the rows and columns. Any that are not negative.
+  Dims addend_strides = {};
+  std::optional<Dtype> scale_dtype = {};  // It is floating, and is converted. Only with an addend.
 };
 
 /// What core/convolution.h describes, in any dtype but bool. No size is 0. The result is contiguous, and apart from the

@@ -39,12 +39,18 @@ Summary summarize_call(const Matmul& work) {
     for (size_t d = 0; d < work.batch.size(); ++d) count *= strides[d] != 0 ? static_cast<double>(work.batch[d]) : 1;
     return count;
   };
-  const double elements = matrices(work.a_strides) * count_points({work.m, work.k}) +
-                          matrices(work.b_strides) * count_points({work.k, work.n}) +
-                          batch * count_points({work.m, work.n});
-  return {fmt::format("{} {}[{}, {}] by [{}, {}]: matmul", work.dtype, batch == 1 ? "" : fmt::format("{} x ", batch),
-                      work.m, work.k, work.k, work.n),
-          elements * bytes_of(work.dtype), 2 * batch * count_points({work.m, work.n, work.k})};
+  const double results = batch * count_points({work.m, work.n});
+  double elements = matrices(work.a_strides) * count_points({work.m, work.k}) +
+                    matrices(work.b_strides) * count_points({work.k, work.n}) + results;
+  if (work.has_addend()) {
+    const int64_t rows = work.addend_strides[work.batch.size()] != 0 ? work.m : 1;
+    elements += matrices(work.addend_strides) * count_points({rows, work.n});
+  }
+  const auto ops_after = static_cast<double>(work.num_buffers() - 3);
+  return {
+      fmt::format("{} {}[{}, {}] by [{}, {}]: matmul{}{}", work.dtype, batch == 1 ? "" : fmt::format("{} x ", batch),
+                  work.m, work.k, work.k, work.n, work.scale_dtype ? " mul" : "", work.has_addend() ? " add" : ""),
+      elements * bytes_of(work.dtype), results * (2 * count_points(work.k) + ops_after)};
 }
 
 Summary summarize_call(const Convolution& work) {

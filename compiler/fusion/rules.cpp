@@ -5,7 +5,7 @@
 namespace astern::compiler {
 namespace {
 
-constexpr size_t kMostNodes = 256;  // The time to generate code grows with it.
+constexpr size_t kMostNodes = 512;  // The time to generate code grows with it.
 constexpr int kMostArraysLoaded = 150;
 constexpr int kMostProductsLoaded = 8;  // A long sum of products would keep them all alive at once.
 constexpr int kMostReductions = 8;      // Each may add a walk over the row, which computes its values again.

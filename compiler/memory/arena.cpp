@@ -1,6 +1,9 @@
 #include "compiler/memory/arena.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "core/allocator.h"
 #include "core/check.h"
@@ -8,9 +11,28 @@
 namespace astern::compiler {
 namespace {
 
+constexpr size_t kMostToSort = 2000;  // That takes quadratic time.
+
 int64_t aligned(int64_t bytes) { return (bytes + memory::kAlignment - 1) / memory::kAlignment * memory::kAlignment; }
 
-}  // namespace
+// Hands out offsets in a block whose size is known only at the end. Each takes the smallest gap that fits.
+class Arena {
+ public:
+  int64_t take(int64_t bytes);
+  void give_back(int64_t offset, int64_t bytes);
+  int64_t bytes() const { return peak_; }
+
+ private:
+  using Gaps = std::map<int64_t, int64_t>;
+
+  void add_gap(int64_t offset, int64_t bytes);
+  void remove_gap(Gaps::iterator gap);
+
+  Gaps gaps_;                                      // Sizes by offset. None touches another, or the top.
+  std::set<std::pair<int64_t, int64_t>> by_size_;  // The same, as size and offset.
+  int64_t top_ = 0;
+  int64_t peak_ = 0;
+};
 
 int64_t Arena::take(int64_t bytes) {
   bytes = aligned(bytes);
@@ -54,6 +76,50 @@ void Arena::add_gap(int64_t offset, int64_t bytes) {
 void Arena::remove_gap(Gaps::iterator gap) {
   by_size_.erase({gap->second, gap->first});
   gaps_.erase(gap);
+}
+
+int64_t place_as_they_come(std::vector<Tenant>& tenants) {
+  Arena arena;
+  std::multimap<int64_t, const Tenant*> by_last;
+  for (Tenant& tenant : tenants) {
+    for (; !by_last.empty() && by_last.begin()->first < tenant.first; by_last.erase(by_last.begin())) {
+      arena.give_back(by_last.begin()->second->offset, by_last.begin()->second->bytes);
+    }
+    tenant.offset = arena.take(tenant.bytes);
+    by_last.emplace(tenant.last, &tenant);
+  }
+  return arena.bytes();
+}
+
+// Each goes as low as it can, so that the small ones fill the gaps that the large ones leave.
+int64_t place_largest_first(std::vector<Tenant>& tenants) {
+  std::vector<Tenant*> order, by_offset;
+  order.reserve(tenants.size());
+  for (Tenant& tenant : tenants) order.push_back(&tenant);
+  std::ranges::stable_sort(order, std::greater(), &Tenant::bytes);
+  int64_t top = 0;
+  for (Tenant* tenant : order) {
+    tenant->offset = 0;
+    for (const Tenant* other : by_offset) {
+      if (other->last < tenant->first || other->first > tenant->last) continue;
+      if (other->offset >= tenant->offset + tenant->bytes) break;
+      tenant->offset = std::max(tenant->offset, other->offset + aligned(other->bytes));
+    }
+    by_offset.insert(std::ranges::upper_bound(by_offset, tenant->offset, {}, &Tenant::offset), tenant);
+    top = std::max(top, tenant->offset + aligned(tenant->bytes));
+  }
+  return top;
+}
+
+}  // namespace
+
+int64_t lay_out_arena(std::vector<Tenant>& tenants) {
+  const int64_t bytes = place_as_they_come(tenants);
+  if (tenants.size() > kMostToSort || bytes > INT64_MAX / static_cast<int64_t>(kMostToSort)) return bytes;
+  std::vector<Tenant> sorted = tenants;
+  const int64_t fewer = place_largest_first(sorted);
+  if (fewer < bytes) tenants = std::move(sorted);
+  return std::min(fewer, bytes);
 }
 
 }  // namespace astern::compiler

@@ -12,8 +12,9 @@ constexpr int64_t kStillNeeded = std::numeric_limits<int64_t>::max();
 // Whether a kernel that does both to one buffer still reads the old contents.
 bool can_share_buffer(const Launch& launch, const Access& read, const Access& write) {
   if (!read.is_exact || !write.is_exact) return false;
-  const Dims& extents = std::get<kernels::LoopNest>(launch.work).extents;
-  return read.region == write.region || are_disjoint(extents, write.region, extents, read.region);
+  const auto* nest = std::get_if<kernels::LoopNest>(&launch.work);
+  return read.region == write.region ||
+         (nest != nullptr && are_disjoint(nest->extents, write.region, nest->extents, read.region));
 }
 
 class Overwriter {
@@ -70,12 +71,28 @@ class Overwriter {
   bool find_buffer(Value value, const Launch& launch, int64_t time) {
     const Value base = node(value).base;
     if (base == kNoValue || node(base).kind == Kind::kEmpty) {
-      if (destinations_[value] != kNoValue) try_to_overwrite(destinations_[value], value, launch, time);
+      if (destinations_[value] == kNoValue || !try_to_overwrite(destinations_[value], value, launch, time)) {
+        try_to_overwrite_an_operand(value, launch, time);
+      }
       return true;
     }
     if (!std::ranges::binary_search(launch.members, base)) return try_to_overwrite(base, value, launch, time);
     owners_[value] = owners_[base];
     return true;
+  }
+
+  // That buffer is in the cache already.
+  void try_to_overwrite_an_operand(Value value, const Launch& launch, int64_t time) {
+    const auto write = std::ranges::find(launch.accesses, value, &Access::value);
+    if (write == launch.accesses.end()) return;
+    for (const Access& read : launch.accesses) {
+      if (read.is_write || read.value == kNoValue || read.region != write->region) continue;
+      if (std::ranges::any_of(launch.members, [&](Value member) { return node(member).base == read.value; })) continue;
+      const Node& old = node(read.value);
+      if (old.size == node(value).size && old.dtype == node(value).dtype &&
+          try_to_overwrite(read.value, value, launch, time))
+        return;
+    }
   }
 
   bool try_to_overwrite(Value old, Value value, const Launch& launch, int64_t time) {

@@ -24,29 +24,23 @@ void place_constants(const Dataflow& dataflow, MemoryPlan& plan) {
 
 // A buffer holds its place from the first launch that touches it to the last.
 void place_intermediates(const Dataflow& dataflow, const std::vector<Value>& owners, MemoryPlan& plan) {
-  const auto for_each_buffer = [&](const Launch& launch, const auto& visit) {
-    for (const Access& access : launch.accesses) {
-      if (access.value == kNoValue) continue;
-      const Value owner = owners[access.value];
-      if (plan.locations[owner].space == Space::kArena) visit(owner);
+  std::vector<Tenant> tenants;
+  std::vector<int32_t> tenant_of(owners.size(), -1);
+  for (int64_t time = 0; time < std::ssize(plan.launches); ++time) {
+    for (const Access& access : plan.launches[time].accesses) {
+      if (access.value == kNoValue || plan.locations[owners[access.value]].space != Space::kArena) continue;
+      int32_t& tenant = tenant_of[owners[access.value]];
+      if (tenant < 0) {
+        tenant = static_cast<int32_t>(tenants.size());
+        tenants.push_back({dataflow.nodes[owners[access.value]].size_in_bytes(), time, time});
+      }
+      tenants[tenant].last = time;
     }
-  };
-  std::vector<int> accesses_left(owners.size());
-  for (const Launch& launch : plan.launches) for_each_buffer(launch, [&](Value owner) { ++accesses_left[owner]; });
-
-  Arena arena;
-  std::vector<bool> is_placed(owners.size());
-  for (const Launch& launch : plan.launches) {
-    for_each_buffer(launch, [&](Value owner) {
-      if (!is_placed[owner]) plan.locations[owner].offset = arena.take(dataflow.nodes[owner].size_in_bytes());
-      is_placed[owner] = true;
-    });
-    for_each_buffer(launch, [&](Value owner) {
-      if (--accesses_left[owner] > 0) return;
-      arena.give_back(plan.locations[owner].offset, dataflow.nodes[owner].size_in_bytes());
-    });
   }
-  plan.arena_bytes = arena.bytes();
+  plan.arena_bytes = lay_out_arena(tenants);
+  for (size_t owner = 0; owner < owners.size(); ++owner) {
+    if (tenant_of[owner] >= 0) plan.locations[owner].offset = tenants[tenant_of[owner]].offset;
+  }
 }
 
 }  // namespace

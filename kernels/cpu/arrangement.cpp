@@ -65,7 +65,8 @@ void describe_motions(int num_accesses, Arrangement& result) {
     const auto stride = [&](int loop) { return result.strides[loop * num_accesses + access]; };
     uint64_t loops = 0;
     for (int loop = 0; loop < structure.num_loops; ++loop) loops |= uint64_t{stride(loop) != 0} << loop;
-    structure.motions.push_back({loops, stride(structure.vector_loop) == 1});
+    const auto pace = static_cast<uint64_t>(stride(structure.vector_loop));
+    structure.motions.push_back({loops, pace <= 2 ? pace : 0});
   }
 }
 

@@ -7,8 +7,8 @@ namespace astern::kernels::cpu {
 
 /// How an access follows the loops.
 struct Motion {
-  uint64_t loops : 63;    // Those along which it moves.
-  uint64_t is_dense : 1;  // Whether its stride along the vector loop is 1.
+  uint64_t loops : 62;  // Those along which it moves.
+  uint64_t pace : 2;    // Its stride along the vector loop if that is 1 or 2, which need no gather; and otherwise 0.
 
   bool operator==(const Motion&) const = default;
 };

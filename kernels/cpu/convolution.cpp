@@ -114,14 +114,14 @@ void run_in_pieces(ConvolutionPiece whole, Target target) {
   }
 
   const bool tries_dnnl = suits_dnnl(whole);
-  const TiledGemm* tiled_gemm = whole.dtype == kFloat32 ? nullptr : &TiledGemm::get(whole.dtype, target);
+  const Gemm& gemm = Gemm::get(whole.dtype, target);
   const auto threads = static_cast<int64_t>(std::min<double>(multiply_adds / kWorkPerThread, usable_threads()));
   parallel_for(images.count() * channels.count(), threads, [&](int64_t task) {
     ConvolutionPiece piece = whole;
     images.narrow(piece, task / channels.count());
     channels.narrow(piece, task % channels.count());
     if (terms > 1) piece.layouts[kWeight].offset += task / channels.count() * result.size;
-    if (!tries_dnnl || !convolve_with_dnnl(piece)) convolve_by_products(piece, tiled_gemm);
+    if (!tries_dnnl || !convolve_with_dnnl(piece)) convolve_by_products(piece, gemm);
   });
   if (terms == 1) return;
   sum_into(result, {scratch.data(), terms * result.size}, whole.dtype, Layout::contiguous({terms, result.size}), 1);

@@ -72,9 +72,9 @@ std::vector<Run> runs_of(const Convolution& work, int64_t first, int64_t columns
 template <class T>
 class Products {
  public:
-  Products(const ConvolutionPiece& piece, const TiledGemm* tiled_gemm)
+  Products(const ConvolutionPiece& piece, const Gemm& gemm)
       : piece_(piece),
-        tiled_gemm_(tiled_gemm),
+        gemm_(gemm),
         taps_(spatial_points(piece.layouts[kWeight])),
         rows_(piece.input_channels() * taps_) {}
 
@@ -83,7 +83,6 @@ class Products {
     const int64_t blocks = 1 + (points - 1) / std::max(kLeastColumns, kMostWindowElements / rows_);
     const int64_t most_columns = 1 + (points - 1) / blocks;
     windows_ = memory::Block(rows_ * most_columns * kBytes);
-    if (piece_.result == kWeight) term_ = memory::Block(piece_.output_channels() * rows_ * kBytes);
 
     for (first_ = 0; first_ < points; first_ += columns_) {
       columns_ = std::min(most_columns, points - first_);
@@ -108,25 +107,18 @@ class Products {
     return elements(piece_.first(role)) + outer * strides[0] + inner * strides[1];
   }
 
-  void multiply(const Matrix& a, const Matrix& b, const Matrix& c) const {
-    tiled_gemm_ ? (*tiled_gemm_)(a, b, c) : sgemm(a, b, c);
-  }
-
-  /// Calls `visit(element of the windows, element of the input)` wherever the two correspond.
+  /// Calls `visit(in the windows, in the input, length)` for each run of each channel.
   template <class Visit>
-  void for_each_pair(T* input, const Visit& visit) const {
-    const int64_t stride = piece_.steps.stride.back();
+  void for_each_run(T* input, const Visit& visit) const {
     for (int64_t channel = 0; channel < piece_.input_channels(); ++channel) {
       T* const rows = elements(windows_.data()) + channel * taps_ * columns_;
       T* const plane = input + channel * piece_.layouts[kInput].strides[2];
-      for (const auto [in_windows, in_input, length] : runs_) {
-        for (int64_t i = 0; i < length; ++i) visit(rows[in_windows + i], plane[in_input + i * stride]);
-      }
+      for (const auto [in_windows, in_input, length] : runs_) visit(rows + in_windows, plane + in_input, length);
     }
   }
 
   void run_block(int64_t image, int64_t group) const {
-    const int64_t outputs = piece_.output_channels();
+    const int64_t outputs = piece_.output_channels(), stride = piece_.steps.stride.back();
     T* const input = at(kInput, image, group);
     const Matrix weight = matrix(at(kWeight, group, 0), outputs, rows_, piece_.layouts[kWeight].strides[1]);
     const Matrix output =
@@ -134,24 +126,24 @@ class Products {
     const Matrix windows = matrix(windows_.data(), rows_, columns_, columns_);
     if (piece_.result == kInput) {
       if (first_ == 0) std::fill_n(input, piece_.input_channels() * piece_.layouts[kInput].strides[2], T());
-      multiply(weight.transposed(), output, windows);
-      return for_each_pair(input, [](const T& copy, T& element) { element += copy; });
+      gemm_(weight.transposed(), output, windows);
+      return for_each_run(input, [&](const T* copies, T* elements, int64_t length) {
+        for (int64_t i = 0; i < length; ++i) elements[i * stride] += copies[i];
+      });
     }
 
-    for_each_pair(input, [](T& copy, const T& element) { copy = element; });
-    if (piece_.result == kOutput) return multiply(weight, windows, output);
-    if (first_ == 0 && image == 0) return multiply(output, windows.transposed(), weight);
-    multiply(output, windows.transposed(), matrix(term_.data(), outputs, rows_, rows_));
-    T* const sums =
-        elements(weight.data);  // Its rows are whole, since no cut of this form is along the input's channels.
-    for (int64_t i = 0; i < outputs * rows_; ++i) sums[i] += elements(term_.data())[i];
+    for_each_run(input, [&](T* copies, const T* elements, int64_t length) {
+      if (stride == 1) return void(std::copy_n(elements, length, copies));
+      for (int64_t i = 0; i < length; ++i) copies[i] = elements[i * stride];
+    });
+    if (piece_.result == kOutput) return gemm_(weight, windows, output);
+    gemm_(output, windows.transposed(), weight, {first_ == 0 && image == 0 ? Matrix{} : weight});
   }
 
   const ConvolutionPiece& piece_;
-  const TiledGemm* tiled_gemm_;
+  const Gemm& gemm_;
   const int64_t taps_, rows_;
   memory::Block windows_;
-  memory::Block term_;  // Of the weight, if that is the result.
 
   // The present block of columns.
   int64_t first_ = 0, columns_ = 0;
@@ -160,12 +152,12 @@ class Products {
 
 }  // namespace
 
-void convolve_by_products(const ConvolutionPiece& piece, const TiledGemm* tiled_gemm) {
+void convolve_by_products(const ConvolutionPiece& piece, const Gemm& gemm) {
   dispatch(piece.dtype, [&]<class T>(T) {
     if constexpr (std::is_floating_point_v<T>) {
-      Products<T>(piece, tiled_gemm).run();
+      Products<T>(piece, gemm).run();
     } else if constexpr (!std::is_same_v<T, bool>) {
-      Products<std::make_unsigned_t<T>>(piece, tiled_gemm).run();
+      Products<std::make_unsigned_t<T>>(piece, gemm).run();
     }
   });
 }

@@ -18,7 +18,7 @@ struct ConvolutionPiece : Convolution {
 /// For float32, through oneDNN in the layouts that it prefers. Does nothing, and returns false, if it has no fast way.
 bool convolve_with_dnnl(const ConvolutionPiece& piece);
 
-/// As matrix products with copies of the input's windows. `tiled_gemm` is null for float32.
-void convolve_by_products(const ConvolutionPiece& piece, const TiledGemm* tiled_gemm);
+/// As matrix products with copies of the input's windows.
+void convolve_by_products(const ConvolutionPiece& piece, const Gemm& gemm);
 
 }  // namespace astern::kernels::cpu

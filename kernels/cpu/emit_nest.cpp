@@ -88,10 +88,10 @@ class NestEmitter {
   bool moves(int i, int loop) const {
     return body_[i].access >= 0 && contains(structure_.motions[body_[i].access].loops, loop);
   }
-  bool is_dense(int i) const { return structure_.motions[body_[i].access].is_dense; }
+  int64_t pace_of(int i) const { return structure_.motions[body_[i].access].pace; }
 
   Value step_of(int i, int loop) const {
-    if (loop == structure_.vector_loop && is_dense(i)) return scale_of(body_[i]);
+    if (loop == structure_.vector_loop && pace_of(i) != 0) return pace_of(i) * scale_of(body_[i]);
     const size_t item = loop * structure_.motions.size() + body_[i].access;
     return list_item(offsetof(Arguments, strides), item) * scale_of(body_[i]);
   }
@@ -119,7 +119,7 @@ class NestEmitter {
       address = address + values_[instruction.args[0]] * scale_of(instruction);
     }
     if (!moves(i, structure_.vector_loop)) return {address, address.lanes()};
-    const bool are_neighbours = is_dense(i) && !address.is_vector() && instruction.kind != kPosition;
+    const bool are_neighbours = pace_of(i) == 1 && !address.is_vector() && instruction.kind != kPosition;
     return {are_neighbours ? address : address + lane_offsets_[i], lanes_};
   }
 
@@ -143,9 +143,23 @@ class NestEmitter {
     });
   }
 
+  /// A load or a store of every other element, as the even lanes of a vector twice as wide.
+  void emit_alternate_access(int i) {
+    const Value number = function_.iota(kInt32, 2 * lanes_);
+    const Value mask = equal(number & 1, 0) & (number < cast(active_.count, kInt32) * 2);
+    const bool loads = body_[i].kind == kLoad;
+    std::vector<int> lanes(loads ? lanes_ : 2 * lanes_);
+    for (int lane = 0; lane < std::ssize(lanes); ++lane) lanes[lane] = loads ? 2 * lane : lane / 2;
+    const Value given =
+        loads ? load(body_[i].dtype, cursors_[i], 2 * lanes_, mask) : broadcast(values_[body_[i].args[0]], lanes_);
+    values_[i] = pick_lanes(given, given, lanes);
+    if (!loads) store(cursors_[i], values_[i], mask);
+  }
+
   void emit_step(int i) {
     const Instruction& instruction = body_[i];
     if (is_scatter(instruction)) return emit_scatter(i);
+    if ((instruction.kind == kLoad || instruction.kind == kStore) && pace_of(i) == 2) return emit_alternate_access(i);
     Values args;
     for (const int16_t arg : instruction.args) {
       if (arg >= 0) args.push_back(values_[arg]);

@@ -1,7 +1,10 @@
 // One matrix product on one thread.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "astern/core/dtype.h"
 #include "kernels/cpu/jit.h"
@@ -19,30 +22,42 @@ struct Matrix {
     return {data + offset * elementSize(dtype), num_rows, num_columns, row_stride, column_stride};
   }
   Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-  /// Whether each row is contiguous, and apart from the next.
-  bool has_dense_rows() const { return (columns == 1 || column_stride == 1) && (rows == 1 || row_stride >= columns); }
-  bool suits_blas() const { return has_dense_rows() || transposed().has_dense_rows(); }
 };
 
-// In both of these, c = a b. No size is zero, and c has dense rows.
+/// What a product is added to.
+struct Addend {
+  Matrix matrix = {};           // With dense rows; none if its data is null. It may be the result itself.
+  const void* scale = nullptr;  // Of the product, in its dtype. Null for 1.
+};
 
-/// For float32, through oneDNN. The operands must suit BLAS.
-void sgemm(const Matrix& a, const Matrix& b, const Matrix& c);
-
-/// Generated code, for any numeric dtype and any strides. Each element is summed in order.
-class TiledGemm {
+/// Generated code, for any numeric dtype and any strides. An element's sum depends only on the depth, so a product may
+/// be cut into blocks of rows and columns in any way.
+class Gemm {
  public:
   /// Generates the code on first need.
-  static const TiledGemm& get(Dtype dtype, Target target);
+  static const Gemm& get(Dtype dtype, Target target);
 
-  void operator()(const Matrix& a, const Matrix& b, const Matrix& c) const;
+  /// `c = addend + scale * a b`. No size is zero, and c has dense rows.
+  void operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend = {}) const;
+
+  /// The same for an `a` of one dense row and a `b` with dense columns, which then need no copy. It sums in another
+  /// order.
+  void dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const;
+
+  /// Columns are best cut at multiples of this.
+  int64_t panel_width() const { return int64_t{vectors_} * lanes_; }
 
  private:
-  TiledGemm(Dtype dtype, Target target);
+  Gemm(Dtype dtype, Target target);
+
+  Matrix as_panel(const Matrix& b, int64_t rows_of_a, char* room) const;
 
   Dtype dtype_;
-  int lanes_;
-  std::unique_ptr<const LinkedCode> code_;
+  int lanes_, vectors_;
+  std::unique_ptr<const LinkedCode> transposition_, dot_products_;
+  /// For each number of vectors from 1, and last the best one for a whole panel.
+  std::vector<std::unique_ptr<const LinkedCode>> products_;
+  alignas(double) std::array<char, sizeof(double)> one_{};
 };
 
 }  // namespace astern::kernels::cpu

@@ -244,6 +244,12 @@ Value half_of(const Value& vector, int which) {
   return b.wrap(b.emit.CreateShuffleVector(Builder::raw(vector), lanes), vector.dtype());
 }
 
+Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes) {
+  Builder& builder = Builder::of(a);
+  const llvm::ArrayRef<int> order(lanes.data(), lanes.size());
+  return builder.wrap(builder.emit.CreateShuffleVector(Builder::raw(a), Builder::raw(b), order), a.dtype());
+}
+
 Value any(const Value& mask) { return cast(bits_of(mask), kBool); }
 
 Value first_true(const Value& mask) {
@@ -277,6 +283,13 @@ void store(const Value& address, const Value& value, const Value& mask) {
   } else {
     b.emit.CreateAlignedStore(Builder::raw(value), pointer, align);
   }
+}
+
+void prefetch(const Value& address) {
+  Builder& b = Builder::of(address);
+  llvm::Value *reads = b.emit.getInt32(0), *to_all_levels = b.emit.getInt32(3), *data = b.emit.getInt32(1);
+  b.emit.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.emit.getPtrTy()},
+                         {b.pointer(address), reads, to_all_levels, data});
 }
 
 Function::Function() : builder_(std::make_unique<Builder>()) {

@@ -89,6 +89,8 @@ Value lane_of(const Value& a, const Value& lane);
 Value with_lane(const Value& vector, const Value& lane, const Value& scalar);
 /// The lower (0) or upper (1) half of a vector's lanes.
 Value half_of(const Value& vector, int which);
+/// A vector of the given lanes, which count through `a` and on through `b`.
+Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes);
 Value any(const Value& mask);
 /// The number of the first lane that is true. There must be one.
 Value first_true(const Value& mask);
@@ -97,6 +99,9 @@ Value first_true(const Value& mask);
 /// says which lanes touch memory; the others load zero. Bools are bytes in memory.
 Value load(Dtype dtype, const Value& address, int lanes = 1, const Value& mask = {});
 void store(const Value& address, const Value& value, const Value& mask = {});
+
+/// Starts to bring a cache line nearer. The address need not be valid.
+void prefetch(const Value& address);
 
 /// A function of one pointer, alone in its module. It returns true unless it leaves through `fail_if`.
 class Function {

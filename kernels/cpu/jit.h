@@ -15,6 +15,8 @@ struct Target {
   static Target host();
   /// Whether a masked load or store is as fast as a plain one, so that a loop needs no separate tail.
   bool has_cheap_masks() const { return lanes == 16; }
+  /// How many vector registers there are at least.
+  int registers() const { return lanes == 16 ? 32 : 16; }
 };
 
 /// False once `exit` may have destroyed LLVM's statics. Code that is already linked still runs.

@@ -11,15 +11,16 @@
 namespace astern::kernels::cpu {
 namespace {
 
-/// The least work that pays for another thread: about 8 microseconds, in the unit of `cost_of`.
-constexpr double kCostPerThread = 200'000;
+/// The least work that pays for another thread: about 2 microseconds, in the unit of `cost_of`.
+constexpr double kCostPerThread = 60'000;
 /// The vector loop is cut at multiples of this: the lanes of the widest register.
 constexpr int64_t kWidestVector = 16;
 
 constexpr int64_t kMostPieces = 64;
 constexpr int64_t kLeastPointsPerPiece = 1 << 15;
 /// Column sums go down this many rows at a time, so that the prefetcher can follow each row across.
-constexpr int64_t kStripHeight = 32;
+constexpr int64_t kStripHeight = 8;
+constexpr int64_t kLeastPieceHeight = 128;
 /// Transposing work goes down this many columns at a time, so that the lines that one row loads last for the next.
 constexpr int64_t kStripWidth = 64;
 
@@ -103,7 +104,7 @@ class Launch {
     const int64_t most = std::min(kMostPieces, rows_ * points_ / kLeastPointsPerPiece);
     if (!sums_columns()) return rows_ < kMostPieces ? std::min(most, kMostPieces / rows_) : 0;
     // Each piece has accumulators for all the columns, so it must be tall to be worth them.
-    return points_ > 2 * kStripHeight ? std::clamp<int64_t>(points_ / (4 * kStripHeight), 1, most) : 0;
+    return 2 * points_ > kLeastPieceHeight ? std::clamp<int64_t>(points_ / kLeastPieceHeight, 1, most) : 0;
   }
 
   void call(const int64_t* begin, const int64_t* end, const Partials& partials) const {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
-#include "core/allocator.h"
 #include "core/check.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/parallel.h"
@@ -13,99 +13,104 @@ namespace {
 
 /// The multiply-adds that pay for another thread.
 constexpr double kWorkPerThread = 1 << 18;
-constexpr int64_t kMostTasks = 64;
-constexpr int64_t kTileUnit = 16;
+/// Threads that share out rows each read all of b. If they must copy it, or it is large, this many rows repay that.
+constexpr int64_t kRowsThatRepayB = 64;
+constexpr int64_t kRowUnit = 8;
+constexpr int64_t kSmallMatrix = 1 << 17;  // In elements.
+constexpr int64_t kLeastDepthOfDots = 16;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-/// One operand: a matrix for each point of the batch.
-class Matrices {
- public:
-  Matrices(const Matmul& matmul, const Buffer& buffer, int64_t rows, int64_t columns, const Dims& strides)
-      : matmul_(matmul), data_(buffer.data), rows_(rows), columns_(columns), strides_(strides) {
-    ASTERN_ASSERT(strides.size() == matmul.batch.size() + 2);
-    if (matmul.dtype == kFloat32 && !at(0).suits_blas()) pack(buffer);
+/// The matrix at `index`, which counts through the batch in row-major order.
+Matrix matrix_at(const Matmul& matmul, const Buffer& buffer, int64_t rows, int64_t columns, const Dims& strides,
+                 int64_t index) {
+  const size_t rank = matmul.batch.size();
+  int64_t offset = 0;
+  for (size_t d = rank; d-- > 0;) {
+    offset += index % matmul.batch[d] * strides[d];
+    index /= matmul.batch[d];
   }
-
-  /// `index` counts through the batch in row-major order.
-  Matrix at(int64_t index) const {
-    const size_t rank = matmul_.batch.size();
-    int64_t offset = 0;
-    for (size_t d = rank; d-- > 0;) {
-      offset += index % matmul_.batch[d] * strides_[d];
-      index /= matmul_.batch[d];
-    }
-    char* first = static_cast<char*>(data_) + offset * elementSize(matmul_.dtype);
-    return {first, rows_, columns_, strides_[rank], strides_[rank + 1]};
-  }
-
- private:
-  /// Makes a contiguous copy, in which matrices that were shared stay so.
-  void pack(const Buffer& source) {
-    LoopNest copy;
-    for (size_t d = 0; d < matmul_.batch.size(); ++d) copy.extents.push_back(strides_[d] == 0 ? 1 : matmul_.batch[d]);
-    copy.extents.append({rows_, columns_});
-    const Layout layout = Layout::contiguous(copy.extents);
-    const int16_t element = copy.add({.kind = Instruction::Kind::kLoad, .access = copy.add_access(strides_)});
-    copy.add({.kind = Instruction::Kind::kStore, .access = copy.add_access(layout.strides), .args = {element, -1, -1}});
-
-    packed_ = memory::Block(layout.numel() * static_cast<int64_t>(sizeof(float)));
-    data_ = packed_.data();
-    cpu_backend().run(copy, {source, Buffer{data_, layout.numel()}});
-    for (size_t d = 0; d < strides_.size(); ++d) strides_[d] = copy.extents[d] == 1 ? 0 : layout.strides[d];
-  }
-
-  const Matmul& matmul_;
-  void* data_;
-  int64_t rows_, columns_;
-  Dims strides_;
-  memory::Block packed_;
-};
+  return {static_cast<char*>(buffer.data) + offset * elementSize(matmul.dtype), rows, columns, strides[rank],
+          strides[rank + 1]};
+}
 
 struct Tile {
   int64_t rows, columns;
 };
 
-/// Each tile packs its operands again, so twice the tiles must have eight times the work to share.
-Tile choose_tile(const Matmul& matmul, int64_t batch, double work) {
-  Tile tile{matmul.m, matmul.n};
-  for (int64_t tasks = batch; tasks < kMostTasks; tasks *= 2) {
-    const auto count = static_cast<double>(tasks);
-    int64_t& longer = tile.rows >= tile.columns ? tile.rows : tile.columns;
-    if (work < 2 * kWorkPerThread * count * count * count || longer < 2 * kTileUnit) break;
-    longer = divide_up(longer, 2 * kTileUnit) * kTileUnit;
-  }
-  return tile;
+/// The cut changes no result. Rows are preferred, since the loops before and after are shared out by rows too.
+Tile choose_tile(const Matmul& matmul, int64_t batch, int64_t threads, int64_t panel_width) {
+  const int64_t parts = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
+  const bool is_b_at_hand = matmul.b_strides.back() == 1 && matmul.k * matmul.n <= kSmallMatrix;
+  const int64_t enough = is_b_at_hand ? kRowUnit : kRowsThatRepayB;
+  int64_t down = parts;
+  while (down > 1 && (parts % down != 0 || matmul.m / down < std::min(enough, matmul.n * down / parts))) --down;
+  return {divide_up(matmul.m, down * kRowUnit) * kRowUnit,
+          divide_up(matmul.n, parts / down * panel_width) * panel_width};
+}
+
+Dims transposed(Dims strides) {
+  if (!strides.empty()) std::swap(strides.back(), strides.end()[-2]);
+  return strides;
+}
+
+/// A single column would fill one lane of each vector. As the transposed product's row, it lies in the same memory.
+void multiply_as_row(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
+  SmallVector<Buffer, 5> swapped = buffers;
+  std::swap(swapped[0], swapped[1]);
+  multiply({matmul.dtype, matmul.batch, 1, matmul.m, matmul.k, transposed(matmul.b_strides),
+            transposed(matmul.a_strides), transposed(matmul.addend_strides), matmul.scale_dtype},
+           swapped, target);
 }
 
 }  // namespace
 
 void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
-  const auto& [dtype, batch_sizes, m, n, k, a_strides, b_strides] = matmul;
-  ASTERN_ASSERT(buffers.size() == 3 && dtype != kBool);
-  const int64_t batch = checked_numel(batch_sizes, "matmul");
+  const Dtype dtype = matmul.dtype;
+  const int64_t m = matmul.m, n = matmul.n, k = matmul.k, batch = checked_numel(matmul.batch, "matmul");
+  ASTERN_ASSERT(buffers.size() == matmul.num_buffers() && dtype != kBool);
   if (batch == 0 || m == 0 || n == 0) return;
-  const Matrix all_of_c{static_cast<char*>(buffers[2].data), batch * m, n, n, 1};
+  const Matrix all_of_c{static_cast<char*>(buffers.back().data), batch * m, n, n, 1};
   if (k == 0) {
     std::memset(all_of_c.data, 0, batch * m * n * elementSize(dtype));
     return;
   }
 
-  const Matrices a(matmul, buffers[0], m, k, a_strides), b(matmul, buffers[1], k, n, b_strides);
-  const TiledGemm* tiled_gemm = dtype == kFloat32 ? nullptr : &TiledGemm::get(dtype, target);
-  const double work = static_cast<double>(batch * m * n) * static_cast<double>(k);
-  const Tile tile = choose_tile(matmul, batch, work);
+  if (n == 1 && m > 1 && (!matmul.has_addend() || matmul.addend_strides.end()[-2] == 1)) {
+    return multiply_as_row(matmul, buffers, target);
+  }
+  const bool takes_dots =
+      m == 1 && k >= kLeastDepthOfDots && matmul.a_strides.back() == 1 && matmul.b_strides.end()[-2] == 1;
+
+  double scale = 1;
+  if (matmul.scale_dtype) {
+    const void* given = buffers[3].data;
+    scale = *matmul.scale_dtype == kFloat32 ? *static_cast<const float*>(given) : *static_cast<const double*>(given);
+  }
+  const auto narrow_scale = static_cast<float>(scale);
+  const void* typed_scale = !matmul.scale_dtype ? nullptr
+                            : dtype == kFloat32 ? static_cast<const void*>(&narrow_scale)
+                                                : &scale;
+
+  const Gemm& gemm = Gemm::get(dtype, target);
+  const double work = static_cast<double>(batch * std::max(m, kRowUnit / 2) * n) * static_cast<double>(k);
+  const auto threads = static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, usable_threads()));
+  const Tile tile = threads == 1 ? Tile{m, n} : choose_tile(matmul, batch, threads, gemm.panel_width());
   const int64_t down = divide_up(m, tile.rows), across = divide_up(n, tile.columns);
-  const auto threads = static_cast<int64_t>(std::min<double>(work / kWorkPerThread, usable_threads()));
 
   parallel_for(batch * down * across, threads, [&](int64_t task) {
     const int64_t index = task / (down * across);
     const int64_t top = task / across % down * tile.rows, left = task % across * tile.columns;
-    const int64_t rows = std::min(tile.rows, matmul.m - top), columns = std::min(tile.columns, matmul.n - left);
-    const Matrix x = a.at(index).block(top, rows, 0, matmul.k, matmul.dtype);
-    const Matrix y = b.at(index).block(0, matmul.k, left, columns, matmul.dtype);
-    const Matrix z = all_of_c.block(index * matmul.m + top, rows, left, columns, matmul.dtype);
-    tiled_gemm ? (*tiled_gemm)(x, y, z) : sgemm(x, y, z);
+    const int64_t rows = std::min(tile.rows, m - top), columns = std::min(tile.columns, n - left);
+    Addend addend{.scale = typed_scale};
+    if (matmul.has_addend()) {
+      addend.matrix =
+          matrix_at(matmul, buffers[2], m, n, matmul.addend_strides, index).block(top, rows, left, columns, dtype);
+    }
+    const Matrix a = matrix_at(matmul, buffers[0], m, k, matmul.a_strides, index).block(top, rows, 0, k, dtype);
+    const Matrix b = matrix_at(matmul, buffers[1], k, n, matmul.b_strides, index).block(0, k, left, columns, dtype);
+    const Matrix c = all_of_c.block(index * m + top, rows, left, columns, dtype);
+    takes_dots ? gemm.dot_products(a, b, c, addend) : gemm(a, b, c, addend);
   });
 }
 

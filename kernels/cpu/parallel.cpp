@@ -10,6 +10,7 @@
 #include "astern/core/threads.h"
 #include "core/background.h"
 #include "core/fork.h"
+#include "kernels/cpu/crew.h"
 
 namespace astern::kernels::cpu {
 
@@ -35,10 +36,12 @@ void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> tas
       first_error = std::current_exception();
     }
   };
-  // Isolated both ways: a waiting caller takes up no task of the application's, and cancelling those skips none here.
-  tbb::task_group_context context(tbb::task_group_context::isolated);
-  tbb::this_task_arena::isolate(
-      [&] { tbb::parallel_for(int64_t{0}, shares, try_share, tbb::static_partitioner(), context); });
+  if (!run_on_crew(shares, try_share)) {
+    // Isolated both ways: a waiting caller takes up no task of the application's, and cancelling those skips none here.
+    tbb::task_group_context context(tbb::task_group_context::isolated);
+    tbb::this_task_arena::isolate(
+        [&] { tbb::parallel_for(int64_t{0}, shares, try_share, tbb::static_partitioner(), context); });
+  }
   if (first_error) std::rethrow_exception(first_error);
 }
 

@@ -115,13 +115,27 @@ class MatmulKernel final : public Kernel {
   }
 
   void run(ArrayRef<Buffer> buffers) const override {
-    ASTERN_ASSERT(buffers.size() == 3);
-    dispatch(matmul_.dtype, [&]<class T>(T) { multiply<T>(buffers[0], buffers[1], buffers[2]); });
+    ASTERN_ASSERT(buffers.size() == matmul_.num_buffers());
+    dispatch(matmul_.dtype, [&]<class T>(T) { multiply<T>(buffers); });
   }
 
  private:
   template <class T>
-  void multiply(const Buffer& a, const Buffer& b, const Buffer& c) const {
+  T finish(T product, ArrayRef<Buffer> buffers, const Dims& index, int64_t i, int64_t j) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (!matmul_.has_addend()) return product;
+      if (const std::optional<Dtype> dtype = matmul_.scale_dtype) {
+        product *= dispatch(*dtype, [&]<class Scale>(Scale) { return static_cast<T>(element<Scale>(buffers[3], 0)); });
+      }
+      const Dims& strides = matmul_.addend_strides;
+      product += element<T>(buffers[2], offset_of(index, strides) + i * strides[index.size()] + j);
+    }
+    return product;
+  }
+
+  template <class T>
+  void multiply(ArrayRef<Buffer> buffers) const {
+    const Buffer &a = buffers[0], &b = buffers[1], &c = buffers.back();
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const size_t rank = matmul_.batch.size();
     const int64_t* a_steps = &matmul_.a_strides[rank];
@@ -137,7 +151,7 @@ class MatmulKernel final : public Kernel {
             sum += static_cast<Sum>(element<T>(a, a_first + i * a_steps[0] + k * a_steps[1])) *
                    static_cast<Sum>(element<T>(b, b_first + k * b_steps[0] + j * b_steps[1]));
           }
-          element<T>(c, next++) = static_cast<T>(sum);
+          element<T>(c, next++) = finish(static_cast<T>(sum), buffers, index, i, j);
         }
       }
     });

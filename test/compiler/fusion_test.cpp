@@ -65,7 +65,7 @@ TEST_CASE("A long chain with several outputs is one kernel, up to a limit") {
     });
   };
   CHECK(chain(200) == 1);
-  CHECK(chain(600) == 3);
+  CHECK(chain(1200) == 3);
 }
 
 TEST_CASE("Pointwise ops fuse through views") {
@@ -171,7 +171,7 @@ TEST_CASE("Fusion stops where it would be wrong") {
   SECTION("A product lies between") {
     CHECK(kernels({{4, 4}}, [](const Arrays& in) {
             const Array y = in[0] + 1;
-            return Arrays{y + prim::matmul(y, y)};
+            return Arrays{y - prim::matmul(y, y)};
           }) == 3);
   }
   SECTION("Reductions run along different dimensions") {
@@ -202,7 +202,7 @@ TEST_CASE("Fusion stops where it would be slow") {
             Array total = prim::matmul(in[0], transpose(in[0]));
             for (int64_t row = 0; row < 11; ++row) {
               const Array step = expand(slice(in[0], 0, row, 1), {12, 2});
-              total = total + prim::matmul(in[0], transpose(step));
+              total = total - prim::matmul(in[0], transpose(step));
             }
             return Arrays{total};
           }) == 12 + 2);

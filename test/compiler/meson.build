@@ -2,6 +2,7 @@ suites += {'compiler': files(
   'fusion_test.cpp',
   'harness.cpp',
   'prim_test.cpp',
+  'products_test.cpp',
   'program_test.cpp',
   'random_test.cpp',
 )}

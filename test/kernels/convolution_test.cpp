@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include "test/kernels/nests.h"
 
 namespace astern::kernels::test {
@@ -48,6 +50,15 @@ TEST_CASE("Each form of a small convolution has the values worked out by hand") 
   CHECK(values(conv::kOutput) == std::vector<double>{2, 8});
   CHECK(values(conv::kInput) == std::vector<double>{2, 2, 4});
   CHECK(values(conv::kWeight) == std::vector<double>{4, 7});
+}
+
+TEST_CASE("A convolution leaves the caller's OpenMP setting alone") {
+  const auto get = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  const auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
+  if (!get) return;  // This oneDNN was built without OpenMP.
+  set(5);
+  CHECK(matches_reference(contiguous({"", 1, 1, 8, 8, {9}, {3}, {7}, {{1}, {0}, {1}}}, kFloat32, conv::kOutput)));
+  CHECK(get() == 5);
 }
 
 TEST_CASE("Convolutions are right in every form, however they are cut and computed") {

@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-
 #include "test/kernels/nests.h"
 
 namespace astern::kernels::test {
@@ -49,8 +47,8 @@ TEST_CASE("A small product has the values worked out by hand") {
 
 TEST_CASE("Products are right for every way to store each operand") {
   const Dtype dtype = GENERATE(kFloat32, kFloat64);
-  const auto [m, n, k] =
-      GENERATE(table<int, int, int>({{1, 1, 1}, {1, 1, 9}, {1, 19, 5}, {19, 1, 5}, {5, 7, 1}, {13, 35, 9}}));
+  const auto [m, n, k] = GENERATE(table<int, int, int>(
+      {{1, 1, 1}, {1, 1, 9}, {1, 19, 5}, {19, 1, 5}, {1, 7, 37}, {7, 1, 37}, {5, 7, 1}, {13, 35, 9}}));
   for (int a = 0; a <= static_cast<int>(kOneValue); ++a) {
     for (int b = 0; b <= static_cast<int>(kOneValue); ++b) {
       CAPTURE(dtype, m, n, k, a, b);
@@ -65,6 +63,10 @@ TEST_CASE("Products are right across the edges of tiles and panels, in every dty
   CAPTURE(dtype, lanes);
   CHECK(matches_reference(backend_with(lanes), {dtype, {}, 199, 7, 131, {131, 1}, {1, 131}}));
   CHECK(matches_reference(backend_with(lanes), {dtype, {}, 101, 163, 270, {1, 101}, {163, 1}}));
+  CHECK(matches_reference(backend_with(lanes), {dtype, {}, 1, 131, 270, {270, 1}, {1, 270}}));
+  for (int64_t n = 1; n <= 66; n += 5)
+    CHECK(matches_reference(backend_with(lanes), {dtype, {}, n / 4 + 2, n, 19, {19, 1}, {1, 19}}));
+  CHECK(matches_reference(backend_with(lanes), {dtype, {}, 1003, 5, 3, {3, 1}, {5, 1}}));
 }
 
 TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
@@ -75,19 +77,12 @@ TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
 }
 
 TEST_CASE("Products have the same bits on any number of threads") {
-  const Matmul matmul{GENERATE(kFloat32, kFloat64), {}, 301, 203, 700, {700, 1}, {203, 1}};
+  const auto [m, n] = GENERATE(table<int, int>({{301, 203}, {17, 203}, {1, 803}, {803, 1}}));
+  const Matmul matmul{
+      GENERATE(kFloat32, kFloat64), {}, m, n, 700, {700, 1}, GENERATE(false, true) ? Dims{1, 700} : Dims{n, 1}};
   const auto run = [&] { return product(cpu_backend(), matmul, [](int64_t i) { return std::sin(i); }); };
   const Data serial = with_threads(1, run);
   for (const int threads : {2, 5}) CHECK(with_threads(threads, run).has_bits_of(serial));
-}
-
-TEST_CASE("A product leaves the caller's OpenMP setting alone") {
-  const auto get = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
-  const auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
-  if (!get) return;  // This oneDNN was built without OpenMP.
-  set(5);
-  CHECK(matches_reference(cpu_backend(), batched(kFloat32, 40, 40, 40, kRows, kRows)));
-  CHECK(get() == 5);
 }
 
 }  // namespace

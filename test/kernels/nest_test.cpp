@@ -246,6 +246,16 @@ TEST_CASE("A bad index stops a gather from an empty buffer before it reads") {
   CHECK_ERROR(nest.run(backend), "index 0 is out of range for a dimension of size 0");
 }
 
+TEST_CASE("Loads and stores of every other element touch no other") {
+  const int64_t count = GENERATE(2, 16, 37);
+  const Dtype dtype = GENERATE(kUInt8, kFloat32, kFloat64);
+  Nest nest({count});
+  const int16_t value = nest.load(counting(dtype, 2 * count - 1), {2});
+  nest.add(kStore, dtype, nest.access(Data(dtype, 2 * count - 1, [](int64_t) { return 99; }), {2}), value);
+  const Data expected(dtype, 2 * count - 1, [](int64_t i) { return i % 2 == 0 ? i : 99; });
+  CHECK(nest.run(backend_with(GENERATE(4, 8, 16))).has_bits_of(expected));
+}
+
 TEST_CASE("A wide transposing update changes each element once") {
   constexpr int64_t kRows = 90, kColumns = 333;
   Nest nest({kRows, kColumns});

@@ -127,7 +127,7 @@ TEST_CASE("a long window's mean is that of its elements") {
 TEST_CASE("the gradient of disjoint max pooling scatters nothing, and shares a kernel with what follows") {
   const CompiledAutograd compiled({.strict = true});
   const Tensor x = spread({2, 3, 8, 8}).requires_grad_();
-  const Tensor y = max_pool2d(x.relu(), 2);
+  const Tensor y = max_pool2d(x.relu(), 4);
   y.backward(ones_like(y));
   const std::string program = last_program()->to_string();
   CAPTURE(program);
@@ -138,6 +138,21 @@ TEST_CASE("the gradient of disjoint max pooling scatters nothing, and shares a k
     whole_passes += heading.ends_with("[6, 64]") || heading.ends_with("[384]");
   }
   CHECK(whole_passes == 1);
+}
+
+TEST_CASE("the gradient of max pooling in pairs goes to each window's first largest, and gathers nothing") {
+  const Tensor x = reals({{{1, 5, 7, 7}, {2, 3, 7, 0}}}).requires_grad_();
+  const CompiledAutograd compiled({.strict = true});
+  max_pool2d(x, 2).backward(reals({{{10, 20}}}));
+  CHECK_SAME(x.grad(), reals({{{0, 10, 20, 0}, {0, 0, 0, 0}}}));
+  CHECK(last_program()->to_string().find("gather") == std::string::npos);
+
+  const EagerAutograd eager;
+  const Tensor volume = spread({2, 3, 4, 3, 38}).requires_grad_(), y = max_pool3d(volume, {2, 1, 2});
+  const auto gradient = [&](bool records) {
+    return autograd::grad({y}, {volume}, {spread(y.sizes()).requires_grad_()}, true, records)[0].detach();
+  };
+  CHECK_SAME(gradient(false), gradient(true));
 }
 
 TEST_CASE("spatial ops keep channels-last, and take empty batches and integers") {

@@ -1,0 +1,115 @@
+#include "compiler/passes/epilogues.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "compiler/indexing.h"
+
+namespace astern::compiler {
+namespace {
+
+class Epilogues {
+ public:
+  explicit Epilogues(Dataflow& dataflow)
+      : dataflow_(dataflow), uses_(dataflow.nodes.size()), is_written_back_(uses_.size()), places_(uses_.size()) {
+    for (Value value = 0; value < dataflow.size(); ++value) {
+      Node::for_each_use(node(value), [&](Value used) { ++uses_[used]; });
+      if (node(value).can_fault()) last_fault_ = value;
+      places_[value] = node(value).is_computed() ? value : kNoValue;  // The others can go first.
+    }
+    dataflow.for_each_result([&](Value result) { ++uses_[result]; });
+    for (const WriteBack& write_back : dataflow.write_backs) is_written_back_[write_back.value] = true;
+  }
+
+  void run() {
+    bool has_changed = false;
+    for (Value value = 0; value < dataflow_.size(); ++value) {
+      if (is_plain(node(value), Op::kAdd)) has_changed |= try_to_absorb(value, 1) || try_to_absorb(value, 0);
+    }
+    if (!has_changed) return;
+    std::vector<Value> order(places_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::erase_if(order, [&](Value value) { return uses_[value] == kGone; });
+    std::ranges::stable_sort(order, {}, [&](Value value) { return places_[value]; });
+    dataflow_.rearrange(order);
+  }
+
+ private:
+  static constexpr int kGone = -1;
+
+  const Node& node(Value value) const { return dataflow_.nodes[value]; }
+
+  static bool is_plain(const Node& map, Op op) {
+    return map.kind == Kind::kMap && map.op == op && map.compute == map.dtype && isFloatingType(map.dtype);
+  }
+
+  // Whether each point reads the element of its own number, and nothing else reads any.
+  bool takes_over(const Node& reader, const Operand& operand) const {
+    const Node& source = node(operand.value);
+    return uses_[operand.value] == 1 && source.dtype == reader.dtype && source.size == reader.size &&
+           operand.region == reader.result();
+  }
+
+  // `term` is the operand of the sum that would be the product.
+  bool try_to_absorb(Value sum, size_t term) {
+    const Node& add = node(sum);
+    if (!takes_over(add, add.operands[term])) return false;
+    const Value scaled = add.operands[term].value;
+    Value product = scaled;
+    std::optional<Operand> scale;
+    if (const Node& mul = node(scaled); is_plain(mul, Op::kMul)) {
+      const size_t factor = is_uniform(mul.operands[0].region) ? 0 : 1;
+      if (!is_uniform(mul.operands[factor].region) || !takes_over(mul, mul.operands[1 - factor])) return false;
+      product = mul.operands[1 - factor].value;
+      scale = mul.operands[factor];
+    }
+    if (node(product).kind != Kind::kMatmul || node(product).operands.size() != 2) return false;
+
+    const Operand& addend = add.operands[1 - term];
+    const auto is_ready = [&](const Operand& operand) { return places_[operand.value] < places_[product]; };
+    if (!is_ready(addend) || node(addend.value).dtype != add.dtype) return false;
+    if (scale && (!is_ready(*scale) || !isFloatingType(node(scale->value).dtype))) return false;
+    // No input changes while a fault may still come, so the sum would only be copied to it afterwards.
+    if (is_written_back_[sum] && places_[product] < last_fault_) return false;
+    const std::optional<Region> region = over_product(add, addend.region, node(product));
+    if (!region) return false;
+
+    Node fused = node(product);
+    fused.operands.push_back({addend.value, *region});
+    if (scale) {
+      fused.operands.push_back({scale->value, {scale->region.offset, Dims(fused.extents.size())}});
+      fused.compute = node(scale->value).dtype;
+    }
+    dataflow_.nodes[sum] = std::move(fused);
+    places_[sum] = places_[product];
+    uses_[product] = uses_[scaled] = kGone;
+    return true;
+  }
+
+  // Nothing unless the region is a matrix with dense rows for each point of the batch.
+  static std::optional<Region> over_product(const Node& add, const Region& region, const Node& product) {
+    const Region result = product.result();
+    const size_t columns = product.extents.size() - 2;
+    const Axes axes = moving_axes(IntArrayRef(product.extents).slice(0, columns + 1));
+    const std::optional<IndexMap> map =
+        trace_read(along(axes, product.extents), {0, along(axes, result.strides)}, add.extents, add.result());
+    if (!map || map->extents.size() != axes.size()) return std::nullopt;
+    const Region moving = map->compose(region);
+    Region all{moving.offset, result.strides};
+    for (size_t i = 0; i < axes.size(); ++i) all.strides[axes[i].dim] = moving.strides[i];
+    return all.strides[columns] == 1 ? std::optional(all) : std::nullopt;
+  }
+
+  Dataflow& dataflow_;
+  std::vector<int> uses_;  // Being a result counts as one.
+  std::vector<bool> is_written_back_;
+  std::vector<Value> places_;  // Where each node goes in the new order.
+  Value last_fault_ = kNoValue;
+};
+
+}  // namespace
+
+void add_within_products(Dataflow& dataflow) { Epilogues(dataflow).run(); }
+
+}  // namespace astern::compiler

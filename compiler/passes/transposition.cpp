@@ -1,0 +1,57 @@
+#include "compiler/passes/transposition.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace astern::compiler {
+namespace {
+
+constexpr size_t kLeastReaders = 8;  // A loop's copy is several times slower than a product's own.
+
+struct RightOperand {
+  Value value;
+  int64_t offset, rows, columns, row_stride, column_stride;
+
+  auto operator<=>(const RightOperand&) const = default;
+};
+
+// Of the products that have no batch.
+std::map<RightOperand, std::vector<Value>> readers_of_transposed(const Dataflow& dataflow) {
+  constexpr size_t kM = 0, kN = 1, kK = 2;
+  std::map<RightOperand, std::vector<Value>> readers;
+  for (Value value = 0; value < dataflow.size(); ++value) {
+    const Node& node = dataflow.nodes[value];
+    if (node.kind != Kind::kMatmul || node.extents.size() != 3) continue;
+    const auto& [source, region] = node.operands[1];
+    if (node.extents[kM] == 1 || node.extents[kN] == 1 || region.strides[kN] <= 1) continue;
+    readers[{source, region.offset, node.extents[kK], node.extents[kN], region.strides[kK], region.strides[kN]}]
+        .push_back(value);
+  }
+  return readers;
+}
+
+}  // namespace
+
+void transpose_reused_operands(Dataflow& dataflow) {
+  std::vector<Value> first_readers;  // Of each copy.
+  const Value num_old = dataflow.size();
+  for (const auto& [matrix, readers] : readers_of_transposed(dataflow)) {
+    if (readers.size() < kLeastReaders) continue;
+    Node transposed = copy_of(dataflow, matrix.value);
+    transposed.extents = {matrix.rows, matrix.columns};
+    transposed.size = matrix.rows * matrix.columns;
+    transposed.operands[0].region = {matrix.offset, {matrix.row_stride, matrix.column_stride}};
+    const Value copy = dataflow.add(std::move(transposed));
+    for (const Value reader : readers) dataflow.nodes[reader].operands[1] = {copy, {0, {0, 1, matrix.columns}}};
+    first_readers.push_back(readers[0]);
+  }
+  if (first_readers.empty()) return;
+  std::vector<Value> order(dataflow.nodes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {},
+                    [&](Value value) { return value < num_old ? 2 * value : 2 * first_readers[value - num_old] - 1; });
+  dataflow.rearrange(order);
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,120 @@
+#include "kernels/cpu/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "core/check.h"
+#include "core/dispatch.h"
+#include "kernels/cpu/emit_gemm.h"
+#include "kernels/cpu/generation.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+// Sums are cut into parts of at most this many terms, which keeps them accurate and a panel near the first-level cache.
+constexpr int64_t kMostDepth = 256;
+constexpr int64_t kMostPanelRowBytes = 256;
+constexpr int64_t kBlockRows = 480;  // Of a, which stay in the second-level cache while the panels go past.
+constexpr int64_t kRowsThatRepayACopy = 48;
+
+template <class T>
+void copy_panel(const Matrix& b, int64_t width, T* panel) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    const T* source = reinterpret_cast<const T*>(b.data) + row * b.row_stride;
+    if (b.column_stride == 1) {
+      constexpr int64_t kRowsAhead = 16, kLine = 64 / sizeof(T);
+      for (int64_t at = 0; row + kRowsAhead < b.rows && at < b.columns; at += kLine) {
+        __builtin_prefetch(source + kRowsAhead * b.row_stride + at);
+      }
+      std::copy_n(source, b.columns, panel + row * width);
+    } else {
+      for (int64_t column = 0; column < b.columns; ++column)
+        panel[row * width + column] = source[column * b.column_stride];
+    }
+  }
+}
+
+}  // namespace
+
+// All of it at once, so that no later shape needs more.
+Gemm::Gemm(Dtype dtype, Target target)
+    : dtype_(dtype),
+      lanes_(elementSize(dtype) == 8 ? target.lanes / 2 : target.lanes),
+      vectors_(target.registers() / 8) {
+  std::vector<Recipe> recipes;
+  const auto add = [&](std::string_view what, std::function<void(const ir::Function&)> emit) {
+    const std::string name = fmt::format("the {} matmul's {}", dtype, what);
+    recipes.push_back({name, name, std::move(emit)});
+  };
+  const auto add_product = [&](PanelShape shape) {
+    add(fmt::format("tile of {} {} vectors", shape.vectors, shape.is_ragged ? "ragged" : "whole"),
+        [=](const ir::Function& function) { emit_panel_product(function, dtype, shape, target.registers()); });
+  };
+  add("transposition", [&](const ir::Function& function) { emit_panel_transposition(function, dtype, lanes_); });
+  add("dot products", [&](const ir::Function& function) { emit_dot_products(function, dtype, lanes_); });
+  for (int vectors = 1; vectors <= vectors_; ++vectors) add_product({lanes_, vectors, true});
+  if (!target.has_cheap_masks()) add_product({lanes_, vectors_, false});
+  products_ = generate(recipes, target);
+  transposition_ = std::move(products_[0]);
+  dot_products_ = std::move(products_[1]);
+  products_.erase(products_.begin(), products_.begin() + 2);
+  dispatch(dtype, [&]<class T>(T) { new (&one_) T(1); });
+}
+
+const Gemm& Gemm::get(Dtype dtype, Target target) {
+  constexpr size_t kNumDtypes = static_cast<size_t>(kFloat64) + 1;
+  static std::array<std::array<std::atomic<const Gemm*>, kNumDtypes>, 3> made;
+  std::atomic<const Gemm*>& slot = made.at(target.lanes / 8).at(static_cast<size_t>(dtype));
+  if (const Gemm* found = slot.load()) return *found;
+  std::unique_ptr<const Gemm> fresh(new Gemm(dtype, target));
+  const Gemm* rival = nullptr;
+  return slot.compare_exchange_strong(rival, fresh.get()) ? *fresh.release() : *rival;
+}
+
+void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
+  alignas(64) std::array<char, kMostDepth * kMostPanelRowBytes> room;
+  const int64_t parts = (a.columns + kMostDepth - 1) / kMostDepth;
+  const int64_t most_depth = parts == 1 ? a.columns : ((a.columns - 1) / parts / lanes_ + 1) * lanes_;
+  for (int64_t top = 0; top < c.rows; top += kBlockRows) {
+    const int64_t rows = std::min(kBlockRows, c.rows - top);
+    for (int64_t k = 0; k < a.columns; k += most_depth) {
+      const int64_t depth = std::min(most_depth, a.columns - k);
+      const Matrix& earlier = k == 0 ? addend.matrix : c;
+      for (int64_t left = 0; left < c.columns; left += panel_width()) {
+        const int64_t columns = std::min(panel_width(), c.columns - left);
+        const Matrix panel = as_panel(b.block(k, depth, left, columns, dtype_), rows, room.data());
+        PanelProduct product{a.block(top, rows, k, depth, dtype_),
+                             panel.data,
+                             panel.row_stride,
+                             c.block(top, rows, left, columns, dtype_),
+                             earlier.data != nullptr ? earlier.block(top, rows, left, columns, dtype_).data : nullptr,
+                             earlier.row_stride,
+                             addend.scale != nullptr ? addend.scale : &one_};
+        (*(columns == panel_width() ? products_.back() : products_[(columns - 1) / lanes_]))(&product);
+      }
+    }
+  }
+}
+
+void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
+  PanelProduct product{
+      a, b.data, b.column_stride, c, addend.matrix.data, 0, addend.scale != nullptr ? addend.scale : &one_};
+  (*dot_products_)(&product);
+}
+
+// Dense rows are used where they lie, unless they are far apart and go past many rows of a.
+Matrix Gemm::as_panel(const Matrix& b, int64_t rows_of_a, char* room) const {
+  const bool has_dense_rows = b.columns == 1 || b.column_stride == 1;
+  if (has_dense_rows && (rows_of_a < kRowsThatRepayACopy || b.row_stride <= 2 * panel_width())) return b;
+  const int64_t width = (b.columns + lanes_ - 1) / lanes_ * lanes_;
+  if (!has_dense_rows && b.row_stride == 1) {
+    PanelTransposition transposition{b, room, width};
+    (*transposition_)(&transposition);
+  } else {
+    dispatch(dtype_, [&]<class T>(T) { copy_panel(b, width, reinterpret_cast<T*>(room)); });
+  }
+  return {room, b.rows, b.columns, width, 1};
+}
+
+}  // namespace astern::kernels::cpu
