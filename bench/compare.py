@@ -40,7 +40,8 @@ def check_losses(workload: str, figures: dict[str, Figures]) -> None:
 
 def measure(workload: str, options: argparse.Namespace) -> dict[str, Figures]:
     contenders: dict[str, Contender] = {}
-    for name, command in commands_for(workload, options).items():
+    commands = commands_for(workload, options)
+    for name, command in commands.items():
         is_rival = name not in (*OURS, CONTROL)
         try:
             contenders[name] = Contender(command, is_rival)
@@ -53,7 +54,7 @@ def measure(workload: str, options: argparse.Namespace) -> dict[str, Figures]:
         for contender in contenders.values():
             contender.run_round(options.seconds)
             time.sleep(options.seconds / 5)  # Its idle threads spin for a while.
-    return {name: contender.finish() for name, contender in contenders.items()}
+    return {name: contenders[name].finish() if name in contenders else {} for name in commands}
 
 
 def parse_options() -> argparse.Namespace:
@@ -88,7 +89,7 @@ def main() -> None:
         results[workload] = measure(workload, options)
         peak = max(peak, float(subprocess.check_output([options.build / "bench/peak", str(options.threads)])))
         print(table(workload, results[workload]), flush=True)
-    print(summary(results))
+    print(summary(results, is_usual_setting=options.batch == 1 and options.threads == 2))
     print(f"threads: {options.threads}, batch factor: {options.batch:g}, FMA peak: {peak:.0f} GFLOP/s")
 
     output = options.output or options.build / "bench"

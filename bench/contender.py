@@ -8,7 +8,7 @@ from pathlib import Path
 
 Figures = dict[str, float]
 
-# Spares the rivals' allocations their page faults.
+# Spares the rivals' allocations their page faults. It may add to their resident memory.
 _MALLOC = {
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
     "MALLOC_MMAP_THRESHOLD_": "33000000",

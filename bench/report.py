@@ -2,7 +2,7 @@
 
 from contender import Figures
 
-Results = dict[str, dict[str, Figures]]  # By workload, then by contender.
+Results = dict[str, dict[str, Figures]]  # By workload, then by contender. One that failed has no figures.
 
 OURS = EAGER, BACKWARD, STEP = "astern eager", "astern compiled backward", "astern compiled step"
 CONTROL, LIBTORCH = "the same again", "LibTorch"
@@ -36,26 +36,29 @@ def table(workload: str, figures: dict[str, Figures]) -> str:
     lines = [f"{workload:26}" + "".join(f"{title:>15}" for title, _ in _COLUMNS.values())]
     for name, own in figures.items():
         cells = (_rounded(own[key] * unit) if key in own else "" for key, (_, unit) in _COLUMNS.items())
-        lines.append(f"  {name:24}" + "".join(f"{cell:>15}" for cell in cells))
+        lines.append(f"  {name:24}" + ("".join(f"{cell:>15}" for cell in cells) if own else f"{'fails':>15}"))
     return "\n".join(lines) + "\n"
 
 
 def _fastest_peer(figures: dict[str, Figures]) -> str | None:
-    peers = (name for name in figures if name not in (*OURS, CONTROL))
+    peers = (name for name, own in figures.items() if own and name not in (*OURS, CONTROL))
     return min(peers, key=lambda name: figures[name]["step_us"], default=None)
 
 
 def _judged(ratio: float, target: float | None, noise: float) -> str:
-    if max(ratio, 1 / ratio) <= noise:
-        return "level"
+    is_level = max(ratio, 1 / ratio) <= noise
+    text = "level" if is_level else f"{ratio:.2f}x"
     if target is None:
-        return f"{ratio:.2f}x"
-    return f"{ratio:.2f}x ({target:g}{'' if ratio >= target else ', missed'})"
+        return text
+    return f"{text} ({target:g}{'' if (1 if is_level else ratio) >= target else ', missed'})"
 
 
-def summary(results: Results) -> str:
-    """Speed-ups, with their targets. Without the peers they are over astern's own eager mode."""
-    has_peers = all(LIBTORCH in figures for figures in results.values())
+def summary(results: Results, is_usual_setting: bool) -> str:
+    """Speed-ups, with their targets. Without the peers they are over astern's own eager mode.
+
+    At other sizes than the usual ones, or on other than two threads, the target is not to fall behind.
+    """
+    has_peers = all(figures.get(LIBTORCH) for figures in results.values())
     base = LIBTORCH if has_peers else EAGER
     titles = ("eager step", "compiled backward", "compiled step", "over", "control")
     lines = [f"{'speed-up over ' + base:28}" + "".join(f"{title:>22}" for title in titles)]
@@ -68,7 +71,7 @@ def summary(results: Results) -> str:
             figures[base]["backward_us"] / figures[BACKWARD]["backward_us"],
             figures[rival]["step_us"] / figures[STEP]["step_us"],
         )
-        targets = TARGETS[workload] if has_peers else (None, None, None)
+        targets = (None,) * 3 if not has_peers else TARGETS[workload] if is_usual_setting else (1,) * 3
         cells = [_judged(ratio, target, noise) for ratio, target in zip(ratios, targets, strict=True)]
         lines.append(f"  {workload:26}" + "".join(f"{cell:>22}" for cell in (*cells, rival, f"{noise:.2f}x")))
     return "\n".join(lines)
@@ -79,7 +82,7 @@ def chart(results: Results) -> str:
     left, longest, row = 260, 400, 15
     parts, top = ['<text x="10" y="20" font-weight="bold">Milliseconds a training step (shorter is better)</text>'], 36
     for workload, figures in results.items():
-        times = {name: own["step_us"] / 1e3 for name, own in figures.items() if name != CONTROL}
+        times = {name: own["step_us"] / 1e3 for name, own in figures.items() if own and name != CONTROL}
         parts.append(f'<text x="10" y="{top + 11}" font-weight="bold">{workload}</text>')
         for name, time in times.items():
             width = longest * time / max(times.values())

@@ -6,6 +6,7 @@
 // MODE is eager, or with astern also backward or step. The line `profile` prints astern's table of kernels.
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <functional>
 #include <iostream>
@@ -64,6 +65,7 @@ class Contender {
       steps.push_back(seconds_now() - start);
       backwards.push_back(backward_seconds_);
     }
+    if (!std::isfinite(step_().item<double>())) throw std::runtime_error("the loss is no longer finite");
     std::printf("{\"step_us\": %g", quiet(steps));
     if (backward_seconds_ > 0) std::printf(", \"backward_us\": %g", quiet(backwards));
     std::printf("}\n");

@@ -21,6 +21,14 @@ std::vector<bool> Dataflow::results() const {
   return is_result;
 }
 
+std::vector<int> Dataflow::count_uses() const {
+  std::vector<int> uses(nodes.size());
+  for (const Node& node : nodes) Node::for_each_use(node, [&](Value used) { ++uses[used]; });
+  for (const Value output : outputs) ++uses[output];
+  for (const WriteBack& write_back : write_backs) ++uses[write_back.value];
+  return uses;
+}
+
 void Dataflow::rearrange(const std::vector<Value>& order) {
   std::vector<Value> new_names(nodes.size(), kNoValue);
   const auto rename = [&](Value& value) {

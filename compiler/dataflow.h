@@ -73,6 +73,8 @@ struct Dataflow {
 
   /// For each value, whether it is an output or is written back.
   std::vector<bool> results() const;
+  /// For each value, how many operands, bases and results it is.
+  std::vector<int> count_uses() const;
   /// Keeps only the nodes in `order`, in that order.
   void rearrange(const std::vector<Value>& order);
 

@@ -21,7 +21,7 @@ constexpr cache::Field kMixedOverlap{"overlap with another dtype at input", null
 constexpr cache::Field kSharedVersion{"aliasing of inputs", nullptr, kOptional};
 constexpr cache::Field kSameTensor{"use of one tensor as inputs", nullptr, kOptional};
 
-// A range of addresses. A version counter is one too, and so is a tensor itself, so that one routine groups all three.
+// A range of addresses. A version counter is one too, so that one routine groups both.
 struct Range {
   uintptr_t space, begin, end;
   int32_t position;
@@ -33,18 +33,27 @@ Range memory_of(const engine::TensorImpl& impl, int32_t position) {
   return {footprint.space, footprint.begin, footprint.end, position};
 }
 
-Range point_at(const void* object, int32_t position) {
-  const auto address = reinterpret_cast<uintptr_t>(object);
+Range counter_of(const engine::TensorImpl& impl, int32_t position) {
+  const auto address = reinterpret_cast<uintptr_t>(impl.version.get());
   return {0, address, address + 1, position};
 }
 
-Range counter_of(const engine::TensorImpl& impl, int32_t position) { return point_at(impl.version.get(), position); }
-Range identity_of(const engine::TensorImpl& impl, int32_t position) { return point_at(&impl, position); }
+using Visit = FunctionRef<void(std::span<const Range>)>;
 
-// Calls `visit` with each set of two or more tensors whose ranges are linked by overlaps, lowest first. Positions count
-// through `list` and on through `others`.
-void for_each_group(const LiftedList& list, TensorList others, RangeOf range_of,
-                    FunctionRef<void(std::span<const Range>)> visit) {
+// Calls `visit` with each set of two or more ranges that are linked by overlaps, lowest first.
+void for_each_group(std::vector<Range>& ranges, Visit visit) {
+  std::ranges::sort(ranges, {}, [](const Range& range) { return std::tie(range.space, range.begin, range.position); });
+  for (auto first = ranges.begin(), last = first; first != ranges.end(); first = last) {
+    uintptr_t end = first->end;
+    for (++last; last != ranges.end() && last->space == first->space && last->begin < end; ++last) {
+      end = std::max(end, last->end);
+    }
+    if (last - first > 1) visit({first, last});
+  }
+}
+
+// The same for tensors, whose positions count through `list` and on through `others`.
+void for_each_group(const LiftedList& list, TensorList others, RangeOf range_of, Visit visit) {
   std::vector<Range> ranges;
   ranges.reserve(list.size() + others.size());
   int32_t position = 0;
@@ -56,15 +65,7 @@ void for_each_group(const LiftedList& list, TensorList others, RangeOf range_of,
   };
   for (const Lifted& lifted : list) add(lifted.tensor);
   for (const Tensor& other : others) add(other);
-  std::ranges::sort(ranges, {}, [](const Range& range) { return std::tie(range.space, range.begin, range.position); });
-
-  for (auto first = ranges.begin(), last = first; first != ranges.end(); first = last) {
-    uintptr_t end = first->end;
-    for (++last; last != ranges.end() && last->space == first->space && last->begin < end; ++last) {
-      end = std::max(end, last->end);
-    }
-    if (last - first > 1) visit({first, last});
-  }
+  for_each_group(ranges, visit);
 }
 
 bool has_writable(const LiftedList& list, std::span<const Range> group) {
@@ -82,16 +83,21 @@ int64_t offset_in_input(const LiftedList& list, int64_t position) {
 void find_aliases(LiftedList& list, cache::Signature& signature) {
   if (std::ranges::none_of(list, &Lifted::is_writable)) return;
 
-  const auto join = [&](RangeOf range_of, int32_t Lifted::* speaker) {
-    bool has_joined = false;
-    for_each_group(list, {}, range_of, [&](std::span<const Range> group) {
-      if (!has_writable(list, group)) return;
-      for (const Range& range : group) list[range.position].*speaker = group[0].position;
-      has_joined = true;
+  std::vector<Range> tensors;
+  for_each_group(list, {}, counter_of, [&](std::span<const Range> group) {
+    if (!has_writable(list, group)) return;
+    for (const Range& range : group) list[range.position].version = group[0].position;
+    // A tensor that is there twice has one counter.
+    tensors.clear();
+    for (const Range& range : group) {
+      const auto address = reinterpret_cast<uintptr_t>(list[range.position].tensor.impl().get());
+      tensors.push_back({0, address, address + 1, range.position});
+    }
+    for_each_group(tensors, [&](std::span<const Range> same) {
+      if (!has_writable(list, same)) return;
+      for (const Range& range : same) list[range.position].identity = same[0].position;
     });
-    return has_joined;
-  };
-  if (join(counter_of, &Lifted::version)) join(identity_of, &Lifted::identity);
+  });
   std::vector<bool> is_mixed(list.size());
   for_each_group(list, {}, memory_of, [&](std::span<const Range> group) {
     if (!has_writable(list, group)) return;

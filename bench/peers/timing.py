@@ -1,6 +1,7 @@
 """The peers' side of the exchange that bench/step.cpp describes."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -24,6 +25,8 @@ def _run_round(step: Step, seconds: float) -> dict[str, float]:
         steps.append(time.perf_counter() - start)
         if backward is not None:
             backwards.append(backward)
+    if not math.isfinite(float(step()[0])):
+        raise ArithmeticError("the loss is no longer finite")
     return {"step_us": _quiet_us(steps)} | ({"backward_us": _quiet_us(backwards)} if backwards else {})
 
 

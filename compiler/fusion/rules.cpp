@@ -38,14 +38,12 @@ bool suits_row_by_row(const Loops& domain, const Dims& points) {
 }
 
 std::vector<Value> chains_of(const Dataflow& dataflow) {
-  std::vector<int> uses(dataflow.nodes.size());
-  for (const Node& node : dataflow.nodes) Node::for_each_use(node, [&](Value used) { ++uses[used]; });
-  const std::vector<bool> is_result = dataflow.results();
+  const std::vector<int> uses = dataflow.count_uses();
   std::vector<Value> chains(dataflow.nodes.size(), kNoValue);
   for (Value value = 0; value < dataflow.size(); ++value) {
     if (dataflow.nodes[value].kind != Kind::kUpdate) continue;
     const Value base = dataflow.nodes[value].base;
-    chains[value] = chains[base] != kNoValue && uses[base] == 1 && !is_result[base] ? chains[base] : value;
+    chains[value] = chains[base] != kNoValue && uses[base] == 1 ? chains[base] : value;
   }
   return chains;
 }

@@ -12,13 +12,11 @@ namespace {
 class Epilogues {
  public:
   explicit Epilogues(Dataflow& dataflow)
-      : dataflow_(dataflow), uses_(dataflow.nodes.size()), is_written_back_(uses_.size()), places_(uses_.size()) {
+      : dataflow_(dataflow), uses_(dataflow.count_uses()), is_written_back_(uses_.size()), places_(uses_.size()) {
     for (Value value = 0; value < dataflow.size(); ++value) {
-      Node::for_each_use(node(value), [&](Value used) { ++uses_[used]; });
       if (node(value).can_fault()) last_fault_ = value;
       places_[value] = node(value).is_computed() ? value : kNoValue;  // The others can go first.
     }
-    dataflow.for_each_result([&](Value result) { ++uses_[result]; });
     for (const WriteBack& write_back : dataflow.write_backs) is_written_back_[write_back.value] = true;
   }
 
@@ -63,6 +61,9 @@ class Epilogues {
       if (!is_uniform(mul.operands[factor].region) || !takes_over(mul, mul.operands[1 - factor])) return false;
       product = mul.operands[1 - factor].value;
       scale = mul.operands[factor];
+      // The matmul converts it too.
+      if (const Node& copy = node(scale->value); is_plain(copy, Op::kCopy) && copy.dtype == add.dtype && copy.size == 1)
+        scale = copy.operands[0];
     }
     if (node(product).kind != Kind::kMatmul || node(product).operands.size() != 2) return false;
 
@@ -102,7 +103,7 @@ class Epilogues {
   }
 
   Dataflow& dataflow_;
-  std::vector<int> uses_;  // Being a result counts as one.
+  std::vector<int> uses_;
   std::vector<bool> is_written_back_;
   std::vector<Value> places_;  // Where each node goes in the new order.
   Value last_fault_ = kNoValue;

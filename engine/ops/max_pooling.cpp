@@ -101,30 +101,31 @@ std::vector<Tensor> choose(const Tensor& x, const Axes<Adaptive>& axes) {
   return choose(x, windows);
 }
 
-// Whether a few taps, two of them along a row, lie on each element once. Vectors can take every other element.
+// Whether the windows cover each element once, two at a time along a row. A back end can repeat a value for two lanes.
 bool tile_in_pairs(const Slidings& slidings) {
   const auto tiles = [](const Sliding& s) {
-    return s.kernel <= 2 && s.stride == s.kernel && s.span() == s.kernel && s.padding == 0 &&
-           s.size == s.count * s.kernel;
+    return s.stride == s.kernel && s.span() == s.kernel && s.padding == 0 && s.size == s.count * s.kernel;
   };
   return slidings.back().kernel == 2 && std::ranges::all_of(slidings, tiles);
 }
 
-Tensor gradient_tap_by_tap(const Tensor& grad, const Tensor& indices, const Slidings& slidings) {
-  const int64_t rank = std::ssize(slidings);
+// Each element's window is found by broadcasting.
+Tensor gradient_of_tiling(const Tensor& grad, const Tensor& indices, const Slidings& slidings) {
   const Dims plane = each(slidings, &Sliding::size);
-  Tensor result = empty(with_spatial_sizes(grad, plane), grad.options());
-  const Tensor numbers = counting_along(checked_numel(plane, "max_pool"), 0, 1).to(indices.dtype()).view(plane);
-  const std::vector<Tensor> places = few_taps(windows_of(result, slidings, 0), rank);
-  const std::vector<Tensor> names = few_taps(windows_of(numbers, slidings, 0), rank);
-  for (size_t tap = 0; tap < places.size(); ++tap) places[tap].copy_(where(indices == names[tap], grad, 0));
-  return result;
+  Dims tiles, pooled = grad.sizes().slice(0, grad.dim() - slidings.size());
+  for (const Sliding& sliding : slidings) {
+    tiles.append({sliding.count, sliding.kernel});
+    pooled.append({sliding.count, 1});
+  }
+  const Tensor numbers = counting_along(checked_numel(plane, "max_pool"), 0, 1).to(indices.dtype()).view(tiles);
+  return where(indices.contiguous().view(pooled) == numbers, grad.contiguous().view(pooled), 0)
+      .reshape(with_spatial_sizes(grad, plane));
 }
 
 // Each element asks the one window that could have chosen it. So nothing is scattered, and what follows can fuse with
 // it.
 Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Slidings& slidings) {
-  if (tile_in_pairs(slidings) && !records({&grad})) return gradient_tap_by_tap(grad, indices, slidings);
+  if (tile_in_pairs(slidings)) return gradient_of_tiling(grad, indices, slidings);
   const int64_t rank = std::ssize(slidings);
   Tensor owners = number(0);
   for (int64_t d = 0; d < rank; ++d) {

@@ -59,14 +59,42 @@ void append_loops(const LoopNest& nest, const Loops& loops, bool reduced, Arrang
   }
 }
 
-void describe_motions(int num_accesses, Arrangement& result) {
+/// Two points would leave most lanes empty. Returns, for each access, whether it now repeats; or nothing.
+SmallVector<bool, 32> fold_pairs(const LoopNest& nest, Arrangement& result) {
+  Structure& structure = result.structure;
+  const int inner = structure.vector_loop;
+  if (result.extents[inner] != 2 || inner == 0 || inner == structure.num_kept) return {};
+  const int count = nest.num_accesses;
+  int64_t* const strides = &result.strides[static_cast<size_t>(inner) * count];
+  int64_t* const outer_strides = strides - count;
+  SmallVector<bool, 32> repeats(count, false);
+  for (const Instruction& instruction : nest.body) {
+    const int access = instruction.access;
+    if (access < 0 || outer_strides[access] == 2 * strides[access]) continue;
+    if (instruction.kind != Instruction::Kind::kLoad || outer_strides[access] != 1 || strides[access] != 0) return {};
+    repeats[access] = true;
+  }
+
+  for (int access = 0; access < count; ++access) outer_strides[access] = repeats[access] ? 1 : strides[access];
+  std::copy(strides + count, result.strides.end(), strides);
+  result.strides.resize(result.strides.size() - count);
+  result.extents.erase_at(inner);
+  result.extents[inner - 1] *= 2;
+  if (inner < structure.num_kept) --structure.num_kept;
+  --structure.num_loops;
+  --structure.vector_loop;
+  return repeats;
+}
+
+void describe_motions(int num_accesses, ArrayRef<bool> repeats, Arrangement& result) {
   Structure& structure = result.structure;
   for (int access = 0; access < num_accesses; ++access) {
     const auto stride = [&](int loop) { return result.strides[loop * num_accesses + access]; };
     uint64_t loops = 0;
     for (int loop = 0; loop < structure.num_loops; ++loop) loops |= uint64_t{stride(loop) != 0} << loop;
     const auto pace = static_cast<uint64_t>(stride(structure.vector_loop));
-    structure.motions.push_back({loops, pace <= 2 ? pace : 0});
+    const bool is_repeating = !repeats.empty() && repeats[access];
+    structure.motions.push_back({loops, is_repeating ? Motion::kRepeating : pace <= Motion::kEveryOther ? pace : 0});
   }
 }
 
@@ -94,7 +122,7 @@ Arrangement arrange(const LoopNest& nest) {
   structure.num_loops = static_cast<int>(result.extents.size());
   const bool reduces_rows = !loops.empty() && contains(nest.reduced, loops.back());
   structure.vector_loop = (reduces_rows ? structure.num_loops : structure.num_kept) - 1;
-  describe_motions(nest.num_accesses, result);
+  describe_motions(nest.num_accesses, fold_pairs(nest, result), result);
   return result;
 }
 

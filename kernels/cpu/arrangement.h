@@ -7,8 +7,11 @@ namespace astern::kernels::cpu {
 
 /// How an access follows the loops.
 struct Motion {
+  /// The ways along the vector loop that need no gather. A repeating access gives each element to two lanes.
+  static constexpr uint64_t kDense = 1, kEveryOther = 2, kRepeating = 3;
+
   uint64_t loops : 62;  // Those along which it moves.
-  uint64_t pace : 2;    // Its stride along the vector loop if that is 1 or 2, which need no gather; and otherwise 0.
+  uint64_t pace : 2;    // One of the above, or 0.
 
   bool operator==(const Motion&) const = default;
 };
@@ -30,7 +33,8 @@ struct Arrangement {
 };
 
 /// Drops loops of one point, puts those with small strides innermost, and merges neighbours that are one run in memory.
-/// At least one loop remains. The nest must have points.
+/// An innermost loop of two points joins the next also if loads stand still along it. At least one loop remains. The
+/// nest must have points.
 Arrangement arrange(const LoopNest& nest);
 
 }  // namespace astern::kernels::cpu

@@ -37,10 +37,10 @@ void for_each_word(ArrayRef<Instruction> body, const Structure& structure, Targe
 
 int64_t cost_of_step(const Instruction& instruction, const Structure& structure) {
   if (instruction.kind == Instruction::Kind::kMap) return cost_of(instruction.op, instruction.dtype);
-  const auto pace = static_cast<int64_t>(structure.motions[instruction.access].pace);
+  const uint64_t pace = structure.motions[instruction.access].pace;
   const bool is_uniform = !contains(structure.motions[instruction.access].loops, structure.vector_loop);
   if (instruction.kind != Instruction::Kind::kGather && is_uniform) return 0;
-  return pace != 0 ? 2 * pace : 16;
+  return pace == 0 ? 16 : pace == Motion::kEveryOther ? 4 : 2;
 }
 
 int64_t cost_per_point(ArrayRef<Instruction> body, const Structure& structure, const Schedule& schedule) {

@@ -70,7 +70,7 @@ class ProductEmitter {
     return state;
   }
 
-  // All of the addend is read before any of c is written, since they may be one.
+  // All else is read before any of c is written, since they may be one.
   Values emit_tile(const Value& top, int height, bool may_hang) const {
     const int vectors = shape_.vectors;
     const auto rows = [&](size_t data, size_t stride) { return rows_of(data, stride, top, height, may_hang); };
@@ -81,17 +81,21 @@ class ProductEmitter {
       }
       return Values();
     });
-    const Values products = multiply(rows(offsetof(PanelProduct, a.data), offsetof(PanelProduct, a.row_stride)));
-    const Values tile = when(~equal(function_.field(offsetof(PanelProduct, addend)), 0), products, [&] {
-      const Values addends = rows(offsetof(PanelProduct, addend), offsetof(PanelProduct, addend_stride));
-      const Value scale = load(dtype_, function_.field(offsetof(PanelProduct, scale)));
-      Values sums;
-      for (int i = 0; i < height * vectors; ++i) {
-        const int v = i % vectors;
-        sums.push_back(load(dtype_, addends[i / vectors] + offset(v), shape_.lanes, mask(v)) + products[i] * scale);
-      }
-      return sums;
-    });
+    Values tile = multiply(rows(offsetof(PanelProduct, a.data), offsetof(PanelProduct, a.row_stride)));
+    const auto add_if_given = [&](size_t data, size_t stride, bool scales) {
+      tile = when(~equal(function_.field(data), 0), tile, [&] {
+        const Values terms = rows(data, stride);
+        const Value scale = scales ? load(dtype_, function_.field(offsetof(PanelProduct, scale))) : Value();
+        Values sums;
+        for (int i = 0; i < height * vectors; ++i) {
+          const Value term = load(dtype_, terms[i / vectors] + offset(i % vectors), shape_.lanes, mask(i % vectors));
+          sums.push_back(term + (scales ? tile[i] * scale : tile[i]));
+        }
+        return sums;
+      });
+    };
+    add_if_given(offsetof(PanelProduct, earlier), offsetof(PanelProduct, earlier_stride), false);
+    add_if_given(offsetof(PanelProduct, addend), offsetof(PanelProduct, addend_stride), true);
     const Values c_rows = rows(offsetof(PanelProduct, c.data), offsetof(PanelProduct, c.row_stride));
     for (int i = 0; i < height * vectors; ++i)
       store(c_rows[i / vectors] + offset(i % vectors), tile[i], mask(i % vectors));

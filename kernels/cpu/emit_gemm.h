@@ -5,12 +5,14 @@
 
 namespace astern::kernels::cpu {
 
-/// `c = addend + scale * a b`, where b has `a.columns` dense rows as wide as c's.
+/// `c = addend + scale * (earlier + a b)`, where b has `a.columns` dense rows as wide as c's.
 struct PanelProduct {
   Matrix a;
   const char* b;
-  int64_t b_stride;  // In elements, as is the next.
+  int64_t b_stride;  // In elements, as are the next.
   Matrix c;
+  const char* earlier;  // It may be null.
+  int64_t earlier_stride;
   const char* addend;  // Null leaves out both it and the scale.
   int64_t addend_stride;
   const void* scale;
@@ -25,7 +27,8 @@ struct PanelShape {
 /// Writes a function of `PanelProduct`. `registers` counts the machine's vector registers.
 void emit_panel_product(const ir::Function& function, Dtype dtype, PanelShape shape, int registers);
 
-/// Writes one for an `a` of one dense row, and a `b` of any width whose columns are dense and `b_stride` apart.
+/// Writes one for an `a` of one dense row, and a `b` of any width whose columns are dense and `b_stride` apart. It has
+/// no `earlier`.
 void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes);
 
 /// Copies `b`, whose columns are dense, to dense rows. It writes whole squares of `lanes`, so there must be room.

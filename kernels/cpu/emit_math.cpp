@@ -164,20 +164,32 @@ Value log_plus(const Value& u, const Value& correction) {
   return select((u > 0) & (u < kInfinity), result, special);
 }
 
-/// sin(x + quarters * pi / 2), which libm calls `name`.
-Value shifted_sine(const Value& x, int quarters, const std::string& name) {
+enum Wave : uint8_t { kSine, kCosine };  // How many quarter turns ahead of the sine it is.
+
+/// They share most of their work.
+Values waves(const Value& x, std::initializer_list<Wave> wanted) {
   const Format& format = format_of(x);
   const auto [multiple, r] = reduce(x, format.half_pi);
-  const Value quadrant = multiple + quarters;
   const Value z = r * r;
   const Value sine = fma(r * z, polynomial(format.sin, z), r);
   const Value cosine = fma(z, polynomial(format.cos, z), 1);
-  const Value magnitude = select(equal(quadrant & 1, 0), sine, cosine);
-  const Value near = select(equal(quadrant & 2, 0), magnitude, -magnitude);
+  Values near;
+  for (const Wave wave : wanted) {
+    const Value quadrant = multiple + static_cast<int>(wave);
+    const Value magnitude = select(equal(quadrant & 1, 0), sine, cosine);
+    const Value value = select(equal(quadrant & 2, 0), magnitude, -magnitude);
+    near.push_back(wave == kSine ? select(equal(x, 0), x, value) : value);
+  }
 
   const Value is_far = abs(x) > format.trig_limit;
-  const auto ask_libm = [&] { return Values{select(is_far, call_by_lane(name, x, x.lanes()), near)}; };
-  return when(any(is_far), {near}, ask_libm, ir::Odds::kRare)[0];
+  const auto ask_libm = [&] {
+    Values all;
+    for (const Wave wave : wanted) {
+      all.push_back(select(is_far, call_by_lane(wave == kSine ? "sin" : "cos", x, x.lanes()), near[all.size()]));
+    }
+    return all;
+  };
+  return when(any(is_far), near, ask_libm, ir::Odds::kRare);
 }
 
 }  // namespace
@@ -208,9 +220,9 @@ Value log1p(const Value& x) {
   return select(equal(u, 1), x, log_plus(u, (x - (u - 1)) / u));
 }
 
-Value sin(const Value& x) { return select(equal(x, 0), x, shifted_sine(x, 0, "sin")); }
-
-Value cos(const Value& x) { return shifted_sine(x, 1, "cos"); }
+Value sin(const Value& x) { return waves(x, {kSine})[0]; }
+Value cos(const Value& x) { return waves(x, {kCosine})[0]; }
+Values sin_and_cos(const Value& x) { return waves(x, {kSine, kCosine}); }
 
 Value tanh(const Value& x) {
   const Value e = Exponential(2 * at_most(abs(x), 20)).less_one();

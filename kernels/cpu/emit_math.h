@@ -20,6 +20,9 @@ ir::Value tanh(const ir::Value& x);     // 3 ULP
 ir::Value sigmoid(const ir::Value& x);  // 3 ULP
 ir::Value erf(const ir::Value& x);      // 1.5 ULP
 
+/// The bits of those two, for little more than the price of one.
+ir::Values sin_and_cos(const ir::Value& x);
+
 /// Calls libm on scalars, or on each of the first `count` lanes of vectors.
 ir::Value call_by_lane(const std::string& name, ArrayRef<ir::Value> args, const ir::Value& count);
 

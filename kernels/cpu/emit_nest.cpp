@@ -6,6 +6,7 @@
 
 #include "core/dispatch.h"
 #include "kernels/cpu/arguments.h"
+#include "kernels/cpu/emit_math.h"
 #include "kernels/cpu/emit_op.h"
 #include "kernels/reducer.h"
 
@@ -33,12 +34,13 @@ int longest_chain(ArrayRef<Instruction> body) {
 }
 
 /// A value takes one register; float64 beside float32 is mostly constants and sums, and takes two. The processor cannot
-/// overlap the iterations of a long chain, so there each does twice the work.
+/// overlap the iterations of a long chain, so there each does the work of several, as far as there are registers.
 int lanes_for(ArrayRef<Instruction> body, Target target) {
   constexpr int kLongChain = 6;
   const auto has = [&](Dtype dtype) { return std::ranges::count(body, dtype, &Instruction::dtype) > 0; };
   const int lanes = has(kFloat64) && !has(kFloat32) ? target.lanes / 2 : target.lanes;
-  return longest_chain(body) >= kLongChain ? 2 * lanes : lanes;
+  const int chain = longest_chain(body);
+  return lanes * (chain < kLongChain ? 1 : chain < 2 * kLongChain || target.registers() < 32 ? 2 : 4);
 }
 
 /// For each instruction, how many loops must be open around it. It is computed there, and no deeper.
@@ -88,10 +90,11 @@ class NestEmitter {
   bool moves(int i, int loop) const {
     return body_[i].access >= 0 && contains(structure_.motions[body_[i].access].loops, loop);
   }
-  int64_t pace_of(int i) const { return structure_.motions[body_[i].access].pace; }
+  uint64_t pace_of(int i) const { return structure_.motions[body_[i].access].pace; }
 
   Value step_of(int i, int loop) const {
-    if (loop == structure_.vector_loop && pace_of(i) != 0) return pace_of(i) * scale_of(body_[i]);
+    if (loop == structure_.vector_loop && pace_of(i) != 0)
+      return (pace_of(i) == Motion::kEveryOther ? 2 : 1) * scale_of(body_[i]);
     const size_t item = loop * structure_.motions.size() + body_[i].access;
     return list_item(offsetof(Arguments, strides), item) * scale_of(body_[i]);
   }
@@ -119,7 +122,7 @@ class NestEmitter {
       address = address + values_[instruction.args[0]] * scale_of(instruction);
     }
     if (!moves(i, structure_.vector_loop)) return {address, address.lanes()};
-    const bool are_neighbours = pace_of(i) == 1 && !address.is_vector() && instruction.kind != kPosition;
+    const bool are_neighbours = pace_of(i) == Motion::kDense && !address.is_vector() && instruction.kind != kPosition;
     return {are_neighbours ? address : address + lane_offsets_[i], lanes_};
   }
 
@@ -156,10 +159,21 @@ class NestEmitter {
     if (!loads) store(cursors_[i], values_[i], mask);
   }
 
+  /// The vector loop is only ever cut between pairs.
+  void emit_repeating_load(int i) {
+    const Value mask = function_.iota(kInt32, lanes_) < cast(active_.count, kInt32) >> 1;
+    const Value elements = load(body_[i].dtype, cursors_[i], lanes_, mask);
+    std::vector<int> lanes(lanes_);
+    for (int lane = 0; lane < lanes_; ++lane) lanes[lane] = lane / 2;
+    values_[i] = pick_lanes(elements, elements, lanes);
+  }
+
   void emit_step(int i) {
     const Instruction& instruction = body_[i];
     if (is_scatter(instruction)) return emit_scatter(i);
-    if ((instruction.kind == kLoad || instruction.kind == kStore) && pace_of(i) == 2) return emit_alternate_access(i);
+    if ((instruction.kind == kLoad || instruction.kind == kStore) && pace_of(i) == Motion::kEveryOther)
+      return emit_alternate_access(i);
+    if (instruction.kind == kLoad && pace_of(i) == Motion::kRepeating) return emit_repeating_load(i);
     Values args;
     for (const int16_t arg : instruction.args) {
       if (arg >= 0) args.push_back(values_[arg]);
@@ -173,9 +187,29 @@ class NestEmitter {
     values_[i] = instruction.kind == kPosition ? address : load(instruction.dtype, address, lanes, active_.mask);
   }
 
+  /// For a sine, the cosine of the same value among `steps`, and the other way round. Negative if there is none.
+  int partner_of(int i, const Steps& steps) const {
+    Instruction wanted = body_[i];
+    if (wanted.kind != kMap || (wanted.op != Op::kSin && wanted.op != Op::kCos)) return -1;
+    wanted.op = wanted.op == Op::kSin ? Op::kCos : Op::kSin;
+    const auto found = std::ranges::find(steps, wanted, [&](int step) { return body_[step]; });
+    return found != steps.end() ? *found : -1;
+  }
+
   void emit_steps(const Steps& steps, int open_loops) {
+    std::vector<bool> is_done(body_.size());
     for (const int i : steps) {
-      if (nesting_[i] == open_loops) emit_step(i);
+      if (nesting_[i] != open_loops || is_done[i]) continue;
+      const int partner = partner_of(i, steps);
+      if (partner < 0 || is_done[partner]) {
+        emit_step(i);
+        continue;
+      }
+      const Values both = math::sin_and_cos(values_[body_[i].args[0]]);
+      for (const int one : {i, partner}) {
+        values_[one] = both[body_[one].op == Op::kSin ? 0 : 1];
+        is_done[one] = true;
+      }
     }
   }
 
@@ -186,7 +220,9 @@ class NestEmitter {
     const Values outer_cursors = cursors_;
     indices_[number] = index;
     for (const int i : users) {
-      if (moves(i, number)) cursors_[i] = cursors_[i] + index * step_of(i, number);
+      if (!moves(i, number)) continue;
+      const bool repeats = number == structure_.vector_loop && pace_of(i) == Motion::kRepeating;
+      cursors_[i] = cursors_[i] + (repeats ? index >> 1 : index) * step_of(i, number);
     }
     Values next = body(state);
     cursors_ = outer_cursors;

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "core/allocator.h"
 #include "core/check.h"
 #include "core/dispatch.h"
 #include "kernels/cpu/emit_gemm.h"
@@ -73,33 +74,50 @@ const Gemm& Gemm::get(Dtype dtype, Target target) {
 }
 
 void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
+  // The addend comes last, or small parts would vanish beside it. If it lies in c, they gather elsewhere meanwhile.
+  const bool gathers_apart = a.columns > kMostDepth && addend.matrix.data == c.data;
+  const int64_t width = gathers_apart ? panel_width() : c.columns;
+  const memory::Block scratch(gathers_apart ? std::min(kBlockRows, c.rows) * kMostPanelRowBytes : 0);
+  for (int64_t top = 0; top < c.rows; top += kBlockRows) {
+    const int64_t rows = std::min(kBlockRows, c.rows - top);
+    for (int64_t left = 0; left < c.columns; left += width) {
+      const int64_t columns = std::min(width, c.columns - left);
+      const Matrix result = c.block(top, rows, left, columns, dtype_);
+      const Matrix sums = gathers_apart ? Matrix{static_cast<char*>(scratch.data()), rows, columns, width, 1} : result;
+      multiply_block(a.block(top, rows, 0, a.columns, dtype_), b.block(0, b.rows, left, columns, dtype_), sums, result,
+                     {addend.matrix.block(top, rows, left, columns, dtype_), addend.scale});
+    }
+  }
+}
+
+void Gemm::multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, const Matrix& c,
+                          const Addend& addend) const {
   alignas(64) std::array<char, kMostDepth * kMostPanelRowBytes> room;
   const int64_t parts = (a.columns + kMostDepth - 1) / kMostDepth;
   const int64_t most_depth = parts == 1 ? a.columns : ((a.columns - 1) / parts / lanes_ + 1) * lanes_;
-  for (int64_t top = 0; top < c.rows; top += kBlockRows) {
-    const int64_t rows = std::min(kBlockRows, c.rows - top);
-    for (int64_t k = 0; k < a.columns; k += most_depth) {
-      const int64_t depth = std::min(most_depth, a.columns - k);
-      const Matrix& earlier = k == 0 ? addend.matrix : c;
-      for (int64_t left = 0; left < c.columns; left += panel_width()) {
-        const int64_t columns = std::min(panel_width(), c.columns - left);
-        const Matrix panel = as_panel(b.block(k, depth, left, columns, dtype_), rows, room.data());
-        PanelProduct product{a.block(top, rows, k, depth, dtype_),
-                             panel.data,
-                             panel.row_stride,
-                             c.block(top, rows, left, columns, dtype_),
-                             earlier.data != nullptr ? earlier.block(top, rows, left, columns, dtype_).data : nullptr,
-                             earlier.row_stride,
-                             addend.scale != nullptr ? addend.scale : &one_};
-        (*(columns == panel_width() ? products_.back() : products_[(columns - 1) / lanes_]))(&product);
-      }
+  for (int64_t k = 0; k < a.columns; k += most_depth) {
+    const int64_t depth = std::min(most_depth, a.columns - k);
+    const bool is_last = k + depth == a.columns;
+    for (int64_t left = 0; left < c.columns; left += panel_width()) {
+      const int64_t columns = std::min(panel_width(), c.columns - left);
+      const auto part_of = [&](const Matrix& matrix) { return matrix.block(0, c.rows, left, columns, dtype_); };
+      const Matrix panel = as_panel(b.block(k, depth, left, columns, dtype_), c.rows, room.data());
+      PanelProduct product{.a = a.block(0, c.rows, k, depth, dtype_),
+                           .b = panel.data,
+                           .b_stride = panel.row_stride,
+                           .c = part_of(is_last ? c : sums),
+                           .earlier = k > 0 ? part_of(sums).data : nullptr,
+                           .earlier_stride = sums.row_stride,
+                           .addend = is_last ? part_of(addend.matrix).data : nullptr,
+                           .addend_stride = addend.matrix.row_stride,
+                           .scale = scale_of(addend)};
+      (*(columns == panel_width() ? products_.back() : products_[(columns - 1) / lanes_]))(&product);
     }
   }
 }
 
 void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
-  PanelProduct product{
-      a, b.data, b.column_stride, c, addend.matrix.data, 0, addend.scale != nullptr ? addend.scale : &one_};
+  PanelProduct product{a, b.data, b.column_stride, c, nullptr, 0, addend.matrix.data, 0, scale_of(addend)};
   (*dot_products_)(&product);
 }
 

@@ -26,7 +26,7 @@ struct Matrix {
 
 /// What a product is added to.
 struct Addend {
-  Matrix matrix = {};           // With dense rows; none if its data is null. It may be the result itself.
+  Matrix matrix = {};           // With dense rows, or else all zeros for none. It may be the result itself.
   const void* scale = nullptr;  // Of the product, in its dtype. Null for 1.
 };
 
@@ -50,6 +50,9 @@ class Gemm {
  private:
   Gemm(Dtype dtype, Target target);
 
+  const void* scale_of(const Addend& addend) const { return addend.scale != nullptr ? addend.scale : &one_; }
+  void multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, const Matrix& c,
+                      const Addend& addend) const;
   Matrix as_panel(const Matrix& b, int64_t rows_of_a, char* room) const;
 
   Dtype dtype_;

@@ -82,6 +82,16 @@ class Launch {
     return false;
   }
 
+  /// Whether a reduced loop lies outside the kept ones in memory, as a batch does around its channels. A piece of it is
+  /// then one run, and a row is not.
+  bool rows_interleave() const {
+    const auto longest_stride = [&](int loop) {
+      const size_t count = structure_.motions.size();
+      return std::ranges::max(IntArrayRef(&arrangement_.strides[loop * count], count));
+    };
+    return structure_.num_kept > 0 && longest_stride(structure_.num_kept) > longest_stride(0);
+  }
+
   /// Of loops `first` to `last - 1`, the outermost that can be cut in `parts` evenly enough, or else the longest.
   int loop_to_cut(int first, int last, int64_t parts) const {
     int best = first;
@@ -102,6 +112,8 @@ class Launch {
   int64_t num_pieces() const {
     if (code_.num_partial_reductions == 0 || rows_ * points_ < 2 * kLeastPointsPerPiece) return 0;
     const int64_t most = std::min(kMostPieces, rows_ * points_ / kLeastPointsPerPiece);
+    if (!sums_columns() && rows_interleave())
+      return std::min({most, extent(structure_.num_kept), points_ / kLeastPieceHeight});
     if (!sums_columns()) return rows_ < kMostPieces ? std::min(most, kMostPieces / rows_) : 0;
     // Each piece has accumulators for all the columns, so it must be tall to be worth them.
     return 2 * points_ > kLeastPieceHeight ? std::clamp<int64_t>(points_ / kLeastPieceHeight, 1, most) : 0;

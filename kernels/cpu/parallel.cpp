@@ -4,6 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <exception>
 #include <mutex>
 
@@ -13,6 +14,25 @@
 #include "kernels/cpu/crew.h"
 
 namespace astern::kernels::cpu {
+
+namespace {
+
+/// Rounding and the flushing of denormals belong to a thread, and must not depend on which one takes a share.
+class FloatingPointMode {
+ public:
+  explicit FloatingPointMode(const femode_t& mode) {
+    fegetmode(&before_);
+    fesetmode(&mode);
+  }
+  FloatingPointMode(const FloatingPointMode&) = delete;
+  FloatingPointMode& operator=(const FloatingPointMode&) = delete;
+  ~FloatingPointMode() { fesetmode(&before_); }
+
+ private:
+  femode_t before_;
+};
+
+}  // namespace
 
 int usable_threads() { return is_forked_child() || is_background_thread() ? 1 : get_num_threads(); }
 
@@ -26,7 +46,10 @@ void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> tas
   std::mutex mutex;
   std::exception_ptr first_error;
   int64_t first_failed = shares;
+  femode_t callers_mode;
+  fegetmode(&callers_mode);
   const auto try_share = [&](int64_t share) {
+    const FloatingPointMode mode(callers_mode);
     try {
       run_share(share);
     } catch (...) {
@@ -36,7 +59,7 @@ void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> tas
       first_error = std::current_exception();
     }
   };
-  if (!run_on_crew(shares, try_share)) {
+  if (shares > tbb::this_task_arena::max_concurrency() || !run_on_crew(shares, try_share)) {
     // Isolated both ways: a waiting caller takes up no task of the application's, and cancelling those skips none here.
     tbb::task_group_context context(tbb::task_group_context::isolated);
     tbb::this_task_arena::isolate(

@@ -49,6 +49,19 @@ TEST_CASE("A weight is updated by the product that is its gradient, after those 
   CHECK(plan.arena_bytes == 0);
 }
 
+TEST_CASE("A deep product is complete before it is added, so that its parts are not rounded away") {
+  const bool is_in_place = GENERATE(false, true);
+  const Dims sizes = GENERATE(Dims{3, 70}, Dims{490, 2});
+  const auto body = [&](const Arrays& in) {
+    const Array a = expand(slice(slice(in[1], 0, 0, 1), 1, 0, 1), {sizes[0], 2048});
+    const Array b = expand(slice(slice(in[1], 0, 0, 1), 1, 0, 1), {2048, sizes[1]});
+    const Array sum = in[0] + matmul(a, b) * 0x1p-33;
+    return is_in_place ? (assign(in[0], sum), Arrays{}) : Arrays{sum};
+  };
+  const Array ones = array_of(Numbers(sizes[0] * sizes[1], 1), sizes);
+  CHECK(check_everywhere({ones, clone(ones)}, body)->num_kernels() == 1);
+}
+
 TEST_CASE("A sum of products gathers in one buffer") {
   const compiler::MemoryPlan& plan =
       compiled({{6, 20}, {20, 5}}, [](const Arrays& in) {

@@ -256,6 +256,33 @@ TEST_CASE("Loads and stores of every other element touch no other") {
   CHECK(nest.run(backend_with(GENERATE(4, 8, 16))).has_bits_of(expected));
 }
 
+TEST_CASE("A load that stands still along a pair gives its element to both points") {
+  const auto [rows, pairs] = GENERATE(table<int64_t, int64_t>({{1, 3}, {3, 21}, {150, 301}, {1, 70'001}}));
+  const DimSet reduced = GENERATE(0b000, 0b001, 0b110, 0b111, 0b100, 0b010);
+  Nest nest({rows, pairs, 2}, reduced);
+  const int16_t shared = nest.load(counting(kInt64, rows * (pairs + 1) - 1), {pairs + 1, 1, 0});
+  int16_t value = nest.map(Op::kXor, shared, nest.load(counting(kInt64, rows * pairs * 2), {pairs * 2, 2, 1}));
+  Dims sizes{rows, pairs, 2};
+  for (size_t d = 0; d < sizes.size(); ++d) sizes[d] = contains(reduced, d) ? 1 : sizes[d];
+  if (reduced != 0) value = nest.reduce(Reducer::kSum, value);
+  nest.store(value, broadcast_strides(Layout::contiguous(sizes), nest.nest.extents));
+  const Data expected = nest.run(reference_backend());
+  for (const int lanes : {4, 8, 16})
+    CHECK(with_threads(3, [&] { return nest.run(backend_with(lanes)); }).has_bits_of(expected));
+}
+
+TEST_CASE("A sine and a cosine of one value have the bits that each has alone") {
+  const Data angles(kFloat32, 77, [](int64_t i) { return i == 0 ? -0.0 : std::pow(-1.3, i); });
+  const auto last_of = [&](std::initializer_list<Op> ops) {
+    Nest nest({77});
+    const int16_t angle = nest.load(angles, {1});
+    for (const Op op : ops) nest.store(nest.map(op, angle), {1});
+    return nest.run(cpu_backend());
+  };
+  CHECK(last_of({Op::kCos, Op::kSin}).has_bits_of(last_of({Op::kSin})));
+  CHECK(last_of({Op::kSin, Op::kCos}).has_bits_of(last_of({Op::kCos})));
+}
+
 TEST_CASE("A wide transposing update changes each element once") {
   constexpr int64_t kRows = 90, kColumns = 333;
   Nest nest({kRows, kColumns});

@@ -1,6 +1,7 @@
 #include "kernels/cpu/parallel.h"
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <thread>
 
@@ -28,6 +29,19 @@ TEST_CASE("Each task runs once, with callers side by side, nested, and after the
     call_often();
     return 0;
   });
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("Every task has the caller's rounding mode") {
+  std::atomic<int> wrong = 0;
+  for (int round = 0; round < 100; ++round) {
+    const int mode = round % 2 == 0 ? FE_UPWARD : FE_TONEAREST;
+    std::fesetround(mode);
+    cpu::parallel_for(2, 2, [&](int64_t /*task*/) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+      wrong += std::fegetround() != mode;
+    });
+  }
   CHECK(wrong == 0);
 }
 

@@ -148,11 +148,13 @@ TEST_CASE("the gradient of max pooling in pairs goes to each window's first larg
   CHECK(last_program()->to_string().find("gather") == std::string::npos);
 
   const EagerAutograd eager;
-  const Tensor volume = spread({2, 3, 4, 3, 38}).requires_grad_(), y = max_pool3d(volume, {2, 1, 2});
-  const auto gradient = [&](bool records) {
-    return autograd::grad({y}, {volume}, {spread(y.sizes()).requires_grad_()}, true, records)[0].detach();
+  // One more column, which no window reaches, takes the general way.
+  const Tensor volume = spread({2, 3, 6, 3, 39}).requires_grad_();
+  const auto gradient = [&](int64_t width) {
+    const Tensor y = max_pool3d(volume.slice(-1, 0, width), {3, 1, 2});
+    return autograd::grad({y}, {volume}, {spread(y.sizes())})[0];
   };
-  CHECK_SAME(gradient(false), gradient(true));
+  CHECK_SAME(gradient(38), gradient(39));
 }
 
 TEST_CASE("spatial ops keep channels-last, and take empty batches and integers") {
