@@ -38,7 +38,7 @@ class Profile {
       all_bytes += std::get<kBytes>(kernel) * total.calls;
       all_flops += std::get<kFlops>(kernel) * total.calls;
     }
-    std::ranges::stable_sort(order, std::greater(), [](const auto* row) { return row->second.microseconds; });
+    std::ranges::sort(order, std::greater(), [](const auto* row) { return row->second.microseconds; });
 
     std::string text = fmt::format("{:>8} {:>10} {:>6} {:>14} {:>8} {:>8}  kernel\n", "calls", "time (ms)", "share",
                                    "bytes", "GB/s", "GFLOP/s");

@@ -96,7 +96,7 @@ class Execution {
       return found;
     }
 
-    const std::shared_ptr<const Variant> variant = make_variant(walk_.key(), std::move(recording));
+    std::shared_ptr<const Variant> variant = make_variant(walk_.key(), std::move(recording));
     const bool is_ready = variant->compilation->finish(options_);
     if (variant->recording.failure) return variant;
     segment.add(variant);

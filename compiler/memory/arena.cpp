@@ -96,7 +96,7 @@ int64_t place_largest_first(std::vector<Tenant>& tenants) {
   std::vector<Tenant*> order, by_offset;
   order.reserve(tenants.size());
   for (Tenant& tenant : tenants) order.push_back(&tenant);
-  std::ranges::stable_sort(order, std::greater(), &Tenant::bytes);
+  std::ranges::sort(order, {}, [](const Tenant* tenant) { return std::pair(-tenant->bytes, tenant); });
   int64_t top = 0;
   for (Tenant* tenant : order) {
     tenant->offset = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "compiler/indexing.h"
 
@@ -29,7 +30,7 @@ class Epilogues {
     std::vector<Value> order(places_.size());
     std::iota(order.begin(), order.end(), 0);
     std::erase_if(order, [&](Value value) { return uses_[value] == kGone; });
-    std::ranges::stable_sort(order, {}, [&](Value value) { return places_[value]; });
+    std::ranges::sort(order, {}, [&](Value value) { return std::pair(places_[value], value); });
     dataflow_.rearrange(order);
   }
 

@@ -51,7 +51,7 @@ TEST_CASE("a warm call does not run the function, and a miss says what changed")
 }
 
 TEST_CASE("arguments and results may be optionals, vectors and tuples, or nothing") {
-  const auto f = strictly([](const std::vector<Tensor>& list, std::optional<Tensor> shift,
+  const auto f = strictly([](const std::vector<Tensor>& list, const std::optional<Tensor>& shift,
                              std::tuple<Tensor, bool> pair) {
     const Tensor sum = stack(list).sum(0) + shift.value_or(zeros({}));
     return std::tuple(std::vector{sum, Tensor(), std::get<0>(pair)}, std::get<1>(pair) ? std::optional(-sum) : nullopt);
@@ -99,7 +99,7 @@ FUNCTION_TEST("an argument may be a captured tensor, or another argument, on one
 
 TEST_CASE("a result that is not differentiable costs backward nothing") {
   const EagerBackward eager_engine;
-  const auto cost_of_backward = [](auto f) {
+  const auto cost_of_backward = [](const auto& f) {
     int64_t allocations = 0;
     for (int time = 0; time < 2; ++time) {
       const Tensor x = ones({1000}).requires_grad_(), grad = ones({1000});

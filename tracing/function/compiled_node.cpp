@@ -179,7 +179,7 @@ class CompiledNode final : public engine::NodeImpl {
     if (look()) return known;
 
     const CompileCost cost;
-    const std::shared_ptr<const Variant> variant = make_variant(key, record(lifted, wanted));
+    std::shared_ptr<const Variant> variant = make_variant(key, record(lifted, wanted));
     if (known) return verify_trace(known->recording, variant->recording), known;
     report_backward(*options_, latest ? key.change_from(latest->signature).text : "it is the first",
                     cost.text(variant->compilation->finish(*options_)));
