@@ -1,5 +1,6 @@
 #include "engine/node_impl.h"
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <utility>
@@ -25,6 +26,13 @@ namespace engine {
 namespace {
 
 std::atomic<uint64_t> nodes_made = 0;
+
+// GCC drops a call to a function that only prefetches.
+[[gnu::always_inline]] inline void fetch(const void* first, size_t bytes) {
+  constexpr size_t kLine = 64;
+  for (size_t at = 0; at < bytes + kLine; at += kLine)
+    __builtin_prefetch(static_cast<const char*>(first) + std::min(at, bytes));
+}
 
 }  // namespace
 
@@ -87,6 +95,27 @@ void NodeImpl::finish(bool keeps_graph) {
       saved.put_away();
     } else {
       freed = saved.release();
+    }
+  }
+}
+
+void NodeImpl::prefetch(int link) const {
+  if (link == 0) return fetch(this, sizeof *this);
+  if (link == 1) {
+    fetch(edges_.data(), edges_.size() * sizeof(Edge));
+    fetch(specs_.data(), specs_.size() * sizeof(GradSpec));
+    return fetch(saved_.data(), saved_.size() * sizeof(SavedTensor));
+  }
+  if (saved_.empty()) return;
+  const std::lock_guard lock(saved_lock_);
+  for (const SavedTensor& saved : saved_) {
+    const TensorImpl* tensor = saved.tensor().impl().get();
+    if (tensor == nullptr) continue;
+    if (link == 2) {
+      fetch(tensor, sizeof *tensor);
+    } else {
+      __builtin_prefetch(tensor->version.get());
+      fetch(tensor->array.storage().get(), sizeof(Storage));
     }
   }
 }

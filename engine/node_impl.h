@@ -90,6 +90,10 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   /// After an in-place op: the result that this node saved now lives in `tensor`.
   void move_saved_result(uint32_t output_nr, const Tensor& tensor);
 
+  /// Starts to fetch what lies `link` pointers away: the node, its lists, their tensors, and what those point to.
+  void prefetch(int link) const;
+  static constexpr int kLinks = 4;
+
   /// The call stack that made this node, if that was in anomaly mode.
   const std::string& origin() const { return origin_; }
 

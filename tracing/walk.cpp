@@ -56,6 +56,9 @@ void add_spec(cache::Signature& signature, const Field& field, const GradSpec& s
   signature.extend(spec.sizes);
 }
 
+// Too large for the cache, a graph would cost a wait at each pointer. So each link is fetched some nodes ahead.
+constexpr size_t kLargeGraph = 2000, kAhead = 3;
+
 // A retained gradient is replaced by the sum, whose strides follow the new term's unless its own are dense. A program
 // delivers that term in other strides than eager.
 bool can_be_added_to(const Tensor& grad, const GradSpec& spec, Phase phase) {
@@ -132,6 +135,11 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
   const Task& task = plan_.tasks()[step.task];
   const Step* before = visits_.size() > 1 ? &visits_[visits_.size() - 2].step : nullptr;
   const bool starts_task = before == nullptr || before->task != step.task;
+  if (starts_task && step.task + kLargeGraph < plan_.tasks().size()) {
+    for (int link = 0; link < engine::NodeImpl::kLinks; ++link) {
+      plan_.tasks()[step.task + (engine::NodeImpl::kLinks - link) * kAhead].node->prefetch(link);
+    }
+  }
   if (starts_task) signature_.add(kNode, {step.task, word_of(task.node->label())});
   if (starts_task && is_naming_) signature_.name(engine::name_of(*task.node));
   // Shapes come first, and slot numbers last, since the first difference is what explains a miss.
