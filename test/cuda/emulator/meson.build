@@ -1,0 +1,45 @@
+# Stand-ins for NVIDIA's libraries, under their names, which run kernels on the host. See README.md.
+emulator_folder = meson.current_build_dir()
+emulator_tests = files('emulator_test.cpp')
+
+emulator_options = {
+  'include_directories': private_headers,
+  'dependencies': [cuda_headers, threads, cpp.find_library('dl', required: false)],
+  # Work in a queue points into these libraries, so they are never unloaded.
+  'link_args': ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
+  'build_by_default': false,
+}
+
+emulator_driver = shared_library('cuda', files(
+    'accesses.cpp',
+    'barriers.cpp',
+    'devices.cpp',
+    'entry.cpp',
+    'errors.cpp',
+    'events.cpp',
+    'fiber.cpp',
+    'graphs.cpp',
+    'heap.cpp',
+    'kernel.cpp',
+    'memory.cpp',
+    'modules.cpp',
+    'scheduler.cpp',
+    'streams.cpp',
+  ),
+  soversion: '1',
+  kwargs: emulator_options,
+)
+
+emulator_nvrtc = shared_library('nvrtc', files('device_compiler.cpp', 'host_compiler.cpp', 'nvrtc.cpp'),
+  soversion: (cpp.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', dependencies: cuda_headers).to_int() / 1000).to_string(),
+  cpp_args: [
+    '-DEMULATOR_TOOLKIT_LIBRARIES="@0@"'.format(cuda_root / 'lib64'),
+    # Kernels are checked through GCC's instrumentation, whatever compiles the project. Gold starts faster than ld.
+    '-DEMULATOR_COMPILER="@0@"'.format(find_program('g++').full_path()),
+    '-DEMULATOR_LINKER="@0@"'.format(find_program('ld.gold', 'ld').full_path()),
+  ],
+  link_with: emulator_driver,
+  kwargs: emulator_options,
+)
+
+emulator = [emulator_driver, emulator_nvrtc]
