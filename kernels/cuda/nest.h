@@ -1,0 +1,15 @@
+// Loop nests as generated CUDA C++.
+#pragma once
+
+#include "kernels/cuda/queue.h"
+
+namespace astern::kernels::cuda {
+
+/// A kernel for each nest. New code is compiled side by side.
+std::vector<std::unique_ptr<const GpuKernel>> make_kernels(const Gpu& gpu, ArrayRef<const LoopNest*> nests);
+std::unique_ptr<const GpuKernel> make_kernel(const Gpu& gpu, const LoopNest& nest);
+
+/// `Backend::run_each`, in one launch.
+void run_each(const Gpu& gpu, const LoopNest& nest, IntArrayRef lengths, ArrayRef<Buffer> table);
+
+}  // namespace astern::kernels::cuda

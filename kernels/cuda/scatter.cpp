@@ -1,0 +1,143 @@
+#include "kernels/cuda/scatter.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+#include "kernels/cuda/calls.h"
+#include "kernels/cuda/fixed_source.h"
+#include "kernels/cuda/scatter_source.h"
+#include "kernels/schedule.h"
+
+namespace astern::kernels::cuda {
+namespace {
+
+using enum Instruction::Kind;
+
+// A slice takes two entries in the sort, and should fill some of a warp.
+constexpr int64_t kLeastWidth = 4;
+constexpr int64_t kMostBlocks = int64_t{1} << 20;
+
+DimSet loops_that_change(const LoopNest& nest, int value) {
+  SmallVector<DimSet, 16> loops(value + 1);
+  for (int i = 0; i <= value; ++i) {
+    const Instruction& instruction = nest.body[i];
+    for (const int16_t arg : instruction.args) loops[i] |= arg < 0 ? 0 : loops[arg];
+    for (size_t loop = 0; instruction.access >= 0 && loop < nest.extents.size(); ++loop) {
+      loops[i] |= DimSet{nest.strides_of(instruction.access)[loop] != 0} << loop;
+    }
+  }
+  return loops[value];
+}
+
+/// The first loop of a slice, or the number of loops if slices are single elements.
+size_t find_slice(const LoopNest& nest, const Instruction& scatter) {
+  // Reductions of one point would come to mean something else.
+  if (std::ranges::count(nest.body, kReduce, &Instruction::kind) > 0) return nest.extents.size();
+  const DimSet changing = loops_that_change(nest, scatter.args[0]);
+  size_t first = nest.extents.size();
+  int64_t width = 1;
+  for (; first > 0; --first) {
+    const size_t loop = first - 1;
+    if (nest.extents[loop] > 1 && (contains(changing, loop) || nest.strides_of(scatter.access)[loop] != width)) break;
+    width *= nest.extents[loop];
+  }
+  return width < kLeastWidth ? nest.extents.size() : first;
+}
+
+class ScatterKernel final : public GpuKernel {
+ public:
+  ScatterKernel(const Gpu& gpu, const Writes& writes, std::unique_ptr<const GpuKernel> lister)
+      : GpuKernel(gpu), writes_(writes), lister_(std::move(lister)) {
+    if (writes.adds && (writes.dtype == kInt32 || writes.dtype == kInt64)) {
+      finish_ = find_function(gpu, scatter_recipe(ScatterStep::kAddAtomically, writes.dtype));
+      return;
+    }
+    const bool is_sliced = writes.width > 1;
+    if (is_sliced) find_cells_ = find_function(gpu, scatter_recipe(ScatterStep::kFindCells));
+    entries_ = writes.slices * (is_sliced ? 2 : 1);
+    sort_ = make_kernel(gpu, Sort{.dtype = kInt64, .batch = {}, .length = entries_, .count = entries_, .strides = {1}});
+    finish_ = find_function(
+        gpu, scatter_recipe(writes.adds ? ScatterStep::kAddRuns : ScatterStep::kAssignRuns, writes.dtype, is_sliced));
+  }
+
+  bool can_fault() const override { return lister_->can_fault(); }
+
+  void enqueue(Queue& queue, ArrayRef<Buffer> buffers) const override {
+    const Buffer& target = buffers.at(writes_.target);
+    ASTERN_ASSERT(!target.is_on_host);
+    const int64_t points = writes_.slices * writes_.width;
+    ScatterArguments arguments{.target = target.data,
+                               .values = queue.scratch(points * static_cast<int64_t>(elementSize(writes_.dtype))),
+                               .places = queue.scratch(writes_.slices * 8),
+                               .size = target.size,
+                               .slices = writes_.slices,
+                               .width = writes_.width};
+    SmallVector<Buffer, 8> all(buffers);
+    all.append({Buffer(), {arguments.places, writes_.slices}, {arguments.values, points}});
+    lister_->enqueue(queue, all);
+    if (sort_ == nullptr) return launch(queue, finish_, writes_.slices, writes_.width, arguments);
+
+    arguments.cells = find_cells_ ? queue.scratch(entries_ * 8) : arguments.places;
+    arguments.order = queue.scratch(entries_ * 8);
+    if (find_cells_) launch(queue, find_cells_, writes_.slices, 1, arguments);
+    sort_->enqueue(queue, {{arguments.cells, entries_}, {arguments.order, entries_}});
+    launch(queue, finish_, entries_, writes_.width, arguments);
+  }
+
+ private:
+  static void launch(Queue& queue, const std::shared_ptr<const Function>& function, int64_t items, int64_t width,
+                     const ScatterArguments& arguments) {
+    unsigned across = 1;
+    while (across < width && across < kBlockThreads) across *= 2;
+    const unsigned down = kBlockThreads / across;
+    const Queue::Grid blocks{static_cast<unsigned>(std::min(count_parts(items, down), kMostBlocks)),
+                             static_cast<unsigned>(std::min<int64_t>(count_parts(width, across), 1024))};
+    queue.launch(function, blocks, {across, down}, &arguments);
+  }
+
+  Writes writes_;
+  int64_t entries_ = 0;
+  std::unique_ptr<const GpuKernel> lister_, sort_;
+  std::shared_ptr<const Function> find_cells_, finish_;
+};
+
+}  // namespace
+
+Listing list_writes(const LoopNest& nest) {
+  validate(nest);
+  const auto position = std::ranges::find_if(nest.body, is_scatter) - nest.body.begin();
+  const Instruction& scatter = nest.body[position];
+  Listing listing{{scatter.dtype, scatter.kind == kScatterAdd, scatter.access, 1, 1}, nest};
+  LoopNest& lister = listing.nest;
+
+  // With the loops of a slice reduced, its place is a row's value, and is written once.
+  const size_t first = find_slice(nest, scatter);
+  Dims origin(nest.strides_of(scatter.access)), of_places(nest.extents.size()), of_values(nest.extents.size());
+  for (size_t loop = nest.extents.size(); loop-- > 0;) {
+    of_values[loop] = listing.writes.slices * listing.writes.width;
+    if (loop < first) {
+      of_places[loop] = listing.writes.slices;
+      listing.writes.slices *= nest.extents[loop];
+    } else {
+      origin[loop] = 0;
+      lister.reduced |= DimSet{1} << loop;
+      listing.writes.width *= nest.extents[loop];
+    }
+  }
+
+  const int16_t start = lister.add({.kind = kPosition, .dtype = kInt64, .access = lister.add_access(origin)});
+  const int16_t place = lister.add({.dtype = kInt64, .op = Op::kAdd, .args = {start, scatter.args[0], -1}});
+  lister.add({.kind = kStore, .dtype = kInt64, .access = lister.add_access(of_places), .args = {place, -1, -1}});
+  lister.body[position] = {.kind = kStore,
+                           .dtype = scatter.dtype,
+                           .access = lister.add_access(of_values),
+                           .args = {scatter.args[1], -1, -1}};
+  return listing;
+}
+
+std::unique_ptr<const GpuKernel> make_scatter_kernel(const Gpu& gpu, const Writes& writes,
+                                                     std::unique_ptr<const GpuKernel> lister) {
+  return std::make_unique<ScatterKernel>(gpu, writes, std::move(lister));
+}
+
+}  // namespace astern::kernels::cuda

@@ -1,0 +1,32 @@
+// The kernels that take a list of writes to their target. None depends on the nest that made the list.
+//
+// The target is cut into cells as wide as a slice. An offset can be anything, so a slice may straddle two cells, and
+// has an entry for each. A slice of one element has one entry, whose cell is its place.
+#pragma once
+
+#include "astern/core/dtype.h"
+#include "kernels/cuda/function.h"
+
+namespace astern::kernels::cuda {
+
+struct ScatterArguments {
+  void* target;
+  void* values;
+  void* places;           // The int64 start of each slice.
+  void* cells = nullptr;  // The int64 cell of each entry.
+  void* order = nullptr;  // The entries, sorted stably by cell.
+  int64_t size;           // Of the target. After a fault, places may lie outside it.
+  int64_t slices, width;
+};
+
+/// Threads go across a slice in x, and down the slices or the entries in y. Blocks do the reverse.
+enum class ScatterStep : uint8_t {
+  kFindCells,
+  kAssignRuns,
+  kAddRuns,
+  kAddAtomically,  // For int32 and int64, whose sums are the same in any order. It needs no cells.
+};
+
+Recipe scatter_recipe(ScatterStep step, Dtype dtype = kInt64, bool is_sliced = true);
+
+}  // namespace astern::kernels::cuda
