@@ -6,6 +6,7 @@
 #include "compiler/perform.h"
 #include "compiler/runner.h"
 #include "core/check.h"
+#include "core/device_word.h"
 
 namespace astern::compiler {
 namespace {
@@ -35,7 +36,7 @@ void describe_call(IntArrayRef key, ArrayRef<Array> inputs, cache::Signature& si
   for (const Array& input : inputs) {
     signature.add(kInput);
     if (!input.defined()) continue;
-    signature.extend(static_cast<int64_t>(input.dtype()));
+    signature.extend({static_cast<int64_t>(input.dtype()), word_of(input.device())});
     signature.extend(input.sizes());
     signature.extend(input.strides());
   }
@@ -48,7 +49,9 @@ std::shared_ptr<const Dataflow> record_body(ArrayRef<Array> inputs, CompositeBod
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const Array& input = inputs[i];
     if (!input.defined()) continue;
-    fakes[i] = {recorder.input(input.dtype(), input.layout().span()), input.dtype(), {input.sizes(), input.strides()}};
+    fakes[i] = {recorder.input(input.dtype(), input.layout().span(), input.device()),
+                input.dtype(),
+                {input.sizes(), input.strides()}};
     numbers.emplace(fakes[i].storage().get(), numbers.size());
     composite.sources.push_back(i);
   }

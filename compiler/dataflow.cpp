@@ -53,6 +53,7 @@ void Dataflow::rearrange(const std::vector<Value>& order) {
 Node copy_of(const Dataflow& dataflow, Value value) {
   const Node& source = dataflow.nodes[value];
   Node copy{{.kind = Kind::kMap, .dtype = source.dtype, .compute = source.dtype}, source.size};
+  copy.device = source.device;
   if (source.size > 1) copy.extents = {source.size};
   copy.operands = {{value, copy.result()}};
   return copy;

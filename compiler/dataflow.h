@@ -32,6 +32,8 @@ struct Node : Operation {
   /// different stretches are never one subexpression, and fuse only once each stretch has fused its own.
   int32_t stretch = 0;
   bool is_recomputed = false;  // A checkpoint computes it again, so that it need not be stored. It must stay that late.
+  /// Of its value and of all that it uses, except a transfer's operand, and one element of the CPU's that a GPU loads.
+  Device device = kCPU;
 
   /// False for inputs, constants and uninitialised values.
   bool is_computed() const { return kind > Kind::kEmpty; }

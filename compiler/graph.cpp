@@ -1,33 +1,49 @@
 #include "compiler/graph.h"
 
 #include <algorithm>
+#include <functional>
 
+#include "compiler/on_host.h"
 #include "compiler/runner.h"
 #include "compiler/text.h"
 #include "core/check.h"
+#include "core/device_word.h"
 #include "core/function_ref.h"
 
 namespace astern {
 namespace compiler {
 namespace {
 
-class BuiltInCompiler final : public Compiler {
- public:
-  explicit BuiltInCompiler(kernels::Backend& backend) : backend_(backend) {}
+std::shared_ptr<ProgramImpl> make_program(const Graph& graph, kernels::Backend& host_backend,
+                                          FunctionRef<Dataflow(const Dataflow&)> place) {
+  auto program = std::make_shared<ProgramImpl>();
+  program->source = graph.impl();
+  for (const Segment& segment : graph.impl()->segments) {
+    program->schedules.push_back(segment.dataflow ? std::make_shared<Schedule>(optimise(place(*segment.dataflow)))
+                                                  : nullptr);
+  }
+  program->executables = make_runners(program->schedules, host_backend);
+  return program;
+}
 
+class NativeCompiler final : public Compiler {
+ public:
   std::shared_ptr<const Program> compile(const Graph& graph) override {
-    auto program = std::make_shared<ProgramImpl>();
-    program->source = graph.impl();
-    for (const Segment& segment : graph.impl()->segments) {
-      program->schedules.push_back(segment.dataflow ? std::make_shared<Schedule>(optimise(*segment.dataflow))
-                                                    : nullptr);
+    return std::make_shared<Program>(make_program(graph, kernels::cpu_backend(), std::identity()));
+  }
+};
+
+class ReferenceCompiler final : public Compiler {
+ public:
+  std::shared_ptr<const Program> compile(const Graph& graph) override {
+    std::shared_ptr<ProgramImpl> program = make_program(
+        graph, kernels::reference_backend(), [](const Dataflow& dataflow) { return moved_to_host(dataflow); });
+    for (size_t i = 0; i < program->executables.size(); ++i) {
+      std::shared_ptr<const Executable>& executable = program->executables[i];
+      if (executable) executable = with_copies(executable, program->source->segments[i].dataflow);
     }
-    program->executables = make_runners(program->schedules, backend_);
     return std::make_shared<Program>(std::move(program));
   }
-
- private:
-  kernels::Backend& backend_;
 };
 
 int64_t count_hooks(const GraphImpl& graph) {
@@ -55,15 +71,17 @@ std::string describe_node(IntArrayRef values) {
   Node node{{.kind = static_cast<Kind>(values[0]), .dtype = static_cast<Dtype>(values[1])}, values[4]};
   node.op = static_cast<Op>(values[2]);
   node.reducer = static_cast<Reducer>(values[3]);
-  node.extents = values.slice(6, values[5]);
-  node.bytes = cache::unpack(values.slice(6 + values[5]));
+  node.device = device_in(values[5]);
+  node.extents = values.slice(7, values[6]);
+  node.bytes = cache::unpack(values.slice(7 + values[6]));
   return outline(node);
 }
 
 void add_node(cache::Signature& signature, const Node& node) {
   static constexpr cache::Field kNode{"an operation", describe_node, cache::Role::kPlain, cache::kPassAsTensor};
   const auto word = [](auto value) { return static_cast<int64_t>(value); };
-  signature.add(kNode, {word(node.kind), word(node.dtype), word(node.op), word(node.reducer), node.size});
+  signature.add(
+      kNode, {word(node.kind), word(node.dtype), word(node.op), word(node.reducer), node.size, word_of(node.device)});
   add_list(signature, node.extents);
   signature.extend(cache::pack(node.bytes));
   signature.extend({word(node.compute), word(node.reduced), node.dim, word(node.reversed), node.base, node.place.offset,
@@ -140,12 +158,12 @@ std::string Program::to_string() const {
 // Neither is ever destroyed, since a thread may still be compiling while the process exits.
 
 std::shared_ptr<Compiler> native_compiler() {
-  static const auto& instance = *new auto(std::make_shared<compiler::BuiltInCompiler>(kernels::cpu_backend()));
+  static const auto& instance = *new auto(std::make_shared<compiler::NativeCompiler>());
   return instance;
 }
 
 std::shared_ptr<Compiler> reference_compiler() {
-  static const auto& instance = *new auto(std::make_shared<compiler::BuiltInCompiler>(kernels::reference_backend()));
+  static const auto& instance = *new auto(std::make_shared<compiler::ReferenceCompiler>());
   return instance;
 }
 

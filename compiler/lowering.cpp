@@ -65,7 +65,7 @@ class NestBuilder {
     emit_store(nest_, instruction, open({value, region, true}));
   }
 
-  Launch finish() { return {std::move(members_), std::move(accesses_), std::move(nest_)}; }
+  Launch finish(Device device) { return {std::move(members_), std::move(accesses_), std::move(nest_), device}; }
 
  private:
   int16_t open(const Access& access) {
@@ -82,7 +82,8 @@ class NestBuilder {
   std::vector<int16_t> loaded_;  // The instruction that loads each of those.
 };
 
-Launch lower_library_call(const Node& node, Value value) {
+Launch lower_library_call(const Dataflow& dataflow, Value value) {
+  const Node& node = dataflow.nodes[value];
   SmallVector<const Region*, 3> regions;
   for (const Operand& operand : node.operands) regions.push_back(&operand.region);
   std::vector<Access> accesses;
@@ -90,8 +91,11 @@ Launch lower_library_call(const Node& node, Value value) {
   for (const Operand& operand : node.operands)
     accesses.push_back({operand.value, operand.region, false, &operand == node.addend()});
   accesses.push_back({value, node.result(), true, node.addend() != nullptr});
+  if (node.kind == Kind::kTransfer) {
+    return {{value}, std::move(accesses), as_copy(node), node.device, dataflow.nodes[node.operands[0].value].device};
+  }
   const kernels::LibraryCall call = as_library_call(node, regions);  // Moving it trips a false warning in GCC 12.
-  return {{value}, std::move(accesses), call};
+  return {{value}, std::move(accesses), call, node.device};
 }
 
 }  // namespace
@@ -103,12 +107,12 @@ std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& gr
   for (const Group& group : groups) {
     const Value first = group.members[0].value;
     if (dataflow.nodes[first].is_library_call()) {
-      launches.push_back(lower_library_call(dataflow.nodes[first], first));
+      launches.push_back(lower_library_call(dataflow, first));
       continue;
     }
     NestBuilder builder(dataflow, group.domain);
     for (const Member& member : group.members) builder.add(member, is_needed[member.value]);
-    launches.push_back(builder.finish());
+    launches.push_back(builder.finish(dataflow.nodes[first].device));
   }
   return launches;
 }
@@ -117,7 +121,7 @@ Launch lower_copy(const Dataflow& dataflow, Value from, Value to) {
   const Region all{0, {1}};
   NestBuilder builder(dataflow, {{dataflow.nodes[from].size}});
   builder.write(builder.read(from, all), to, all);
-  return builder.finish();
+  return builder.finish(dataflow.nodes[to].device);
 }
 
 }  // namespace astern::compiler

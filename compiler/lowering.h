@@ -1,6 +1,7 @@
 // Turns groups of nodes into the work that a back end takes.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "compiler/fusion/group.h"
@@ -21,6 +22,8 @@ struct Launch {
   std::vector<Value> members;  // None if it is a copy that the memory plan needed.
   std::vector<Access> accesses;
   kernels::Work work;
+  Device device = kCPU;
+  std::optional<Device> source = {};  // Of a transfer, whose work only describes it.
 };
 
 /// One launch for each group. A value is stored only if it is needed outside its group. An update or a scatter writes

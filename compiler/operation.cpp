@@ -90,6 +90,14 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
   }
 }
 
+LoopNest as_copy(const Operation& transfer) {
+  LoopNest nest;
+  nest.extents = transfer.extents;
+  const int16_t element = emit_load(nest, transfer.dtype, nest.add_access({1}));
+  emit_store(nest, element, nest.add_access({1}));
+  return nest;
+}
+
 kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands) {
   if (operation.kind == Kind::kConvolution) return as_convolution(operation, *operands[0], *operands[1]);
   if (operation.kind == Kind::kSort) return as_sort(operation, *operands[0]);

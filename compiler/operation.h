@@ -25,6 +25,7 @@ enum class Kind : uint8_t {
   kMatmul,       // Its extents are the batch sizes, then m, n and k. After a and b may come an addend and a scale.
   kSort,         // Its extents are the batch sizes, then how many positions are wanted, and of how many.
   kScan,         // Its operands are the elements and perhaps the links.
+  kTransfer,     // An unbroken run of elements, from another device.
 };
 
 /// The elements at `offset + sum(i[d] * strides[d])` of a flat buffer, for each point `i` of some extents.
@@ -65,7 +66,10 @@ void emit_store(kernels::LoopNest& nest, int16_t value, int16_t access);
 /// its steps, of a gather's source, or of a scatter's target.
 int16_t emit(kernels::LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args, int16_t access);
 
-/// `operands` are the regions that it reads.
+/// What a transfer would be within one device.
+kernels::LoopNest as_copy(const Operation& transfer);
+
+/// Any but a transfer. `operands` are the regions that it reads.
 kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands);
 
 }  // namespace astern::compiler

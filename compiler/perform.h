@@ -17,7 +17,8 @@ void run_now(const Operation& operation, ArrayRef<Window> operands, const Window
 void record(Recorder& recorder, const Operation& operation, ArrayRef<Window> operands, const Window& result);
 
 /// A fake storage of `size` elements: uninitialised, or else a constant that holds `elements`.
-std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, const void* elements = nullptr);
+std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, Device device,
+                                   const void* elements = nullptr);
 
 /// Throws the `Error` for a fake that is used outside its trace.
 [[noreturn]] void fail_on_escaped_fake();

@@ -3,12 +3,12 @@
 #include "compiler/prim.h"
 
 #include <array>
-#include <cstring>
 #include <utility>
 
 #include "compiler/convolution.h"
 #include "compiler/perform.h"
 #include "core/check.h"
+#include "core/gpu.h"
 
 namespace astern::prim {
 namespace {
@@ -21,7 +21,19 @@ using compiler::Window;
 constexpr size_t kMostOperands = 3;
 using Windows = std::array<Window, kMostOperands>;
 
+void check_devices(const Operation& operation, ArrayRef<Window> operands, const Array& result) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Array& operand = *operands[i].array;
+    if (operand.device() == result.device() || operation.kind == Kind::kTransfer) continue;
+    if (operand.device().is_cpu() && operand.dim() == 0 && operation.loads(i)) continue;
+    fail(
+        "expected all tensors to be on the same device, but found {} and {} (a tensor of shape {}); move one with to()",
+        result.device(), operand.device(), operand.sizes());
+  }
+}
+
 void perform(const Operation& operation, ArrayRef<Window> operands, const Window& result) {
+  check_devices(operation, operands, *result.array);
   if (Recorder* recorder = Recorder::active()) {
     record(*recorder, operation, operands, result);
   } else {
@@ -83,7 +95,7 @@ Layout with_groups(Layout layout, conv::Role role, int64_t groups) {
 
 Array scanned(Reducer reducer, ArrayRef<Window> operands, int64_t dim, bool reversed) {
   const Array& x = *operands[0].array;
-  Array result = empty(x.dtype(), Layout::contiguous(x.sizes()));
+  Array result = empty(x.dtype(), Layout::contiguous(x.sizes()), x.device());
   if (x.numel() <= 1 || x.sizes()[dim] == 1) return copied_into(std::move(result), x);
   perform({.kind = Kind::kScan,
            .dtype = x.dtype(),
@@ -97,36 +109,53 @@ Array scanned(Reducer reducer, ArrayRef<Window> operands, int64_t dim, bool reve
 
 }  // namespace
 
-Array empty(Dtype dtype, Layout layout) {
+Array empty(Dtype dtype, Layout layout, Device device) {
   ASTERN_ASSERT(layout.offset == 0);
   Recorder* recorder = Recorder::active();
-  if (recorder == nullptr) return Array::allocate(dtype, std::move(layout));
+  if (recorder == nullptr) return Array::allocate(dtype, std::move(layout), device);
   const int64_t size = layout.span();
-  return {make_fake(*recorder, dtype, size), dtype, std::move(layout)};
+  return {make_fake(*recorder, dtype, size, device), dtype, std::move(layout)};
 }
 
-Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes) {
+Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device device) {
   const Layout layout = Layout::contiguous(sizes);
   if (Recorder* recorder = Recorder::active()) {
-    return {make_fake(*recorder, dtype, layout.numel(), elements), dtype, layout};
+    return {make_fake(*recorder, dtype, layout.numel(), device, elements), dtype, layout};
   }
-  Array result = Array::allocate(dtype, layout);
-  if (result.numel() > 0) std::memcpy(result.data(), elements, result.numel() * result.element_size());
+  Array result = Array::allocate(dtype, layout, device);
+  gpu::copy(device, result.data(), kCPU, elements, result.numel() * result.element_size());
   return result;
 }
 
-void* host_data(const Array& array) {
+void* real_data(const Array& array) {
   if (!array.storage()->is_number()) compiler::refuse_if_recording("reads a tensor's values on the host");
   if (array.is_fake()) compiler::fail_on_escaped_fake();
   return array.data();
 }
 
-Array positions(IntArrayRef sizes, IntArrayRef steps) {
+Array moved(const Array& array, Device device) {
+  if (array.device() == device) return array;
+  const Array dense = array.layout().is_dense() ? array : clone(array);
+  Array result = empty(dense.dtype(), {dense.sizes(), dense.strides()}, device);
+  if (result.numel() == 0) return result;
+  perform({.kind = Kind::kTransfer, .dtype = dense.dtype(), .extents = {dense.numel()}},
+          Window{&dense, {dense.layout().offset, {1}}}, {&result, {0, {1}}});
+  return result;
+}
+
+Array positions(IntArrayRef sizes, IntArrayRef steps, Device device) {
   ASTERN_ASSERT(sizes.size() == steps.size());
-  Array result = empty(kInt64, Layout::contiguous(sizes));
+  Array result = empty(kInt64, Layout::contiguous(sizes), device);
   if (result.numel() == 0) return result;
   perform({.kind = Kind::kPositions, .dtype = kInt64, .extents = sizes, .steps = steps}, {}, window(result));
   return result;
+}
+
+Device map_device(Operands operands) {
+  for (const Array* operand : operands) {
+    if (!operand->device().is_cpu()) return operand->device();
+  }
+  return kCPU;
 }
 
 Layout map_layout(Operands operands) {
@@ -146,7 +175,7 @@ Layout map_layout(Operands operands) {
 }
 
 Array map(Op op, Dtype dtype, Operands operands) {
-  Array result = empty(result_dtype(op, dtype), map_layout(operands));
+  Array result = empty(result_dtype(op, dtype), map_layout(operands), map_device(operands));
   const Windows windows = broadcast(operands, result.sizes());
   perform_map(result, op, dtype, {windows.data(), operands.size()});
   return result;
@@ -172,7 +201,7 @@ Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims) {
   for (int64_t d = 0; d < x.dim(); ++d) {
     if (contains(dims, d) && std::exchange(sizes[d], 1) != 1) reduced |= DimSet{1} << d;
   }
-  Array result = empty(dtype, Layout::contiguous(sizes));
+  Array result = empty(dtype, Layout::contiguous(sizes), x.device());
   if (reduced == 0) return copied_into(std::move(result), x);
   if (x.numel() == 0) {
     ASTERN_ASSERT(reducer == Reducer::kSum || reducer == Reducer::kProd || result.numel() == 0);
@@ -192,7 +221,7 @@ Array matmul(const Array& a, const Array& b) {
   if (k >= kMostDimensions) fail("matmul: the shape {} has too many dimensions", a.sizes());
   Dims extents = a.sizes();
   extents.insert_at(n, b.sizes()[n]);
-  Array result = empty(a.dtype(), Layout::contiguous({extents.data(), k}));
+  Array result = empty(a.dtype(), Layout::contiguous({extents.data(), k}), a.device());
   if (result.numel() == 0 || extents[k] == 0) return copied_into(std::move(result), Array::number(0));
 
   std::array operands{window(a), window(b)};
@@ -208,7 +237,7 @@ Array matmul(const Array& a, const Array& b) {
 Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Steps& steps,
                int64_t groups) {
   ASTERN_ASSERT(a.dtype() == b.dtype() && a.dtype() != kBool && steps.stride.size() <= conv::kMostSpatialDims);
-  Array out = empty(a.dtype(), Layout::contiguous(sizes));
+  Array out = empty(a.dtype(), Layout::contiguous(sizes), a.device());
   if (out.numel() == 0 || a.numel() == 0 || b.numel() == 0) return copied_into(std::move(out), Array::number(0));
 
   kernels::Convolution work{a.dtype(), result, {}, steps};
@@ -228,7 +257,7 @@ Array argsort(const Array& x, int64_t count, bool descending) {
   const size_t last = x.dim() - 1;
   Dims extents = x.sizes();
   extents.insert_at(last, count);
-  Array result = empty(kInt64, Layout::contiguous({extents.data(), last + 1}));
+  Array result = empty(kInt64, Layout::contiguous({extents.data(), last + 1}), x.device());
   if (result.numel() == 0 || extents.back() == 1) return copied_into(std::move(result), Array::number(0));
 
   Window elements = window(x);
@@ -259,7 +288,7 @@ Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed)
 
 Array gather(const Array& source, const Layout& origin, const Array& offsets) {
   ASTERN_ASSERT(offsets.dtype() == kInt64);
-  Array result = empty(source.dtype(), Layout::contiguous(origin.sizes));
+  Array result = empty(source.dtype(), Layout::contiguous(origin.sizes), source.device());
   if (result.numel() == 0 || source.numel() == 0) return result;
   perform({.kind = Kind::kGather, .dtype = source.dtype(), .extents = origin.sizes},
           {broadcast(offsets, origin.sizes), window(source, origin)}, window(result));

@@ -1,5 +1,8 @@
 // The primitives, as calls on Arrays. Each runs at once, or is recorded if this thread has a `Recorder`; either way
 // the result has the same layout. Callers have already checked shapes and dtypes, so a misfit is an `InternalError`.
+//
+// Devices are checked here. The operands share one, which is the result's, except that a GPU may be given a 0-dim array
+// of the CPU's where it would broadcast. Devices that are named are resolved.
 #pragma once
 
 #include "core/array.h"
@@ -11,17 +14,23 @@ namespace astern::prim {
 using Operands = ArrayRef<const Array*>;
 
 /// Uninitialised. The layout's offset is 0.
-Array empty(Dtype dtype, Layout layout);
+Array empty(Dtype dtype, Layout layout, Device device);
 
 /// A contiguous copy of elements in host memory. A trace keeps them as a constant.
-Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes);
+Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device device);
 
-/// The address of the first element, for reading or writing on the host. Throws `Untraceable` while a trace is being
-/// recorded, unless the array is a number, and `Error` for a fake that has outlived its trace.
-void* host_data(const Array& array);
+/// The address of the first element, on the array's device, for code that no trace can see. Throws `Untraceable` while
+/// a trace is being recorded, unless the array is a number, and `Error` for a fake that has outlived its trace.
+void* real_data(const Array& array);
+
+/// `array` if it is on that device, and otherwise a dense copy in the same memory order.
+Array moved(const Array& array, Device device);
 
 /// The contiguous int64 array whose element `i` is `sum(i[d] * steps[d])`. No step is negative.
-Array positions(IntArrayRef sizes, IntArrayRef steps);
+Array positions(IntArrayRef sizes, IntArrayRef steps, Device device);
+
+/// The device of `map`'s result.
+Device map_device(Operands operands);
 
 /// The layout of `map`'s result: dense, in the operands' memory order, with earlier ones deciding first.
 Layout map_layout(Operands operands);

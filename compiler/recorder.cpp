@@ -48,15 +48,16 @@ struct Recorder::State {
     return dataflow().add(std::move(node));
   }
 
-  Value add_source(Kind kind, Dtype dtype, int64_t size, const void* elements = nullptr) {
+  Value add_source(Kind kind, Dtype dtype, int64_t size, Device device, const void* elements = nullptr) {
     Node node{{.kind = kind, .dtype = dtype}, size};
+    node.device = device;
     if (elements != nullptr) node.bytes.assign(static_cast<const char*>(elements), size * elementSize(dtype));
     return add(std::move(node));
   }
 
   std::shared_ptr<Storage> fake_of(Value value) {
-    auto storage =
-        std::make_shared<Storage>(Placeholder{trace, value, part()}, dataflow().nodes[value].size_in_bytes());
+    const Node& node = dataflow().nodes[value];
+    auto storage = std::make_shared<Storage>(Placeholder{trace, value, part()}, node.size_in_bytes(), node.device);
     read_only.erase(storage.get());  // One that has died may have had this address.
     return storage;
   }
@@ -87,7 +88,7 @@ struct Recorder::State {
     if (placeholder.part != part()) {
       keep(storage);
       const Node& earlier = parts[placeholder.part].dataflow->nodes[placeholder.value];
-      make_input(storage, add_source(Kind::kInput, earlier.dtype, earlier.size));
+      make_input(storage, add_source(Kind::kInput, earlier.dtype, earlier.size, earlier.device));
     }
     return placeholder.value;
   }
@@ -96,7 +97,7 @@ struct Recorder::State {
     const std::shared_ptr<Storage>& storage = window.array->storage();
     const Dtype dtype = window.array->dtype();
     const Value value =
-        storage->is_number() ? add_source(Kind::kConstant, dtype, 1, storage->data()) : value_in(storage);
+        storage->is_number() ? add_source(Kind::kConstant, dtype, 1, kCPU, storage->data()) : value_in(storage);
     const Node& source = dataflow().nodes[value];
     ASTERN_ASSERT(source.dtype == dtype && last_element(extents, window.region) < source.size);
     return {value, window.region};
@@ -111,6 +112,7 @@ struct Recorder::State {
     map.size = num_points(map.extents);
     if (map.size == update.size) return add(std::move(map));
 
+    update.device = map.device;
     update.base = target.value;
     update.place = {target.region.offset, along(order, target.region.strides)};
     Region all = map.result();
@@ -155,8 +157,8 @@ Recorder::Stretch::~Stretch() {
   recorder_->state().is_recomputed = was_recomputed_;
 }
 
-std::shared_ptr<Storage> Recorder::input(Dtype dtype, int64_t size) {
-  const Value value = state_->add_source(Kind::kInput, dtype, size);
+std::shared_ptr<Storage> Recorder::input(Dtype dtype, int64_t size, Device device) {
+  const Value value = state_->add_source(Kind::kInput, dtype, size, device);
   std::shared_ptr<Storage> storage = state_->fake_of(value);
   state_->make_input(storage, value);
   return storage;
@@ -205,10 +207,10 @@ void refuse_if_recording(std::string_view action) {
   if (active_recorder != nullptr) active_recorder->state().refuse(action);
 }
 
-std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, const void* elements) {
+std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, Device device, const void* elements) {
   const bool is_constant = elements != nullptr && size > 0;
   return recorder.fake_of(
-      recorder.state().add_source(is_constant ? Kind::kConstant : Kind::kEmpty, dtype, size, elements));
+      recorder.state().add_source(is_constant ? Kind::kConstant : Kind::kEmpty, dtype, size, device, elements));
 }
 
 void record(Recorder& recorder, const Operation& operation, ArrayRef<Window> operands, const Window& result) {
@@ -219,6 +221,7 @@ void record(Recorder& recorder, const Operation& operation, ArrayRef<Window> ope
 
   Operand target = state.read(result, operation.extents);
   Node node{operation, state.dataflow().nodes[contents].size};
+  node.device = storage->device();
   for (const Window& operand : operands) node.operands.push_back(state.read(operand, operation.extents));
   if (node.is_scatter()) {
     node.base = target.value;

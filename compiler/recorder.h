@@ -59,7 +59,7 @@ class Recorder {
   };
 
   /// The next input: a fake storage of `size` elements. Inputs that are written must overlap no other at run time.
-  std::shared_ptr<Storage> input(Dtype dtype, int64_t size);
+  std::shared_ptr<Storage> input(Dtype dtype, int64_t size, Device device);
 
   /// From now on, writing to this fake storage throws `Untraceable`.
   void forbid_writes(Storage& storage);

@@ -1,5 +1,10 @@
 #include "compiler/runner.h"
 
+#include <algorithm>
+#include <map>
+
+#include "compiler/replayer.h"
+#include "compiler/transfer.h"
 #include "core/check.h"
 #include "kernels/profiling.h"
 
@@ -7,31 +12,35 @@ namespace astern::compiler {
 namespace {
 
 using Space = Location::Space;
+using Kernels = std::vector<std::unique_ptr<const kernels::Kernel>>;
+
+constexpr int64_t kMostHostBytes = 1 << 16;  // That each replay of a graph copies.
 
 class Runner final : public Executable {
  public:
   // Takes a kernel for each launch.
-  Runner(std::shared_ptr<const Schedule> schedule, std::unique_ptr<const kernels::Kernel>*& next_kernel)
+  Runner(std::shared_ptr<const Schedule> schedule, Kernels::iterator& next_kernel, bool may_replay)
       : schedule_(std::move(schedule)), num_inputs_(schedule_->dataflow.inputs.size()) {
-    const auto& [dataflow, plan] = *schedule_;
-    steps_.reserve(plan.launches.size() + 1);
-    for (const Value output : dataflow.outputs) output_bytes_.push_back(dataflow.nodes[output].size_in_bytes());
-    for (const Launch& launch : plan.launches) {
+    steps_.reserve(plan().launches.size() + 1);
+    for (const Launch& launch : plan().launches) {
       Step& step = steps_.emplace_back();
       step.work = &launch.work;
       step.kernel = std::move(*next_kernel++);
-      for (const Access& access : launch.accesses) step.bindings.push_back(bind(dataflow, plan, access));
+      for (const Access& access : launch.accesses) step.bindings.push_back(bind(launch, access));
     }
     steps_.emplace_back();
+    for (const Value output : dataflow().outputs)
+      outputs_.push_back({node(output).size_in_bytes(), node(output).device});
     schedule_lifetimes();
+    if (may_replay) prepare_replays();
   }
 
   void run(std::vector<Input>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
     ASTERN_ASSERT(inputs.size() == num_inputs_);
     const size_t first = outputs.size();
-    outputs.resize(first + output_bytes_.size());
+    outputs.resize(first + outputs_.size());
     try {
-      run_steps(inputs, outputs.data() + first);
+      replayer_ ? run_as_one(inputs, outputs.data() + first) : run_steps(inputs, outputs.data() + first);
     } catch (...) {
       outputs.resize(first);
       throw;
@@ -39,11 +48,21 @@ class Runner final : public Executable {
   }
 
  private:
+  // A run has a list of addresses: the inputs, the outputs, and the arenas.
   struct Binding {
-    Location location;
+    static constexpr int32_t kFixed = -1;
+    int32_t place = kFixed;
+    bool is_on_host = false;  // While the kernel is on a GPU.
+    intptr_t offset = 0;      // In bytes; from address 0 if the place is fixed.
     int64_t size = 0;
   };
+  struct Output {
+    int64_t bytes;
+    Device device;
+  };
   using Indices = SmallVector<int32_t, 4>;
+  using Addresses = SmallVector<void*, 64>;
+  using Buffers = SmallVector<kernels::Buffer, 64>;
   struct Step {
     Indices dead_inputs;  // These two are dealt with before the kernel runs.
     Indices new_outputs;
@@ -52,78 +71,203 @@ class Runner final : public Executable {
     std::vector<Binding> bindings;
   };
 
-  static Binding bind(const Dataflow& dataflow, const MemoryPlan& plan, const Access& access) {
+  const Dataflow& dataflow() const { return schedule_->dataflow; }
+  const MemoryPlan& plan() const { return schedule_->plan; }
+  const Node& node(Value value) const { return dataflow().nodes[value]; }
+  size_t first_arena() const { return num_inputs_ + dataflow().outputs.size(); }
+
+  Binding bind(const Launch& launch, const Access& access) {
     if (access.value == kNoValue) return {};
-    const Node& node = dataflow.nodes[access.value];
-    Binding binding{plan.locations[access.value], node.size - access.region.offset};
-    binding.location.offset += access.region.offset * static_cast<int64_t>(elementSize(node.dtype));
+    const Node& value = node(access.value);
+    const auto [space, index, offset] = plan().locations[access.value];
+    Binding binding{.is_on_host = value.device.is_cpu() && !launch.device.is_cpu(),
+                    .offset = offset + access.region.offset * static_cast<int64_t>(elementSize(value.dtype)),
+                    .size = value.size - access.region.offset};
+    if (space == Space::kConstants) {
+      binding.offset += reinterpret_cast<intptr_t>(constants_on(value.device));
+    } else {
+      const size_t first = space == Space::kInput ? 0 : space == Space::kOutput ? num_inputs_ : first_arena();
+      binding.place = static_cast<int32_t>(first + index);
+    }
     return binding;
+  }
+
+  const void* constants_on(Device device) {
+    const std::vector<int64_t>& words = plan().constants;
+    if (device.is_cpu()) return words.data();
+    memory::Block& copy = constants_[device.index()];
+    if (copy.data() == nullptr) {
+      copy = memory::Block(static_cast<int64_t>(words.size() * sizeof(int64_t)), device);
+      gpu::copy(device, copy.data(), kCPU, words.data(), copy.bytes());
+    }
+    return copy.data();
   }
 
   // Outputs come as late as they can, and inputs go as early, so that an output can get the memory of an input.
   void schedule_lifetimes() {
     std::vector<size_t> deaths(num_inputs_, 0);
-    std::vector<size_t> births(output_bytes_.size(), steps_.size() - 1);
+    std::vector<size_t> births(outputs_.size(), steps_.size() - 1);
     for (size_t time = 0; time < steps_.size(); ++time) {
-      for (const auto& [location, size] : steps_[time].bindings) {
-        if (location.space == Space::kInput) deaths[location.index] = time + 1;
-        if (location.space == Space::kOutput) births[location.index] = std::min(births[location.index], time);
+      for (const Binding& binding : steps_[time].bindings) {
+        const auto place = static_cast<size_t>(binding.place);
+        if (place < num_inputs_) {
+          deaths[place] = time + 1;
+        } else if (place < first_arena()) {
+          births[place - num_inputs_] = std::min(births[place - num_inputs_], time);
+        }
       }
     }
     for (int32_t i = 0; i < std::ssize(deaths); ++i) steps_[deaths[i]].dead_inputs.push_back(i);
     for (int32_t i = 0; i < std::ssize(births); ++i) steps_[births[i]].new_outputs.push_back(i);
   }
 
-  void run_steps(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
-    const MemoryPlan& plan = schedule_->plan;
-    const memory::Block arena(plan.arena_bytes);
-    const auto start_of = [&](const Location& location) -> void* {
-      switch (location.space) {
-        case Space::kInput: return inputs[location.index].data;
-        case Space::kOutput: return outputs[location.index]->data();
-        case Space::kConstants: return const_cast<int64_t*>(plan.constants.data());  // No kernel writes there.
-        default: return arena.data();
-      }
-    };
-    SmallVector<kernels::Buffer, 64> buffers;
+  void prepare_replays() {
+    const std::vector<Launch>& launches = plan().launches;
+    if (launches.size() < 2 || launches[0].device.is_cpu()) return;
+    const Device device = launches[0].device;
+    if (std::ranges::any_of(launches, [&](const Launch& one) { return one.device != device || one.source; })) return;
+
+    std::vector<Replayer::Place> places(first_arena() + plan().arenas.size());
     for (const Step& step : steps_) {
-      for (const int32_t input : step.dead_inputs) inputs[input].holder.reset();
-      for (const int32_t output : step.new_outputs) outputs[output] = std::make_shared<Storage>(output_bytes_[output]);
-      if (step.kernel == nullptr) return;
-      buffers.clear();
-      for (const auto& [location, size] : step.bindings) {
-        buffers.push_back({static_cast<char*>(start_of(location)) + location.offset, size});
+      for (const Binding& binding : step.bindings) {
+        if (binding.place != Binding::kFixed) places[binding.place] = place_at(binding.place);
       }
-      kernels::profiled([&] { step.kernel->run(buffers); }, [&] { return kernels::summarize(*step.work); });
+    }
+    for (const WriteBack& write_back : dataflow().write_backs) places[write_back.input].is_written = true;
+    int64_t host_bytes = 0;
+    for (const Replayer::Place& place : places) host_bytes += place.is_on_host ? place.bytes : 0;
+    if (host_bytes <= kMostHostBytes) replayer_ = std::make_unique<Replayer>(device, std::move(places));
+  }
+
+  Replayer::Place place_at(size_t place) const {
+    if (place >= first_arena()) return {plan().arenas[place - first_arena()].bytes};
+    if (place >= num_inputs_) return {.bytes = outputs_[place - num_inputs_].bytes, .is_written = true};
+    const Node& input = node(dataflow().inputs[place]);
+    return {.bytes = input.size_in_bytes(), .is_on_host = input.device.is_cpu(), .is_read = true};
+  }
+
+  // The arenas of one run, and the addresses of all its places.
+  struct Lease {
+    memory::Block host_arena;
+    std::vector<memory::Block> gpu_arenas;
+    Addresses addresses;
+  };
+
+  Lease lease(const std::vector<Input>& inputs) const {
+    Lease leased;
+    for (const Input& input : inputs) leased.addresses.push_back(input.data);
+    leased.addresses.resize(first_arena());
+    for (const auto& [device, bytes] : plan().arenas) {
+      memory::Block& arena = device.is_cpu() ? leased.host_arena : leased.gpu_arenas.emplace_back();
+      arena = memory::Block(bytes, device);
+      leased.addresses.push_back(arena.data());
+    }
+    return leased;
+  }
+
+  void make_outputs(const Step& step, std::shared_ptr<Storage>* outputs, Addresses& addresses) const {
+    for (const int32_t output : step.new_outputs) {
+      outputs[output] = std::make_shared<Storage>(outputs_[output].bytes, outputs_[output].device);
+      addresses[num_inputs_ + output] = outputs[output]->data();
     }
   }
 
+  static kernels::Buffer buffer_of(const Binding& binding, ArrayRef<void*> addresses) {
+    const void* start = binding.place != Binding::kFixed ? addresses[binding.place] : nullptr;
+    return {reinterpret_cast<void*>(reinterpret_cast<intptr_t>(start) + binding.offset), binding.size,
+            binding.is_on_host};
+  }
+
+  static void launch(const Step& step, ArrayRef<void*> addresses) {
+    if (step.kernel == nullptr) return;
+    Buffers buffers;
+    for (const Binding& binding : step.bindings) buffers.push_back(buffer_of(binding, addresses));
+    kernels::profiled([&] { step.kernel->run(buffers); }, [&] { return kernels::summarize(*step.work); });
+  }
+
+  void run_steps(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
+    Lease leased = lease(inputs);
+    for (const Step& step : steps_) {
+      for (const int32_t input : step.dead_inputs) inputs[input].holder.reset();
+      make_outputs(step, outputs, leased.addresses);
+      launch(step, leased.addresses);
+    }
+  }
+
+  // All the memory is held throughout, since a graph is queued at once.
+  void run_as_one(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
+    Lease leased = lease(inputs);
+    for (const Step& step : steps_) make_outputs(step, outputs, leased.addresses);
+    const auto record = [&](ArrayRef<void*> addresses) { return record_on(addresses); };
+    if (kernels::is_profiling() || !replayer_->try_to_run(leased.addresses, record)) {
+      for (const Step& step : steps_) launch(step, leased.addresses);
+    }
+    for (Input& input : inputs) input.holder.reset();
+  }
+
+  std::unique_ptr<const kernels::Recording> record_on(ArrayRef<void*> addresses) const {
+    std::vector<std::vector<kernels::Buffer>> buffers(plan().launches.size());
+    std::vector<kernels::BoundKernel> launches;
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      for (const Binding& binding : steps_[i].bindings) {
+        // Of what is on the host, the replayer has moved all but the constants.
+        buffers[i].emplace_back(buffer_of(binding, addresses)).is_on_host &= binding.place == Binding::kFixed;
+      }
+      launches.push_back({steps_[i].kernel.get(), buffers[i]});
+    }
+    return kernels::gpu_backend(plan().launches[0].device).record(launches);
+  }
+
   std::shared_ptr<const Schedule> schedule_;
-  std::vector<Step> steps_;
-  std::vector<int64_t> output_bytes_;
   size_t num_inputs_;
+  std::vector<Output> outputs_;
+  std::map<DeviceIndex, memory::Block> constants_;  // On each GPU that reads any.
+  std::vector<Step> steps_;
+  std::unique_ptr<Replayer> replayer_;
 };
+
+// A kernel for each launch. Each back end gets all of its own at once.
+Kernels prepare(Schedules schedules, kernels::Backend& host_backend) {
+  Kernels kernels;
+  std::map<kernels::Backend*, std::pair<std::vector<const kernels::Work*>, std::vector<size_t>>> orders;
+  for (const std::shared_ptr<const Schedule>& schedule : schedules) {
+    if (!schedule) continue;
+    for (const Launch& launch : schedule->plan.launches) {
+      std::unique_ptr<const kernels::Kernel>& kernel = kernels.emplace_back();
+      if (launch.source) {
+        const int64_t bytes = schedule->dataflow.nodes[launch.members[0]].size_in_bytes();
+        kernel = std::make_unique<TransferKernel>(*launch.source, launch.device, bytes);
+        continue;
+      }
+      auto& [works, positions] = orders[launch.device.is_cpu() ? &host_backend : &kernels::gpu_backend(launch.device)];
+      works.push_back(&launch.work);
+      positions.push_back(kernels.size() - 1);
+    }
+  }
+  for (const auto& [backend, order] : orders) {
+    Kernels prepared = backend->prepare_all(order.first);
+    for (size_t i = 0; i < prepared.size(); ++i) kernels[order.second[i]] = std::move(prepared[i]);
+  }
+  return kernels;
+}
 
 }  // namespace
 
-std::vector<std::shared_ptr<const Executable>> make_runners(ArrayRef<std::shared_ptr<const Schedule>> schedules,
-                                                            kernels::Backend& backend) {
-  std::vector<const kernels::Work*> works;
-  for (const std::shared_ptr<const Schedule>& schedule : schedules) {
-    if (!schedule) continue;
-    for (const Launch& launch : schedule->plan.launches) works.push_back(&launch.work);
-  }
-  std::vector<std::unique_ptr<const kernels::Kernel>> kernels = backend.prepare_all(works);
-  std::unique_ptr<const kernels::Kernel>* next = kernels.data();
+std::vector<std::shared_ptr<const Executable>> make_runners(Schedules schedules, kernels::Backend& host_backend) {
+  Kernels kernels = prepare(schedules, host_backend);
+  auto next = kernels.begin();
   std::vector<std::shared_ptr<const Executable>> runners;
   runners.reserve(schedules.size());
   for (const auto& schedule : schedules)
-    runners.push_back(schedule ? std::make_shared<Runner>(schedule, next) : nullptr);
+    runners.push_back(schedule ? std::make_shared<Runner>(schedule, next, /*may_replay=*/true) : nullptr);
   return runners;
 }
 
 std::shared_ptr<const Executable> make_runner(Schedule schedule) {
-  return make_runners(std::make_shared<const Schedule>(std::move(schedule)), kernels::cpu_backend())[0];
+  const auto shared = std::make_shared<const Schedule>(std::move(schedule));
+  Kernels kernels = prepare(shared, kernels::cpu_backend());
+  auto next = kernels.begin();
+  return std::make_shared<Runner>(shared, next, /*may_replay=*/false);
 }
 
 }  // namespace astern::compiler

@@ -8,12 +8,14 @@
 
 namespace astern::compiler {
 
-/// Prepares all their launches on `backend` at once, and works out all else that does not change from run to run. A
-/// null schedule gives a null executable.
-std::vector<std::shared_ptr<const Executable>> make_runners(ArrayRef<std::shared_ptr<const Schedule>> schedules,
-                                                            kernels::Backend& backend);
+using Schedules = ArrayRef<std::shared_ptr<const Schedule>>;
 
-/// The same for one, on the CPU.
+/// Prepares all their launches at once, and works out all else that does not change from run to run. What is on the CPU
+/// goes to `host_backend`. One that lies wholly on a GPU is replayed as a graph. A null schedule gives a null
+/// executable.
+std::vector<std::shared_ptr<const Executable>> make_runners(Schedules schedules, kernels::Backend& host_backend);
+
+/// The same for one, natively, and with no graph.
 std::shared_ptr<const Executable> make_runner(Schedule schedule);
 
 }  // namespace astern::compiler

@@ -6,6 +6,7 @@
 #include "compiler/graph.h"
 #include "compiler/schedule.h"
 #include "core/check.h"
+#include "core/device_word.h"
 #include "kernels/profiling.h"
 
 namespace astern::compiler {
@@ -25,8 +26,8 @@ std::shared_ptr<const TableKernel> TableKernel::find(IntArrayRef key, ArrayRef<C
   cache::Signature signature;
   signature.add(kKey, key);
   signature.add(kColumns);
-  for (const auto& [shape, dtype] : columns)
-    signature.extend({static_cast<int64_t>(shape), static_cast<int64_t>(dtype)});
+  for (const auto& [shape, dtype, device] : columns)
+    signature.extend({static_cast<int64_t>(shape), static_cast<int64_t>(dtype), word_of(device)});
 
   auto kernel = std::static_pointer_cast<const TableKernel>(kernels.find(signature));
   if (kernel == nullptr) {
@@ -44,16 +45,16 @@ bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
     Recorder recorder;
     std::vector<Array> fakes(columns.size());
     for (int32_t i = 0; i < std::ssize(columns); ++i) {
-      const auto [shape, dtype] = columns[i];
+      const auto [shape, dtype, device] = columns[i];
       if (shape == Shape::kAbsent) continue;
       const Layout layout = shape == Shape::kFlat ? Layout::contiguous(kTracedLength) : Layout();
-      fakes[i] = {recorder.input(dtype, layout.numel()), dtype, layout};
+      fakes[i] = {recorder.input(dtype, layout.numel(), device), dtype, layout};
       column_of_input.push_back(i);
     }
     std::vector<Storage*> outputs;
     const std::vector<Array> results = body(fakes);
     for (const Array& result : results) {
-      result_ = {result.dim() == 0 ? Shape::kSingle : Shape::kFlat, result.dtype()};
+      result_ = {result.dim() == 0 ? Shape::kSingle : Shape::kFlat, result.dtype(), result.device()};
       outputs.push_back(result.storage().get());
     }
     dataflow = recorder.finish(outputs);
@@ -63,9 +64,11 @@ bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
 
   if (can_fault(*dataflow)) return false;
 
-  const MemoryPlan plan = optimise(*dataflow).plan;
+  const auto [optimised, plan] = optimise(*dataflow);
   const auto* nest = plan.launches.size() == 1 ? std::get_if<kernels::LoopNest>(&plan.launches[0].work) : nullptr;
-  if (nest == nullptr || nest->extents != Dims{kTracedLength} || plan.arena_bytes > 0) return false;
+  if (nest == nullptr || nest->extents != Dims{kTracedLength} || !plan.arenas.empty()) return false;
+  if (plan.launches[0].source) return false;
+  device_ = plan.launches[0].device;
   nest_ = *nest;
   constants_ = plan.constants;
   for (const Access& access : plan.launches[0].accesses) {
@@ -74,7 +77,9 @@ bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
     const int32_t column = space == Space::kInput    ? column_of_input[index]
                            : space == Space::kOutput ? static_cast<int32_t>(columns.size())
                                                      : -1;
-    sources_.push_back({column, offset, access.region.strides[0] != 0});
+    const bool is_on_host = optimised.nodes[access.value].device != device_;
+    if (column < 0 && !device_.is_cpu() && !is_on_host) return false;
+    sources_.push_back({column, offset, access.region.strides[0] != 0, is_on_host});
   }
   return true;
 }
@@ -85,8 +90,9 @@ void TableKernel::run(IntArrayRef lengths, ArrayRef<void*> table) const {
   std::vector<kernels::Buffer> buffers;
   buffers.reserve(lengths.size() * sources_.size());
   for (size_t row = 0; row < lengths.size(); ++row) {
-    for (const auto& [column, offset, moves] : sources_) {
-      buffers.push_back({column >= 0 ? table[row * width + column] : constants + offset, moves ? lengths[row] : 1});
+    for (const auto& [column, offset, moves, is_on_host] : sources_) {
+      buffers.push_back(
+          {column >= 0 ? table[row * width + column] : constants + offset, moves ? lengths[row] : 1, is_on_host});
     }
   }
   const auto summary = [&] {
@@ -94,7 +100,7 @@ void TableKernel::run(IntArrayRef lengths, ArrayRef<void*> table) const {
     all_rows.extents[0] = std::reduce(lengths.begin(), lengths.end());
     return kernels::summarize(all_rows);
   };
-  kernels::profiled([&] { kernels::cpu_backend().run_each(nest_, lengths, buffers); }, summary);
+  kernels::profiled([&] { kernels::native_backend(device_).run_each(nest_, lengths, buffers); }, summary);
 }
 
 }  // namespace astern::compiler

@@ -16,6 +16,7 @@ struct Column {
 
   Shape shape;
   Dtype dtype;
+  Device device;
 };
 
 /// Immutable.
@@ -37,10 +38,12 @@ class TableKernel {
     int32_t column;  // Negative for a constant.
     int64_t offset;  // Of a constant, in bytes.
     bool moves;
+    bool is_on_host;  // While the kernel is on a GPU.
   };
 
   bool build(ArrayRef<Column> columns, CompositeBody body);
 
+  Device device_ = kCPU;
   kernels::LoopNest nest_;
   std::vector<Source> sources_;
   std::vector<int64_t> constants_;

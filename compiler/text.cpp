@@ -61,8 +61,14 @@ std::string_view name_of(const Node& node) {
     case Kind::kMatmul: return "matmul";
     case Kind::kSort: return "argsort";
     case Kind::kScan: return "scan";
+    case Kind::kTransfer: return "transfer";
   }
   return "?";
+}
+
+std::string type_of(const Node& node) {
+  return fmt::format("{}{}{}", node.dtype, node.is_computed() ? node.extents : Dims{node.size},
+                     node.device.is_cpu() ? "" : " on " + node.device.str());
 }
 
 std::string arguments_of(const Dataflow& dataflow, Value value) {
@@ -125,17 +131,17 @@ std::string launch_lines(const Dataflow& dataflow, const MemoryPlan& plan, const
 
 std::string describe(const Dataflow& dataflow, Value value) {
   const Node& node = dataflow.nodes[value];
-  return fmt::format("%{} = {}({}) : {}{}", value, name_of(node), arguments_of(dataflow, value), node.dtype,
-                     node.is_computed() ? node.extents : Dims{node.size});
+  return fmt::format("%{} = {}({}) : {}", value, name_of(node), arguments_of(dataflow, value), type_of(node));
 }
 
 std::string outline(const Node& node) {
-  return fmt::format("{}{} : {}{}", name_of(node), node.kind == Kind::kConstant ? "(" + elements_of(node) + ")" : "",
-                     node.dtype, node.is_computed() ? node.extents : Dims{node.size});
+  return fmt::format("{}{} : {}", name_of(node), node.kind == Kind::kConstant ? "(" + elements_of(node) + ")" : "",
+                     type_of(node));
 }
 
 std::string describe(const Launch& launch) {
   const auto* nest = std::get_if<kernels::LoopNest>(&launch.work);
+  if (launch.source) return "transfer";
   if (nest == nullptr) return "library call";
   const std::string loops = fmt::format("loops {}", nest->extents);
   return nest->reduced == 0 ? loops : fmt::format("{}, reducing {}", loops, as_list(nest->reduced));
@@ -157,7 +163,9 @@ std::string listing(const Dataflow& dataflow) { return node_lines(dataflow, true
 
 std::string listing(const Dataflow& dataflow, const MemoryPlan& plan) {
   std::string text = node_lines(dataflow, false);
-  if (plan.arena_bytes > 0) text += fmt::format("  arena of {} bytes\n", plan.arena_bytes);
+  for (const auto& [device, bytes] : plan.arenas) {
+    text += fmt::format("  arena of {} bytes{}\n", bytes, device.is_cpu() ? "" : " on " + device.str());
+  }
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     const Launch& launch = plan.launches[i];
     text += fmt::format("  kernel {}: {}\n{}", i, describe(launch), launch_lines(dataflow, plan, launch));

@@ -10,6 +10,7 @@
 #include "astern/core/memory.h"
 #include "core/check.h"
 #include "core/fork.h"
+#include "core/gpu_pool.h"
 
 namespace astern::memory {
 namespace {
@@ -41,9 +42,7 @@ class Pool {
     const std::lock_guard lock(mutex_);
     void* data = reuse(size);
     if (data == nullptr) data = obtain(size.bytes);
-    ++stats_.allocations;
-    stats_.live_bytes += bytes;
-    stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
+    count(bytes);
     most_live_ = std::max(most_live_, stats_.live_bytes);
     return data;
   }
@@ -53,7 +52,13 @@ class Pool {
     const std::lock_guard lock(mutex_);
     free_[size.index] = new (data) FreeBlock{free_[size.index]};
     cached_bytes_ += size.bytes;
-    stats_.live_bytes -= bytes;
+    count(-bytes);
+  }
+
+  // Negative for a block that comes back.
+  void count_elsewhere(int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    count(bytes);
   }
 
   Stats stats() {
@@ -70,6 +75,12 @@ class Pool {
   struct FreeBlock {
     FreeBlock* next;
   };
+
+  void count(int64_t bytes) {
+    stats_.allocations += bytes > 0 ? 1 : 0;
+    stats_.live_bytes += bytes;
+    stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
+  }
 
   void* reuse(SizeClass size) {
     FreeBlock* block = free_[size.index];
@@ -110,18 +121,31 @@ Pool& pool() {
 
 }  // namespace
 
-Block::Block(int64_t bytes) : bytes_(bytes) {
+Block::Block(int64_t bytes, Device device, bool is_fresh) : bytes_(bytes), device_(device) {
   if (bytes > kLargestBlock) fail("out of memory: cannot allocate {} bytes", bytes);
-  if (bytes > 0) data_ = pool().take(bytes);
+  if (bytes == 0) return;
+  if (device.is_cpu()) {
+    data_ = pool().take(bytes);
+  } else {
+    data_ = take_from_gpu(device, size_class(bytes).bytes, is_fresh);
+    pool().count_elsewhere(bytes);
+  }
 }
 
 Block::~Block() {
-  if (data_ != nullptr) pool().give_back(data_, bytes_);
+  if (data_ == nullptr) return;
+  if (device_.is_cpu()) {
+    pool().give_back(data_, bytes_);
+  } else {
+    give_back_to_gpu(device_, data_, size_class(bytes_).bytes);
+    pool().count_elsewhere(-bytes_);
+  }
 }
 
 void Block::swap(Block& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(bytes_, other.bytes_);
+  std::swap(device_, other.device_);
 }
 
 Stats stats() { return pool().stats(); }

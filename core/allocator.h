@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "astern/core/device.h"
+
 namespace astern::memory {
 
 inline constexpr int64_t kAlignment = 64;
@@ -12,8 +14,11 @@ inline constexpr int64_t kAlignment = 64;
 class Block {
  public:
   Block() = default;
-  /// Throws an `Error` if the system has no room even after the cache is emptied.
-  explicit Block(int64_t bytes);
+  /// Throws an `Error` if the device, which is resolved, has no room even after the cache is emptied.
+  explicit Block(int64_t bytes, Device device = kCPU) : Block(bytes, device, /*is_fresh=*/false) {}
+  /// The same, but it leaves a GPU's cache alone. Memory that is kept for a graph would otherwise change the addresses
+  /// for which the graph is made.
+  static Block fresh(int64_t bytes, Device device) { return {bytes, device, /*is_fresh=*/true}; }
   Block(Block&& other) noexcept { swap(other); }
   Block& operator=(Block&& other) noexcept {
     swap(other);
@@ -22,12 +27,15 @@ class Block {
   ~Block();
 
   void* data() const { return data_; }
+  int64_t bytes() const { return bytes_; }
 
  private:
+  Block(int64_t bytes, Device device, bool is_fresh);
   void swap(Block& other) noexcept;
 
   void* data_ = nullptr;
   int64_t bytes_ = 0;
+  Device device_ = kCPU;
 };
 
 }  // namespace astern::memory

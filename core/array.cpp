@@ -2,14 +2,14 @@
 
 namespace astern {
 
-Array Array::allocate(Dtype dtype, Layout layout) {
+Array Array::allocate(Dtype dtype, Layout layout, Device device) {
   const int64_t bytes = (layout.offset + layout.span()) * static_cast<int64_t>(elementSize(dtype));
-  return {std::make_shared<Storage>(bytes), dtype, std::move(layout)};
+  return {std::make_shared<Storage>(bytes, device), dtype, std::move(layout)};
 }
 
-Array Array::outline(Dtype dtype, Layout layout) {
+Array Array::outline(Dtype dtype, Layout layout, Device device) {
   const int64_t bytes = (layout.offset + layout.span()) * static_cast<int64_t>(elementSize(dtype));
-  return {std::make_shared<Storage>(Placeholder(), bytes), dtype, std::move(layout)};
+  return {std::make_shared<Storage>(Placeholder(), bytes, device), dtype, std::move(layout)};
 }
 
 Array Array::number(const Scalar& value) { return {std::make_shared<Storage>(value), value.type(), Layout()}; }

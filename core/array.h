@@ -18,9 +18,9 @@ class Array {
       : storage_(std::move(storage)), layout_(std::move(layout)), dtype_(dtype) {}
 
   /// Real and uninitialised, even while a trace is being recorded. Ops use `prim::empty`.
-  static Array allocate(Dtype dtype, Layout layout);
+  static Array allocate(Dtype dtype, Layout layout, Device device);
   /// Has a layout, but no data and no trace. It serves to describe an array that is yet to be made.
-  static Array outline(Dtype dtype, Layout layout);
+  static Array outline(Dtype dtype, Layout layout, Device device);
   /// A 0-dim constant of `value.type()`. It costs no allocator call, and any trace may use it.
   static Array number(const Scalar& value);
 
@@ -40,7 +40,7 @@ class Array {
   /// Another layout over the same storage, which it must fit.
   Array view(Layout layout) const { return {storage_, dtype_, std::move(layout)}; }
 
-  /// The first element, or null if the storage is fake or empty. Ops use `prim::host_data`.
+  /// The first element, or null if the storage is fake or empty. Ops use `prim::real_data`.
   void* data() const {
     auto* base = static_cast<char*>(storage_->data());
     return base != nullptr ? base + layout_.offset * element_size() : nullptr;

@@ -12,6 +12,10 @@ std::string to_text(IntArrayRef list) {
 
 std::ostream& operator<<(std::ostream& out, IntArrayRef list) { return out << to_text(list); }
 
+std::string to_text(Dtype dtype, IntArrayRef sizes, Device device) {
+  return fmt::format("{} {}{}", dtype, sizes, device.is_cpu() ? "" : " on " + device.str());
+}
+
 void throw_error(fmt::string_view format, fmt::format_args args) { throw Error(fmt::vformat(format, args)); }
 
 void throw_internal_error(const char* condition, const char* file, int line) {

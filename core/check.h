@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "astern/core/array_ref.h"
+#include "astern/core/device.h"
 #include "astern/core/dtype.h"
 #include "astern/core/error.h"
 #include "astern/core/scalar.h"
@@ -17,6 +18,9 @@ namespace astern {
 std::string to_text(IntArrayRef list);  // [2, 3]
 std::string to_text(Dtype dtype);       // float32
 std::string to_text(const Scalar& value);
+inline std::string to_text(Device device) { return device.str(); }
+/// Such as "float32 [2, 3]", and " on cuda:0" unless it is on the CPU.
+std::string to_text(Dtype dtype, IntArrayRef sizes, Device device);
 
 [[noreturn]] void throw_error(fmt::string_view format, fmt::format_args args);
 [[noreturn]] void throw_internal_error(const char* condition, const char* file, int line);
@@ -51,6 +55,8 @@ template <>
 struct fmt::formatter<astern::Dims> : astern::TextFormatter {};
 template <>
 struct fmt::formatter<astern::Dtype> : astern::TextFormatter {};
+template <>
+struct fmt::formatter<astern::Device> : astern::TextFormatter {};
 template <>
 struct fmt::formatter<astern::Scalar> : astern::TextFormatter {};
 

@@ -1,16 +1,31 @@
 #include "astern/core/cuda.h"
 
+#include <limits>
+
 #include "core/check.h"
+#include "core/gpu.h"
 
-namespace astern::cuda {
+namespace astern {
 
-DeviceIndex device_count() { return 0; }
+Device gpu::resolve(std::string_view op, Device device) {
+  if (device.is_cpu()) return kCPU;
+  if (count() == 0) fail("{}: the device {} is not available: {}", op, device, absence());
+  if (device.index() >= count()) fail("{}: there is no device {}; the last is cuda:{}", op, device, count() - 1);
+  return {kCUDA, device.has_index() ? device.index() : DeviceIndex{0}};
+}
+
+namespace cuda {
+
+DeviceIndex device_count() { return gpu::count(); }
 bool is_available() { return device_count() > 0; }
-bool cudnn_is_available() { return is_available(); }
+bool cudnn_is_available() { return is_available() && gpu::has_cudnn(); }
 
-void manual_seed(uint64_t /*seed*/) {}
-void manual_seed_all(uint64_t /*seed*/) {}
+void synchronize(int64_t device_index) {
+  if (device_index < -1 || device_index > std::numeric_limits<DeviceIndex>::max()) {
+    fail("cuda::synchronize: {} is no device's index", device_index);
+  }
+  gpu::synchronize(gpu::resolve("cuda::synchronize", {kCUDA, static_cast<DeviceIndex>(device_index)}));
+}
 
-void synchronize(int64_t /*device_index*/) { fail("cuda::synchronize: no GPU is available"); }
-
-}  // namespace astern::cuda
+}  // namespace cuda
+}  // namespace astern

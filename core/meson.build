@@ -11,6 +11,7 @@ sources += files(
   'dtype.cpp',
   'environment.cpp',
   'fork.cpp',
+  'gpu_pool.cpp',
   'layout.cpp',
   'log.cpp',
   'primitive.cpp',
@@ -19,3 +20,5 @@ sources += files(
   'threads.cpp',
   'type_name.cpp',
 )
+
+subdir('cuda')

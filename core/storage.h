@@ -18,18 +18,19 @@ struct Placeholder {
   bool is_in_memory = false;  // Whether it is an input or an output of that part.
 };
 
-/// The memory that an array and its views share.
+/// The memory that an array and its views share. Its device is resolved; see core/gpu.h.
 class Storage {
  public:
   /// Uninitialised, from the caching allocator.
-  explicit Storage(int64_t bytes) : block_(bytes), data_(block_.data()), bytes_(bytes) {}
+  Storage(int64_t bytes, Device device) : block_(bytes, device), data_(block_.data()), bytes_(bytes), device_(device) {}
   /// Someone else's memory. `release`, if there is one, is called with it at the end.
-  Storage(void* data, int64_t bytes, std::function<void(void*)> release)
-      : data_(data), bytes_(bytes), release_(std::move(release)), is_borrowed_(true) {}
+  Storage(void* data, int64_t bytes, Device device, std::function<void(void*)> release)
+      : data_(data), bytes_(bytes), release_(std::move(release)), device_(device), is_borrowed_(true) {}
   /// One number, of `value.type()`, which never changes.
   explicit Storage(const Scalar& value);
   /// Fake.
-  Storage(Placeholder placeholder, int64_t bytes) : bytes_(bytes), placeholder_(placeholder) {}
+  Storage(Placeholder placeholder, int64_t bytes, Device device)
+      : bytes_(bytes), placeholder_(placeholder), device_(device) {}
 
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;

@@ -53,9 +53,8 @@ bool places_elements_alike(const Layout& a, const Layout& b) {
 }
 
 void check_matches(std::string_view what, const Tensor& tensor, const Tensor& grad) {
-  if (tensor.sizes() != grad.sizes() || tensor.dtype() != grad.dtype()) {
-    fail("AccumulateGrad: the gradient is {} {}, but {} is now {} {}", grad.dtype(), grad.sizes(), what, tensor.dtype(),
-         tensor.sizes());
+  if (const GradSpec spec = GradSpec::of(grad); !spec.fits(tensor)) {
+    fail("AccumulateGrad: the gradient is {}, but {} is now {}", spec.text(), what, GradSpec::of(tensor).text());
   }
 }
 
@@ -66,7 +65,7 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
   const std::lock_guard lock(impl.history_lock);
   std::shared_ptr<NodeImpl> node = impl.accumulator.lock();
   // After `set_data` the old node may describe a tensor that is gone.
-  if (!node || node->specs()[0].sizes != leaf.sizes() || node->specs()[0].dtype != leaf.dtype()) {
+  if (!node || !node->specs()[0].fits(leaf)) {
     node = make_node<AccumulateGrad>(resolved(leaf));
     impl.accumulator = node;
   }
@@ -87,7 +86,7 @@ Tensor as_leaf_grad(const Layout& leaf, Tensor&& grad) {
   if (!is_recording_graph() && can_be_reused(grad) && places_elements_alike(given.layout(), layout)) {
     return wrap(given.view(std::move(layout)));
   }
-  Tensor copy = wrap(prim::empty(grad.dtype(), std::move(layout)));
+  Tensor copy = wrap(prim::empty(grad.dtype(), std::move(layout), grad.device()));
   copy.copy_(grad);
   if (!is_recording_graph()) *impl_of(copy).version = 0;
   return copy;

@@ -55,8 +55,8 @@ Tensor root_gradient(const Request& request, size_t index, const GradSpec& spec)
     }
     const double one64 = 1;
     const float one32 = 1;
-    return wrap(
-        prim::from_host(spec.dtype == kFloat64 ? static_cast<const void*>(&one64) : &one32, spec.dtype, spec.sizes));
+    return wrap(prim::from_host(spec.dtype == kFloat64 ? static_cast<const void*>(&one64) : &one32, spec.dtype,
+                                spec.sizes, spec.device));
   }
   Tensor grad = request.grads[index];
   if (!fit_gradient(grad, spec)) {

@@ -6,6 +6,7 @@
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/device_word.h"
 #include "core/log.h"
 #include "engine/history.h"
 #include "engine/in_place.h"
@@ -19,14 +20,16 @@ using Operand = Needs::Operand;
 using Shape = Column::Shape;
 
 // An operand's kind is its column, and what it is to the body.
-constexpr int kDtypeShift = 8, kRoleShift = 16;
+constexpr int kDtypeShift = 8, kRoleShift = 16, kDeviceShift = 24;
 
-int64_t kind_of(Shape shape, Dtype dtype, Operand::Kind role) {
+int64_t kind_of(Shape shape, Dtype dtype, Device device, Operand::Kind role) {
   return static_cast<int64_t>(shape) | static_cast<int64_t>(dtype) << kDtypeShift |
-         static_cast<int64_t>(role) << kRoleShift;
+         static_cast<int64_t>(role) << kRoleShift | word_of(device) << kDeviceShift;
 }
 
-Column column_of(int64_t kind) { return {static_cast<Shape>(kind), static_cast<Dtype>(kind >> kDtypeShift)}; }
+Column column_of(int64_t kind) {
+  return {static_cast<Shape>(kind), static_cast<Dtype>(kind >> kDtypeShift), device_in(kind >> kDeviceShift)};
+}
 
 // Null for a Scalar, and for an undefined tensor.
 TensorImpl* tensor_in(const Operand& operand) {
@@ -101,12 +104,13 @@ bool Batch::add_call(FusedBody body, const Needs& needs) {
   for (const Operand& operand : needs.operands) {
     const TensorImpl* impl = tensor_in(operand);
     if (impl == nullptr) {
-      kinds.push_back(kind_of(operand.tensor ? Shape::kAbsent : Shape::kSingle, operand.number.type(), operand.kind));
+      kinds.push_back(
+          kind_of(operand.tensor ? Shape::kAbsent : Shape::kSingle, operand.number.type(), kCPU, operand.kind));
       continue;
     }
     const Array& array = impl->array;
     const bool is_flat = array.dim() > 0;
-    kinds.push_back(kind_of(is_flat ? Shape::kFlat : Shape::kSingle, array.dtype(), operand.kind));
+    kinds.push_back(kind_of(is_flat ? Shape::kFlat : Shape::kSingle, array.dtype(), array.device(), operand.kind));
     if (is_flat && model == nullptr) {
       model = &array;
       length = dense_length(array.layout());
@@ -231,8 +235,8 @@ void Batch::launch(const Group& group, variable_list& results) const {
     }
     if (!result) continue;
     const Layout& like = call.model->layout();
-    results[index] =
-        wrap(prim::empty(result->dtype, result->shape == Shape::kFlat ? Layout{like.sizes, like.strides} : Layout()));
+    results[index] = wrap(prim::empty(
+        result->dtype, result->shape == Shape::kFlat ? Layout{like.sizes, like.strides} : Layout(), result->device));
     table.push_back(array_of(results[index]).data());
   }
   group.kernel->run(lengths, table);

@@ -6,6 +6,7 @@
 
 #include "compiler/prim.h"
 #include "core/check.h"
+#include "core/gpu.h"
 #include "engine/access.h"
 
 namespace astern {
@@ -27,6 +28,15 @@ Dtype dtype_from(DLDataType type) {
   }
   fail("fromDLPack: astern has no dtype for type code {} with {} bits and {} lanes; convert the tensor first",
        type.code, type.bits, type.lanes);
+}
+
+Device device_from(DLDevice device) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return kCPU;
+  if (device.device_type != kDLCUDA || device.device_id < 0 || device.device_id > INT8_MAX) {
+    fail("fromDLPack: the tensor is on device {} of type {}, which is neither the CPU nor a CUDA GPU", device.device_id,
+         static_cast<int>(device.device_type));
+  }
+  return gpu::resolve("fromDLPack", {kCUDA, static_cast<DeviceIndex>(device.device_id)});
 }
 
 Layout layout_from(const DLTensor& tensor) {
@@ -59,11 +69,11 @@ struct Loan {
 
 DLManagedTensor* toDLPack(const Tensor& src) {
   const Array& array = engine::array_of(src, "toDLPack");
-  void* data = prim::host_data(array);
+  void* data = prim::real_data(array);
   auto* loan = new Loan{array.storage(), array.layout()};
   loan->managed = {
       .dl_tensor = {.data = data,
-                    .device = {kDLCPU, 0},
+                    .device = array.device().is_cpu() ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, array.device().index()},
                     .ndim = static_cast<int>(array.dim()),
                     .dtype = dlpack_type_of(array.dtype()),
                     .shape = loan->layout.sizes.data(),
@@ -78,13 +88,11 @@ DLManagedTensor* toDLPack(const Tensor& src) {
 Tensor fromDLPack(DLManagedTensor* src, std::function<void(void*)> deleter) {
   if (src == nullptr) fail("fromDLPack: the tensor is null");
   const DLTensor& tensor = src->dl_tensor;
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-    fail("fromDLPack: the tensor is on a device of type {}, not the CPU", static_cast<int>(tensor.device.device_type));
-  }
+  const TensorOptions options = dtype(dtype_from(tensor.dtype)).device(device_from(tensor.device));
   const Layout layout = layout_from(tensor);
   if (!deleter && src->deleter != nullptr) deleter = [src](void* /*data*/) { src->deleter(src); };
   void* data = tensor.data != nullptr ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-  return from_blob(data, layout.sizes, layout.strides, std::move(deleter), dtype_from(tensor.dtype));
+  return from_blob(data, layout.sizes, layout.strides, std::move(deleter), options);
 }
 
 }  // namespace astern

@@ -6,6 +6,7 @@
 
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/device_word.h"
 #include "core/scoped_value.h"
 #include "engine/thread_state.h"
 
@@ -19,7 +20,7 @@ constexpr cache::Field kFunction{
     "function", [](IntArrayRef values) { return fmt::format("class {:#x}", static_cast<uint64_t>(values[0])); }};
 constexpr cache::Field kTensorArguments{"which arguments are tensors"};
 constexpr cache::Field kMaterializes{"set_materialize_grads"};
-constexpr cache::Field kOutput{"output's dtype and shape"};
+constexpr cache::Field kOutput{"output's dtype, device and shape"};
 constexpr cache::Field kSavedCount{"number of saved tensors"};
 constexpr cache::Field kDataName{"saved_data key", cache::unpack};
 constexpr cache::Field kDataKind{"kind of a saved_data value"};
@@ -127,6 +128,7 @@ bool FunctionNode::collect(NodeKey& key) const {
   signature.add(kMaterializes, int64_t{context_->materializes_grads_});
   for (size_t i = 0; i < specs().size(); ++i) {
     signature.add(kOutput, is_output_defined_[i] ? static_cast<int64_t>(specs()[i].dtype) : -1);
+    signature.extend(word_of(specs()[i].device));
     signature.extend(specs()[i].sizes);
   }
   signature.add(kSavedCount, static_cast<int64_t>(num_saved()));
@@ -149,7 +151,7 @@ variable_list FunctionNode::run_backward(AutogradContext& context, const Invocat
   variable_list grads = call.grads.vec();
   for (size_t i = 0; i < grads.size(); ++i) {
     if (!grads[i].defined() && is_output_defined_[i] && context.materializes_grads_) {
-      grads[i] = zeros(specs()[i].sizes, specs()[i].dtype);
+      grads[i] = zeros(specs()[i].sizes, dtype(specs()[i].dtype).device(specs()[i].device));
     }
   }
   const ScopedValue running(context.call_, &call);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <random>
 
+#include "astern/core/cuda.h"
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
@@ -75,7 +76,7 @@ uint64_t Generator::seed() const {
 
 Tensor Generator::get_state() const {
   const Position position = read(stream_->position);
-  return engine::wrap(prim::from_host(&position, kUInt8, {kStateBytes}));
+  return engine::wrap(prim::from_host(&position, kUInt8, {kStateBytes}, kCPU));
 }
 
 void Generator::set_state(const Tensor& state) const {
@@ -85,7 +86,7 @@ void Generator::set_state(const Tensor& state) const {
          array.sizes());
   }
   Position position{};
-  std::memcpy(&position, state.contiguous().data_ptr(), kStateBytes);
+  std::memcpy(&position, state.cpu().contiguous().data_ptr(), kStateBytes);
   const auto lock = lock_to_set();
   stream_->position = position;
 }
@@ -108,5 +109,11 @@ const Generator& default_generator() {
 }
 
 void manual_seed(uint64_t seed) { default_generator().set_current_seed(seed); }
+
+void cuda::manual_seed(uint64_t seed) {
+  if (cuda::is_available()) astern::manual_seed(seed);
+}
+
+void cuda::manual_seed_all(uint64_t seed) { cuda::manual_seed(seed); }
 
 }  // namespace astern

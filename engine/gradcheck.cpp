@@ -8,6 +8,7 @@
 #include "astern/engine/modes.h"
 #include "compiler/prim.h"
 #include "core/check.h"
+#include "core/gpu.h"
 #include "engine/access.h"
 
 namespace astern::autograd {
@@ -16,19 +17,33 @@ namespace {
 using Jacobian = std::vector<std::vector<double>>;  // By element of the outputs, then element of the inputs.
 
 void append_elements(std::vector<double>& list, const Tensor& tensor) {
-  const Tensor dense = tensor.detach().to(kFloat64).contiguous();
+  const Tensor dense = tensor.detach().to(kCPU, kFloat64).contiguous();
   const double* first = dense.data_ptr<double>();
   list.insert(list.end(), first, first + dense.numel());
 }
 
-double& element(const Tensor& tensor, int64_t index) {
-  int64_t offset = 0;
-  for (int64_t d = tensor.dim(); d-- > 0; index /= tensor.size(d)) offset += index % tensor.size(d) * tensor.stride(d);
-  return tensor.data_ptr<double>()[offset];
-}
+// One element of a float64 tensor, which is changed behind the back of its version counter.
+class Element {
+ public:
+  Element(const Tensor& tensor, int64_t index) : place_(tensor.data_ptr<double>()), device_(tensor.device()) {
+    for (int64_t d = tensor.dim(); d-- > 0; index /= tensor.size(d))
+      place_ += index % tensor.size(d) * tensor.stride(d);
+    gpu::copy(kCPU, &original_, device_, place_, sizeof original_);
+  }
+
+  void shift(double by) const { write(original_ + by); }
+  void restore() const { write(original_); }
+
+ private:
+  void write(double value) const { gpu::copy(device_, place_, kCPU, &value, sizeof value); }
+
+  double* place_;
+  Device device_;
+  double original_ = 0;
+};
 
 Tensor from_elements(const std::vector<double>& elements, const Tensor& like) {
-  return engine::wrap(prim::from_host(elements.data(), kFloat64, like.sizes())).to(like.dtype());
+  return engine::wrap(prim::from_host(elements.data(), kFloat64, like.sizes(), like.device())).to(like.dtype());
 }
 
 variable_list differentiable_inputs(const variable_list& inputs) {
@@ -72,14 +87,17 @@ Jacobian by_backward(const variable_list& outputs, const variable_list& inputs) 
   return rows;
 }
 
-std::vector<double> outputs_with(double& place, double value, const CheckedFunction& fn, const variable_list& inputs) {
-  struct Restore {
-    double& place;
-    double value;
-    ~Restore() { place = value; }
-  } const restore{place, std::exchange(place, value)};
+std::vector<double> outputs_with(const Element& element, double shift, const CheckedFunction& fn,
+                                 const variable_list& inputs) {
   std::vector<double> elements;
-  for (const Tensor& output : floating_outputs(fn, inputs)) append_elements(elements, output);
+  element.shift(shift);
+  try {
+    for (const Tensor& output : floating_outputs(fn, inputs)) append_elements(elements, output);
+  } catch (...) {
+    element.restore();
+    throw;
+  }
+  element.restore();
   return elements;
 }
 
@@ -93,9 +111,9 @@ bool gradcheck(const CheckedFunction& fn, const variable_list& inputs, const Gra
   size_t column = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (int64_t at = 0; inputs[i].requires_grad() && at < inputs[i].numel(); ++at, ++column) {
-      double& place = element(inputs[i], at);
-      const std::vector<double> above = outputs_with(place, place + options.eps, fn, inputs);
-      const std::vector<double> below = outputs_with(place, place - options.eps, fn, inputs);
+      const Element element(inputs[i], at);
+      const std::vector<double> above = outputs_with(element, options.eps, fn, inputs);
+      const std::vector<double> below = outputs_with(element, -options.eps, fn, inputs);
       if (above.size() != rows.size() || below.size() != rows.size()) {
         fail("gradcheck: the size of the outputs changes with element {} of input {}", at, i);
       }
@@ -127,7 +145,8 @@ bool gradgradcheck(const CheckedFunction& fn, const variable_list& inputs, const
   for (const Tensor& output : differentiable_outputs(inputs)) {
     std::vector<double> seed(output.numel());
     std::ranges::generate(seed, [&] { return std::sin(++phase); });
-    arguments.push_back(engine::wrap(prim::from_host(seed.data(), kFloat64, output.sizes())).requires_grad_());
+    arguments.push_back(
+        engine::wrap(prim::from_host(seed.data(), kFloat64, output.sizes(), output.device())).requires_grad_());
   }
   const auto first_derivative = [&](const variable_list& all) {
     const auto first_seed = all.begin() + std::ssize(inputs);

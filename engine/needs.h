@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "astern/engine/tensor.h"
+#include "core/device_word.h"
 #include "core/small_vector.h"
 
 namespace astern::engine {
@@ -35,7 +36,7 @@ inline int64_t bits_of(const Scalar& value) {
 ///
 ///   Tensor, save_result, Scalar     as a Tensor. In a trace it is an input, so its value may change.
 ///   integers, bools, enums, double  as themselves. They are attributes: part of the signature.
-///   pointers to static constants    the same.
+///   pointers to static constants    the same, as is a resolved Device.
 ///   Keyed                           as a Scalar; also an attribute.
 ///   lists of int64_t                as an IntArrayRef; also an attribute.
 ///
@@ -58,6 +59,7 @@ struct Needs {
   void add(T value) {
     attributes.push_back(static_cast<int64_t>(value));
   }
+  void add(Device device) { attributes.push_back(word_of(device)); }
   template <class T>
   void add(const T* constant) {
     attributes.push_back(reinterpret_cast<intptr_t>(constant));
@@ -87,7 +89,7 @@ class NeedsReader {
 
  private:
   template <class T>
-  static constexpr bool kIsValue = std::is_scalar_v<T>;
+  static constexpr bool kIsValue = std::is_scalar_v<T> || std::is_same_v<T, Device>;
   template <class T>
   static constexpr bool kIsList = !kIsValue<T> && std::is_convertible_v<const T&, IntArrayRef>;
 
@@ -109,6 +111,8 @@ class NeedsReader {
       const auto type = static_cast<Dtype>(*attributes_++);
       const int64_t bits = *attributes_++;
       return type == kFloat64 ? Scalar(std::bit_cast<double>(bits)) : type == kBool ? Scalar(bits != 0) : Scalar(bits);
+    } else if constexpr (std::is_same_v<T, Device>) {
+      return device_in(*attributes_++);
     } else if constexpr (kIsValue<T>) {
       return static_cast<T>(*attributes_++);
     } else if constexpr (kIsList<T>) {

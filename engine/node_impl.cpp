@@ -36,6 +36,27 @@ std::atomic<uint64_t> nodes_made = 0;
 
 }  // namespace
 
+GradSpec GradSpec::of(const Tensor& tensor) {
+  const Array& array = array_of(tensor);
+  return {array.sizes(), array.dtype(), array.device()};
+}
+
+bool GradSpec::fits(const Tensor& tensor) const {
+  const Array& array = array_of(tensor);
+  return array.sizes() == sizes && array.dtype() == dtype && array.device() == device;
+}
+
+std::string GradSpec::text() const { return to_text(dtype, sizes, device); }
+
+void GradSpec::check_replacement(const Tensor& grad, FunctionRef<std::string()> hook) const {
+  if (fits(grad)) return;
+  const char* what = grad.dtype() != dtype ? "type" : grad.device() != device ? "device" : "size";
+  fail("the {} has changed the {} of a gradient: it was given {} and returned {}", hook(), what, text(),
+       of(grad).text());
+}
+
+Tensor GradSpec::outline() const { return wrap(Array::outline(dtype, Layout::contiguous(sizes), device)); }
+
 NodeImpl::NodeImpl() : Node(nodes_made.fetch_add(1, std::memory_order_relaxed)) {
   refuse_in_backward_trace("records a backward graph");
   if (autograd::AnomalyMode::is_enabled()) origin_ = origin_of_new_node();
@@ -49,7 +70,7 @@ void NodeImpl::set_edges(edge_list edges) {
 }
 
 uint32_t NodeImpl::add_result(const Tensor& result) {
-  specs_.push_back(result.defined() ? GradSpec{result.sizes(), result.dtype()} : GradSpec{});
+  specs_.push_back(result.defined() ? GradSpec::of(result) : GradSpec{});
   return static_cast<uint32_t>(specs_.size() - 1);
 }
 

@@ -18,10 +18,20 @@ namespace astern::engine {
 using autograd::Edge;
 using autograd::edge_list;
 
-/// The shape and dtype that a gradient must have: those of the forward result that it belongs to.
+/// The shape, dtype and device that a gradient must have: those of the forward result that it belongs to.
 struct GradSpec {
+  static GradSpec of(const Tensor& tensor);
+
+  bool fits(const Tensor& tensor) const;
+  std::string text() const;
+  /// Throws unless `grad` fits, as what `hook` has returned.
+  void check_replacement(const Tensor& grad, FunctionRef<std::string()> hook) const;
+  /// Contiguous, with no data.
+  Tensor outline() const;
+
   Dims sizes;
   Dtype dtype = kFloat32;
+  Device device = kCPU;
 };
 
 /// Where a node declares all that its `apply` depends on, besides its gradients and edges.

@@ -33,7 +33,8 @@ void add_into(const Array& buffer, Layout layout, Array values) {
   if (repeated != 0) values = prim::reduce(Reducer::kSum, values.dtype(), values, repeated);
   if (layout.may_overlap_itself()) {
     const Layout origin{layout.sizes, Dims(layout.sizes.size()), layout.offset};
-    prim::scatter_into(buffer, origin, prim::positions(layout.sizes, layout.strides), values, prim::Scatter::kAdd);
+    prim::scatter_into(buffer, origin, prim::positions(layout.sizes, layout.strides, buffer.device()), values,
+                       prim::Scatter::kAdd);
   } else {
     prim::map_into(buffer.view(std::move(layout)), Op::kCopy, values.dtype(), {&values});
   }

@@ -27,8 +27,8 @@ Tensor keepsake(const Tensor& tensor) {
 /// A packed tensor, and what is known of it without unpacking.
 struct SavedTensor::Parcel {
   std::shared_ptr<Packed> contents;
-  Dtype dtype;
-  Layout layout;
+  GradSpec spec;
+  Dims strides;
   std::shared_ptr<Version> version;
   Edge history;
 };
@@ -66,7 +66,7 @@ void SavedTensor::pack() {
   const TensorImpl& impl = impl_of(tensor_);
   if (*impl.version != version_) fail("a pack hook has changed its tensor, of shape {}, in place", tensor_.sizes());
   parcel_ = std::make_shared<Parcel>(
-      Parcel{std::move(contents), impl.array.dtype(), impl.array.layout(), impl.version, std::move(history)});
+      Parcel{std::move(contents), GradSpec::of(tensor_), impl.array.strides(), impl.version, std::move(history)});
   tensor_.reset();
 }
 
@@ -106,9 +106,9 @@ Tensor SavedTensor::unpack(std::string_view node, bool with_history) const {
   if (!parcel_) return tensor_;
   const Tensor given = parcel_->contents->unpack();
   if (!given.defined()) fail("{}: unpacking its saved tensor gave an undefined one", node);
-  if (given.sizes() != parcel_->layout.sizes || given.dtype() != parcel_->dtype) {
-    fail("{}: it saved a {} tensor of shape {}, but unpacking or recomputing that gave {} {}", node, parcel_->dtype,
-         parcel_->layout.sizes, given.dtype(), given.sizes());
+  if (!parcel_->spec.fits(given)) {
+    fail("{}: it saved a tensor that was {}, but unpacking or recomputing that gave {}", node, parcel_->spec.text(),
+         GradSpec::of(given).text());
   }
   unpacked_as(given).check(node);
   const Tensor tensor = given.detach();
@@ -130,12 +130,13 @@ Packed* SavedTensor::packed() const { return parcel_ ? parcel_->contents.get() :
 
 std::optional<SavedTensor> SavedTensor::peek() const {
   Tensor tensor = parcel_->contents->peek();
-  if (!tensor.defined() || tensor.sizes() != parcel_->layout.sizes || tensor.dtype() != parcel_->dtype) return {};
+  if (!tensor.defined() || !parcel_->spec.fits(tensor)) return {};
   return unpacked_as(std::move(tensor));
 }
 
 SavedTensor SavedTensor::outline() const {
-  return unpacked_as(wrap(Array::outline(parcel_->dtype, {parcel_->layout.sizes, parcel_->layout.strides})));
+  const auto& [sizes, dtype, device] = parcel_->spec;
+  return unpacked_as(wrap(Array::outline(dtype, {sizes, parcel_->strides}, device)));
 }
 
 void SavedTensor::put_away() const {

@@ -74,10 +74,7 @@ void Stepper::check_replacement(const Step& step, size_t index, const Tensor& gr
   if (step.phase == Phase::kTensorHook) index = step.entry->output;
   const NodeImpl& owner = node(step);
   const GradSpec& spec = step.phase == Phase::kPostHook ? spec_of(owner.next_edges()[index]) : owner.specs()[index];
-  if (grad.sizes() != spec.sizes || grad.dtype() != spec.dtype) {
-    fail("the {} has changed the {} of a gradient: it was given {} {} and returned {} {}", plan_.describe(step),
-         grad.dtype() != spec.dtype ? "type" : "size", spec.dtype, spec.sizes, grad.dtype(), grad.sizes());
-  }
+  spec.check_replacement(grad, [&] { return plan_.describe(step); });
 }
 
 void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tensor> results) {
@@ -144,7 +141,8 @@ void add_to_slot(Tensor& slot, Tensor grad) {
     slot = slot.add(grad);
     return;
   }
-  Array sum = can_be_reused(slot) ? sum_so_far : prim::empty(term.dtype(), {term.sizes(), sum_so_far.strides()});
+  Array sum =
+      can_be_reused(slot) ? sum_so_far : prim::empty(term.dtype(), {term.sizes(), sum_so_far.strides()}, term.device());
   prim::map_into(sum, Op::kAdd, term.dtype(), {&sum_so_far, &term});
   slot = wrap(std::move(sum));
 }
@@ -154,7 +152,7 @@ bool fit_gradient(Tensor& grad, const GradSpec& spec) {
     if (!broadcasts_to(spec.sizes, grad.sizes())) return false;
     grad = grad.sum_to_size(spec.sizes);
   }
-  if (grad.dtype() != spec.dtype) grad = grad.to(spec.dtype);
+  if (!spec.fits(grad)) grad = grad.to(spec.device, spec.dtype);
   return true;
 }
 

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "astern/core/device.h"
 #include "core/convolution.h"
 #include "kernels/loop_nest.h"
 
@@ -17,6 +18,9 @@ namespace astern::kernels {
 struct Buffer {
   void* data = nullptr;  // The element at index zero of every loop.
   int64_t size = 0;      // How many elements from there on may be touched. The reference back end checks it.
+  /// For a GPU: the buffer is one element in the host's memory, which a nest loads at every point. It is read before
+  /// the launch returns, and passed by value.
+  bool is_on_host = false;
 };
 
 /// `c[..., m, n] = sum over k of a[..., m, k] * b[..., k, n]`, in any dtype but bool. `c` is contiguous, and apart
@@ -90,6 +94,20 @@ class Kernel {
   virtual void run(ArrayRef<Buffer> buffers) const = 0;
 };
 
+struct BoundKernel {
+  const Kernel* kernel;
+  ArrayRef<Buffer> buffers;
+};
+
+/// Launches whose buffers never change, and which so cost little more than one. One thread at a time may use it.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// As running each kernel in turn, except that those between two that can fault may run after the first has.
+  virtual void replay() const = 0;
+};
+
 /// Thread-safe.
 class Backend {
  public:
@@ -119,10 +137,19 @@ class Backend {
       run(nest, table.slice(row * nest.num_accesses, nest.num_accesses));
     }
   }
+
+  /// Runs nothing. The kernels are this back end's own, and must outlast the result. What is on the host is read now.
+  /// Null if the back end has nothing to gain.
+  virtual std::unique_ptr<const Recording> record(ArrayRef<BoundKernel> /*launches*/) { return nullptr; }
 };
 
 /// Generated vector code on several threads, and oneDNN.
 Backend& cpu_backend();
+
+/// Generated CUDA C++, cuBLAS and cuDNN. Work is only queued, as core/gpu.h says. `device` is resolved.
+Backend& gpu_backend(Device device);
+
+inline Backend& native_backend(Device device) { return device.is_cpu() ? cpu_backend() : gpu_backend(device); }
 
 /// An interpreter that uses <cmath> and checks every access. It is the oracle for the others.
 Backend& reference_backend();

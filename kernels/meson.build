@@ -53,3 +53,5 @@ sources += files(
   'schedule.cpp',
   'summary.cpp',
 )
+
+subdir('cuda')

@@ -10,12 +10,14 @@ namespace astern::kernels {
 
 inline std::atomic<int> num_profilers = 0;
 
+inline bool is_profiling() { return num_profilers.load(std::memory_order_relaxed) > 0; }
+
 void launch_and_record(FunctionRef<void()> launch, FunctionRef<Summary()> summary);
 
 /// Calls `launch`. Only if there is a profiler does it time that, and ask for the `summary`.
 template <class Launch, class Summarize>
 void profiled(const Launch& launch, const Summarize& summary) {
-  num_profilers.load(std::memory_order_relaxed) == 0 ? launch() : launch_and_record(launch, summary);
+  is_profiling() ? launch_and_record(launch, summary) : launch();
 }
 
 }  // namespace astern::kernels

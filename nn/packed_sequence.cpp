@@ -81,8 +81,8 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
   std::ranges::sort(counts, std::greater());
   const std::vector<int64_t> batch_sizes = conjugate(counts);
   const Tensor places = padded_places(batch_sizes, order, batch_first ? 1 : batch, batch_first ? steps : 1);
-  return PackedSequence(input.flatten(0, 1).index_select(0, places), tensor(batch_sizes),
-                        enforce_sorted ? Tensor() : tensor(order));
+  return PackedSequence(input.flatten(0, 1).index_select(0, places.to(input.device())), tensor(batch_sizes),
+                        enforce_sorted ? Tensor() : tensor(order, input.device()));
 }
 
 PackedSequence pack_sequence(TensorList sequences, bool enforce_sorted) {
@@ -106,7 +106,7 @@ std::tuple<Tensor, Tensor> pad_packed_sequence(const PackedSequence& sequence, b
   sizes.insert_at(0, steps);
   Tensor padded = full(sizes, padding_value, data.options())
                       .flatten(0, 1)
-                      .index_copy(0, padded_places(batch_sizes, identity(batch), batch, 1), data)
+                      .index_copy(0, padded_places(batch_sizes, identity(batch), batch, 1).to(data.device()), data)
                       .view(sizes);
   if (batch_first) padded = padded.transpose(0, 1);
   const Tensor lengths = tensor(conjugate(batch_sizes));

@@ -28,17 +28,16 @@ subdir('tracing')
 subdir('workloads')
 subdir('nn')
 
+test_program = {'link_with': test_support, 'override_options': test_options, 'build_by_default': false}
+programs = {}
 foreach name, suite_sources : suites
-  test(name,
-    executable(name + '_test', suite_sources,
-      dependencies: test_dependencies,
-      link_with: test_support,
-      override_options: test_options,
-      build_by_default: false,
-    ),
-    timeout: 1200,
-  )
+  programs += {name: executable(name + '_test', suite_sources, dependencies: test_dependencies, kwargs: test_program)}
+  test(name, programs[name], timeout: 1200)
 endforeach
+
+if has_cuda
+  subdir('cuda')
+endif
 
 test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], timeout: 600)
 test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet], timeout: 300)

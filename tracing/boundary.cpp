@@ -19,7 +19,7 @@ std::vector<compiler::Input> Boundary::bind(const LiftedList& lifted) const {
   bound.reserve(inputs.size());
   for (const int32_t position : inputs) {
     const Array& array = lifted[position].tensor.impl()->array;
-    bound.push_back({prim::host_data(array), array.storage()});
+    bound.push_back({prim::real_data(array), array.storage()});
   }
   return bound;
 }
@@ -34,7 +34,7 @@ void Boundary::bump_versions(const LiftedList& lifted) const {
   for (const Bump& bump : bumps) *lifted[bump.lifted].tensor.impl()->version += bump.by;
 }
 
-variable_list Boundary::gather(const LiftedList& lifted, const Storages& outputs) const {
+variable_list Boundary::gather(const LiftedList& lifted, const Storages& made) const {
   variable_list tensors;
   tensors.reserve(results.size());
   const auto counter_of = [&](size_t owner, int64_t version) {
@@ -49,7 +49,7 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& outputs
       tensors.push_back(engine::make_view(base, placed_in(base, layout).layout(), engine::ViewKind::kPlain));
     } else {
       Array array = source == Result::Source::kInLifted ? placed_in(lifted[index].tensor, layout)
-                                                        : Array(outputs[index], dtype, layout);
+                                                        : Array(made[index], dtype, layout);
       auto impl = std::make_shared<engine::TensorImpl>(std::move(array), counter_of(counter, version));
       impl->is_inference = is_inference;
       tensors.emplace_back(std::move(impl));
@@ -60,7 +60,8 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& outputs
 
 Storages Boundary::placeholders() const {
   Storages storages;
-  for (const int64_t bytes : output_bytes) storages.push_back(std::make_shared<Storage>(Placeholder(), bytes));
+  for (const auto& [bytes, device] : outputs)
+    storages.push_back(std::make_shared<Storage>(Placeholder(), bytes, device));
   return storages;
 }
 

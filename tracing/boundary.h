@@ -49,7 +49,7 @@ struct Boundary {
   /// After the run: counts its in-place ops in their tensors' versions.
   void bump_versions(const LiftedList& lifted) const;
   /// The tensors that `results` describes.
-  variable_list gather(const LiftedList& lifted, const Storages& outputs) const;
+  variable_list gather(const LiftedList& lifted, const Storages& made) const;
   /// Stands for the outputs of a run that has not happened. They have no data.
   Storages placeholders() const;
 
@@ -59,7 +59,7 @@ struct Boundary {
   std::vector<bool> is_kept;    // For each lifted tensor, whether it is needed after the run.
   std::vector<Bump> bumps;
   std::vector<Result> results;
-  std::vector<int64_t> output_bytes;
+  std::vector<std::pair<int64_t, Device>> outputs;  // Their bytes.
 };
 
 }  // namespace astern::tracing

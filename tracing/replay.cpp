@@ -195,7 +195,7 @@ class Replay final : engine::Stepper, Tracer {
 Tensor without_data(const engine::GradSpec& spec) {
   Layout layout = Layout::contiguous(spec.sizes);
   const bool is_recording = compiler::Recorder::active() != nullptr;
-  return engine::wrap((is_recording ? prim::empty : Array::outline)(spec.dtype, std::move(layout)));
+  return engine::wrap((is_recording ? prim::empty : Array::outline)(spec.dtype, std::move(layout), spec.device));
 }
 
 }  // namespace

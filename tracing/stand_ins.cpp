@@ -31,7 +31,7 @@ StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
   Storages storages(count);
   for (int32_t i = 0; i < count; ++i) {
     if (!lifted[i].tensor.defined() || lifted[i].memory != i) continue;
-    storages[i] = recorder.input(lifted[i].tensor.dtype(), sizes[i]);
+    storages[i] = recorder.input(lifted[i].tensor.dtype(), sizes[i], lifted[i].tensor.device());
     if (!lifted[i].is_writable) recorder.forbid_writes(*storages[i]);
     boundary_.inputs.push_back(i);
   }
@@ -101,7 +101,7 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
     const auto [entry, is_new] = output_numbers_.try_emplace(storage, outputs_.size());
     if (is_new) {
       outputs_.push_back(storage);
-      boundary_.output_bytes.push_back(storage->bytes());
+      boundary_.outputs.push_back({storage->bytes(), storage->device()});
     }
     return result(Source::kInOutput, entry->second, 0);
   }

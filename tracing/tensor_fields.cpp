@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/device_word.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::tracing {
@@ -10,7 +11,7 @@ namespace {
 
 // An entry is one word of flags, dtype and device, then the sizes, then the strides.
 constexpr int64_t kUndefined = 1 << 4, kNumber = 1 << 5, kInference = 1 << 6;
-constexpr int kDtypeShift = 8, kDeviceShift = 16, kIndexShift = 24;
+constexpr int kDtypeShift = 8, kDeviceShift = 16;
 
 constexpr std::pair<int64_t, const char*> kRemarks[] = {
     {kNumber, "a scalar"},
@@ -29,8 +30,7 @@ void add_tensor(cache::Signature& signature, const cache::Field& field, const Te
   const Array& array = impl.array;
   signature.add(field, notes | (impl.is_number ? kNumber : 0) | (impl.is_inference ? kInference : 0) |
                            static_cast<int64_t>(array.dtype()) << kDtypeShift |
-                           static_cast<int64_t>(array.device().type()) << kDeviceShift |
-                           int64_t{static_cast<uint8_t>(array.device().index())} << kIndexShift);
+                           word_of(array.device()) << kDeviceShift);
   signature.extend(array.sizes());
   signature.extend(array.strides());
 }
@@ -40,7 +40,7 @@ std::string describe_tensor(IntArrayRef values) {
   if ((head & kUndefined) != 0) return (head & kReleased) != 0 ? "freed" : "undefined";
   const IntArrayRef sizes = values.slice(1, values.size() / 2);
   const IntArrayRef strides = values.slice(1 + sizes.size());
-  const Device device(static_cast<DeviceType>(head >> kDeviceShift), static_cast<DeviceIndex>(head >> kIndexShift));
+  const Device device = device_in(head >> kDeviceShift);
 
   std::string text = fmt::format("{} {}", static_cast<Dtype>(head >> kDtypeShift), sizes);
   if (strides != Layout::contiguous(sizes).strides) text += fmt::format(" with strides {}", strides);

@@ -31,7 +31,7 @@ std::optional<variable_list> run_on_copies(const compiler::Executable& executabl
   for (const compiler::WriteBack& write_back : dataflow.write_backs) {
     const compiler::Node& node = dataflow.nodes[dataflow.inputs[write_back.input]];
     void*& data = inputs[write_back.input].data;
-    data = tensors.emplace_back(from_blob(data, {node.size}, node.dtype).clone()).data_ptr();
+    data = tensors.emplace_back(from_blob(data, {node.size}, dtype(node.dtype).device(node.device)).clone()).data_ptr();
   }
   Storages outputs;
   try {

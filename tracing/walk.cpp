@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/check.h"
+#include "core/device_word.h"
 #include "engine/names.h"
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
@@ -29,7 +30,7 @@ std::string describe_node(IntArrayRef values) {
 }
 
 std::string describe_spec(IntArrayRef values) {
-  return fmt::format("{} {}", static_cast<Dtype>(values[0]), values.slice(1));
+  return to_text(static_cast<Dtype>(values[0]), values.slice(2), device_in(values[1]));
 }
 
 constexpr Field kNode{"node", describe_node, cache::Role::kHeading};
@@ -52,7 +53,7 @@ constexpr Field kExtent{"extent"};
 constexpr Field kIsolated{"a grad() that is shared or does not fit, at step", nullptr, cache::Role::kOptional};
 
 void add_spec(cache::Signature& signature, const Field& field, const GradSpec& spec) {
-  signature.add(field, static_cast<int64_t>(spec.dtype));
+  signature.add(field, {static_cast<int64_t>(spec.dtype), word_of(spec.device)});
   signature.extend(spec.sizes);
 }
 
@@ -64,7 +65,7 @@ constexpr size_t kLargeGraph = 2000, kAhead = 3;
 bool can_be_added_to(const Tensor& grad, const GradSpec& spec, Phase phase) {
   const engine::TensorImpl& impl = *grad.impl();
   const Layout& layout = impl.array.layout();
-  return layout.sizes == spec.sizes && impl.array.dtype() == spec.dtype && !impl.is_inference &&
+  return spec.fits(grad) && !impl.is_inference &&
          (phase == Phase::kRetainGrad ? layout.is_dense() : !layout.may_overlap_itself());
 }
 

@@ -117,6 +117,7 @@ class Fuser {
   }
 
   void try_to_merge(Walk a, Walk b, int64_t size) {
+    if (node(a.value).device != node(b.value).device) return;
     if ((node(a.value).stretch != node(b.value).stretch) != crosses_stretches_) return;
     if (crosses_stretches_ && !node(a.value).is_recomputed && has_recomputed(group_of(b))) return;
     if (group_of(a).members.size() < group_of(b).members.size()) std::swap(a, b);

@@ -98,6 +98,7 @@ class Overwriter {
   bool try_to_overwrite(Value old, Value value, const Launch& launch, int64_t time) {
     const Value owner = owners_[old];
     if (node(owner).kind == Kind::kConstant || last_uses_[old] > time) return false;
+    if (node(owner).device != node(value).device) return false;
     if (node(owner).kind == Kind::kInput && (destinations_[value] != owner || time <= last_fault_)) return false;
     if (disturbs_reads(old, value, launch)) return false;
     owners_[value] = owner;

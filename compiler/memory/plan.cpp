@@ -1,5 +1,6 @@
 #include "compiler/memory/plan.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "compiler/memory/arena.h"
@@ -23,12 +24,13 @@ void place_constants(const Dataflow& dataflow, MemoryPlan& plan) {
 }
 
 // A buffer holds its place from the first launch that touches it to the last.
-void place_intermediates(const Dataflow& dataflow, const std::vector<Value>& owners, MemoryPlan& plan) {
+void place_intermediates(const Dataflow& dataflow, const std::vector<Value>& owners, Device device, MemoryPlan& plan) {
   std::vector<Tenant> tenants;
   std::vector<int32_t> tenant_of(owners.size(), -1);
   for (int64_t time = 0; time < std::ssize(plan.launches); ++time) {
     for (const Access& access : plan.launches[time].accesses) {
       if (access.value == kNoValue || plan.locations[owners[access.value]].space != Space::kArena) continue;
+      if (dataflow.nodes[access.value].device != device) continue;
       int32_t& tenant = tenant_of[owners[access.value]];
       if (tenant < 0) {
         tenant = static_cast<int32_t>(tenants.size());
@@ -37,23 +39,39 @@ void place_intermediates(const Dataflow& dataflow, const std::vector<Value>& own
       tenants[tenant].last = time;
     }
   }
-  plan.arena_bytes = lay_out_arena(tenants);
+  if (tenants.empty()) return;
+  const auto arena = static_cast<int32_t>(plan.arenas.size());
+  plan.arenas.push_back({device, lay_out_arena(tenants)});
   for (size_t owner = 0; owner < owners.size(); ++owner) {
-    if (tenant_of[owner] >= 0) plan.locations[owner].offset = tenants[tenant_of[owner]].offset;
+    if (tenant_of[owner] >= 0) plan.locations[owner] = {Space::kArena, arena, tenants[tenant_of[owner]].offset};
   }
+}
+
+std::vector<Device> devices_of(const Dataflow& dataflow) {
+  std::vector<Device> devices;
+  for (const Node& node : dataflow.nodes) {
+    if (std::ranges::count(devices, node.device) == 0) devices.push_back(node.device);
+  }
+  return devices;
 }
 
 }  // namespace
 
+int64_t MemoryPlan::arena_bytes() const {
+  int64_t bytes = 0;
+  for (const Arena& arena : arenas) bytes += arena.bytes;
+  return bytes;
+}
+
 MemoryPlan plan_memory(const Dataflow& dataflow, std::vector<Launch> launches) {
   const std::vector<Value> owners = overwrite_dead_values(dataflow, launches);
-  MemoryPlan plan{std::move(launches), std::vector<Location>(owners.size()), 0, {}};
+  MemoryPlan plan{std::move(launches), std::vector<Location>(owners.size()), {}, {}};
   for (int32_t i = 0; i < std::ssize(dataflow.inputs); ++i) plan.locations[dataflow.inputs[i]] = {Space::kInput, i};
   for (int32_t i = 0; i < std::ssize(dataflow.outputs); ++i) {
     plan.locations[owners[dataflow.outputs[i]]] = {Space::kOutput, i};
   }
   place_constants(dataflow, plan);
-  place_intermediates(dataflow, owners, plan);
+  for (const Device device : devices_of(dataflow)) place_intermediates(dataflow, owners, device, plan);
   for (Value value = 0; value < dataflow.size(); ++value) plan.locations[value] = plan.locations[owners[value]];
   return plan;
 }

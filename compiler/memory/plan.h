@@ -1,4 +1,4 @@
-// Decides before any run where each value will live, so that a run allocates one arena and its outputs, and no more.
+// Decides before any run where each value will live, so that a run allocates its arenas and its outputs, and no more.
 #pragma once
 
 #include <cstdint>
@@ -12,15 +12,22 @@ struct Location {
   enum class Space : uint8_t { kArena, kConstants, kInput, kOutput };
 
   Space space = Space::kArena;
-  int32_t index = 0;   // Of the input or the output.
+  int32_t index = 0;   // Of the input, the output or the arena.
   int64_t offset = 0;  // In bytes.
 };
 
 struct MemoryPlan {
+  struct Arena {
+    Device device;
+    int64_t bytes;
+  };
+
+  int64_t arena_bytes() const;
+
   std::vector<Launch> launches;
   std::vector<Location> locations;  // For each value that a launch touches.
-  int64_t arena_bytes = 0;
-  std::vector<int64_t> constants;  // Their bytes, each constant starting a word.
+  std::vector<Arena> arenas;        // One for each device that needs any.
+  std::vector<int64_t> constants;   // Their bytes, each constant starting a word.
 };
 
 /// The results must be distinct.

@@ -47,7 +47,7 @@ class Epilogues {
   bool takes_over(const Node& reader, const Operand& operand) const {
     const Node& source = node(operand.value);
     return uses_[operand.value] == 1 && source.dtype == reader.dtype && source.size == reader.size &&
-           operand.region == reader.result();
+           source.device == reader.device && operand.region == reader.result();
   }
 
   // `term` is the operand of the sum that would be the product.
@@ -75,7 +75,9 @@ class Epilogues {
     // No input changes while a fault may still come, so the sum would only be copied to it afterwards.
     if (is_written_back_[sum] && places_[product] < last_fault_) return false;
     const std::optional<Region> region = over_product(add, addend.region, node(product));
-    if (!region) return false;
+    if (!region || node(addend.value).device != node(product).device) return false;
+    // cuBLAS can only add to the result's own memory. Any other sum is better off in the kernel that follows.
+    if (!add.device.is_cpu() && (scale || !takes_over(add, addend))) return false;
 
     Node fused = node(product);
     fused.operands.push_back({addend.value, *region});

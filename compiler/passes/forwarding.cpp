@@ -13,9 +13,10 @@ bool is_copy(const Dataflow& dataflow, const Node& node) {
          dataflow.nodes[node.operands[0].value].dtype == node.dtype;
 }
 
-// Whether it copies one unbroken run of elements, in order.
+// Whether it copies one unbroken run of elements, in order, within a device.
 bool is_flat_copy(const Dataflow& dataflow, const Node& node) {
-  return is_copy(dataflow, node) && node.operands[0].region.strides == node.result().strides;
+  return is_copy(dataflow, node) && node.operands[0].region.strides == node.result().strides &&
+         dataflow.nodes[node.operands[0].value].device == node.device;
 }
 
 void forward_whole(const Dataflow& dataflow, Value& value) {

@@ -102,6 +102,7 @@ class Sinker {
     for (Operand& source : copy.operands) source.region = map->compose(source.region);
     copy.extents = map->extents;
     copy.size = num_points(copy.extents);
+    copy.device = reader.device;
     copy.stretch = reader.stretch;
     copy.is_recomputed = reader.is_recomputed;
     operand = {dataflow_.size(), copy.result()};

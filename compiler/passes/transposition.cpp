@@ -23,6 +23,7 @@ std::map<RightOperand, std::vector<Value>> readers_of_transposed(const Dataflow&
   for (Value value = 0; value < dataflow.size(); ++value) {
     const Node& node = dataflow.nodes[value];
     if (node.kind != Kind::kMatmul || node.extents.size() != 3) continue;
+    if (!node.device.is_cpu()) continue;  // cuBLAS reads either layout in place.
     const auto& [source, region] = node.operands[1];
     if (node.extents[kM] == 1 || node.extents[kN] == 1 || region.strides[kN] <= 1) continue;
     readers[{source, region.offset, node.extents[kK], node.extents[kN], region.strides[kK], region.strides[kN]}]

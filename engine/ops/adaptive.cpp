@@ -6,15 +6,15 @@
 
 namespace astern::engine {
 
-Tensor Adaptive::starts() const { return div(counting_along(count, 0, 1) * size, count, "trunc"); }
+Tensor Adaptive::starts(Device device) const { return div(counting_along(count, 0, 1, device) * size, count, "trunc"); }
 
-Taps Adaptive::taps(Dtype dtype) const {
+Taps Adaptive::taps(Dtype dtype, Device device) const {
   // A window starts at most this many `count`ths of an element late, which is when it touches the most.
   const int64_t latest = count - std::gcd(size, count);
   const int64_t longest = count == 0 ? 1 : (latest + size + count - 1) / count;
-  const Tensor first = starts();
-  const Tensor end = div(counting_along(count, 0, 1) * size + (size + count - 1), count, "trunc");
-  const Tensor sources = first + counting_along(longest, 0, 2);
+  const Tensor first = starts(device);
+  const Tensor end = div(counting_along(count, 0, 1, device) * size + (size + count - 1), count, "trunc");
+  const Tensor sources = first + counting_along(longest, 0, 2, device);
   const Tensor weights = (end - first).to(dtype).reciprocal().expand_as(sources);
   return {size, sources.clamp_max(size - 1), weights, sources < end};
 }

@@ -13,9 +13,9 @@ struct Adaptive {
   int64_t size = 1, count = 1;
 
   /// Each window's first element.
-  Tensor starts() const;
+  Tensor starts(Device device) const;
   /// The weights are those of a mean.
-  Taps taps(Dtype dtype) const;
+  Taps taps(Dtype dtype, Device device) const;
 };
 
 /// Throws, naming `op`, unless `x` holds floating-point images and `output_size` is valid.

@@ -32,7 +32,8 @@ constexpr auto kWeights = [](const Tensor& products, const Tensor& scale, const 
   if (is_causal) {
     const IntArrayRef sizes = products.sizes();
     const int64_t last = products.dim() - 1;
-    scores = where(positions_along(sizes, last) > positions_along(sizes, last - 1), -kInfinity, scores);
+    scores = where(positions_along(sizes, last, scores.device()) > positions_along(sizes, last - 1, scores.device()),
+                   -kInfinity, scores);
   }
   Tensor largest = scores.amax(-1, true);
   if (allows_empty_rows) largest = where(largest == -kInfinity, 0, largest);

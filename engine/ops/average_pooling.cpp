@@ -33,7 +33,8 @@ Tensor divided(const Tensor& sums, const Averagings& axes) {
       constant *= factor;
       continue;
     }
-    const Tensor start = counting_along(sliding.count, d, std::ssize(axes)) * sliding.stride - sliding.padding;
+    const Tensor start =
+        counting_along(sliding.count, d, std::ssize(axes), sums.device()) * sliding.stride - sliding.padding;
     const Tensor inside = (start + sliding.kernel).clamp_max(sliding.size + margin) - start.clamp_min(-margin);
     counts = counts.defined() ? counts * inside : inside;
   }

@@ -17,7 +17,8 @@ Tensor mapped(std::string_view op, Op primitive, const Tensor& a, const Tensor& 
 // `primitive(b, a)`, in the layout that `a` and then `b` ask for.
 Tensor mirrored(std::string_view op, Op primitive, const Tensor& a, const Tensor& b) {
   common_sizes(op, {&a, &b});
-  Array result = prim::empty(kBool, prim::map_layout({&array_of(a), &array_of(b)}));
+  Array result = prim::empty(kBool, prim::map_layout({&array_of(a), &array_of(b)}),
+                             prim::map_device({&array_of(a), &array_of(b)}));
   map_into(result, op, primitive, {&b, &a});
   return wrap(std::move(result));
 }

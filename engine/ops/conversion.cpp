@@ -17,8 +17,13 @@ Tensor& overwrite(std::string_view op, const Tensor& target, const Tensor& sourc
   }
   return update(
       op, target, {&source},
-      [&](const Tensor& old) { return record(old, copy_as(from, old.scalar_type(), layout_like(op, array_of(old)))); },
-      [&](const Array& into) { prim::map_into(into, Op::kCopy, into.dtype(), {&from}); });
+      [&](const Tensor& old) {
+        return record(old, copy_as(from, old.scalar_type(), layout_like(op, array_of(old)), old.device()));
+      },
+      [&](const Array& into) {
+        const Array reached = within_reach(from, into.device());
+        prim::map_into(into, Op::kCopy, into.dtype(), {&reached});
+      });
 }
 
 Tensor& write_tensor(const char* node, std::string_view op, const Tensor& target, const Tensor& source) {
@@ -39,6 +44,18 @@ Tensor& write_number(const char* node, std::string_view op, const Tensor& target
   return overwrite(op, target, number_as(op, value, array.dtype()), [&](const Tensor& old, Array filled) {
     return differentiable(node, std::move(filled), zero_wrt(old));
   });
+}
+
+Tensor converted(const Tensor& x, Dtype dtype, Device device, bool copy, std::optional<MemoryFormat> memory_format) {
+  const Array& source = array_of(x, "to");
+  const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
+  if (source.dtype() == dtype && source.device() == device && !copy &&
+      (format == MemoryFormat::Preserve || x.is_contiguous(format))) {
+    return is_number(x) ? wrap(source) : x;  // A number that is given a dtype stops being one.
+  }
+  Array result = copy_as(source, dtype, layout_like("to", source, format), device);
+  if (is_number(x)) return wrap(std::move(result));
+  return differentiable("ToCopyBackward0", std::move(result), identity_wrt(x));
 }
 
 }  // namespace
@@ -62,21 +79,15 @@ Tensor& zero_(const Tensor& self) { return write_number("ZeroBackward0", "zero_"
 
 Tensor ConversionMethods::to(Dtype dtype, bool /*non_blocking*/, bool copy,
                              std::optional<MemoryFormat> memory_format) const {
-  const Tensor& x = self(this);
-  const Array& source = array_of(x, "to");
-  const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
-  if (source.dtype() == dtype && !copy && (format == MemoryFormat::Preserve || x.is_contiguous(format))) {
-    return is_number(x) ? wrap(source) : x;  // A number that is given a dtype stops being one.
-  }
-  Array converted = copy_as(source, dtype, layout_like("to", source, format));
-  if (is_number(x)) return wrap(std::move(converted));
-  return differentiable("ToCopyBackward0", std::move(converted), identity_wrt(x));
+  return converted(self(this), dtype, array_of(self(this), "to").device(), copy, memory_format);
 }
 
-Tensor ConversionMethods::to(TensorOptions options, bool non_blocking, bool copy,
+Tensor ConversionMethods::to(TensorOptions options, bool /*non_blocking*/, bool copy,
                              std::optional<MemoryFormat> memory_format) const {
   if (options.requires_grad()) fail("to: cannot set requires_grad; call requires_grad_() on the result");
-  return to(dtype_from("to", options, array_of(self(this), "to").dtype()), non_blocking, copy, memory_format);
+  const Array& source = array_of(self(this), "to");
+  return converted(self(this), dtype_from("to", options, source.dtype()), device_from("to", options, source.device()),
+                   copy, memory_format);
 }
 
 Tensor ConversionMethods::to(Device device, Dtype dtype, bool non_blocking, bool copy,
@@ -92,7 +103,7 @@ Tensor ConversionMethods::to(const Tensor& other, bool non_blocking, bool copy,
 Tensor ConversionMethods::toType(Dtype dtype) const { return to(dtype); }
 Tensor ConversionMethods::type_as(const Tensor& other) const { return to(other); }
 Tensor ConversionMethods::cpu() const { return to(kCPU); }
-Tensor ConversionMethods::cuda() const { return to(kCUDA); }
+Tensor ConversionMethods::cuda() const { return self(this).is_cuda() ? self(this) : to(kCUDA); }
 
 Tensor ConversionMethods::contiguous(MemoryFormat memory_format) const {
   const Tensor& x = self(this);

@@ -16,7 +16,7 @@ namespace {
 // All the searches halve their ranges in step. A NaN among `values` goes to the end.
 Tensor bisected(const Tensor& sorted, const Tensor& values, bool right) {
   const int64_t length = sorted.size(-1);
-  Tensor low = zeros(values.sizes(), kInt64);
+  Tensor low = sorted.new_zeros(values.sizes(), kInt64);
   Tensor high = full_like(low, length);
   for (int64_t left = length; left > 0; left /= 2) {
     const Tensor middle = bitwise_right_shift(low + high, 1);
@@ -37,12 +37,13 @@ Tensor tally(const Tensor& bins, int64_t count, const Tensor& weights) {
 // `order` is where each of `elements` was in `x`, or undefined if they have not moved.
 std::tuple<Tensor, Tensor, Tensor> runs_of(const Tensor& elements, const Tensor& order, const Tensor& x,
                                            bool return_inverse, bool return_counts) {
-  const Tensor starts = (elements != elements.roll(1)) | (arange(elements.numel()) == 0);
+  const Tensor starts = (elements != elements.roll(1)) | (arange(elements.numel(), elements.device()) == 0);
   const Tensor values = elements.masked_select(starts);
   const Tensor runs = starts.cumsum(0) - 1;
-  Tensor inverse = empty({0}, kInt64);
+  Tensor inverse = x.new_empty({0}, kInt64);
   if (return_inverse) inverse = (order.defined() ? runs.scatter(0, order, runs) : runs).view(x.sizes());
-  return {values, inverse, return_counts ? tally(runs, values.numel(), ones({}, kInt64)) : empty({0}, kInt64)};
+  return {values, inverse,
+          return_counts ? tally(runs, values.numel(), x.new_ones({}, kInt64)) : x.new_empty({0}, kInt64)};
 }
 
 // For an op whose result depends on `x`, but which has no derivative.
@@ -118,7 +119,7 @@ Tensor bincount(const Tensor& x, const optional<Tensor>& weights, int64_t minlen
     require_all((bins >= 0) & (bins < kMostElements), "bincount: an element is negative, or too large to be a size");
     minlength = std::max(minlength, bins.max().item<int64_t>() + 1);
   }
-  if (!weights || !weights->defined()) return tally(bins, minlength, ones({}, kInt64));
+  if (!weights || !weights->defined()) return tally(bins, minlength, x.new_ones({}, kInt64));
   if (!weights->is_same_size(x)) fail("bincount: the weights have shape {}, and not {}", weights->sizes(), x.sizes());
   return tally(bins, minlength, weights->detach().to(weights->dtype() == kFloat32 ? kFloat32 : kFloat64));
 }

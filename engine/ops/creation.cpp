@@ -2,15 +2,22 @@
 
 #include "compiler/prim.h"
 #include "core/check.h"
+#include "core/gpu.h"
 
 namespace astern::engine {
+namespace {
 
-void check_device(std::string_view op, Device device) {
-  if (!device.is_cpu()) fail("{}: the device {} is not available; astern runs only on the CPU", op, device.str());
+bool can_reach(const Array& array, Device device) {
+  return array.device() == device || (array.device().is_cpu() && array.dim() == 0);
+}
+
+}  // namespace
+
+Device device_from(std::string_view op, const TensorOptions& options, Device fallback) {
+  return options.has_device() ? gpu::resolve(op, options.device()) : fallback;
 }
 
 Dtype dtype_from(std::string_view op, const TensorOptions& options, Dtype fallback) {
-  check_device(op, options.device());
   const Dtype dtype = options.dtype_opt().value_or(fallback);
   if (options.requires_grad() && !isFloatingType(dtype)) {
     fail("{}: only a floating-point tensor can require gradients, but the dtype is {}", op, dtype);
@@ -33,9 +40,22 @@ Layout layout_like(std::string_view op, const Array& model, std::optional<Memory
 }
 
 Array copy_as(const Array& source, Dtype dtype, Layout layout) {
-  Array result = prim::empty(dtype, std::move(layout));
+  return copy_as(source, dtype, std::move(layout), source.device());
+}
+
+Array copy_as(const Array& source, Dtype dtype, Layout layout, Device device) {
+  if (!can_reach(source, device)) {
+    const Array moved = prim::moved(source, device);
+    return moved.dtype() == dtype && moved.sizes() == layout.sizes ? laid_out(moved, std::move(layout))
+                                                                   : copy_as(moved, dtype, std::move(layout));
+  }
+  Array result = prim::empty(dtype, std::move(layout), device);
   prim::map_into(result, Op::kCopy, dtype, {&source});
   return result;
+}
+
+Array within_reach(const Array& array, Device device) {
+  return can_reach(array, device) ? array : prim::moved(array, device);
 }
 
 Array laid_out(const Array& value, Layout layout) {

@@ -8,8 +8,8 @@
 
 namespace astern::engine {
 
-/// Throws, naming `op`, unless tensors can be made on `device`.
-void check_device(std::string_view op, Device device);
+/// The device that `options` asks for, or else `fallback`. Throws, naming `op`, unless tensors can be made there.
+Device device_from(std::string_view op, const TensorOptions& options, Device fallback = kCPU);
 
 /// The dtype that `options` asks for, or else `fallback`. Throws, naming `op`, if no tensor can have these options.
 Dtype dtype_from(std::string_view op, const TensorOptions& options, Dtype fallback = get_default_dtype());
@@ -20,8 +20,12 @@ Layout new_layout(std::string_view op, IntArrayRef sizes, MemoryFormat format = 
 /// The same with `model`'s sizes, and unless `format` says otherwise, its order in memory.
 Layout layout_like(std::string_view op, const Array& model, std::optional<MemoryFormat> format = std::nullopt);
 
-/// A new array that holds `source`, converted and broadcast.
+/// A new array that holds `source`, converted and broadcast, on its own device or on another.
 Array copy_as(const Array& source, Dtype dtype, Layout layout);
+Array copy_as(const Array& source, Dtype dtype, Layout layout, Device device);
+
+/// `array`, or a copy if a map on `device` could not read it.
+Array within_reach(const Array& array, Device device);
 
 /// The new array `value` with a dense `layout` of its own sizes. It is copied only if its elements have to move.
 Array laid_out(const Array& value, Layout layout);

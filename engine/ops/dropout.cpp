@@ -49,7 +49,7 @@ struct Dropping {
 
   Tensor dropped(const Tensor& x, double p) const {
     check_floating(op, x);
-    const Tensor keeps = wrap(sample_bernoulli({op, mask_sizes(x), kBool, nullopt}, 1 - p));
+    const Tensor keeps = wrap(sample_bernoulli({op, mask_sizes(x), kBool, x.device(), nullopt}, 1 - p));
     if (filling == Filling::kZero || p == 1) {
       const Scalar scale = p == 1 ? 0 : 1 / (1 - p);
       return differentiable("MulBackward0", fused_value(kMasked, x, keeps, scale),

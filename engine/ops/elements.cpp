@@ -1,5 +1,6 @@
 #include "compiler/prim.h"
 #include "core/dispatch.h"
+#include "core/gpu.h"
 #include "engine/access.h"
 
 namespace astern {
@@ -11,8 +12,11 @@ namespace {
 Scalar only_element(std::string_view op, const Tensor& tensor) {
   const Array& array = array_of(tensor, op);
   if (array.numel() != 1) fail("{}: needs a tensor of one element, but the shape is {}", op, array.sizes());
-  const void* data = prim::host_data(array);
-  return dispatch(array.dtype(), [&]<class T>(T /*zero*/) { return Scalar(*static_cast<const T*>(data)); });
+  const void* data = prim::real_data(array);
+  return dispatch(array.dtype(), [&]<class T>(T element) {
+    gpu::copy(kCPU, &element, array.device(), data, sizeof element);
+    return Scalar(element);
+  });
 }
 
 }  // namespace
@@ -22,7 +26,7 @@ bool is_nonzero(const Tensor& self) { return only_element("is_nonzero", self).to
 Scalar ElementMethods::item() const { return only_element("item", self(this)); }
 bool ElementMethods::is_nonzero() const { return astern::is_nonzero(self(this)); }
 
-void* ElementMethods::data_ptr() const { return prim::host_data(array_of(self(this), "data_ptr")); }
+void* ElementMethods::data_ptr() const { return prim::real_data(array_of(self(this), "data_ptr")); }
 
 void* ElementMethods::data_of_type(Dtype dtype) const {
   const Dtype found = array_of(self(this), "data_ptr").dtype();
@@ -34,6 +38,7 @@ void* ElementMethods::data_of_type(Dtype dtype) const {
 ElementMethods::Shape ElementMethods::shape_of_rank(size_t rank) const {
   const Array& array = array_of(self(this), "accessor");
   if (array.sizes().size() != rank) fail("accessor: asked for {} dimensions, but the shape is {}", rank, array.sizes());
+  if (!array.device().is_cpu()) fail("accessor: the tensor is on {}; copy it with cpu()", array.device());
   return {array.sizes().data(), array.strides().data()};
 }
 

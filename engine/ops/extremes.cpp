@@ -41,8 +41,8 @@ Tensor extreme_along(const char* name, std::string_view op, Reducer reducer, con
 Tensor first_extreme(const Tensor& x, Reducer reducer, IntArrayRef dims, bool keepdim) {
   const IntArrayRef sizes = x.sizes();
   const Tensor best = reducer == Reducer::kMax ? x.amax(dims, true) : x.amin(dims, true);
-  const Tensor positions = dims.empty() ? wrap(prim::positions(sizes, Layout::contiguous(sizes).strides))
-                                        : positions_along(sizes, wrap_dim(dims[0], sizes, "max"));
+  const Tensor positions = dims.empty() ? wrap(prim::positions(sizes, Layout::contiguous(sizes).strides, x.device()))
+                                        : positions_along(sizes, wrap_dim(dims[0], sizes, "max"), x.device());
   return where(holds_extreme(x, best), positions, INT64_MAX).amin(dims, keepdim);
 }
 
@@ -51,7 +51,7 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t dim) {
     return fused(
         [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t dim) {
-          const Tensor chosen = positions_along(sizes, dim) == restore_dims(indices, sizes, dim);
+          const Tensor chosen = positions_along(sizes, dim, indices.device()) == restore_dims(indices, sizes, dim);
           return where(chosen, restore_dims(grad, sizes, dim), 0);
         },
         grad, indices, sizes, dim);

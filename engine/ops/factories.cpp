@@ -20,13 +20,26 @@ Dtype default_for(Dtype kind) { return kind == kFloat64 ? get_default_dtype() : 
 Tensor filled(std::string_view op, Layout layout, const Scalar& value, const TensorOptions& options, Dtype fallback) {
   const Dtype dtype = dtype_from(op, options, fallback);
   check_range(op, value, dtype);
-  return new_leaf(copy_as(Array::number(value), dtype, std::move(layout)), options);
+  return new_leaf(copy_as(Array::number(value), dtype, std::move(layout), device_from(op, options)), options);
+}
+
+// What `options` leaves open is the model's.
+TensorOptions defaulted(const TensorOptions& options, const Array& model) {
+  return options.dtype(options.dtype_opt().value_or(model.dtype()))
+      .device(options.has_device() ? options.device() : model.device());
+}
+TensorOptions defaulted(const TensorOptions& options, const Tensor& model) {
+  return defaulted(options, array_of(model, "new tensor"));
+}
+
+Tensor uninitialised(std::string_view op, Layout layout, const TensorOptions& options) {
+  return new_leaf(prim::empty(dtype_from(op, options), std::move(layout), device_from(op, options)), options);
 }
 
 Tensor filled_like(std::string_view op, const Tensor& model, const Scalar& value, const TensorOptions& options,
                    std::optional<MemoryFormat> format) {
   const Array& array = array_of(model, op);
-  return filled(op, layout_like(op, array, format), value, options, array.dtype());
+  return filled(op, layout_like(op, array, format), value, defaulted(options, array), array.dtype());
 }
 
 Layout strided_layout(std::string_view op, IntArrayRef sizes, IntArrayRef strides) {
@@ -51,24 +64,19 @@ Tensor borrow(void* data, Layout layout, Deleter deleter, const TensorOptions& o
       fail("from_blob: the pointer is not aligned for {}; copy the bytes to memory that is", dtype);
     }
   }
-  auto storage = std::make_shared<Storage>(data, layout.span() * element_size, std::move(deleter));
+  auto storage = std::make_shared<Storage>(data, layout.span() * element_size, device_from("from_blob", options),
+                                           std::move(deleter));
   return new_leaf({std::move(storage), dtype, std::move(layout)}, options);
-}
-
-TensorOptions defaulted(const TensorOptions& options, const Tensor& model) {
-  return options.has_dtype() ? options : options.dtype(model.scalar_type());
 }
 
 }  // namespace
 
 Tensor empty(IntArrayRef size, TensorOptions options, std::optional<MemoryFormat> format) {
-  Layout layout = new_layout("empty", size, format.value_or(MemoryFormat::Contiguous));
-  return new_leaf(prim::empty(dtype_from("empty", options), std::move(layout)), options);
+  return uninitialised("empty", new_layout("empty", size, format.value_or(MemoryFormat::Contiguous)), options);
 }
 
 Tensor empty_strided(IntArrayRef size, IntArrayRef stride, TensorOptions options) {
-  Layout layout = strided_layout("empty_strided", size, stride);
-  return new_leaf(prim::empty(dtype_from("empty_strided", options), std::move(layout)), options);
+  return uninitialised("empty_strided", strided_layout("empty_strided", size, stride), options);
 }
 
 Tensor zeros(IntArrayRef size, TensorOptions options) {
@@ -90,7 +98,7 @@ Tensor scalar_tensor(const Scalar& value, TensorOptions options) {
 Tensor empty_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
   constexpr std::string_view op = "empty_like";
   const Array& model = array_of(self, op);
-  return new_leaf(prim::empty(dtype_from(op, options, model.dtype()), layout_like(op, model, format)), options);
+  return uninitialised(op, layout_like(op, model, format), defaulted(options, model));
 }
 
 Tensor zeros_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
@@ -126,7 +134,7 @@ Tensor tensor(const TensorData& data, TensorOptions options) {
   return dispatch(dtype, [&]<class T>(T /*zero*/) {
     SmallVector<T, 16> elements;
     for (const Scalar& value : data.values_) elements.push_back(value.to<T>());
-    return new_leaf(prim::from_host(elements.data(), dtype, data.sizes_), options);
+    return new_leaf(prim::from_host(elements.data(), dtype, data.sizes_, device_from("tensor", options)), options);
   });
 }
 

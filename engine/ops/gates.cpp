@@ -26,8 +26,9 @@ struct RandomSlopes {
   Tensor apply(const char* node, const Tensor& x) const {
     check_floating(op, x);
     if (!(lower <= upper)) fail("{}: the lower bound {} must not exceed the upper bound {}", op, lower, upper);
-    const Tensor drawn = training ? wrap(sample_uniform({op, x.sizes(), x.dtype(), generator}, lower, upper))
-                                  : number((lower + upper) / 2);
+    const Tensor drawn = training
+                             ? wrap(sample_uniform({op, x.sizes(), x.dtype(), x.device(), generator}, lower, upper))
+                             : number((lower + upper) / 2);
     constexpr auto choose = [](const Tensor& x, const Tensor& drawn, bool training) {
       return where(training ? ~(x <= 0) : x > 0, 1, drawn);  // As in LibTorch, the two differ at NaN.
     };

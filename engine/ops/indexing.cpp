@@ -219,9 +219,9 @@ Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const T
   constexpr const char* name = "ScatterReduceBackward0";
   Tensor sums = write(name, include_self ? x : write(name, x, elements, 0), elements, values, Scatter::kAdd);
   if (reduce != "mean") return sums;
-  const Tensor counts =
-      write(name, full(x.sizes(), static_cast<int64_t>(include_self)), elements, ones({}, kInt64), Scatter::kAdd)
-          .clamp_min(1);
+  const Tensor counts = write(name, x.new_full(x.sizes(), static_cast<int64_t>(include_self), kInt64), elements,
+                              x.new_ones({}, kInt64), Scatter::kAdd)
+                            .clamp_min(1);
   return x.is_floating_point() ? sums / counts : floor_divide(sums, counts).to(x.dtype());
 }
 
@@ -288,7 +288,7 @@ Tensor one_hot(const Tensor& labels, int64_t num_classes) {
   sizes.push_back(num_classes);
   checked_numel(sizes, "one_hot");
   constexpr auto value = [](const Tensor& labels, int64_t classes) {
-    return (labels.unsqueeze(-1) == positions_along(classes, 0)).to(kInt64).contiguous();
+    return (labels.unsqueeze(-1) == positions_along(classes, 0, labels.device())).to(kInt64).contiguous();
   };
   const Array checked = checked_indices(Op::kCheckIndex, array_of(labels), {"one_hot", sizes, labels.dim()});
   return fused(value, wrap(checked), num_classes);

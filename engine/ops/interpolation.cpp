@@ -30,45 +30,49 @@ struct Interpolation {
   int64_t size, new_size;
   double step;  // Between the coordinates of new elements.
 
-  Taps taps(Dtype dtype) const {
+  Taps taps(Dtype dtype, Device device) const {
     switch (method) {
-      case Method::kNearest: return nearest(0);
-      case Method::kNearestExact: return nearest(0.5);
-      case Method::kLinear: return size == new_size ? Taps() : linear(dtype);
-      case Method::kCubic: return plain_cubic(dtype);
-      default: return size == new_size ? Taps() : smooth(dtype);
+      case Method::kNearest: return nearest(0, device);
+      case Method::kNearestExact: return nearest(0.5, device);
+      case Method::kLinear: return size == new_size ? Taps() : linear(dtype, device);
+      case Method::kCubic: return plain_cubic(dtype, device);
+      default: return size == new_size ? Taps() : smooth(dtype, device);
     }
   }
 
   // The coordinate of the point that lies `fraction` of the way through each new element.
-  Tensor coordinates(double fraction, Dtype dtype) const {
-    return (counting_along(new_size, 1, 2).to(dtype) + fraction) * step;
+  Tensor coordinates(double fraction, Dtype dtype, Device device) const {
+    return (counting_along(new_size, 1, 2, device).to(dtype) + fraction) * step;
   }
   // Each new element's centre, on a scale where old element `i` has its centre at `i`.
-  Tensor centres(Dtype dtype) const { return aligns_corners ? coordinates(0, dtype) : coordinates(0.5, dtype) - 0.5; }
+  Tensor centres(Dtype dtype, Device device) const {
+    return aligns_corners ? coordinates(0, dtype, device) : coordinates(0.5, dtype, device) - 0.5;
+  }
   Tensor clamped(const Tensor& positions) const { return positions.to(kInt64).clamp(0, size - 1); }
 
-  Taps nearest(double fraction) const { return {size, clamped(coordinates(fraction, kFloat32).clamp_max(size))}; }
+  Taps nearest(double fraction, Device device) const {
+    return {size, clamped(coordinates(fraction, kFloat32, device).clamp_max(size))};
+  }
 
-  Taps linear(Dtype dtype) const {
-    const Tensor centre = centres(dtype).clamp(0, size - 1);
-    const Tensor sources = centre.floor() + counting_along(2, 0, 2);
+  Taps linear(Dtype dtype, Device device) const {
+    const Tensor centre = centres(dtype, device).clamp(0, size - 1);
+    const Tensor sources = centre.floor() + counting_along(2, 0, 2, device);
     return {size, clamped(sources), triangle(sources - centre)};
   }
 
-  Taps plain_cubic(Dtype dtype) const {
-    const Tensor centre = centres(dtype).clamp_max(size + 1);
-    const Tensor sources = centre.floor() + (counting_along(4, 0, 2) - 1);
+  Taps plain_cubic(Dtype dtype, Device device) const {
+    const Tensor centre = centres(dtype, device).clamp_max(size + 1);
+    const Tensor sources = centre.floor() + (counting_along(4, 0, 2, device) - 1);
     return {size, clamped(sources), cubic(sources - centre, -0.75)};
   }
 
   // The filter is stretched by the factor of shrinking, cut off at the edges, and normalised.
-  Taps smooth(Dtype dtype) const {
+  Taps smooth(Dtype dtype, Device device) const {
     const double stretch = std::max(step, 1.0);
     const double radius = (method == Method::kSmoothLinear ? 1 : 2) * stretch;
     const auto count = static_cast<int64_t>(std::min<double>(2 * std::ceil(radius) + 1, static_cast<double>(size)));
-    const Tensor centre = coordinates(0.5, dtype);
-    const Tensor sources = (centre - radius + 0.5).floor().clamp_min(0) + counting_along(count, 0, 2);
+    const Tensor centre = coordinates(0.5, dtype, device);
+    const Tensor sources = (centre - radius + 0.5).floor().clamp_min(0) + counting_along(count, 0, 2, device);
     const Tensor is_used = sources < (centre + radius + 0.5).floor().clamp_max(size);
     const Tensor distance = (sources + 0.5 - centre) / stretch;
     const Tensor weights =

@@ -56,6 +56,12 @@ std::vector<Tensor> each_raised(TensorList tensors, Tensor (*raise)(const Tensor
   return raised;
 }
 
+// The first GPU, if there is one. The copies then refuse the tensors that are elsewhere.
+Device joined_device(TensorList tensors) {
+  const Tensor* found = std::ranges::find_if(tensors, &Tensor::is_cuda);
+  return found != tensors.end() ? found->device() : kCPU;
+}
+
 Tensor as_columns(const Tensor& x) { return array_of(x, "column_stack").dim() < 2 ? x.reshape({x.numel(), 1}) : x; }
 
 }  // namespace
@@ -73,7 +79,7 @@ Tensor cat(TensorList tensors, int64_t dim) {
     dim = existing_dim(dim, model->sizes(), "cat");
     sizes = joined_sizes(tensors, *model, dim);
   }
-  Array result = prim::empty(dtype, new_layout("cat", sizes, joined_format(tensors)));
+  Array result = prim::empty(dtype, new_layout("cat", sizes, joined_format(tensors)), joined_device(tensors));
   std::vector<Partial> partials;
   partials.reserve(tensors.size());
   int64_t start = 0;
@@ -100,7 +106,7 @@ Tensor stack(TensorList tensors, int64_t dim) {
   dim = new_dim(dim, each, "stack");
   Dims sizes = each;
   sizes.insert_at(dim, std::ssize(tensors));
-  Array result = prim::empty(dtype, Layout::contiguous(sizes));
+  Array result = prim::empty(dtype, Layout::contiguous(sizes), joined_device(tensors));
   std::vector<Partial> partials;
   partials.reserve(tensors.size());
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {

@@ -78,7 +78,7 @@ Tensor label_loss_gradient(const Tensor& grad, const Tensor& labels, const Tenso
   const int64_t dim = class_dim(sizes);
   const Tensor classes = where(labels == ignore_index, -1, labels).unsqueeze(dim);
   const Tensor slope = restore_dims(total.defined() ? -grad / total : -grad, sizes, dim);
-  return where(positions_along(sizes, dim) == classes, weighted(slope, weights, sizes), 0);
+  return where(positions_along(sizes, dim, classes.device()) == classes, weighted(slope, weights, sizes), 0);
 }
 
 struct LabelLoss {

@@ -23,7 +23,7 @@ void check_same_dims(std::string_view op, const Tensor& a, const Tensor& b, cons
 // For `multi_margin_loss`, whose `labels` have the shape of `scores` but for a last size of 1.
 
 Tensor is_label(const Tensor& scores, const Tensor& labels) {
-  return positions_along(scores.sizes(), scores.dim() - 1) == labels;
+  return positions_along(scores.sizes(), scores.dim() - 1, scores.device()) == labels;
 }
 
 // How far each other class's score is from being `margin` below the label's.

@@ -48,7 +48,7 @@ std::pair<Tensor, Tensor> choose_tap_by_tap(const std::vector<Tensor>& taps, con
 Tensor choose_by_reduction(const Windows& windows, const Layout& kernel) {
   const Tensor& values = windows.values;
   const Dims dims = tap_dims(values, kernel.dim());
-  Tensor offsets = wrap(prim::positions(kernel.sizes, kernel.strides));
+  Tensor offsets = wrap(prim::positions(kernel.sizes, kernel.strides, values.device()));
   for (int64_t d = 0; d < kernel.dim(); ++d) offsets = offsets.unsqueeze(-1);
   // The lowest rank wins: NaNs from the last, then the largest elements from the first.
   const Tensor is_best = (values == values.amax(dims, true)) & (values > lowest(values.dtype()));
@@ -76,10 +76,10 @@ std::vector<Tensor> choose(const Tensor& x, const Windows& windows) {
 std::vector<Tensor> choose(const Tensor& x, const Slidings& slidings) {
   const int64_t rank = std::ssize(slidings);
   const Dims pitches = Layout::contiguous(spatial_sizes(x, rank)).strides;
-  Windows windows{windows_of(x, slidings, lowest(x.dtype())), {}, number(0), zeros({}, kInt64)};
+  Windows windows{windows_of(x, slidings, lowest(x.dtype())), {}, number(0), x.new_zeros({}, kInt64)};
   for (int64_t d = 0; d < rank; ++d) {
     const Sliding& sliding = slidings[d];
-    const Tensor start = counting_along(sliding.count, d, rank) * sliding.stride - sliding.padding;
+    const Tensor start = counting_along(sliding.count, d, rank, x.device()) * sliding.stride - sliding.padding;
     windows.steps.push_back(sliding.kernel > 1 ? sliding.dilation * pitches[d] : 0);
     windows.starts = windows.starts + start * pitches[d];
     if (sliding.padding == 0) continue;
@@ -90,13 +90,13 @@ std::vector<Tensor> choose(const Tensor& x, const Slidings& slidings) {
 
 std::vector<Tensor> choose(const Tensor& x, const Axes<Adaptive>& axes) {
   const int64_t rank = std::ssize(axes), first = x.dim() - rank;
-  Windows windows{x, Layout::contiguous(spatial_sizes(x, rank)).strides, number(0), zeros({}, kInt64)};
+  Windows windows{x, Layout::contiguous(spatial_sizes(x, rank)).strides, number(0), x.new_zeros({}, kInt64)};
   for (int64_t d = 0; d < rank; ++d) {
     const int64_t dim = first + 2 * d;
-    windows.values =
-        gather_taps(windows.values, dim, axes[d].taps(x.dtype()), lowest(x.dtype())).movedim(dim, first + d);
+    windows.values = gather_taps(windows.values, dim, axes[d].taps(x.dtype(), x.device()), lowest(x.dtype()))
+                         .movedim(dim, first + d);
     windows.starts =
-        windows.starts + axes[d].starts().view(sizes_along(Dims(rank, axes[d].count), d)) * windows.steps[d];
+        windows.starts + axes[d].starts(x.device()).view(sizes_along(Dims(rank, axes[d].count), d)) * windows.steps[d];
   }
   return choose(x, windows);
 }
@@ -117,7 +117,8 @@ Tensor gradient_of_tiling(const Tensor& grad, const Tensor& indices, const Slidi
     tiles.append({sliding.count, sliding.kernel});
     pooled.append({sliding.count, 1});
   }
-  const Tensor numbers = counting_along(checked_numel(plane, "max_pool"), 0, 1).to(indices.dtype()).view(tiles);
+  const Tensor numbers =
+      counting_along(checked_numel(plane, "max_pool"), 0, 1, grad.device()).to(indices.dtype()).view(tiles);
   return where(indices.contiguous().view(pooled) == numbers, grad.contiguous().view(pooled), 0)
       .reshape(with_spatial_sizes(grad, plane));
 }
@@ -130,11 +131,12 @@ Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Sli
   Tensor owners = number(0);
   for (int64_t d = 0; d < rank; ++d) {
     const Sliding& sliding = slidings[d];
-    const Tensor window = div(counting_along(sliding.size, d, rank) + sliding.padding, sliding.stride, "trunc");
+    const Tensor window =
+        div(counting_along(sliding.size, d, rank, grad.device()) + sliding.padding, sliding.stride, "trunc");
     owners = owners * sliding.count + window.clamp_max(sliding.count - 1);
   }
   const auto of_owner = [&](const Tensor& pooled) { return pooled.flatten(-rank).index_select(-1, owners.flatten()); };
-  const Tensor is_chosen = of_owner(indices) == counting_along(owners.numel(), 0, 1).to(indices.dtype());
+  const Tensor is_chosen = of_owner(indices) == counting_along(owners.numel(), 0, 1, grad.device()).to(indices.dtype());
   return where(is_chosen, of_owner(grad), 0).unflatten(-1, owners.sizes());
 }
 

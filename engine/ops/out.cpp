@@ -2,11 +2,11 @@
 #include "astern/engine/ops/out.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/gpu.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "engine/tensor_impl.h"
@@ -23,7 +23,7 @@ Tensor& write_out(std::string_view op, const Tensor& out, const Tensor& value) {
   }
   if (const Array& target = array_of(out, op); target.numel() == 0 && target.sizes() != value.sizes()) {
     check_writable(op, out);
-    const Tensor resized = empty(value.sizes(), target.dtype());
+    const Tensor resized = empty(value.sizes(), out.options());
     check_fits(op, array_of(resized), value.sizes(), value.scalar_type());
     out.set_data(resized);
   }
@@ -39,8 +39,8 @@ Array resized(const Array& old, IntArrayRef sizes) {
   if (old.storage().use_count() > 1 || old.storage()->is_borrowed()) {
     fail("resize_: cannot grow shape {} to {}, because the memory is shared. Resize a clone", old.sizes(), sizes);
   }
-  Array grown = Array::allocate(old.dtype(), std::move(layout));
-  if (held > 0) std::memcpy(grown.data(), prim::host_data(old), held * old.element_size());
+  Array grown = Array::allocate(old.dtype(), std::move(layout), old.device());
+  gpu::copy(old.device(), grown.data(), old.device(), prim::real_data(old), held * old.element_size());
   return grown;
 }
 

@@ -33,9 +33,9 @@ struct Margins {
     return (position - cropped).remainder(kept()) + cropped;
   }
 
-  Taps taps(Dtype /*dtype*/) const {
+  Taps taps(Dtype /*dtype*/, Device device) const {
     if (before == 0 && after == 0) return {};
-    return {size, source_of(counting_along(new_size(), 1, 2) - before)};
+    return {size, source_of(counting_along(new_size(), 1, 2, device) - before)};
   }
 };
 

@@ -176,7 +176,7 @@ Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const
   constexpr auto outside = [](const Tensor& grad, const Tensor& mask) { return where(mask, 0, grad); };
   constexpr auto inside = [](const Tensor& grad, const Tensor& mask) { return where(mask, grad, 0); };
   const Array& old = array_of(x);
-  Array result = prim::empty(old.dtype(), old.layout().densified());
+  Array result = prim::empty(old.dtype(), old.layout().densified(), old.device());
   prim::map_into(result, Op::kWhere, old.dtype(), {&array_of(mask), &array_of(value), &old});
   return differentiable(name, std::move(result), {wrt(x, outside, mask), wrt(value, inside, mask)});
 }

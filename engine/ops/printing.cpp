@@ -88,7 +88,7 @@ void print_matrices(std::ostream& out, Values values, IntArrayRef sizes) {
 
 void print_elements(std::ostream& out, const Tensor& tensor) {
   const NoGradGuard no_grad;
-  const Tensor dense = tensor.to(kFloat64).contiguous();
+  const Tensor dense = tensor.to(kCPU, kFloat64).contiguous();
   const Values values(dense.data_ptr<double>(), dense.numel());
   switch (tensor.dim()) {
     case 0: out << fmt::format("{}\n", values[0]); break;
@@ -101,7 +101,8 @@ void print_elements(std::ostream& out, const Tensor& tensor) {
 }  // namespace
 
 std::string Tensor::toString() const {
-  return defined() ? fmt::format("CPU{}Type", astern::toString(scalar_type())) : "UndefinedType";
+  return defined() ? fmt::format("{}{}Type", is_cuda() ? "CUDA" : "CPU", astern::toString(scalar_type()))
+                   : "UndefinedType";
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {

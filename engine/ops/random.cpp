@@ -18,14 +18,14 @@ Tensor sampled_like(std::string_view op, const Tensor& model, const TensorOption
   const Array& array = array_of(model, op);
   const Dtype dtype = dtype_from(op, options, array.dtype());
   const Layout layout = layout_like(op, array, format);
-  const Array samples = sampler({op, layout.sizes, dtype, std::nullopt});
+  const Array samples = sampler({op, layout.sizes, dtype, device_from(op, options, array.device()), std::nullopt});
   // The samples are alike and independent, so any dense layout over them will do.
   return new_leaf(samples.view(layout), options);
 }
 
 Tensor& resample(const char* node, std::string_view op, const Tensor& target, Source generator, Sampler sampler) {
   return update(op, target, {}, [&](const Tensor& old) {
-    return differentiable(node, sampler({op, old.sizes(), old.scalar_type(), generator}), zero_wrt(old));
+    return differentiable(node, sampler({op, old.sizes(), old.scalar_type(), old.device(), generator}), zero_wrt(old));
   });
 }
 
@@ -40,12 +40,19 @@ Array shifted_normal(const Tensor& mean, const Tensor& std, Source generator) {
   const Dims sizes = common_sizes("normal", {&mean, &std});
   require_all(std >= 0, "normal: every standard deviation must be at least 0");
   const Dtype dtype = promoted("normal", {&mean, &std});
-  return compose("normal", dtype, body, wrap(sample_normal({"normal", sizes, dtype, generator}, 0, 1)), mean, std);
+  const Device device = prim::map_device({&array_of(mean), &array_of(std)});
+  return compose("normal", dtype, body, wrap(sample_normal({"normal", sizes, dtype, device, generator}, 0, 1)), mean,
+                 std);
 }
 
 Draw draw_like(std::string_view op, const Tensor& model, Source generator) {
   const Array& array = array_of(model, op);
-  return {op, array.sizes(), array.dtype(), generator};
+  return {op, array.sizes(), array.dtype(), array.device(), generator};
+}
+
+Draw draw_new(std::string_view op, IntArrayRef sizes, const TensorOptions& options, Source generator,
+              Dtype fallback = get_default_dtype()) {
+  return {op, sizes, dtype_from(op, options, fallback), device_from(op, options), generator};
 }
 
 }  // namespace
@@ -53,7 +60,7 @@ Draw draw_like(std::string_view op, const Tensor& model, Source generator) {
 Tensor rand(IntArrayRef size, TensorOptions options) { return rand(size, std::nullopt, options); }
 
 Tensor rand(IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_uniform({"rand", size, dtype_from("rand", options), generator}, 0, 1), options);
+  return new_leaf(sample_uniform(draw_new("rand", size, options, generator), 0, 1), options);
 }
 
 Tensor rand_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
@@ -63,7 +70,7 @@ Tensor rand_like(const Tensor& self, TensorOptions options, std::optional<Memory
 Tensor randn(IntArrayRef size, TensorOptions options) { return randn(size, std::nullopt, options); }
 
 Tensor randn(IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_normal({"randn", size, dtype_from("randn", options), generator}, 0, 1), options);
+  return new_leaf(sample_normal(draw_new("randn", size, options, generator), 0, 1), options);
 }
 
 Tensor randn_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
@@ -81,8 +88,7 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, TensorOptions option
 }
 
 Tensor randint(int64_t low, int64_t high, IntArrayRef size, Source generator, TensorOptions options) {
-  const Dtype dtype = dtype_from("randint", options, kInt64);
-  return new_leaf(sample_integers({"randint", size, dtype, generator}, low, high), options);
+  return new_leaf(sample_integers(draw_new("randint", size, options, generator, kInt64), low, high), options);
 }
 
 Tensor randint_like(const Tensor& self, int64_t high, TensorOptions options, std::optional<MemoryFormat> format) {
@@ -101,12 +107,13 @@ Tensor randperm(int64_t n, Source generator, TensorOptions options) {
   const Dtype dtype = dtype_from("randperm", options, kInt64);
   checked_numel({n}, "randperm");
   if (n - 1 > last_exact_integer(dtype)) fail("randperm: {} does not hold every whole number below {}", dtype, n);
-  const Tensor keys = wrap(sample_integers({"randperm", {n}, kInt64, generator}, 0, std::nullopt));
+  const Tensor keys =
+      wrap(sample_integers({"randperm", {n}, kInt64, device_from("randperm", options), generator}, 0, std::nullopt));
   return new_leaf(array_of(keys.argsort().to(dtype)), options);
 }
 
 Tensor normal(double mean, double std, IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_normal({"normal", size, dtype_from("normal", options), generator}, mean, std), options);
+  return new_leaf(sample_normal(draw_new("normal", size, options, generator), mean, std), options);
 }
 
 Tensor normal(const Tensor& mean, double std, Source generator) {
@@ -145,14 +152,14 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
               "multinomial: the weights must be finite and not negative, and no row may be all zeros");
   if (!replacement) {
     // Each category waits for a time whose rate is its weight, and the first to arrive are drawn.
-    const Tensor waits = wrap(sample_exponential({op, odds.sizes(), kFloat64, generator}, 1)) * totals / odds.abs();
+    const Tensor waits = wrap(sample_exponential(draw_like(op, odds, generator), 1)) * totals / odds.abs();
     return std::get<1>(waits.topk(num_samples, -1, false));
   }
   Dims sizes = odds.sizes();
   sizes.back() = num_samples;
   const Tensor ends = odds.cumsum(-1);
-  return searchsorted(ends / ends.slice(-1, -1), wrap(sample_uniform({op, sizes, kFloat64, generator}, 0, 1)), false,
-                      true);
+  return searchsorted(ends / ends.slice(-1, -1),
+                      wrap(sample_uniform({op, sizes, kFloat64, odds.device(), generator}, 0, 1)), false, true);
 }
 
 Tensor RandomMethods::multinomial(int64_t num_samples, bool replacement, Source generator) const {

@@ -27,7 +27,7 @@ Tensor reversed(const Tensor& x, DimSet dims) {
     walk.sizes[d] = origin.sizes[d];
     std::swap(walk.strides[d], origin.strides[d]);
   }
-  const Tensor offsets = (walk.span() - 1) - wrap(prim::positions(walk.sizes, walk.strides));
+  const Tensor offsets = (walk.span() - 1) - wrap(prim::positions(walk.sizes, walk.strides, source.device()));
   return wrap(gather_as(source.layout().densified(), source, origin, array_of(offsets)));
 }
 
@@ -46,7 +46,8 @@ Tensor triangle_of(const Tensor& x, Triangle triangle, int64_t diagonal) {
   const std::string_view op = is_lower ? "tril" : "triu";
   if (array_of(x, op).dim() < 2) fail("{}: expected a matrix or a batch of them, but got shape {}", op, x.sizes());
   constexpr auto value = [](const Tensor& x, bool is_lower, int64_t diagonal) {
-    const Tensor band = positions_along(x.sizes(), x.dim() - 1) - positions_along(x.sizes(), x.dim() - 2);
+    const Tensor band =
+        positions_along(x.sizes(), x.dim() - 1, x.device()) - positions_along(x.sizes(), x.dim() - 2, x.device());
     return x.masked_fill(is_lower ? band > diagonal : band < diagonal, 0).contiguous();
   };
   constexpr auto gradient = [](const Tensor& grad, Triangle triangle, int64_t diagonal) {
@@ -113,7 +114,7 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_
   require_all(counts >= 0, "repeat_interleave: a count is negative");
   const int64_t total = output_size ? *output_size : counts.sum().item<int64_t>();
   if (output_size) require_all(counts.sum() == total, fmt::format("{}: the counts do not add up to {}", op, total));
-  return x.index_select(*dim, searchsorted(counts.cumsum(0), arange(total), false, true));
+  return x.index_select(*dim, searchsorted(counts.cumsum(0), arange(total, counts.device()), false, true));
 }
 
 Tensor flip(const Tensor& x, IntArrayRef dims) {
@@ -232,8 +233,8 @@ Tensor constant_pad_nd(const Tensor& x, IntArrayRef pad, const Scalar& value) {
   }
   Layout layout =
       sizes == kept.sizes ? kept.densified() : new_layout("constant_pad_nd", sizes, format_of(source.layout()));
-  Array result =
-      copy_as(array_of(number_as("constant_pad_nd", value, source.dtype())), source.dtype(), std::move(layout));
+  Array result = copy_as(array_of(number_as("constant_pad_nd", value, source.dtype())), source.dtype(),
+                         std::move(layout), source.device());
   Layout inside = result.layout();
   for (int64_t d = 0; d < source.dim(); ++d) inside = narrowed(std::move(inside), d, margins[d], kept.sizes[d]);
   const Array cropped = source.view(std::move(kept));

@@ -26,11 +26,11 @@ Tensor apply_transposed_taps(const Tensor& x, const std::vector<Taps>& taps);
 template <auto apply, class Axis>
 Tensor apply_taps_of(const Tensor& x, const Axes<Axis>& axes) {
   std::vector<Taps> taps;
-  for (const Axis& axis : axes) taps.push_back(axis.taps(x.dtype()));
+  for (const Axis& axis : axes) taps.push_back(axis.taps(x.dtype(), x.device()));
   return apply(x, taps);
 }
 
-/// The differentiable op, for any `Axis` that has `Taps taps(Dtype) const`.
+/// The differentiable op, for any `Axis` that has `Taps taps(Dtype, Device) const`.
 template <class Axis>
 Tensor resample(const char* name, const Tensor& x, const Axes<Axis>& axes) {
   return linear_map<apply_taps_of<apply_taps, Axis>, apply_taps_of<apply_transposed_taps, Axis>>(name, x, axes);

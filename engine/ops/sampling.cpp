@@ -21,7 +21,7 @@ struct Words {
   Tensor array(int64_t index = 0) const {
     const Layout layout = Layout::contiguous(sizes);
     const Tensor counters =
-        wrap(prim::positions(sizes, layout.strides)) + (index == 0 ? offset : offset + index * layout.numel());
+        wrap(prim::positions(sizes, layout.strides, device)) + (index == 0 ? offset : offset + index * layout.numel());
     return wrap(map("random", Op::kRandomBits, kInt64, {&counters, &seed}));
   }
 
@@ -35,6 +35,7 @@ struct Words {
   }
 
   IntArrayRef sizes;
+  Device device;
   const Tensor& seed;
   const Tensor& offset;
 };
@@ -47,9 +48,11 @@ Array sample(const Draw& draw, int64_t arrays, Body /*body*/, const Added&... ne
       reserve_from(thread_state().random, draw.generator ? *draw.generator : default_generator(), count);
   FunctionTrace* trace = FunctionTrace::active();
   const auto [seed, offset] = trace ? trace->numbers_of(start) : std::pair(number(start.seed), number(start.offset));
-  return fused_value([](IntArrayRef sizes, const Tensor& seed, const Tensor& offset, Dtype dtype,
-                        const auto&... args) { return Body()(Words{sizes, seed, offset}, dtype, args...).to(dtype); },
-                     draw.sizes, seed, offset, draw.dtype, needs...);
+  return fused_value(
+      [](IntArrayRef sizes, Device device, const Tensor& seed, const Tensor& offset, Dtype dtype, const auto&... args) {
+        return Body()(Words{sizes, device, seed, offset}, dtype, args...).to(dtype);
+      },
+      draw.sizes, draw.device, seed, offset, draw.dtype, needs...);
 }
 
 void check_real(const Draw& draw) {

@@ -14,6 +14,7 @@ struct Draw {
   std::string_view op;
   IntArrayRef sizes;
   Dtype dtype;
+  Device device;
   const std::optional<Generator>& generator;
 };
 

@@ -75,7 +75,8 @@ std::tuple<Tensor, Tensor> running_extreme(const char* name, std::string_view op
                                            int64_t dim) {
   constexpr auto latest_record = [](const Tensor& x, Reducer reducer, int64_t dim) {
     const Tensor is_record = holds_extreme(x, wrap(scanned(reducer, x.dtype(), x, dim, false)));
-    return wrap(scanned(Reducer::kMax, kInt64, where(is_record, positions_along(x.sizes(), dim), 0), dim, false));
+    return wrap(
+        scanned(Reducer::kMax, kInt64, where(is_record, positions_along(x.sizes(), dim, x.device()), 0), dim, false));
   };
   dim = wrap_dim(dim, array_of(x, op).sizes(), op);
   return values_and_indices(name, x, dim, fused_value(latest_record, x, reducer, dim));

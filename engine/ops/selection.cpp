@@ -28,7 +28,7 @@ Array filled(const Tensor& x, const Tensor& mask, const Tensor& value) {
   check_mask(op, mask);
   if (array_of(value, op).dim() > 0) fail("{}: the value must be 0-dim, but has shape {}", op, value.sizes());
   const Layout layout = Layout::contiguous(common_sizes(op, {&x, &mask}));
-  Array result = prim::empty(x.scalar_type(), layout);
+  Array result = prim::empty(x.scalar_type(), layout, x.device());
   map_into(result, op, Op::kWhere, result.dtype(), {&mask, &value, &x});
   return result;
 }

@@ -10,7 +10,9 @@ using namespace engine;
 
 namespace {
 
-Tensor counting(int64_t count, Dtype dtype) { return wrap(prim::positions({count}, {1})).to(dtype); }
+Tensor counting(int64_t count, Dtype dtype, Device device) {
+  return wrap(prim::positions({count}, {1}, device)).to(dtype);
+}
 
 bool is_whole(const Scalar& value) { return !value.isFloatingPoint(); }
 
@@ -34,8 +36,8 @@ int64_t arange_count(const Scalar& start, const Scalar& end, const Scalar& step)
 }
 
 // In float64. Each half counts from its own end, so that both ends are exact.
-Tensor spaced(const Tensor& start, const Tensor& end, int64_t steps) {
-  const Tensor i = counting(steps, kFloat64);
+Tensor spaced(const Tensor& start, const Tensor& end, int64_t steps, Device device) {
+  const Tensor i = counting(steps, kFloat64, device);
   if (steps <= 1) return start + i;
   const Tensor step = (end - start) / (steps - 1);
   return where(i < steps / 2, start + step * i, end - step * (steps - 1 - i));
@@ -52,8 +54,8 @@ Tensor arange(const Scalar& end, TensorOptions options) { return arange(0, end, 
 Tensor arange(const Scalar& start, const Scalar& end, TensorOptions options) { return arange(start, end, 1, options); }
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, TensorOptions options) {
-  constexpr auto body = [](const Tensor& start, const Tensor& step, int64_t count, Dtype dtype) {
-    return (start + step * counting(count, start.scalar_type())).to(dtype);
+  constexpr auto body = [](const Tensor& start, const Tensor& step, int64_t count, Dtype dtype, Device device) {
+    return (start + step * counting(count, start.scalar_type(), device)).to(dtype);
   };
   const bool all_whole = is_whole(start) && is_whole(end) && is_whole(step);
   const Dtype dtype = dtype_from("arange", options, all_whole ? kInt64 : get_default_dtype());
@@ -62,36 +64,39 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, Tensor
     fail("arange: cannot count in steps of {} in {}", step, dtype);
   }
   const Dtype exact = isFloatingType(dtype) ? kFloat64 : kInt64;
-  return new_leaf(compose("arange", exact, body, start, step, count, dtype), options);
+  return new_leaf(compose("arange", exact, body, start, step, count, dtype, device_from("arange", options)), options);
 }
 
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, TensorOptions options) {
-  constexpr auto body = [](const Tensor& start, const Tensor& end, int64_t steps, Dtype dtype) {
-    return (isFloatingType(dtype) ? spaced(start, end, steps) : spaced(trunc(start), trunc(end), steps)).to(dtype);
+  constexpr auto body = [](const Tensor& start, const Tensor& end, int64_t steps, Dtype dtype, Device device) {
+    return (isFloatingType(dtype) ? spaced(start, end, steps, device) : spaced(trunc(start), trunc(end), steps, device))
+        .to(dtype);
   };
   const Dtype dtype = spaced_dtype("linspace", steps, options);
   check_range("linspace", start, dtype);
   check_range("linspace", end, dtype);
-  return new_leaf(compose("linspace", kFloat64, body, start, end, steps, dtype), options);
+  return new_leaf(compose("linspace", kFloat64, body, start, end, steps, dtype, device_from("linspace", options)),
+                  options);
 }
 
 Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base, TensorOptions options) {
-  constexpr auto body = [](const Tensor& start, const Tensor& end, int64_t steps, const Tensor& base, Dtype dtype) {
-    return pow(base, spaced(start, end, steps)).to(dtype);
-  };
+  constexpr auto body = [](const Tensor& start, const Tensor& end, int64_t steps, const Tensor& base, Dtype dtype,
+                           Device device) { return pow(base, spaced(start, end, steps, device)).to(dtype); };
   const Dtype dtype = spaced_dtype("logspace", steps, options);
-  return new_leaf(compose("logspace", kFloat64, body, start, end, steps, Scalar(base), dtype), options);
+  return new_leaf(
+      compose("logspace", kFloat64, body, start, end, steps, Scalar(base), dtype, device_from("logspace", options)),
+      options);
 }
 
 Tensor eye(int64_t n, TensorOptions options) { return eye(n, n, options); }
 
 Tensor eye(int64_t n, int64_t m, TensorOptions options) {
-  constexpr auto body = [](IntArrayRef sizes, Dtype dtype) {
-    return (wrap(prim::positions(sizes, {1, 0})) == wrap(prim::positions(sizes, {0, 1}))).to(dtype);
+  constexpr auto body = [](IntArrayRef sizes, Dtype dtype, Device device) {
+    return (wrap(prim::positions(sizes, {1, 0}, device)) == wrap(prim::positions(sizes, {0, 1}, device))).to(dtype);
   };
   const Dims sizes{n, m};
   checked_numel(sizes, "eye");
-  return new_leaf(fused_value(body, sizes, dtype_from("eye", options)), options);
+  return new_leaf(fused_value(body, sizes, dtype_from("eye", options), device_from("eye", options)), options);
 }
 
 }  // namespace astern

@@ -77,10 +77,10 @@ Dims sizes_along(IntArrayRef sizes, int64_t dim) {
   return along;
 }
 
-Tensor positions_along(IntArrayRef sizes, int64_t dim) {
+Tensor positions_along(IntArrayRef sizes, int64_t dim, Device device) {
   Dims steps(sizes.size());
   if (!sizes.empty()) steps[dim] = 1;
-  return wrap(prim::positions(sizes_along(sizes, dim), steps));
+  return wrap(prim::positions(sizes_along(sizes, dim), steps, device));
 }
 
 MemoryFormat format_of(const Layout& layout) {

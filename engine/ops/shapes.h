@@ -25,7 +25,7 @@ Layout without_dims(const Layout& layout, DimSet dims);
 /// The shape of a vector that lies along `dim` when it is broadcast to `sizes`.
 Dims sizes_along(IntArrayRef sizes, int64_t dim);
 /// 0, 1, 2 and so on, in that shape.
-Tensor positions_along(IntArrayRef sizes, int64_t dim);
+Tensor positions_along(IntArrayRef sizes, int64_t dim, Device device);
 
 /// Channels-last if `layout`'s dimensions lie in that order in memory, gaps or not, and otherwise contiguous.
 MemoryFormat format_of(const Layout& layout);

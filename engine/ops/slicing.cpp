@@ -52,7 +52,7 @@ Tensor unbind_gradient(TensorList grads, IntArrayRef sizes, int64_t dim) {
 // Windows may overlap, so their gradients are added.
 Tensor unfold_gradient(const Tensor& grad, IntArrayRef sizes, int64_t dim, int64_t step) {
   if (sizes.empty()) return grad.sum();
-  const Tensor sources = wrap(prim::positions({grad.size(dim), grad.size(-1)}, {step, 1}));
+  const Tensor sources = wrap(prim::positions({grad.size(dim), grad.size(-1)}, {step, 1}, grad.device()));
   return zeros(sizes, grad.options())
       .index_add_(dim, sources.flatten(), grad.movedim(-1, dim + 1).flatten(dim, dim + 1));
 }

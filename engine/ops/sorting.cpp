@@ -73,7 +73,7 @@ Tensor middle_of(const Tensor& elements) {
 Tensor most_frequent_of(const Tensor& elements) {
   const Tensor order = wrap(prim::argsort(array_of(elements), elements.size(-1), false));
   const Tensor sorted = elements.gather(-1, order);
-  const Tensor positions = positions_along(sorted.sizes(), sorted.dim() - 1);
+  const Tensor positions = positions_along(sorted.sizes(), sorted.dim() - 1, sorted.device());
   const Tensor starts = where(sorted == sorted.roll(1, -1), 0, positions);
   const Tensor so_far = positions - wrap(prim::scan(Reducer::kMax, array_of(starts), starts.dim() - 1, false));
   return order.gather(-1, so_far.argmax(-1, true));

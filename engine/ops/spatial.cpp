@@ -33,7 +33,9 @@ Dims with_spatial_sizes(const Tensor& x, IntArrayRef sizes) {
   return all;
 }
 
-Tensor counting_along(int64_t count, int64_t d, int64_t rank) { return positions_along(Dims(rank, count), d); }
+Tensor counting_along(int64_t count, int64_t d, int64_t rank, Device device) {
+  return positions_along(Dims(rank, count), d, device);
+}
 
 Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank) {
   const MemoryFormat format = rank == 2 ? format_of(array_of(model).layout()) : MemoryFormat::Contiguous;

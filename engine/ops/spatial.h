@@ -26,7 +26,7 @@ inline IntArrayRef spatial_sizes(const Tensor& x, int64_t rank) { return x.sizes
 Dims with_spatial_sizes(const Tensor& x, IntArrayRef sizes);
 
 /// 0, 1, 2 and so on up to `count`, along spatial dimension `d`.
-Tensor counting_along(int64_t count, int64_t d, int64_t rank);
+Tensor counting_along(int64_t count, int64_t d, int64_t rank, Device device);
 
 /// A copy of `value`, with no history. It is channels-last if `model` is a batch of such images.
 Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank);

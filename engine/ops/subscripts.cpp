@@ -64,7 +64,8 @@ class Subscripter {
       fail("index: a mask of shape {} does not match shape {} from dimension {} on", index.sizes(), view().sizes(),
            dim_);
     }
-    result_.tensors.push_back({dim_, index});
+    // These alone among indices may be on the CPU while the tensor is not.
+    result_.tensors.push_back({dim_, index.is_cpu() ? index.to(view().device()) : index});
     dim_ += is_mask(index) ? index.dim() : 1;
   }
 
@@ -224,19 +225,19 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
 Tensor nonzero(const Tensor& x) {
   const IntArrayRef sizes = array_of(x, "nonzero").sizes();
   compiler::refuse_if_recording("makes a tensor whose shape depends on data, as nonzero and boolean masks do");
-  const Tensor flags = x.to(kBool).contiguous();
-  const ArrayRef<bool> is_set(static_cast<const bool*>(prim::host_data(array_of(flags))), flags.numel());
+  const Tensor flags = x.to(kBool).cpu().contiguous();
+  const ArrayRef<bool> is_set(static_cast<const bool*>(prim::real_data(array_of(flags))), flags.numel());
   const int64_t count = std::ranges::count(is_set, true);
   // Column-major, so that each dimension's indices are together.
-  const Array found = prim::empty(kInt64, permuted(Layout::contiguous({x.dim(), count}), {1, 0}));
-  auto* next = static_cast<int64_t*>(prim::host_data(found));
+  const Array found = prim::empty(kInt64, permuted(Layout::contiguous({x.dim(), count}), {1, 0}), kCPU);
+  auto* next = static_cast<int64_t*>(prim::real_data(found));
   Dims position(sizes.size());
   for (const bool flag : is_set) {
     for (int64_t d = 0; flag && d < std::ssize(sizes); ++d) next[d * count] = position[d];
     if (flag && !sizes.empty()) ++next;
     for (size_t d = sizes.size(); d-- > 0 && ++position[d] == sizes[d];) position[d] = 0;
   }
-  return wrap(found);
+  return wrap(prim::moved(found, x.device()));
 }
 
 std::vector<Tensor> where(const Tensor& condition) { return nonzero(atleast_1d(condition)).unbind(1); }

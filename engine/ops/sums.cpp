@@ -117,7 +117,7 @@ Tensor nanmean(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, optional
 Tensor trace(const Tensor& x) {
   if (array_of(x, "trace").dim() != 2) fail("trace: expected a matrix, but got shape {}", x.sizes());
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes) {
-    return where(positions_along(sizes, 0) == positions_along(sizes, 1), grad, 0);
+    return where(positions_along(sizes, 0, grad.device()) == positions_along(sizes, 1, grad.device()), grad, 0);
   };
   return differentiable("TraceBackward0", array_of(x.detach().diagonal().sum()), {wrt(x, gradient, x.sizes())});
 }

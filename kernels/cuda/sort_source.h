@@ -73,7 +73,8 @@ __device__ inline void merge(const Key* keys, int first, int middle, int last, i
   }
 }
 
-__device__ inline void share(Key* keys, unsigned short* origins, const Key (&key)[kItems], const int (&origin)[kItems]) {
+__device__ inline void share(Key* keys, unsigned short* origins, const Key (&key)[kItems],
+                             const int (&origin)[kItems]) {
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {

@@ -22,11 +22,11 @@ struct Bags {
   Tensor places;  // Its position there.
 };
 
-Bags equal_bags(int64_t count, int64_t length) {
-  return {count, length, arange(count).repeat_interleave(length), arange(length).repeat({count})};
+Bags equal_bags(int64_t count, int64_t length, Device device) {
+  return {count, length, arange(count, device).repeat_interleave(length), arange(length, device).repeat({count})};
 }
 
-Bags bags_at(const Tensor& offsets, int64_t total, bool include_last_offset) {
+Bags bags_at(const Tensor& offsets, int64_t total, bool include_last_offset, Device device) {
   std::vector<int64_t> bounds = read_integers(kOp, "offsets", offsets);
   if (!include_last_offset) bounds.push_back(bounds.empty() ? 0 : total);
   if (offsets.is_floating_point() || bounds.empty() || bounds[0] != 0 || bounds.back() > total ||
@@ -41,7 +41,8 @@ Bags bags_at(const Tensor& offsets, int64_t total, bool include_last_offset) {
     owners.insert(owners.end(), length, bag);
     for (int64_t place = 0; place < length; ++place) places.push_back(place);
   }
-  return {std::ssize(bounds) - 1, longest, tensor(owners, kInt64), tensor(places, kInt64)};
+  const TensorOptions options = dtype(kInt64).device(device);
+  return {std::ssize(bounds) - 1, longest, tensor(owners, options), tensor(places, options)};
 }
 
 Bags bags_of(const Tensor& input, const functional::EmbeddingBagFuncOptions& options) {
@@ -51,9 +52,9 @@ Bags bags_of(const Tensor& input, const functional::EmbeddingBagFuncOptions& opt
     fail("{}: expected a vector with offsets or a matrix without, but got shape {} {}", kOp, input.sizes(),
          has_offsets ? "with them" : "and none");
   }
-  if (has_offsets) return bags_at(options.offsets(), input.numel(), options.include_last_offset());
+  if (has_offsets) return bags_at(options.offsets(), input.numel(), options.include_last_offset(), input.device());
   if (options.include_last_offset()) fail("{}: include_last_offset needs offsets, but the input is a matrix", kOp);
-  return equal_bags(input.size(0), input.size(1));
+  return equal_bags(input.size(0), input.size(1), input.device());
 }
 
 // `is_present` and `counts` are columns, with an element for each row and for each bag.

@@ -27,7 +27,8 @@ Array shifted(const Array& x) { return x - prim::reduce(Reducer::kMax, x.dtype()
 
 Array side_by_side(const Arrays& parts) {
   const int64_t width = parts[0].sizes()[1];
-  Array whole = prim::empty(parts[0].dtype(), Layout::contiguous({parts[0].sizes()[0], width * std::ssize(parts)}));
+  Array whole =
+      prim::empty(parts[0].dtype(), Layout::contiguous({parts[0].sizes()[0], width * std::ssize(parts)}), kCPU);
   for (int64_t i = 0; i < std::ssize(parts); ++i) assign(slice(whole, 1, i * width, width), parts[i]);
   return whole;
 }
@@ -147,7 +148,7 @@ TEST_CASE("A part that is read back from a concatenation comes from its source")
 
 TEST_CASE("A gather fuses with its indices and its users, but not with its source") {
   const auto look_up = [](const Array& table) {
-    const Array rows = apply(Op::kCheckIndex, prim::positions({3, 2}, {1, 0}), Array::number(4));
+    const Array rows = apply(Op::kCheckIndex, prim::positions({3, 2}, {1, 0}, kCPU), Array::number(4));
     return Arrays{prim::gather(table, {{3, 2}, {0, 1}}, rows * 2) + 1};
   };
   CHECK(kernels({{4, 2}}, [&](const Arrays& in) { return look_up(in[0]); }) == 1);

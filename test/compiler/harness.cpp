@@ -39,7 +39,7 @@ std::vector<Numbers> contents(const Arrays& arrays) {
 
 Outcome outcome_of(const Arrays& inputs, const Body& body) {
   Arrays copies;
-  for (const Array& input : inputs) copies.push_back(prim::from_host(input.data(), input.dtype(), input.sizes()));
+  for (const Array& input : inputs) copies.push_back(prim::from_host(input.data(), input.dtype(), input.sizes(), kCPU));
   spoil_free_memory();
   Outcome outcome;
   error_of([&] { outcome.outputs = contents(body(copies)); });
@@ -61,7 +61,7 @@ void require_close(const std::vector<Numbers>& actual, const std::vector<Numbers
 }  // namespace
 
 Array array_of(const Numbers& elements, IntArrayRef sizes, Dtype dtype) {
-  const Array doubles = prim::from_host(elements.data(), kFloat64, sizes);
+  const Array doubles = prim::from_host(elements.data(), kFloat64, sizes, kCPU);
   return prim::map(Op::kCopy, dtype, {&doubles});
 }
 
@@ -106,7 +106,7 @@ Array expand(const Array& array, IntArrayRef sizes) {
 Array reshape(const Array& array, IntArrayRef sizes) {
   Array source = array;
   if (!array.layout().is_contiguous()) {
-    source = prim::empty(array.dtype(), Layout::contiguous(array.sizes()));
+    source = prim::empty(array.dtype(), Layout::contiguous(array.sizes()), kCPU);
     assign(source, array);
   }
   return source.view({sizes, Layout::contiguous(sizes).strides, source.layout().offset});
@@ -122,7 +122,7 @@ Trace::Trace(const Arrays& inputs, const Body& body) {
   compiler::Recorder recorder;
   Arrays fakes;
   for (const Array& input : inputs) {
-    fakes.emplace_back(recorder.input(input.dtype(), input.numel()), input.dtype(), input.layout());
+    fakes.emplace_back(recorder.input(input.dtype(), input.numel(), kCPU), input.dtype(), input.layout());
   }
   const Arrays results = body(fakes);
   std::vector<Storage*> outputs;

@@ -39,7 +39,7 @@ TEST_CASE("Reductions, products and indexing give known values") {
   CHECK(elements(sum(x, 2)) == Numbers{6, 15});
   CHECK(elements(prim::reduce(Reducer::kMin, kFloat32, x, 1)) == Numbers{1, 2, 3});
   CHECK(elements(prim::matmul(x, transpose(x))) == Numbers{14, 32, 32, 77});
-  CHECK(elements(prim::positions({2, 2}, {10, 1})) == Numbers{0, 1, 10, 11});
+  CHECK(elements(prim::positions({2, 2}, {10, 1}, kCPU)) == Numbers{0, 1, 10, 11});
 
   const Layout origin{{2, 2}, {3, 0}};
   CHECK(elements(prim::gather(x, origin, array_of({2, 0}, {2}, kInt64))) == Numbers{3, 1, 6, 4});
@@ -73,11 +73,11 @@ TEST_CASE("Combining no elements gives the identity") {
 TEST_CASE("A trace refuses what a program could not repeat") {
   const Array real = sample({2});
   Recorder recorder;
-  const Array fake(recorder.input(kFloat32, 2), kFloat32, real.layout());
+  const Array fake(recorder.input(kFloat32, 2, kCPU), kFloat32, real.layout());
   CHECK_THROWS_AS(fake + real, Untraceable);
   CHECK_THROWS_AS(assign(real, fake), Untraceable);
-  CHECK_THROWS_AS(prim::host_data(fake), Untraceable);
-  CHECK(*static_cast<double*>(prim::host_data(Array::number(2.5))) == 2.5);
+  CHECK_THROWS_AS(prim::real_data(fake), Untraceable);
+  CHECK(*static_cast<double*>(prim::real_data(Array::number(2.5))) == 2.5);
 
   CHECK_FALSE(recorder.was_written(0));
   assign(fake, fake + 1);
@@ -90,7 +90,7 @@ TEST_CASE("A fake array cannot be used outside its trace") {
   Array escaped;
   const Trace trace({sample({2})}, [&](const Arrays& in) { return Arrays{escaped = in[0] + 1}; });
   CHECK_ERROR(escaped + 1, "outside that trace");
-  CHECK_ERROR(prim::host_data(escaped), "outside that trace");
+  CHECK_ERROR(prim::real_data(escaped), "outside that trace");
   CHECK_ERROR(run_composite({-1}, escaped, [](ArrayRef<Array> in) { return Arrays{in[0] + 1}; }), "outside that trace");
   const Recorder other;
   CHECK_ERROR(escaped + 1, "outside that trace");

@@ -46,7 +46,7 @@ TEST_CASE("A weight is updated by the product that is its gradient, after those 
                                        return Arrays{reader};
                                      }).plan;
   CHECK(plan.launches.size() == 2);
-  CHECK(plan.arena_bytes == 0);
+  CHECK(plan.arena_bytes() == 0);
 }
 
 TEST_CASE("A deep product is complete before it is added, so that its parts are not rounded away") {
@@ -71,7 +71,7 @@ TEST_CASE("A sum of products gathers in one buffer") {
         return Arrays{total};
       }).plan;
   CHECK(plan.launches.size() == 10);
-  CHECK(plan.arena_bytes == 0);
+  CHECK(plan.arena_bytes() == 0);
 }
 
 TEST_CASE("A product does not add over its own operand") {
@@ -121,7 +121,7 @@ TEST_CASE("A map is stored over an operand that dies with it, but not over one t
                  return Arrays{matmul(product * (transposes ? transpose(product) : product), in[0])};
                },
                kFloat64)
-        .plan.arena_bytes;
+        .plan.arena_bytes();
   };
   CHECK(arena_bytes(false) == 512);
   CHECK(arena_bytes(true) == 1024);

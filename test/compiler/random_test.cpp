@@ -138,7 +138,7 @@ class RandomProgram {
   }
 
   Array filled(IntArrayRef sizes, Dtype dtype) {
-    Array array = prim::empty(dtype, Layout::contiguous(sizes));
+    Array array = prim::empty(dtype, Layout::contiguous(sizes), kCPU);
     assign(array, Array::number(below(3)));
     return array;
   }
@@ -195,7 +195,7 @@ class RandomProgram {
       case 13: return index(array);
       case 14: return pool_.push_back(expand(operand_for(array.sizes(), kInt64), array.sizes()) + 1);
       case 15:
-        return pool_.push_back(below(2) == 0 ? prim::positions(array.sizes(), array.strides())
+        return pool_.push_back(below(2) == 0 ? prim::positions(array.sizes(), array.strides(), kCPU)
                                              : sample(array.sizes(), array.dtype()));
       default: return pool_.push_back(pointwise(array));
     }

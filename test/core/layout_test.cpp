@@ -75,9 +75,10 @@ TEST_CASE("A negative dimension counts from the end, and a 0-dim tensor takes 0 
 }
 
 TEST_CASE("Arrays overlap by address, even across storages") {
-  const Array whole = Array::allocate(kFloat32, Layout::contiguous({8}));
+  const Array whole = Array::allocate(kFloat32, Layout::contiguous({8}), kCPU);
   const Footprint left(whole.view({{4}, {1}})), right(whole.view({{4}, {1}, 4})), none(whole.view({{0}, {1}, 2}));
-  const Footprint alias(Array(std::make_shared<Storage>(whole.data(), 4, nullptr), kUInt8, Layout::contiguous({4})));
+  const Footprint alias(
+      Array(std::make_shared<Storage>(whole.data(), 4, kCPU, nullptr), kUInt8, Layout::contiguous({4})));
   CHECK_FALSE(left.overlaps(right));
   CHECK_FALSE(left.overlaps(none));
   CHECK(right.overlaps(Footprint(whole)));

@@ -81,6 +81,10 @@ class Data {
   char* data_;
 };
 
+inline Data counting(Dtype dtype, int64_t size) {
+  return Data(dtype, size, [](int64_t i) { return i; });
+}
+
 /// A nest, and the contents of its buffers before it runs.
 class Nest {
  public:

@@ -5,4 +5,23 @@
 #include <catch2/catch.hpp>
 #endif
 
-int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
+#include <string_view>
+
+#include "test/support/device.h"
+
+namespace {
+
+const char* device_name = "cpu";
+
+}  // namespace
+
+astern::Device astern::test::chosen_device() { return device_name; }
+
+int main(int argc, char** argv) {
+  if (argc > 2 && argv[1] == std::string_view("--device")) {
+    device_name = argv[2];
+    argv[2] = argv[0];
+    return Catch::Session().run(argc - 2, argv + 2);
+  }
+  return Catch::Session().run(argc, argv);
+}

@@ -8,12 +8,14 @@
 #include "core/check.h"
 #include "core/layout.h"
 #include "test/support/backends.h"
+#include "test/support/device.h"
 
 namespace astern::test {
 namespace {
 
 constexpr double kFloat64Tolerance = 1e-12;
 constexpr double kFloat32Tolerance = 1e-5;
+constexpr double kDerivativeTolerance = 1e-10;
 constexpr autograd::GradcheckOptions kTight{.atol = 1e-6, .rtol = 1e-6};
 
 Tensor shaped(std::vector<double> elements, IntArrayRef sizes) {
@@ -53,7 +55,8 @@ Tensor strided_copy(const Tensor& tensor) {
 // One form of a row's op, in one layout.
 class Trial {
  public:
-  Trial(const OpRow& row, bool in_place, bool strided) : row_(row), in_place_(in_place), strided_(strided) {}
+  Trial(const OpRow& row, bool in_place, bool strided, Device device)
+      : row_(row), in_place_(in_place), strided_(strided), device_(device) {}
 
   void check_values(Dtype dtype, double tolerance, bool recorded) const {
     CAPTURE(to_text(dtype), recorded);
@@ -63,6 +66,7 @@ class Trial {
     REQUIRE(results.size() == expected.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const Dtype wanted = results[i].is_floating_point() ? dtype : results[i].dtype();
+      CHECK(results[i].device() == device_);
       CHECK_SAME(results[i], expected[i].to(wanted), tolerance);
     }
     for (size_t i = 0; i < inputs.size(); ++i) CHECK_SAME(inputs[i], row_.inputs[i].to(inputs[i].dtype()));
@@ -79,9 +83,26 @@ class Trial {
     CHECK_NOTHROW(autograd::gradgradcheck(function, make_inputs(kFloat64, true), kTight));
   }
 
+  // Of the results times some weights. With `twice`, the same of those derivatives and of the weights too.
+  Tensors derivatives(bool twice) const {
+    Tensors inputs = make_inputs(kFloat64, true);
+    Tensors results = run(inputs);
+    std::erase_if(inputs, [](In input) { return !input.requires_grad(); });
+    for (int order = twice ? 2 : 1; order > 0; --order) {
+      std::erase_if(results, [](In result) { return !result.defined() || !result.requires_grad(); });
+      if (results.empty()) break;
+      Tensors weights;
+      for (In result : results)
+        weights.push_back(spread(result.sizes(), -1, 2, order).to(device_).requires_grad_(order > 1));
+      results = autograd::grad(results, inputs, weights, std::nullopt, order > 1, /*allow_unused=*/true);
+      inputs.insert(inputs.end(), weights.begin(), weights.end());
+    }
+    return results;
+  }
+
  private:
   Tensor copy(const Tensor& tensor) const {
-    return strided_ ? strided_copy(tensor) : tensor.clone(MemoryFormat::Contiguous);
+    return strided_ ? strided_copy(tensor.to(device_)) : tensor.to(device_).clone(MemoryFormat::Contiguous);
   }
 
   Tensors make_inputs(Dtype dtype, bool recorded) const {
@@ -105,16 +126,31 @@ class Trial {
   const OpRow& row_;
   bool in_place_;
   bool strided_;
+  Device device_;
 };
+
+// Finite differences would take thousands of launches, and have checked the CPU's derivatives already.
+void compare_derivatives(const Trial& trial, const Trial& on_cpu, bool twice) {
+  CAPTURE(twice);
+  const Tensors expected = on_cpu.derivatives(twice);
+  on_every_backend([&] {
+    const Tensors found = trial.derivatives(twice);
+    REQUIRE(found.size() == expected.size());
+    for (size_t i = 0; i < found.size(); ++i) CHECK_SAME(found[i], expected[i], kDerivativeTolerance);
+  });
+}
 
 void check_form(const OpRow& row, bool in_place, bool strided) {
   CAPTURE(in_place, strided);
-  const Trial trial(row, in_place, strided);
+  const Trial trial(row, in_place, strided, chosen_device());
   trial.check_values(kFloat64, kFloat64Tolerance, false);
   if ((row.skip & kSkipFloat32) == 0) trial.check_values(kFloat32, kFloat32Tolerance, false);
   if ((row.skip & kSkipGradients) != 0) return;
   trial.check_values(kFloat64, kFloat64Tolerance, true);
-  on_every_backend([&] { trial.check_gradients(); });
+  if (chosen_device().is_cpu()) return on_every_backend([&] { trial.check_gradients(); });
+  const Trial on_cpu(row, in_place, strided, kCPU);
+  compare_derivatives(trial, on_cpu, /*twice=*/false);
+  if ((row.skip & kSkipSecondGradients) == 0) compare_derivatives(trial, on_cpu, /*twice=*/true);
 }
 
 bool agree(double actual, double expected, double tolerance) {
@@ -190,7 +226,7 @@ std::string difference(const Tensor& actual, const Tensor& expected, double tole
     if (!agree(found[i], wanted[i], tolerance)) return fmt::format("element {} is {}, not {}", i, found[i], wanted[i]);
   }
   // Doubles cannot tell large integers apart.
-  return actual.dtype() != kInt64 || actual.equal(expected) ? "" : "the lowest digits differ";
+  return actual.dtype() != kInt64 || actual.cpu().equal(expected.cpu()) ? "" : "the lowest digits differ";
 }
 
 }  // namespace astern::test

@@ -82,6 +82,9 @@ struct OpRow {
 /// For each row, on contiguous inputs and on permuted ones with gaps: checks the results' shapes and values, in float64
 /// and float32, and that the inputs are unchanged. Then, on every back end, checks first and second derivatives against
 /// finite differences. That takes time quadratic in the number of elements, so keep inputs small.
+///
+/// If `chosen_device()` is a GPU the op runs there, and its derivatives are checked against the CPU's. Tag the test
+/// [table], so that it is run that way too.
 void check_ops(const std::vector<OpRow>& rows);
 
 // Inputs. All are float64.
@@ -108,8 +111,9 @@ OpFunction each(double (*reference)(double, double, double));
 /// The elements in row-major order.
 std::vector<double> elements_of(const Tensor& tensor);
 
-/// Empty if the two have the same dtype, shape and elements, and otherwise how they differ. NaN equals NaN. With no
-/// `tolerance` the signs of zeros count; with one, elements may differ by `tolerance * (1 + |expected|)`.
+/// Empty if the two have the same dtype, shape and elements, on whatever devices, and otherwise how they differ. NaN
+/// equals NaN. With no `tolerance` the signs of zeros count; with one, elements may differ by `tolerance * (1 +
+/// |expected|)`.
 std::string difference(const Tensor& actual, const Tensor& expected, double tolerance = 0);
 
 }  // namespace astern::test

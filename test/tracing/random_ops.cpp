@@ -63,9 +63,9 @@ struct Op {
 const Op kOps[] = {
     {"tanh", 0, [](Scene&, X x) { return x.tanh(); }},
     {"sigmoid", 0, [](Scene&, X x) { return x.sigmoid(); }},
-    {"sin", 0, [](Scene&, X x) { return x.sin(); }},
+    {"sin", 0, [](Scene& s, X x) { return s.spans_devices() ? x.cpu().sin().to(x.device()) : x.sin(); }},
     {"relu", 0, [](Scene&, X x) { return x.relu(); }},
-    {"neg", 0, [](Scene&, X x) { return -x; }},
+    {"neg", 0, [](Scene& s, X x) { return s.spans_devices() ? (-x.cpu()).cuda() : -x; }},
     {"gelu", 0, [](Scene& s, X x) { return gelu(x, s.flag("tanh", 2) ? "tanh" : "none"); }},
     {"leaky_relu", 0, [](Scene& s, X x) { return leaky_relu(x, s.real()); }},
     {"clamp", 0, [](Scene& s, X x) { return x.clamp(s.real() - 1.5, 1); }},

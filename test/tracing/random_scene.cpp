@@ -6,6 +6,8 @@
 #include <stdexcept>
 
 #include "core/check.h"
+#include "core/gpu.h"
+#include "core/layout.h"
 #include "engine/function_trace.h"
 
 namespace astern::test {
@@ -14,7 +16,10 @@ namespace {
 // Without an op, which would cost a kernel for each layout.
 std::vector<double> values_of(const Tensor& tensor) {
   const IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
-  const void* data = tensor.data_ptr();
+  const int64_t span = Layout{sizes, strides}.span();
+  std::vector<double> copy(span);
+  const void* data = copy.data();
+  gpu::copy(kCPU, copy.data(), tensor.device(), tensor.data_ptr(), span * tensor.element_size());
   const bool is_double = tensor.dtype() == kFloat64;
   std::vector<double> values(tensor.numel());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
@@ -127,7 +132,7 @@ Tensor Scene::indices(IntArrayRef sizes, int64_t bound) {
   return captured(sizes, kInt64, bound, [&] {
     Tensor tensor = empty(sizes, kInt64);
     std::generate_n(tensor.data_ptr<int64_t>(), tensor.numel(), [&] { return integer(bound); });
-    return tensor;
+    return tensor.to(structure_.device);
   });
 }
 
@@ -153,7 +158,7 @@ Tensor Scene::filled(IntArrayRef sizes, Dtype dtype) {
   const Tensor storage = empty({offset + count}, dtype);
   const auto fill = [&](auto* data) { std::generate_n(data, offset + count, [&] { return real(); }); };
   dtype == kFloat64 ? fill(storage.data_ptr<double>()) : fill(storage.data_ptr<float>());
-  return storage.narrow(0, offset, count).view(sizes);
+  return storage.to(sizes.empty() && spans_devices() ? kCPU : structure_.device).narrow(0, offset, count).view(sizes);
 }
 
 Tensor Scene::fresh(IntArrayRef sizes, Dtype dtype) {

@@ -28,6 +28,8 @@ struct Choice {
 struct Structure {
   uint64_t seed = 0;
   std::optional<Choice> twist = {};  // A twin makes this one choice differently.
+  Device device = kCPU;
+  bool spans_devices = false;  // Whether some tensors and ops are on the CPU all the same.
 };
 
 struct Observation {
@@ -133,6 +135,8 @@ class Scene {
 
   /// Whether the program may do what is likely to end a pass in an error.
   bool is_reckless() const { return is_reckless_; }
+
+  bool spans_devices() const { return structure_.spans_devices; }
 
   std::vector<HookHandle> handles;
   std::deque<SideEffect> side_effects;  // Those of custom functions, whose contexts cannot hold a closure.

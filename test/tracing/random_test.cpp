@@ -3,6 +3,8 @@
 // RANDOM_PROGRAMS_COUNT and RANDOM_PROGRAMS_FIRST set the seeds. The tags [reference] and [native] choose a back end:
 //
 //   RANDOM_PROGRAMS_COUNT=50000 build/test/random_programs_test '[reference]'
+//
+// With `--device cuda` they run there. Those with odd seeds use the CPU too, and the others must equal the CPU's.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include <cstdlib>
 
 #include "test/support/autograd.h"
+#include "test/support/device.h"
 #include "test/tracing/random_statements.h"
 
 namespace astern::test {
@@ -20,6 +23,18 @@ constexpr int kTwins = 3;
 uint64_t setting(const char* name, uint64_t otherwise) {
   const char* text = std::getenv(name);
   return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+Structure structure_of(uint64_t seed, std::optional<Choice> twist = {}) {
+  return {seed, twist, chosen_device(), !chosen_device().is_cpu() && seed % 2 == 1};
+}
+
+// Messages name any device but the CPU.
+Transcript without_devices(Transcript transcript) {
+  for (Observation& observation : transcript.observations) {
+    for (size_t at; (at = observation.text.find(" on cuda:0")) != std::string::npos;) observation.text.erase(at, 10);
+  }
+  return transcript;
 }
 
 // Rounding errors are as large as the terms of a sum, which may then cancel.
@@ -90,15 +105,15 @@ class Campaign {
 
  private:
   void try_program(uint64_t seed) {
-    const Transcript cold = compare({seed}, 0, "cold");
+    const Transcript cold = compare(structure_of(seed), 0, "cold");
     const int64_t compiled_before = compiler_->count;
-    const Transcript warm = compare({seed}, 1, "warm");
+    const Transcript warm = compare(structure_of(seed), 1, "warm");
     // Only a trace that ends in an error is not cached.
     if (take_the_same_course(cold, warm) && compiler_->count - compiled_before > warm.failed_passes) {
       FAIL_CHECK(fmt::format("seed {} compiled again for new data: {}\n{}", seed, cache::last_miss(), warm.listing));
     }
     for (uint64_t twin = 0; twin < kTwins; ++twin) {
-      compare({seed, warm.details[scramble(seed * kTwins + twin) % warm.details.size()]}, 2, "twin");
+      compare(structure_of(seed, warm.details[scramble(seed * kTwins + twin) % warm.details.size()]), 2, "twin");
     }
   }
 
@@ -107,6 +122,10 @@ class Campaign {
     INFO("seed " << structure.seed << ", " << which);
     const EagerAutograd by_default;
     Transcript eager = run_random_program(structure, data_seed);
+    if (!structure.device.is_cpu() && !structure.spans_devices) {
+      const Transcript on_cpu = run_random_program({structure.seed, structure.twist}, data_seed);
+      CHECK(first_difference(on_cpu, without_devices(eager)) == "");
+    }
 
     warnings_.clear();
     const cache::Stats before = cache::stats();
@@ -146,14 +165,15 @@ void try_functions(const std::shared_ptr<Compiler>& compiler, uint64_t default_c
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const Transcript eager = [&] {
       const EagerAutograd plainly;
-      return run_random_function({seed}, 0, {});
+      return run_random_function(structure_of(seed), 0, {});
     }();
     if (eager.failed_passes > 0 || eager.has_empty_tensor) continue;
     std::optional<CompiledAutograd> inlining;
     if (seed % 2 == 0) inlining.emplace(CompileOptions{.compiler = compiler});
     const size_t logged = log.text().size();
     const int64_t before = cache::stats().fallbacks;
-    const Transcript compiled = run_random_function({seed}, 0, {.compiler = compiler, .verify = seed % 3 == 0});
+    const Transcript compiled =
+        run_random_function(structure_of(seed), 0, {.compiler = compiler, .verify = seed % 3 == 0});
     const std::string trouble = first_difference(eager, compiled);
     if (!trouble.empty())
       FAIL_CHECK(fmt::format("seed {}\n{}\n{}{}", seed, trouble, eager.listing, log.text().substr(logged)));

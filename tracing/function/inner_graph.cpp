@@ -75,16 +75,17 @@ class BoundHook final : public Hook {
 };
 
 // The buffer in which the tensor lay when it was kept. Hooks on saved tensors may have given it other strides since.
-Array as_buffer(const Array& array, const Layout& layout, Dtype dtype) {
-  if (array.sizes() != layout.sizes || array.dtype() != dtype) {
-    fail("{}: it saved a {} tensor of shape {}, which is now {} {}", kCompiledNodeName, dtype, layout.sizes,
-         array.dtype(), array.sizes());
+Array as_buffer(const Array& array, const Layout& layout, const compiler::Node& saved) {
+  const Dtype dtype = saved.dtype;
+  if (array.sizes() != layout.sizes || array.dtype() != dtype || array.device() != saved.device) {
+    fail("{}: it saved a tensor that was {}, and is now {}", kCompiledNodeName,
+         to_text(dtype, layout.sizes, saved.device), to_text(array.dtype(), array.sizes(), array.device()));
   }
   if (array.strides() == layout.strides) {
     const Array all = array.view({{layout.span()}, {1}, array.layout().offset});
     return prim::map(Op::kCopy, dtype, {&all});
   }
-  Array buffer = prim::empty(dtype, layout);
+  Array buffer = prim::empty(dtype, layout, saved.device);
   prim::map_into(buffer, Op::kCopy, dtype, {&array});
   return buffer;
 }
@@ -130,7 +131,7 @@ compiler::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept) {
   compiler::Splice splice(*compiler::Recorder::active(), *graph.forward);
   for (size_t i = 0; i < kept.size(); ++i) {
     const auto& [value, layout] = graph.kept[i];
-    splice.provide(value, as_buffer(kept[i], layout, graph.forward->nodes[value].dtype).storage());
+    splice.provide(value, as_buffer(kept[i], layout, graph.forward->nodes[value]).storage());
   }
   return splice;
 }

@@ -282,7 +282,7 @@ std::optional<std::string> find_refusal(const NodeScript& node, const ScriptWrit
   LiftedList lifted;
   for (const engine::Edge& root : graph.roots) {
     const engine::GradSpec& spec = engine::spec_of(root);
-    lift(lifted, engine::wrap(Array::outline(spec.dtype, Layout::contiguous(spec.sizes))), true);
+    lift(lifted, spec.outline(), true);
   }
   for (const Slot slot : node.kept) lift(lifted, writer[slot], false);
   for (const Slot slot : node.states) lift(lifted, slot != kNoSlot ? writer[slot] : Tensor(), true);

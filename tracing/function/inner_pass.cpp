@@ -119,7 +119,7 @@ class InnerPass final : engine::Stepper {
     if (args.grads.empty() || !args.grads[0].defined()) return;
 
     const Array& grad = engine::array_of(args.grads[0]);
-    const Slot result = writer.admit_new(grad.dtype(), grad.layout().densified());
+    const Slot result = writer.admit_new(grad.dtype(), grad.layout().densified(), grad.device());
     writer.script().stages.end()[-2].call->result = result;
     args.grads[0] = writer[result];
   }

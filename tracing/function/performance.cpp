@@ -23,8 +23,7 @@ using engine::impl_of;
 using Space = Memory::Space;
 
 bool has_shape(const Tensor& tensor, const Script::Shape& shape) {
-  const Array& array = array_of(tensor);
-  return array.dtype() == shape.dtype && array.sizes() == shape.layout.sizes && array.strides() == shape.layout.strides;
+  return shape.spec.fits(tensor) && tensor.strides() == shape.strides;
 }
 
 // Whether an input that the dataflow writes overlaps another.
@@ -103,7 +102,7 @@ class Performance {
   // There are no nodes for the eager engine to go on with.
   [[noreturn]] void give_up(Slot slot, std::string_view what) const {
     const HookCall* call = slot != kNoSlot ? history_[slot].last_call : nullptr;
-    const std::string subject = slot != kNoSlot ? fmt::format(" (shape {})", script_.shapes[slot].layout.sizes) : "";
+    const std::string subject = slot != kNoSlot ? fmt::format(" (shape {})", script_.shapes[slot].spec.sizes) : "";
     fail(
         "a compiled step cannot go on: the {}, or an ordinary hook before it, has {}{}, which the rest of the step "
         "relies on. Make it a traced hook, or compile only the backward",
@@ -231,7 +230,7 @@ class Performance {
   Tensor make(const Made& made) const {
     Array array(made.memory.space == Space::kOutput ? outputs_[made.memory.index]
                                                     : array_of(slots_[made.memory.index]).storage(),
-                script_.shapes[made.slot].dtype, made.layout);
+                script_.shapes[made.slot].spec.dtype, made.layout);
     if (made.memory.space == Space::kTensor) {
       array = array.view({made.layout.sizes, made.layout.strides,
                           made.layout.offset + array_of(slots_[made.memory.index]).layout().offset});
@@ -275,12 +274,10 @@ class Performance {
     }
     if (!grad.defined()) return;
     const Script::Shape& shape = script_.shapes[call.result];
-    if (grad.sizes() != shape.layout.sizes || grad.dtype() != shape.dtype) {
-      fail("the {} has changed the {} of a gradient: it was given {} {} and returned {} {}", call.label,
-           grad.dtype() != shape.dtype ? "type" : "size", shape.dtype, shape.layout.sizes, grad.dtype(), grad.sizes());
-    }
+    const engine::GradSpec& spec = shape.spec;
+    spec.check_replacement(grad, [&] { return call.label; });
     if (!has_shape(grad, shape) || !(grad.is_same(given) || engine::is_sole_owner(grad))) {
-      grad = engine::wrap(prim::empty(shape.dtype, shape.layout)).copy_(grad);
+      grad = engine::wrap(prim::empty(spec.dtype, {spec.sizes, shape.strides}, spec.device)).copy_(grad);
     }
     place(call.result, std::move(grad));
   }

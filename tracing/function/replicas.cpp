@@ -18,7 +18,7 @@ class Replica final : public engine::NodeImpl {
   Replica(std::shared_ptr<const InnerGraph> graph, const InnerGraph::Member& original, engine::NodeImpl& whole)
       : graph_(std::move(graph)), original_(original), whole_(whole.weak_from_this()) {
     for (const engine::GradSpec& spec : original.node->specs()) {
-      add_result(engine::wrap(Array::outline(spec.dtype, Layout::contiguous(spec.sizes))));
+      add_result(spec.outline());
     }
   }
 

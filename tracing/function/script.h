@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/node_impl.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::tracing {
@@ -130,8 +131,8 @@ struct Script {
     engine::HookTable::Entry entry;
   };
   struct Shape {
-    Dtype dtype;
-    Layout layout;  // The offset is 0.
+    engine::GradSpec spec;
+    Dims strides;
   };
 
   std::vector<Shape> shapes;   // For each slot.

@@ -21,7 +21,7 @@ Slot ScriptWriter::add_slot(const Tensor& fake, size_t first_stage) {
   slots_.push_back({fake, first_stage, now()});
   slot_numbers_.emplace(&impl, slot);
   counters_.try_emplace(impl.version.get(), Counter{slot, *impl.version});
-  script_.shapes.push_back({impl.array.dtype(), {impl.array.sizes(), impl.array.strides()}});
+  script_.shapes.push_back({engine::GradSpec::of(fake), impl.array.strides()});
   return slot;
 }
 
@@ -29,14 +29,15 @@ Slot ScriptWriter::admit(const Tensor& fake) {
   return tenants_[array_of(fake).storage().get()].emplace_back(add_slot(fake, now()));
 }
 
-Slot ScriptWriter::admit_new(Dtype dtype, const Layout& layout) {
-  const Tensor fake = engine::wrap({recorder_.input(dtype, layout.span()), dtype, {layout.sizes, layout.strides}});
+Slot ScriptWriter::admit_new(Dtype dtype, const Layout& layout, Device device) {
+  const Tensor fake =
+      engine::wrap({recorder_.input(dtype, layout.span(), device), dtype, {layout.sizes, layout.strides}});
   impl_of(fake).is_stand_in = true;
   return admit(fake);
 }
 
 Tensor ScriptWriter::admit_number(Dtype dtype) {
-  Tensor fake = engine::wrap({recorder_.input(dtype, 1), dtype, Layout()});
+  Tensor fake = engine::wrap({recorder_.input(dtype, 1, kCPU), dtype, Layout()});
   impl_of(fake).is_number = true;
   numbers_.emplace(array_of(fake).storage().get(), script_.num_numbers++);
   return fake;

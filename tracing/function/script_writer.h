@@ -24,7 +24,7 @@ class ScriptWriter {
   /// inputs. Of the fakes that share that, one must start at its first element.
   Slot admit(const Tensor& fake);
   /// The same with a new fake.
-  Slot admit_new(Dtype dtype, const Layout& layout);
+  Slot admit_new(Dtype dtype, const Layout& layout, Device device);
   /// Stands for the call's next number.
   Tensor admit_number(Dtype dtype);
 

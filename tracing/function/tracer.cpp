@@ -210,7 +210,7 @@ FunctionTracer::StandIn& FunctionTracer::input_at(int32_t position) {
   const auto joined = joins_.find(position);
   const Join join = joined != joins_.end() ? joined->second : Join{position, position, 0, real.array.layout().span()};
   std::shared_ptr<Storage>& storage = joined_memory_[join.memory];
-  if (!storage) storage = writer_.recorder().input(dtype, join.size);
+  if (!storage) storage = writer_.recorder().input(dtype, join.size, real.array.device());
   std::shared_ptr<engine::Version>& version = joined_versions_[join.version];
   if (!version) version = std::make_shared<engine::Version>(real.version->load());
 
@@ -278,7 +278,8 @@ void FunctionTracer::expose_grad(TensorImpl& stand_in, bool is_read) {
       if (const Pause pause; last.requires_grad())
         writer_.recorder().note_refusal("has a grad() that requires grad, and an ordinary hook");
       // After a hook it may be another tensor, but is expected to look the same.
-      stand_in.grad = writer_[writer_.admit_new(last.impl()->array.dtype(), last.impl()->array.layout())];
+      stand_in.grad = writer_[writer_.admit_new(last.impl()->array.dtype(), last.impl()->array.layout(),
+                                                last.impl()->array.device())];
     }
     before = writer_.escape(stand_in.grad);
   }

@@ -1,4 +1,4 @@
-// What a program asks before it chooses a device. No GPU is ever available.
+// What a program asks before it chooses a device.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +7,14 @@
 
 namespace astern::cuda {
 
+/// The first call loads the NVIDIA driver. The count is 0 if that, NVRTC or a GPU is missing, or if the library was
+/// built without CUDA; making a tensor on `kCUDA` then throws an error that says which.
 DeviceIndex device_count();
 bool is_available();
+/// Whether convolutions on a GPU can use cuDNN.
 bool cudnn_is_available();
 
-/// Seed the generator of the current GPU, or of every GPU. With no GPU they do nothing.
-void manual_seed(uint64_t seed);
-void manual_seed_all(uint64_t seed);
-
-/// Waits for a GPU's work to finish. Throws if there is no such GPU.
+/// Waits for the library's work on a GPU, by default the first, to finish. Throws if there is no such GPU.
 void synchronize(int64_t device_index = -1);
 
 }  // namespace astern::cuda

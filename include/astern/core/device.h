@@ -11,7 +11,8 @@ inline constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA;
 
 using DeviceIndex = int8_t;
 
-/// Where a tensor's elements are. Any device can be named; making a tensor on one other than the CPU throws.
+/// Where a tensor's elements are. Any device can be named; making a tensor on one that is not there throws. A GPU
+/// with no index is `cuda:0`.
 class Device {
  public:
   constexpr Device(DeviceType type, DeviceIndex index = -1) : type_(type), index_(index) {}

@@ -4,7 +4,7 @@
 
 namespace astern::memory {
 
-/// Process-wide counts of the memory that holds tensors and programs' intermediates.
+/// Process-wide counts of the memory that holds tensors and programs' intermediates, on all devices.
 struct Stats {
   int64_t allocations = 0;  ///< Blocks handed out so far, recycled ones included.
   int64_t live_bytes = 0;   ///< Bytes asked for and not yet given back.

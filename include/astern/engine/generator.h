@@ -49,4 +49,12 @@ class Generator {
 const Generator& default_generator();
 void manual_seed(uint64_t seed);
 
+namespace cuda {
+
+/// All devices draw from the default generator, so these are `astern::manual_seed`. With no GPU they do nothing.
+void manual_seed(uint64_t seed);
+void manual_seed_all(uint64_t seed);
+
+}  // namespace cuda
+
 }  // namespace astern

@@ -1,4 +1,5 @@
 // The emulator is only worth having if it catches mistakes, so these tests make some.
+#include <cublas_v2.h>
 #include <cuda.h>
 #include <nvrtc.h>
 #include <sys/resource.h>
@@ -13,6 +14,10 @@
 #include "test/cuda/emulator/controls.h"
 #include "test/cuda/emulator/temporary_file.h"
 #include "test/support/catch.h"
+
+#if __has_include(<cudnn.h>)
+#include <cudnn.h>
+#endif
 
 namespace {
 
@@ -58,6 +63,7 @@ Floats counting(size_t count) {
 std::string compile(const std::string& body) {
   const std::string source =
       "struct Arguments { float* x; };\n"
+      "template <class T> __device__ T* scratch() { __shared__ T s[64]; return s; }\n"
       "extern \"C\" __global__ void __launch_bounds__(128) run(const __grid_constant__ Arguments arguments) {\n"
       "[[maybe_unused]] float* x = arguments.x; [[maybe_unused]] const int t = threadIdx.x;\n" +
       body + "}";
@@ -148,9 +154,11 @@ TEST_CASE_METHOD(OnDevice, "Bad addresses are caught") {
   float* x = allocate(64);
   float host[64] = {};
   CHECK_CONTAINS(fault_of("x[t] = 1;", x), "survived");
+  CHECK_CONTAINS(fault_of("__shared__ alignas(128) float s[64]; s[t] = 1; x[t] = s[0];", x), "survived");
+  CHECK_CONTAINS(fault_of("scratch<float>()[t] = 1;", x), "survived");
+  CHECK_CONTAINS(fault_of("scratch<float>()[t + 1] = 1;", x), "outside every __shared__");
   CHECK_CONTAINS(fault_of("x[t + 1] = 1;", x), "at offset 256 of an allocation of 256 bytes");
   CHECK_CONTAINS(fault_of("x[t] = x[t - 1];", x), "at offset -4");
-  CHECK_CONTAINS(fault_of("__shared__ float s[63]; s[t] = 1; x[t] = s[0];", x), "outside every __shared__");
   CHECK_CONTAINS(fault_of("struct alignas(16) V { float v[4]; }; *(V*)x = *(const V*)(x + 6);", x), "misaligned");
   CHECK_CONTAINS(fault_of("x[t] = 1;", host), "is not device memory");
   float* foreign = [] {
@@ -224,5 +232,49 @@ TEST_CASE_METHOD(OnDevice, "An injected failure happens once") {
   CHECK(cuMemAlloc(&start, 1) == CUDA_ERROR_UNKNOWN);
   CHECK(cuMemAlloc(&start, 1) == CUDA_SUCCESS);
 }
+
+TEST_CASE_METHOD(OnDevice, "A product is column-major, and its leading dimensions are checked") {
+  cublasHandle_t blas = nullptr;
+  REQUIRE(cublasCreate(&blas) == CUBLAS_STATUS_SUCCESS);
+  float *a = upload({1, 2, -1, 3, 4}), *b = upload({5, 6, 7, 8}), *c = allocate(4);
+  const float one = 1, zero = 0;
+  const auto product = [&](cublasOperation_t op_a, int lda) {
+    return cublasSgemm(blas, op_a, CUBLAS_OP_N, 2, 2, 2, &one, a, lda, b, 2, &zero, c, 2);
+  };
+  REQUIRE(product(CUBLAS_OP_N, 3) == CUBLAS_STATUS_SUCCESS);
+  CHECK(download(c, 4) == Floats{23, 34, 31, 46});
+  REQUIRE(product(CUBLAS_OP_T, 3) == CUBLAS_STATUS_SUCCESS);
+  CHECK(download(c, 4) == Floats{17, 39, 23, 53});
+  CHECK(product(CUBLAS_OP_N, 1) == CUBLAS_STATUS_INVALID_VALUE);
+  CHECK_CONTAINS(last_words_of([&] { product(CUBLAS_OP_N, 4); }), "out of bounds");
+}
+
+#if __has_include(<cudnn.h>)
+TEST_CASE_METHOD(OnDevice, "A convolution rounds to TF32 unless told not to, and needs its workspace") {
+  cudnnHandle_t dnn = nullptr;
+  cudnnTensorDescriptor_t shape = nullptr;
+  cudnnFilterDescriptor_t filter = nullptr;
+  cudnnConvolutionDescriptor_t convolution = nullptr;
+  const int sizes[] = {1, 1, 1, 3}, strides[] = {3, 3, 3, 1}, padding[] = {0, 1}, ones[] = {1, 1};
+  cudnnCreate(&dnn);
+  cudnnCreateTensorDescriptor(&shape);
+  cudnnCreateFilterDescriptor(&filter);
+  cudnnCreateConvolutionDescriptor(&convolution);
+  cudnnSetTensorNdDescriptor(shape, CUDNN_DATA_FLOAT, 4, sizes, strides);
+  cudnnSetFilterNdDescriptor(filter, CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW, 4, sizes);
+  cudnnSetConvolutionNdDescriptor(convolution, 2, padding, ones, ones, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT);
+  float *x = upload({1, 2, 4097}), *w = upload({100, 10, 1}), *y = allocate(3);
+  const float one = 1, zero = 0;
+  const auto forward = [&](cudnnConvolutionFwdAlgo_t algorithm) {
+    return cudnnConvolutionForward(dnn, &one, shape, x, filter, w, convolution, algorithm, nullptr, 0, &zero, shape, y);
+  };
+  REQUIRE(forward(CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM) == CUDNN_STATUS_SUCCESS);
+  CHECK(download(y, 3) == Floats{12, 4216, 41160});
+  cudnnSetConvolutionMathType(convolution, CUDNN_FMA_MATH);
+  REQUIRE(forward(CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM) == CUDNN_STATUS_SUCCESS);
+  CHECK(download(y, 3) == Floats{12, 4217, 41170});
+  CHECK(forward(CUDNN_CONVOLUTION_FWD_ALGO_GEMM) == CUDNN_STATUS_BAD_PARAM);
+}
+#endif
 
 }  // namespace

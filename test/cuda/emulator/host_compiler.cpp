@@ -19,8 +19,8 @@ constexpr const char* kCodeOptions =
     "-x c++ -c -pipe -w -nostdinc -Og -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti "
     "-fno-asynchronous-unwind-tables -fno-threadsafe-statics -fno-stack-protector -ffp-contract=off -fno-math-errno "
     "-fno-strict-aliasing -ftrivial-auto-var-init=pattern "
-    // Each access becomes a call to accesses.cpp, and each static variable is described, even one in a template.
-    "-fsanitize=kernel-address,alignment -fno-sanitize-recover=alignment -fno-weak --param=asan-globals=1 "
+    // Each access becomes a call to accesses.cpp, and each static variable is described to kernel.cpp.
+    "-fsanitize=kernel-address,alignment -fno-sanitize-recover=alignment --param=asan-globals=1 "
     "--param=asan-stack=0 --param=asan-instrumentation-with-call-threshold=0";
 
 // Without a segment that is made read-only, each kernel takes fewer of the mappings that Linux allows a process.
@@ -71,10 +71,13 @@ std::optional<std::string> text_for_host(const Source& source, int parameter_byt
   const size_t type_end = source.text.find_last_of(' ', source.text.find(')', marker));
   if (type_end <= type_start) return std::nullopt;
   const std::string type = source.text.substr(type_start, type_end - type_start);
-  return "#define EMULATOR_NAME " + quoted(source.name) + "\n#line 1 \"prelude\"" + std::string(kPrelude) + "#line 1 " +
-         quoted(source.name) + "\n" + source.text.substr(0, marker) + type + "&" + source.text.substr(type_end) +
-         "\nstatic_assert(sizeof(" + type + ") == " + std::to_string(parameter_bytes) +
-         ", \"the parameter has another size on the device\");\n";
+  const std::string name = quoted(source.name);
+  std::string text = "#define EMULATOR_NAME " + name + "\n#line 1 \"prelude\"" + std::string(kPrelude);
+  // GCC describes the static variables of a template or an inline function only if no other file can share them.
+  text += "namespace {\n#line 1 " + name + "\n";
+  text += source.text.substr(0, marker) + type + "&" + source.text.substr(type_end);
+  text += "\nstatic_assert(sizeof(" + type + ") == " + std::to_string(parameter_bytes);
+  return text + ", \"the parameter has another size on the device\");\n}\n";
 }
 
 Command compile_command(const std::vector<std::string>& options, int architecture) {

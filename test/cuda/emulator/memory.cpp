@@ -1,5 +1,6 @@
 // Allocating, copying and filling.
 #include <cstring>
+#include <map>
 #include <string>
 
 #include "test/cuda/emulator/entry.h"
@@ -16,6 +17,14 @@ DeviceRange range(const char* function, const char* operand, int device, CUdevic
 void require_host_pointer(const void* pointer, size_t bytes) {
   require(bytes == 0 || (pointer && !heap::contains(reinterpret_cast<uintptr_t>(pointer))), CUDA_ERROR_INVALID_VALUE,
           "the host pointer is null, or points to device memory");
+}
+
+// The sizes of the host's page-locked ranges, by their starts.
+std::map<uintptr_t, size_t> pinned;
+
+bool is_pinned(uintptr_t address) {
+  auto range = pinned.upper_bound(address);
+  return range != pinned.begin() && (--range, address - range->first < range->second);
 }
 
 std::string read(const DeviceRange& from) { return {from.open(), from.bytes()}; }
@@ -91,14 +100,38 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   });
 }
 
+CUresult cuMemHostRegister(void* start, size_t bytes, unsigned /*flags*/) {
+  return driver_call(__func__, [&] {
+    require_host_pointer(start, bytes);
+    pinned[reinterpret_cast<uintptr_t>(start)] = bytes;
+  });
+}
+
+CUresult cuMemHostUnregister(void* start) {
+  return driver_call(__func__, [&] {
+    require(pinned.erase(reinterpret_cast<uintptr_t>(start)) == 1, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED,
+            "no registered range starts at that address");
+  });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** results, CUdeviceptr address) {
+  return driver_call(__func__, [&] {
+    if (count != 1 || attributes[0] != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) misuse("only the memory's type is emulated");
+    output(static_cast<unsigned*>(results[0])) = heap::contains(address) ? CU_MEMORYTYPE_DEVICE
+                                                 : is_pinned(address)    ? CU_MEMORYTYPE_HOST
+                                                                         : 0;
+  });
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream handle) {
   return driver_call(__func__, [&] {
     const auto stream = own_stream(handle);
     require_host_pointer(from, bytes);
     const DeviceRange target = range("cuMemcpyHtoDAsync", "the destination", stream->device, to, bytes);
     const auto* source = static_cast<const char*>(from);
-    // A graph keeps the host address, and reads it at each launch.
-    if (stream->capture) return submit(stream, [=] { write(target, {source, bytes}); });
+    // A graph keeps the host address, and reads it at each launch. Only pageable memory is staged.
+    if (stream->capture || is_pinned(reinterpret_cast<uintptr_t>(from)))
+      return submit(stream, [=] { write(target, {source, bytes}); });
     submit(stream, [target, staged = std::string(source, bytes)] { write(target, staged); });
   });
 }

@@ -43,3 +43,19 @@ emulator_nvrtc = shared_library('nvrtc', files('device_compiler.cpp', 'host_comp
 )
 
 emulator = [emulator_driver, emulator_nvrtc]
+
+# For each library: its header, the macro there that holds its major version, and the sources of its stand-in.
+foreach name, library : {
+  'cublas': ['cublas_v2.h', 'CUBLAS_VER_MAJOR', files('cublas.cpp')],
+  'cudnn': ['cudnn.h', 'CUDNN_MAJOR', files('convolution.cpp', 'cudnn.cpp', 'cudnn_descriptors.cpp')],
+}
+  if cpp.has_header(library[0], dependencies: cuda_headers)
+    emulator += shared_library(name, library[2],
+      soversion: cpp.get_define(library[1], prefix: '#include <@0@>'.format(library[0]), dependencies: cuda_headers),
+      link_with: emulator_driver,
+      # So that the plain loops are vectorised.
+      override_options: ['optimization=3'],
+      kwargs: emulator_options,
+    )
+  endif
+endforeach

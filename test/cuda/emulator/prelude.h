@@ -32,6 +32,11 @@ EMULATOR_VECTORS(float, float) EMULATOR_VECTORS(double, double) EMULATOR_VECTORS
 EMULATOR_VECTORS(uint, unsigned) EMULATOR_VECTORS(uchar, unsigned char) EMULATOR_VECTORS(longlong, long long)
 EMULATOR_VECTORS(ulonglong, unsigned long long)
 
+// NVRTC takes `__shared__ alignas(16) float`, but GCC takes only its own attribute in that place.
+template <class T> constexpr size_t emulator_alignment() { return alignof(T); }
+template <size_t bytes> constexpr size_t emulator_alignment() { return bytes; }
+#define alignas(...) __align__(emulator_alignment<__VA_ARGS__>())
+
 // The scheduler changes these, but each thread always sees the same values.
 extern "C" const struct emulator_places { uint3 thread, block; dim3 block_size, grid_size; } emulator_place;
 static constexpr const uint3 &threadIdx = emulator_place.thread, &blockIdx = emulator_place.block;
@@ -124,6 +129,7 @@ EMULATOR_BINARY(pow) EMULATOR_BINARY(atan2) EMULATOR_BINARY(fmod) EMULATOR_BINAR
 EMULATOR_BINARY(copysign) EMULATOR_BINARY(fmin) EMULATOR_BINARY(fmax) EMULATOR_BINARY(nextafter)
 EMULATOR_MATH(fma, (double, double, double), (float, float, float))
 EMULATOR_MATH(ldexp, (double, int), (float, int))
+EMULATOR_MATH(frexp, (double, int*), (float, int*))
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float rsqrt(float x) { return rsqrtf(x); }

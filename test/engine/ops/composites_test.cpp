@@ -13,7 +13,7 @@ namespace {
 constexpr double kInf = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-TEST_CASE("einsum and the other contractions equal their plain formulas") {
+TEST_CASE("einsum and the other contractions equal their plain formulas", "[table]") {
   const Tensor m = spread({2, 3});
   const Tensor n = spread({2, 3}, -2, 2, 1);
   const Tensor cube = spread({2, 2, 3}, -2, 2, 2);
@@ -41,7 +41,7 @@ TEST_CASE("einsum and the other contractions equal their plain formulas") {
   CHECK(einsum("ik,jk->ji", {m, n}).is_contiguous());
 }
 
-TEST_CASE("norms and distances have the right values and derivatives") {
+TEST_CASE("norms and distances have the right values and derivatives", "[table]") {
   const Tensor m = reals({{1, -2, 2}, {4, 3, -1}});
   const Tensors points{reals({{0, 0}, {6, 8}}), reals({{3, 4}})};
   // clang-format off
@@ -66,7 +66,7 @@ TEST_CASE("norms and distances have the right values and derivatives") {
   });
 }
 
-TEST_CASE("special functions have the right values and derivatives") {
+TEST_CASE("special functions have the right values and derivatives", "[table]") {
   const Tensor unit = spread({4}, -0.9, 0.9);
   const Tensor wide = reals({-2.3, 0.4, 1.7, 12.5});
   // clang-format off
@@ -104,7 +104,7 @@ TEST_CASE("special functions keep their digits at roots and in tails") {
   CHECK_SAME(fmin(reals({kNan, 1., kNan}), reals({2., kNan, kNan})), reals({2., 1., kNan}));
 }
 
-TEST_CASE("taking, scattering and rearranging have the right values and derivatives") {
+TEST_CASE("taking, scattering and rearranging have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 2});
   const Tensors scattered{reals({2.5, 9., 7.}), tensor({0, 1, 0, 1}), reals({1, 6, 4, 3})};
   // clang-format off
@@ -169,10 +169,15 @@ TEST_CASE("an in-place op with a wider operand keeps its own node, and the preci
   });
 }
 
-TEST_CASE("a program that asks for a GPU is told that there is none") {
-  CHECK(!cuda::is_available());
+TEST_CASE("a program that asks for a GPU gets one, or is told what is missing") {
   CHECK(ones({1}).to("cpu").get_device() == -1);
-  CHECK_ERROR(ones({1}).cuda(), "the device cuda is not available");
+  if (cuda::is_available()) return void(ones({1}).cuda());
+  CHECK((cuda::device_count() == 0 && !cuda::cudnn_is_available()));
+  const std::string complaint = error_of([] { ones({1}).cuda(); });
+  CHECK_CONTAINS(complaint, "to: the device cuda is not available: ");
+  CHECK(std::ranges::any_of(std::array{"NVIDIA driver", "NVRTC", "CUDA"},
+                            [&](const char* cause) { return complaint.find(cause) != std::string::npos; }));
+  CHECK_ERROR(cuda::synchronize(), "is not available");
 }
 
 TEST_CASE("bad equations, shapes and options throw") {

@@ -279,7 +279,7 @@ TEST_CASE("bad operands are refused with the op's name and the cause") {
   CHECK_ERROR(gelu(x, "fast"), "gelu: approximate");
   CHECK_ERROR(hardtanh(whole.to(kUInt8)), "hardtanh: cannot limit uint8 to [-1, 1]");
   CHECK_ERROR(dropout(x, 1.5, true), "dropout: the probability");
-  CHECK_ERROR(x.to(kCUDA), "is not available");
+  CHECK_ERROR(x.to(Device(kCUDA, 127)), "device cuda:127");
 }
 
 TEST_CASE("an in-place op that is refused changes nothing") {

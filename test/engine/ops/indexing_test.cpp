@@ -9,7 +9,7 @@ using indexing::None;
 using indexing::Slice;
 using Sizes = std::vector<int64_t>;
 
-TEST_CASE("reading by index has the right values and derivatives") {
+TEST_CASE("reading by index has the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor cube = counting({2, 2, 2});
   const Tensor ids = tensor({2, 0, 2});
@@ -45,7 +45,7 @@ TEST_CASE("reading by index has the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("writing by index has the right values and derivatives") {
+TEST_CASE("writing by index has the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor source = counting({2, 2}) * 10;
   const Tensor ends = tensor({2, 0});

@@ -19,7 +19,7 @@ void check_pair(const std::tuple<Tensor, Tensor>& pair, const TensorData& values
   CHECK_SAME(std::get<1>(pair), tensor(indices));
 }
 
-TEST_CASE("ops that choose by rank have the right values and derivatives") {
+TEST_CASE("ops that choose by rank have the right values and derivatives", "[table]") {
   const Tensor m = reals({{3, -1, 2}, {0, 5, 4}});
   // clang-format off
   check_ops({
@@ -65,7 +65,7 @@ TEST_CASE("sorting keeps the memory order, and takes tensors with no dimensions 
   CHECK_SAME(zeros({0}, kFloat64).median(), reals(kNan));
 }
 
-TEST_CASE("scans have the right values and derivatives, at zeros too") {
+TEST_CASE("scans have the right values and derivatives, at zeros too", "[table]") {
   const Tensor m = reals({{3, -1, 4}, {1, 5, 2}});
   // clang-format off
   check_ops({

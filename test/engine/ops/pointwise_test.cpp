@@ -15,7 +15,7 @@ double gelu_by_tanh(double x) {
   return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
 }
 
-TEST_CASE("arithmetic has the right values and derivatives") {
+TEST_CASE("arithmetic has the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   const Tensor y = spread({3}, 0.6, 1.5, 1);
   // clang-format off
@@ -101,7 +101,7 @@ TEST_CASE("arithmetic has the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("powers, exponentials and logarithms have the right values and derivatives") {
+TEST_CASE("powers, exponentials and logarithms have the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   const Tensor y = spread({3}, 0.6, 1.5, 1);
   const Tensor positive = spread({2, 3}, 0.3, 3);
@@ -152,7 +152,7 @@ TEST_CASE("powers, exponentials and logarithms have the right values and derivat
   // clang-format on
 }
 
-TEST_CASE("each exponent with a kernel of its own agrees with the general power") {
+TEST_CASE("each exponent with a kernel of its own agrees with the general power", "[table]") {
   const double n = GENERATE(0.0, 1.0, 2.0, 3.0, 0.5, -0.5, -1.0, -2.0, 1.7);
   CAPTURE(n);
   // clang-format off
@@ -163,7 +163,7 @@ TEST_CASE("each exponent with a kernel of its own agrees with the general power"
   // clang-format on
 }
 
-TEST_CASE("circular and hyperbolic functions have the right values and derivatives") {
+TEST_CASE("circular and hyperbolic functions have the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   const Tensor unit = spread({2, 3}, -0.9, 0.9);
   // clang-format off
@@ -183,7 +183,7 @@ TEST_CASE("circular and hyperbolic functions have the right values and derivativ
   // clang-format on
 }
 
-TEST_CASE("choices between operands have the right values and derivatives") {
+TEST_CASE("choices between operands have the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   const Tensor y = spread({3}, -1, 1, 1);
   const Tensor mask = tensor({true, false, true});
@@ -231,7 +231,7 @@ TEST_CASE("choices between operands have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("copies and overwrites have the right values and derivatives") {
+TEST_CASE("copies and overwrites have the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   const Tensor y = spread({3}, -1, 1, 1);
   // clang-format off
@@ -258,7 +258,7 @@ TEST_CASE("copies and overwrites have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("activations have the right values and derivatives") {
+TEST_CASE("activations have the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   const Tensor wide = spread({2, 4}, -8, 8);
   // clang-format off
@@ -307,7 +307,7 @@ TEST_CASE("activations have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("dropout's derivative is its mask") {
+TEST_CASE("dropout's derivative is its mask", "[table]") {
   const auto reseeded = [](In x) {
     manual_seed(1);
     return x;

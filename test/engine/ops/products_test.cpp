@@ -19,7 +19,7 @@ Tensors operands(const std::vector<std::vector<int64_t>>& shapes) {
   return tensors;
 }
 
-TEST_CASE("products have the right values and derivatives") {
+TEST_CASE("products have the right values and derivatives", "[table]") {
   const OpFunction product = [](In a, In b) { return by_sums(a, b); };
   const OpFunction scaled = [](In x, In a, In b) { return 0.5 * x + 3 * by_sums(a, b); };
   const OpFunction biased = [](In x, In w, In b) { return by_sums(x, w.t()) + b; };
@@ -50,7 +50,7 @@ TEST_CASE("products have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("matmul has the right values and derivatives at every pair of ranks") {
+TEST_CASE("matmul has the right values and derivatives at every pair of ranks", "[table]") {
   const auto row = [](const std::vector<int64_t>& left, const std::vector<int64_t>& right, const char* node) -> OpRow {
     return {fmt::format("{} by {}", IntArrayRef(left), IntArrayRef(right)), [](In a, In b) { return a.matmul(b); },
             operands({left, right}), [](In a, In b) { return by_sums(a, b); }, node};

@@ -24,7 +24,7 @@ void check_gradient(const char* name, const OpFunction& op, const TensorData& in
   });
 }
 
-TEST_CASE("sums and products have the right values and derivatives") {
+TEST_CASE("sums and products have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   // clang-format off
   check_ops({
@@ -43,7 +43,7 @@ TEST_CASE("sums and products have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("extremes have the right values and derivatives") {
+TEST_CASE("extremes have the right values and derivatives", "[table]") {
   const Tensor m = reals({{3, -1, 2}, {0, 5, 4}});
   const Tensor v = reals({1, 1, 1});
   // clang-format off
@@ -67,7 +67,7 @@ TEST_CASE("extremes have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("spreads and norms have the right values and derivatives") {
+TEST_CASE("spreads and norms have the right values and derivatives", "[table]") {
   const Tensor m = reals({{1, 2, 6}, {0, 3, 6}});
   const Tensor v = reals({3, -4});
   const Tensor rows = reals({{3, -4}, {-12, 5}});
@@ -94,7 +94,7 @@ TEST_CASE("spreads and norms have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("softmax and its kin have the right values and derivatives") {
+TEST_CASE("softmax and its kin have the right values and derivatives", "[table]") {
   const Tensor x = spread({2, 3});
   // clang-format off
   check_ops({
@@ -108,7 +108,7 @@ TEST_CASE("softmax and its kin have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("losses have the right values and derivatives") {
+TEST_CASE("losses have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor x = spread({2, 3});
   const Tensor labels = tensor({2, 0});

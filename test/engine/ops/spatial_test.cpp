@@ -11,7 +11,7 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 // Whole numbers in no order, of which the first 41 all differ.
 Tensor shuffled(IntArrayRef sizes) { return (counting(sizes) * 17).remainder(41) - 20; }
 
-TEST_CASE("convolutions give PyTorch's values, and have derivatives of two orders") {
+TEST_CASE("convolutions give PyTorch's values, and have derivatives of two orders", "[table]") {
   // clang-format off
   check_ops({
       {"conv1d", [](In x, In w, In b) { return conv1d(x, w, b, 2, 1); },
@@ -34,7 +34,7 @@ TEST_CASE("convolutions give PyTorch's values, and have derivatives of two order
   // clang-format on
 }
 
-TEST_CASE("pooling gives PyTorch's values, and has derivatives of two orders") {
+TEST_CASE("pooling gives PyTorch's values, and has derivatives of two orders", "[table]") {
   // clang-format off
   check_ops({
       {"max, disjoint", [](In x) { return max_pool2d(x, 2); }, {shuffled({1, 1, 3, 5})},
@@ -63,7 +63,7 @@ TEST_CASE("pooling gives PyTorch's values, and has derivatives of two orders") {
   // clang-format on
 }
 
-TEST_CASE("padding and resizing give PyTorch's values, and have derivatives of two orders") {
+TEST_CASE("padding and resizing give PyTorch's values, and have derivatives of two orders", "[table]") {
   // clang-format off
   check_ops({
       {"reflect", [](In x) { return pad(x, {2, -1, 0, 1}, "reflect"); }, {shuffled({1, 2, 3})},

@@ -6,7 +6,7 @@ namespace {
 
 using Sizes = std::vector<int64_t>;
 
-TEST_CASE("views of all the elements have the right values and derivatives") {
+TEST_CASE("views of all the elements have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor thin = counting({1, 2, 1});
   const OpFunction flat = gives({1, 2, 3, 4, 5, 6});
@@ -53,7 +53,7 @@ TEST_CASE("views of all the elements have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("views of some elements have the right values and derivatives") {
+TEST_CASE("views of some elements have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor v = counting({5});
   // clang-format off
@@ -79,7 +79,7 @@ TEST_CASE("views of some elements have the right values and derivatives") {
   // clang-format on
 }
 
-TEST_CASE("rearrangements have the right values and derivatives") {
+TEST_CASE("rearrangements have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor a = counting({2});
   const Tensor b = reals({5, 6});
@@ -143,7 +143,7 @@ TEST_CASE("ops give views or copies, with LibTorch's strides") {
   CHECK_SAME(m.slice(0, 1, 3, INT64_MAX), reals({{5, 6, 7, 8}}));
 }
 
-TEST_CASE("a shifted copy of a tensor's own rows shifts them by one") {
+TEST_CASE("a shifted copy of a tensor's own rows shifts them by one", "[table]") {
   const Tensor x = counting({4, 2});
   const Tensor earlier = x.slice(0, 0, -1);
   x.slice(0, 1) = GENERATE(true, false) ? earlier.clone() : earlier;

@@ -231,7 +231,7 @@ TEST_CASE("A tensor comes in through DLPack with no copy, and is released once, 
     change(changed.dl_tensor);
     return error_of([&] { fromDLPack(&changed); });
   };
-  CHECK_CONTAINS(error_after([](DLTensor& t) { t.device.device_type = kDLCUDA; }), "not the CPU");
+  CHECK_CONTAINS(error_after([](DLTensor& t) { t.device.device_type = kDLOpenCL; }), "neither the CPU nor a CUDA GPU");
   CHECK_CONTAINS(error_after([](DLTensor& t) { t.dtype.bits = 16; }), "no dtype for type code 2 with 16 bits");
   CHECK_CONTAINS(error_after([](DLTensor& t) { t.byte_offset = 1; }), "not aligned");
   CHECK_CONTAINS(error_after([](DLTensor& t) { t.shape = nullptr; }), "no valid shape");

@@ -60,7 +60,7 @@ TEST_CASE("Tensors and vectors follow one another in a stream, with requires_gra
   std::fstream closed;
   CHECK_ERROR(save(one, closed), "cannot save to the stream");
   CHECK_ERROR(load(one, closed), "cannot load the stream: it is not open");
-  CHECK_ERROR(load(one, fixture("tensor_v1"), kCUDA), "cuda is not available");
+  CHECK_ERROR(load(one, fixture("tensor_v1"), Device(kCUDA, 127)), "device cuda:127");
   CHECK_ERROR(load(loaded, fixture("module_v1")), R"(no tensor called "0". Its keys: count, in, out, relu)");
 }
 

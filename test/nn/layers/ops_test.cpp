@@ -22,7 +22,7 @@ Tensor standard(In x, IntArrayRef dims, double eps = 1e-5) {
 
 Tensor by_channel(In x, In weight, In bias) { return x * weight.unsqueeze(1) + bias.unsqueeze(1); }
 
-TEST_CASE("normalisations follow their formulas, to the second derivative") {
+TEST_CASE("normalisations follow their formulas, to the second derivative", "[table]") {
   // clang-format off
   check_ops({
       {"layer_norm", [](In x, In w, In b) { return layer_norm(x, {3}, w, b); }, spreads({{2, 3}, {3}, {3}}),
@@ -91,7 +91,7 @@ Tensor alpha_dropped(In x, In keeps) {
   return (where(keeps == 1, x, limit) - 0.4 * limit) / std::sqrt(0.6 + 0.6 * 0.4 * limit * limit);
 }
 
-TEST_CASE("each kind of dropout uses one mask forward and backward") {
+TEST_CASE("each kind of dropout uses one mask forward and backward", "[table]") {
   const Tensors x = spreads({{2, 3, 2}});
   REQUIRE(kept({2, 3, 1}).var().item<double>() > 0);
   // clang-format off
@@ -123,7 +123,7 @@ Tensor attention(In q, In k, In v, In added, double scale = std::sqrt(0.5)) {
   return matmul((matmul(q, k.mT()) * scale + added).softmax(-1), v);
 }
 
-TEST_CASE("attention follows its formula, to the second derivative") {
+TEST_CASE("attention follows its formula, to the second derivative", "[table]") {
   // clang-format off
   check_ops({
       {"causal", [](In q, In k, In v) { return scaled_dot_product_attention(q, k, v, {}, 0, true); },
@@ -176,7 +176,7 @@ Tensors both_ways(In x, In h, In w_ih, In w_hh) {
 
 Tensors listed(const std::tuple<Tensor, Tensor>& pair) { return {std::get<0>(pair), std::get<1>(pair)}; }
 
-TEST_CASE("recurrent ops follow their formulas, to the second derivative") {
+TEST_CASE("recurrent ops follow their formulas, to the second derivative", "[table]") {
   // clang-format off
   check_ops({
       {"lstm_cell", [](In x, In h, In c, In a, In b) { return listed(lstm_cell(x, {h, c}, a, b)); },

@@ -18,7 +18,7 @@ constexpr auto kEach = Reduction::None;
 // A float64 constant in `x`'s dtype, for what has no gradient.
 Tensor like(In x, const TensorData& values) { return reals(values).to(x.dtype()); }
 
-TEST_CASE("Gates, distances and losses give the values of their formulas, and their derivatives") {
+TEST_CASE("Gates, distances and losses give the values of their formulas, and their derivatives", "[table]") {
   const Tensor a = spread({2, 3}), b = spread({2, 3}, -1.5, 2.5, 1), signs = tensor({1, -1, 1});
   const Tensor p = spread({2, 3}, 0.1, 0.9), q = spread({2, 3}, 0.2, 0.8, 1);
   // clang-format off

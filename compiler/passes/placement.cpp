@@ -1,0 +1,21 @@
+#include "compiler/passes/placement.h"
+
+#include <optional>
+
+namespace astern::compiler {
+
+void move_numbers_to_their_users(Dataflow& dataflow) {
+  // Where each value could be. The CPU also stands for users that disagree.
+  std::vector<std::optional<Device>> wanted(dataflow.nodes.size());
+  const auto want = [&](Value value, Device device) {
+    wanted[value] = wanted[value].value_or(device) == device ? device : kCPU;
+  };
+  dataflow.for_each_result([&](Value value) { want(value, kCPU); });
+  for (Value value = dataflow.size() - 1; value >= 0; --value) {
+    Node& node = dataflow.nodes[value];
+    if (node.device.is_cpu() && node.kind == Kind::kMap && node.size == 1) node.device = wanted[value].value_or(kCPU);
+    Node::for_each_use(node, [&](Value used) { want(used, node.kind == Kind::kTransfer ? kCPU : node.device); });
+  }
+}
+
+}  // namespace astern::compiler

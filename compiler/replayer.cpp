@@ -1,0 +1,98 @@
+#include "compiler/replayer.h"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "core/gpu.h"
+
+namespace astern::compiler {
+namespace {
+
+constexpr size_t kMostSightings = 8;
+constexpr size_t kMostWanderers = 16;   // Each copy costs as much as a launch.
+constexpr size_t kSteadyAddresses = 2;  // A result often takes turns with the last step's.
+
+// Recording costs several runs, so beyond the first few it has to have paid.
+constexpr int64_t kFreeRecordings = 16, kReplaysToPay = 8;
+
+int64_t in_words(int64_t bytes) { return (bytes + 7) / 8 * 8; }
+
+}  // namespace
+
+Replayer::Replayer(Device device, std::vector<Place> places)
+    : device_(device), places_(std::move(places)), stand_ins_(places_.size()) {
+  int64_t bytes = 0;
+  for (const Place& place : places_) bytes += place.is_on_host ? in_words(place.bytes) : 0;
+  host_values_.resize(bytes);
+  host_values_on_gpu_ = memory::Block::fresh(bytes, device);
+  auto* next = static_cast<char*>(host_values_on_gpu_.data());
+  for (size_t i = 0; i < places_.size(); ++i) {
+    if (places_[i].is_on_host) stand_ins_[i] = std::exchange(next, next + in_words(places_[i].bytes));
+  }
+}
+
+bool Replayer::try_to_run(ArrayRef<void*> addresses, Record record) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
+  std::vector<void*> used = addresses.vec();
+  for (size_t i = 0; i < used.size(); ++i) {
+    if (stand_ins_[i] != nullptr || places_[i].bytes == 0) used[i] = stand_ins_[i];
+  }
+  const auto seen = std::ranges::find(sightings_, used, &Sighting::addresses);
+  if (seen == sightings_.end()) {
+    note_new(std::move(used));
+    return false;
+  }
+  new_in_a_row_ = 0;
+  std::rotate(sightings_.begin(), seen, seen + 1);
+  std::unique_ptr<const kernels::Recording>& recording = sightings_.front().recording;
+  if (recording == nullptr && num_recordings_ < kFreeRecordings + num_replays_ / kReplaysToPay) {
+    ++num_recordings_;
+    recording = record(used);
+  }
+  if (recording == nullptr) return false;
+  replay(*recording, addresses);
+  return true;
+}
+
+void Replayer::note_new(std::vector<void*> addresses) {
+  if (sightings_.size() == kMostSightings) sightings_.pop_back();
+  sightings_.push_front({std::move(addresses)});
+  if (++new_in_a_row_ % kMostSightings == 0) stage_wanderers();
+}
+
+void Replayer::stage_wanderers() {
+  std::vector<size_t> found;
+  for (size_t i = 0; i < places_.size(); ++i) {
+    std::set<void*> addresses;
+    for (const Sighting& sighting : sightings_) addresses.insert(sighting.addresses[i]);
+    if (addresses.size() > kSteadyAddresses) found.push_back(i);
+  }
+  if (wanderers_.size() + found.size() > kMostWanderers) return;
+  for (const size_t i : found) {
+    stand_ins_[i] = wanderers_.emplace_back(memory::Block::fresh(places_[i].bytes, device_)).data();
+  }
+}
+
+void Replayer::replay(const kernels::Recording& recording, ArrayRef<void*> addresses) {
+  char* next = host_values_.data();
+  for (size_t i = 0; i < places_.size(); ++i) {
+    const Place& place = places_[i];
+    if (stand_ins_[i] == nullptr || !place.is_read) continue;
+    if (place.is_on_host) {
+      std::memcpy(std::exchange(next, next + in_words(place.bytes)), addresses[i], place.bytes);
+    } else {
+      gpu::copy(device_, stand_ins_[i], device_, addresses[i], place.bytes);
+    }
+  }
+  gpu::copy(device_, host_values_on_gpu_.data(), kCPU, host_values_.data(), std::ssize(host_values_));
+  recording.replay();
+  ++num_replays_;
+  for (size_t i = 0; i < places_.size(); ++i) {
+    if (stand_ins_[i] != nullptr && places_[i].is_written)
+      gpu::copy(device_, addresses[i], device_, stand_ins_[i], places_[i].bytes);
+  }
+}
+
+}  // namespace astern::compiler

@@ -1,0 +1,100 @@
+#include "core/cuda/driver.h"
+
+#include <array>
+#include <atomic>
+#include <limits>
+#include <memory>
+
+#include "core/check.h"
+#include "core/fork.h"
+#include "core/log.h"
+
+namespace astern::cuda {
+namespace {
+
+std::unique_ptr<const Driver> start_driver() {
+  auto started = std::make_unique<const Driver>();
+  int version = 0;
+  ASTERN_CALL(*started, cuDriverGetVersion, &version);
+  // Within a major version, a driver runs the machine code of later compilers too. Large arguments came with 12.1.
+  const int needed = std::max(CUDA_VERSION / 1000 * 1000, 12010);
+  if (version < needed) {
+    fail("the NVIDIA driver is for CUDA {}.{}, and this build needs {}.{} or later", version / 1000,
+         version % 1000 / 10, needed / 1000, needed % 1000 / 10);
+  }
+  ASTERN_CALL(*started, cuInit, 0);
+  return started;
+}
+
+std::unique_ptr<const Gpu> open_gpu(Device device) {
+  CUdevice handle = 0;
+  ASTERN_CALL(driver(), cuDeviceGet, &handle, device.index());
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    ASTERN_CALL(driver(), cuDeviceGetAttribute, &value, which, handle);
+    return value;
+  };
+  CUcontext context = nullptr;
+  ASTERN_CALL(driver(), cuDevicePrimaryCtxRetain, &context, handle);
+  return std::make_unique<const Gpu>(Gpu{device, context,
+                                         10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                             attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                                         attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)});
+}
+
+}  // namespace
+
+void Driver::check(CUresult status, const char* call) const {
+  if (status == CUDA_SUCCESS) return;
+  const char *name = nullptr, *meaning = nullptr;
+  if (cuGetErrorName(status, &name) != CUDA_SUCCESS || cuGetErrorString(status, &meaning) != CUDA_SUCCESS) {
+    fail("CUDA: {} failed with status {}", call, static_cast<int>(status));
+  }
+  fail("CUDA: {} failed with {}: {}{}", call, name, meaning,
+       is_forked_child() ? ". A forked process cannot use the GPUs that its parent has used" : "");
+}
+
+const Driver& driver() {
+  static const Driver& instance = *start_driver().release();
+  return instance;
+}
+
+const Gpu& gpu_of(Device device) {
+  static std::array<std::atomic<const Gpu*>, std::numeric_limits<DeviceIndex>::max() + 1> gpus;
+  ASTERN_ASSERT(device.is_cuda() && device.has_index());
+  std::atomic<const Gpu*>& slot = gpus[device.index()];
+  const Gpu* known = slot.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  std::unique_ptr<const Gpu> opened = open_gpu(device);
+  return slot.compare_exchange_strong(known, opened.get()) ? *opened.release() : *known;
+}
+
+OnGpu::OnGpu(const Gpu& gpu) {
+  CUcontext current = nullptr;
+  ASTERN_CALL(driver(), cuCtxGetCurrent, &current);
+  if (current == gpu.context) return;
+  ASTERN_CALL(driver(), cuCtxPushCurrent, gpu.context);
+  has_pushed_ = true;
+}
+
+OnGpu::~OnGpu() {
+  CUcontext popped = nullptr;
+  if (!has_pushed_) return;
+  if (const CUresult status = driver().cuCtxPopCurrent(&popped); status != CUDA_SUCCESS) {
+    logging::warn(logging::Channel::kKernels,
+                  fmt::format("CUDA: cuCtxPopCurrent failed with status {}", static_cast<int>(status)));
+  }
+}
+
+void clean_up(const Gpu& gpu, FunctionRef<void()> undo) noexcept {
+  CUcontext current = nullptr;
+  if (is_forked_child() || driver().cuCtxGetCurrent(&current) == CUDA_ERROR_DEINITIALIZED) return;
+  try {
+    const OnGpu on(gpu);
+    undo();
+  } catch (const std::exception& error) {
+    logging::warn(logging::Channel::kKernels, error.what());
+  }
+}
+
+}  // namespace astern::cuda

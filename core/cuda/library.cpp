@@ -1,0 +1,42 @@
+#include "core/cuda/library.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include "core/check.h"
+#include "core/cuda/config.h"
+
+namespace astern::cuda {
+namespace {
+
+constexpr int kCudnnMajor = 9;
+
+void* load(const std::string& file) { return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL); }
+
+}  // namespace
+
+Library::Library(const char* title, const char* name, int major)
+    : file_(fmt::format("lib{}.so.{}", name, major)), handle_(load(file_)) {
+  if (handle_ != nullptr) return;
+  const std::string cause = dlerror();
+  handle_ = load(ASTERN_CUDA_LIBRARIES "/" + file_);
+  if (handle_ == nullptr) fail("{} is missing ({}); install it, or add its folder to LD_LIBRARY_PATH", title, cause);
+}
+
+void* Library::find(const char* symbol) const {
+  void* address = dlsym(handle_, symbol);
+  if (address == nullptr) fail("{} is too old: it has no {}", file_, symbol);
+  return address;
+}
+
+const Library& nvrtc_library() {
+  static const Library& instance = *new Library("NVRTC", "nvrtc", CUDA_VERSION / 1000);
+  return instance;
+}
+
+const Library& cudnn_library() {
+  static const Library& instance = *new Library("cuDNN", "cudnn", kCudnnMajor);
+  return instance;
+}
+
+}  // namespace astern::cuda

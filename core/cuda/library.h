@@ -1,0 +1,37 @@
+// NVIDIA's libraries are loaded on first use, so that one build runs with and without them.
+#pragma once
+
+#include <string>
+
+namespace astern::cuda {
+
+/// Never unloaded.
+class Library {
+ public:
+  /// Looks for `lib<name>.so.<major>` where the system does, and then in the toolkit that astern was built with. If it
+  /// is in neither, this throws an `Error` that says `title` is missing.
+  Library(const char* title, const char* name, int major);
+
+  /// Throws an `Error` if there is no such symbol.
+  void* find(const char* symbol) const;
+
+ private:
+  std::string file_;
+  void* handle_;
+};
+
+/// The compiler, without which no GPU is of any use.
+const Library& nvrtc_library();
+const Library& cudnn_library();
+
+}  // namespace astern::cuda
+
+#define ASTERN_QUOTE(text) #text
+
+/// Declares a member that points to the function of that name in the member `library`. The headers rename many
+/// functions by macros, which apply to the member, the symbol and the calls alike.
+#define ASTERN_IMPORT(function) \
+  decltype(&::function) const function = reinterpret_cast<decltype(&::function)>(library.find(ASTERN_QUOTE(function)))
+
+/// Calls a function in a table of those, whose `check` throws unless the status is success.
+#define ASTERN_CALL(table, function, ...) (table).check((table).function(__VA_ARGS__), #function)

@@ -1,0 +1,99 @@
+#include "kernels/cuda/blas.h"
+
+#include <cublas_v2.h>
+
+#include "core/check.h"
+#include "kernels/cuda/handles.h"
+
+namespace astern::kernels::cuda {
+namespace {
+
+struct Cublas {
+  void check(cublasStatus_t status, const char* call) const {
+    if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLAS: {} failed: {}", call, cublasGetStatusString(status));
+  }
+
+  const Library library{"cuBLAS", "cublas", CUBLAS_VER_MAJOR};
+  ASTERN_IMPORT(cublasCreate);
+  ASTERN_IMPORT(cublasDgemm_64);
+  ASTERN_IMPORT(cublasDgemmStridedBatched_64);
+  ASTERN_IMPORT(cublasGetStatusString);
+  ASTERN_IMPORT(cublasSetMathMode);
+  ASTERN_IMPORT(cublasSetStream);
+  ASTERN_IMPORT(cublasSetWorkspace);
+  ASTERN_IMPORT(cublasSgemm_64);
+  ASTERN_IMPORT(cublasSgemmStridedBatched_64);
+};
+
+const Cublas& cublas() {
+  static const Cublas& instance = *new Cublas;
+  return instance;
+}
+
+cublasHandle_t handle_on(const Gpu& gpu) {
+  return Handles<cublasHandle_t>::of_this_thread(gpu, [] {
+    cublasHandle_t handle = nullptr;
+    ASTERN_CALL(cublas(), cublasCreate, &handle);
+    ASTERN_CALL(cublas(), cublasSetMathMode, handle, CUBLAS_DEFAULT_MATH);  // Which has no TF32.
+    return handle;
+  });
+}
+
+// What NVIDIA recommends. It is the same for every product, since the choice of algorithm depends on it.
+int64_t workspace_bytes(const Gpu& gpu) { return int64_t{gpu.architecture >= 90 ? 32 : 4} << 20; }
+
+cublasOperation_t operation_for(const Gemm::Operand& operand) {
+  return operand.leading.is_by_columns ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+// cuBLAS is column-major, and so sees each matrix transposed. It is asked for b' * a', which is c'.
+template <class T>
+void multiply_as(cublasHandle_t handle, auto* single, auto* batched, const Gemm& gemm, T alpha, const void* a,
+                 const void* b, T beta, void* c) {
+  const auto *left = static_cast<const T*>(b), *right = static_cast<const T*>(a);
+  if (gemm.count == 1) {
+    cublas().check(single(handle, operation_for(gemm.b), operation_for(gemm.a), gemm.n, gemm.m, gemm.k, &alpha, left,
+                          gemm.b.leading.stride, right, gemm.a.leading.stride, &beta, static_cast<T*>(c), gemm.n),
+                   "gemm");
+    return;
+  }
+  cublas().check(batched(handle, operation_for(gemm.b), operation_for(gemm.a), gemm.n, gemm.m, gemm.k, &alpha, left,
+                         gemm.b.leading.stride, gemm.b.batch_stride, right, gemm.a.leading.stride, gemm.a.batch_stride,
+                         &beta, static_cast<T*>(c), gemm.n, gemm.m * gemm.n, gemm.count),
+                 "gemmStridedBatched");
+}
+
+}  // namespace
+
+// The stride of a dimension of size 1 means nothing, but cuBLAS still wants one that is large enough.
+std::optional<Leading> Leading::of(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
+  if ((columns == 1 || column_stride == 1) && (rows == 1 || row_stride >= columns)) {
+    return Leading{false, rows == 1 ? columns : row_stride};
+  }
+  if ((rows == 1 || row_stride == 1) && (columns == 1 || column_stride >= rows)) {
+    return Leading{true, columns == 1 ? rows : column_stride};
+  }
+  return std::nullopt;
+}
+
+void start_blas(const Gpu& gpu) { handle_on(gpu); }
+
+// With no workspace from us, cuBLAS would allocate its own in each graph. Setting the stream forgets the last one.
+Blas::Blas(Queue& queue) : handle_(handle_on(queue.gpu())) {
+  const auto handle = static_cast<cublasHandle_t>(handle_);
+  const int64_t bytes = workspace_bytes(queue.gpu());
+  ASTERN_CALL(cublas(), cublasSetStream, handle, queue.stream());
+  ASTERN_CALL(cublas(), cublasSetWorkspace, handle, queue.scratch(bytes), bytes);
+}
+
+void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b, double beta, void* c) const {
+  const auto handle = static_cast<cublasHandle_t>(handle_);
+  if (gemm.dtype == kFloat64) {
+    multiply_as(handle, cublas().cublasDgemm_64, cublas().cublasDgemmStridedBatched_64, gemm, alpha, a, b, beta, c);
+  } else {
+    multiply_as(handle, cublas().cublasSgemm_64, cublas().cublasSgemmStridedBatched_64, gemm, static_cast<float>(alpha),
+                a, b, static_cast<float>(beta), c);
+  }
+}
+
+}  // namespace astern::kernels::cuda

@@ -1,0 +1,14 @@
+// The two ways to compute a convolution.
+#pragma once
+
+#include "kernels/cuda/queue.h"
+
+namespace astern::kernels::cuda {
+
+/// It takes every dtype, size and layout, and adds up each sum directly, in 64 bits.
+std::unique_ptr<const GpuKernel> make_plain_kernel(const Gpu& gpu, const Convolution& work);
+
+/// Null if cuDNN has no deterministic way to do it, or the library was built without that.
+std::unique_ptr<const GpuKernel> make_dnn_kernel(const Gpu& gpu, const Convolution& work);
+
+}  // namespace astern::kernels::cuda

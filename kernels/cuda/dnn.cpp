@@ -1,0 +1,258 @@
+#include "kernels/cuda/dnn.h"
+
+#include "core/cuda/config.h"
+
+#ifdef ASTERN_HAS_CUDNN
+
+#include <cudnn.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "core/check.h"
+#include "core/log.h"
+#include "kernels/cuda/handles.h"
+
+namespace astern::kernels::cuda::dnn {
+namespace {
+
+// An algorithm may have this much workspace, or twice the bytes of the three arrays.
+constexpr int64_t kLeastWorkspaceLimit = int64_t{256} << 20;
+
+struct Cudnn {
+  void check(cudnnStatus_t status, const char* call) const {
+    if (status != CUDNN_STATUS_SUCCESS) fail("cuDNN: {} failed with {}", call, cudnnGetErrorString(status));
+  }
+
+  const Library& library = cudnn_library();
+  ASTERN_IMPORT(cudnnConvolutionBackwardData);
+  ASTERN_IMPORT(cudnnConvolutionBackwardFilter);
+  ASTERN_IMPORT(cudnnConvolutionForward);
+  ASTERN_IMPORT(cudnnCreate);
+  ASTERN_IMPORT(cudnnCreateConvolutionDescriptor);
+  ASTERN_IMPORT(cudnnCreateFilterDescriptor);
+  ASTERN_IMPORT(cudnnCreateTensorDescriptor);
+  ASTERN_IMPORT(cudnnDestroyConvolutionDescriptor);
+  ASTERN_IMPORT(cudnnDestroyFilterDescriptor);
+  ASTERN_IMPORT(cudnnDestroyTensorDescriptor);
+  ASTERN_IMPORT(cudnnGetConvolutionBackwardDataAlgorithm_v7);
+  ASTERN_IMPORT(cudnnGetConvolutionBackwardDataWorkspaceSize);
+  ASTERN_IMPORT(cudnnGetConvolutionBackwardFilterAlgorithm_v7);
+  ASTERN_IMPORT(cudnnGetConvolutionBackwardFilterWorkspaceSize);
+  ASTERN_IMPORT(cudnnGetConvolutionForwardAlgorithm_v7);
+  ASTERN_IMPORT(cudnnGetConvolutionForwardWorkspaceSize);
+  ASTERN_IMPORT(cudnnGetErrorString);
+  ASTERN_IMPORT(cudnnSetConvolutionGroupCount);
+  ASTERN_IMPORT(cudnnSetConvolutionMathType);
+  ASTERN_IMPORT(cudnnSetConvolutionNdDescriptor);
+  ASTERN_IMPORT(cudnnSetFilterNdDescriptor);
+  ASTERN_IMPORT(cudnnSetStream);
+  ASTERN_IMPORT(cudnnSetTensorNdDescriptor);
+};
+
+const Cudnn& cudnn() {
+  static const Cudnn& instance = *new Cudnn;
+  return instance;
+}
+
+// Throws for any other failure.
+bool is_supported(cudnnStatus_t status, const char* call) {
+  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
+  cudnn().check(status, call);
+  return true;
+}
+
+cudnnHandle_t handle_on(const Gpu& gpu) {
+  return Handles<cudnnHandle_t>::of_this_thread(gpu, [] {
+    cudnnHandle_t handle = nullptr;
+    ASTERN_CALL(cudnn(), cudnnCreate, &handle);
+    return handle;
+  });
+}
+
+// cuDNN counts in `int`, and pads both ends alike.
+bool can_express(const Convolution& work) {
+  const auto& [input, weight, output] = work.layouts;
+  const auto fits = [](int64_t value) { return value >= 0 && value < INT32_MAX; };
+  if (!isFloatingType(work.dtype) || !fits(input.numel()) || !fits(weight.numel()) || !fits(output.numel()))
+    return false;
+  for (size_t d = 0; d < work.rank(); ++d) {
+    const int64_t stride = work.steps.stride[d], padding = work.steps.padding[d], dilation = work.steps.dilation[d];
+    if (!fits(stride) || !fits(padding) || !fits(dilation)) return false;
+    const int64_t padded = input.sizes[3 + d] + 2 * padding, window = (weight.sizes[3 + d] - 1) * dilation + 1;
+    if (!fits(padded) || window > padded || output.sizes[3 + d] != (padded - window) / stride + 1) return false;
+  }
+  return true;
+}
+
+template <class Struct>
+struct Destroyer {
+  void operator()(Struct* descriptor) const {
+    if (destroy(descriptor) == CUDNN_STATUS_SUCCESS) return;
+    logging::warn(logging::Channel::kKernels, "cuDNN: a descriptor could not be destroyed");
+  }
+  cudnnStatus_t (*destroy)(Struct*);
+};
+
+template <class Struct>
+using Descriptor = std::unique_ptr<Struct, Destroyer<Struct>>;
+
+template <class Struct>
+Descriptor<Struct> make_descriptor(cudnnStatus_t (*create)(Struct**), cudnnStatus_t (*destroy)(Struct*)) {
+  Struct* descriptor = nullptr;
+  cudnn().check(create(&descriptor), "making a descriptor");
+  return {descriptor, {destroy}};
+}
+
+using Ints = SmallVector<int, 5>;
+
+// cuDNN wants at least two spatial dimensions, so a single one gets another before it, with the value `filler`.
+Ints with_spatial(Ints list, IntArrayRef spatial, int filler) {
+  if (spatial.size() == 1) list.push_back(filler);
+  for (const int64_t value : spatial) list.push_back(static_cast<int>(value));
+  return list;
+}
+
+// Groups are merged with the channels that follow them.
+Ints sizes_of(const Convolution& work, conv::Role role) {
+  const IntArrayRef sizes = work.layouts[role].sizes;
+  const int64_t first = role == conv::kWeight ? sizes[0] * sizes[1] : sizes[0];
+  const int64_t second = role == conv::kWeight ? sizes[2] : sizes[1] * sizes[2];
+  return with_spatial({static_cast<int>(first), static_cast<int>(second)}, sizes.slice(3), 1);
+}
+
+// They are cheap to make, so no two threads need share them.
+struct Descriptors {
+  explicit Descriptors(const Convolution& work) {
+    const cudnnDataType_t type = work.dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+    describe(input.get(), type, sizes_of(work, conv::kInput));
+    describe(output.get(), type, sizes_of(work, conv::kOutput));
+    const Ints sizes = sizes_of(work, conv::kWeight);
+    const int rank = static_cast<int>(sizes.size());
+    ASTERN_CALL(cudnn(), cudnnSetFilterNdDescriptor, weight.get(), type, CUDNN_TENSOR_NCHW, rank, sizes.data());
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionNdDescriptor, steps.get(), rank - 2,
+                with_spatial({}, work.steps.padding, 0).data(), with_spatial({}, work.steps.stride, 1).data(),
+                with_spatial({}, work.steps.dilation, 1).data(), CUDNN_CROSS_CORRELATION, type);
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionGroupCount, steps.get(), static_cast<int>(work.groups()));
+    // For float32 the default would allow TF32.
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionMathType, steps.get(),
+                work.dtype == kFloat32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH);
+  }
+
+  static void describe(cudnnTensorDescriptor_t tensor, cudnnDataType_t type, const Ints& sizes) {
+    Ints strides(sizes.size(), 1);
+    for (size_t d = sizes.size() - 1; d > 0; --d) strides[d - 1] = strides[d] * sizes[d];
+    ASTERN_CALL(cudnn(), cudnnSetTensorNdDescriptor, tensor, type, static_cast<int>(sizes.size()), sizes.data(),
+                strides.data());
+  }
+
+  Descriptor<cudnnTensorStruct> input =
+      make_descriptor(cudnn().cudnnCreateTensorDescriptor, cudnn().cudnnDestroyTensorDescriptor);
+  Descriptor<cudnnTensorStruct> output =
+      make_descriptor(cudnn().cudnnCreateTensorDescriptor, cudnn().cudnnDestroyTensorDescriptor);
+  Descriptor<cudnnFilterStruct> weight =
+      make_descriptor(cudnn().cudnnCreateFilterDescriptor, cudnn().cudnnDestroyFilterDescriptor);
+  Descriptor<cudnnConvolutionStruct> steps =
+      make_descriptor(cudnn().cudnnCreateConvolutionDescriptor, cudnn().cudnnDestroyConvolutionDescriptor);
+};
+
+// The functions of the three forms differ only in their types. Each takes the descriptors of the operands, of the
+// steps, and of the result. The heuristics may rate an algorithm under another math type than ours, and so twice, and
+// with the wrong workspace.
+template <class Rating, int kNumAlgorithms>
+std::vector<Algorithm> rate(cudnnHandle_t handle, auto* heuristics, auto* workspace_size, auto*... descriptors) {
+  std::array<Rating, 2 * kNumAlgorithms> ratings{};
+  int count = 0;
+  const cudnnStatus_t status = heuristics(handle, descriptors..., 2 * kNumAlgorithms, &count, ratings.data());
+  if (!is_supported(status, "rating algorithms")) return {};
+  std::vector<Algorithm> found;
+  for (const Rating& rating : ArrayRef<Rating>(ratings).slice(0, count)) {
+    if (rating.status != CUDNN_STATUS_SUCCESS || rating.determinism != CUDNN_DETERMINISTIC) continue;
+    if (std::ranges::count(found, static_cast<int>(rating.algo), &Algorithm::number) > 0) continue;
+    size_t bytes = 0;
+    if (!is_supported(workspace_size(handle, descriptors..., rating.algo, &bytes), "sizing a workspace")) continue;
+    found.push_back({rating.algo, static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX))});
+  }
+  return found;
+}
+
+std::vector<Algorithm> rate(cudnnHandle_t handle, const Convolution& work) {
+  const Descriptors described(work);
+  const auto& [input, output, weight, steps] = described;
+  if (work.result == conv::kOutput) {
+    return rate<cudnnConvolutionFwdAlgoPerf_t, CUDNN_CONVOLUTION_FWD_ALGO_COUNT>(
+        handle, cudnn().cudnnGetConvolutionForwardAlgorithm_v7, cudnn().cudnnGetConvolutionForwardWorkspaceSize,
+        input.get(), weight.get(), steps.get(), output.get());
+  }
+  if (work.result == conv::kInput) {
+    return rate<cudnnConvolutionBwdDataAlgoPerf_t, CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT>(
+        handle, cudnn().cudnnGetConvolutionBackwardDataAlgorithm_v7,
+        cudnn().cudnnGetConvolutionBackwardDataWorkspaceSize, weight.get(), output.get(), steps.get(), input.get());
+  }
+  return rate<cudnnConvolutionBwdFilterAlgoPerf_t, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT>(
+      handle, cudnn().cudnnGetConvolutionBackwardFilterAlgorithm_v7,
+      cudnn().cudnnGetConvolutionBackwardFilterWorkspaceSize, input.get(), output.get(), steps.get(), weight.get());
+}
+
+}  // namespace
+
+std::vector<Algorithm> find_algorithms(const Gpu& gpu, const Convolution& work) {
+  if (!can_express(work)) return {};
+  const OnGpu on(gpu);
+  const cudnnHandle_t handle = handle_on(gpu);
+  ASTERN_CALL(cudnn(), cudnnSetStream, handle, kStream);  // The last may have been destroyed.
+  std::vector<Algorithm> found = rate(handle, work);
+  int64_t bytes = 0;
+  for (const Layout& layout : work.layouts) bytes += layout.numel() * static_cast<int64_t>(elementSize(work.dtype));
+  const int64_t limit = std::max(kLeastWorkspaceLimit, 2 * bytes);
+  std::erase_if(found, [&](const Algorithm& algorithm) { return algorithm.workspace_bytes > limit; });
+  return found;
+}
+
+void start(const Gpu& gpu) { handle_on(gpu); }
+
+bool convolve(Queue& queue, const Convolution& work, const Algorithm& algorithm, const std::array<void*, 3>& data) {
+  static constexpr std::array kFloats{0.0F, 1.0F};
+  static constexpr std::array kDoubles{0.0, 1.0};
+  const auto number = [&](size_t i) {
+    return work.dtype == kFloat32 ? static_cast<const void*>(&kFloats[i]) : &kDoubles[i];
+  };
+  const cudnnHandle_t handle = handle_on(queue.gpu());
+  ASTERN_CALL(cudnn(), cudnnSetStream, handle, queue.stream());
+  const Descriptors described(work);
+  void* workspace = queue.scratch(algorithm.workspace_bytes);
+  const auto run = [&](auto* function, const char* name, auto which, const auto& a, const auto& b, const auto& result) {
+    const auto [first, second] = conv::operands_of(work.result);
+    return is_supported(
+        function(handle, number(1), a.get(), data[first], b.get(), data[second], described.steps.get(), which,
+                 workspace, algorithm.workspace_bytes, number(0), result.get(), data[work.result]),
+        name);
+  };
+  if (work.result == conv::kOutput) {
+    return run(cudnn().cudnnConvolutionForward, "cudnnConvolutionForward",
+               static_cast<cudnnConvolutionFwdAlgo_t>(algorithm.number), described.input, described.weight,
+               described.output);
+  }
+  if (work.result == conv::kInput) {
+    return run(cudnn().cudnnConvolutionBackwardData, "cudnnConvolutionBackwardData",
+               static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm.number), described.weight, described.output,
+               described.input);
+  }
+  return run(cudnn().cudnnConvolutionBackwardFilter, "cudnnConvolutionBackwardFilter",
+             static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm.number), described.input, described.output,
+             described.weight);
+}
+
+}  // namespace astern::kernels::cuda::dnn
+
+#else
+
+namespace astern::kernels::cuda::dnn {
+
+std::vector<Algorithm> find_algorithms(const Gpu&, const Convolution&) { return {}; }
+void start(const Gpu&) {}
+bool convolve(Queue&, const Convolution&, const Algorithm&, const std::array<void*, 3>&) { return false; }
+
+}  // namespace astern::kernels::cuda::dnn
+
+#endif

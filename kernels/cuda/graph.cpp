@@ -1,0 +1,104 @@
+#include "kernels/cuda/graph.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/check.h"
+
+namespace astern::kernels::cuda {
+namespace {
+
+const GpuKernel& kernel_of(const BoundKernel& launch) { return static_cast<const GpuKernel&>(*launch.kernel); }
+
+// The default stream cannot capture. This one is not ordered with it, so other threads go on using that.
+class Capture {
+ public:
+  explicit Capture(const Gpu& gpu) : gpu_(gpu) {
+    ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+  }
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture() {
+    clean_up(gpu_, [&] {
+      // After a failure this only reports that the capture is spoilt.
+      if (is_open_ && driver().cuStreamEndCapture(stream_, &graph_) != CUDA_SUCCESS) graph_ = nullptr;
+      if (graph_ != nullptr) ASTERN_CALL(driver(), cuGraphDestroy, graph_);
+      ASTERN_CALL(driver(), cuStreamDestroy, stream_);
+    });
+  }
+
+  // Relaxed, since scratch memory is allocated meanwhile.
+  CUstream begin() {
+    ASTERN_CALL(driver(), cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_RELAXED);
+    is_open_ = true;
+    return stream_;
+  }
+
+  CUgraph end() {
+    is_open_ = false;
+    ASTERN_CALL(driver(), cuStreamEndCapture, stream_, &graph_);
+    return graph_;
+  }
+
+ private:
+  const Gpu& gpu_;
+  CUstream stream_ = nullptr;
+  CUgraph graph_ = nullptr;
+  bool is_open_ = false;
+};
+
+class Graph {
+ public:
+  Graph(Queue& queue, ArrayRef<BoundKernel> launches) : gpu_(queue.gpu()) {
+    Capture capture(gpu_);
+    queue.capture_on(capture.begin());
+    for (const BoundKernel& launch : launches) {
+      kernel_of(launch).enqueue(queue, launch.buffers);
+      queue.end_kernel();
+    }
+    ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, capture.end(), 0);
+  }
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() {
+    // The driver keeps it until the launches that are waiting have run.
+    clean_up(gpu_, [&] { ASTERN_CALL(driver(), cuGraphExecDestroy, handle_); });
+  }
+
+  void launch() const { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); }
+
+ private:
+  const Gpu& gpu_;
+  CUgraphExec handle_ = nullptr;
+};
+
+// The host looks for a fault once, after the last kernel that can have one.
+class GraphRecording final : public Recording {
+ public:
+  GraphRecording(const Gpu& gpu, ArrayRef<BoundKernel> launches) : queue_(gpu) {
+    size_t count = launches.size();
+    while (count > 0 && !kernel_of(launches[count - 1]).can_fault()) --count;
+    if (count > 0) checked_.emplace(queue_, launches.slice(0, count));
+    if (count < launches.size()) rest_.emplace(queue_, launches.slice(count));
+  }
+
+  void replay() const override {
+    const OnGpu on(queue_.gpu());
+    if (checked_) checked_->launch();
+    queue_.check_fault();
+    if (rest_) rest_->launch();
+  }
+
+ private:
+  Queue queue_;
+  std::optional<Graph> checked_, rest_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Recording> record(const Gpu& gpu, ArrayRef<BoundKernel> launches) {
+  const OnGpu on(gpu);
+  return std::make_unique<GraphRecording>(gpu, launches);
+}
+
+}  // namespace astern::kernels::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace astern::kernels::cuda {
+
+/// All that `compile` depends on besides the source.
+std::string compiler_identity(int architecture);
+
+/// Machine code for that architecture, such as 90. It needs no driver, and is safe to call from several threads.
+std::string compile(const std::string& source, int architecture);
+
+}  // namespace astern::kernels::cuda

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/allocator.h"
+#include "kernels/backend.h"
+#include "kernels/cuda/function.h"
+
+namespace astern::kernels::cuda {
+
+/// A kernel's arguments may not be larger.
+inline constexpr size_t kMostArgumentBytes = 32764;
+
+/// Where kernels note the first op that faults. Whoever changes `op` from 0, atomically, writes the operands.
+struct Fault {
+  uint64_t op;  // The `Op`, which is never `kCopy`.
+  int64_t first, second;
+};
+
+/// Takes the launches of some kernels, to run or to be captured. It keeps all that they need apart from their buffers,
+/// so one that has captured must last as long as its graph. It is used while its GPU is current.
+class Queue {
+ public:
+  explicit Queue(const Gpu& gpu) : gpu_(gpu) {}
+
+  const Gpu& gpu() const { return gpu_; }
+  CUstream stream() const { return stream_; }
+  /// Sends what follows to a stream that is capturing.
+  void capture_on(CUstream stream) { stream_ = stream; }
+
+  struct Grid {
+    unsigned x = 1, y = 1, z = 1;
+  };
+  /// `arguments` is the kernel's struct, which is copied.
+  void launch(const std::shared_ptr<const Function>& function, Grid blocks, Grid threads, const void* arguments);
+
+  /// Uninitialised memory on the GPU, aligned to 256 bytes, that is the current kernel's own. Null for no bytes.
+  void* scratch(int64_t bytes);
+  /// Lets the next kernel have that memory.
+  void end_kernel() { num_lent_ = 0; }
+
+  /// On the GPU. It is cleared before the first launch that follows the first call.
+  Fault* fault();
+  /// If a kernel has asked for that, waits for the GPU, and throws the `Error` for what was noted.
+  void check_fault() const;
+
+ private:
+  memory::Block allocate(int64_t bytes) const;
+
+  const Gpu& gpu_;
+  CUstream stream_ = kStream;
+  std::vector<std::shared_ptr<const Function>> captured_;
+  std::vector<memory::Block> scratch_;  // Those that are lent come first.
+  size_t num_lent_ = 0;
+  memory::Block fault_;
+};
+
+class GpuKernel : public Kernel {
+ public:
+  explicit GpuKernel(const Gpu& gpu) : gpu_(gpu) {}
+
+  /// Returns once the work is queued, unless it can fault or a profiler is timing it.
+  void run(ArrayRef<Buffer> buffers) const final;
+
+  /// It must be fit to capture: it neither waits for the GPU nor copies from the host, and takes memory only from the
+  /// queue. It may call that of other kernels.
+  virtual void enqueue(Queue& queue, ArrayRef<Buffer> buffers) const = 0;
+  virtual bool can_fault() const { return false; }
+
+ private:
+  const Gpu& gpu_;
+};
+
+}  // namespace astern::kernels::cuda
