@@ -8,6 +8,8 @@ from pathlib import Path
 
 Figures = dict[str, float]
 
+_CACHES = "ASTERN_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
+
 # Spares the rivals' allocations their page faults. It may add to their resident memory.
 _MALLOC = {
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
@@ -26,7 +28,7 @@ class Contender:
     def __init__(self, command: list[str], is_rival: bool) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="astern-bench-")
         self._errors = Path(self._scratch.name, "errors")
-        caches = dict.fromkeys(("ASTERN_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"), self._scratch.name)
+        caches = dict.fromkeys(_CACHES, self._scratch.name)
         with self._errors.open("w") as errors:
             self._process = subprocess.Popen(
                 command,

@@ -11,7 +11,7 @@ foreach name : ['checkpoint', 'foreach']
   executable(name, name + '.cpp', dependencies: astern)
 endforeach
 executable('cache', 'cache.cpp', dependencies: [workloads, fmt])
-bench_step = executable('step', 'step.cpp', dependencies: workloads)
+bench_step = executable('step', 'step.cpp', dependencies: [workloads, dependency('dl')])
 bench_peak = executable('peak', 'peak.cpp',
   cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
   dependencies: threads,

@@ -6,6 +6,7 @@ Results = dict[str, dict[str, Figures]]  # By workload, then by contender. One t
 
 OURS = EAGER, BACKWARD, STEP = "astern eager", "astern compiled backward", "astern compiled step"
 CONTROL, LIBTORCH = "the same again", "LibTorch"
+PYTORCH, GRAPHS = "PyTorch eager", "torch.compile, graphs"
 
 # Eager over LibTorch's step, compiled backward over its backward, and a compiled step over the fastest peer's.
 TARGETS: dict[str, tuple[float, float, float | None]] = {
@@ -18,6 +19,9 @@ TARGETS: dict[str, tuple[float, float, float | None]] = {
     "hooks": (2, 8, 2),
     "plain_hooks": (2, 3, None),
 }
+
+# On a GPU, a compiled step over that of torch.compile(mode="reduce-overhead").
+GPU_TARGETS = {"policy": 2, "lstm": 2, "gpt": 1, "hooks": 2}
 
 _COLUMNS = {
     "step_us": ("step, ms", 1e-3),
@@ -53,6 +57,11 @@ def _judged(ratio: float, target: float | None, noise: float) -> str:
     return f"{text} ({target:g}{'' if (1 if is_level else ratio) >= target else ', missed'})"
 
 
+def _noise(figures: dict[str, Figures]) -> float:
+    twins = figures[STEP]["step_us"], figures[CONTROL]["step_us"]
+    return max(twins) / min(twins)
+
+
 def summary(results: Results, is_usual_setting: bool) -> str:
     """Speed-ups, with their targets. Without the peers they are over astern's own eager mode.
 
@@ -63,8 +72,7 @@ def summary(results: Results, is_usual_setting: bool) -> str:
     titles = ("eager step", "compiled backward", "compiled step", "over", "control")
     lines = [f"{'speed-up over ' + base:28}" + "".join(f"{title:>22}" for title in titles)]
     for workload, figures in results.items():
-        twins = figures[STEP]["step_us"], figures[CONTROL]["step_us"]
-        noise = max(twins) / min(twins)
+        noise = _noise(figures)
         rival = _fastest_peer(figures) or EAGER
         ratios = (
             figures[base]["step_us"] / figures[EAGER]["step_us"],
@@ -75,6 +83,28 @@ def summary(results: Results, is_usual_setting: bool) -> str:
         cells = [_judged(ratio, target, noise) for ratio, target in zip(ratios, targets, strict=True)]
         lines.append(f"  {workload:26}" + "".join(f"{cell:>22}" for cell in (*cells, rival, f"{noise:.2f}x")))
     return "\n".join(lines)
+
+
+def gpu_summary(results: Results) -> str:
+    """Speed-ups of the compiled step, with their targets. One whose rival did not run as it should is not judged."""
+    rivals = (EAGER, PYTORCH, GRAPHS)
+    lines = [f"{'compiled step over':28}" + "".join(f"{title:>24}" for title in (*rivals, "control"))]
+    notes = []
+    for workload, figures in results.items():
+        noise, target = _noise(figures), GPU_TARGETS.get(workload)
+        if figures.get(GRAPHS, {}).get("graph_skips"):
+            notes.append(f"{workload}: torch.compile ran some of it without a CUDA graph, so no target is judged")
+            target = None
+        elif target and not figures.get(GRAPHS):
+            notes.append(f"{workload}: torch.compile did not run, so its target is not judged")
+        cells = [
+            _judged(figures[name]["step_us"] / figures[STEP]["step_us"], target if name == GRAPHS else None, noise)
+            if figures.get(name)
+            else ""
+            for name in rivals
+        ]
+        lines.append(f"  {workload:26}" + "".join(f"{cell:>24}" for cell in (*cells, f"{noise:.2f}x")))
+    return "\n".join(lines + notes)
 
 
 def chart(results: Results) -> str:

@@ -1,9 +1,10 @@
 // One contender in one workload, against astern or LibTorch. compare.py starts it, and talks to it in lines:
 //
-//   step MODE WORKLOAD BATCH_FACTOR   prints the first step's time and the losses, as JSON
-//   SECONDS                           trains for that long, and prints the times of a step and of its backward
+//   step MODE WORKLOAD BATCH_FACTOR [DEVICE]   prints the first step's time and the losses, as JSON
+//   SECONDS                                    trains for that long, and prints the times of a step and its backward
 //
 // MODE is eager, or with astern also backward or step. The line `profile` prints astern's table of kernels.
+// DEVICE is cpu or cuda. A GPU that is not a real card gives losses, but no times. `step card` names the real one.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -15,11 +16,18 @@
 #include <string>
 #include <vector>
 
+#include "bench/card.h"
 #include "bench/workloads/workloads.h"
 
 namespace {
 
 using workloads::Tensor;
+
+// A training loop queues work ahead of the GPU, and seldom waits for it. So a GPU's steps are timed in bursts, from an
+// idle card to an idle card: the slower of host and card sets the time. peers/timing.py does the same.
+constexpr int kStepsInBurst = 20;
+
+constexpr char kNoCard[] = "there is no real GPU to time: nvidia-smi lists no card that the loaded CUDA driver has";
 
 double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -33,7 +41,10 @@ double quiet(std::vector<double> seconds) {
 
 class Contender {
  public:
-  Contender(const std::string& mode, std::unique_ptr<workloads::Workload> workload) : workload_(std::move(workload)) {
+  Contender(const std::string& mode, const workloads::Entry& entry, const workloads::Sizes& sizes)
+      : is_on_gpu_(sizes.device.is_cuda()),
+        is_emulated_(is_on_gpu_ && !bench::real_card()),
+        workload_(entry.make(sizes)) {
 #ifdef WORKLOADS_USE_ASTERN
     if (mode == "backward") compiled_.emplace(astern::CompileOptions{.strict = true});
     if (mode == "step") step_ = astern::compile([this] { return workload_->step(); }, {.strict = true});
@@ -43,12 +54,14 @@ class Contender {
   }
 
   void warm_up() {
+    if (is_on_gpu_) torch::cuda::synchronize();
     const double start = seconds_now();
     const auto first_loss = step_().item<double>();
     const double first_step = seconds_now() - start;
     for (int i = 2; i < 10; ++i) step_();
     const auto tenth_loss = step_().item<double>();
-    std::printf("{\"first_step_s\": %g, \"loss_1\": %.9g, \"loss_10\": %.9g", first_step, first_loss, tenth_loss);
+    std::printf("{\"loss_1\": %.9g, \"loss_10\": %.9g", first_loss, tenth_loss);
+    if (!is_emulated_) std::printf(", \"first_step_s\": %g", first_step);
 #ifdef WORKLOADS_USE_ASTERN
     astern::memory::reset_peak();
     step_();
@@ -58,20 +71,21 @@ class Contender {
   }
 
   void run_round(double seconds) {
+    if (is_emulated_) throw std::runtime_error(kNoCard);
     std::vector<double> steps, backwards;
     for (const double end = seconds_now() + seconds; steps.size() < 3 || seconds_now() < end;) {
-      const double start = seconds_now();
-      step_();
-      steps.push_back(seconds_now() - start);
+      steps.push_back(is_on_gpu_ ? time_burst() : time_step());
       backwards.push_back(backward_seconds_);
     }
     if (!std::isfinite(step_().item<double>())) throw std::runtime_error("the loss is no longer finite");
     std::printf("{\"step_us\": %g", quiet(steps));
-    if (backward_seconds_ > 0) std::printf(", \"backward_us\": %g", quiet(backwards));
+    // On a GPU, backward returns before its work is done.
+    if (backward_seconds_ > 0 && !is_on_gpu_) std::printf(", \"backward_us\": %g", quiet(backwards));
     std::printf("}\n");
   }
 
   void profile() {
+    if (is_emulated_) throw std::runtime_error(kNoCard);
 #ifdef WORKLOADS_USE_ASTERN
     const astern::Profiler profiler;
     for (int i = 0; i < 100; ++i) step_();
@@ -80,6 +94,20 @@ class Contender {
   }
 
  private:
+  double time_step() {
+    const double start = seconds_now();
+    step_();
+    return seconds_now() - start;
+  }
+
+  double time_burst() {
+    torch::cuda::synchronize();
+    const double start = seconds_now();
+    for (int i = 0; i < kStepsInBurst; ++i) step_();
+    torch::cuda::synchronize();
+    return (seconds_now() - start) / kStepsInBurst;
+  }
+
   Tensor step_in_parts() {
     const Tensor loss = workload_->forward();
     const double start = seconds_now();
@@ -89,6 +117,7 @@ class Contender {
     return loss.detach();
   }
 
+  bool is_on_gpu_, is_emulated_;
   std::unique_ptr<workloads::Workload> workload_;
   std::function<Tensor()> step_ = [this] { return step_in_parts(); };
   double backward_seconds_ = 0;
@@ -100,8 +129,18 @@ class Contender {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 4) throw std::invalid_argument("usage: step MODE WORKLOAD BATCH_FACTOR");
-  Contender contender(argv[1], workloads::named(argv[2]).make({.batch = std::stod(argv[3])}));
+  if (argc == 2 && std::string(argv[1]) == "card") {
+    const std::optional<std::string> card = bench::real_card();
+    if (!card) throw std::runtime_error(kNoCard);
+    std::puts(card->c_str());
+    return 0;
+  }
+  const std::string device = argc == 5 ? argv[4] : "cpu";
+  if (argc < 4 || argc > 5 || (device != "cpu" && device != "cuda")) {
+    throw std::invalid_argument("usage: step MODE WORKLOAD BATCH_FACTOR [cpu|cuda], or step card");
+  }
+  Contender contender(argv[1], workloads::named(argv[2]),
+                      {.batch = std::stod(argv[3]), .device = torch::Device(device)});
   contender.warm_up();
   for (std::string line; std::fflush(stdout) == 0 && std::getline(std::cin, line);) {
     line == "profile" ? contender.profile() : contender.run_round(std::stod(line));

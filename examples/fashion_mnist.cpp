@@ -32,19 +32,20 @@ struct Classifier : nn::Module {
   nn::Linear fc3 = register_module("fc3", nn::Linear(128, 10));
 };
 
-void train(Classifier& model, const MNIST& data, int epochs) {
+void train(Classifier& model, const MNIST& data, astern::Device device, int epochs) {
   // (2) Any callable is a hook. Compiled backward calls it on every pass, with the real gradient.
   double gradient_norm = 0;
   auto hook = model.fc3->weight.register_hook([&](const Tensor& grad) { gradient_norm = grad.norm().item<double>(); });
 
   astern::optim::Adam optimizer(model.parameters(), kLearningRate);
-  const int64_t count = data.targets().size(0);
+  const Tensor images = data.images().to(device), labels = data.targets().to(device);
+  const int64_t count = labels.size(0);
   for (int epoch = 0; epoch < epochs; ++epoch) {
     terminal::EpochProgress progress(epoch + 1, epochs, count);
-    for (const Tensor& batch : astern::randperm(count).split(kBatchSize)) {
+    for (const Tensor& batch : astern::randperm(count, device).split(kBatchSize)) {
       optimizer.param_groups()[0].options().set_lr(kLearningRate * (1 - (epoch + progress.fraction()) / epochs));
       optimizer.zero_grad();
-      const Tensor loss = model.loss(data.images().index_select(0, batch), data.targets().index_select(0, batch));
+      const Tensor loss = model.loss(images.index_select(0, batch), labels.index_select(0, batch));
       loss.backward();
       optimizer.step();
       progress.advance(batch.size(0), loss.item<double>(), gradient_norm);
@@ -61,9 +62,9 @@ void show_cache_log() {
   });
 }
 
-double percent_correct(Classifier& model, const MNIST& data) {
+double percent_correct(Classifier& model, const MNIST& data, astern::Device device) {
   const astern::NoGradGuard no_grad;
-  const Tensor correct = model.forward(data.images()).argmax(1) == data.targets();
+  const Tensor correct = model.forward(data.images().to(device)).argmax(1) == data.targets().to(device);
   return 100 * correct.to(astern::kFloat64).mean().item<double>();
 }
 
@@ -74,9 +75,10 @@ void with(const std::function<void()>& work) {
 }
 
 // (4) The whole step can be compiled too. The three take turns, so that a change in the machine's load falls on all.
-void compare_step_times(Classifier& model, const MNIST& data) {
+void compare_step_times(Classifier& model, const MNIST& data, astern::Device device) {
   constexpr int kWarmUp = 10, kRounds = 101;
-  const Tensor images = data.images().slice(0, 0, kBatchSize), labels = data.targets().slice(0, 0, kBatchSize);
+  const Tensor images = data.images().slice(0, 0, kBatchSize).to(device);
+  const Tensor labels = data.targets().slice(0, 0, kBatchSize).to(device);
   astern::optim::Adam optimizer(model.parameters(), 1e-5);
   const auto step = [&] {
     optimizer.zero_grad();
@@ -97,6 +99,7 @@ void compare_step_times(Classifier& model, const MNIST& data) {
     for (Row& row : rows) {
       const auto start = std::chrono::steady_clock::now();
       row.step();
+      if (device.is_cuda()) astern::cuda::synchronize(device.index());  // So far the work is only queued.
       const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
       if (round >= 0) row.milliseconds.push_back(time.count());
     }
@@ -109,31 +112,33 @@ void compare_step_times(Classifier& model, const MNIST& data) {
 }
 
 void run(const terminal::Settings& settings) {
+  const astern::Device device(settings.device);
   const MNIST training_data(settings.data), test_data(settings.data, MNIST::Mode::kTest);
   astern::manual_seed(0);
   Classifier model;
+  model.to(device);
 
   show_cache_log();
   if (settings.eager) {
     const astern::EagerAutograd eager;
-    train(model, training_data, settings.epochs);
+    train(model, training_data, device, settings.epochs);
   } else {
     const astern::CompiledAutograd compiled;  // (1) While this lives, backward() compiles. Nothing else changes.
-    train(model, training_data, settings.epochs);
+    train(model, training_data, device, settings.epochs);
   }
   astern::set_log_channels("");
 
   const astern::cache::Stats stats = astern::cache::stats();
-  std::printf("test accuracy: %.2f%%\n", percent_correct(model, test_data));
+  std::printf("test accuracy: %.2f%%\n", percent_correct(model, test_data, device));
   std::printf("cache: %" PRId64 " hits, %" PRId64 " misses\n", stats.hits, stats.misses);
-  compare_step_times(model, training_data);
+  compare_step_times(model, training_data, device);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
-    run(terminal::parse_arguments("fashion_mnist", argc, argv));
+    run(terminal::parse_arguments("fashion_mnist", argc, argv, /*takes_device=*/true));
   } catch (const astern::Error& error) {
     std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
     return 1;

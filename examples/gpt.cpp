@@ -38,6 +38,7 @@ Trains a GPT-2 on the file TEXT, if there is one, and then prints a sample.
   --sample N      tokens to add to the prompt (default: 200)
   --top-k N       draw each from the N likeliest (default: 40)
   --seed N        for a new run, and for the sample (default: 0)
+  --device D      cpu, cuda or cuda:N (default: cpu)
   -h, --help      show this text
 
 A saved run remembers these, and published weights set the first two:
@@ -58,7 +59,7 @@ struct Recipe {
 };
 
 struct Settings {
-  std::string text, weights, resume, save, prompt = "\n";
+  std::string text, weights, resume, save, prompt = "\n", device = "cpu";
   int64_t steps = 300, sample = 200, top_k = 40, seed = 0, layers = 4, width = 128;
   Recipe recipe;
 };
@@ -72,13 +73,15 @@ struct Run {
   astern::optim::AdamW optimizer{model->parameters()};
 };
 
-Run start(const Settings& settings) {
+Run start(const Settings& settings, astern::Device device) {
   astern::manual_seed(settings.seed);
   const Recipe& recipe = settings.recipe;
   if (settings.weights.empty()) {
     const gpt::Tokenizer bytes;
     const gpt::Shape shape{settings.layers, settings.width, recipe.context, bytes.size()};
-    return {bytes, std::make_shared<gpt::Model>(shape), recipe};
+    const auto model = std::make_shared<gpt::Model>(shape);
+    model->to(device);
+    return {bytes, model, recipe};
   }
   const std::shared_ptr<gpt::Model> model = gpt::load_published(settings.weights);
   const std::string merges = fs::path(settings.weights).replace_filename("merges.txt");
@@ -87,6 +90,7 @@ Run start(const Settings& settings) {
     throw std::runtime_error(merges + ": it makes " + std::to_string(tokenizer.size()) +
                              " tokens, but the weights are for " + std::to_string(model->shape.vocabulary));
   }
+  model->to(device);
   return {std::move(tokenizer), model, recipe};
 }
 
@@ -108,9 +112,9 @@ void save(const Run& run, const std::string& path) {
   archive.save_to(path);
 }
 
-Run resume(const std::string& path) {
+Run resume(const std::string& path, astern::Device device) {
   astern::serialize::InputArchive archive, part;
-  archive.load_from(path);
+  archive.load_from(path, device);
   const auto read = [&](const std::string& key) {
     astern::IValue value;
     if (archive.try_read(key, value) && (!value.isInt() || value.toInt() > 0)) return value;
@@ -120,7 +124,9 @@ Run resume(const std::string& path) {
   const gpt::Shape shape{read("layers").toInt(), read("width").toInt(), read("positions").toInt(), tokenizer.size()};
   const Recipe recipe{read("context").toInt(), read("batch").toInt(), read("accumulate").toInt(),
                       read("rate").toDouble()};
-  Run run{tokenizer, std::make_shared<gpt::Model>(shape), recipe, read("step").toInt()};
+  const auto model = std::make_shared<gpt::Model>(shape);
+  model->to(device);
+  Run run{tokenizer, model, recipe, read("step").toInt()};
   archive.read("model", part);
   part >> *run.model;
   archive.read("optimizer", part);
@@ -153,8 +159,9 @@ void train(Run& run, const Tensor& tokens, int64_t steps, const std::string& sav
   const Recipe& recipe = run.recipe;
   for (const int64_t first = run.step + 1, last = run.step + steps; run.step < last;) {
     ++run.step;
-    const Tensor starts = astern::randint(tokens.size(0) - recipe.context, {recipe.accumulate, recipe.batch, 1});
-    const Tensor places = starts + astern::arange(recipe.context);
+    const Tensor starts =
+        astern::randint(tokens.size(0) - recipe.context, {recipe.accumulate, recipe.batch, 1}, tokens.device());
+    const Tensor places = starts + astern::arange(recipe.context, tokens.device());
     // Out here, the micro-step is compiled once and run for each micro-batch. Inside `update` it would be unrolled.
     const Tensor loss = astern::gradient_accumulation(micro_step, {tokens.take(places), tokens.take(places + 1)}).loss;
     // Also out here, since the C++ in `update` runs only when it is traced. It always sees the current rate.
@@ -173,14 +180,14 @@ void train(Run& run, const Tensor& tokens, int64_t steps, const std::string& sav
 }
 
 // Eagerly, since the length keeps changing.
-void print_sample(const Run& run, const Settings& settings) {
+void print_sample(const Run& run, const Settings& settings, astern::Device device) {
   const astern::NoGradGuard no_grad;
   const astern::Generator generator(settings.seed);
   gpt::Model& model = *run.model;
   std::vector<int64_t> tokens = run.tokenizer.encode(settings.prompt);
   std::fputs(settings.prompt.c_str(), stdout);
   for (int64_t i = 0; i < settings.sample; ++i) {
-    const Tensor window = astern::tensor(tokens).slice(0, -model.shape.positions).unsqueeze(0);
+    const Tensor window = astern::tensor(tokens).slice(0, -model.shape.positions).unsqueeze(0).to(device);
     const Tensor logits = model.logits(model.features(window).select(1, -1)).squeeze(0);
     const auto [scores, candidates] = logits.topk(std::min(settings.top_k, logits.size(0)));
     tokens.push_back(candidates.take(astern::multinomial(scores.softmax(0), 1, false, generator)).item<int64_t>());
@@ -243,6 +250,7 @@ Settings parse_arguments(int argc, char** argv) {
     else if (name == "--resume") settings.resume = value();
     else if (name == "--save") settings.save = value();
     else if (name == "--prompt") settings.prompt = value();
+    else if (name == "--device") settings.device = value();
     else if (name == "--steps") parse_number(name, value(), settings.steps, 1, 1e9);
     else if (name == "--sample") parse_number(name, value(), settings.sample, 0, 1e9);
     else if (name == "--top-k") parse_number(name, value(), settings.top_k, 1, 1e9);
@@ -280,10 +288,11 @@ Settings parse_arguments(int argc, char** argv) {
 int main(int argc, char** argv) {
   const Settings settings = parse_arguments(argc, argv);
   try {
-    Run run = settings.resume.empty() ? start(settings) : resume(settings.resume);
+    const astern::Device device(settings.device);
+    Run run = settings.resume.empty() ? start(settings, device) : resume(settings.resume, device);
     if (!settings.save.empty()) check_save_path(settings);
-    if (!settings.text.empty()) train(run, read_tokens(run, settings.text), settings.steps, settings.save);
-    if (settings.sample > 0) print_sample(run, settings);
+    if (!settings.text.empty()) train(run, read_tokens(run, settings.text).to(device), settings.steps, settings.save);
+    if (settings.sample > 0) print_sample(run, settings, device);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "gpt: %s\n", error.what());
     return 1;

@@ -16,20 +16,22 @@ namespace terminal {
 
 struct Settings {
   std::string data = "/usr/share/datasets/fashion-mnist";
+  std::string device = "cpu";
   int epochs = 5;
   bool eager = false;
 };
 
-[[noreturn]] inline void show_help(const char* program) {
+[[noreturn]] inline void show_help(const char* program, bool takes_device) {
   const Settings defaults;
   std::printf(
-      "usage: %s [--data DIR] [--epochs N] [--eager]\n"
+      "usage: %s [--data DIR] [--epochs N] [--eager]%s\n"
       "Trains a classifier on Fashion-MNIST with compiled backward.\n\n"
       "  --data DIR   the folder of the four IDX files, plain or gzipped (default: %s)\n"
       "  --epochs N   passes over the training images (default: %d)\n"
-      "  --eager      train with eager backward instead\n"
+      "  --eager      train with eager backward instead\n%s"
       "  -h, --help   show this text\n",
-      program, defaults.data.c_str(), defaults.epochs);
+      program, takes_device ? " [--device D]" : "", defaults.data.c_str(), defaults.epochs,
+      takes_device ? "  --device D   cpu, cuda or cuda:N (default: cpu)\n" : "");
   std::exit(0);
 }
 
@@ -46,7 +48,7 @@ inline int parse_epochs(const char* program, const std::string& text) {
 }
 
 /// Exits after `--help`, and with status 2 on a mistake. A value follows its option, after a space or `=`.
-inline Settings parse_arguments(const char* program, int argc, char** argv) {
+inline Settings parse_arguments(const char* program, int argc, char** argv, bool takes_device = false) {
   Settings settings;
   for (int i = 1; i < argc; ++i) {
     const std::string argument = argv[i], name = argument.substr(0, argument.find('='));
@@ -56,11 +58,13 @@ inline Settings parse_arguments(const char* program, int argc, char** argv) {
       return argv[i];
     };
     if (argument == "--help" || argument == "-h") {
-      show_help(program);
+      show_help(program, takes_device);
     } else if (argument == "--eager") {
       settings.eager = true;
     } else if (name == "--data") {
       settings.data = value();
+    } else if (name == "--device" && takes_device) {
+      settings.device = value();
     } else if (name == "--epochs") {
       settings.epochs = parse_epochs(program, value());
     } else {

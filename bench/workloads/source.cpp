@@ -17,7 +17,7 @@ uint64_t split_mix(uint64_t counter) {
 }  // namespace
 
 Tensor Source::uniform(IntArrayRef sizes, double scale) {
-  return ((next(sizes).to(torch::kFloat64) / 0x1p23 - 1) * scale).to(torch::kFloat32);
+  return ((next(sizes).to(torch::kFloat64) / 0x1p23 - 1) * scale).to(torch::kFloat32).to(device_);
 }
 
 Tensor Source::weight(IntArrayRef sizes) {
@@ -34,7 +34,7 @@ std::vector<Tensor> Source::dense(const std::vector<int64_t>& widths) {
   return layers;
 }
 
-Tensor Source::labels(IntArrayRef sizes, int64_t classes) { return next(sizes).remainder(classes); }
+Tensor Source::labels(IntArrayRef sizes, int64_t classes) { return next(sizes).remainder(classes).to(device_); }
 
 Tensor Source::next(IntArrayRef sizes) {
   ++seed_;

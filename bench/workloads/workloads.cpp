@@ -37,7 +37,7 @@ Tensor perceptron(const std::vector<Tensor>& layers, Tensor x, Tensor (*activati
 // A PPO update of a small control policy and value net. Bound by the overhead of each op.
 class Policy final : public Workload {
  public:
-  explicit Policy(const Sizes& sizes) : batch_(scaled(64, sizes)) {
+  explicit Policy(const Sizes& sizes) : batch_(scaled(64, sizes)), source_(sizes.device) {
     add_parameters(actor_);
     add_parameters(critic_);
     add_parameters({log_deviation_});
@@ -70,7 +70,7 @@ class Policy final : public Workload {
 // A 784-512-256-10 classifier. Bound by matrix products.
 class Mlp final : public Workload {
  public:
-  explicit Mlp(const Sizes& sizes) : batch_(scaled(128, sizes)) { add_parameters(layers_); }
+  explicit Mlp(const Sizes& sizes) : batch_(scaled(128, sizes)), source_(sizes.device) { add_parameters(layers_); }
 
   Tensor forward() const override {
     return torch::cross_entropy_loss(perceptron(layers_, images_, apply_relu), labels_);
@@ -87,7 +87,7 @@ class Mlp final : public Workload {
 // An LSTM cell written out and unrolled 32 times, of width 128. Its weights are reused.
 class Lstm final : public Workload {
  public:
-  explicit Lstm(const Sizes& sizes) : batch_(scaled(16, sizes)) {
+  explicit Lstm(const Sizes& sizes) : batch_(scaled(16, sizes)), source_(sizes.device) {
     add_parameters({input_weight_, state_weight_, bias_});
     add_parameters(head_);
   }
@@ -119,7 +119,7 @@ class Lstm final : public Workload {
 // A causal transformer: 4 blocks, width 128, 4 heads, 256 symbols.
 class Gpt final : public Workload {
  public:
-  explicit Gpt(const Sizes& sizes) : batch_(scaled(4, sizes)), tokens_(sizes.tokens) {
+  explicit Gpt(const Sizes& sizes) : batch_(scaled(4, sizes)), tokens_(sizes.tokens), source_(sizes.device) {
     add_parameters({symbols_, positions_});
     for (const Block& block : blocks_) {
       for (const auto& part : {block.attention_norm, block.qkv, block.mixer, block.perceptron_norm, block.perceptron}) {
@@ -174,7 +174,7 @@ class Gpt final : public Workload {
 // Fits damped pendulums through 16 integration steps. Bound by memory traffic.
 class Physics final : public Workload {
  public:
-  explicit Physics(const Sizes& sizes) : batch_(scaled(65536, sizes)) {
+  explicit Physics(const Sizes& sizes) : batch_(scaled(65536, sizes)), source_(sizes.device) {
     add_parameters({log_stiffness_, damping_logit_, initial_speed_});
   }
 
@@ -203,7 +203,7 @@ class Physics final : public Workload {
 // Two blocks of 3x3 convolution, ReLU and 2x2 max pooling, then a classifier.
 class Cnn final : public Workload {
  public:
-  explicit Cnn(const Sizes& sizes) : batch_(scaled(32, sizes)) {
+  explicit Cnn(const Sizes& sizes) : batch_(scaled(32, sizes)), source_(sizes.device) {
     add_parameters(filters_);
     add_parameters(head_);
   }
@@ -229,7 +229,7 @@ class Cnn final : public Workload {
 // its SGD step, so `update` has nothing left to do.
 class Hooks final : public Workload {
  public:
-  Hooks(const Sizes& sizes, bool are_traced) : batch_(scaled(32, sizes)) {
+  Hooks(const Sizes& sizes, bool are_traced) : batch_(scaled(32, sizes)), source_(sizes.device) {
     constexpr auto clamp_gradient = [](const Tensor& grad) { return grad.clamp(-0.1, 0.1); };
     constexpr auto take_step = [](const Tensor& parameter) { descend(parameter); };
     add_parameters(layers_);

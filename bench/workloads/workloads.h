@@ -36,10 +36,11 @@ class Workload {
   std::vector<Tensor> parameters_;
 };
 
-/// Other sizes than the usual ones.
+/// Other sizes than the usual ones, and where the tensors are.
 struct Sizes {
   double batch = 1;      // A factor.
   int64_t tokens = 128;  // Of `gpt`.
+  torch::Device device = torch::kCPU;
 };
 
 struct Entry {
