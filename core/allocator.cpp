@@ -33,6 +33,10 @@ SizeClass size_class(int64_t bytes) {
   return {doublings * kClassesPerDoubling + static_cast<int>(steps), (steps + 1) * step};
 }
 
+// Scalars have a class of their own there. A loop often keeps one from each step, such as the loss, and that would keep
+// moving all else in its class to new addresses, which no CUDA graph can follow.
+int64_t bytes_on_gpu(int64_t bytes) { return bytes <= 8 ? 8 : size_class(bytes).bytes; }
+
 class Pool {
  public:
   Pool() { hold_across_fork(mutex_); }
@@ -127,7 +131,7 @@ Block::Block(int64_t bytes, Device device, bool is_fresh) : bytes_(bytes), devic
   if (device.is_cpu()) {
     data_ = pool().take(bytes);
   } else {
-    data_ = take_from_gpu(device, size_class(bytes).bytes, is_fresh);
+    data_ = take_from_gpu(device, bytes_on_gpu(bytes), is_fresh);
     pool().count_elsewhere(bytes);
   }
 }
@@ -137,7 +141,7 @@ Block::~Block() {
   if (device_.is_cpu()) {
     pool().give_back(data_, bytes_);
   } else {
-    give_back_to_gpu(device_, data_, size_class(bytes_).bytes);
+    give_back_to_gpu(device_, data_, bytes_on_gpu(bytes_));
     pool().count_elsewhere(-bytes_);
   }
 }

@@ -150,12 +150,6 @@ class BlasKernel final : public GpuKernel {
   std::unique_ptr<const GpuKernel> epilogue_;  // Null if there is no addend.
 };
 
-class EmptyKernel final : public GpuKernel {
- public:
-  using GpuKernel::GpuKernel;
-  void enqueue(Queue& /*queue*/, ArrayRef<Buffer> /*buffers*/) const override {}
-};
-
 }  // namespace
 
 std::unique_ptr<const GpuKernel> make_kernel(const Gpu& gpu, const Matmul& matmul) {
@@ -163,7 +157,7 @@ std::unique_ptr<const GpuKernel> make_kernel(const Gpu& gpu, const Matmul& matmu
   ASTERN_ASSERT(matmul.a_strides.size() == matmul.batch.size() + 2);
   ASTERN_ASSERT(matmul.b_strides.size() == matmul.batch.size() + 2);
   if (checked_numel(matmul.batch, "matmul") == 0 || matmul.m == 0 || matmul.n == 0) {
-    return std::make_unique<EmptyKernel>(gpu);
+    return std::make_unique<IdleKernel>(gpu);
   }
   if (isFloatingType(matmul.dtype) && matmul.k > 0) return std::make_unique<BlasKernel>(gpu, matmul);
   ASTERN_ASSERT(!matmul.has_addend());

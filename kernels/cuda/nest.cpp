@@ -45,12 +45,6 @@ extern "C" __global__ void __launch_bounds__({}) run(const __grid_constant__ Arg
   return {std::move(key), source, [] { return std::string("a copy of arguments"); }};
 }
 
-class IdleKernel final : public GpuKernel {
- public:
-  using GpuKernel::GpuKernel;
-  void enqueue(Queue& /*queue*/, ArrayRef<Buffer> /*buffers*/) const override {}
-};
-
 class NestKernel final : public GpuKernel {
  public:
   NestKernel(const Gpu& gpu, const LoopNest& nest)

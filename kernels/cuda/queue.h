@@ -72,4 +72,11 @@ class GpuKernel : public Kernel {
   const Gpu& gpu_;
 };
 
+/// For work with no elements.
+class IdleKernel final : public GpuKernel {
+ public:
+  using GpuKernel::GpuKernel;
+  void enqueue(Queue& /*queue*/, ArrayRef<Buffer> /*buffers*/) const override {}
+};
+
 }  // namespace astern::kernels::cuda

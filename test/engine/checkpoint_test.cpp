@@ -194,7 +194,7 @@ BACKWARD_TEST("pack and unpack hooks stand between an op and its backward") {
   CHECK_VALUES(x.grad(), {6, 24});
   CHECK(events == Events{"pack", "unpack", "unpack"});
   CHECK_ERROR(y.sum().backward(), "a second time");
-  CHECK_ERROR(z.sum().backward(), "float64 tensor of shape [2], but unpacking or recomputing that gave float64 [1]");
+  CHECK_ERROR(z.sum().backward(), "tensor that was float64 [2], but unpacking or recomputing that gave float64 [1]");
 }
 
 BACKWARD_TEST("a packed tensor may change in place only if the hook kept a copy") {

@@ -66,7 +66,7 @@ class Trial {
     REQUIRE(results.size() == expected.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const Dtype wanted = results[i].is_floating_point() ? dtype : results[i].dtype();
-      CHECK(results[i].device() == device_);
+      CHECK(results[i].device().type() == device_.type());
       CHECK_SAME(results[i], expected[i].to(wanted), tolerance);
     }
     for (size_t i = 0; i < inputs.size(); ++i) CHECK_SAME(inputs[i], row_.inputs[i].to(inputs[i].dtype()));

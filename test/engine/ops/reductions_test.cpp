@@ -112,7 +112,7 @@ TEST_CASE("losses have the right values and derivatives", "[table]") {
   const Tensor m = counting({2, 3});
   const Tensor x = spread({2, 3});
   const Tensor labels = tensor({2, 0});
-  static constexpr auto weights = [](In x) { return tensor({1, 2, 3}, x.dtype()); };
+  static constexpr auto weights = [](In x) { return tensor({1, 2, 3}, x.options()); };
   static constexpr auto logs = [](In x) { return x - x.exp().sum(1, true).log(); };
   // clang-format off
   check_ops({

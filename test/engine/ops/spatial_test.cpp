@@ -47,7 +47,7 @@ TEST_CASE("pooling gives PyTorch's values, and has derivatives of two orders", "
        gives({{{{17}, {7}}}}), "MaxPool3DWithIndicesBackward0"},
       {"adaptive max", [](In x) { return std::get<0>(adaptive_max_pool2d(x, 2)); }, {shuffled({1, 3, 5})},
        gives({{{17, 10}, {20, 13}}}), "AdaptiveMaxPool2DBackward0"},
-      {"max_unpool2d", [](In x) { return max_unpool2d(x, tensor({{{4, 0}}}), {2, 3}); }, {shuffled({1, 1, 2})},
+      {"max_unpool2d", [](In x) { return max_unpool2d(x, tensor({{{4, 0}}}).to(x.device()), {2, 3}); }, {shuffled({1, 1, 2})},
        gives({{{14, 0, 0}, {0, -3, 0}}}), "MaxUnpool2DBackward0"},
       {"mean, disjoint", [](In x) { return avg_pool2d(x, 2, {}, 0, false, true, 5); }, {shuffled({1, 1, 3, 4})},
        gives({{{{-1.2, 1.4}}}}), "AvgPool2DBackward0"},

@@ -16,7 +16,7 @@ namespace F = nn::functional;
 constexpr auto kEach = Reduction::None;
 
 // A float64 constant in `x`'s dtype, for what has no gradient.
-Tensor like(In x, const TensorData& values) { return reals(values).to(x.dtype()); }
+Tensor like(In x, const TensorData& values) { return reals(values).to(x.device(), x.dtype()); }
 
 TEST_CASE("Gates, distances and losses give the values of their formulas, and their derivatives", "[table]") {
   const Tensor a = spread({2, 3}), b = spread({2, 3}, -1.5, 2.5, 1), signs = tensor({1, -1, 1});
