@@ -3,6 +3,14 @@
 #include "astern/engine/tracked.h"
 
 namespace astern::engine {
+namespace {
+
+void store(const std::shared_ptr<TrackedCell>& cell, int64_t value) {
+  if (FunctionTrace* trace = FunctionTrace::active()) return trace->write(cell, value);
+  cell->value = value;
+}
+
+}  // namespace
 
 FunctionTrace*& FunctionTrace::current() {
   thread_local FunctionTrace* trace = nullptr;
@@ -32,9 +40,13 @@ int64_t Tracked::get() const {
   return trace != nullptr ? trace->read(cell_) : cell_->value.load();
 }
 
-void Tracked::set(int64_t value) {
-  if (FunctionTrace* trace = FunctionTrace::active()) return trace->write(cell_, value);
-  cell_->value = value;
+void Tracked::set(int64_t value) { store(cell_, value); }
+
+Tracked::Scope::Scope(const Tracked& number, int64_t value) : cell_(number.cell_), before_(number.get()) {
+  cell_->is_scoped = true;
+  store(cell_, value);
 }
+
+Tracked::Scope::~Scope() { store(cell_, before_); }
 
 }  // namespace astern::engine

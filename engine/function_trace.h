@@ -30,6 +30,7 @@ struct TrackedCell {
   const char* what;
   Tracked::Describe describe;
   std::atomic<int64_t> value;
+  std::atomic<bool> is_scoped = false;  // Whether a `Tracked::Scope` has ever set it.
 };
 
 /// What a part of the library, such as an optimiser, gives a compiled function afresh on every call.

@@ -35,12 +35,13 @@ void GradientTotals::add(const Tensor& leaf, Tensor grad) {
 
 void GradientTotals::deliver() {
   const NoGradGuard no_grad;
-  for (auto& [leaf, sum] : totals_) {
-    Pass pass{Plan({{accumulator_of(leaf), 0}}, {}), {{.phase = Phase::kApply, .bookmark = {}}, {}}, false, false};
-    pass.progress.slots.resize(pass.plan.num_slots());
-    pass.progress.slots[pass.plan.root_targets()[0]] = std::move(sum);
-    home_ != nullptr ? home_->run(pass) : eager_runner()->run(pass);
-  }
+  edge_list roots;
+  for (const Total& total : totals_) roots.emplace_back(accumulator_of(total.leaf), 0);
+  Pass pass{Plan(std::move(roots), {.inputs = {}, .delivers = true}), {}, false, false};
+  pass.progress.slots.resize(pass.plan.num_slots());
+  for (size_t i = 0; i < totals_.size(); ++i)
+    pass.progress.slots[pass.plan.root_targets()[i]] = std::move(totals_[i].sum);
+  home_ != nullptr ? home_->run(pass) : eager_runner()->run(pass);
 }
 
 }  // namespace astern::engine

@@ -18,6 +18,7 @@ HookTable::Entry HookTable::add(HookEntry entry) {
   if (group == groups_.end()) group = groups_.insert(group, {entry.phase, entry.output, 0});
   entry.position = group->added++;
   entry.rank = static_cast<uint64_t>(group - groups_.begin()) << 32 | ++added_;
+  if (entry.membership) entry.rank |= uint64_t{1} << 63;
   phases_ |= 1U << static_cast<int>(entry.phase);
 
   const Entry added = std::make_shared<const HookEntry>(std::move(entry));

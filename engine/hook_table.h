@@ -28,6 +28,13 @@ enum class Phase : uint8_t {
   kPropagate,
 };
 
+/// A leaf's part in a bucket hook.
+struct Membership {
+  int64_t hook;     // A number that no other bucket hook has had.
+  size_t position;  // Among its leaves.
+  int64_t bucket_bytes;
+};
+
 /// A hook, or a request to retain a gradient.
 struct HookEntry {
   Phase phase;
@@ -36,6 +43,7 @@ struct HookEntry {
   bool is_ordinary = false;  // Known to be opaque without tracing it.
   std::string name = {};
   std::weak_ptr<TensorImpl> retainer = {};
+  std::optional<Membership> membership = {};  // Such entries run after the others of their phase.
 
   // Set once the hook has done what a trace cannot repeat, so that it is not tried again.
   std::shared_ptr<std::atomic<bool>> has_failed_to_trace = std::make_shared<std::atomic<bool>>(false);

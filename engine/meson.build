@@ -6,6 +6,7 @@ sources += files(
   'anomaly.cpp',
   'backward.cpp',
   'batch.cpp',
+  'buckets.cpp',
   'checkpoint.cpp',
   'differentiable.cpp',
   'dlpack.cpp',

@@ -172,18 +172,19 @@ bool has_plain_step(const Task& task, Phase phase) {
   }
 }
 
-HookTable::Entry next_entry(const Task& task, HookTable* table, Phase phase, Bookmark& bookmark) {
+HookTable::Entry entry_after(const Task& task, HookTable* table, Phase phase, Bookmark& bookmark) {
   if (table == nullptr || !table->may_have(phase) || (!task.runs && phase > Phase::kCaptureLate)) return nullptr;
   return table->next(phase, bookmark);
 }
 
 }  // namespace
 
-Plan::Plan(edge_list roots, const Goal& goal) : roots_(std::move(roots)) {
+Plan::Plan(edge_list roots, const Goal& goal)
+    : roots_(std::move(roots)), first_phase_(goal.delivers ? Phase::kApply : Phase::kCaptureEarly) {
   Reachable graph(roots_, least_depth(goal));
   if (!goal.inputs.empty()) graph.prune(roots_, goal);
   graph.check_routed_nodes(goal);
-  const std::vector<int32_t> order = graph.running_order();
+  const std::vector<int32_t> order = goal.delivers ? graph.roots().vec() : graph.running_order();
 
   std::vector<int32_t> task_of(graph.size(), kNone);
   first_result_slot_ = goal.captures ? static_cast<int32_t>(goal.inputs.size()) : 0;
@@ -218,6 +219,19 @@ Plan::Plan(edge_list roots, const Goal& goal) : roots_(std::move(roots)) {
     Task& task = tasks_[task_of[graph.find(goal.inputs[captures_[c].to])]];
     if (task.num_captures++ == 0) task.first_capture = c;
   }
+  find_buckets();
+}
+
+// Gives the next entry of the cursor's phase that is to run, if there is one.
+bool Plan::next_entry(Cursor& cursor, Step& step) const {
+  const Task& task = tasks_[cursor.task];
+  step = {cursor.task, cursor.phase, false, nullptr};
+  while ((step.entry = entry_after(task, task.node->hooks().peek(), cursor.phase, cursor.bookmark))) {
+    if (!step.entry->membership) return true;
+    step.bucket = buckets_.find(cursor.task, step.entry);
+    if (step.bucket != nullptr) return true;
+  }
+  return false;
 }
 
 bool Plan::next(Cursor& cursor, Step& step) const {
@@ -231,15 +245,15 @@ bool Plan::next(Cursor& cursor, Step& step) const {
                      : Cursor{cursor.task + 1, Phase::kCaptureEarly, {}};
     return true;
   }
+  cursor.phase = std::max(cursor.phase, first_phase_);
   while (true) {
-    step = {cursor.task, cursor.phase, false, next_entry(task, table, cursor.phase, cursor.bookmark)};
-    if (step.entry) return true;
+    if (next_entry(cursor, step)) return true;
     cursor = step.phase == Phase::kPropagate ? Cursor{cursor.task + 1, Phase::kCaptureEarly, {}}
                                              : Cursor{cursor.task, Phase(static_cast<int>(step.phase) + 1), {}};
     if (has_plain_step(task, step.phase)) break;
   }
   Bookmark first;
-  step.has_post_hooks = step.phase == Phase::kApply && next_entry(task, table, Phase::kPostHook, first);
+  step.has_post_hooks = step.phase == Phase::kApply && entry_after(task, table, Phase::kPostHook, first);
   return true;
 }
 
@@ -249,7 +263,8 @@ std::string Plan::describe(const Step& step) const {
                                  parameter.empty() ? "" : ", ", parameter);
   if (!step.entry) return node;
   const std::string& name = step.entry->name;
-  return fmt::format("{}{} of {}", name_of(step.phase), name.empty() ? "" : " \"" + name + "\"", node);
+  return fmt::format("{}{} of {}", step.bucket != nullptr ? "bucket hook" : name_of(step.phase),
+                     name.empty() ? "" : " \"" + name + "\"", node);
 }
 
 const char* name_of(Phase phase) {

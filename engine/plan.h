@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/buckets.h"
 #include "engine/node_impl.h"
 
 namespace astern::engine {
@@ -14,6 +15,7 @@ namespace astern::engine {
 struct Goal {
   edge_list inputs;       // Empty means every leaf.
   bool captures = false;  // Whether the inputs' gradients are returned, rather than added to `.grad`.
+  bool delivers = false;  // The roots are accumulators, which run in that order, without the hooks that come before.
 };
 
 /// A node's part in a pass.
@@ -32,8 +34,9 @@ struct Capture {
 struct Step {
   uint32_t task = 0;
   Phase phase = Phase::kApply;
-  bool has_post_hooks = false;  // For `kApply`: whether the node's gradients are still needed afterwards.
-  HookTable::Entry entry;       // For the phases that have entries.
+  bool has_post_hooks = false;         // For `kApply`: whether the node's gradients are still needed afterwards.
+  HookTable::Entry entry;              // For the phases that have entries.
+  const GradBucket* bucket = nullptr;  // The one that a bucket hook's entry ends.
 };
 
 /// A place between two steps.
@@ -43,7 +46,7 @@ struct Cursor {
   Bookmark bookmark;
 };
 
-/// Immutable. It keeps the graph alive.
+/// It keeps the graph alive, and does not change once its pass has begun.
 class Plan {
  public:
   Plan(edge_list roots, const Goal& goal);
@@ -68,15 +71,22 @@ class Plan {
   /// hooks may have added or removed some.
   bool next(Cursor& cursor, Step& step) const;
 
+  /// Takes the leaves' bucket hooks as they are now, in place of those that they had at first.
+  void find_buckets() { buckets_ = BucketEnds(tasks_); }
+
   /// Such as `tensor hook "clip" of node 3 (AccumulateGrad, fc1.weight)`.
   std::string describe(const Step& step) const;
 
  private:
+  bool next_entry(Cursor& cursor, Step& step) const;
+
   edge_list roots_;
+  Phase first_phase_;
   std::vector<Task> tasks_;
   std::vector<int32_t> targets_;
   std::vector<int32_t> root_targets_;
   std::vector<Capture> captures_;
+  BucketEnds buckets_;
   int32_t first_result_slot_ = 0;
   int32_t num_slots_ = 0;
 };

@@ -40,7 +40,9 @@ void Stepper::execute(const Step& step) {
       break;
     case Phase::kPreHook: run_hook(step, {HookKind::kPre, {}, {}, {}}, grads); break;
     case Phase::kApply: run_node(step, grads, results); break;
-    case Phase::kPostAccumulateHook: run_hook(step, {HookKind::kPostAccumulate, {}, {}, parameter(step)}, {}); break;
+    case Phase::kPostAccumulateHook:
+      run_hook(step, {HookKind::kPostAccumulate, {}, {}, parameter(step), step.bucket}, {});
+      break;
     case Phase::kPostHook: run_hook(step, {HookKind::kPost, {}, {grads.begin(), grads.end()}, {}}, results); break;
     case Phase::kPropagate: propagate(step, grads, results); break;
   }

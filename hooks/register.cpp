@@ -1,4 +1,8 @@
 // Adding hooks to tensors and nodes, and taking them off.
+#include <atomic>
+#include <unordered_map>
+
+#include "astern/hooks/buckets.h"
 #include "astern/hooks/hooks.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
@@ -34,7 +38,8 @@ Place place_of(const Tensor& tensor) {
 
 Place place_of(autograd::Node& node) { return {static_cast<engine::NodeImpl&>(node).hooks()}; }
 
-HookHandle attach(Place place, HookKind kind, std::shared_ptr<Hook> hook, std::string name) {
+HookHandle attach(Place place, HookKind kind, std::shared_ptr<Hook> hook, std::string name,
+                  std::optional<engine::Membership> membership = {}) {
   engine::refuse_in_backward_trace("registers a hook");
   if (!hook) fail("register_hook: the hook is null or empty");
   const bool is_ordinary = dynamic_cast<const detail::OrdinaryHook*>(hook.get()) != nullptr;
@@ -44,7 +49,8 @@ HookHandle attach(Place place, HookKind kind, std::shared_ptr<Hook> hook, std::s
                                                      .output = place.output,
                                                      .hook = std::move(hook),
                                                      .is_ordinary = is_ordinary,
-                                                     .name = std::move(name)});
+                                                     .name = std::move(name),
+                                                     .membership = membership});
   return {table, kind, place.output, entry->position};
 }
 
@@ -53,7 +59,43 @@ void check_requires_grad(std::string_view op, const Tensor& tensor) {
   if (!tensor.requires_grad()) fail("{}: the tensor (shape {}) does not require grad, so no hook would run", op, sizes);
 }
 
+class BucketHook final : public detail::OrdinaryHook {
+ public:
+  explicit BucketHook(std::function<void(const GradBucket&)> fn) : fn_(std::move(fn)) {}
+  void call(HookArgs& args) override { fn_(*args.bucket); }
+
+ private:
+  std::function<void(const GradBucket&)> fn_;
+};
+
+void check_distinct_leaves(std::string_view op, TensorList tensors) {
+  std::unordered_map<const engine::TensorImpl*, size_t> positions;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!tensors[i].defined()) fail("{}: tensor {} is undefined", op, i);
+    if (!tensors[i].is_leaf()) fail("{}: tensor {} is no leaf: it came from {}", op, i, tensors[i].grad_fn()->name());
+    const auto [first, is_new] = positions.try_emplace(tensors[i].impl().get(), i);
+    if (!is_new) fail("{}: tensors {} and {} are the same; list each once", op, first->second, i);
+  }
+}
+
 }  // namespace
+
+HookHandle register_bucket_hook(TensorList leaves, int64_t bucket_bytes, std::function<void(const GradBucket&)> hook,
+                                std::string name) {
+  constexpr std::string_view op = "register_bucket_hook";
+  if (!hook) fail("{}: the hook is empty", op);
+  if (bucket_bytes <= 0) fail("{}: bucket_bytes must be positive, but is {}", op, bucket_bytes);
+  check_distinct_leaves(op, leaves);
+
+  static std::atomic<int64_t> count = 0;
+  const int64_t number = ++count;
+  const auto shared = std::make_shared<BucketHook>(std::move(hook));
+  std::vector<HookHandle> parts;
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    parts.push_back(attach(place_of(leaves[i]), HookKind::kPostAccumulate, shared, name, {{number, i, bucket_bytes}}));
+  }
+  return HookHandle(std::move(parts));
+}
 
 HookHandle Tensor::register_hook(HookFor<HookKind::kTensor> hook, std::string name) const {
   engine::refuse_in_backward_trace("registers a hook");
@@ -82,6 +124,8 @@ void HookHandle::remove() const {
   compiler::refuse_if_recording("removes a hook");
   if (const std::shared_ptr<engine::HookTable> table = table_.lock())
     table->remove(phase_of(kind_), output_, position_);
+  if (!parts_) return;
+  for (const HookHandle& part : *parts_) part.remove();
 }
 
 void Tensor::remove_hook(const HookHandle& handle) const { handle.remove(); }

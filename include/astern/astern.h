@@ -35,6 +35,7 @@
 #include "astern/engine/saved_tensors_hooks.h"
 #include "astern/engine/swap.h"
 #include "astern/engine/tensor.h"
+#include "astern/hooks/buckets.h"
 #include "astern/hooks/hooks.h"
 #include "astern/hooks/traced.h"
 #include "astern/kernels/profiler.h"

@@ -1,4 +1,5 @@
 suites += {'hooks': files(
+  'bucket_test.cpp',
   'ordinary_test.cpp',
   'traced_test.cpp',
 )}

@@ -28,6 +28,7 @@ class InnerPass final : engine::Stepper {
   void run() {
     const compiler::Recorder::Stretch stretch(/*is_recomputed=*/false);
     for (uint32_t task = 0; task < plan().tasks().size(); ++task) lend_hooks(task);
+    pass_.plan.find_buckets();
     for (Step step; plan().next(pass_.progress.cursor, step);) {
       if (const auto leaf = leaves_.find(step.task); leaf != leaves_.end()) note_reached(*leaf->second);
       execute(step);
@@ -114,6 +115,7 @@ class InnerPass final : engine::Stepper {
     const variable_list& given = args.kind == HookKind::kPost ? args.grad_outputs : args.grads;
     report_lifted(call.label);
     writer.use(call.leaf);
+    if (args.bucket != nullptr) call.bucket = *args.bucket;
     call.grad = given.empty() ? kNoSlot : writer.escape(given[0]);
     tracer_.cut(std::move(call));
     if (args.grads.empty() || !args.grads[0].defined()) return;

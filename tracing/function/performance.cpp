@@ -1,6 +1,7 @@
 #include "tracing/function/performance.h"
 
 #include <algorithm>
+#include <map>
 
 #include "astern/engine/modes.h"
 #include "compiler/dataflow.h"
@@ -67,6 +68,11 @@ class Performance {
     if (has_calls()) survey.supplies().undo();
   }
 
+  // An exception would have ended the function's scopes on its way out.
+  ~Performance() {
+    for (const auto& [cell, before] : scoped_) cell->value = before;
+  }
+
   std::optional<variable_list> run(const std::shared_ptr<const CompileOptions>& options) {
     if (script_.node) check_can_attach(*script_.node, slots_);
     for (; current_ < script_.stages.size(); ++current_) {
@@ -74,6 +80,7 @@ class Performance {
       if (stage().call) call_hook(*stage().call);
       for (const Slot slot : stage().dead_slots) slots_[slot].reset();
     }
+    scoped_.clear();
     for (const auto& [slot, entry] : script_.registrations) register_on(slots_[slot], *entry);
     if (script_.node) attach_node(*script_.node, slots_, options);
     variable_list results;
@@ -223,7 +230,10 @@ class Performance {
     }
     for (const auto& [slot, requires_grad] : stage().flags) slots_[slot].impl()->requires_grad = requires_grad;
     for (const auto& [weak, value] : stage().settings_written) {
-      if (const auto cell = weak.lock()) cell->value = value;
+      const auto cell = weak.lock();
+      if (!cell) continue;
+      const int64_t before = cell->value.exchange(value);
+      if (cell->is_scoped) scoped_.try_emplace(cell, before);
     }
   }
 
@@ -254,6 +264,7 @@ class Performance {
     const Tensor given = at(call.grad);
     history_[call.leaf].last_call = &call;
     HookArgs args{call.kind, {}, {}, call.kind == HookKind::kPostAccumulate ? leaf : Tensor()};
+    if (call.bucket) args.bucket = &*call.bucket;
     if (call.kind != HookKind::kPostAccumulate)
       (call.kind == HookKind::kPost ? args.grad_outputs : args.grads) = {given};
 
@@ -301,6 +312,7 @@ class Performance {
   std::vector<int64_t> numbers_;
   Storages outputs_;
   std::vector<int64_t> watches_;
+  std::map<std::shared_ptr<engine::TrackedCell>, int64_t> scoped_;  // With their values before, until the end.
 };
 
 }  // namespace

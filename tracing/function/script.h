@@ -46,6 +46,7 @@ struct HookCall {
   HookKind kind;
   Slot grad;
   Slot result = kNoSlot;  // For the gradient that goes on, if the hook may replace it.
+  std::optional<GradBucket> bucket = {};
 };
 
 /// One dataflow, with what comes before and after it. Ordinary hooks, which may read and change anything, cut a call

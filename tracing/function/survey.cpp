@@ -20,6 +20,7 @@ std::string describe_position(IntArrayRef values) { return std::to_string(values
 constexpr Field kInput{"input", describe_position, cache::Role::kHeading};
 constexpr Field kHooksOf{"hooks of input", describe_position, cache::Role::kHeading};
 constexpr Field kEndOfHooks{"no more hooks"};
+constexpr Field kMembership{"bucket hook", nullptr, cache::Role::kOptional};
 constexpr Field kCaptured{"captured tensor", describe_tensor};
 constexpr Field kGrad{"grad()", describe_tensor};
 constexpr Field kHookInput{"hook's tensor", describe_tensor};
@@ -119,6 +120,8 @@ Survey::Trouble Survey::look(const probe::Hooks& probe) {
     const auto first = static_cast<int32_t>(tensors_.size());
     add_hook(signature_, *entry, is_opaque);
     if (is_naming_) signature_.name(entry->name);
+    if (const auto& part = entry->membership)
+      signature_.add(kMembership, {part->hook, static_cast<int64_t>(part->position)});
     if (!is_opaque) entry->hook->collect(*this);
     seen.push_back({std::move(entry), is_opaque, first, static_cast<int32_t>(tensors_.size()) - first});
   }

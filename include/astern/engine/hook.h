@@ -4,10 +4,21 @@
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "astern/engine/tensor.h"
 
 namespace astern {
+
+/// Leaves whose gradients have become complete; see `register_bucket_hook`.
+struct GradBucket {
+  /// Positions in the list that the hook was registered on, in the order in which the pass reached them.
+  std::vector<size_t> leaves = {};
+  /// How many buckets came before it in this pass.
+  size_t index = 0;
+  /// Whether the pass reaches no more of that list.
+  bool is_last = false;
+};
 
 /// What a hook is called with. Any gradient may be undefined.
 struct HookArgs {
@@ -19,6 +30,8 @@ struct HookArgs {
   variable_list grad_outputs;
   /// For a post-accumulate-grad hook: the leaf.
   Tensor parameter;
+  /// For a bucket hook, which is a post-accumulate-grad hook of the bucket's last leaf.
+  const GradBucket* bucket = nullptr;
 };
 
 /// Where a hook declares what its `trace` depends on. The hook's type is always part of the key.

@@ -14,6 +14,19 @@ class Tracked {
  public:
   using Describe = const char* (*)(int64_t value);
 
+  /// Gives the number a value until it is destroyed. A compiled function that throws meanwhile restores it too.
+  class Scope {
+   public:
+    [[nodiscard]] Scope(const Tracked& number, int64_t value);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    std::shared_ptr<TrackedCell> cell_;
+    int64_t before_;
+  };
+
   /// `what` is a literal, for the log, and so is what `describe` gives if the values mean something to a user.
   explicit Tracked(const char* what, int64_t value = 0, Describe describe = nullptr);
   Tracked(const Tracked& other);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "astern/engine/hook.h"
 
@@ -22,6 +23,9 @@ class HookHandle {
   HookHandle() = default;
   HookHandle(std::weak_ptr<engine::HookTable> table, HookKind kind, uint32_t output, unsigned position)
       : table_(std::move(table)), kind_(kind), output_(output), position_(position) {}
+  /// Stands for all of `parts`.
+  explicit HookHandle(std::vector<HookHandle> parts)
+      : parts_(std::make_shared<const std::vector<HookHandle>>(std::move(parts))) {}
 
   /// Safe at any time: twice, from inside a hook, or after the tensor is gone.
   void remove() const;
@@ -36,6 +40,7 @@ class HookHandle {
   HookKind kind_ = HookKind::kTensor;
   uint32_t output_ = 0;
   unsigned position_ = 0;
+  std::shared_ptr<const std::vector<HookHandle>> parts_;
 };
 
 namespace detail {
