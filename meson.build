@@ -40,6 +40,7 @@ astern = declare_dependency(link_with: libastern, include_directories: public_he
 astern_torch = declare_dependency(include_directories: 'include/astern-torch', dependencies: astern)
 alias_target('libastern', libastern)
 
+subdir('nn/parallel')
 subdir('packaging')
 
 if not meson.is_subproject()

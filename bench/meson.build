@@ -16,3 +16,6 @@ bench_peak = executable('peak', 'peak.cpp',
   cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
   dependencies: threads,
 )
+if mpi.found()
+  executable('parallel', 'parallel.cpp', dependencies: [workloads, astern_mpi])
+endif

@@ -1,4 +1,5 @@
-dependencies += dependency('libxxhash', include_type: 'system')
+xxhash = dependency('libxxhash', include_type: 'system')
+dependencies += xxhash
 
 sources += files(
   'lru.cpp',

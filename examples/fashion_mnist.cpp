@@ -9,28 +9,13 @@
 #include <functional>
 #include <vector>
 
+#include "classifier.h"
 #include "terminal.h"
 
 namespace {
 
-namespace nn = astern::nn;
 using astern::Tensor;
 using astern::data::datasets::MNIST;
-
-// 60,000 images leave a last batch of 96: a second shape, and so a second compiled program.
-constexpr int64_t kBatchSize = 128;
-constexpr double kLearningRate = 2e-3;
-
-struct Classifier : nn::Module {
-  Tensor forward(const Tensor& images) { return fc3(fc2(fc1(images.flatten(1) - 0.3).relu()).relu()); }
-  Tensor loss(const Tensor& images, const Tensor& labels) {
-    return nn::functional::cross_entropy(forward(images), labels);
-  }
-
-  nn::Linear fc1 = register_module("fc1", nn::Linear(28 * 28, 256));
-  nn::Linear fc2 = register_module("fc2", nn::Linear(256, 128));
-  nn::Linear fc3 = register_module("fc3", nn::Linear(128, 10));
-};
 
 void train(Classifier& model, const MNIST& data, astern::Device device, int epochs) {
   // (2) Any callable is a hook. Compiled backward calls it on every pass, with the real gradient.
@@ -60,12 +45,6 @@ void show_cache_log() {
   astern::set_log_sink([hits = 0](astern::LogLevel, std::string_view channel, std::string_view line) mutable {
     if (!line.starts_with("hit") || ++hits <= 3) terminal::print_log(channel, line);
   });
-}
-
-double percent_correct(Classifier& model, const MNIST& data, astern::Device device) {
-  const astern::NoGradGuard no_grad;
-  const Tensor correct = model.forward(data.images().to(device)).argmax(1) == data.targets().to(device);
-  return 100 * correct.to(astern::kFloat64).mean().item<double>();
 }
 
 template <class Guard>
@@ -129,7 +108,7 @@ void run(const terminal::Settings& settings) {
   astern::set_log_channels("");
 
   const astern::cache::Stats stats = astern::cache::stats();
-  std::printf("test accuracy: %.2f%%\n", percent_correct(model, test_data, device));
+  std::printf("test accuracy: %.2f%%\n", model.percent_correct(test_data));
   std::printf("cache: %" PRId64 " hits, %" PRId64 " misses\n", stats.hits, stats.misses);
   compare_step_times(model, training_data, device);
 }
@@ -138,7 +117,7 @@ void run(const terminal::Settings& settings) {
 
 int main(int argc, char** argv) {
   try {
-    run(terminal::parse_arguments("fashion_mnist", argc, argv, /*takes_device=*/true));
+    run(terminal::parse_arguments("fashion_mnist", argc, argv, {.device = true}));
   } catch (const astern::Error& error) {
     std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
     return 1;

@@ -17,21 +17,28 @@ namespace terminal {
 struct Settings {
   std::string data = "/usr/share/datasets/fashion-mnist";
   std::string device = "cpu";
+  std::string save;
   int epochs = 5;
   bool eager = false;
 };
 
-[[noreturn]] inline void show_help(const char* program, bool takes_device) {
+/// The options that only some programs take.
+struct Extras {
+  bool device = false, save = false;
+};
+
+[[noreturn]] inline void show_help(const char* program, Extras takes) {
   const Settings defaults;
   std::printf(
-      "usage: %s [--data DIR] [--epochs N] [--eager]%s\n"
+      "usage: %s [--data DIR] [--epochs N] [--eager]%s%s\n"
       "Trains a classifier on Fashion-MNIST with compiled backward.\n\n"
       "  --data DIR   the folder of the four IDX files, plain or gzipped (default: %s)\n"
       "  --epochs N   passes over the training images (default: %d)\n"
-      "  --eager      train with eager backward instead\n%s"
+      "  --eager      train with eager backward instead\n%s%s"
       "  -h, --help   show this text\n",
-      program, takes_device ? " [--device D]" : "", defaults.data.c_str(), defaults.epochs,
-      takes_device ? "  --device D   cpu, cuda or cuda:N (default: cpu)\n" : "");
+      program, takes.device ? " [--device D]" : "", takes.save ? " [--save DIR]" : "", defaults.data.c_str(),
+      defaults.epochs, takes.device ? "  --device D   cpu, cuda or cuda:N (default: cpu)\n" : "",
+      takes.save ? "  --save DIR   save there after each epoch, and resume from the last file that is there\n" : "");
   std::exit(0);
 }
 
@@ -48,7 +55,7 @@ inline int parse_epochs(const char* program, const std::string& text) {
 }
 
 /// Exits after `--help`, and with status 2 on a mistake. A value follows its option, after a space or `=`.
-inline Settings parse_arguments(const char* program, int argc, char** argv, bool takes_device = false) {
+inline Settings parse_arguments(const char* program, int argc, char** argv, Extras takes = {}) {
   Settings settings;
   for (int i = 1; i < argc; ++i) {
     const std::string argument = argv[i], name = argument.substr(0, argument.find('='));
@@ -58,13 +65,15 @@ inline Settings parse_arguments(const char* program, int argc, char** argv, bool
       return argv[i];
     };
     if (argument == "--help" || argument == "-h") {
-      show_help(program, takes_device);
+      show_help(program, takes);
     } else if (argument == "--eager") {
       settings.eager = true;
     } else if (name == "--data") {
       settings.data = value();
-    } else if (name == "--device" && takes_device) {
+    } else if (name == "--device" && takes.device) {
       settings.device = value();
+    } else if (name == "--save" && takes.save) {
+      settings.save = value();
     } else if (name == "--epochs") {
       settings.epochs = parse_epochs(program, value());
     } else {
@@ -91,7 +100,8 @@ inline void print_log(std::string_view channel, std::string_view line) {
 /// Prints a line when the epoch is done, and until then, on a terminal, a bar.
 class EpochProgress {
  public:
-  EpochProgress(int epoch, int epochs, int64_t samples) : epoch_(epoch), epochs_(epochs), samples_(samples) {}
+  EpochProgress(int epoch, int epochs, int64_t samples, bool is_shown = true)
+      : epoch_(epoch), epochs_(epochs), samples_(samples), is_shown_(is_shown) {}
 
   double fraction() const { return static_cast<double>(seen_) / static_cast<double>(samples_); }
 
@@ -100,7 +110,7 @@ class EpochProgress {
     total_loss_ += loss * static_cast<double>(samples);
     const bool done = seen_ == samples_;
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-    if (!done && (!is_interactive() || seconds < next_drawing_)) return;
+    if (!is_shown_ || (!done && (!is_interactive() || seconds < next_drawing_))) return;
 
     next_drawing_ = seconds + 0.05;
     erase_bar();
@@ -120,6 +130,7 @@ class EpochProgress {
   int epoch_;
   int epochs_;
   int64_t samples_;
+  bool is_shown_;
   int64_t seen_ = 0;
   double total_loss_ = 0;
   double next_drawing_ = 0;

@@ -20,10 +20,21 @@ pkgconfig.generate(
   variables: {'torch_prefix': '${prefix}' / torch_prefix},
 )
 
+if mpi.found()
+  meson.override_dependency('astern-mpi', astern_mpi)
+  pkgconfig.generate(
+    name: 'astern-mpi',
+    description: 'Data-parallel training with astern, over MPI',
+    libraries: ['-L${libdir}', '-lastern-mpi'],
+    requires: 'astern = ' + meson.project_version(),
+  )
+endif
+
 prefix = get_option('prefix')
 cmake = {
   'VERSION': meson.project_version(),
   'LIBRARY': prefix / get_option('libdir') / import('fs').name(libastern.full_path()),
+  'MPI_LIBRARY': mpi.found() ? prefix / get_option('libdir') / import('fs').name(libastern_mpi.full_path()) : '',
   'INCLUDE_DIR': prefix / get_option('includedir'),
   'PACKAGE_DIR': prefix / get_option('libdir') / 'cmake/astern',
   'TORCH_PREFIX': prefix / torch_prefix,

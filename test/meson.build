@@ -38,8 +38,12 @@ endforeach
 if has_cuda
   subdir('cuda')
 endif
+if mpi.found()
+  subdir('parallel')
+endif
 
-test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], timeout: 600)
+libraries = mpi.found() ? [libastern, libastern_mpi] : [libastern]
+test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], depends: libraries, timeout: 600)
 test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet], timeout: 300)
 test('gpt', find_program('examples/gpt'), args: gpt, timeout: 300)
 test('optimizer_in_backward', find_program('examples/optimizer_in_backward'), args: optimizer_in_backward, timeout: 300)
@@ -62,6 +66,6 @@ test('processes', find_program('cache/processes'),
 test('bench', find_program('bench_smoke'), args: meson.project_build_root(), depends: [bench_step, bench_peak], timeout: 300)
 test('install', find_program('install/check'),
   args: [meson.project_build_root(), get_option('prefix'), get_option('prefix') / get_option('libdir'), cpp.cmd_array()],
-  depends: libastern,
+  depends: libraries,
   timeout: 600,
 )

@@ -59,3 +59,11 @@ foreach name, library : {
     )
   endif
 endforeach
+
+if has_nccl
+  emulator += shared_library('nccl', 'nccl.cpp',
+    soversion: cpp.get_define('NCCL_MAJOR', prefix: '#include <nccl.h>', dependencies: cuda_headers),
+    link_with: emulator_driver,
+    kwargs: emulator_options + {'dependencies': [emulator_options['dependencies'], mpi]},
+  )
+endif

@@ -1,0 +1,196 @@
+#include "nn/parallel/nccl_link.h"
+
+#include <nccl.h>
+
+#include <cstring>
+#include <utility>
+
+#include "astern/engine/ops/factories.h"
+#include "core/check.h"
+#include "core/cuda/driver.h"
+
+namespace astern::distributed::nccl {
+namespace {
+
+using cuda::driver;
+
+struct Nccl {
+  void check(ncclResult_t status, const char* call) const {
+    if (status != ncclSuccess)
+      fail("NCCL: {} failed: {}. {}", call, ncclGetErrorString(status), ncclGetLastError(nullptr));
+  }
+
+  const cuda::Library library{"NCCL", "nccl", NCCL_MAJOR};
+  ASTERN_IMPORT(ncclAllGather);
+  ASTERN_IMPORT(ncclAllReduce);
+  ASTERN_IMPORT(ncclBroadcast);
+  ASTERN_IMPORT(ncclCommAbort);
+  ASTERN_IMPORT(ncclCommDestroy);
+  ASTERN_IMPORT(ncclCommGetAsyncError);
+  ASTERN_IMPORT(ncclCommInitRank);
+  ASTERN_IMPORT(ncclGetErrorString);
+  ASTERN_IMPORT(ncclGetLastError);
+  ASTERN_IMPORT(ncclGetUniqueId);
+};
+
+const Nccl& nccl() {
+  static const Nccl& instance = *new Nccl;
+  return instance;
+}
+
+// The driver's, which nothing else in the library uses.
+struct Events {
+  void check(CUresult status, const char* call) const { driver().check(status, call); }
+
+  const cuda::Library& library = driver().library;
+  ASTERN_IMPORT(cuEventCreate);
+  ASTERN_IMPORT(cuEventDestroy);
+  ASTERN_IMPORT(cuEventQuery);
+  ASTERN_IMPORT(cuEventRecord);
+  ASTERN_IMPORT(cuStreamWaitEvent);
+};
+
+const Events& events() {
+  static const Events& instance = *new Events;
+  return instance;
+}
+
+ncclDataType_t type_of(Dtype dtype) {
+  ASTERN_ASSERT(dtype >= kInt64);
+  return dtype == kInt64 ? ncclInt64 : dtype == kFloat32 ? ncclFloat32 : ncclFloat64;
+}
+
+ncclRedOp_t op_of(ReduceOp op) {
+  ASTERN_ASSERT(op != ReduceOp::kAvg);
+  return op == ReduceOp::kSum       ? ncclSum
+         : op == ReduceOp::kProduct ? ncclProd
+         : op == ReduceOp::kMin     ? ncclMin
+                                    : ncclMax;
+}
+
+// Shared with its transfers, which may outlast the link.
+struct Connection {
+  void end(decltype(&::ncclCommAbort) how, const char* call) noexcept {
+    if (communicator == nullptr) return;
+    cuda::clean_up(gpu, [&] { nccl().check(how(std::exchange(communicator, nullptr)), call); });
+  }
+
+  const cuda::Gpu& gpu;
+  ncclComm_t communicator = nullptr;
+  CUstream stream = nullptr;
+};
+
+class Transfer final : public Work {
+ public:
+  Transfer(std::shared_ptr<Connection> connection, Collective collective)
+      : connection_(std::move(connection)), collective_(std::move(collective)) {
+    ASTERN_CALL(events(), cuEventCreate, &event_, CU_EVENT_DISABLE_TIMING);
+  }
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+
+  // The allocator knows nothing of this stream, so the buffers must not go back to it while they are in use.
+  ~Transfer() override {
+    if (!is_done_) connection_->end(nccl().ncclCommAbort, "ncclCommAbort");
+    cuda::clean_up(connection_->gpu, [&] { ASTERN_CALL(events(), cuEventDestroy, event_); });
+  }
+
+  void launch() {
+    CUstream stream = connection_->stream;
+    ASTERN_CALL(events(), cuEventRecord, event_, cuda::kStream);
+    ASTERN_CALL(events(), cuStreamWaitEvent, stream, event_, CU_EVENT_WAIT_DEFAULT);
+    enqueue(connection_->communicator, stream);
+    ASTERN_CALL(events(), cuEventRecord, event_, stream);
+  }
+
+  bool is_done() override {
+    if (is_done_) return true;
+    if (connection_->communicator == nullptr) fail("NCCL: the connection has been aborted");
+    const cuda::OnGpu on(connection_->gpu);
+    ncclResult_t trouble = ncclSuccess;
+    ASTERN_CALL(nccl(), ncclCommGetAsyncError, connection_->communicator, &trouble);
+    nccl().check(trouble, "a transfer");
+    const CUresult status = events().cuEventQuery(event_);
+    if (status != CUDA_ERROR_NOT_READY) events().check(status, "cuEventQuery");
+    is_done_ = status == CUDA_SUCCESS;
+    return is_done_;
+  }
+
+ private:
+  void enqueue(ncclComm_t communicator, CUstream stream) const {
+    const auto& [kind, from, to, op, source] = collective_;
+    const auto count = static_cast<size_t>(from.numel()), bytes = count * elementSize(from.scalar_type());
+    switch (kind) {
+      case Collective::Kind::kAllReduce:
+        return ASTERN_CALL(nccl(), ncclAllReduce, from.data_ptr(), to.data_ptr(), count, type_of(from.scalar_type()),
+                           op_of(op), communicator, stream);
+      case Collective::Kind::kBroadcast:
+        return ASTERN_CALL(nccl(), ncclBroadcast, from.data_ptr(), to.data_ptr(), bytes, ncclUint8, source,
+                           communicator, stream);
+      case Collective::Kind::kAllGather:
+        return ASTERN_CALL(nccl(), ncclAllGather, from.data_ptr(), to.data_ptr(), bytes, ncclUint8, communicator,
+                           stream);
+    }
+  }
+
+  std::shared_ptr<Connection> connection_;
+  Collective collective_;
+  CUevent event_ = nullptr;  // First marks where the transfer may start, and then its end.
+  bool is_done_ = false;
+};
+
+class StreamLink final : public Link {
+ public:
+  explicit StreamLink(Device device) : connection_(std::make_shared<Connection>(Connection{cuda::gpu_of(device)})) {
+    const cuda::OnGpu on(connection_->gpu);
+    ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING);
+  }
+  StreamLink(const StreamLink&) = delete;
+  StreamLink& operator=(const StreamLink&) = delete;
+
+  ~StreamLink() override {
+    abort();
+    cuda::clean_up(connection_->gpu, [&] { ASTERN_CALL(driver(), cuStreamDestroy, connection_->stream); });
+  }
+
+  // NCCL takes the runtime's current device, which follows the driver's current context.
+  void join(const ncclUniqueId& id, int rank, int size) {
+    const cuda::OnGpu on(connection_->gpu);
+    ASTERN_CALL(nccl(), ncclCommInitRank, &connection_->communicator, size, id, rank);
+  }
+
+  Device device() const override { return connection_->gpu.device; }
+
+  std::shared_ptr<Work> begin(const Collective& collective) override {
+    if (connection_->communicator == nullptr) fail("NCCL: the connection has been aborted");
+    const cuda::OnGpu on(connection_->gpu);
+    auto transfer = std::make_shared<Transfer>(connection_, collective);
+    transfer->launch();
+    return transfer;
+  }
+
+  void close() noexcept override { connection_->end(nccl().ncclCommDestroy, "ncclCommDestroy"); }
+  void abort() noexcept override { connection_->end(nccl().ncclCommAbort, "ncclCommAbort"); }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace
+
+Tensor make_id(bool is_blank) {
+  const Nccl& loaded = nccl();  // On every rank, so that all say alike if it is missing.
+  ncclUniqueId id{};
+  if (!is_blank) ASTERN_CALL(loaded, ncclGetUniqueId, &id);
+  return from_blob(&id, {sizeof id}, kUInt8).clone();
+}
+
+std::unique_ptr<Link> connect(const Tensor& id, int rank, int size, Device device) {
+  ncclUniqueId bytes;
+  std::memcpy(&bytes, id.data_ptr(), sizeof bytes);
+  auto link = std::make_unique<StreamLink>(device);
+  link->join(bytes, rank, size);
+  return link;
+}
+
+}  // namespace astern::distributed::nccl

@@ -1,0 +1,186 @@
+#include "nn/parallel/reducer.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "astern/engine/foreach.h"
+#include "astern/engine/modes.h"
+#include "astern/engine/ops/factories.h"
+#include "core/check.h"
+#include "nn/parallel/agreement.h"
+
+namespace astern::distributed {
+namespace {
+
+constexpr int64_t kNotReady = -1;
+
+void copy_each(const variable_list& to, const variable_list& from) {
+  if (!to.empty()) _foreach_copy_(to, from);
+}
+
+}  // namespace
+
+Reducer::Reducer(Channel& channel, std::vector<std::string> names, variable_list parameters, int64_t bucket_bytes)
+    : channel_(channel),
+      names_(std::move(names)),
+      parameters_(std::move(parameters)),
+      bucket_bytes_(bucket_bytes),
+      arrivals_(parameters_.size(), kNotReady) {}
+
+void Reducer::take(const GradBucket& ready) {
+  if (GradMode::is_enabled()) {
+    fail(
+        "{}: the mean of the gradients is not differentiable, so backward cannot take create_graph. Use autograd::grad "
+        "for those that are to be differentiated again",
+        kDataParallel);
+  }
+  has_restarted_ |= ready.index == 0 && num_arrived_ > 0;
+  for (const size_t parameter : ready.leaves) arrivals_[parameter] = num_arrived_++;
+  for (; num_sent_ < layout_.size() && (ready.is_last || is_ready(layout_[num_sent_])); ++num_sent_) {
+    send(layout_[num_sent_]);
+  }
+  if (ready.is_last) finish_pass();
+}
+
+bool Reducer::fits(const Member& member) const {
+  const Tensor& parameter = parameters_[member.parameter];
+  return parameter.scalar_type() == member.dtype && parameter.is_cuda() == member.is_cuda &&
+         parameter.sizes() == member.own.sizes();
+}
+
+bool Reducer::is_ready(const Bucket& bucket) const {
+  return std::ranges::none_of(bucket.members, [&](const Member& m) { return arrivals_[m.parameter] == kNotReady; });
+}
+
+// A later hook may have changed a gradient that had been sent.
+bool Reducer::is_stale(const Bucket& bucket) const {
+  return std::ranges::any_of(bucket.members, [&](const Member& member) {
+    const Tensor& grad = parameters_[member.parameter].grad();
+    return !fits(member) || !grad.is_same(member.sent) || (grad.defined() && grad._version() != member.sent_version);
+  });
+}
+
+void Reducer::send(Bucket& bucket) {
+  variable_list to, from;
+  for (Member& member : bucket.members) {
+    const Tensor& parameter = parameters_[member.parameter];
+    member.sent = fits(member) ? parameter.grad() : Tensor();
+    if (!member.sent.defined()) {
+      member.own.zero_();
+      continue;
+    }
+    if (member.sent.sizes() != parameter.sizes()) {
+      fail("{}: parameter \"{}\" has shape {}, but its grad() has shape {}", kDataParallel, names_[member.parameter],
+           parameter.sizes(), member.sent.sizes());
+    }
+    member.sent_version = member.sent._version();
+    to.push_back(member.own);
+    from.push_back(member.sent);
+  }
+  copy_each(to, from);
+  channel_.begin_all_reduce(bucket.own, bucket.sum, ReduceOp::kSum, kDataParallel);
+}
+
+void Reducer::finish_pass() {
+  bool must_resend = has_restarted_ || std::ranges::any_of(layout_, [&](const Bucket& b) { return is_stale(b); });
+  const std::vector<Use> uses = take_census(must_resend);
+  num_sent_ = 0;
+  has_restarted_ = false;
+  if (must_resend || !covers(uses)) {
+    agree_on_layout(uses);
+    for (Bucket& bucket : layout_) send(bucket);
+    channel_.finish(kDataParallel);
+  }
+  num_arrived_ = 0;
+  std::ranges::fill(arrivals_, kNotReady);
+  for (Bucket& bucket : layout_) receive(bucket, uses);
+}
+
+// Also makes `must_resend` true if it is so on any rank.
+std::vector<Reducer::Use> Reducer::take_census(bool& must_resend) {
+  std::vector<int64_t> answers;
+  for (const Tensor& parameter : parameters_) {
+    answers.push_back(!parameter.requires_grad() ? kFrozen : parameter.grad().defined() ? kHasGrad : kIdle);
+  }
+  answers.push_back(must_resend ? 1 : 0);
+  const Tensor greatest = channel_.all_reduce(tensor(answers, kInt64), ReduceOp::kMax, kDataParallel);
+  const int64_t* results = greatest.data_ptr<int64_t>();
+  must_resend = results[parameters_.size()] != 0;
+  std::vector<Use> uses(parameters_.size());
+  std::transform(results, results + uses.size(), uses.begin(), [](int64_t answer) { return static_cast<Use>(answer); });
+  return uses;
+}
+
+// Whether the layout has all the parameters that are not frozen, and no others.
+bool Reducer::covers(const std::vector<Use>& uses) const {
+  std::vector<bool> is_member(uses.size());
+  for (const Bucket& bucket : layout_) {
+    for (const Member& member : bucket.members) is_member[member.parameter] = true;
+  }
+  return std::ranges::equal(is_member, uses, [](bool is_in, Use use) { return is_in == (use != kFrozen); });
+}
+
+void Reducer::agree_on_layout(const std::vector<Use>& uses) {
+  layout_.clear();
+  std::vector<std::string> outlines;
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    outlines.push_back(fmt::format("parameter \"{}\", {}", names_[i], outline(parameters_[i])));
+  }
+  check_same(channel_, outlines, kDataParallel, "now has");
+
+  const Tensor shared = channel_.broadcast(tensor(arrivals_, kInt64), 0, kDataParallel);
+  const int64_t* arrivals = shared.data_ptr<int64_t>();
+  std::vector<size_t> order(parameters_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](size_t parameter) { return uses[parameter] == kFrozen; });
+  std::ranges::stable_sort(order, {}, [&](size_t parameter) { return static_cast<uint64_t>(arrivals[parameter]); });
+
+  // These end where the hook's buckets do. Those that rank 0 has not reached come last, and hold up no others.
+  std::map<std::pair<Dtype, bool>, std::vector<size_t>> by_kind;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < order.size(); ++i) {
+    const Tensor& parameter = parameters_[order[i]];
+    by_kind[{parameter.scalar_type(), parameter.is_cuda()}].push_back(order[i]);
+    bytes += parameter.numel() * static_cast<int64_t>(elementSize(parameter.scalar_type()));
+    if (bytes < bucket_bytes_ && i + 1 < order.size()) continue;
+    for (const auto& [kind, parameters] : std::exchange(by_kind, {})) add_bucket(parameters);
+    bytes = 0;
+  }
+}
+
+void Reducer::add_bucket(const std::vector<size_t>& parameters) {
+  const Tensor& first = parameters_[parameters.front()];
+  const TensorOptions options =
+      TensorOptions(first.scalar_type()).device(channel_.device_for(first.device(), kDataParallel));
+  int64_t size = 0;
+  for (const size_t parameter : parameters) size += parameters_[parameter].numel();
+
+  Bucket bucket{empty({size}, options), empty({size}, options), {}};
+  int64_t offset = 0;
+  for (const size_t parameter : parameters) {
+    const Tensor& shape = parameters_[parameter];
+    const auto part_of = [&](const Tensor& flat) { return flat.narrow(0, offset, shape.numel()).view(shape.sizes()); };
+    bucket.members.push_back(
+        {parameter, part_of(bucket.own), part_of(bucket.sum), first.scalar_type(), first.is_cuda()});
+    offset += shape.numel();
+  }
+  layout_.push_back(std::move(bucket));
+}
+
+void Reducer::receive(Bucket& bucket, const std::vector<Use>& uses) {
+  bucket.sum.div_(channel_.group().size());
+  variable_list to, from;
+  for (Member& member : bucket.members) {
+    member.sent.reset();
+    if (uses[member.parameter] != kHasGrad) continue;
+    const Tensor& parameter = parameters_[member.parameter];
+    if (!parameter.grad().defined()) parameter.mutable_grad() = empty_like(parameter);
+    to.push_back(parameter.grad());
+    from.push_back(member.mean);
+  }
+  copy_each(to, from);
+}
+
+}  // namespace astern::distributed
