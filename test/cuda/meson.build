@@ -1,7 +1,7 @@
 # These run on the emulator. on_card runs the same programs on a real GPU.
 subdir('emulator')
 
-emulated = environment({'ASTERN_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'})
+emulated = environment({'ASTERN_CACHE_DIR': meson.current_build_dir() / 'kernel-cache', 'ASTERN_CACHE_MB': '512'})
 emulated.prepend('LD_LIBRARY_PATH', emulator_folder)
 on_emulator = {'env': emulated, 'depends': emulator, 'suite': 'cuda', 'timeout': 2400}
 
