@@ -50,6 +50,12 @@ void Dataflow::rearrange(const std::vector<Value>& order) {
   for_each_result(rename);
 }
 
+bool has_effect(const Dataflow& dataflow) {
+  return !dataflow.outputs.empty() || !dataflow.write_backs.empty() || can_fault(dataflow);
+}
+
+bool can_fault(const Dataflow& dataflow) { return std::ranges::any_of(dataflow.nodes, &Node::can_fault); }
+
 Node copy_of(const Dataflow& dataflow, Value value) {
   const Node& source = dataflow.nodes[value];
   Node copy{{.kind = Kind::kMap, .dtype = source.dtype, .compute = source.dtype}, source.size};

@@ -87,6 +87,11 @@ struct Dataflow {
   }
 };
 
+/// Whether a run has anything to do.
+bool has_effect(const Dataflow& dataflow);
+/// Whether a run can throw because of the values that it meets, such as an index out of range.
+bool can_fault(const Dataflow& dataflow);
+
 /// A node that copies all of `value`.
 Node copy_of(const Dataflow& dataflow, Value value);
 

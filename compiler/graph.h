@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "astern/compiler/compiler.h"
-#include "cache/signature.h"
 #include "compiler/executable.h"
 #include "compiler/recorder.h"
 
@@ -41,14 +40,6 @@ struct ProgramImpl {
   std::vector<std::shared_ptr<const Schedule>> schedules;
   std::vector<std::shared_ptr<const Executable>> executables;
 };
-
-/// Whether a run has anything to do.
-bool has_effect(const Dataflow& dataflow);
-/// Whether a run can throw because of the values that it meets, such as an index out of range.
-bool can_fault(const Dataflow& dataflow);
-
-/// Adds all that the segments hold.
-void add_graph(cache::Signature& signature, const std::vector<Segment>& segments);
 
 /// Runs every node as a kernel of its own, with no pass applied: what `verify` checks a program against.
 std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow);

@@ -10,6 +10,7 @@ sources += files(
   'fusion/order.cpp',
   'fusion/rules.cpp',
   'graph.cpp',
+  'graph_fields.cpp',
   'indexing.cpp',
   'lowering.cpp',
   'memory/arena.cpp',

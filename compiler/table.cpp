@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "cache/lru.h"
-#include "compiler/graph.h"
+#include "compiler/recorder.h"
 #include "compiler/schedule.h"
 #include "core/check.h"
 #include "core/device_word.h"

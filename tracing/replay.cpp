@@ -3,7 +3,7 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "compiler/graph.h"
+#include "compiler/dataflow.h"
 #include "compiler/prim.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"

@@ -5,6 +5,7 @@
 
 #include "cache/programs.h"
 #include "cache/turn.h"
+#include "compiler/graph_fields.h"
 #include "core/check.h"
 #include "engine/pass.h"
 #include "engine/thread_state.h"
