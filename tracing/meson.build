@@ -16,6 +16,7 @@ sources += files(
   'function/script_writer.cpp',
   'function/survey.cpp',
   'function/tracer.cpp',
+  'function/verify.cpp',
   'hook_fields.cpp',
   'lifted.cpp',
   'replay.cpp',
