@@ -50,6 +50,7 @@ sources += files(
   'reference/backend.cpp',
   'reference/lines.cpp',
   'reference/ops.cpp',
+  'reference/products.cpp',
   'schedule.cpp',
   'summary.cpp',
 )
