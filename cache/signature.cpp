@@ -122,6 +122,10 @@ Change Signature::change_from(const Signature& old) const {
           field.remedy};
 }
 
+std::string describe_integer(IntArrayRef values) { return std::to_string(values[0]); }
+std::string describe_on_or_off(IntArrayRef values) { return values[0] != 0 ? "on" : "off"; }
+std::string describe_dtype(IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }
+
 std::vector<int64_t> pack(std::string_view text) {
   std::vector<int64_t> values(1 + (text.size() + sizeof(int64_t) - 1) / sizeof(int64_t));
   values[0] = static_cast<int64_t>(text.size());

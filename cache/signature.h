@@ -75,6 +75,11 @@ class Signature {
   std::map<size_t, std::string> names_;  // By the entry's first word.
 };
 
+/// Each is the `describe` of a field that has one value.
+std::string describe_integer(IntArrayRef values);
+std::string describe_on_or_off(IntArrayRef values);
+std::string describe_dtype(IntArrayRef values);
+
 /// Text as an entry's values, and back.
 std::vector<int64_t> pack(std::string_view text);
 std::string unpack(IntArrayRef values);

@@ -13,8 +13,7 @@ constexpr cache::Field kFormula{"formula", [](IntArrayRef values) { return "vari
 constexpr cache::Field kAttributes{
     "attributes", nullptr, cache::Role::kPlain,
     "Keep dimensions and indices the same, and pass an exponent that keeps changing as a 0-dim tensor"};
-constexpr cache::Field kComputedIn{"dtype of the arithmetic",
-                                   [](IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }};
+constexpr cache::Field kComputedIn{"dtype of the arithmetic", cache::describe_dtype};
 
 class FormulaNode final : public NodeImpl {
  public:

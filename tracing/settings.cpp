@@ -21,10 +21,8 @@ std::string describe_compiler(IntArrayRef values) {
 
 constexpr cache::Field kCompiler{"compiler", describe_compiler, cache::Role::kPlain,
                                  "Make the Compiler once, and keep it"};
-constexpr cache::Field kDefaultDtype{"default dtype",
-                                     [](IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }};
-constexpr cache::Field kInference{"inference mode",
-                                  [](IntArrayRef values) -> std::string { return values[0] != 0 ? "on" : "off"; }};
+constexpr cache::Field kDefaultDtype{"default dtype", cache::describe_dtype};
+constexpr cache::Field kInference{"inference mode", cache::describe_on_or_off};
 
 }  // namespace
 

@@ -24,17 +24,14 @@ constexpr int64_t kLeastRoom = 256;  // For bindings, several of which may share
 constexpr size_t kMostRemembered = 1024;
 constexpr int kMostTraces = 4;  // In one call. Another thread, or a hook's key, may keep changing what a trace finds.
 
-constexpr auto kOnOrOff = [](IntArrayRef values) -> std::string { return values[0] != 0 ? "on" : "off"; };
-constexpr auto kIndex = [](IntArrayRef values) { return std::to_string(values[0]); };
-
 constexpr cache::Field kLengths{"lengths of the lists and optionals among the arguments"};
-constexpr cache::Field kTensorArgument{"tensor argument", kIndex, cache::Role::kHeading};
+constexpr cache::Field kTensorArgument{"tensor argument", cache::describe_integer, cache::Role::kHeading};
 constexpr cache::Field kTensor{"it", describe_tensor};
-constexpr cache::Field kNumberArgument{"number argument", kIndex, cache::Role::kHeading};
+constexpr cache::Field kNumberArgument{"number argument", cache::describe_integer, cache::Role::kHeading};
 constexpr cache::Field kNumber{"it", describe_number, cache::Role::kPlain, cache::kPassAsTensor};
 constexpr cache::Field kModes{"the call", nullptr, cache::Role::kHeading};
-constexpr cache::Field kGradMode{"grad mode", kOnOrOff};
-constexpr cache::Field kRecomputing{"recomputing for a checkpoint", kOnOrOff};
+constexpr cache::Field kGradMode{"grad mode", cache::describe_on_or_off};
+constexpr cache::Field kRecomputing{"recomputing for a checkpoint", cache::describe_on_or_off};
 
 // Whether a function has been destroyed since one was last called for the first time.
 std::atomic<bool> may_be_remade = false;

@@ -15,10 +15,8 @@ namespace {
 
 using cache::Field;
 
-std::string describe_position(IntArrayRef values) { return std::to_string(values[0]); }
-
-constexpr Field kInput{"input", describe_position, cache::Role::kHeading};
-constexpr Field kHooksOf{"hooks of input", describe_position, cache::Role::kHeading};
+constexpr Field kInput{"input", cache::describe_integer, cache::Role::kHeading};
+constexpr Field kHooksOf{"hooks of input", cache::describe_integer, cache::Role::kHeading};
 constexpr Field kEndOfHooks{"no more hooks"};
 constexpr Field kMembership{"bucket hook", nullptr, cache::Role::kOptional};
 constexpr Field kCaptured{"captured tensor", describe_tensor};
