@@ -80,6 +80,16 @@ int64_t offset_in_input(const LiftedList& list, int64_t position) {
   return static_cast<int64_t>(Footprint(array).begin - Footprint(first).begin) / array.element_size();
 }
 
+std::vector<int64_t> input_sizes(const LiftedList& list) {
+  std::vector<int64_t> sizes(list.size());
+  for (int64_t i = 0; i < std::ssize(list); ++i) {
+    if (!list[i].tensor.defined()) continue;
+    int64_t& size = sizes[list[i].memory];
+    size = std::max(size, offset_in_input(list, i) + engine::array_of(list[i].tensor).layout().span());
+  }
+  return sizes;
+}
+
 void find_aliases(LiftedList& list, cache::Signature& signature) {
   if (std::ranges::none_of(list, &Lifted::is_writable)) return;
 

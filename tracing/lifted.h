@@ -34,6 +34,9 @@ void find_aliases(LiftedList& list, cache::Signature& signature);
 /// How many elements a defined tensor starts after the one that speaks for its memory.
 int64_t offset_in_input(const LiftedList& list, int64_t position);
 
+/// For each tensor that speaks for its memory, how many elements those that share it reach over. 0 for the others.
+std::vector<int64_t> input_sizes(const LiftedList& list);
+
 /// For each of `others`, whether it shares memory or a version counter with a tensor of the list.
 std::vector<bool> find_shared(const LiftedList& list, TensorList others);
 

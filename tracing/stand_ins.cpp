@@ -21,13 +21,7 @@ bool lies_within(const Layout& part, const Layout& whole) {
 StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
     : recorder_(recorder), lifted_(lifted), fakes_(lifted.size()), first_versions_(lifted.size()) {
   const auto count = static_cast<int32_t>(lifted.size());
-  std::vector<int64_t> sizes(count);
-  for (int32_t i = 0; i < count; ++i) {
-    if (!lifted[i].tensor.defined()) continue;
-    int64_t& size = sizes[lifted[i].memory];
-    size = std::max(size, offset_in_input(lifted, i) + array_of(lifted[i].tensor).layout().span());
-  }
-
+  const std::vector<int64_t> sizes = input_sizes(lifted);
   Storages storages(count);
   for (int32_t i = 0; i < count; ++i) {
     if (!lifted[i].tensor.defined() || lifted[i].memory != i) continue;

@@ -160,12 +160,11 @@ bool FunctionTracer::finish(TracedFunction& traced) {
 
 FunctionTracer::Joins FunctionTracer::find_joins() const {
   const LiftedList& tensors = survey_.tensors();
-  std::vector<int64_t> sizes(tensors.size());
+  const std::vector<int64_t> sizes = input_sizes(tensors);
   std::vector<bool> speaks(tensors.size());
   for (int32_t i = 0; i < std::ssize(tensors); ++i) {
     const auto& [tensor, is_writable, memory, version, identity] = tensors[i];
     if (!tensor.defined()) continue;
-    sizes[memory] = std::max(sizes[memory], offset_in_input(tensors, i) + engine::array_of(tensor).layout().span());
     if (memory != i) speaks[memory] = true;
     if (version != i) speaks[version] = true;
   }
