@@ -135,10 +135,16 @@ void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
     const Hook* hook = step.entry ? step.entry->hook.get() : nullptr;
     const engine::NodeImpl& node = *walk.plan().tasks()[step.task].node;
     if (hook != nullptr) *step.entry->has_failed_to_trace = true;
-    if (!told.emplace(hook != nullptr ? typeid(*hook) : typeid(node), action).second) continue;
-    logging::warn(Channel::kHooks, fmt::format("{} cannot be traced, because it {}; it runs as an ordinary {} instead",
-                                               walk.plan().describe(step), action, hook != nullptr ? "hook" : "call"));
+    if (told.emplace(hook != nullptr ? typeid(*hook) : typeid(node), action).second) {
+      report_untraceable(walk.plan(), step, action);
+    }
   }
+}
+
+void report_untraceable(const engine::Plan& plan, const engine::Step& step, std::string_view action) {
+  logging::warn(Channel::kHooks,
+                fmt::format("{} cannot be traced, because it {}; it runs as an ordinary {} instead",
+                            plan.describe(step), action, step.entry && step.entry->hook ? "hook" : "call"));
 }
 
 void report_inlined(const Walk& walk, size_t num_steps) {

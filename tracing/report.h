@@ -44,6 +44,9 @@ void report_program(std::shared_ptr<const Program> program);
 /// Warns of the code that was meant to be traced and could not be, and marks such hooks so that no later program
 /// is planned with them inlined.
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals);
+/// The warning for one such step. `action` completes "it ...".
+void report_untraceable(const engine::Plan& plan, const engine::Step& step, std::string_view action);
+
 /// For the hooks among the walk's first steps.
 void report_inlined(const Walk& walk, size_t num_steps);
 void report_lifted(std::string_view call);

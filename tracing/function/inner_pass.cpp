@@ -104,9 +104,7 @@ class InnerPass final : engine::Stepper {
     *step.entry->has_failed_to_trace = true;
     tracer_.ask_for_another_attempt();
     if (action == kHasOpaqueHook || std::exchange(has_warned_, true)) return;
-    logging::warn(logging::Channel::kHooks,
-                  fmt::format("{} cannot be traced, because it {}; it runs as an ordinary hook instead",
-                              plan().describe(step), action));
+    report_untraceable(plan(), step, action);
   }
 
   void add_call(HookCall call, HookArgs& args) {
