@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdlib>
 #include <typeinfo>
-#include <utility>
 
 #include "astern/engine/modes.h"
 #include "core/check.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "astern/engine/autograd.h"
 #include "astern/engine/modes.h"
@@ -151,9 +150,7 @@ bool gradgradcheck(const CheckedFunction& fn, const variable_list& inputs, const
   const auto first_derivative = [&](const variable_list& all) {
     const auto first_seed = all.begin() + std::ssize(inputs);
     const variable_list own(all.begin(), first_seed);
-    variable_list grads =
-        grad(differentiable_outputs(own), differentiable_inputs(own), {first_seed, all.end()}, true, true, true);
-    return grads;
+    return grad(differentiable_outputs(own), differentiable_inputs(own), {first_seed, all.end()}, true, true, true);
   };
   return gradcheck(first_derivative, arguments, options);
 }

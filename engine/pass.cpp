@@ -5,7 +5,6 @@
 #include <exception>
 #include <system_error>
 
-#include "astern/engine/modes.h"
 #include "core/check.h"
 #include "engine/function_trace.h"
 #include "engine/thread_state.h"

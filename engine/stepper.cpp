@@ -1,6 +1,5 @@
 #include "engine/stepper.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "astern/engine/modes.h"

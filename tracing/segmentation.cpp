@@ -1,6 +1,5 @@
 #include "tracing/segmentation.h"
 
-#include <algorithm>
 #include <set>
 
 #include "tracing/report.h"

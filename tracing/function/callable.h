@@ -5,7 +5,6 @@
 #include <deque>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "astern/tracing/compile.h"
@@ -13,8 +12,6 @@
 #include "core/lock.h"
 
 namespace astern::tracing {
-
-struct TracedFunction;
 
 /// The traces of one function. They refer to its tensors, modules and optimisers, so they stay here, and only their
 /// programs are in the process's cache. Thread-safe.
