@@ -20,8 +20,8 @@ struct Turns {
   Turns() { hold_across_fork(mutex); }
 
   std::mutex mutex;
-  std::set<std::pair<pid_t, uint64_t>>
-      taken;  // With the process, since a forked child lacks the threads that had them.
+  // With the process, since a forked child lacks the threads that had them.
+  std::set<std::pair<pid_t, uint64_t>> taken;
 };
 
 Turns& turns() {

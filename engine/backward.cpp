@@ -36,8 +36,7 @@ edge_list root_edges(const Request& request) {
     if (!edges.back().is_valid()) {
       fail(
           "{}: tensor {} (shape {}) does not require grad and does not have a grad_fn. Was it computed with grad mode "
-          "off, or "
-          "from tensors none of which requires grad?",
+          "off, or from tensors none of which requires grad?",
           request.op, edges.size() - 1, root.sizes());
     }
   }

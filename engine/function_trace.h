@@ -35,8 +35,8 @@ struct TrackedCell {
 
 /// What a part of the library, such as an optimiser, gives a compiled function afresh on every call.
 struct Supply {
-  std::vector<int64_t>
-      key;  // Another key means another trace. It fixes the length of the lists, and the numbers' types.
+  // Another key means another trace. It fixes the length of the lists, and the numbers' types.
+  std::vector<int64_t> key;
   variable_list tensors;
   std::vector<Scalar> numbers;
   std::function<void()> undo;  // Takes back what supplying has changed, if the program does not run. May be empty.

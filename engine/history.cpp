@@ -114,8 +114,7 @@ void check_can_record_change(std::string_view op, const Tensor& target) {
   if (is_trainable_leaf(impl) || (impl.base.defined() && is_trainable_leaf(impl_of(impl.base)))) {
     fail(
         "{}: {}a leaf Variable that requires grad (shape {}) cannot be used in an in-place operation with grad mode "
-        "on. Change "
-        "it under a NoGradGuard, or change a clone",
+        "on. Change it under a NoGradGuard, or change a clone",
         op, is_trainable_leaf(impl) ? "" : "a view of ", target.sizes());
   }
 }

@@ -73,8 +73,7 @@ void replace_data(const Tensor& tensor, const Tensor& data) {
 void fail_as_poisoned(std::string_view node) {
   fail(
       "{}: this node was poisoned by swap_tensors, which Module::to uses too: its tensor was replaced after the "
-      "forward "
-      "pass. Change a module's device or dtype before the forward pass, not between forward and backward",
+      "forward pass. Change a module's device or dtype before the forward pass, not between forward and backward",
       node);
 }
 

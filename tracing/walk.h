@@ -88,8 +88,8 @@ class Walk final : engine::NodeKey, SignedHookKey {
   bool has_user_code_ = false;
   bool has_outlines_ = false;
   bool is_naming_ = false;
-  std::unordered_map<const void*, uint32_t>
-      unpackers_;  // For each source of packed tensors, the first task to need it.
+  // For each source of packed tensors, the first task to need it.
+  std::unordered_map<const void*, uint32_t> unpackers_;
 
   // The `.grad`s that are added to after the dataflow has run, and the visits that do so.
   variable_list watched_grads_;
