@@ -135,6 +135,7 @@ Dims broadcast_sizes(IntArrayRef a, IntArrayRef b, std::string_view op) {
       fail("{}: cannot broadcast {} with {}: the sizes at dimension {} differ, and neither is 1", op, a, b, lead + d);
     }
   }
+  checked_numel(sizes, op);
   return sizes;
 }
 

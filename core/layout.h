@@ -4,13 +4,10 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/limits.h"
 #include "core/small_vector.h"
 
 namespace astern {
-
-inline constexpr int64_t kMostDimensions = 64;
-/// Small enough that a count of bytes, or the sum of two offsets, cannot overflow.
-inline constexpr int64_t kMostElements = int64_t{1} << 56;
 
 /// A set of dimensions, one bit each.
 using DimSet = uint64_t;
@@ -43,7 +40,7 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-/// The product of `sizes`. Throws, naming `op`, if one is negative or the shape is past the limits above.
+/// The product of `sizes`. Throws, naming `op`, if one is negative or the shape is past the limits.
 int64_t checked_numel(IntArrayRef sizes, std::string_view op);
 
 /// The shape to which both broadcast. Throws, naming `op`, if there is none.

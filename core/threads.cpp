@@ -8,11 +8,10 @@
 
 #include "core/check.h"
 #include "core/environment.h"
+#include "core/limits.h"
 
 namespace astern {
 namespace {
-
-constexpr int kMostThreads = 4096;
 
 int usable_cores() {
   cpu_set_t cores;

@@ -10,8 +10,6 @@
 namespace astern::engine {
 namespace {
 
-int kind_of(Dtype dtype) { return static_cast<int>(dtype != kBool) + static_cast<int>(isFloatingType(dtype)); }
-
 void overwrite(std::string_view op, const Array& target, const Tensor& value) {
   const Array& source = array_of(value, op);
   check_fits(op, target, source.sizes(), source.dtype());

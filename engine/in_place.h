@@ -9,6 +9,9 @@
 
 namespace astern::engine {
 
+/// Ranks bools, integers and floating-point numbers. A result can be written only to a tensor of no lower kind.
+inline int kind_of(Dtype dtype) { return isFloatingType(dtype) ? 2 : static_cast<int>(dtype != kBool); }
+
 using OutOfPlace = FunctionRef<Tensor(const Tensor& old)>;
 
 /// Makes `target` equal `compute(old)`, where `old` stands for its present value and `others` are the op's other

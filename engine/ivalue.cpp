@@ -39,7 +39,12 @@ Dtype IValue::toScalarType() const {
   return static_cast<Dtype>(code);
 }
 
-MemoryFormat IValue::toMemoryFormat() const { return static_cast<MemoryFormat>(as<int64_t>("toMemoryFormat")); }
+MemoryFormat IValue::toMemoryFormat() const {
+  const int64_t code = as<int64_t>("toMemoryFormat");
+  if (code < 0 || code > static_cast<int64_t>(MemoryFormat::ChannelsLast))
+    fail("toMemoryFormat: {} is not the number of a format", code);
+  return static_cast<MemoryFormat>(code);
+}
 
 std::string IValue::tagKind() const {
   constexpr std::array kNames{"None",   "Bool",     "Int",     "Double",     "String",    "Device",

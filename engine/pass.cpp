@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "core/check.h"
+#include "core/limits.h"
 #include "engine/function_trace.h"
 #include "engine/thread_state.h"
 
@@ -85,6 +86,11 @@ const std::shared_ptr<PassRunner>& eager_runner() {
 }
 
 void run_pass(Pass& pass) {
+  const ScopedValue nested(thread_state().nested_passes, thread_state().nested_passes + 1);
+  if (thread_state().nested_passes > kMostPassNesting) {
+    fail("backward: more than {} passes are nested. A hook or a custom function probably calls it without end",
+         kMostPassNesting);
+  }
   if (FunctionTrace* trace = FunctionTrace::active()) return trace->run(pass);
   if (pass.progress.totals != nullptr) return eager_runner()->run(pass);
   // Shallow nesting stays put even on a small stack, since hooks may rely on running on the calling thread.

@@ -13,6 +13,9 @@ namespace {
 // Two layouts over one storage, moved so that both lie in a buffer of `size` elements that starts at 0.
 struct Frame {
   Frame(Layout base_layout, Layout view_layout) : base(std::move(base_layout)), view(std::move(view_layout)) {
+    // An empty layout can lie anywhere, and should not stretch the buffer to there.
+    if (view.numel() == 0) view.offset = base.offset;
+    if (base.numel() == 0) base.offset = view.offset;
     const int64_t first = std::min(base.offset, view.offset);
     base.offset -= first;
     view.offset -= first;

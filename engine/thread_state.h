@@ -17,6 +17,7 @@ struct ThreadState {
   Packer* packer = nullptr;            // Null keeps saved tensors as they are.
   RandomSource* random = nullptr;      // Null draws from the generators.
   bool is_recomputing = false;         // A checkpoint is running its function again, whose side effects must not recur.
+  int nested_passes = 0;               // Backward passes that are under way.
   const void* caller = this;           // The same on a fresh stack as on the thread that waits for it.
 };
 

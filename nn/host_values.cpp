@@ -21,8 +21,10 @@ std::vector<int64_t> read_integers(std::string_view op, std::string_view role, c
 std::vector<int64_t> read_batch_sizes(std::string_view op, const utils::rnn::PackedSequence& sequence) {
   std::vector<int64_t> counts = read_integers(op, "batch sizes", sequence.batch_sizes());
   const IntArrayRef sizes = engine::array_of(sequence.data(), op).sizes();
+  const auto take_away = [](int64_t rows, int64_t count) { return rows < 0 ? rows : rows - count; };
   if (sizes.empty() || counts.empty() || counts.back() < 1 || counts.front() > sizes[0] ||
-      !std::ranges::is_sorted(counts, std::greater()) || std::reduce(counts.begin(), counts.end()) != sizes[0]) {
+      !std::ranges::is_sorted(counts, std::greater()) ||
+      std::accumulate(counts.begin(), counts.end(), sizes[0], take_away) != 0) {
     fail("{}: the batch sizes {} must be positive, never grow, and add up to the rows of the data, of shape {}", op,
          IntArrayRef(counts), sizes);
   }

@@ -131,6 +131,7 @@ Tensor orthogonal_(Tensor tensor, double gain) {
 Tensor sparse_(Tensor tensor, double sparsity, double std) {
   if (tensor.dim() != 2) fail("init::sparse_: the tensor must be a matrix, but is {}", tensor.sizes());
   if (!(sparsity >= 0 && sparsity <= 1)) fail("init::sparse_: the sparsity must be from 0 to 1, but is {}", sparsity);
+  if (tensor.numel() == 0) return tensor;
   const NoGradGuard no_grad;
   const int64_t rows = tensor.size(0);
   const auto zeros = static_cast<int64_t>(std::ceil(sparsity * static_cast<double>(rows)));

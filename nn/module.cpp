@@ -6,6 +6,7 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "core/limits.h"
 #include "core/lock.h"
 #include "core/type_name.h"
 #include "engine/function_trace.h"
@@ -23,9 +24,16 @@ void check_name(std::string_view op, const std::string& name) {
   if (name.find('.') != std::string::npos) fail("{}: the name \"{}\" must not contain a dot", op, name);
 }
 
-void check_child(std::string_view op, const Module& parent, const std::string& name, const Module* child) {
+// `path` is the parent's.
+void check_child(std::string_view op, const Module& parent, const std::string& path, const std::string& name,
+                 const Module* child) {
   if (child == nullptr) fail("{}: the module for \"{}\" is null", op, name);
-  child->apply([&](const Module& descendant) {
+  const auto depth_of = [](const std::string& dotted) {
+    return dotted.empty() ? 0 : std::ranges::count(dotted, '.') + 1;
+  };
+  const int64_t room = kMostModuleNesting - depth_of(path) - 1;
+  child->apply([&](const std::string& below, const Module& descendant) {
+    if (depth_of(below) > room) fail("{}: \"{}\" would nest modules more than {} deep", op, name, kMostModuleNesting);
     if (&descendant == &parent) fail("{}: \"{}\" would make the module contain itself", op, name);
   });
 }
@@ -69,15 +77,20 @@ Tensor& Module::register_buffer(std::string name, Tensor tensor) {
 
 void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   check_name("register_module", name);
-  check_child("register_module", *this, name, child.get());
+  check_child("register_module", *this, path(), name, child.get());
   name_child(name, *child);
   changing(children_).insert(std::move(name), std::move(child));
 }
 
 void Module::replace_child(const std::string& name, std::shared_ptr<Module> child) {
-  check_child("replace_module", *this, name, child.get());
+  check_child("replace_module", *this, path(), name, child.get());
   name_child(name, *child);
   changing(children_)[name] = std::move(child);
+}
+
+std::string Module::path() const {
+  const std::lock_guard lock(paths_lock);
+  return path_;
 }
 
 void Module::name_tensor(const std::string& key, const Tensor& tensor) const {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/check.h"
+#include "core/checked.h"
 #include "engine/access.h"
 #include "nn/host_values.h"
 
@@ -13,8 +13,8 @@ namespace astern::nn::utils::rnn {
 namespace {
 
 // Lengths from batch sizes, or the reverse: for each `i`, how many of `counts` exceed it. They never grow.
-std::vector<int64_t> conjugate(const std::vector<int64_t>& counts) {
-  std::vector<int64_t> others(counts[0]);
+std::vector<int64_t> conjugate(std::string_view op, const std::vector<int64_t>& counts) {
+  std::vector<int64_t> others = host_list<int64_t>(op, counts[0]);
   auto exceeding = std::ssize(counts);
   for (int64_t i = 0; i < counts[0]; ++i) {
     while (counts[exceeding - 1] <= i) --exceeding;
@@ -24,18 +24,21 @@ std::vector<int64_t> conjugate(const std::vector<int64_t>& counts) {
 }
 
 // For each packed row, its place in a padded batch whose first two dimensions are flattened.
-Tensor padded_places(const std::vector<int64_t>& batch_sizes, const std::vector<int64_t>& order, int64_t step_stride,
-                     int64_t sample_stride) {
-  std::vector<int64_t> places;
+Tensor padded_places(std::string_view op, const std::vector<int64_t>& batch_sizes, const std::vector<int64_t>& order,
+                     int64_t step_stride, int64_t sample_stride) {
+  size_t rows = 0;
+  for (const int64_t count : batch_sizes) rows += count;
+  std::vector<int64_t> places = host_list<int64_t>(op, rows);
+  auto next = places.begin();
   for (int64_t step = 0; step < std::ssize(batch_sizes); ++step) {
-    for (int64_t i = 0; i < batch_sizes[step]; ++i) places.push_back(step * step_stride + order[i] * sample_stride);
+    for (int64_t i = 0; i < batch_sizes[step]; ++i) *next++ = step * step_stride + order[i] * sample_stride;
   }
   return tensor(places);
 }
 
-std::vector<int64_t> identity(size_t count) {
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
+std::vector<int64_t> identity(std::string_view op, size_t count) {
+  std::vector<int64_t> order = host_list<int64_t>(op, count);
+  std::iota(order.begin(), order.end(), int64_t{0});
   return order;
 }
 
@@ -76,11 +79,11 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
     fail("{}: the lengths {} are not in decreasing order. Sort the batch, or pass enforce_sorted = false", op,
          IntArrayRef(counts));
   }
-  std::vector<int64_t> order = identity(batch);
+  std::vector<int64_t> order = identity(op, batch);
   std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(-counts[i], i); });
   std::ranges::sort(counts, std::greater());
-  const std::vector<int64_t> batch_sizes = conjugate(counts);
-  const Tensor places = padded_places(batch_sizes, order, batch_first ? 1 : batch, batch_first ? steps : 1);
+  const std::vector<int64_t> batch_sizes = conjugate(op, counts);
+  const Tensor places = padded_places(op, batch_sizes, order, batch_first ? 1 : batch, batch_first ? steps : 1);
   return PackedSequence(input.flatten(0, 1).index_select(0, places.to(input.device())), tensor(batch_sizes),
                         enforce_sorted ? Tensor() : tensor(order, input.device()));
 }
@@ -104,12 +107,14 @@ std::tuple<Tensor, Tensor> pad_packed_sequence(const PackedSequence& sequence, b
   Dims sizes = data.sizes();
   sizes[0] = batch;
   sizes.insert_at(0, steps);
-  Tensor padded = full(sizes, padding_value, data.options())
-                      .flatten(0, 1)
-                      .index_copy(0, padded_places(batch_sizes, identity(batch), batch, 1).to(data.device()), data)
-                      .view(sizes);
+  checked_numel(sizes, op);
+  Tensor padded =
+      full(sizes, padding_value, data.options())
+          .flatten(0, 1)
+          .index_copy(0, padded_places(op, batch_sizes, identity(op, batch), batch, 1).to(data.device()), data)
+          .view(sizes);
   if (batch_first) padded = padded.transpose(0, 1);
-  const Tensor lengths = tensor(conjugate(batch_sizes));
+  const Tensor lengths = tensor(conjugate(op, batch_sizes));
   const Tensor& unsorted = sequence.unsorted_indices();
   if (!unsorted.defined()) return {padded, lengths};
   return {padded.index_select(batch_first ? 0 : 1, unsorted), lengths.index_select(0, unsorted.cpu())};

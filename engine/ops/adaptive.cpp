@@ -22,7 +22,7 @@ Taps Adaptive::taps(Dtype dtype, Device device) const {
 Axes<Adaptive> adapt(std::string_view op, const Tensor& x, int64_t rank, IntArrayRef output_size) {
   check_images(op, x, rank);
   check_floating(op, x);
-  const Dims counts = for_each_dim(op, "output_size", output_size, rank, 0);
+  const Dims counts = output_sizes(op, x, output_size, rank, 0);
   Axes<Adaptive> axes;
   for (int64_t d = 0; d < rank; ++d) axes.push_back({x.size(d - rank), counts[d]});
   return axes;

@@ -83,6 +83,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Tensor values = enable_gqa ? with_heads_of(query, value) : value;
   const Dims leading =
       broadcast_sizes(broadcast_sizes(leading_sizes(query), leading_sizes(keys), kOp), leading_sizes(values), kOp);
+  const Dims scores = with_matrix(leading, query.size(-2), key.size(-2));
+  checked_numel(scores, kOp);
 
   Scoring scoring{.scale = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1))),
                   .is_causal = is_causal,
@@ -90,7 +92,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                   .dropout = dropout_p};
   if (attn_mask && attn_mask->defined()) {
     if (is_causal) fail("{}: is_causal stands for a mask, so attn_mask must be absent", kOp);
-    scoring.added = additive(*attn_mask, with_matrix(leading, query.size(-2), key.size(-2)), query.dtype());
+    scoring.added = additive(*attn_mask, scores, query.dtype());
   }
   Tensor result = attend(expanded(query, leading), expanded(keys, leading), expanded(values, leading), scoring).result;
   if (result.sizes() != query.sizes() || !follows_query(query, key, value, scoring)) return result;

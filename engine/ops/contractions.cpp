@@ -121,6 +121,7 @@ Tensor kron(const Tensor& a, const Tensor& b) {
     within.append({1, size});
     sizes.push_back(checked_numel({count, size}, "kron"));
   }
+  checked_numel(sizes, "kron");
   return reshape_temporary((a.view(blocks) * b.view(within)).contiguous(), sizes);
 }
 

@@ -141,6 +141,7 @@ Tensor checked_convolution(std::string_view op, const Tensor& input, const Tenso
   } else {
     sizes.append(each(slide(op, old_sizes, {kernel, steps.stride, steps.padding, steps.dilation}), &Sliding::count));
   }
+  checked_numel(sizes, op);
 
   MemoryFormat format = format_of(array_of(images).layout());
   if (format == MemoryFormat::Contiguous) format = format_of(array_of(weight).layout());

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/checked.h"
 #include "engine/fused.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/promotion.h"
@@ -91,6 +92,8 @@ Tensor bucketize(const Tensor& values, const Tensor& boundaries, bool out_int32,
 Tensor histc(const Tensor& x, int64_t bins, const Scalar& min, const Scalar& max) {
   check_floating("histc", x);
   if (bins <= 0) fail("histc: the number of bins must be positive, but is {}", bins);
+  check_count("histc", bins, "bins", kMostElements);
+  check_count("histc", x.numel(), "elements", kMostRead);
   const Tensor elements = flat_constant("histc", x);
   double low = min.toDouble();
   double high = max.toDouble();
@@ -114,6 +117,7 @@ Tensor bincount(const Tensor& x, const optional<Tensor>& weights, int64_t minlen
     fail("bincount: expected a vector of integers, but got {} of shape {}", x.dtype(), x.sizes());
   }
   if (minlength < 0) fail("bincount: minlength must not be negative, but is {}", minlength);
+  check_count("bincount", minlength, "bins", kMostElements);
   const Tensor bins = x.to(kInt64);
   if (x.numel() > 0) {
     require_all((bins >= 0) & (bins < kMostElements), "bincount: an element is negative, or too large to be a size");

@@ -5,6 +5,7 @@
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
 #include "core/dispatch.h"
+#include "core/gpu.h"
 #include "engine/ops/creation.h"
 #include "engine/ops/promotion.h"
 
@@ -58,14 +59,19 @@ Tensor borrow(void* data, Layout layout, Deleter deleter, const TensorOptions& o
   compiler::refuse_if_recording("calls from_blob; make that tensor outside");
   const Dtype dtype = dtype_from("from_blob", options);
   const size_t element_size = elementSize(dtype);
+  Device device = device_from("from_blob", options);
   if (layout.numel() > 0) {
     if (data == nullptr) fail("from_blob: the pointer is null, but the shape is {}", layout.sizes);
     if (reinterpret_cast<uintptr_t>(data) % element_size != 0) {
       fail("from_blob: the pointer is not aligned for {}; copy the bytes to memory that is", dtype);
     }
+    if (device.is_cuda()) device = gpu::owner_of(data, device);
+    const Device asked = options.device();
+    if (device.type() != asked.type() || (asked.is_cuda() && asked.has_index() && device != asked)) {
+      fail("from_blob: the memory is on {}, not on {}. Make the tensor there, and move it with to()", device, asked);
+    }
   }
-  auto storage = std::make_shared<Storage>(data, layout.span() * element_size, device_from("from_blob", options),
-                                           std::move(deleter));
+  auto storage = std::make_shared<Storage>(data, layout.span() * element_size, device, std::move(deleter));
   return new_leaf({std::move(storage), dtype, std::move(layout)}, options);
 }
 

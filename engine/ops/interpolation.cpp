@@ -90,7 +90,7 @@ Tensor interpolate(const char* name, std::string_view op, Method method, const T
   }
   check_images(op, x, rank);
   if (method >= Method::kLinear) check_floating(op, x);
-  const Dims new_sizes = for_each_dim(op, "output_size", output_size, rank, 1);
+  const Dims new_sizes = output_sizes(op, x, output_size, rank, 1);
   Axes<Interpolation> axes;
   for (int64_t d = 0; d < rank; ++d) {
     const auto from = static_cast<double>(x.size(2 + d)), to = static_cast<double>(new_sizes[d]);

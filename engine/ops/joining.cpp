@@ -106,7 +106,7 @@ Tensor stack(TensorList tensors, int64_t dim) {
   dim = new_dim(dim, each, "stack");
   Dims sizes = each;
   sizes.insert_at(dim, std::ssize(tensors));
-  Array result = prim::empty(dtype, Layout::contiguous(sizes), joined_device(tensors));
+  Array result = prim::empty(dtype, new_layout("stack", sizes), joined_device(tensors));
   std::vector<Partial> partials;
   partials.reserve(tensors.size());
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {

@@ -182,6 +182,7 @@ Pooled pool(const char* name, const Tensor& x, Axes<Axis> axes) {
 
 // Dilation can step over all of a short dimension.
 bool has_empty_window(const Sliding& sliding) {
+  if (sliding.dilation <= sliding.size) return false;
   for (int64_t i = 0; i < sliding.count && i * sliding.stride < sliding.padding; ++i) {
     const int64_t behind = (sliding.padding - i * sliding.stride) % sliding.dilation;
     if (behind > 0 && sliding.dilation - behind >= sliding.size) return true;
@@ -212,7 +213,7 @@ Tensor max_unpool(const char* name, std::string_view op, const Tensor& x, const 
     fail("{}: expected int64 indices of shape {}, but got {} of shape {}", op, x.sizes(), indices.dtype(),
          indices.sizes());
   }
-  const Tensor whole = zeros(with_spatial_sizes(x, for_each_dim(op, "output_size", output_size, rank, 0)), x.options());
+  const Tensor whole = zeros(with_spatial_sizes(x, output_sizes(op, x, output_size, rank, 0)), x.options());
   const Tensor planes = whole.flatten(-rank);
   const Tensor places =
       wrap(checked_indices(Op::kCheckIndex, array_of(indices), {op, planes.sizes(), planes.dim() - 1}));

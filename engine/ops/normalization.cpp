@@ -126,6 +126,7 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor
     fail("group_norm: cannot divide the {} channels of shape {} into {} groups", input.size(1), input.sizes(),
          num_groups);
   }
+  if (input.size(1) == 0) num_groups = 1;  // Any number would divide them, and each group would get statistics.
   const Grouping grouping = by_group(input, num_groups, input.size(1) / num_groups);
   return standardize({"NativeGroupNormBackward0", grouping, format_for(input), eps}, input, scale, shift).result;
 }

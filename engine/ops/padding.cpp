@@ -44,6 +44,7 @@ Tensor pad_with_elements(std::string_view op, Mode mode, const Tensor& x, int64_
   if (std::ssize(padding) != 2 * rank) fail("{}: expected {} amounts of padding, but got {}", op, 2 * rank, padding);
   for_each_dim(op, "padding", padding, 2 * rank, -kMostSpatialSize);
   Axes<Margins> axes;
+  Dims sizes;
   for (int64_t d = rank - 1; d >= 0; --d) {
     const Margins margins{mode, x.size(-1 - d), padding[2 * d], padding[2 * d + 1]};
     const int64_t widest = std::max(margins.before, margins.after);
@@ -56,7 +57,9 @@ Tensor pad_with_elements(std::string_view op, Mode mode, const Tensor& x, int64_
       fail("{}: padding {} would wrap around shape {} more than once", op, padding, x.sizes());
     }
     axes.push_back(margins);
+    sizes.push_back(margins.new_size());
   }
+  checked_numel(with_spatial_sizes(x, sizes), op);
   const bool drops_format = mode == Mode::kCircular && format_of(array_of(x).layout()) == MemoryFormat::ChannelsLast;
   return resample(kNodeNames[static_cast<size_t>(mode)][rank - 1], drops_format ? x.contiguous() : x, axes);
 }

@@ -48,6 +48,7 @@ void check_shuffle(std::string_view op, const Tensor& x, int64_t factor) {
 Tensor im2col(const Tensor& x, IntArrayRef kernel_size, IntArrayRef dilation, IntArrayRef padding, IntArrayRef stride) {
   check_images("im2col", x, 2);
   const Slidings slidings = slide("im2col", spatial_sizes(x, 2), {kernel_size, stride, padding, dilation});
+  check_windows("im2col", x.sizes().slice(0, x.dim() - 2), slidings);
   return linear_map<to_columns, from_columns>("Im2ColBackward0", x, slidings);
 }
 
@@ -62,6 +63,9 @@ Tensor col2im(const Tensor& x, IntArrayRef output_size, IntArrayRef kernel_size,
     fail("col2im: for images of {} and a kernel of {}, expected [..., channels * {}, {}], but got shape {}", sizes,
          kernel_size, taps, windows, x.sizes());
   }
+  Dims leading = x.sizes().slice(0, x.dim() - 1);
+  leading.back() /= taps;
+  check_windows("col2im", leading, slidings);
   return linear_map<from_columns, to_columns>("Col2ImBackward0", x, slidings);
 }
 

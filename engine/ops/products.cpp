@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "compiler/prim.h"
+#include "core/checked.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "engine/ops/shapes.h"
@@ -31,6 +32,13 @@ void check_product(std::string_view op, const Tensor& a, const Tensor& b) {
   }
 }
 
+// The shape of `x` by a matrix of so many columns.
+Dims product_sizes(const Tensor& x, int64_t columns) {
+  Dims sizes = x.sizes();
+  sizes.back() = columns;
+  return sizes;
+}
+
 // The product of operands that must have these ranks.
 Array product(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor& b, int64_t b_rank) {
   const Array& left = array_of(a, op);
@@ -43,7 +51,11 @@ Array product(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor
   if (a_rank == 3 && left.sizes()[0] != right.sizes()[0]) {
     fail("{}: the batch sizes of {} and {} differ. Use matmul to broadcast", op, left.sizes(), right.sizes());
   }
-  if (b_rank > 1) return prim::matmul(left, right);
+  check_count(op, std::max(left.numel(), right.numel()), "elements", kMostRead);
+  if (b_rank > 1) {
+    checked_numel(product_sizes(a, b.size(-1)), op);
+    return prim::matmul(left, right);
+  }
   const Array rows = a_rank == 1 ? left.view(unsqueezed(left.layout(), 0)) : left;
   return reshaped(prim::matmul(rows, right.view(unsqueezed(right.layout(), 1))), left.sizes().slice(0, a_rank - 1));
 }
@@ -114,16 +126,9 @@ IntArrayRef all_but_last(const Tensor& x, int64_t count) {
 // A matrix with a row for each vector along the last dimension.
 Tensor rows_of(const Tensor& x) { return x.reshape({checked_numel(all_but_last(x, 1), "matmul"), x.size(-1)}); }
 
-// The shape of a product of `rows_of(x)`, with its rows unfolded again.
-Dims unfolded_sizes(const Tensor& x, int64_t columns) {
-  Dims sizes = x.sizes();
-  sizes.back() = columns;
-  return sizes;
-}
-
 Tensor folded_product(const Tensor& batch, const Tensor& other) {
   if (other.dim() == 1) return reshape_temporary(mv(rows_of(batch), other), all_but_last(batch, 1));
-  return reshape_temporary(mm(rows_of(batch), other), unfolded_sizes(batch, other.size(1)));
+  return reshape_temporary(mm(rows_of(batch), other), product_sizes(batch, other.size(1)));
 }
 
 // Whether a batch by a single matrix or vector should be one large product. That may need a copy of the batch, which
@@ -224,7 +229,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>&
   const bool bias_is_row = bias->dim() == 1 || (bias->dim() == 2 && bias->size(0) == 1);
   if (weight.dim() == 1 || !bias_is_row || !input.is_contiguous()) return matmul(input, weight.t()).add_(*bias);
   const Tensor rows = rows_of(input);  // Nodes run latest first, so the order in which they are made is fixed here.
-  return addmm(*bias, rows, weight.t()).view(unfolded_sizes(input, weight.size(0)));
+  return addmm(*bias, rows, weight.t()).view(product_sizes(input, weight.size(0)));
 }
 
 Tensor& ProductMethods::addmm_(const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) const {

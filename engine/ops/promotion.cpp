@@ -14,8 +14,6 @@ namespace {
 
 using Arrays = SmallVector<const Array*, 3>;
 
-int kind_of(Dtype dtype) { return isFloatingType(dtype) ? 2 : static_cast<int>(dtype != kBool); }
-
 Arrays arrays_for(std::string_view op, Op primitive, Dtype dtype, Operands operands) {
   if (!accepts(primitive, dtype)) fail("{}: cannot be computed in {}; convert the operands with to()", op, dtype);
   Arrays arrays;

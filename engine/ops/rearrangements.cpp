@@ -100,6 +100,7 @@ Tensor repeat_interleave(const Tensor& x, int64_t repeats, optional<int64_t> dim
   const int64_t along = existing_dim(*dim, sizes, "repeat_interleave");
   if (repeats < 0) fail("repeat_interleave: cannot repeat {} times", repeats);
   sizes.insert_at(along + 1, repeats);
+  checked_numel(sizes, "repeat_interleave");
   return x.unsqueeze(along + 1).expand(sizes).clone(MemoryFormat::Contiguous).flatten(along, along + 1);
 }
 
@@ -111,10 +112,13 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_
     fail("{}: counts of shape {} do not fit dimension {} of shape {}", op, repeats.sizes(), *dim, x.sizes());
   }
   const Tensor counts = repeats.expand(length);
-  require_all(counts >= 0, "repeat_interleave: a count is negative");
+  const Tensor ends = counts.cumsum(0);
+  // The first end that wraps around is negative.
+  require_all(minimum(counts, ends) >= 0, "repeat_interleave: a count is negative, or their sum is too large");
   const int64_t total = output_size ? *output_size : counts.sum().item<int64_t>();
   if (output_size) require_all(counts.sum() == total, fmt::format("{}: the counts do not add up to {}", op, total));
-  return x.index_select(*dim, searchsorted(counts.cumsum(0), arange(total, counts.device()), false, true));
+  checked_numel(total, op);
+  return x.index_select(*dim, searchsorted(ends, arange(total, counts.device()), false, true));
 }
 
 Tensor flip(const Tensor& x, IntArrayRef dims) {
@@ -202,6 +206,7 @@ Tensor diag_embed(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
   sizes.pop_back();
   sizes.insert_at(std::min(row, column), side);
   sizes.insert_at(std::max(row, column), side);
+  checked_numel(sizes, "diag_embed");
   const Tensor result = zeros(sizes, x.options());
   prim::map_into(array_of(result.diagonal(offset, row, column)), Op::kCopy, source.dtype(), {&source});
   constexpr auto gradient = [](const Tensor& grad, int64_t offset, int64_t row, int64_t column) {

@@ -1,6 +1,7 @@
 #include "engine/ops/reducing.h"
 
 #include "compiler/prim.h"
+#include "core/checked.h"
 #include "engine/fused.h"
 #include "engine/ops/creation.h"
 #include "engine/ops/shapes.h"
@@ -33,6 +34,7 @@ Array reduce(std::string_view op, Reducer reducer, Dtype dtype, const Tensor& x,
   const Array& input = array_of(x, op);
   const DimSet reduced = reduced_dims(input.sizes(), dims, op);
   if (reducer == Reducer::kMax || reducer == Reducer::kMin) check_has_choice(input.sizes(), dims, op);
+  check_count(op, input.numel(), "elements", kMostRead);
   Array result = prim::reduce(reducer, dtype, input, reduced);
   return keepdim ? result : result.view(without_dims(result.layout(), reduced));
 }

@@ -147,6 +147,11 @@ Tensor diff(const Tensor& x, int64_t n, int64_t dim, const optional<Tensor>& pre
   std::vector<Tensor> parts{prepend.value_or(Tensor()), x, append.value_or(Tensor())};
   std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
   Tensor result = parts.size() > 1 ? cat(parts, dim) : x;
+  if (const int64_t length = result.size(dim); n > 1 && length > 0 && (n >= length || result.numel() == 0)) {
+    // The result is empty, and one step gives it its shape.
+    result = result.slice(dim, std::min(n, length) - 1);
+    n = 1;
+  }
   for (; n > 0 && result.size(dim) > 0; --n) {
     const Tensor later = result.slice(dim, 1);
     const Tensor earlier = result.slice(dim, 0, -1);

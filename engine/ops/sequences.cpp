@@ -22,10 +22,13 @@ uint64_t distance(int64_t a, int64_t b) {
 
 int64_t arange_count(const Scalar& start, const Scalar& end, const Scalar& step) {
   double count = (end.toDouble() - start.toDouble()) / step.toDouble();
-  if (!std::isfinite(count) || (std::signbit(count) && start.toDouble() != end.toDouble()))
-    fail("arange: cannot go from {} to {} in steps of {}", start, end, step);
-  if (is_whole(start) && is_whole(end) && is_whole(step)) {
-    // Doubles cannot tell large integers apart.
+  // Doubles cannot tell large integers apart.
+  const bool all_whole = is_whole(start) && is_whole(end) && is_whole(step);
+  const bool goes_astray =
+      all_whole ? start.toLong() != end.toLong() && (start.toLong() < end.toLong()) != (step.toLong() > 0)
+                : std::signbit(count) && start.toDouble() != end.toDouble();
+  if (!std::isfinite(count) || goes_astray) fail("arange: cannot go from {} to {} in steps of {}", start, end, step);
+  if (all_whole) {
     const uint64_t length = distance(start.toLong(), end.toLong());
     const uint64_t stride = distance(step.toLong(), 0);
     const uint64_t steps = length / stride + static_cast<uint64_t>(length % stride != 0);
@@ -64,6 +67,7 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, Tensor
     fail("arange: cannot count in steps of {} in {}", step, dtype);
   }
   const Dtype exact = isFloatingType(dtype) ? kFloat64 : kInt64;
+  for (const Scalar& value : {start, end, step}) check_range("arange", value, exact);
   return new_leaf(compose("arange", exact, body, start, step, count, dtype, device_from("arange", options)), options);
 }
 

@@ -8,6 +8,14 @@
 #include "engine/ops/creation.h"
 
 namespace astern::engine {
+namespace {
+
+// Only an empty view can start past the limit. It reads nothing there, and views of views would go ever further.
+void advance(Layout& layout, int64_t dim, int64_t count) {
+  layout.offset = std::min(layout.offset + count * layout.strides[dim], kMostElements);
+}
+
+}  // namespace
 
 int64_t existing_dim(int64_t dim, IntArrayRef sizes, std::string_view op) {
   if (sizes.empty()) fail("{}: a 0-dim tensor has no dimension {}", op, dim);
@@ -34,13 +42,13 @@ DimSet dim_set(IntArrayRef dims, IntArrayRef sizes, std::string_view op) {
 }
 
 Layout narrowed(Layout layout, int64_t dim, int64_t start, int64_t length) {
-  layout.offset += start * layout.strides[dim];
+  advance(layout, dim, start);
   layout.sizes[dim] = length;
   return layout;
 }
 
 Layout selected(Layout layout, int64_t dim, int64_t index) {
-  layout.offset += index * layout.strides[dim];
+  advance(layout, dim, index);
   layout.sizes.erase_at(dim);
   layout.strides.erase_at(dim);
   return layout;

@@ -3,6 +3,7 @@
 
 #include "compiler/prim.h"
 #include "compiler/recorder.h"
+#include "core/checked.h"
 #include "engine/differentiable.h"
 #include "engine/ops/shapes.h"
 #include "engine/restride.h"
@@ -72,10 +73,7 @@ std::vector<Tensor> pieces(const char* name, const Tensor& x, int64_t dim, IntAr
 }
 
 // Each view is an object of its own, so an expanded tensor could ask for more of them than any memory holds.
-void check_piece_count(int64_t count, std::string_view op) {
-  constexpr int64_t kMostPieces = int64_t{1} << 28;
-  if (count > kMostPieces) fail("{}: {} pieces are too many; the limit is {}", op, count, kMostPieces);
-}
+void check_piece_count(int64_t count, std::string_view op) { check_count(op, count, "pieces", kMostPieces); }
 
 // How many elements of storage the layout needs, or nothing if it is invalid.
 std::optional<int64_t> storage_needed(const Layout& layout) {
@@ -154,14 +152,16 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
   const Layout& old = array_of(x, "diagonal").layout();
   const int64_t row = existing_dim(dim1, old.sizes, "diagonal");
   const int64_t column = existing_dim(dim2, old.sizes, "diagonal");
-  Layout layout = without_dims(old, dim_set({dim1, dim2}, old.sizes, "diagonal"));
+  const DimSet crossed = dim_set({dim1, dim2}, old.sizes, "diagonal");
   offset = std::clamp(offset, -old.sizes[row], old.sizes[column]);
   const int64_t first_row = std::max<int64_t>(-offset, 0);
   const int64_t first_column = std::max<int64_t>(offset, 0);
   const int64_t length = std::min(old.sizes[row] - first_row, old.sizes[column] - first_column);
-  if (length > 0) layout.offset += first_row * old.strides[row] + first_column * old.strides[column];
+  Layout layout =
+      without_dims(length > 0 ? narrowed(narrowed(old, row, first_row, 1), column, first_column, 1) : old, crossed);
   layout.sizes.push_back(length);
-  layout.strides.push_back(old.strides[row] + old.strides[column]);
+  // A stride past the limit is never stepped along, but each diagonal of a diagonal could double it.
+  layout.strides.push_back(std::min(old.strides[row] + old.strides[column], kMostElements));
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t offset, int64_t row, int64_t column) {
     Tensor whole = zeros(sizes, grad.options());
     whole.diagonal(offset, row, column).copy_(grad);
@@ -226,9 +226,9 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim) {
   const IntArrayRef sizes = array_of(x, "chunk").sizes();
   const int64_t size = sizes[existing_dim(dim, sizes, "chunk")];
   if (chunks <= 0) fail("chunk: the number of chunks must be positive, but is {}", chunks);
-  if (size > 0) return split(x, divide_up(size, chunks), dim);
-  check_piece_count(chunks, "chunk");
-  return split_with_sizes(x, Dims(chunks), dim);
+  const int64_t each = divide_up(size, chunks);
+  check_piece_count(size > 0 ? divide_up(size, each) : chunks, "chunk");
+  return size > 0 ? split(x, each, dim) : split_with_sizes(x, Dims(chunks), dim);
 }
 
 std::vector<Tensor> tensor_split(const Tensor& x, int64_t sections, int64_t dim) {

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "compiler/prim.h"
+#include "core/checked.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
 #include "engine/ops/creation.h"
@@ -20,11 +21,13 @@ namespace {
 class Lines {
  public:
   Lines(std::string_view op, const Tensor& x, int64_t dim)
-      : op_(op), x_(x), dim_(wrap_dim(dim, array_of(x, op).sizes(), op)) {}
+      : op_(op), x_(x), dim_(wrap_dim(dim, array_of(x, op).sizes(), op)) {
+    check_count(op, x.numel(), "elements", kMostRead);
+  }
 
   int64_t length() const { return x_.dim() == 0 ? 1 : x_.size(dim_); }
   void check_not_empty() const { check_has_choice(x_.sizes(), dim_, op_); }
-  void check_count(int64_t k, int64_t least) const {
+  void check_k(int64_t k, int64_t least) const {
     if (k < least || k > length()) {
       fail("{}: k is {}, but must be from {} to {} for dimension {} of shape {}", op_, k, least, length(), dim_,
            x_.sizes());
@@ -117,14 +120,14 @@ Tensor argsort(const Tensor& x, int dim) { return argsort(x, dim, false); }
 
 std::tuple<Tensor, Tensor> topk(const Tensor& x, int64_t k, int64_t dim, bool largest, bool /*sorted*/) {
   const Lines lines("topk", x, dim);
-  lines.check_count(k, x.dim() == 0 ? 1 : 0);
+  lines.check_k(k, x.dim() == 0 ? 1 : 0);
   const Array indices = lines.in_place(lines.order(k, largest));
   return lines.at("TopkBackward0", laid_out(indices, Layout::contiguous(indices.sizes())));
 }
 
 std::tuple<Tensor, Tensor> kthvalue(const Tensor& x, int64_t k, int64_t dim, bool keepdim) {
   const Lines lines("kthvalue", x, dim);
-  lines.check_count(k, 1);
+  lines.check_k(k, 1);
   return lines.one_each("KthvalueBackward0", lines.order(k, false).slice(-1, k - 1), keepdim);
 }
 

@@ -33,6 +33,12 @@ Dims with_spatial_sizes(const Tensor& x, IntArrayRef sizes) {
   return all;
 }
 
+Dims output_sizes(std::string_view op, const Tensor& x, IntArrayRef sizes, int64_t rank, int64_t least) {
+  Dims each = for_each_dim(op, "output_size", sizes, rank, least);
+  checked_numel(with_spatial_sizes(x, each), op);
+  return each;
+}
+
 Tensor counting_along(int64_t count, int64_t d, int64_t rank, Device device) {
   return positions_along(Dims(rank, count), d, device);
 }

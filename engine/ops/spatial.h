@@ -11,9 +11,6 @@
 
 namespace astern::engine {
 
-/// Spatial sizes, strides and the like are held to this, so that no product of two overflows.
-inline constexpr int64_t kMostSpatialSize = INT32_MAX;
-
 /// Throws, naming `op`, unless `x` is `[batch, channels, ...]` or `[channels, ...]`, of which only the batch may be
 /// empty.
 void check_images(std::string_view op, const Tensor& x, int64_t rank);
@@ -24,6 +21,8 @@ Dims for_each_dim(std::string_view op, std::string_view what, IntArrayRef values
 inline IntArrayRef spatial_sizes(const Tensor& x, int64_t rank) { return x.sizes().slice(x.dim() - rank); }
 /// The shape of `x`, with other spatial sizes.
 Dims with_spatial_sizes(const Tensor& x, IntArrayRef sizes);
+/// `for_each_dim` for the spatial sizes of a result, which must also make a valid shape with the rest of `x`'s.
+Dims output_sizes(std::string_view op, const Tensor& x, IntArrayRef sizes, int64_t rank, int64_t least);
 
 /// 0, 1, 2 and so on up to `count`, along spatial dimension `d`.
 Tensor counting_along(int64_t count, int64_t d, int64_t rank, Device device);

@@ -11,6 +11,11 @@ namespace {
 
 constexpr int64_t kMostUnrolledTaps = 32;
 
+Dims padded_sizes(Dims leading, const Slidings& slidings) {
+  for (const Sliding& sliding : slidings) leading.push_back(sliding.padding + sliding.size + sliding.overhang());
+  return leading;
+}
+
 // The windows over a layout that includes the padding.
 Layout window_layout(const Layout& padded, const Slidings& slidings) {
   const size_t first = padded.sizes.size() - slidings.size();
@@ -50,6 +55,14 @@ Slidings slide(std::string_view op, IntArrayRef sizes, const WindowOptions& opti
   return slidings;
 }
 
+void check_windows(std::string_view op, IntArrayRef leading, const Slidings& slidings) {
+  checked_numel(padded_sizes(leading, slidings), op);
+  Dims sizes = leading;
+  sizes.append(each(slidings, &Sliding::kernel));
+  sizes.append(each(slidings, &Sliding::count));
+  checked_numel(sizes, op);
+}
+
 Slidings slide_pool(std::string_view op, const Tensor& x, int64_t rank, WindowOptions options) {
   check_images(op, x, rank);
   if (options.stride.empty()) options.stride = options.kernel;
@@ -57,6 +70,7 @@ Slidings slide_pool(std::string_view op, const Tensor& x, int64_t rank, WindowOp
   if (std::ranges::any_of(slidings, [](const Sliding& sliding) { return sliding.padding > sliding.kernel / 2; })) {
     fail("{}: padding of {} is more than half of a kernel of {}", op, options.padding, options.kernel);
   }
+  check_windows(op, x.sizes().slice(0, x.dim() - rank), slidings);
   return slidings;
 }
 
@@ -76,9 +90,7 @@ Tensor windows_of(const Tensor& x, const Slidings& slidings, const Scalar& fill)
 
 Tensor add_windows(const Tensor& windows, const Slidings& slidings) {
   const int64_t first = windows.dim() - 2 * std::ssize(slidings);
-  Dims sizes = windows.sizes().slice(0, first);
-  for (const Sliding& sliding : slidings) sizes.push_back(sliding.padding + sliding.size + sliding.overhang());
-  const Array sums = array_of(zeros(sizes, windows.options()));
+  const Array sums = array_of(zeros(padded_sizes(windows.sizes().slice(0, first), slidings), windows.options()));
   const Array places = sums.view(window_layout(sums.layout(), slidings));
   if (std::ranges::all_of(slidings, &Sliding::is_disjoint)) {
     prim::map_into(places, Op::kAdd, sums.dtype(), {&places, &array_of(windows)});

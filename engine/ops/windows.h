@@ -30,7 +30,9 @@ struct WindowOptions {
 
 /// Throws, naming `op`, if an option is invalid or no window fits in the spatial `sizes`.
 Slidings slide(std::string_view op, IntArrayRef sizes, const WindowOptions& options);
-/// The same with the rules of pooling, after checking `x`.
+/// Throws, naming `op`, if the padded images or their windows are past the limits. `leading` are the other sizes.
+void check_windows(std::string_view op, IntArrayRef leading, const Slidings& slidings);
+/// `slide` with the rules of pooling, after checking `x`.
 Slidings slide_pool(std::string_view op, const Tensor& x, int64_t rank, WindowOptions options);
 
 /// One field of each.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/checked.h"
 #include "core/dispatch.h"
 #include "kernels/cpu/parallel.h"
 
@@ -125,7 +126,7 @@ void sort_lines(const Sort& sort, ArrayRef<Buffer> buffers) {
   ASTERN_ASSERT(buffers.size() == 2 && sort.length > 0);
   const int64_t each = std::max<int64_t>(kSortedPerTask / sort.length, 1);
   share_lines(checked_numel(sort.batch, "sort"), each, [&](int64_t first, int64_t end) {
-    std::vector<std::pair<int64_t, int64_t>> entries(sort.length);
+    auto entries = host_list<std::pair<int64_t, int64_t>>("sort", sort.length);
     const auto last_wanted = entries.begin() + sort.count;
     const int64_t stride = sort.strides[sort.batch.size()];
     for (int64_t line = first; line < end; ++line) {

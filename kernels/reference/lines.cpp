@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/checked.h"
 #include "core/dispatch.h"
 #include "kernels/reducer.h"
 #include "kernels/reference/ops.h"
@@ -24,7 +25,7 @@ class SortKernel final : public Kernel {
     int64_t next = 0;
     for_each_point(sort_.batch, ~DimSet{0}, index, [&] {
       const int64_t first = offset_of(index, sort_.strides);
-      std::vector<int64_t> order(sort_.length);
+      std::vector<int64_t> order = host_list<int64_t>("sort", sort_.length);
       std::iota(order.begin(), order.end(), 0);
       std::ranges::sort(order, [&](int64_t i, int64_t j) {
         const bool below = is_below(buffers[0], first, i, j), above = is_below(buffers[0], first, j, i);

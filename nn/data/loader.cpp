@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <string>
 #include <tuple>
 
 #include "astern/nn/data/loader_base.h"
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/limits.h"
 #include "nn/data/workers.h"
 
 namespace astern::data {
@@ -32,9 +34,8 @@ FullDataLoaderOptions::FullDataLoaderOptions(const DataLoaderOptions& options)
       enforce_ordering(options.enforce_ordering()),
       drop_last(options.drop_last()) {
   // Far more than any machine can use. A negative int lands here.
-  constexpr size_t kMostWorkers = 4096;
   if (batch_size == 0) fail("DataLoader: batch_size must be 1 or more, but is 0");
-  if (workers > kMostWorkers) fail("DataLoader: workers must be at most {}, but is {}", kMostWorkers, workers);
+  if (workers > size_t{kMostThreads}) fail("DataLoader: workers must be at most {}, but is {}", kMostThreads, workers);
   if (workers > 0 && max_jobs == 0) fail("DataLoader: max_jobs must be 1 or more when there are workers, but is 0");
 }
 
@@ -89,7 +90,9 @@ std::shared_ptr<void> Loader::next_batch(size_t pass) {
 }
 
 void Loader::keep_workers_busy() {
-  while (!has_run_out_ && workers_->num_pending() < options_.max_jobs) {
+  // A stream never runs out of jobs, so it would fill the memory with them if `max_jobs` let it.
+  constexpr size_t kMostJobs = size_t{1} << 16;
+  while (!has_run_out_ && workers_->num_pending() < std::min(options_.max_jobs, kMostJobs)) {
     Job job = next_job();
     has_run_out_ = !job;
     if (job) workers_->submit(std::move(job));
@@ -109,13 +112,11 @@ bool Cursor::is_at_end(Cursor* cursor) {
 }
 
 void* Cursor::batch(Cursor* cursor) {
-  refuse_if_traced();
   if (is_at_end(cursor)) fail("DataLoader: cannot read a batch from an iterator that is at the end");
   return cursor->batch_.get();
 }
 
 void Cursor::advance(Cursor* cursor) {
-  refuse_if_traced();
   if (is_at_end(cursor)) fail("DataLoader: cannot advance an iterator that is at the end");
   cursor->batch_ = cursor->loader_.next_batch(cursor->pass_);
 }

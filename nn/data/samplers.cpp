@@ -4,7 +4,8 @@
 #include <random>
 
 #include "astern/nn/files/archive.h"
-#include "core/check.h"
+#include "core/checked.h"
+#include "core/layout.h"
 
 namespace astern::data::samplers {
 namespace {
@@ -17,9 +18,15 @@ using Request = std::optional<std::vector<size_t>>;
 template <class IndexAt>
 Request take(size_t batch_size, size_t size, size_t& given, const IndexAt& index_at) {
   if (given == size) return std::nullopt;
-  std::vector<size_t> indices(std::min(batch_size, size - given));
+  std::vector<size_t> indices = host_list<size_t>("Sampler", std::min(batch_size, size - given));
   for (size_t& index : indices) index = index_at(given++);
   return indices;
+}
+
+// Shares are worked out from the sum of the size and the replicas, which must not wrap. A negative int lands here.
+size_t checked_term(std::string_view what, size_t count) {
+  if (count > size_t{kMostElements}) fail("DistributedSampler: {} must be at most 2^56, but is {}", what, count);
+  return count;
 }
 
 void write_count(OutputArchive& archive, const std::string& key, size_t count) {
@@ -41,7 +48,7 @@ size_t read_place(InputArchive& archive, size_t size) {
 }  // namespace
 
 void detail::check_rank(size_t rank, size_t num_replicas) {
-  if (rank >= num_replicas) {
+  if (rank >= checked_term("num_replicas", num_replicas)) {
     fail("DistributedSampler: rank must be below num_replicas, but they are {} and {}", rank, num_replicas);
   }
 }
@@ -91,6 +98,7 @@ void DistributedSequentialSampler::reset(std::optional<size_t> new_size) {
 }
 
 Request DistributedSequentialSampler::next(size_t batch_size) {
+  checked_term("the size", size_);
   const size_t count = local_sample_count();
   return take(batch_size, count, given_, [&](size_t i) { return (rank_ * count + i) % size_; });
 }
@@ -104,9 +112,9 @@ DistributedRandomSampler::DistributedRandomSampler(size_t size, size_t num_repli
 }
 
 void DistributedRandomSampler::reset(std::optional<size_t> new_size) {
-  size_ = new_size.value_or(size_);
+  size_ = checked_term("the size", new_size.value_or(size_));
   const size_t count = local_sample_count();
-  std::vector<size_t> all(count * num_replicas_);
+  std::vector<size_t> all = host_list<size_t>("DistributedSampler", count * num_replicas_);
   for (size_t i = 0; i < all.size(); ++i) all[i] = i % size_;
   // The standard library's shuffle gives LibTorch's order.
   std::shuffle(all.begin(), all.end(), std::mt19937(epoch_));

@@ -10,6 +10,7 @@
 
 #include "core/check.h"
 #include "core/layout.h"
+#include "core/printable.h"
 
 namespace astern::files {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
-constexpr uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
+constexpr auto kLongestHeader = static_cast<uint64_t>(kMostHeaderBytes);
 constexpr const char* kMetadataKey = "__metadata__";
 
 // `start` is the first few bytes of a file that is not safetensors.
@@ -39,7 +40,8 @@ std::string read_text(Input& input) {
 
   uint64_t length = 0;
   std::memcpy(&length, text.data(), kLengthBytes);
-  if (length == 0 || length > kLongestHeader) input.refuse(fmt::format("its header claims {} bytes", length));
+  if (length == 0 || length > kLongestHeader)
+    input.refuse(fmt::format("its header claims {} bytes, and may have 1 to {}", length, kLongestHeader));
   const auto rest = static_cast<int64_t>(length - 1);
   if (rest > input.remaining()) input.refuse("it is cut off inside its header");
   text.assign(length, '{');
@@ -48,6 +50,27 @@ std::string read_text(Input& input) {
 }
 
 // The parsing functions throw an `Error` that holds just the cause.
+
+// Parsed, a bracket or an item takes many times its bytes. So what no header needs is refused first.
+void check_outline(std::string_view text) {
+  int64_t depth = 0, items = 0;  // The second counts since the last key, and so through a list.
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') is_in_string = !is_in_string;
+    if (is_in_string) {
+      if (c == '\\') ++i;
+      continue;
+    }
+    if (c == ']' || c == '}') --depth;
+    if (c == ':') items = 0;
+    if ((c == '[' || c == '{') && ++depth > kMostHeaderNesting) {
+      fail("its header is nested more than {} deep", kMostHeaderNesting);
+    }
+    if (c == ',' && ++items > kMostDimensions)
+      fail("a list in its header has more than {} dimensions", kMostDimensions);
+  }
+}
 
 std::vector<int64_t> parse_counts(const json& entry, const std::string& name, const char* key) {
   const auto is_count = [](const json& value) {
@@ -90,6 +113,7 @@ safetensors::Metadata parse_metadata(const json& entry) {
 }
 
 Header parse(const std::string& text, const Input& input) {
+  check_outline(text);
   const json root = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!root.is_object()) fail("its header is not valid JSON");
 
@@ -125,7 +149,7 @@ Header read_header(Input& input) {
   try {
     return parse(text, input);
   } catch (const Error& error) {
-    input.refuse(error.what());
+    input.refuse(printable(error.what()));
   }
 }
 

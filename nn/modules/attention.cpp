@@ -2,6 +2,7 @@
 
 #include "astern/nn/init.h"
 #include "core/check.h"
+#include "core/layout.h"
 
 namespace astern::nn {
 
@@ -15,6 +16,9 @@ void MultiheadAttentionImpl::reset() {
   if (width < 1 || heads < 1 || width % heads != 0) {
     fail("MultiheadAttention: cannot divide an embed_dim of {} into {} heads", width, heads);
   }
+  // These bound `width` too, which is about to be tripled.
+  for (const int64_t inputs : {width, options.kdim(), options.vdim()})
+    checked_numel({width, inputs}, "MultiheadAttention");
   head_dim = width / heads;
   _qkv_same_embed_dim = options.kdim() == width && options.vdim() == width;
   const auto add = [&](const char* name, bool is_present, IntArrayRef sizes) {

@@ -39,6 +39,7 @@ namespace detail {
 
 void ChannelStatistics::register_in(Module& module, int64_t num_features, bool affine, bool track_running_stats) {
   if (num_features < 0) fail("normalisation: num_features must not be negative, but is {}", num_features);
+  checked_numel(num_features, "normalisation");
   const auto channels = [&](bool is_present) { return is_present ? empty({num_features}) : Tensor(); };
   weight = module.register_parameter("weight", channels(affine));
   bias = module.register_parameter("bias", channels(affine));

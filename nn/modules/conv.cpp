@@ -135,6 +135,7 @@ void ConvNdImpl<D, Derived>::reset() {
   if (options.transposed()) std::swap(sizes[0], sizes[1]);
   sizes[1] /= options.groups();
   sizes.append(options.kernel_size());
+  checked_numel(sizes, name_of(options));
   weight = this->register_parameter("weight", empty(sizes));
   bias = this->register_parameter("bias", options.bias() ? empty({options.out_channels()}) : Tensor());
   reset_parameters();

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <ostream>
 
 #include "astern/nn/modules/embedding.h"
+#include "core/checked.h"
 #include "engine/access.h"
 #include "nn/host_values.h"
 #include "nn/modules/table.h"
@@ -33,13 +35,13 @@ Bags bags_at(const Tensor& offsets, int64_t total, bool include_last_offset, Dev
       !std::ranges::is_sorted(bounds)) {
     fail("{}: the offsets must be integers that start at 0, never fall, and stay within the {} indices", kOp, total);
   }
-  std::vector<int64_t> owners, places;
+  std::vector<int64_t> owners = host_list<int64_t>(kOp, bounds.back()), places = host_list<int64_t>(kOp, bounds.back());
   int64_t longest = 0;
   for (int64_t bag = 0; bag + 1 < std::ssize(bounds); ++bag) {
     const int64_t length = bounds[bag + 1] - bounds[bag];
     longest = std::max(longest, length);
-    owners.insert(owners.end(), length, bag);
-    for (int64_t place = 0; place < length; ++place) places.push_back(place);
+    std::fill_n(owners.begin() + bounds[bag], length, bag);
+    std::iota(places.begin() + bounds[bag], places.begin() + bounds[bag + 1], int64_t{0});
   }
   const TensorOptions options = dtype(kInt64).device(device);
   return {std::ssize(bounds) - 1, longest, tensor(owners, options), tensor(places, options)};

@@ -6,6 +6,7 @@
 #include "astern/engine/ops/bilinear.h"
 #include "astern/nn/init.h"
 #include "core/check.h"
+#include "core/layout.h"
 
 namespace astern::nn {
 namespace {
@@ -24,6 +25,7 @@ LinearImpl::LinearImpl(const LinearOptions& options) : options(options) { Linear
 void LinearImpl::reset() {
   const int64_t inputs = options.in_features(), outputs = options.out_features();
   if (inputs < 0 || outputs < 0) fail("Linear: cannot map {} features to {}; neither may be negative", inputs, outputs);
+  checked_numel({outputs, inputs}, "Linear");
   weight = register_parameter("weight", empty({outputs, inputs}));
   bias = register_parameter("bias", options.bias() ? empty({outputs}) : Tensor());
   reset_parameters();
@@ -52,6 +54,7 @@ void BilinearImpl::reset() {
   if (sizes[0] < 0 || sizes[1] < 0 || sizes[2] < 0) {
     fail("Bilinear: cannot map {} and {} features to {}; none may be negative", sizes[1], sizes[2], sizes[0]);
   }
+  checked_numel(sizes, "Bilinear");
   weight = register_parameter("weight", empty(sizes));
   bias = register_parameter("bias", options.bias() ? empty({sizes[0]}) : Tensor());
   reset_parameters();

@@ -14,7 +14,7 @@ BCEWithLogitsLossImpl::BCEWithLogitsLossImpl(const BCEWithLogitsLossOptions& opt
 
 void BCEWithLogitsLossImpl::reset() {
   WeightedLoss::reset();
-  pos_weight = register_buffer("pos_weight", options.pos_weight());
+  register_weight("pos_weight", pos_weight, options.pos_weight());
 }
 
 Tensor L1LossImpl::forward(const Tensor& input, const Tensor& target) {

@@ -91,6 +91,7 @@ Tensor functional::local_response_norm(const Tensor& input, const LocalResponseN
   const int64_t size = options.size();
   if (size < 1) fail("{}: the size must be positive, but is {}", op, size);
   if (input.numel() == 0) return input.clone();
+  checked_numel({input.numel(), size}, op);
   const Tensor squares = constant_pad_nd((input * input).flatten(2), {0, 0, size / 2, (size - 1) / 2});
   const Tensor mean_square = squares.unfold(1, size, 1).mean(-1).view(input.sizes());
   return input / (mean_square * options.alpha() + options.k()).pow(options.beta());

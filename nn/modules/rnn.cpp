@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "astern/nn/init.h"
-#include "core/check.h"
+#include "core/checked.h"
 #include "engine/ops/unrolling.h"
 #include "nn/host_values.h"
 
@@ -52,10 +52,12 @@ void check_options(const RNNOptionsBase& options) {
     fail("{}: cannot make {} layers from {} features to {}", layer, options.num_layers(), options.input_size(),
          options.hidden_size());
   }
+  check_count(layer, options.num_layers(), "layers", kMostLayers);
   if (options.proj_size() < 0 || options.proj_size() >= options.hidden_size()) {
     fail("{}: proj_size must be from 0 to below hidden_size, {}, but is {}", layer, options.hidden_size(),
          options.proj_size());
   }
+  checked_numel({engine::num_gates(mode_of(options).kind), options.hidden_size(), output_size(options)}, layer);
   if (!(options.dropout() >= 0 && options.dropout() <= 1)) {
     fail("{}: dropout must be between 0 and 1, but is {}", layer, options.dropout());
   }
@@ -101,6 +103,7 @@ void RecurrentLayers::register_in(Module& module) {
   for (int64_t layer = 0; layer < options.num_layers(); ++layer) {
     for (int64_t direction = 0; direction < directions(options); ++direction) {
       const auto add = [&](const char* role, IntArrayRef sizes) {
+        checked_numel(sizes, mode_of(options).layer);
         const std::string name = fmt::format("{}_l{}{}", role, layer, direction == 0 ? "" : "_reverse");
         flat_weights_.push_back(module.register_parameter(name, empty(sizes)));
       };

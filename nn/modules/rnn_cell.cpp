@@ -1,5 +1,6 @@
 #include "astern/nn/modules/rnn_cell.h"
 
+#include <algorithm>
 #include <cmath>
 #include <ostream>
 
@@ -49,6 +50,7 @@ bool uses_tanh(const RNNCellOptions& options) {
 void detail::CellParameters::register_in(Module& module, int64_t gates, int64_t input_size, int64_t hidden_size,
                                          bool bias) {
   if (input_size < 0 || hidden_size < 1) fail("recurrent cell: cannot map {} features to {}", input_size, hidden_size);
+  checked_numel({gates, hidden_size, std::max(input_size, hidden_size)}, "recurrent cell");
   const int64_t rows = gates * hidden_size;
   weight_ih = module.register_parameter("weight_ih", empty({rows, input_size}));
   weight_hh = module.register_parameter("weight_hh", empty({rows, hidden_size}));

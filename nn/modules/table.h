@@ -7,6 +7,7 @@
 
 #include "astern/nn/module.h"
 #include "core/check.h"
+#include "core/layout.h"
 
 namespace astern::nn::table {
 
@@ -25,6 +26,7 @@ template <class Options>
 Tensor register_weight(std::string_view layer, Module& module, Options& options, const Tensor& old) {
   const Dims sizes{options.num_embeddings(), options.embedding_dim()};
   if (sizes[0] < 0 || sizes[1] < 0) fail("{}: cannot make a table of shape {}", layer, sizes);
+  checked_numel(sizes, layer);
   if (options.sparse()) fail("{}: there are no sparse gradients. Leave `sparse` off", layer);
   options.padding_idx(padding_row(layer, options.padding_idx(), sizes[0]));
   Tensor weight = options._weight();

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "astern/nn/init.h"
-#include "core/check.h"
+#include "core/checked.h"
 #include "engine/access.h"
 
 namespace astern::nn {
@@ -22,6 +22,7 @@ template <class Stack>
 void register_stack(Stack& stack, const Module& layer) {
   const int64_t count = stack.options.num_layers();
   if (count < 0) fail("transformer: the number of layers must not be negative, but is {}", count);
+  check_count("transformer", count, "layers", kMostLayers);
   stack.layers = stack.register_module("layers", ModuleList());
   for (int64_t i = 0; i < count; ++i) stack.layers->push_back(layer.clone());
   clone_norm(stack);

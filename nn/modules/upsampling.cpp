@@ -24,7 +24,7 @@ Dims new_sizes(const Tensor& input, const InterpolateFuncOptions& options) {
   Dims sizes;
   for (const double scale : *options.scale_factor()) {
     const double size = std::floor(static_cast<double>(input.size(2 + std::ssize(sizes))) * scale);
-    if (!(size >= 1 && size <= engine::kMostSpatialSize))
+    if (!(size >= 1 && size <= kMostSpatialSize))
       fail("interpolate: cannot scale shape {} by {}", input.sizes(), scale);
     sizes.push_back(static_cast<int64_t>(size));
   }

@@ -93,6 +93,14 @@ TEST_CASE("Arguments are checked when the call is made, and those with defaults 
   CHECK_ERROR(fork(x, x), "name the result's type in forward<T>");
 }
 
+TEST_CASE("A weighted loss's clone has weights of its own") {
+  const BCEWithLogitsLoss loss(BCEWithLogitsLossOptions().weight(ones({2})).pos_weight(ones({2})));
+  const std::shared_ptr<Module> copy = loss->clone();
+  for (const Tensor& buffer : copy->buffers()) buffer.zero_();
+  CHECK(copy->buffers().size() == 2);
+  CHECK_SAME(loss->weight + loss->pos_weight, full({2}, 2.0F));
+}
+
 TEST_CASE("A container's clone keeps its names, values and mode, and shares nothing") {
   ModuleList list(Sequential({{"a", times(2)}}), ParameterList(leaf({1}), reals({2})), ParameterDict());
   list->at<ParameterDictImpl>(2).insert("p", leaf({3}));
