@@ -4,13 +4,16 @@
 #include <cstring>
 #include <set>
 
+#include "core/check.h"
 #include "core/gpu.h"
 
 namespace astern::compiler {
 namespace {
 
 constexpr size_t kMostSightings = 8;
-constexpr size_t kMostWanderers = 16;   // Each copy costs as much as a launch.
+constexpr size_t kMostWanderers = 16;  // Each copy costs as much as a launch.
+// A place is all the memory that a view spans, which for a slice may be most of a data set.
+constexpr int64_t kMostWanderingBytes = int64_t{4} << 20;
 constexpr size_t kSteadyAddresses = 2;  // A result often takes turns with the last step's.
 
 // Recording costs several runs, so beyond the first few it has to have paid.
@@ -35,6 +38,17 @@ Replayer::Replayer(Device device, std::vector<Place> places)
 bool Replayer::try_to_run(ArrayRef<void*> addresses, Record record) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
+  const kernels::Recording* recording = nullptr;
+  try {
+    recording = find_recording(addresses, record);
+  } catch (const OutOfMemory&) {
+    return false;  // Plain launches need less.
+  }
+  if (recording != nullptr) replay(*recording, addresses);
+  return recording != nullptr;
+}
+
+const kernels::Recording* Replayer::find_recording(ArrayRef<void*> addresses, Record record) {
   std::vector<void*> used = addresses.vec();
   for (size_t i = 0; i < used.size(); ++i) {
     if (stand_ins_[i] != nullptr || places_[i].bytes == 0) used[i] = stand_ins_[i];
@@ -42,7 +56,7 @@ bool Replayer::try_to_run(ArrayRef<void*> addresses, Record record) {
   const auto seen = std::ranges::find(sightings_, used, &Sighting::addresses);
   if (seen == sightings_.end()) {
     note_new(std::move(used));
-    return false;
+    return nullptr;
   }
   new_in_a_row_ = 0;
   std::rotate(sightings_.begin(), seen, seen + 1);
@@ -51,9 +65,7 @@ bool Replayer::try_to_run(ArrayRef<void*> addresses, Record record) {
     ++num_recordings_;
     recording = record(used);
   }
-  if (recording == nullptr) return false;
-  replay(*recording, addresses);
-  return true;
+  return recording.get();
 }
 
 void Replayer::note_new(std::vector<void*> addresses) {
@@ -70,6 +82,7 @@ void Replayer::stage_wanderers() {
     if (addresses.size() > kSteadyAddresses) found.push_back(i);
   }
   if (wanderers_.size() + found.size() > kMostWanderers) return;
+  if (std::ranges::any_of(found, [&](size_t i) { return places_[i].bytes > kMostWanderingBytes; })) return;
   for (const size_t i : found) {
     stand_ins_[i] = wanderers_.emplace_back(memory::Block::fresh(places_[i].bytes, device_)).data();
   }

@@ -27,7 +27,7 @@ class Replayer {
 
   Replayer(Device device, std::vector<Place> places);
 
-  /// Does the run, unless the addresses are new or another thread is here.
+  /// Does the run, unless the addresses are new, another thread is here, or the GPU has no room for a recording.
   bool try_to_run(ArrayRef<void*> addresses, Record record);
 
  private:
@@ -36,6 +36,7 @@ class Replayer {
     std::unique_ptr<const kernels::Recording> recording = nullptr;
   };
 
+  const kernels::Recording* find_recording(ArrayRef<void*> addresses, Record record);
   void note_new(std::vector<void*> addresses);
   void stage_wanderers();
   void replay(const kernels::Recording& recording, ArrayRef<void*> addresses);

@@ -16,6 +16,24 @@ using Kernels = std::vector<std::unique_ptr<const kernels::Kernel>>;
 
 constexpr int64_t kMostHostBytes = 1 << 16;  // That each replay of a graph copies.
 
+struct Stretch {
+  size_t size() const { return end - begin; }
+
+  size_t begin = 0, end = 0;
+};
+
+// Of launches that are kernels of one GPU.
+Stretch longest_stretch_on_a_gpu(const std::vector<Launch>& launches) {
+  Stretch longest, current;
+  for (size_t i = 0; i < launches.size(); ++i) {
+    if (launches[i].source || launches[i].device.is_cpu()) continue;
+    const bool goes_on = current.end == i && launches[current.begin].device == launches[i].device;
+    current = {goes_on ? current.begin : i, i + 1};
+    if (current.size() > longest.size()) longest = current;
+  }
+  return longest;
+}
+
 class Runner final : public Executable {
  public:
   // Takes a kernel for each launch.
@@ -103,10 +121,23 @@ class Runner final : public Executable {
     return copy.data();
   }
 
-  // Outputs come as late as they can, and inputs go as early, so that an output can get the memory of an input.
+  size_t first_write_back() const {
+    std::vector<bool> is_written(num_inputs_);
+    for (const WriteBack& write_back : dataflow().write_backs) is_written[write_back.input] = true;
+    const auto writes_back = [&](const Access& access) {
+      if (!access.is_write || access.value == kNoValue) return false;
+      const Location& location = plan().locations[access.value];
+      return location.space == Space::kInput && is_written[location.index];
+    };
+    const auto has_one = [&](const Launch& launch) { return std::ranges::any_of(launch.accesses, writes_back); };
+    return std::ranges::find_if(plan().launches, has_one) - plan().launches.begin();
+  }
+
+  // Outputs come as late as they can, and inputs go as early, so that an output can get the memory of an input. But
+  // all come before the first write-back, so that running out of memory does not leave a step half done.
   void schedule_lifetimes() {
     std::vector<size_t> deaths(num_inputs_, 0);
-    std::vector<size_t> births(outputs_.size(), steps_.size() - 1);
+    std::vector<size_t> births(outputs_.size(), first_write_back());
     for (size_t time = 0; time < steps_.size(); ++time) {
       for (const Binding& binding : steps_[time].bindings) {
         const auto place = static_cast<size_t>(binding.place);
@@ -122,28 +153,31 @@ class Runner final : public Executable {
   }
 
   void prepare_replays() {
-    const std::vector<Launch>& launches = plan().launches;
-    if (launches.size() < 2 || launches[0].device.is_cpu()) return;
-    const Device device = launches[0].device;
-    if (std::ranges::any_of(launches, [&](const Launch& one) { return one.device != device || one.source; })) return;
-
+    replayed_ = longest_stretch_on_a_gpu(plan().launches);
+    if (replayed_.size() < 2) return;
     std::vector<Replayer::Place> places(first_arena() + plan().arenas.size());
-    for (const Step& step : steps_) {
-      for (const Binding& binding : step.bindings) {
-        if (binding.place != Binding::kFixed) places[binding.place] = place_at(binding.place);
+    for (size_t i = replayed_.begin; i < replayed_.end; ++i) {
+      for (const Binding& binding : steps_[i].bindings) {
+        if (binding.place != Binding::kFixed) places[binding.place] = place_at(binding.place, binding.is_on_host);
       }
     }
-    for (const WriteBack& write_back : dataflow().write_backs) places[write_back.input].is_written = true;
+    for (const WriteBack& write_back : dataflow().write_backs) {
+      places[write_back.input].is_written = !places[write_back.input].is_on_host;
+    }
     int64_t host_bytes = 0;
     for (const Replayer::Place& place : places) host_bytes += place.is_on_host ? place.bytes : 0;
-    if (host_bytes <= kMostHostBytes) replayer_ = std::make_unique<Replayer>(device, std::move(places));
+    if (host_bytes <= kMostHostBytes) replayer_ = std::make_unique<Replayer>(replayed_device(), std::move(places));
   }
 
-  Replayer::Place place_at(size_t place) const {
-    if (place >= first_arena()) return {plan().arenas[place - first_arena()].bytes};
-    if (place >= num_inputs_) return {.bytes = outputs_[place - num_inputs_].bytes, .is_written = true};
-    const Node& input = node(dataflow().inputs[place]);
-    return {.bytes = input.size_in_bytes(), .is_on_host = input.device.is_cpu(), .is_read = true};
+  Device replayed_device() const { return plan().launches[replayed_.begin].device; }
+
+  Replayer::Place place_at(size_t place, bool is_on_host) const {
+    if (place < num_inputs_) return {node(dataflow().inputs[place]).size_in_bytes(), is_on_host, /*is_read=*/true};
+    // The launches before and after the stretch may use it too.
+    const bool is_output = place < first_arena(), is_read = replayed_.begin > 0;
+    const bool is_written = !is_on_host && (is_output || replayed_.end < plan().launches.size());
+    const int64_t bytes = is_output ? outputs_[place - num_inputs_].bytes : plan().arenas[place - first_arena()].bytes;
+    return {bytes, is_on_host, is_read, is_written};
   }
 
   // The arenas of one run, and the addresses of all its places.
@@ -199,23 +233,28 @@ class Runner final : public Executable {
     Lease leased = lease(inputs);
     for (const Step& step : steps_) make_outputs(step, outputs, leased.addresses);
     const auto record = [&](ArrayRef<void*> addresses) { return record_on(addresses); };
-    if (kernels::is_profiling() || !replayer_->try_to_run(leased.addresses, record)) {
-      for (const Step& step : steps_) launch(step, leased.addresses);
+    for (size_t i = 0; i < steps_.size();) {
+      if (i == replayed_.begin && !kernels::is_profiling() && replayer_->try_to_run(leased.addresses, record)) {
+        i = replayed_.end;
+      } else {
+        launch(steps_[i++], leased.addresses);
+      }
     }
     for (Input& input : inputs) input.holder.reset();
   }
 
   std::unique_ptr<const kernels::Recording> record_on(ArrayRef<void*> addresses) const {
-    std::vector<std::vector<kernels::Buffer>> buffers(plan().launches.size());
+    std::vector<std::vector<kernels::Buffer>> buffers(replayed_.size());
     std::vector<kernels::BoundKernel> launches;
     for (size_t i = 0; i < buffers.size(); ++i) {
-      for (const Binding& binding : steps_[i].bindings) {
+      const Step& step = steps_[replayed_.begin + i];
+      for (const Binding& binding : step.bindings) {
         // Of what is on the host, the replayer has moved all but the constants.
         buffers[i].emplace_back(buffer_of(binding, addresses)).is_on_host &= binding.place == Binding::kFixed;
       }
-      launches.push_back({steps_[i].kernel.get(), buffers[i]});
+      launches.push_back({step.kernel.get(), buffers[i]});
     }
-    return kernels::gpu_backend(plan().launches[0].device).record(launches);
+    return kernels::gpu_backend(replayed_device()).record(launches);
   }
 
   std::shared_ptr<const Schedule> schedule_;
@@ -223,6 +262,7 @@ class Runner final : public Executable {
   std::vector<Output> outputs_;
   std::map<DeviceIndex, memory::Block> constants_;  // On each GPU that reads any.
   std::vector<Step> steps_;
+  Stretch replayed_;
   std::unique_ptr<Replayer> replayer_;
 };
 

@@ -11,7 +11,7 @@ namespace astern::compiler {
 using Schedules = ArrayRef<std::shared_ptr<const Schedule>>;
 
 /// Prepares all their launches at once, and works out all else that does not change from run to run. What is on the CPU
-/// goes to `host_backend`. One that lies wholly on a GPU is replayed as a graph. A null schedule gives a null
+/// goes to `host_backend`. Each one's longest stretch on a GPU is replayed as a graph. A null schedule gives a null
 /// executable.
 std::vector<std::shared_ptr<const Executable>> make_runners(Schedules schedules, kernels::Backend& host_backend);
 

@@ -39,6 +39,13 @@ std::shared_ptr<const TableKernel> TableKernel::find(IntArrayRef key, ArrayRef<C
 }
 
 bool TableKernel::build(ArrayRef<Column> columns, CompositeBody body) {
+  // Traced here, the error for two devices would show a shape that the user does not have.
+  const auto flat = std::ranges::find(columns, Shape::kFlat, &Column::shape);
+  const auto is_elsewhere = [&](const Column& other) {
+    return other.shape == Shape::kFlat && other.device != flat->device;
+  };
+  if (std::ranges::any_of(columns, is_elsewhere)) return false;
+
   std::vector<int32_t> column_of_input;
   std::shared_ptr<const Dataflow> dataflow;
   try {

@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/gpu.h"
+#include "core/gpu_pool.h"
 
 namespace astern {
 
@@ -26,6 +27,8 @@ void synchronize(int64_t device_index) {
   }
   gpu::synchronize(gpu::resolve("cuda::synchronize", {kCUDA, static_cast<DeviceIndex>(device_index)}));
 }
+
+void empty_cache() { memory::empty_gpu_caches(); }
 
 }  // namespace cuda
 }  // namespace astern

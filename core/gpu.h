@@ -30,6 +30,9 @@ void release(Device device, void* data);
 /// returns.
 void copy(Device to_device, void* to, Device from_device, const void* from, int64_t bytes);
 
+/// The GPU in whose memory `data` lies, or else the CPU. `device` is any GPU.
+Device owner_of(const void* data, Device device);
+
 /// Waits for all the work that the library has queued there.
 void synchronize(Device device);
 

@@ -29,6 +29,12 @@ class GpuPool {
     in_use_ -= bytes;
   }
 
+  void empty(Device device) {
+    for (auto& [bytes, shelf] : shelves_) {
+      for (; !shelf.free.empty(); --shelf.count) gpu::release(device, reuse(shelf));
+    }
+  }
+
  private:
   struct Shelf {
     // A heap by address. What a request gets then depends only on which blocks are free, and not on the order in which
@@ -44,12 +50,6 @@ class GpuPool {
     return data;
   }
 
-  void empty(Device device) {
-    for (auto& [bytes, shelf] : shelves_) {
-      for (; !shelf.free.empty(); --shelf.count) gpu::release(device, reuse(shelf));
-    }
-  }
-
   void* obtain(Device device, int64_t bytes, Shelf& shelf) {
     if (shelf.free.capacity() == shelf.count) shelf.free.reserve(2 * shelf.count + 1);
     void* data = gpu::allocate(device, bytes);
@@ -58,7 +58,8 @@ class GpuPool {
       data = gpu::allocate(device, bytes);
     }
     if (data == nullptr) {
-      fail("out of memory: cannot allocate {} bytes on {}, with {} in use by tensors", bytes, device, in_use_);
+      throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes on {}, with {} in use by tensors", bytes,
+                                    device, in_use_));
     }
     ++shelf.count;
     return data;
@@ -91,6 +92,16 @@ void* take_from_gpu(Device device, int64_t bytes, bool is_fresh) {
 void give_back_to_gpu(Device device, void* data, int64_t bytes) noexcept {
   const std::lock_guard lock(pools().mutex);
   pools().by_index.find(device.index())->second.give_back(data, bytes);
+}
+
+void empty_gpu_caches() {
+  const std::lock_guard lock(pools().mutex);
+  for (auto& [index, pool] : pools().by_index) pool.empty(Device(kCUDA, index));
+}
+
+void with_room(FunctionRef<void()> call) try { call(); } catch (const OutOfMemory&) {
+  empty_gpu_caches();
+  call();
 }
 
 }  // namespace astern::memory

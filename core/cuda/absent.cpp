@@ -12,6 +12,7 @@ bool has_cudnn() { return false; }
 
 void* allocate(Device /*device*/, int64_t /*bytes*/) { fail("{}", absence()); }
 void release(Device /*device*/, void* /*data*/) { fail("{}", absence()); }
+Device owner_of(const void* /*data*/, Device /*device*/) { return kCPU; }
 void synchronize(Device /*device*/) { fail("{}", absence()); }
 
 void copy(Device to_device, void* to, Device from_device, const void* from, int64_t bytes) {

@@ -38,14 +38,14 @@ std::unique_ptr<const Gpu> open_gpu(Device device) {
   ASTERN_CALL(driver(), cuDevicePrimaryCtxRetain, &context, handle);
   return std::make_unique<const Gpu>(Gpu{device, context,
                                          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                                             attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-                                         attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)});
+                                             attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)});
 }
 
 }  // namespace
 
 void Driver::check(CUresult status, const char* call) const {
   if (status == CUDA_SUCCESS) return;
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory(fmt::format("CUDA: {} failed: out of memory", call));
   const char *name = nullptr, *meaning = nullptr;
   if (cuGetErrorName(status, &name) != CUDA_SUCCESS || cuGetErrorString(status, &meaning) != CUDA_SUCCESS) {
     fail("CUDA: {} failed with status {}", call, static_cast<int>(status));

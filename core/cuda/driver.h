@@ -59,7 +59,6 @@ struct Gpu {
   Device device;
   CUcontext context;  // The primary one, which the CUDA runtime uses too.
   int architecture;   // Such as 90, for sm_90.
-  int multiprocessors;
 };
 
 /// `device` is resolved. The reference lasts.

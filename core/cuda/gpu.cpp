@@ -35,13 +35,14 @@ const Census& census() {
   return instance;
 }
 
-bool is_pageable(const void* data) {
-  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-  unsigned type = 0;
-  void* results[] = {&type};
+int attribute_of(const void* data, CUpointer_attribute attribute) {
+  int value = 0;
+  void* results[] = {&value};
   ASTERN_CALL(driver(), cuPointerGetAttributes, 1, &attribute, results, address_of(data));
-  return type == 0;
+  return value;
 }
+
+bool is_pageable(const void* data) { return attribute_of(data, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == 0; }
 
 }  // namespace
 
@@ -96,6 +97,12 @@ void copy(Device to_device, void* to, Device from_device, const void* from, int6
     ASTERN_CALL(driver(), cuMemcpyPeer, address_of(to), gpu_of(to_device).context, address_of(from),
                 gpu_of(from_device).context, bytes);
   }
+}
+
+Device owner_of(const void* data, Device device) {
+  const OnGpu on(gpu_of(device));
+  if (attribute_of(data, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != CU_MEMORYTYPE_DEVICE) return kCPU;
+  return {kCUDA, static_cast<DeviceIndex>(attribute_of(data, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL))};
 }
 
 void synchronize(Device device) {

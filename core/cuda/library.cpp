@@ -30,7 +30,13 @@ void* Library::find(const char* symbol) const {
 }
 
 const Library& nvrtc_library() {
-  static const Library& instance = *new Library("NVRTC", "nvrtc", CUDA_VERSION / 1000);
+  static const Library& instance = *[] {
+    // NVRTC asks for this by its bare name, and so finds it in the toolkit only if it is loaded already.
+    const std::string builtins =
+        fmt::format("libnvrtc-builtins.so.{}.{}", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+    if (load(builtins) == nullptr) load(ASTERN_CUDA_LIBRARIES "/" + builtins);
+    return new Library("NVRTC", "nvrtc", CUDA_VERSION / 1000);
+  }();
   return instance;
 }
 

@@ -2,7 +2,11 @@
 
 #include <cublas_v2.h>
 
+#include <map>
+#include <mutex>
+
 #include "core/check.h"
+#include "core/lock.h"
 #include "kernels/cuda/handles.h"
 
 namespace astern::kernels::cuda {
@@ -41,6 +45,17 @@ cublasHandle_t handle_on(const Gpu& gpu) {
 
 // What NVIDIA recommends. It is the same for every product, since the choice of algorithm depends on it.
 int64_t workspace_bytes(const Gpu& gpu) { return int64_t{gpu.architecture >= 90 ? 32 : 4} << 20; }
+
+// One serves all graphs, since each is launched whole into the one stream. Plain launches need their own: a graph of
+// another thread's may come between two kernels of one product.
+void* graphs_workspace(const Gpu& gpu) {
+  static Lock lock;
+  static auto& blocks = *new std::map<const Gpu*, memory::Block>;
+  const std::lock_guard guard(lock);
+  memory::Block& block = blocks[&gpu];
+  if (block.data() == nullptr) block = memory::Block::fresh(workspace_bytes(gpu), gpu.device);
+  return block.data();
+}
 
 cublasOperation_t operation_for(const Gemm::Operand& operand) {
   return operand.leading.is_by_columns ? CUBLAS_OP_T : CUBLAS_OP_N;
@@ -83,7 +98,8 @@ Blas::Blas(Queue& queue) : handle_(handle_on(queue.gpu())) {
   const auto handle = static_cast<cublasHandle_t>(handle_);
   const int64_t bytes = workspace_bytes(queue.gpu());
   ASTERN_CALL(cublas(), cublasSetStream, handle, queue.stream());
-  ASTERN_CALL(cublas(), cublasSetWorkspace, handle, queue.scratch(bytes), bytes);
+  ASTERN_CALL(cublas(), cublasSetWorkspace, handle,
+              queue.stream() == kStream ? queue.scratch(bytes) : graphs_workspace(queue.gpu()), bytes);
 }
 
 void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b, double beta, void* c) const {

@@ -7,6 +7,7 @@
 #include "cache/programs.h"
 #include "cache/store.h"
 #include "core/check.h"
+#include "core/gpu_pool.h"
 #include "core/log.h"
 #include "core/stopwatch.h"
 #include "kernels/cpu/parallel.h"
@@ -94,7 +95,7 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
 
 Function::Function(const Gpu& gpu, const std::string& cubin) : gpu_(gpu) {
   const OnGpu on(gpu);
-  ASTERN_CALL(driver(), cuModuleLoadData, &module_, cubin.data());
+  memory::with_room([&] { ASTERN_CALL(driver(), cuModuleLoadData, &module_, cubin.data()); });
   const CUresult status = driver().cuModuleGetFunction(&handle_, module_, "run");
   if (status != CUDA_SUCCESS) unload();
   driver().check(status, "cuModuleGetFunction");

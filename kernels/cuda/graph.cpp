@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/check.h"
+#include "core/gpu_pool.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -56,7 +57,8 @@ class Graph {
       kernel_of(launch).enqueue(queue, launch.buffers);
       queue.end_kernel();
     }
-    ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, capture.end(), 0);
+    CUgraph graph = capture.end();
+    memory::with_room([&] { ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, graph, 0); });
   }
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;

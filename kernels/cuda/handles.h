@@ -4,8 +4,10 @@
 #include <thread>
 #include <vector>
 
+#include "astern/core/error.h"
 #include "core/cuda/driver.h"
 #include "core/fork.h"
+#include "core/gpu_pool.h"
 
 namespace astern::kernels::cuda {
 
@@ -22,7 +24,13 @@ class Handles {
     thread_local const Leaver leaver;
     if (const Handle found = all.find(gpu, kNobody)) return found;
     const astern::cuda::OnGpu on(gpu);
-    const Handle created = create();
+    Handle created = nullptr;
+    try {
+      created = create();
+    } catch (const Error&) {  // A full GPU shows here under several statuses.
+      memory::empty_gpu_caches();
+      created = create();
+    }
     const std::lock_guard lock(all.mutex_);
     all.entries_.push_back({&gpu, std::this_thread::get_id(), created});
     return created;

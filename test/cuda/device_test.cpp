@@ -212,6 +212,34 @@ TEST_CASE("running out of memory frees the cache, tries again, and only then thr
   CHECK_VALUES(kept.cpu(), {1, 2, 3});
 }
 
+TEST_CASE("a kernel or a graph that finds the GPU full frees the cache too") {
+  auto* const fail_later = emulators<decltype(emulator_fail)>("emulator_fail");
+  if (fail_later == nullptr) return;
+  const Tensor x = counting({2, 2}).cuda();
+  const auto step = compile([](In a) { return a.mm(a).asinh().cumsum(0).hypot(a); });
+  for (const char* call : {"cuModuleLoadData", "cuGraphInstantiateWithFlags"}) {
+    INFO(call);
+    empty({1 << 20}, kGpu);
+    const DriverCount frees("frees");
+    fail_later(call, 0, CUDA_ERROR_OUT_OF_MEMORY);
+    for (int i = 0; i < (call[2] == 'M' ? 1 : 6); ++i) CHECK_SAME(step(x).cpu(), step(x.cpu()), 1e-12);
+    CHECK(frees.is_within(1, 1000));
+  }
+  empty({1 << 20}, kGpu);
+  const DriverCount frees("frees");
+  cuda::empty_cache();
+  CHECK(frees.is_within(1, 1000));
+}
+
+TEST_CASE("from_blob finds the GPU that holds the memory, and refuses the host's") {
+  const Tensor last = counting({4}).to(Device(kCUDA, static_cast<DeviceIndex>(cuda::device_count() - 1)));
+  const auto options = dtype(kFloat64).device(kCUDA);
+  CHECK(from_blob(last.data_ptr<double>() + 1, {3}, options).equal(last.slice(0, 1)));
+  CHECK_ERROR(from_blob(counting({4}).data_ptr(), {4}, options), "the memory is on cpu, not on cuda");
+  if (last.device() != kGpu) CHECK_ERROR(from_blob(last.data_ptr(), {4}, options.device(kGpu)), "not on cuda:0");
+  CHECK_ERROR(_foreach_add_({last}, {counting({4})}), "[4]");
+}
+
 TEST_CASE("threads share a GPU") {
   const Tensor weight = spread({6, 6}).cuda().requires_grad_();
   const auto pass = [&] { weight.mm(weight).tanh().sum().backward(); };

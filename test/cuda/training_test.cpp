@@ -120,6 +120,41 @@ TEST_CASE("batches that move and results that are kept still replay, and no resu
   CHECK_SAME(stack(losses).cpu(), stack(wanted), 1e-12);
 }
 
+TEST_CASE("a step that moves its batch and its result replays what lies between") {
+  const Regression expected(kCPU), model(kGpu);
+  const Tensor x = spread({30, 5, 4}), count = reals(0);
+  const auto step = compile(
+      [&](In batch) {
+        count.add_(1);
+        const Tensor loss = model.step(batch.cuda(), count / 300);
+        return std::tuple(loss.cpu() * 2, loss + 1);
+      },
+      {.strict = true});
+  const DriverCount replays("graph launches");
+  Tensors wanted, on_host, on_gpu;
+  for (int64_t i = 0; i < x.size(0); ++i) {
+    wanted.push_back(expected.step(x[i], reals(i + 1) / 300));
+    std::tie(on_host.emplace_back(), on_gpu.emplace_back()) = step(x[i]);
+  }
+  CHECK(replays.is_within(15, 30));
+  CHECK_SAME(stack(on_host), stack(wanted) * 2, 1e-12);
+  CHECK_SAME(stack(on_gpu).cpu(), stack(wanted) + 1, 1e-12);
+}
+
+TEST_CASE("graphs keep no workspace each, and no copy of the data set that a batch is cut from") {
+  const Regression model(kGpu);
+  const auto step = model.compiled();
+  const Tensor data = zeros({8, 200'000}, model.weight.options()).detach(), rate = reals(0.1);
+  const auto train = [&](int64_t rows, int64_t stride) {
+    for (int64_t i = 0; i < 20; ++i) step(data.slice(0, 0, rows).narrow(1, i * stride, 4), rate);
+  };
+  train(2, 0);
+  const int64_t before = memory::stats().live_bytes;
+  for (const int64_t rows : {3, 4, 5}) train(rows, 0);
+  train(8, 4);
+  CHECK(memory::stats().live_bytes - before < 1 << 20);
+}
+
 TEST_CASE("gradients that escape a replayed backward are never written again") {
   const CompiledAutograd compiled({.strict = true});
   const Tensor weight = counting({2, 2}).cuda().requires_grad_(), identity = eye(2, weight.options());

@@ -95,6 +95,11 @@ void release(uintptr_t address) {
 
 size_t bytes_in_use(int device) { return used[device]; }
 
+int device_at(uintptr_t address) {
+  const auto found = nearest(address);
+  return found == allocations.end() ? -1 : found->second.device;
+}
+
 std::string fault_in(int device, uintptr_t start, size_t bytes) {
   if (!contains(start)) return "is not device memory";
   const auto found = nearest(start);

@@ -17,6 +17,8 @@ void poison(void* start, size_t bytes);
 uintptr_t allocate(int device, size_t bytes);
 /// The device of the allocation that starts at `address`, or -1.
 int owner_of(uintptr_t address);
+/// The same for the allocation that is nearest.
+int device_at(uintptr_t address);
 void release(uintptr_t address);
 size_t bytes_in_use(int device);
 

@@ -116,7 +116,11 @@ CUresult cuMemHostUnregister(void* start) {
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** results, CUdeviceptr address) {
   return driver_call(__func__, [&] {
-    if (count != 1 || attributes[0] != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) misuse("only the memory's type is emulated");
+    if (count == 1 && attributes[0] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+      output(static_cast<int*>(results[0])) = heap::device_at(address);
+      return;
+    }
+    if (count != 1 || attributes[0] != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) misuse("that attribute is not emulated");
     output(static_cast<unsigned*>(results[0])) = heap::contains(address) ? CU_MEMORYTYPE_DEVICE
                                                  : is_pinned(address)    ? CU_MEMORYTYPE_HOST
                                                                          : 0;
