@@ -47,6 +47,8 @@ Tracked::Scope::Scope(const Tracked& number, int64_t value) : cell_(number.cell_
   store(cell_, value);
 }
 
-Tracked::Scope::~Scope() { store(cell_, before_); }
+Tracked::Scope::~Scope() {
+  if (cell_) store(cell_, before_);
+}
 
 }  // namespace astern::engine

@@ -49,7 +49,7 @@ void Channel::begin(const Collective& collective, std::string_view what) {
 }
 
 void Channel::begin_all_reduce(const Tensor& from, const Tensor& to, ReduceOp op, std::string_view what) {
-  const variable_list sources = from.split(kMostElements), targets = to.split(kMostElements);
+  const variable_list sources = from.split(kMostInMessage), targets = to.split(kMostInMessage);
   for (size_t i = 0; i < sources.size(); ++i) begin({Kind::kAllReduce, sources[i], targets[i], op}, what);
 }
 
@@ -76,14 +76,14 @@ Tensor Channel::all_reduce(const Tensor& tensor, ReduceOp op, std::string_view w
 
 Tensor Channel::broadcast(const Tensor& tensor, int source, std::string_view what) {
   const Tensor flat = flat_copy(tensor, tensor.scalar_type(), what);
-  for (const Tensor& piece : flat.split(kMostElements)) begin({Kind::kBroadcast, piece, piece, {}, source}, what);
+  for (const Tensor& piece : flat.split(kMostInMessage)) begin({Kind::kBroadcast, piece, piece, {}, source}, what);
   finish(what);
   return flat.view(tensor.sizes());
 }
 
 Tensor Channel::all_gather(const Tensor& tensor, std::string_view what) {
   variable_list gathered;
-  for (const Tensor& piece : flat_copy(tensor, tensor.scalar_type(), what).split(kMostElements)) {
+  for (const Tensor& piece : flat_copy(tensor, tensor.scalar_type(), what).split(kMostInMessage)) {
     gathered.push_back(empty({group_->size(), piece.numel()}, piece.options()));
     begin({Kind::kAllGather, piece, gathered.back()}, what);
   }

@@ -9,31 +9,36 @@
 namespace astern::distributed {
 namespace {
 
-// Returns what the other ranks must agree with.
-std::string checked(std::string_view op, const Tensor& tensor) {
-  if (!tensor.defined()) fail("{}: the tensor is undefined", op);
-  if (tensor.requires_grad() && GradMode::is_enabled()) {
-    fail(
-        "{}: the tensor (shape {}) requires grad, and no gradient could cross to the other ranks. Detach it, or use a "
-        "NoGradGuard",
-        op, tensor.sizes());
-  }
-  return " of " + outline(tensor);
+std::string fault_of(const Tensor& tensor) {
+  if (!tensor.defined()) return "the tensor is undefined";
+  if (!tensor.requires_grad() || !GradMode::is_enabled()) return "";
+  return fmt::format(
+      "the tensor (shape {}) requires grad, and no gradient could cross to the other ranks. Detach it, or use a "
+      "NoGradGuard",
+      tensor.sizes());
+}
+
+// A rank that refuses its arguments takes the turn all the same. Its next call would otherwise answer this one.
+Turn turn_for(std::string_view op, const Tensor& tensor, std::string_view options = "", std::string fault = "") {
+  if (fault.empty()) fault = fault_of(tensor);
+  Turn turn(op, fault.empty() ? fmt::format(" of {}{}", outline(tensor), options) : " in vain: " + fault);
+  if (!fault.empty()) fail("{}: {}", op, fault);
+  return turn;
 }
 
 }  // namespace
 
 void all_reduce(const Tensor& tensor, ReduceOp op) {
-  constexpr std::array kNames{"kSum", "kAvg", "kProduct", "kMin", "kMax"};
-  const std::string arguments = checked("all_reduce", tensor) + " with " + kNames.at(static_cast<size_t>(op));
-  if (op == ReduceOp::kAvg && !tensor.is_floating_point()) {
-    fail("all_reduce: kAvg needs a floating dtype, but the tensor is {}", tensor.scalar_type());
-  }
-  tensor.copy_(Turn("all_reduce", arguments)->all_reduce(tensor, op, "all_reduce"));
+  constexpr std::array kNames{" with kSum", " with kAvg", " with kProduct", " with kMin", " with kMax"};
+  const bool cannot_divide = op == ReduceOp::kAvg && tensor.defined() && !tensor.is_floating_point();
+  const Turn turn = turn_for(
+      "all_reduce", tensor, kNames.at(static_cast<size_t>(op)),
+      cannot_divide ? fmt::format("kAvg needs a floating dtype, but the tensor is {}", tensor.scalar_type()) : "");
+  tensor.copy_(turn->all_reduce(tensor, op, "all_reduce"));
 }
 
 void broadcast(const Tensor& tensor, int source) {
-  const Turn turn("broadcast", fmt::format("{} from rank {}", checked("broadcast", tensor), source));
+  const Turn turn = turn_for("broadcast", tensor, fmt::format(" from rank {}", source));
   const Group& group = turn->group();
   if (source < 0 || source >= group.size()) fail("broadcast: there is no rank {} among {}", source, group.size());
   const Tensor received = turn->broadcast(tensor, source, "broadcast");
@@ -41,7 +46,7 @@ void broadcast(const Tensor& tensor, int source) {
 }
 
 std::vector<Tensor> all_gather(const Tensor& tensor) {
-  const Turn turn("all_gather", checked("all_gather", tensor));
+  const Turn turn = turn_for("all_gather", tensor);
   std::vector<Tensor> gathered = turn->all_gather(tensor, "all_gather").to(tensor.device()).unbind(0);
   for (Tensor& part : gathered) part = part.clone();  // So that each has its own memory and version.
   return gathered;

@@ -5,7 +5,6 @@
 
 #include "astern/engine/modes.h"
 #include "astern/hooks/buckets.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "nn/parallel/agreement.h"
 #include "nn/parallel/reducer.h"
@@ -89,8 +88,10 @@ class Replica::Impl {
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() {
-    const compiler::Recorder::Pause even_in_a_trace;
-    hook_.remove();
+    try {
+      hook_.remove();
+    } catch (const Error&) {  // A trace cannot remove a hook. It then stays, and does nothing.
+    }
   }
 
   const engine::Tracked& is_paused() const { return averaging_->is_paused; }

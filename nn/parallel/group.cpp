@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr int64_t kFirstChannel = 0;
 constexpr int kTag = 0;
+constexpr std::chrono::milliseconds kGrace = 30s;
 
 // Data moves only while MPI is polled, so a wait spins at first. A long one is for a rank that is busy elsewhere.
 void pause(Clock::duration waited) { waited < 50ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us); }
@@ -81,6 +82,7 @@ void Group::watch(Work& work, int64_t channel) {
     const auto left = earliest_.find(channel);
     const auto own = counts_.find(channel);
     if (left != earliest_.end() && own != counts_.end() && left->second.count < own->second) {
+      deserter_ = left->second.rank;
       fail("rank {} has left without taking part. It has thrown, or has run fewer steps", left->second.rank);
     }
   }
@@ -108,10 +110,10 @@ void Group::leave(bool waits) noexcept try {
   const auto is_over = [&] {
     hear_farewells();
     std::erase_if(sent_, [](const std::shared_ptr<Work>& message) { return message->is_done(); });
-    return sent_.empty() && (!waits || num_gone_ == size_ - 1);
+    return sent_.empty() && (waits ? std::ssize(gone_) == size_ - 1 : !deserter_ || gone_.contains(*deserter_));
   };
   for (const Clock::time_point start = Clock::now(); !is_over(); pause(Clock::now() - start)) {
-    if (!waits && Clock::now() - start > 1s) break;
+    if (!waits && Clock::now() - start > (deserter_ ? std::min(timeout_, kGrace) : 1s)) break;
   }
   if (!waits) return;
   mpi::call("MPI_Comm_free", [&] { return MPI_Comm_free(&first_); });
@@ -141,7 +143,7 @@ void Group::hear_farewells() {
     const int sender = status.MPI_SOURCE;
     mpi::call("MPI_Recv", [&] { return MPI_Recv(message.data(), 2, MPI_INT64_T, sender, kTag, farewells_, &status); });
     const auto [channel, count] = message;
-    if (channel == kFirstChannel) ++num_gone_;
+    if (channel == kFirstChannel) gone_.insert(sender);
     Farewell& earliest = earliest_.try_emplace(channel, Farewell{count, sender}).first->second;
     if (count < earliest.count) earliest = {count, sender};
   }

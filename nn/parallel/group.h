@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -43,6 +44,7 @@ class Group {
   bool has_failed();
 
   /// Closes every channel. If it `waits`, and the group has not failed, it returns when all ranks have left.
+  /// Otherwise it waits only a while for one that has caused the failure, whose own message `mpirun` would cut off.
   void leave(bool waits) noexcept;
 
  private:
@@ -63,9 +65,10 @@ class Group {
   int64_t num_opened_ = 0;
   std::map<int64_t, int64_t> counts_;        // Of the channels that are open.
   std::map<int64_t, Farewell> earliest_;     // By channel, from the rank that began the fewest.
-  int num_gone_ = 0;                         // Other ranks that have closed the first channel, which they do last.
+  std::set<int> gone_;                       // Other ranks that have closed the first channel, which they do last.
   std::vector<std::shared_ptr<Work>> sent_;  // Farewells that may still be on their way.
   std::optional<std::string> failure_;
+  std::optional<int> deserter_;  // The rank whose leaving was the cause.
 };
 
 }  // namespace astern::distributed

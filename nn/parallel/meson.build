@@ -7,21 +7,30 @@ if not mpi.found()
 endif
 mpi = declare_dependency(dependencies: mpi, compile_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'])
 
-libastern_mpi = shared_library('astern-mpi', files(
-    'agreement.cpp',
-    'channel.cpp',
-    'collectives.cpp',
-    'distributed_data_parallel.cpp',
-    'group.cpp',
-    'mpi_calls.cpp',
-    has_nccl ? 'nccl_link.cpp' : 'nccl_absent.cpp',
-    'reducer.cpp',
-    'world.cpp',
-  ),
-  include_directories: private_headers,
+parallel_sources = files(
+  'agreement.cpp',
+  'channel.cpp',
+  'collectives.cpp',
+  'distributed_data_parallel.cpp',
+  'group.cpp',
+  'mpi_calls.cpp',
+  has_nccl ? 'nccl_link.cpp' : 'nccl_absent.cpp',
+  'reducer.cpp',
+  'world.cpp',
+)
+# It reaches libastern through the public API alone, and so has its own copy of these few helpers.
+helpers = files('../../core/check.cpp', '../../core/fork.cpp')
+if has_nccl
+  helpers += files('../../core/cuda/driver.cpp', '../../core/cuda/library.cpp')
+endif
+
+libastern_mpi = shared_library('astern-mpi', parallel_sources, helpers,
   dependencies: [astern, fmt, mpi, xxhash, has_nccl ? cuda_headers : []],
+  link_args: exports,
+  link_depends: '../../packaging/exports.map',
   version: meson.project_version(),
   install: true,
   install_rpath: '$ORIGIN',
+  kwargs: library_options,
 )
 astern_mpi = declare_dependency(link_with: libastern_mpi, dependencies: astern)

@@ -2,6 +2,8 @@
 
 #include <nccl.h>
 
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -68,10 +70,13 @@ ncclRedOp_t op_of(ReduceOp op) {
                                     : ncclMax;
 }
 
+// From then on NCCL's own statics may be gone, and the system frees what it holds.
+std::atomic<bool> is_exiting = false;
+
 // Shared with its transfers, which may outlast the link.
 struct Connection {
   void end(decltype(&::ncclCommAbort) how, const char* call) noexcept {
-    if (communicator == nullptr) return;
+    if (communicator == nullptr || is_exiting) return;
     cuda::clean_up(gpu, [&] { nccl().check(how(std::exchange(communicator, nullptr)), call); });
   }
 
@@ -157,6 +162,7 @@ class StreamLink final : public Link {
   void join(const ncclUniqueId& id, int rank, int size) {
     const cuda::OnGpu on(connection_->gpu);
     ASTERN_CALL(nccl(), ncclCommInitRank, &connection_->communicator, size, id, rank);
+    std::atexit([] { is_exiting = true; });  // Later than NCCL's handlers, and so run before them.
   }
 
   Device device() const override { return connection_->gpu.device; }

@@ -102,7 +102,7 @@ void Reducer::finish_pass() {
 std::vector<Reducer::Use> Reducer::take_census(bool& must_resend) {
   std::vector<int64_t> answers;
   for (const Tensor& parameter : parameters_) {
-    answers.push_back(!parameter.requires_grad() ? kFrozen : parameter.grad().defined() ? kHasGrad : kIdle);
+    answers.push_back(parameter.grad().defined() ? kHasGrad : parameter.requires_grad() ? kIdle : kFrozen);
   }
   answers.push_back(must_resend ? 1 : 0);
   const Tensor greatest = channel_.all_reduce(tensor(answers, kInt64), ReduceOp::kMax, kDataParallel);

@@ -26,7 +26,8 @@ class Reducer {
   void take(const GradBucket& ready);
 
  private:
-  /// What a rank says of a parameter in the census. The greatest answer counts.
+  /// What a rank says of a parameter in the census. The greatest answer counts. A frozen parameter may still
+  /// have a gradient, which an optimiser would apply.
   enum Use : uint8_t { kFrozen, kIdle, kHasGrad };
 
   struct Member {

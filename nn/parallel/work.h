@@ -7,7 +7,7 @@
 
 namespace astern::distributed {
 
-/// Its tensors are contiguous, on one device, and hold at most `kMostElements` for each rank.
+/// Its tensors are contiguous, on one device, and hold at most `kMostInMessage` for each rank.
 struct Collective {
   enum class Kind : uint8_t { kAllReduce, kBroadcast, kAllGather };
 
@@ -18,7 +18,7 @@ struct Collective {
 };
 
 /// MPI counts bytes in an `int`.
-inline constexpr int64_t kMostElements = int64_t{1} << 27;
+inline constexpr int64_t kMostInMessage = int64_t{1} << 27;
 
 /// An operation that has begun. Its tensors stay alive until it is done, even if it is dropped.
 class Work {

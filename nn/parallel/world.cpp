@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "compiler/recorder.h"
+#include "astern/compiler/compiler.h"
 #include "core/check.h"
 #include "nn/parallel/agreement.h"
 
@@ -38,7 +38,7 @@ void leave(bool waits) {
 }  // namespace
 
 void init_process_group(const ProcessGroupOptions& options) {
-  compiler::refuse_if_recording("calls init_process_group");
+  forbid_tracing("calls init_process_group");
   if (options.timeout.count() <= 0) {
     fail("init_process_group: the timeout must be positive, but is {} ms", options.timeout.count());
   }
@@ -52,7 +52,7 @@ void init_process_group(const ProcessGroupOptions& options) {
 }
 
 void destroy_process_group() {
-  compiler::refuse_if_recording("calls destroy_process_group");
+  forbid_tracing("calls destroy_process_group");
   const std::lock_guard turn(world().turn);
   leave(/*waits=*/true);
 }
@@ -67,7 +67,7 @@ int get_world_size() { return first_channel("get_world_size")->group().size(); }
 int get_local_rank() { return first_channel("get_local_rank")->group().local_rank(); }
 
 Turn::Turn(std::string_view what, std::string_view arguments) {
-  compiler::refuse_if_recording(fmt::format("calls {}", what));
+  forbid_tracing(fmt::format("calls {}", what));
   lock_ = std::unique_lock(world().turn);
   channel_ = first_channel(what);
   check_same(*channel_, {std::string(what).append(arguments)}, what, "calls");

@@ -72,6 +72,7 @@ TEST_CASE_METHOD(Ranks, "ranks that make different calls all get an error, and c
   CHECK_ERROR(dist::all_reduce(y, is_last ? ReduceOp::kMax : ReduceOp::kSum), "with kMax");
   CHECK_ERROR(dist::broadcast(y, rank), "from rank 1");
   CHECK_ERROR(is_last ? dist::barrier() : dist::broadcast(y), "rank " + last + " calls barrier");
+  CHECK_ERROR(dist::all_reduce(is_last ? Tensor() : y), "calls all_reduce in vain: the tensor is undefined");
   dist::all_reduce(y);
   CHECK(y.equal(full({2}, size, kFloat32)));
 }

@@ -1,6 +1,7 @@
 // usage: mishap SCENARIO
 // Trains for a few steps, in the third of which something happens to the last rank.
 #include <mpi.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -55,6 +56,7 @@ int main(int argc, char** argv) {
   try {
     train(scenario);
   } catch (const astern::Error& error) {
+    if (scenario == "throws" && dist::get_rank() + 1 == dist::get_world_size()) sleep(3);  // It tidies up first.
     std::fprintf(stderr, "%s\n", error.what());
     if (scenario != "swallows") return 1;
     if (dist::get_rank() + 1 == dist::get_world_size()) return 0;

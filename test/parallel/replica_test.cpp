@@ -125,7 +125,7 @@ TEST_CASE_METHOD(Replicas, "a compiled step needs zeros in the gradient of a par
     loss_of(rank == 0 ? variable_list{a, b} : variable_list{a, c}).backward();
     optimizer.step();
   });
-  CHECK_ERROR(step(true), "has set, cleared or reshaped the grad()");
+  CHECK_ERROR(step(true), rank == 0 ? "has given a grad() to c" : "has given a grad() to b");
   CHECK_VALUES(a, {1, 1});
 
   for (const Tensor& parameter : model.parameters()) parameter.mutable_grad() = zeros_like(parameter);
@@ -227,6 +227,17 @@ TEST_CASE_METHOD(Replicas, "parameters may be frozen, thawed, converted and tied
 
   if (rank == 1) c.set_data(ones({2}));
   CHECK_ERROR(pass({a, b, c}), "but rank 1 now has parameter \"c\", float32 [2]");
+}
+
+TEST_CASE_METHOD(Replicas, "a parameter that is frozen after a local pass still gets the mean") {
+  const DistributedDataParallel replica(&model);
+  for (const bool is_last : {false, true}) {
+    std::optional<engine::Tracked::Scope> local;
+    if (!is_last) local.emplace(replica.no_sync());
+    loss_of({a, b}).backward();
+    b.requires_grad_(false);
+  }
+  CHECK((has_grad(a, 2 * mean) && has_grad(b, mean)));
 }
 
 TEST_CASE_METHOD(Replicas, "a model may lie on several devices", "[device]") {

@@ -9,6 +9,7 @@
 #include "compiler/prim.h"
 #include "core/check.h"
 #include "engine/history.h"
+#include "engine/names.h"
 #include "engine/needs.h"
 #include "engine/random_source.h"
 #include "engine/thread_state.h"
@@ -27,26 +28,13 @@ bool has_shape(const Tensor& tensor, const Script::Shape& shape) {
   return shape.spec.fits(tensor) && tensor.strides() == shape.strides;
 }
 
-// Whether an input that the dataflow writes overlaps another.
-bool writes_shared_memory(const compiler::Dataflow& dataflow, const std::vector<compiler::Input>& inputs) {
-  struct Use {
-    const char *begin, *end;
-    bool is_written;
-  };
-  std::vector<Use> uses;
+std::vector<MemoryUse> uses_of(const compiler::Dataflow& dataflow, const std::vector<compiler::Input>& inputs) {
+  std::vector<MemoryUse> uses;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto* begin = static_cast<const char*>(inputs[i].data);
-    uses.push_back({begin, begin + dataflow.nodes[dataflow.inputs[i]].size_in_bytes(), false});
+    uses.push_back({{inputs[i].data, dataflow.nodes[dataflow.inputs[i]].size_in_bytes()}, false});
   }
   for (const compiler::WriteBack& write_back : dataflow.write_backs) uses[write_back.input].is_written = true;
-  std::ranges::sort(uses, {}, &Use::begin);
-  const char *used_to = nullptr, *written_to = nullptr;
-  for (const auto& [begin, end, is_written] : uses) {
-    if (begin < end && begin < (is_written ? used_to : written_to)) return true;
-    used_to = std::max(used_to, end);
-    if (is_written) written_to = std::max(written_to, end);
-  }
-  return false;
+  return uses;
 }
 
 class Performance {
@@ -153,6 +141,14 @@ class Performance {
       const Tensor& grad = slots_[owner].impl()->grad;
       if (current_ == 0) {
         if (!grad.is_same(at(*before))) return false;
+      } else if (const HookCall& call = *script_.stages[current_ - 1].call;
+                 call.bucket && grad.defined() && *before == kNoSlot) {
+        const std::string name = engine::name_of(slots_[owner]);
+        fail(
+            "a compiled step cannot go on: the {} has given a grad() to {} (shape {}), which the step's own backward "
+            "has "
+            "not. Give it a grad() of zeros before the step, and use zero_grad(false)",
+            call.label, name.empty() ? "a tensor" : name, grad.sizes());
       } else if (grad.defined() != (*before != kNoSlot) ||
                  (grad.defined() && (grad.requires_grad() || !has_shape(grad, script_.shapes[*before])))) {
         give_up(owner, "set, cleared or reshaped the grad() of a tensor");
@@ -210,7 +206,8 @@ class Performance {
                         nullptr});
     }
     const compiler::Dataflow& dataflow = *program_.source->segments[current_].dataflow;
-    if (current_ > 0 && writes_shared_memory(dataflow, inputs)) give_up(kNoSlot, "made two tensors share memory");
+    if (current_ > 0 && writes_shared_memory(uses_of(dataflow, inputs)))
+      give_up(kNoSlot, "made two tensors share memory");
     if (options_.verify) verify_results(*executable, dataflow, inputs);
     Storages made;
     executable->run(inputs, made);
