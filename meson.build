@@ -15,6 +15,13 @@ private_headers = include_directories('.')
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
 
+# Only what the public headers declare is exported: they alone switch visibility on.
+library_options = {
+  'include_directories': [public_headers, private_headers],
+  'gnu_symbol_visibility': 'inlineshidden',
+}
+exports = '-Wl,--version-script,' + meson.current_source_dir() / 'packaging/exports.map'
+
 # Each room adds to these.
 sources = []
 dependencies = [fmt, threads]
@@ -29,12 +36,14 @@ subdir('tracing')
 subdir('nn')
 
 libastern = shared_library('astern', sources,
-  include_directories: [public_headers, private_headers],
+  link_whole: workers,
   dependencies: dependencies,
   # The first tells this code generator's kernels on disk from any other's. The second makes calls within it direct.
-  link_args: ['-Wl,--build-id', '-Wl,-Bsymbolic-functions'],
+  link_args: ['-Wl,--build-id', '-Wl,-Bsymbolic-functions', exports],
+  link_depends: 'packaging/exports.map',
   version: meson.project_version(),
   install: true,
+  kwargs: library_options,
 )
 astern = declare_dependency(link_with: libastern, include_directories: public_headers, dependencies: threads)
 astern_torch = declare_dependency(include_directories: 'include/astern-torch', dependencies: astern)
@@ -44,6 +53,13 @@ subdir('nn/parallel')
 subdir('packaging')
 
 if not meson.is_subproject()
+  # The tests and one benchmark reach behind the public API, so they link the library's objects rather than the library.
+  whole = static_library('whole', objects: libastern.extract_all_objects(recursive: false), build_by_default: false)
+  internals = [declare_dependency(link_whole: whole, link_with: workers, link_args: '-Wl,--build-id')]
+  foreach library : dependencies
+    internals += library.partial_dependency(link_args: true, links: true)
+  endforeach
+
   subdir('examples')
   subdir('bench')
   catch2 = dependency('catch2', include_type: 'system', required: get_option('tests'))

@@ -1,16 +1,19 @@
-workloads = declare_dependency(
+# Without the library, which the tests link in another form.
+headers = astern_torch.partial_dependency(includes: true)
+workloads_alone = declare_dependency(
   link_with: static_library('workloads', 'workloads/source.cpp', 'workloads/workloads.cpp',
     include_directories: private_headers,
-    dependencies: astern_torch,
+    dependencies: headers,
   ),
   include_directories: private_headers,
-  dependencies: astern_torch,
+  dependencies: headers,
 )
+workloads = declare_dependency(dependencies: [workloads_alone, astern])
 
-foreach name : ['checkpoint', 'foreach']
+foreach name : ['checkpoint', 'foreach', 'soak']
   executable(name, name + '.cpp', dependencies: astern)
 endforeach
-executable('cache', 'cache.cpp', dependencies: [workloads, fmt])
+executable('cache', 'cache.cpp', dependencies: [internals, workloads_alone, fmt])
 bench_step = executable('step', 'step.cpp', dependencies: [workloads, dependency('dl')])
 bench_peak = executable('peak', 'peak.cpp',
   cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),

@@ -2,6 +2,7 @@
 
 #include "astern/cache/cache.h"
 #include "core/check.h"
+#include "core/printable.h"
 
 namespace astern::cache {
 namespace {
@@ -53,7 +54,7 @@ void set_capacity(int64_t programs) {
   cache::programs().set_capacity(programs);
 }
 
-std::string last_miss() { return latest_miss; }
+std::string last_miss() { return printable(latest_miss); }
 void set_last_miss(std::string line) { latest_miss = std::move(line); }
 
 }  // namespace astern::cache

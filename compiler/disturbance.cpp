@@ -11,13 +11,14 @@ namespace {
 constexpr double kExaggeration = 256;
 
 bool is_sum(const Node& node) {
-  return node.kind == Kind::kMatmul || (node.kind == Kind::kReduce && node.reducer == Reducer::kSum);
+  return node.kind == Kind::kMatmul || node.kind == Kind::kConvolution ||
+         (node.kind == Kind::kReduce && node.reducer == Reducer::kSum);
 }
 
 bool is_inexact(const Node& node) {
   if (!isFloatingType(node.dtype)) return false;
   if (node.kind == Kind::kMap) {
-    return (node.op >= Op::kExp && node.op <= Op::kErf) || node.op == Op::kPow || node.op == Op::kAtan2;
+    return (node.op >= Op::kExp && node.op <= Op::kErfc) || node.op == Op::kPow || node.op == Op::kAtan2;
   }
   return is_sum(node) || (node.kind == Kind::kReduce && node.reducer == Reducer::kProd);
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "astern/compiler/compiler.h"
 #include "compiler/dataflow.h"
 #include "compiler/indexing.h"
 #include "compiler/perform.h"
@@ -235,3 +236,5 @@ void fail_on_escaped_fake() {
 }
 
 }  // namespace astern::compiler
+
+void astern::forbid_tracing(std::string_view action) { compiler::refuse_if_recording(action); }

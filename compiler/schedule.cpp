@@ -33,11 +33,13 @@ constexpr void (*kPasses[])(Dataflow&) = {
 }  // namespace
 
 Schedule optimise(Dataflow recorded) {
-  if (logging::enabled(kChannel)) logging::info(kChannel, "before the passes:\n" + listing(recorded));
+  if (logging::enabled(kChannel))
+    logging::write_lines(LogLevel::kInfo, kChannel, "before the passes:\n" + listing(recorded));
   for (const auto pass : kPasses) pass(recorded);
   recorded.nodes.shrink_to_fit();
   MemoryPlan plan = plan_memory(recorded, lower(recorded, fuse(recorded)));
-  if (logging::enabled(kChannel)) logging::info(kChannel, "after the passes:\n" + listing(recorded, plan));
+  if (logging::enabled(kChannel))
+    logging::write_lines(LogLevel::kInfo, kChannel, "after the passes:\n" + listing(recorded, plan));
   return {std::move(recorded), std::move(plan)};
 }
 

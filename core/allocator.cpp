@@ -11,11 +11,11 @@
 #include "core/check.h"
 #include "core/fork.h"
 #include "core/gpu_pool.h"
+#include "core/limits.h"
 
 namespace astern::memory {
 namespace {
 
-constexpr int64_t kLargestBlock = int64_t{1} << 48;
 constexpr int kClassesPerDoubling = 8;  // So a block wastes at most an eighth of itself.
 constexpr int64_t kCacheFloor = int64_t{64} << 20;
 
@@ -56,6 +56,9 @@ class Pool {
     const std::lock_guard lock(mutex_);
     free_[size.index] = new (data) FreeBlock{free_[size.index]};
     cached_bytes_ += size.bytes;
+#ifdef __SANITIZE_ADDRESS__
+    empty_cache();  // So that it sees a use after this.
+#endif
     count(-bytes);
   }
 
@@ -126,7 +129,7 @@ Pool& pool() {
 }  // namespace
 
 Block::Block(int64_t bytes, Device device, bool is_fresh) : bytes_(bytes), device_(device) {
-  if (bytes > kLargestBlock) fail("out of memory: cannot allocate {} bytes", bytes);
+  if (bytes > kMostBytes) fail("out of memory: cannot allocate {} bytes", bytes);
   if (bytes == 0) return;
   if (device.is_cpu()) {
     data_ = pool().take(bytes);

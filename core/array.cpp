@@ -19,4 +19,15 @@ Footprint::Footprint(const Array& array)
       begin(reinterpret_cast<uintptr_t>(array.storage()->data()) + array.layout().offset * array.element_size()),
       end(begin + array.layout().span() * array.element_size()) {}
 
+bool writes_shared_memory(std::vector<MemoryUse> uses) {
+  std::ranges::sort(uses, {}, [](const MemoryUse& use) { return use.footprint.begin; });
+  uintptr_t used_to = 0, written_to = 0;
+  for (const auto& [footprint, is_written] : uses) {
+    if (footprint.begin < footprint.end && footprint.begin < (is_written ? used_to : written_to)) return true;
+    used_to = std::max(used_to, footprint.end);
+    if (is_written) written_to = std::max(written_to, footprint.end);
+  }
+  return false;
+}
+
 }  // namespace astern

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "astern/core/dtype.h"
 #include "core/layout.h"
@@ -56,6 +57,8 @@ class Array {
 /// arrays are compared by address; each fake storage is an address space of its own.
 struct Footprint {
   explicit Footprint(const Array& array);
+  /// Of real memory.
+  Footprint(const void* data, int64_t bytes) : space(0), begin(reinterpret_cast<uintptr_t>(data)), end(begin + bytes) {}
 
   bool overlaps(const Footprint& other) const {
     return space == other.space && std::max(begin, other.begin) < std::min(end, other.end);
@@ -65,5 +68,13 @@ struct Footprint {
   uintptr_t begin;
   uintptr_t end;
 };
+
+struct MemoryUse {
+  Footprint footprint;
+  bool is_written;
+};
+
+/// Whether any real memory that is written is also in another of the uses.
+bool writes_shared_memory(std::vector<MemoryUse> uses);
 
 }  // namespace astern

@@ -1,6 +1,6 @@
 #include "core/check.h"
 
-#include <ostream>
+#include <array>
 
 namespace astern {
 
@@ -10,7 +10,10 @@ std::string to_text(IntArrayRef list) {
   return "[" + text + "]";
 }
 
-std::ostream& operator<<(std::ostream& out, IntArrayRef list) { return out << to_text(list); }
+std::string to_text(Dtype dtype) {
+  constexpr std::array kNames{"bool", "uint8", "int32", "int64", "float32", "float64"};
+  return kNames.at(static_cast<size_t>(dtype));
+}
 
 std::string to_text(Dtype dtype, IntArrayRef sizes, Device device) {
   return fmt::format("{} {}{}", dtype, sizes, device.is_cpu() ? "" : " on " + device.str());

@@ -38,6 +38,12 @@ class Untraceable : public Error {
   using Error::Error;
 };
 
+/// A device, or the host, has no room for what was asked.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Formats whatever has a `to_text`.
 struct TextFormatter {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }

@@ -20,11 +20,6 @@ void set_default_dtype(Dtype dtype) {
   default_dtype = dtype;
 }
 
-std::string to_text(Dtype dtype) {
-  constexpr std::array kNames{"bool", "uint8", "int32", "int64", "float32", "float64"};
-  return kNames.at(static_cast<size_t>(dtype));
-}
-
 const char* toString(Dtype dtype) {
   constexpr std::array kNames{"Bool", "Byte", "Int", "Long", "Float", "Double"};
   return kNames.at(static_cast<size_t>(dtype));

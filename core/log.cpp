@@ -5,18 +5,17 @@
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
 
-#include "astern/core/log.h"
 #include "core/check.h"
+#include "core/printable.h"
 
 namespace astern {
 namespace {
 
-constexpr std::array<std::string_view, 4> kChannelNames{"cache", "hooks", "graph", "kernels"};
+using logging::kChannelNames;
 
 class Output {
  public:
@@ -89,8 +88,6 @@ unsigned read_environment() {
   return channel_mask;
 }
 
-std::string_view name_of(logging::Channel channel) { return kChannelNames[static_cast<size_t>(channel)]; }
-
 }  // namespace
 
 void set_log_sink(LogSink sink) { output().set_sink(std::move(sink)); }
@@ -99,6 +96,10 @@ void set_log_channels(std::string_view channels) {
   const Selection selection = parse_channels(channels);
   if (!selection.complaint.empty()) fail("set_log_channels: {}", selection.complaint);
   channel_mask = selection.mask;
+}
+
+void log_warning(std::string_view channel, std::string_view line) {
+  output().write(LogLevel::kWarning, channel, printable(line));
 }
 
 namespace logging {
@@ -110,14 +111,16 @@ bool enabled(Channel channel) {
 }
 
 void info(Channel channel, std::string_view line) {
-  if (enabled(channel)) output().write(LogLevel::kInfo, name_of(channel), line);
+  if (enabled(channel)) output().write(LogLevel::kInfo, name_of(channel), printable(line));
 }
 
-void warn(Channel channel, std::string_view line) { output().write(LogLevel::kWarning, name_of(channel), line); }
-
-void warn_of_setting(std::string_view line) { output().write(LogLevel::kWarning, "settings", line); }
-
-void warn_of_use(std::string_view line) { output().write(LogLevel::kWarning, "use", line); }
+void write_lines(LogLevel level, Channel channel, std::string_view lines) {
+  std::string text;
+  for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1)) {
+    text.append(printable(lines.substr(0, end))).push_back('\n');
+  }
+  output().write(level, name_of(channel), text + printable(lines));
+}
 
 }  // namespace logging
 }  // namespace astern

@@ -1,25 +1,35 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
+
+#include "astern/core/log.h"
 
 namespace astern::logging {
 
 enum class Channel : uint8_t { kCache, kHooks, kGraph, kKernels };
+inline constexpr std::array<std::string_view, 4> kChannelNames{"cache", "hooks", "graph", "kernels"};
+
+inline std::string_view name_of(Channel channel) { return kChannelNames[static_cast<size_t>(channel)]; }
 
 /// Cheap. Ask before formatting a line.
 bool enabled(Channel channel);
 
+// A line may hold the user's text, and so is made `printable`.
+
 /// Does nothing if the channel is off.
 void info(Channel channel, std::string_view line);
+/// One entry of several lines.
+void write_lines(LogLevel level, Channel channel, std::string_view lines);
 
 /// Always written.
-void warn(Channel channel, std::string_view line);
+inline void warn(Channel channel, std::string_view line) { log_warning(name_of(channel), line); }
 
 /// A warning about an environment variable.
-void warn_of_setting(std::string_view line);
+inline void warn_of_setting(std::string_view line) { log_warning("settings", line); }
 
 /// A warning about a call that is allowed, but is likely to be a mistake.
-void warn_of_use(std::string_view line);
+inline void warn_of_use(std::string_view line) { log_warning("use", line); }
 
 }  // namespace astern::logging

@@ -3,6 +3,7 @@ dependencies += dependency('spdlog', include_type: 'system')
 sources += files(
   'allocator.cpp',
   'array.cpp',
+  'array_ref.cpp',
   'background.cpp',
   'build_id.cpp',
   'check.cpp',
@@ -15,6 +16,7 @@ sources += files(
   'layout.cpp',
   'log.cpp',
   'primitive.cpp',
+  'printable.cpp',
   'scalar.cpp',
   'storage.cpp',
   'threads.cpp',

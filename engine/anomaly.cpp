@@ -24,7 +24,8 @@ std::string whereabouts(const NodeImpl& node) {
 void apply_explained(NodeImpl& node, const Invocation& call) {
   const ScopedValue scope(running, &node);
   const auto warn = [&] {
-    logging::warn(logging::Channel::kGraph, fmt::format("{} threw. {}", node.label(), whereabouts(node)));
+    logging::write_lines(LogLevel::kWarning, logging::Channel::kGraph,
+                         fmt::format("{} threw. {}", node.label(), whereabouts(node)));
   };
   try {
     node.apply(call);

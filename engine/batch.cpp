@@ -186,19 +186,13 @@ Needs Batch::needs_of(const Call& call) const { return {operands_of(call), group
 
 bool Batch::has_overlap() const {
   if (num_written_ == 0 || !may_overlap(operands_, num_written_)) return false;
-  std::vector<std::pair<Footprint, bool>> uses;
+  std::vector<MemoryUse> uses;
   for (const Operand& operand : operands_) {
     const TensorImpl* impl = tensor_in(operand);
-    if (impl != nullptr && impl->array.numel() > 0) uses.emplace_back(impl->array, written_by(operand) != nullptr);
+    if (impl != nullptr && impl->array.numel() > 0)
+      uses.push_back({Footprint(impl->array), written_by(operand) != nullptr});
   }
-  std::ranges::sort(uses, {}, [](const auto& use) { return use.first.begin; });
-  uintptr_t used_to = 0, written_to = 0;
-  for (const auto& [footprint, is_written] : uses) {
-    if (footprint.begin < (is_written ? used_to : written_to)) return true;
-    used_to = std::max(used_to, footprint.end);
-    if (is_written) written_to = std::max(written_to, footprint.end);
-  }
-  return false;
+  return writes_shared_memory(std::move(uses));
 }
 
 void Batch::find_kernel(Group& group) const {

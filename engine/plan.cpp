@@ -9,6 +9,7 @@
 #include <ranges>
 
 #include "core/check.h"
+#include "core/printable.h"
 #include "engine/names.h"
 
 namespace astern::engine {
@@ -258,11 +259,11 @@ bool Plan::next(Cursor& cursor, Step& step) const {
 }
 
 std::string Plan::describe(const Step& step) const {
-  const std::string parameter = name_of(*tasks_[step.task].node);
+  const std::string parameter = printable(name_of(*tasks_[step.task].node));
   std::string node = fmt::format("node {} ({}{}{})", step.task, tasks_[step.task].node->label(),
                                  parameter.empty() ? "" : ", ", parameter);
   if (!step.entry) return node;
-  const std::string& name = step.entry->name;
+  const std::string name = printable(step.entry->name);
   return fmt::format("{}{} of {}", step.bucket != nullptr ? "bucket hook" : name_of(step.phase),
                      name.empty() ? "" : " \"" + name + "\"", node);
 }

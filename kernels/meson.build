@@ -19,12 +19,19 @@ llvm = declare_dependency(
   link_args: run_command(llvm_config, '--link-shared', '--ldflags', '--libs', check: true).stdout().split(),
 )
 
+tbb = dependency('tbb', include_type: 'system')
 dependencies += [
   llvm,
   cpp.find_library('dnnl', has_headers: 'oneapi/dnnl/dnnl.h'),
   dependency('dl'),
-  dependency('tbb', include_type: 'system'),
+  tbb,
 ]
+
+workers = static_library('workers', 'cpu/workers.cpp',
+  cpp_args: '-fno-sanitize=thread',
+  dependencies: tbb,
+  kwargs: library_options,
+)
 
 sources += files(
   'cpu/arrangement.cpp',

@@ -1,6 +1,6 @@
 # Tests spend their time in the library, so they are built without optimisation.
 test_options = ['optimization=0']
-test_dependencies = [workloads, catch2, fmt, zlib]
+test_dependencies = [internals, workloads_alone, catch2, fmt, zlib]
 
 test_support = static_library('test_support', files(
     'support/backends.cpp',
@@ -30,11 +30,13 @@ subdir('nn')
 
 test_program = {'link_with': test_support, 'override_options': test_options, 'build_by_default': false}
 programs = {}
+threaded = ['compile', 'core', 'data', 'engine', 'files', 'kernels', 'tracing']
 foreach name, suite_sources : suites
   programs += {name: executable(name + '_test', suite_sources, dependencies: test_dependencies, kwargs: test_program)}
-  test(name, programs[name], timeout: 1200)
+  test(name, programs[name], suite: name in threaded ? ['threaded'] : [], timeout: 1200)
 endforeach
 
+subdir('trust')
 if has_cuda
   subdir('cuda')
 endif
@@ -43,7 +45,7 @@ if mpi.found()
 endif
 
 libraries = mpi.found() ? [libastern, libastern_mpi] : [libastern]
-test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], depends: libraries, timeout: 600)
+test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], depends: libraries, suite: 'outside', timeout: 600)
 test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet], timeout: 300)
 test('gpt', find_program('examples/gpt'), args: gpt, timeout: 300)
 test('optimizer_in_backward', find_program('examples/optimizer_in_backward'), args: optimizer_in_backward, timeout: 300)
@@ -64,8 +66,10 @@ test('processes', find_program('cache/processes'),
   timeout: 300,
 )
 test('bench', find_program('bench_smoke'), args: meson.project_build_root(), depends: [bench_step, bench_peak], timeout: 300)
+test('exports', find_program('exports'), args: [cpp.cmd_array()[-1], libraries], suite: 'outside')
 test('install', find_program('install/check'),
   args: [meson.project_build_root(), get_option('prefix'), get_option('prefix') / get_option('libdir'), cpp.cmd_array()],
+  suite: 'outside',
   depends: libraries,
   timeout: 600,
 )

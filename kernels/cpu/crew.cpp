@@ -1,13 +1,12 @@
 #include "kernels/cpu/crew.h"
 
-#include <oneapi/tbb/task_arena.h>
-
 #include <atomic>
 #include <deque>
 #include <memory>
 #include <thread>
 
 #include "core/stopwatch.h"
+#include "kernels/cpu/workers.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -70,16 +69,6 @@ class alignas(64) Seat {
 };
 
 struct Crew {
-  // Without a helper the caller does the share itself, so failing to get one is no error.
-  void send_for_helper(Seat& seat) noexcept {
-    try {
-      arena.enqueue([&seat] { seat.serve(); });
-    } catch (...) {
-      seat.leave();
-    }
-  }
-
-  tbb::task_arena arena;
   std::deque<Seat> seats;
   std::atomic<bool> is_busy = false;
 };
@@ -96,7 +85,8 @@ bool run_on_crew(int64_t count, FunctionRef<void(int64_t)> share) {
   for (int64_t i = 1; i < count; ++i) {
     Seat& seat = crew.seats[i - 1];
     seat.post(share, i);
-    if (seat.claim()) crew.send_for_helper(seat);
+    // Without a helper the caller does the share itself, so failing to get one is no error.
+    if (seat.claim() && !send_worker([](void* place) { static_cast<Seat*>(place)->serve(); }, &seat)) seat.leave();
   }
   share(0);
   for (int64_t i = 1; i < count; ++i) crew.seats[i - 1].run_if_posted();

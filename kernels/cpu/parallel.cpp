@@ -1,8 +1,5 @@
 #include "kernels/cpu/parallel.h"
 
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <algorithm>
 #include <cfenv>
 #include <exception>
@@ -12,6 +9,7 @@
 #include "core/background.h"
 #include "core/fork.h"
 #include "kernels/cpu/crew.h"
+#include "kernels/cpu/workers.h"
 
 namespace astern::kernels::cpu {
 
@@ -59,12 +57,7 @@ void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> tas
       first_error = std::current_exception();
     }
   };
-  if (shares > tbb::this_task_arena::max_concurrency() || !run_on_crew(shares, try_share)) {
-    // Isolated both ways: a waiting caller takes up no task of the application's, and cancelling those skips none here.
-    tbb::task_group_context context(tbb::task_group_context::isolated);
-    tbb::this_task_arena::isolate(
-        [&] { tbb::parallel_for(int64_t{0}, shares, try_share, tbb::static_partitioner(), context); });
-  }
+  if (shares > most_workers() || !run_on_crew(shares, try_share)) run_as_tasks(shares, try_share);
   if (first_error) std::rethrow_exception(first_error);
 }
 

@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace astern::cache {
 
 /// Process-wide counts. Each compiled pass, and each call of a compiled function, is one hit or one miss.
 struct Stats {
-  int64_t hits = 0;
-  int64_t misses = 0;
+  int64_t hits = 0;              ///< Those that found a program.
+  int64_t misses = 0;            ///< Those that found none.
   int64_t fallbacks = 0;         ///< Passes and calls that the eager engine ran or finished though compiling was on.
   int64_t evictions = 0;         ///< Programs dropped to stay within the capacity.
   int64_t entries = 0;           ///< Programs held now.
@@ -16,16 +17,18 @@ struct Stats {
   int64_t kernels_loaded = 0;    ///< Kernels read from disk.
 };
 
+/// Any thread may ask. The counts are read one by one, so they may disagree while other threads run passes.
 Stats stats();
 
 /// Drops the programs held in memory, and zeroes the counts. Programs that are running finish safely.
 void clear();
 
 /// Keeps at most this many programs, dropping the least recently used with the machine code that only they need. The
-/// default is 1,024.
+/// default is 1,024. Throws if it is negative.
 void set_capacity(int64_t programs);
 
 /// Why this thread last missed, as the log gave it; empty if it never has.
 std::string last_miss();
 
 }  // namespace astern::cache
+#pragma GCC visibility pop

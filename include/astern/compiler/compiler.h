@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 namespace compiler {
@@ -14,6 +16,7 @@ struct ProgramImpl;
 /// What a trace recorded: arithmetic, cut into segments by calls to hooks and custom functions. Immutable.
 class Graph {
  public:
+  /// For the library, which hands graphs to `Compiler::compile`.
   explicit Graph(std::shared_ptr<const compiler::GraphImpl> impl) : impl_(std::move(impl)) {}
 
   /// The primitive operations, not counting inputs and constants.
@@ -21,10 +24,12 @@ class Graph {
   /// The hooks that were lifted to inputs. Those whose arithmetic was inlined do not count.
   int64_t num_hooks() const;
 
+  /// A listing for people: segment by segment, a line for each operation.
   std::string to_string() const;
   /// In Graphviz's language.
   std::string to_dot() const;
 
+  /// The library's own view of the graph.
   const std::shared_ptr<const compiler::GraphImpl>& impl() const { return impl_; }
 
  private:
@@ -34,6 +39,7 @@ class Graph {
 /// A compiled Graph. Immutable, and so may run on any number of threads at once.
 class Program {
  public:
+  /// For the library. Get one from a built-in `Compiler`, or from `last_program`.
   explicit Program(std::shared_ptr<const compiler::ProgramImpl> impl) : impl_(std::move(impl)) {}
 
   /// The launches in one run: fused loops, matrix products and copies.
@@ -41,10 +47,12 @@ class Program {
   /// The calls to lifted hooks in one run.
   int64_t num_hook_calls() const;
 
+  /// A listing for people: kernel by kernel, with where each value is stored.
   std::string to_string() const;
   /// In Graphviz's language.
   std::string to_dot() const;
 
+  /// The library's own view of the program.
   const std::shared_ptr<const compiler::ProgramImpl>& impl() const { return impl_; }
 
  private:
@@ -67,4 +75,10 @@ std::shared_ptr<Compiler> native_compiler();
 /// Fuses in the same way, but interprets each kernel with every access bounds-checked. Slow.
 std::shared_ptr<Compiler> reference_compiler();
 
+/// For code with an effect that a program could not repeat, such as sending a message. It does nothing unless a
+/// compiled function or a traced hook is being traced. That then runs as ordinary code on every call, and the log says
+/// that it `action`, such as "sends a message".
+void forbid_tracing(std::string_view action);
+
 }  // namespace astern
+#pragma GCC visibility pop

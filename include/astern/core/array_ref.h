@@ -12,6 +12,7 @@
 
 #include "astern/core/error.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A borrowed, read-only list, for arguments. It must not outlive what it was made from: one made from braces or
@@ -19,20 +20,24 @@ namespace astern {
 template <class T>
 class ArrayRef {
  public:
+  /// What standard algorithms expect of a container.
   using value_type = T;
   using iterator = const T*;
   using const_iterator = const T*;
 
+  /// Over nothing, one value, braces, or a range in memory. No element is copied.
   constexpr ArrayRef() = default;
   constexpr ArrayRef(const T& one) : data_(&one), size_(1) {}
   constexpr ArrayRef(const std::initializer_list<T>& list) : ArrayRef(std::data(list), list.size()) {}
   constexpr ArrayRef(const T* data, size_t size) : data_(data), size_(size) {}
   constexpr ArrayRef(const T* first, const T* last) : data_(first), size_(last - first) {}
 
+  /// Over a contiguous container, until that is destroyed or reallocates.
   template <class Container>
     requires std::same_as<decltype(std::data(std::declval<const Container&>())), const T*>
   constexpr ArrayRef(const Container& items) : data_(std::data(items)), size_(std::size(items)) {}
 
+  /// As for `std::span`: `operator[]` does not check its index.
   constexpr const T* data() const { return data_; }
   constexpr size_t size() const { return size_; }
   constexpr bool empty() const { return size_ == 0; }
@@ -42,7 +47,7 @@ class ArrayRef {
   constexpr auto rend() const { return std::make_reverse_iterator(begin()); }
   constexpr const T& operator[](size_t i) const { return data_[i]; }
 
-  /// These four throw if they would reach past the end.
+  /// These throw if they would reach past the end. A slice borrows the same elements.
   constexpr const T& at(size_t i) const { return slice(i, 1)[0]; }
   constexpr const T& front() const { return at(0); }
   constexpr const T& back() const { return at(size_ - 1); }
@@ -52,7 +57,9 @@ class ArrayRef {
   }
   constexpr ArrayRef slice(size_t first) const { return slice(first, size_ - first); }
 
+  /// A copy that owns its elements.
   std::vector<T> vec() const { return std::vector<T>(begin(), end()); }
+  /// By length and elements, not by address.
   constexpr bool equals(ArrayRef other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
   friend constexpr bool operator==(ArrayRef a, ArrayRef b) { return a.equals(b); }
 
@@ -61,9 +68,11 @@ class ArrayRef {
   size_t size_ = 0;
 };
 
+/// Sizes, strides or dimensions.
 using IntArrayRef = ArrayRef<int64_t>;
 
 /// Prints as `[2, 3]`.
 std::ostream& operator<<(std::ostream& out, IntArrayRef list);
 
 }  // namespace astern
+#pragma GCC visibility pop

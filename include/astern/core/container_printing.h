@@ -7,8 +7,10 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace astern::container_printing {
 
+/// Prints as `(first, second)`.
 template <class First, class Second>
 std::ostream& operator<<(std::ostream& out, const std::pair<First, Second>& pair) {
   return out << '(' << pair.first << ", " << pair.second << ')';
@@ -25,8 +27,7 @@ std::ostream& print_items(std::ostream& out, const Items& items) {
   return out;
 }
 
-// These take a pack, so that a program's own operator for one of them is preferred.
-
+/// These print as `print_items` does. They take a pack, so that a program's own operator for one of them is preferred.
 template <class... Parameters>
 std::ostream& operator<<(std::ostream& out, const std::vector<Parameters...>& items) {
   return print_items(out, items);
@@ -41,3 +42,4 @@ std::ostream& operator<<(std::ostream& out, const std::map<Parameters...>& items
 }
 
 }  // namespace astern::container_printing
+#pragma GCC visibility pop

@@ -5,12 +5,14 @@
 #include <iosfwd>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Element types, in the order of promotion.
 enum class ScalarType : uint8_t { Bool, Byte, Int, Long, Float, Double };
 using Dtype = ScalarType;
 
+/// LibTorch's names for them. Those on one line are the same type.
 inline constexpr Dtype kBool = Dtype::Bool;
 inline constexpr Dtype kUInt8 = Dtype::Byte, kByte = kUInt8, kU8 = kUInt8;
 inline constexpr Dtype kInt32 = Dtype::Int, kInt = kInt32, kI32 = kInt32;
@@ -18,6 +20,7 @@ inline constexpr Dtype kInt64 = Dtype::Long, kLong = kInt64, kI64 = kInt64;
 inline constexpr Dtype kFloat32 = Dtype::Float, kFloat = kFloat32, kF32 = kFloat32;
 inline constexpr Dtype kFloat64 = Dtype::Double, kDouble = kFloat64, kF64 = kFloat64;
 
+/// Every dtype is one or the other, except that `kBool` is integral only if `include_bool`.
 constexpr bool isFloatingType(Dtype dtype) { return dtype >= kFloat32; }
 constexpr bool isIntegralType(Dtype dtype, bool include_bool) {
   return dtype == kBool ? include_bool : !isFloatingType(dtype);
@@ -53,7 +56,8 @@ constexpr Dtype dtype_of() {
   }
 }
 
-/// The type of new floating-point tensors, in every thread: `kFloat32` until it is set to `kFloat64`.
+/// The type of new floating-point tensors, in every thread: `kFloat32` until it is set to `kFloat64`. Setting it to any
+/// other throws.
 Dtype get_default_dtype();
 void set_default_dtype(Dtype dtype);
 
@@ -62,3 +66,4 @@ const char* toString(Dtype dtype);
 std::ostream& operator<<(std::ostream& out, Dtype dtype);
 
 }  // namespace astern
+#pragma GCC visibility pop

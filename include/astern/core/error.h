@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A mistake in how the library was called. The message names the cause.
@@ -9,6 +10,7 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 
+  /// The same as `what()`, which never holds a backtrace.
   const char* what_without_backtrace() const noexcept { return what(); }
 };
 
@@ -19,3 +21,4 @@ class InternalError : public std::logic_error {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -3,10 +3,13 @@
 #include <functional>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// Information is logged only on channels that are on; a warning always is.
 enum class LogLevel { kInfo, kWarning };
 
+/// Receives one line. The views last only until it returns.
 using LogSink = std::function<void(LogLevel level, std::string_view channel, std::string_view line)>;
 
 /// Sends warnings, and the lines of the channels that are on, to `sink` in place of stderr. An empty sink restores
@@ -17,4 +20,8 @@ void set_log_sink(LogSink sink);
 /// and `kernels`, or `all`, or nothing. Throws on an unknown name.
 void set_log_channels(std::string_view channels);
 
+/// Adds a warning to the log, as the library's own are, with any control character in `line` escaped.
+void log_warning(std::string_view channel, std::string_view line);
+
 }  // namespace astern
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace astern::memory {
 
 /// Process-wide counts of the memory that holds tensors and programs' intermediates, on all devices.
@@ -11,9 +12,11 @@ struct Stats {
   int64_t peak_bytes = 0;   ///< The most that `live_bytes` has been since `reset_peak`.
 };
 
+/// A snapshot. Any thread may take one.
 Stats stats();
 
 /// Sets `peak_bytes` to `live_bytes`.
 void reset_peak();
 
 }  // namespace astern::memory
+#pragma GCC visibility pop

@@ -7,11 +7,13 @@
 
 #include "astern/core/dtype.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A number that remembers whether it was a bool, an integer or a floating-point value.
 class Scalar {
  public:
+  /// 0 by default. An integer is held as an int64, and a floating-point value as a double.
   constexpr Scalar() : Scalar(0) {}
   template <std::integral T>
   constexpr Scalar(T value) : type_(std::is_same_v<T, bool> ? kBool : kInt64), integer_(static_cast<int64_t>(value)) {}
@@ -20,11 +22,13 @@ class Scalar {
 
   /// `kBool`, `kInt64` or `kFloat64`.
   constexpr Dtype type() const { return type_; }
+  /// Which of those it is. A bool is integral only if `include_bool`.
   constexpr bool isBoolean() const { return type_ == kBool; }
   constexpr bool isFloatingPoint() const { return type_ == kFloat64; }
   constexpr bool isIntegral(bool include_bool) const { return isIntegralType(type_, include_bool); }
 
-  /// Conversions round towards zero, and throw if the value is outside the new type's range.
+  /// Conversions to integers round towards zero. All throw if the value is outside the new type's range, except that
+  /// `toByte` wraps integers down to -255.
   constexpr double toDouble() const { return isFloatingPoint() ? real_ : static_cast<double>(integer_); }
   constexpr bool toBool() const { return toDouble() != 0; }
   float toFloat() const;
@@ -32,6 +36,7 @@ class Scalar {
   int32_t toInt() const;
   uint8_t toByte() const;
 
+  /// The same by type, for any `T` that has a dtype.
   template <class T>
   T to() const {
     constexpr Dtype dtype = dtype_of<T>();
@@ -43,6 +48,7 @@ class Scalar {
     if constexpr (dtype == kFloat64) return toDouble();
   }
 
+  /// Keeps the type. Throws for a bool.
   Scalar operator-() const;
 
  private:
@@ -53,6 +59,8 @@ class Scalar {
   };
 };
 
+/// A bool prints as `true` or `false`, and a floating-point value with the stream's precision.
 std::ostream& operator<<(std::ostream& out, const Scalar& value);
 
 }  // namespace astern
+#pragma GCC visibility pop

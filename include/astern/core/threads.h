@@ -1,10 +1,13 @@
 #pragma once
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// How many threads one kernel may use. The default is `ASTERN_NUM_THREADS`, or else the number of cores that this
 /// process may run on. Results do not depend on it.
 int get_num_threads();
+/// For the whole process. Throws unless `count` is from 1 to 4,096.
 void set_num_threads(int count);
 
 }  // namespace astern
+#pragma GCC visibility pop

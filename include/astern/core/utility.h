@@ -8,8 +8,10 @@
 
 #include "astern/core/error.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// Standard names that such programs expect in the library's namespace.
 using std::make_optional;
 using std::nullopt_t;
 
@@ -25,8 +27,10 @@ std::string str(const Args&... args) {
 template <std::integral T>
 class IntegerRange {
  public:
+  /// Empty if `end` is below `begin`.
   constexpr IntegerRange(T begin, T end) : next_(begin), end_(end < begin ? begin : end) {}
 
+  /// What a range-based `for` needs, and no more.
   constexpr IntegerRange begin() const { return *this; }
   constexpr IntegerRange end() const { return {end_, end_}; }
   constexpr T operator*() const { return next_; }
@@ -52,6 +56,7 @@ constexpr IntegerRange<T> irange(T end) {
 }
 
 }  // namespace astern
+#pragma GCC visibility pop
 
 /// Unless `condition` holds, throws an `Error` whose message is `str` of the other arguments, or else the condition.
 #define ASTERN_CHECK(condition, ...)                                                                \

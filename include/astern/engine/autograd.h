@@ -4,6 +4,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::autograd {
 
 /// As `Tensor::backward`, from several roots at once. `grad_tensors` is empty, or has an entry for each root.
@@ -23,3 +24,4 @@ inline Tensor make_variable(const Tensor& data, bool requires_grad = false) {
 }
 
 }  // namespace astern::autograd
+#pragma GCC visibility pop

@@ -8,12 +8,14 @@
 
 #include "astern/engine/tensor_tree.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 namespace detail {
 
 /// While one exists, what this thread would save for backward is left to be computed again by `rerun(inputs)`.
 class CheckpointScope {
  public:
+  /// `inputs` are all that is saved.
   CheckpointScope(const variable_list& inputs, std::function<void(variable_list inputs)> rerun);
   CheckpointScope(const CheckpointScope&) = delete;
   CheckpointScope& operator=(const CheckpointScope&) = delete;
@@ -65,3 +67,4 @@ auto checkpoint(Fn&& fn, const Args&... args) {
 }
 
 }  // namespace astern
+#pragma GCC visibility pop

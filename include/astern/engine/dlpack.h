@@ -8,6 +8,7 @@
 /// Defined in <dlpack/dlpack.h>.
 struct DLManagedTensor;
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// The elements stay alive until the receiver calls the result's `deleter`, which it must do once.
@@ -19,3 +20,4 @@ DLManagedTensor* toDLPack(const Tensor& src);
 Tensor fromDLPack(DLManagedTensor* src, std::function<void(void*)> deleter = {});
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -10,10 +10,13 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// One number for each tensor of a list.
 using ScalarList = ArrayRef<Scalar>;
 
+/// Functions of one operand, with the dtype rules of pointwise.h. Those that end in `_` write to `self`'s tensors.
 std::vector<Tensor> _foreach_abs(TensorList self);
 void _foreach_abs_(TensorList self);
 std::vector<Tensor> _foreach_acos(TensorList self);
@@ -75,6 +78,8 @@ void _foreach_tanh_(TensorList self);
 std::vector<Tensor> _foreach_trunc(TensorList self);
 void _foreach_trunc_(TensorList self);
 
+/// `self[i] + alpha * other`. Here and below, a list has an operand for each tensor, and a single tensor or number
+/// serves them all.
 std::vector<Tensor> _foreach_add(TensorList self, TensorList other, const Scalar& alpha = 1);
 void _foreach_add_(TensorList self, TensorList other, const Scalar& alpha = 1);
 std::vector<Tensor> _foreach_add(TensorList self, const Tensor& other, const Scalar& alpha = 1);
@@ -84,6 +89,7 @@ void _foreach_add_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_add(TensorList self, ScalarList other);
 void _foreach_add_(TensorList self, ScalarList other);
 
+/// `self[i] - alpha * other`.
 std::vector<Tensor> _foreach_sub(TensorList self, TensorList other, const Scalar& alpha = 1);
 void _foreach_sub_(TensorList self, TensorList other, const Scalar& alpha = 1);
 std::vector<Tensor> _foreach_sub(TensorList self, const Tensor& other, const Scalar& alpha = 1);
@@ -93,6 +99,7 @@ void _foreach_sub_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_sub(TensorList self, ScalarList other);
 void _foreach_sub_(TensorList self, ScalarList other);
 
+/// `self[i] * other`.
 std::vector<Tensor> _foreach_mul(TensorList self, TensorList other);
 void _foreach_mul_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_mul(TensorList self, const Tensor& other);
@@ -102,6 +109,7 @@ void _foreach_mul_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_mul(TensorList self, ScalarList other);
 void _foreach_mul_(TensorList self, ScalarList other);
 
+/// True division, so the in-place forms need floating-point tensors.
 std::vector<Tensor> _foreach_div(TensorList self, TensorList other);
 void _foreach_div_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_div(TensorList self, const Tensor& other);
@@ -111,6 +119,7 @@ void _foreach_div_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_div(TensorList self, ScalarList other);
 void _foreach_div_(TensorList self, ScalarList other);
 
+/// `self[i]` to the power `other`. A number is compiled into the kernel; pass a tensor for one that keeps changing.
 std::vector<Tensor> _foreach_pow(TensorList self, TensorList other);
 void _foreach_pow_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_pow(TensorList self, const Tensor& other);
@@ -120,6 +129,7 @@ void _foreach_pow_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_pow(TensorList self, ScalarList other);
 void _foreach_pow_(TensorList self, ScalarList other);
 
+/// Raises the elements that are below `other` to it.
 std::vector<Tensor> _foreach_clamp_min(TensorList self, TensorList other);
 void _foreach_clamp_min_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_clamp_min(TensorList self, const Tensor& other);
@@ -129,6 +139,7 @@ void _foreach_clamp_min_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_clamp_min(TensorList self, ScalarList other);
 void _foreach_clamp_min_(TensorList self, ScalarList other);
 
+/// Lowers the elements that are above `other` to it.
 std::vector<Tensor> _foreach_clamp_max(TensorList self, TensorList other);
 void _foreach_clamp_max_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_clamp_max(TensorList self, const Tensor& other);
@@ -138,6 +149,7 @@ void _foreach_clamp_max_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_clamp_max(TensorList self, ScalarList other);
 void _foreach_clamp_max_(TensorList self, ScalarList other);
 
+/// The larger of each element and `other`. NaN wins, and a tie shares the gradient equally.
 std::vector<Tensor> _foreach_maximum(TensorList self, TensorList other);
 void _foreach_maximum_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_maximum(TensorList self, const Tensor& other);
@@ -147,6 +159,7 @@ void _foreach_maximum_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_maximum(TensorList self, ScalarList other);
 void _foreach_maximum_(TensorList self, ScalarList other);
 
+/// The same for the smaller.
 std::vector<Tensor> _foreach_minimum(TensorList self, TensorList other);
 void _foreach_minimum_(TensorList self, TensorList other);
 std::vector<Tensor> _foreach_minimum(TensorList self, const Tensor& other);
@@ -156,6 +169,8 @@ void _foreach_minimum_(TensorList self, const Scalar& other);
 std::vector<Tensor> _foreach_minimum(TensorList self, ScalarList other);
 void _foreach_minimum_(TensorList self, ScalarList other);
 
+/// `self[i] + value * tensor1[i] * tensor2[i]`. `values` is a vector with a number for each tensor; it is read on the
+/// host, and gets no gradient.
 std::vector<Tensor> _foreach_addcmul(TensorList self, TensorList tensor1, TensorList tensor2, const Scalar& value = 1);
 void _foreach_addcmul_(TensorList self, TensorList tensor1, TensorList tensor2, const Scalar& value = 1);
 std::vector<Tensor> _foreach_addcmul(TensorList self, TensorList tensor1, TensorList tensor2, ScalarList value);
@@ -163,6 +178,7 @@ void _foreach_addcmul_(TensorList self, TensorList tensor1, TensorList tensor2, 
 std::vector<Tensor> _foreach_addcmul(TensorList self, TensorList tensor1, TensorList tensor2, const Tensor& values);
 void _foreach_addcmul_(TensorList self, TensorList tensor1, TensorList tensor2, const Tensor& values);
 
+/// The same with `tensor1[i] / tensor2[i]`.
 std::vector<Tensor> _foreach_addcdiv(TensorList self, TensorList tensor1, TensorList tensor2, const Scalar& value = 1);
 void _foreach_addcdiv_(TensorList self, TensorList tensor1, TensorList tensor2, const Scalar& value = 1);
 std::vector<Tensor> _foreach_addcdiv(TensorList self, TensorList tensor1, TensorList tensor2, ScalarList value);
@@ -170,6 +186,7 @@ void _foreach_addcdiv_(TensorList self, TensorList tensor1, TensorList tensor2, 
 std::vector<Tensor> _foreach_addcdiv(TensorList self, TensorList tensor1, TensorList tensor2, const Tensor& values);
 void _foreach_addcdiv_(TensorList self, TensorList tensor1, TensorList tensor2, const Tensor& values);
 
+/// `self[i] + weight * (end[i] - self[i])`.
 std::vector<Tensor> _foreach_lerp(TensorList self, TensorList end, TensorList weight);
 void _foreach_lerp_(TensorList self, TensorList end, TensorList weight);
 std::vector<Tensor> _foreach_lerp(TensorList self, TensorList end, const Scalar& weight);
@@ -177,10 +194,14 @@ void _foreach_lerp_(TensorList self, TensorList end, const Scalar& weight);
 std::vector<Tensor> _foreach_lerp(TensorList self, TensorList end, ScalarList weight);
 void _foreach_lerp_(TensorList self, TensorList end, ScalarList weight);
 
+/// One base to the power of each tensor.
 std::vector<Tensor> _foreach_pow(const Scalar& self, TensorList exponent);
+/// A 0-dim result for each tensor: the `norm` of all its elements, or the largest of them.
 std::vector<Tensor> _foreach_norm(TensorList self, const Scalar& ord = 2, std::optional<Dtype> dtype = std::nullopt);
 std::vector<Tensor> _foreach_max(TensorList self);
+/// Overwrite each tensor with zeros, or with `source[i]`, broadcast and converted. `non_blocking` changes nothing.
 void _foreach_zero_(TensorList self);
 void _foreach_copy_(TensorList self, TensorList source, bool non_blocking = false);
 
 }  // namespace astern
+#pragma GCC visibility pop

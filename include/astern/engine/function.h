@@ -15,6 +15,7 @@
 #include "astern/engine/ivalue.h"
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::engine {
 class FunctionCall;
 class FunctionNode;
@@ -36,7 +37,7 @@ class AutogradContext {
   /// Lasts as long as the graph. A tensor here is not checked for changes; an output here would never be freed.
   std::map<std::string, IValue> saved_data;
 
-  // These three are for `forward`. A later call replaces an earlier one.
+  // These three are for `forward`, and throw afterwards. A later call replaces an earlier one.
 
   /// Keeps tensors, which may be undefined, until the graph is freed.
   void save_for_backward(variable_list tensors);
@@ -51,7 +52,8 @@ class AutogradContext {
   /// For `backward`. Throws if one of them has been freed, or changed in place since `forward`.
   variable_list get_saved_variables() const;
 
-  /// Whether the present pass wants the gradient of an input. Only arguments that are tensors are counted.
+  /// Whether the present pass wants the gradient of an input; in `forward`, whether the input requires one. Only
+  /// arguments that are tensors are counted, and an index past them throws.
   bool needs_input_grad(size_t index) const;
   /// Whether it wants any of these.
   bool needs_input_grad(std::initializer_list<IndexRange> ranges) const;
@@ -75,16 +77,21 @@ namespace astern::detail {
 
 /// There is one for each `Function` class, and its address identifies the class.
 struct FunctionType {
+  /// Calls the class's `backward`.
   using Backward = variable_list (*)(autograd::AutogradContext* ctx, variable_list& grads);
 
+  /// `type` supplies the label.
   FunctionType(const std::type_info& type, Backward function, bool traceable);
 
+  /// The name of its nodes, and what the class declares.
   const char* label;
   Backward backward;
   bool is_traceable;
 };
 
+/// The arguments of one `apply`, sorted into those that can have a gradient and the rest.
 struct FunctionArguments {
+  /// Appends one argument. A `TensorList` counts once for each element, and an absent optional as no tensor.
   void add(const Tensor& tensor) {
     tensors.push_back(tensor);
     is_tensor.push_back(true);
@@ -98,10 +105,12 @@ struct FunctionArguments {
     is_tensor.push_back(false);
   }
 
+  /// In the order of the arguments.
   variable_list tensors;
   std::vector<bool> is_tensor;  // For each gradient that `backward` returns.
 };
 
+/// Runs `forward`, and gives its outputs a node that will call `type.backward`.
 variable_list apply_function(const FunctionType& type, FunctionArguments arguments,
                              const std::function<variable_list(autograd::AutogradContext*)>& forward);
 
@@ -134,6 +143,7 @@ struct Function {
   /// number or string there is a cache miss, so keep one that changes in a 0-dim tensor.
   static constexpr bool is_traceable = false;
 
+  /// Calls `T::forward` with a new context and `args`, and records the call for backward. Returns what `forward` does.
   template <std::same_as<T> Self = T, class... Args>
   static auto apply(Args&&... args) -> decltype(Self::forward(nullptr, std::forward<Args>(args)...)) {
     using Result = decltype(Self::forward(nullptr, std::forward<Args>(args)...));
@@ -162,3 +172,4 @@ struct Function {
 };
 
 }  // namespace astern::autograd
+#pragma GCC visibility pop

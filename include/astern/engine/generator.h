@@ -5,6 +5,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A shared handle to a stream of random bits. The stream is counter-based: its state is just a seed and an offset, and
@@ -12,6 +13,7 @@ namespace astern {
 /// method.
 class Generator {
  public:
+  /// Also the default generator's, so a program that never seeds repeats its numbers.
   static constexpr uint64_t kDefaultSeed = 0;
 
   /// A new stream.
@@ -19,6 +21,7 @@ class Generator {
   /// A new stream, which will give what this one would.
   Generator clone() const;
 
+  /// The seed that the stream started from; drawing does not change it.
   uint64_t current_seed() const;
   /// Also goes back to the start of the stream.
   void set_current_seed(uint64_t seed) const;
@@ -27,12 +30,15 @@ class Generator {
 
   /// How many 64-bit words have been drawn.
   uint64_t get_offset() const;
+  /// Moves to that word of the stream, forwards or back.
   void set_offset(uint64_t offset) const;
 
   /// The seed and the offset together, as a uint8 tensor.
   Tensor get_state() const;
+  /// Throws unless `state` has the dtype and length that `get_state` gives.
   void set_state(const Tensor& state) const;
 
+  /// A place in a stream: its seed, and how many words come before.
   struct Position {
     uint64_t seed;
     uint64_t offset;
@@ -47,6 +53,7 @@ class Generator {
 
 /// The process-wide stream, used by ops that are given no other.
 const Generator& default_generator();
+/// Restarts that stream from `seed`. Other generators are left alone.
 void manual_seed(uint64_t seed);
 
 namespace cuda {
@@ -58,3 +65,4 @@ void manual_seed_all(uint64_t seed);
 }  // namespace cuda
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Leaves whose gradients have become complete; see `register_bucket_hook`.
@@ -22,6 +23,7 @@ struct GradBucket {
 
 /// What a hook is called with. Any gradient may be undefined.
 struct HookArgs {
+  /// Where the hook was registered, which decides which of the fields below are filled.
   HookKind kind = HookKind::kTensor;
   /// What the hook may replace, with tensors of the same shape and dtype: a tensor hook's one gradient, a pre-hook's
   /// `grad_outputs`, a post-hook's `grad_inputs`. Empty for a post-accumulate-grad hook.
@@ -55,6 +57,7 @@ class HookKey {
 
  protected:
   ~HookKey() = default;
+  /// Where `add` sends numbers and enums.
   virtual void add_number(const Scalar& value) = 0;
 };
 
@@ -92,3 +95,4 @@ class Hook {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

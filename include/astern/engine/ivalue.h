@@ -12,6 +12,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A list that an `IValue` holds.
@@ -20,17 +21,20 @@ class List : public std::vector<T> {
  public:
   using std::vector<T>::vector;
 
+  /// A copy of one element. Throws `std::out_of_range` past the end.
   T get(size_t index) const { return this->at(index); }
+  /// A copy of them all.
   std::vector<T> vec() const { return *this; }
 };
 
 /// One value of a few kinds, for `AutogradContext::saved_data`. Each `toX` throws unless `isX`: nothing is converted.
 class IValue {
  public:
+  /// The kinds; `std::monostate` is None.
   using Value = std::variant<std::monostate, bool, int64_t, double, std::string, Device, Tensor, List<bool>,
                              List<int64_t>, List<double>, List<Tensor>>;
 
-  /// None.
+  /// None; or for an optional that has a value, that value.
   IValue() = default;
   IValue(std::nullopt_t) {}
   template <class T>
@@ -44,6 +48,7 @@ class IValue {
   IValue(Dtype value) : value_(static_cast<int64_t>(value)) {}
   IValue(MemoryFormat value) : value_(static_cast<int64_t>(value)) {}
 
+  /// Text is copied. A tensor is held by its handle, so its elements are shared.
   IValue(std::string text) : value_(std::move(text)) {}
   IValue(std::string_view text) : value_(std::string(text)) {}
   IValue(const char* text) : value_(std::string(text)) {}
@@ -55,6 +60,7 @@ class IValue {
     requires std::constructible_from<Value, List<T>> && requires(const Items& items) { items.begin(); }
   IValue(const Items& items) : value_(List<T>(items.begin(), items.end())) {}
 
+  /// Which kind it holds. Exactly one is true, apart from `isScalar` and `isList`, which each cover several.
   bool isNone() const { return holds<std::monostate>(); }
   bool isBool() const { return holds<bool>(); }
   bool isInt() const { return holds<int64_t>(); }
@@ -69,6 +75,8 @@ class IValue {
   bool isTensorList() const { return holds<List<Tensor>>(); }
   bool isList() const { return isBoolList() || isIntList() || isDoubleList() || isTensorList(); }
 
+  /// The value. A dtype or memory format needs `isInt`. References and views last until this is assigned to or
+  /// destroyed; the `Vector` forms copy.
   bool toBool() const;
   int64_t toInt() const;
   double toDouble() const;
@@ -88,7 +96,7 @@ class IValue {
   std::vector<double> toDoubleVector() const { return toDoubleList(); }
   std::vector<Tensor> toTensorVector() const { return toTensorList(); }
 
-  /// The same by type, for generic code.
+  /// The same by type, for generic code. An int or a double is cast to a narrower `T` with no check.
   template <class T>
   T to() const {
     if constexpr (std::same_as<T, Scalar>) {
@@ -105,6 +113,7 @@ class IValue {
       return as<T>("to");
     }
   }
+  /// `nullopt` for None, and otherwise `to<T>()`.
   template <class T>
   std::optional<T> toOptional() const {
     return isNone() ? std::nullopt : std::optional<T>(to<T>());
@@ -112,6 +121,7 @@ class IValue {
 
   /// Such as `Int` or `TensorList`.
   std::string tagKind() const;
+  /// For `std::visit`.
   const Value& value() const { return value_; }
 
  private:
@@ -130,3 +140,4 @@ class IValue {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

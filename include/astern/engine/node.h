@@ -7,16 +7,19 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::autograd {
 
 /// Where a gradient goes: to one input of a node. An edge to something that needs no gradient has no function.
 struct Edge {
-  std::shared_ptr<Node> function;
-  uint32_t input_nr = 0;
+  std::shared_ptr<Node> function;  ///< Kept alive by the edge.
+  uint32_t input_nr = 0;           ///< Which of its inputs.
 
+  /// Whether a gradient goes anywhere.
   bool is_valid() const { return function != nullptr; }
   bool operator==(const Edge&) const = default;
 };
+/// A node's edges, in the order of the forward op's operands.
 using edge_list = std::vector<Edge>;
 
 /// One step of the backward pass. It takes a gradient for each result of a forward op, and gives one for each operand.
@@ -31,8 +34,10 @@ class Node {
   virtual std::string name() const = 0;
   /// Of the nodes that are ready, the one with the highest number runs first.
   uint64_t sequence_nr() const { return sequence_nr_; }
+  /// How many gradients it takes, and how many it gives.
   uint32_t num_inputs() const;
   uint32_t num_outputs() const { return static_cast<uint32_t>(edges_.size()); }
+  /// Where each that it gives goes. `next_edge` throws if there is no such edge.
   const edge_list& next_edges() const { return edges_; }
   const Edge& next_edge(size_t index) const;
 
@@ -42,9 +47,10 @@ class Node {
   HookHandle register_hook(HookFor<HookKind::kPost> hook, std::string name = {});
 
  protected:
+  /// For the library's own nodes, which fill in the edges.
   explicit Node(uint64_t sequence_nr) : sequence_nr_(sequence_nr) {}
 
-  edge_list edges_;
+  edge_list edges_;  ///< What `next_edges` gives.
 
  private:
   uint64_t sequence_nr_;
@@ -55,3 +61,4 @@ class Node {
 std::shared_ptr<Node> grad_accumulator(const Tensor& leaf);
 
 }  // namespace astern::autograd
+#pragma GCC visibility pop

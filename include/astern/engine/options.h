@@ -8,8 +8,11 @@
 #include "astern/core/device.h"
 #include "astern/core/dtype.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// The order of a tensor's dimensions in memory: row-major; that of the tensor it is made from; or, for
+/// `[batch, channels, height, width]`, with the channels varying fastest.
 enum class MemoryFormat : uint8_t { Contiguous, Preserve, ChannelsLast };
 
 /// The only way in which tensors are stored.
@@ -21,6 +24,7 @@ inline constexpr Strided kStrided;
 /// How to make a tensor. What is not set takes the factory's default. Each setter returns a changed copy.
 class TensorOptions {
  public:
+  /// Nothing set, or one thing, so that `kFloat64`, `kCUDA` or `"cuda:1"` can stand where options are wanted.
   TensorOptions() = default;
   TensorOptions(Dtype dtype) : dtype_(dtype) {}
   TensorOptions(Device device) : device_(device) {}
@@ -30,15 +34,18 @@ class TensorOptions {
   TensorOptions(const Name& device) : device_(Device(device)) {}
   TensorOptions(Strided) {}
 
+  /// The setters. There is only one layout, so `layout` changes nothing.
   [[nodiscard]] TensorOptions dtype(Dtype dtype) const { return {dtype, device_, requires_grad_}; }
   [[nodiscard]] TensorOptions device(Device device) const { return {dtype_, device, requires_grad_}; }
   [[nodiscard]] TensorOptions device(DeviceType type, DeviceIndex index) const { return device(Device(type, index)); }
   [[nodiscard]] TensorOptions requires_grad(bool on) const { return {dtype_, device_, on}; }
   [[nodiscard]] TensorOptions layout(Strided) const { return *this; }
 
+  /// What is set, or else the default dtype, the CPU and false.
   Dtype dtype() const { return dtype_.value_or(get_default_dtype()); }
   Device device() const { return device_.value_or(kCPU); }
   bool requires_grad() const { return requires_grad_; }
+  /// These tell what was set from what is only a default.
   bool has_dtype() const { return dtype_.has_value(); }
   bool has_device() const { return device_.has_value(); }
   std::optional<Dtype> dtype_opt() const { return dtype_; }
@@ -58,3 +65,4 @@ inline TensorOptions device(Device device) { return device; }
 inline TensorOptions requires_grad(bool on = true) { return TensorOptions().requires_grad(on); }
 
 }  // namespace astern
+#pragma GCC visibility pop

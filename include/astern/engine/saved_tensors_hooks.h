@@ -7,6 +7,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::autograd::graph {
 
 /// Until it is destroyed, each tensor that this thread saves for backward is given to `pack`, and only what that
@@ -17,6 +18,8 @@ namespace astern::autograd::graph {
 /// tensor is a call, like an ordinary hook.
 class saved_tensors_hooks {
  public:
+  /// `pack(tensor)` may return any movable type. `unpack` is kept as long as anything packed is, so what it refers to
+  /// must outlive the graph, not just the guard.
   template <class Pack, class Unpack>
   [[nodiscard]] saved_tensors_hooks(Pack pack, Unpack unpack)
       : saved_tensors_hooks([pack = std::move(pack), shared = std::make_shared<Unpack>(std::move(unpack))](
@@ -38,3 +41,4 @@ class saved_tensors_hooks {
 };
 
 }  // namespace astern::autograd::graph
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Exchanges two leaves' data, shape, dtype, device, `requires_grad` and `.grad`, as seen through every handle. Hooks
@@ -12,3 +13,4 @@ namespace astern {
 void swap_tensors(const Tensor& a, const Tensor& b);
 
 }  // namespace astern
+#pragma GCC visibility pop

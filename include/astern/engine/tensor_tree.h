@@ -7,8 +7,10 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::detail {
 
+/// Whether `T` is `Template<...>`, with no `const` or reference.
 template <class T, template <class...> class Template>
 inline constexpr bool kIsInstanceOf = false;
 template <template <class...> class Template, class... Args>
@@ -30,3 +32,4 @@ void for_each_tensor(T& value, const Visit& visit) {
 }
 
 }  // namespace astern::detail
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#pragma GCC visibility push(default)
 namespace astern::engine {
 
 struct TrackedCell;
@@ -12,14 +13,16 @@ struct TrackedCell;
 /// of its own.
 class Tracked {
  public:
+  /// Names a value for the log.
   using Describe = const char* (*)(int64_t value);
 
   /// Gives the number a value until it is destroyed. A compiled function that throws meanwhile restores it too.
   class Scope {
    public:
+    /// The scope may outlive `number`.
     [[nodiscard]] Scope(const Tracked& number, int64_t value);
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
+    Scope(Scope&&) noexcept = default;
+    Scope& operator=(Scope&&) = delete;
     ~Scope();
 
    private:
@@ -29,10 +32,12 @@ class Tracked {
 
   /// `what` is a literal, for the log, and so is what `describe` gives if the values mean something to a user.
   explicit Tracked(const char* what, int64_t value = 0, Describe describe = nullptr);
+  /// These take `other`'s present value, and do not follow it afterwards.
   Tracked(const Tracked& other);
   Tracked& operator=(const Tracked& other);
   ~Tracked() = default;
 
+  /// In a function that is being traced, these are what make it depend on the number, or set it.
   int64_t get() const;
   void set(int64_t value);
 
@@ -41,3 +46,4 @@ class Tracked {
 };
 
 }  // namespace astern::engine
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "astern/hooks/hooks.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Calls `hook` a few times in each backward pass that accumulates into some of `leaves`, each time with a bucket of
@@ -23,3 +24,4 @@ HookHandle register_bucket_hook(TensorList leaves, int64_t bucket_bytes, std::fu
                                 std::string name = {});
 
 }  // namespace astern
+#pragma GCC visibility pop

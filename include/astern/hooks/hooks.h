@@ -10,6 +10,7 @@
 
 #include "astern/engine/hook.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 namespace engine {
@@ -21,6 +22,7 @@ class HookHandle {
  public:
   /// Refers to no hook.
   HookHandle() = default;
+  /// For the library. The handle does not keep the table alive.
   HookHandle(std::weak_ptr<engine::HookTable> table, HookKind kind, uint32_t output, unsigned position)
       : table_(std::move(table)), kind_(kind), output_(output), position_(position) {}
   /// Stands for all of `parts`.
@@ -32,6 +34,7 @@ class HookHandle {
 
   /// How many hooks the tensor had been given before this one: what LibTorch returns.
   operator unsigned() const { return position_; }
+  /// `if (handle)` would test that number, which is 0 for the first hook.
   template <std::same_as<bool> T>
   operator T() const = delete;
 
@@ -75,6 +78,7 @@ class OrdinaryHook : public Hook {
   void trace(Tracer& tracer, HookArgs& args) final { tracer.lift(*this, args); }
 };
 
+/// An ordinary hook that owns a callable.
 template <HookKind kind, class Fn>
 class CallableHook final : public OrdinaryHook {
  public:
@@ -91,6 +95,7 @@ class CallableHook final : public OrdinaryHook {
 template <HookKind kind>
 class HookFor {
  public:
+  /// Shares a `std::shared_ptr<Hook>`; copies or moves in a callable, or the result of `traced`.
   template <class Source>
     requires(!std::same_as<std::decay_t<Source>, HookFor>)
   HookFor(Source&& source) {
@@ -117,3 +122,4 @@ class HookFor {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

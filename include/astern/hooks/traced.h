@@ -8,14 +8,18 @@
 
 #include "astern/hooks/hooks.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 namespace detail {
 
+/// Calls `fn` with `state`, whose tensors are inputs of the graph when it is traced.
 template <HookKind kind, class Fn, size_t... index>
 class TracedHook final : public Hook {
  public:
+  /// The tensors that follow the hook's own arguments.
   using State = std::array<Tensor, sizeof...(index)>;
 
+  /// Shares the tensors with the caller.
   TracedHook(Fn fn, State state) : fn_(fn), state_(std::move(state)) {}
 
   void call(HookArgs& args) override { invoke_hook<kind>(fn_, args, state_[index]...); }
@@ -29,13 +33,16 @@ class TracedHook final : public Hook {
   State state_;
 };
 
+/// What `traced` returns. It becomes a hook once registering it has told the kind.
 template <class Fn, size_t... index>
 struct Traced {
+  /// A new hook each time, all sharing `state`.
   template <HookKind kind>
   std::shared_ptr<Hook> as_hook() const {
     return std::make_shared<TracedHook<kind, Fn, index...>>(fn, state);
   }
 
+  /// As given to `traced`.
   Fn fn;
   std::array<Tensor, sizeof...(index)> state;
 };
@@ -57,3 +64,4 @@ auto traced(Fn fn, const State&... state) {
 }
 
 }  // namespace astern
+#pragma GCC visibility pop

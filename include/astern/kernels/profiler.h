@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 namespace kernels {
@@ -13,6 +14,7 @@ class Profile;
 /// their functions are thread-safe.
 class Profiler {
  public:
+  /// Starts timing at once.
   [[nodiscard]] Profiler();
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
@@ -30,3 +32,4 @@ class Profiler {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 
 #include "astern/core/array_ref.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 namespace detail {
 
@@ -27,16 +28,20 @@ template <size_t D, class T = int64_t>
 class ExpandingArray {
  public:
   ExpandingArray(T value) { values_.fill(value); }
+  /// These three throw unless there are `D` values.
   ExpandingArray(ArrayRef<T> values) { assign(values); }
   ExpandingArray(std::initializer_list<T> values) { assign(ArrayRef<T>(values)); }
   ExpandingArray(const std::vector<T>& values) { assign(ArrayRef<T>(values)); }
+
   ExpandingArray(const std::array<T, D>& values) : values_(values) {}
 
+  /// The values, which last as long as this object.
   std::array<T, D>& operator*() { return values_; }
   const std::array<T, D>& operator*() const { return values_; }
   std::array<T, D>* operator->() { return &values_; }
   const std::array<T, D>* operator->() const { return &values_; }
   operator ArrayRef<T>() const { return values_; }
+  /// `D`, even if it was made from one value.
   size_t size() const noexcept { return D; }
 
   /// Prints as `[2, 3]`, or as `2` if `D` is 1.
@@ -62,6 +67,7 @@ class ExpandingArrayWithOptionalElem : public ExpandingArray<D, std::optional<T>
  public:
   using ExpandingArray<D, std::optional<T>>::ExpandingArray;
 
+  /// From plain values, none of which is then `nullopt`.
   ExpandingArrayWithOptionalElem(T value) { this->values_.fill(value); }
   ExpandingArrayWithOptionalElem(ArrayRef<T> values) { this->assign(values); }
   ExpandingArrayWithOptionalElem(std::initializer_list<T> values) { this->assign(ArrayRef<T>(values)); }
@@ -70,3 +76,4 @@ class ExpandingArrayWithOptionalElem : public ExpandingArray<D, std::optional<T>
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

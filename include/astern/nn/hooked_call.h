@@ -12,6 +12,7 @@
 
 #include "astern/nn/module_hooks.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn::detail {
 
 class BackwardHooks;
@@ -40,6 +41,7 @@ void find_tensors(T& value, TensorSlots& slots) {
 /// One call of a module that has hooks. It lives on the stack of the calling thread.
 class HookedCall {
  public:
+  /// Whether the module has any hook.
   static bool is_needed(const ModuleHookMethods& module) { return module.hook_state_.get() != 0; }
   /// Whether this thread is inside such a call of `module`.
   static bool is_under_way(const ModuleHookMethods& module);
@@ -52,6 +54,7 @@ class HookedCall {
   /// Before and after `forward`. `arguments` holds null for what is no tensor.
   void begin(const TensorSlots& arguments);
   void end(const TensorSlots& outputs);
+  /// Throws, for a `forward` that returns a reference.
   [[noreturn]] void refuse_reference() const;
 
  private:
@@ -95,9 +98,11 @@ struct Argument<Arg> {
   std::optional<Tensor> passed;
 };
 
+/// What `M::forward` returns for such arguments.
 template <class M, class... Args>
 using ForwardResult = decltype(std::declval<M&>().forward(std::declval<Args>()...));
 
+/// `call_with_hooks`, for a module that has some.
 template <class M, class... Args>
 ForwardResult<M, Args...> run_hooked(M& module, Argument<Args>&&... arguments) {
   using Result = ForwardResult<M, Args...>;
@@ -139,3 +144,4 @@ bool owes_hooks(const M& module) {
 }
 
 }  // namespace astern::nn::detail
+#pragma GCC visibility pop

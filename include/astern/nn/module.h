@@ -15,6 +15,7 @@
 #include "astern/nn/named_tensors.h"
 #include "astern/nn/ordered_dict.h"
 
+#pragma GCC visibility push(default)
 namespace astern::serialize {
 class InputArchive;
 class OutputArchive;
@@ -32,8 +33,10 @@ struct IncompatibleKeys {
 /// and has a `forward` of any signature. Changing a module while another thread uses it needs the caller's own lock.
 class Module : public std::enable_shared_from_this<Module>, public ModuleHookMethods {
  public:
+  /// Empty and training. `name` is what `name()` then gives.
   Module() = default;
   explicit Module(std::string name) : name_(std::move(name)) {}
+  /// A copy shares its tensors and children with the original, and has no hooks. `clone` makes a deep one.
   Module(const Module&) = default;
   Module(Module&&) = default;
   Module& operator=(const Module&) = default;
@@ -50,10 +53,13 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   // Registering. A name must be new among its kind, not empty, and free of dots. An undefined tensor reserves its name,
   // but is left out of the lists below.
 
+  /// Sets the tensor's `requires_grad`, and keeps a handle to it. Copy the result: the reference lasts only until the
+  /// next parameter is registered.
   Tensor& register_parameter(std::string name, Tensor tensor, bool requires_grad = true);
   /// State that is converted with the parameters, but not trained.
   Tensor& register_buffer(std::string name, Tensor tensor);
 
+  /// These share the child, and return it. They throw if it is null, or if this module would then contain itself.
   template <class M>
   std::shared_ptr<M> register_module(std::string name, std::shared_ptr<M> module) {
     add_child(std::move(name), module);
@@ -74,15 +80,18 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   std::shared_ptr<M> replace_module(const std::string& name, const ModuleHolder<M>& holder) {
     return replace_module(name, holder.ptr());
   }
+  /// Throws if there is no child of that name.
   void unregister_module(const std::string& name);
 
   // Listing. A module's own entries come in the order of registration, before its children's, which are named by their
   // path, as in `encoder.0.weight`. What is registered twice is listed twice.
 
+  /// Handles to the tensors themselves, not copies. Without `recurse`, only this module's own.
   std::vector<Tensor> parameters(bool recurse = true) const;
   OrderedDict<std::string, Tensor> named_parameters(bool recurse = true) const;
   std::vector<Tensor> buffers(bool recurse = true) const;
   OrderedDict<std::string, Tensor> named_buffers(bool recurse = true) const;
+  /// The direct children alone.
   std::vector<std::shared_ptr<Module>> children() const;
   OrderedDict<std::string, std::shared_ptr<Module>> named_children() const;
   /// All descendants. To be included itself, this module must be owned by a holder or a `std::shared_ptr`.
@@ -92,6 +101,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
 
   // Calling a function on each of `named_modules`. Only the forms that pass a pointer need this module to be shared.
 
+  /// The named ones get the module's path first.
   using ModuleApplyFunction = std::function<void(Module&)>;
   using ConstModuleApplyFunction = std::function<void(const Module&)>;
   using ModulePointerApplyFunction = std::function<void(const std::shared_ptr<Module>&)>;
@@ -99,6 +109,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   using ConstNamedModuleApplyFunction = std::function<void(const std::string&, const Module&)>;
   using NamedModulePointerApplyFunction = std::function<void(const std::string&, const std::shared_ptr<Module>&)>;
 
+  /// A parent is visited before its children. Paths start with `name_prefix`, which is this module's own.
   void apply(const ModuleApplyFunction& function);
   void apply(const ConstModuleApplyFunction& function) const;
   void apply(const ModulePointerApplyFunction& function) const;
@@ -108,7 +119,9 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
 
   /// Sets the mode of this module and its descendants. A new module is training.
   virtual void train(bool on = true);
+  /// `train(false)`. It leaves grad mode as it is.
   void eval() { train(false); }
+  /// The mode of this module alone; a child's may differ.
   virtual bool is_training() const noexcept { return is_training_.get() != 0; }
 
   /// Converts all parameters, their gradients and all buffers, as seen through every handle to them.
@@ -164,7 +177,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
     return list;
   }
 
-  OrderedDict<std::string, Tensor> parameters_{"Parameter"};
+  OrderedDict<std::string, Tensor> parameters_{"Parameter"};  ///< This module's own, with undefined ones.
 
  private:
   template <class Derived>
@@ -174,6 +187,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   static const char* name_of_mode(int64_t is_training) { return is_training != 0 ? "train" : "eval"; }
   void add_child(std::string name, std::shared_ptr<Module> child);
   void replace_child(const std::string& name, std::shared_ptr<Module> child);
+  std::string path() const;
   void name_tensor(const std::string& key, const Tensor& tensor) const;
   void name_child(const std::string& key, Module& child) const;
   void set_path(std::string path);
@@ -203,6 +217,8 @@ class Cloneable : public Module {
  public:
   using Module::Module;
 
+  /// Makes and registers the parameters, buffers and children. `clone` calls it on a copy with nothing registered, then
+  /// copies the values in. A second call on one module throws if it registers a name again.
   virtual void reset() = 0;
 
   std::shared_ptr<Module> clone(const std::optional<Device>& device = std::nullopt) const override {
@@ -226,3 +242,4 @@ class Cloneable : public Module {
 };
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "astern/core/error.h"
 #include "astern/nn/hooked_call.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// A shared handle to a module: `Linear` is the holder of a `LinearImpl`. Copies refer to the same module. Reaching
@@ -17,6 +18,7 @@ namespace astern::nn {
 template <class Contained>
 class ModuleHolder {
  public:
+  /// The module's class.
   using ContainedType = Contained;
 
   /// These two make a new module from the arguments.
@@ -32,11 +34,14 @@ class ModuleHolder {
 
   /// Empty.
   ModuleHolder(std::nullptr_t) {}
+  /// Shares a module that exists. A null pointer makes an empty holder.
   ModuleHolder(std::shared_ptr<Contained> module) : impl_(std::move(module)) {}
 
+  /// A holder is true if it has a module.
   bool is_empty() const { return impl_ == nullptr; }
   explicit operator bool() const { return !is_empty(); }
 
+  /// The module. These throw if the holder is empty, so none gives null.
   const std::shared_ptr<Contained>& ptr() const {
     if (is_empty()) throw Error("ModuleHolder: the holder is empty; assign a module to it before using it");
     return impl_;
@@ -59,13 +64,15 @@ class ModuleHolder {
     return (*get())[std::forward<Index>(index)];
   }
 
+  /// Prints the module and its descendants.
   friend std::ostream& operator<<(std::ostream& out, const ModuleHolder& holder) { return out << *holder; }
 
  protected:
-  std::shared_ptr<Contained> impl_;
+  std::shared_ptr<Contained> impl_;  ///< Null if the holder is empty.
 };
 
 }  // namespace astern::nn
+#pragma GCC visibility pop
 
 /// Defines `Name` as the holder of `ImplType`.
 #define ASTERN_MODULE_IMPL(Name, ImplType)                    \

@@ -18,6 +18,7 @@
 #include "astern/engine/tensor.h"
 #include "astern/engine/tracked.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 class Module;
@@ -130,3 +131,4 @@ class ModuleHookMethods {
 };
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "astern/engine/tensor.h"
 #include "astern/nn/ordered_dict.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Tensors by name, as an argument: pass a `std::map`, an `OrderedDict`, or pairs in braces.
@@ -16,3 +17,4 @@ struct NamedTensors : std::map<std::string, Tensor> {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

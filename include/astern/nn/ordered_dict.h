@@ -10,6 +10,7 @@
 
 #include "astern/core/error.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A map that keeps its items in the order of insertion. Inserting or erasing invalidates references to items.
@@ -33,20 +34,25 @@ class OrderedDict {
    private:
     std::pair<Key, Value> pair_;
   };
+  /// They reach each `Item`, in the order of insertion.
   using Iterator = typename std::vector<Item>::iterator;
   using ConstIterator = typename std::vector<Item>::const_iterator;
 
   /// `key_description` is what errors call a key.
   explicit OrderedDict(std::string key_description = "Key") : key_description_(std::move(key_description)) {}
+  /// Throws if a key is repeated.
   OrderedDict(std::initializer_list<Item> items) : OrderedDict() {
     for (const Item& item : items) insert(item.key(), item.value());
   }
 
+  /// What errors call a key.
   const std::string& key_description() const { return key_description_; }
+  /// These take constant time, on average.
   size_t size() const { return items_.size(); }
   bool is_empty() const { return items_.empty(); }
   bool contains(const Key& key) const { return positions_.contains(key); }
 
+  /// In the order of insertion.
   Iterator begin() { return items_.begin(); }
   ConstIterator begin() const { return items_.begin(); }
   Iterator end() { return items_.end(); }
@@ -66,6 +72,7 @@ class OrderedDict {
   Item& back() { return items_[checked(0) + size() - 1]; }
   const Item& back() const { return items_[checked(0) + size() - 1]; }
 
+  /// In the order of insertion. All but `items` make copies.
   const std::vector<Item>& items() const { return items_; }
   std::vector<Key> keys() const {
     return collect([](const Item& item) { return item.key(); });
@@ -86,17 +93,19 @@ class OrderedDict {
     for (const Item& item : other) insert(item.key(), item.value());
   }
 
-  /// Throws if the key is not there.
+  /// Keeps the order of the rest, so it takes linear time. Throws if the key is not there.
   void erase(const Key& key) {
     const size_t position = position_of(key);
     positions_.erase(key);
     items_.erase(items_.begin() + position);
     for (size_t later = position; later < size(); ++later) positions_[items_[later].key()] = later;
   }
+  /// Keeps the key description.
   void clear() {
     positions_.clear();
     items_.clear();
   }
+  /// Makes room for that many items in all.
   void reserve(size_t capacity) {
     positions_.reserve(capacity);
     items_.reserve(capacity);
@@ -133,3 +142,4 @@ class OrderedDict {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "astern/engine/ops/recurrent.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn::utils::rnn {
 
 /// Sequences with no padding: the first step of each, then the second of each that has one, and so on. Within a step,
@@ -16,6 +17,7 @@ class PackedSequence {
   /// Prefer the functions below. `unsorted_indices` is by default the inverse of `sorted_indices`.
   explicit PackedSequence(Tensor data, Tensor batch_sizes, Tensor sorted_indices = {}, Tensor unsorted_indices = {});
 
+  /// `[sum of the lengths, ...]`.
   const Tensor& data() const { return data_; }
   /// How many sequences each step has.
   const Tensor& batch_sizes() const { return batch_sizes_; }
@@ -23,10 +25,11 @@ class PackedSequence {
   const Tensor& sorted_indices() const { return sorted_indices_; }
   const Tensor& unsorted_indices() const { return unsorted_indices_; }
 
-  /// The same sequences with their data converted.
+  /// The same sequences with their data converted. The indices follow it to its device; `batch_sizes` stays.
   PackedSequence to(TensorOptions options) const;
   PackedSequence cpu() const { return to(Device(kCPU)); }
   PackedSequence cuda() const { return to(Device(kCUDA)); }
+  /// Of the data.
   bool is_cuda() const { return data_.is_cuda(); }
 
  private:
@@ -49,9 +52,11 @@ std::tuple<Tensor, Tensor> pad_packed_sequence(const PackedSequence& sequence, b
                                                double padding_value = 0,
                                                std::optional<int64_t> total_length = std::nullopt);
 
+/// Stacks a list of `[steps, ...]`, filling out the shorter ones: the op of that name.
 using astern::pad_sequence;
 
 /// The permutation that undoes this one. It may be undefined.
 Tensor invert_permutation(const Tensor& permutation);
 
 }  // namespace astern::nn::utils::rnn
+#pragma GCC visibility pop

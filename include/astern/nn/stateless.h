@@ -6,8 +6,10 @@
 
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn::detail {
 
+/// Keeps the layer's options, which `forward` reads at each call.
 template <class Derived, class Options = void>
 class Stateless : public Cloneable<Derived> {
  public:
@@ -20,6 +22,7 @@ class Stateless : public Cloneable<Derived> {
   Options options;
 };
 
+/// For a layer with no options.
 template <class Derived>
 class Stateless<Derived, void> : public Cloneable<Derived> {
  public:
@@ -27,6 +30,7 @@ class Stateless<Derived, void> : public Cloneable<Derived> {
 };
 
 }  // namespace astern::nn::detail
+#pragma GCC visibility pop
 
 /// Defines `NameImpl` and its holder `Name`. `Options` may be `void`; after it come the parameters of `forward`.
 #define ASTERN_STATELESS_MODULE(Name, Options, ...)                                \

@@ -13,6 +13,7 @@
   }                                               \
   inline constexpr enumtype::name name
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 // Reductions.
@@ -80,5 +81,6 @@ std::string get_enum_name(const std::variant<Tags...>& choice) {
 
 }  // namespace enumtype
 }  // namespace astern
+#pragma GCC visibility pop
 
 #undef ASTERN_TAG

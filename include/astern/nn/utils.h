@@ -3,6 +3,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn::utils {
 
 /// The norm of the tensors as one long vector, as a 0-dim tensor with no history. Undefined ones are skipped. It reads
@@ -25,3 +26,4 @@ Tensor parameters_to_vector(TensorList parameters);
 void vector_to_parameters(const Tensor& vector, TensorList parameters);
 
 }  // namespace astern::nn::utils
+#pragma GCC visibility pop

@@ -13,6 +13,7 @@
 #include "astern/engine/tensor_tree.h"
 #include "astern/tracing/compiled_autograd.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 namespace tracing {
@@ -46,6 +47,7 @@ struct Flattened {
     }
   }
 
+  /// In the order met: the tensors; the numbers and enums; and each vector's length, or each optional's 0 or 1.
   variable_list tensors;
   std::vector<Scalar> values;
   std::vector<int64_t> lengths;
@@ -67,11 +69,13 @@ struct CompiledResult {
   std::shared_ptr<const std::any> shape;
 };
 
+/// The state that the copies of one compiled function share.
 std::shared_ptr<tracing::Callable> make_callable(CompileOptions options);
 /// Nothing if the caller must run the function plainly.
 std::optional<CompiledResult> call_compiled(tracing::Callable& callable, const Flattened& arguments,
                                             const FlatFunction& function);
 
+/// `value` with its tensors replaced in order. `tensors` must have one for each.
 template <class T>
 T with_tensors(T value, const variable_list& tensors) {
   auto next = tensors.begin();
@@ -79,11 +83,13 @@ T with_tensors(T value, const variable_list& tensors) {
   return value;
 }
 
+/// Only for `decltype`: it has no definition.
 template <class Result, class... Args>
 auto signature_of(const std::function<Result(Args...)>&) -> Result (*)(Args...);
 
 }  // namespace detail
 
+/// Defined only for a function type, such as `Tensor(const Tensor&)`.
 template <class Signature>
 class CompiledFunction;
 
@@ -91,9 +97,12 @@ class CompiledFunction;
 template <class Result, class... Args>
 class CompiledFunction<Result(Args...)> {
  public:
+  /// Nothing is traced until the first call.
   explicit CompiledFunction(std::function<Result(Args...)> fn, CompileOptions options = {})
       : fn_(std::make_shared<decltype(fn)>(std::move(fn))), callable_(detail::make_callable(std::move(options))) {}
 
+  /// Runs the program for these arguments, tracing `fn` if there is none. A result that `fn` returns by reference is
+  /// returned by value.
   std::decay_t<Result> operator()(Args... args) const {
     const Arguments given(owned(args)...);
     detail::Flattened flat;
@@ -161,3 +170,4 @@ auto compile(Fn fn, CompileOptions options = {}) {
 }
 
 }  // namespace astern
+#pragma GCC visibility pop

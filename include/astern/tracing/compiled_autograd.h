@@ -5,6 +5,7 @@
 
 #include "astern/compiler/compiler.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 namespace engine {
@@ -22,11 +23,13 @@ enum class OnMiss {
   kThrow,
 };
 
+/// For `CompiledAutograd`, `compile` and `gradient_accumulation`.
 struct CompileOptions {
   /// Shown in logs.
   std::string name = {};
   /// Null means native code for the tensors' device.
   std::shared_ptr<Compiler> compiler = nullptr;
+  /// By default the caller waits for the compiler.
   OnMiss on_miss = OnMiss::kBlock;
   /// A fall-back to the eager engine throws, naming the cause. `ASTERN_STRICT=1` turns it on everywhere.
   bool strict = false;
@@ -39,6 +42,7 @@ struct CompileOptions {
 /// wins over `ASTERN_COMPILED_AUTOGRAD`.
 class CompiledAutograd {
  public:
+  /// It must be destroyed on the thread that made it.
   [[nodiscard]] explicit CompiledAutograd(CompileOptions options = {});
   CompiledAutograd(const CompiledAutograd&) = delete;
   CompiledAutograd& operator=(const CompiledAutograd&) = delete;
@@ -51,6 +55,7 @@ class CompiledAutograd {
 /// The opposite guard. It makes compiled functions run plainly too.
 class EagerAutograd {
  public:
+  /// It must be destroyed on the thread that made it.
   [[nodiscard]] EagerAutograd();
   EagerAutograd(const EagerAutograd&) = delete;
   EagerAutograd& operator=(const EagerAutograd&) = delete;
@@ -64,3 +69,4 @@ class EagerAutograd {
 std::shared_ptr<const Program> last_program();
 
 }  // namespace astern
+#pragma GCC visibility pop

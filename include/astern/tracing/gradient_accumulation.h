@@ -6,16 +6,20 @@
 #include "astern/engine/tensor.h"
 #include "astern/tracing/compiled_autograd.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// What an accumulation returns. The gradients themselves are in the leaves' `.grad`.
 struct Accumulated {
   Tensor loss;                  ///< The weighted sum of the losses, with no history.
   std::vector<Tensor> carried;  ///< As the last micro-batch left them, with no history.
 };
 
+/// How the micro-batches' losses are weighted, and how their step is compiled.
 struct AccumulateOptions {
   /// One for each micro-batch. None means 1/N each.
   std::vector<double> weights = {};
+  /// As for `compile`.
   CompileOptions compile = {};
 };
 
@@ -37,3 +41,4 @@ Accumulated ragged_gradient_accumulation(const MicroStep& step, const std::vecto
                                          std::vector<Tensor> carried = {}, AccumulateOptions options = {});
 
 }  // namespace astern
+#pragma GCC visibility pop

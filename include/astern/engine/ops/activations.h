@@ -7,6 +7,7 @@
 #include "astern/engine/forward.h"
 #include "astern/engine/generator.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// `self` clamped to `[min_val, max_val]`, or to `[0, 6]`.
@@ -73,3 +74,4 @@ Tensor& hardswish_(const Tensor& self);
 Tensor log_sigmoid(const Tensor& self);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -3,8 +3,10 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// Each is exactly the op that it calls: see pointwise.h and comparison.h.
 inline Tensor multiply(const Tensor& a, const Tensor& b) { return mul(a, b); }
 inline Tensor multiply(const Tensor& a, const Scalar& b) { return mul(a, b); }
 inline Tensor divide(const Tensor& a, const Tensor& b) { return div(a, b); }
@@ -24,6 +26,7 @@ inline Tensor less_equal(const Tensor& a, const Scalar& b) { return le(a, b); }
 inline Tensor not_equal(const Tensor& a, const Tensor& b) { return ne(a, b); }
 inline Tensor not_equal(const Tensor& a, const Scalar& b) { return ne(a, b); }
 
+/// Likewise, down to the name in errors and in `grad_fn()`.
 inline Tensor absolute(const Tensor& x) { return abs(x); }
 inline Tensor negative(const Tensor& x) { return neg(x); }
 inline Tensor sgn(const Tensor& x) { return sign(x); }
@@ -36,6 +39,7 @@ inline Tensor concatenate(TensorList tensors, int64_t dim = 0) { return cat(tens
 inline Tensor moveaxis(const Tensor& x, int64_t from, int64_t to) { return movedim(x, from, to); }
 inline Tensor moveaxis(const Tensor& x, IntArrayRef from, IntArrayRef to) { return movedim(x, from, to); }
 
+/// The methods of `Tensor`, as functions. `detach` shares the elements.
 inline Tensor detach(const Tensor& x) { return x.detach(); }
 inline int64_t numel(const Tensor& x) { return x.numel(); }
 inline bool is_floating_point(const Tensor& x) { return x.is_floating_point(); }
@@ -44,3 +48,4 @@ inline bool is_floating_point(const Tensor& x) { return x.is_floating_point(); }
 inline Dtype typeMetaToScalarType(Dtype dtype) { return dtype; }
 
 }  // namespace astern
+#pragma GCC visibility pop

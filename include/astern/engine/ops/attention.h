@@ -2,6 +2,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// `dropout(softmax(scale * query @ key.mT() + attn_mask)) @ value`, for a query of `[..., targets, width]`, a key of
@@ -16,3 +17,4 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                                     bool is_causal = false, optional<double> scale = nullopt, bool enable_gqa = false);
 
 }  // namespace astern
+#pragma GCC visibility pop

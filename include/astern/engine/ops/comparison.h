@@ -3,6 +3,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// These compare in the promoted dtype, and give bool. The in-place forms store 0 or 1.
@@ -45,6 +46,7 @@ Tensor isfinite(const Tensor& self);
 
 /// Whether the two are equal, or finite with `|self - other| <= atol + rtol * |other|`. Their dtypes must match.
 Tensor isclose(const Tensor& self, const Tensor& other, double rtol = 1e-5, double atol = 1e-8, bool equal_nan = false);
+/// Whether that holds of every element. The answer is read on the host, as is that of `equal`.
 bool allclose(const Tensor& self, const Tensor& other, double rtol = 1e-5, double atol = 1e-8, bool equal_nan = false);
 
 /// Whether the two have the same shape and equal elements.
@@ -116,3 +118,4 @@ class ComparisonMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

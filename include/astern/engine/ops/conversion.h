@@ -5,6 +5,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A copy that keeps the history. By default its dimensions have the same order in memory as `self`'s.
@@ -15,6 +16,7 @@ Tensor& fill_(const Tensor& self, const Scalar& value);
 Tensor& fill_(const Tensor& self, const Tensor& value);
 Tensor& zero_(const Tensor& self);
 
+/// The methods of `Tensor` that convert, copy or overwrite it.
 class ConversionMethods {
  public:
   /// This very tensor if it is already as asked and `copy` is off, and otherwise a converted copy. Floating-point
@@ -28,10 +30,12 @@ class ConversionMethods {
             std::optional<MemoryFormat> memory_format = std::nullopt) const;
   Tensor to(const Tensor& other, bool non_blocking = false, bool copy = false,
             std::optional<MemoryFormat> memory_format = std::nullopt) const;
+  /// Short forms of `to`. `type_as` takes `other`'s device too, and `cuda` leaves a tensor on the GPU where it is.
   Tensor toType(Dtype dtype) const;
   Tensor type_as(const Tensor& other) const;
   Tensor cpu() const;
   Tensor cuda() const;
+  /// This very tensor if it `is_contiguous` in that format, and otherwise a copy that is.
   Tensor contiguous(MemoryFormat memory_format = MemoryFormat::Contiguous) const;
 
   /// Writes `source`, broadcast and converted, to this tensor. The two may overlap.
@@ -42,6 +46,7 @@ class ConversionMethods {
   Tensor& resize_(IntArrayRef sizes) const;
   Tensor& resize_as_(const Tensor& other) const;
 
+  /// The functions above as methods.
   Tensor clone(std::optional<MemoryFormat> memory_format = std::nullopt) const;
   Tensor& fill_(const Scalar& value) const;
   Tensor& fill_(const Tensor& value) const;
@@ -49,3 +54,4 @@ class ConversionMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -7,15 +7,17 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 namespace detail {
 
 /// Any string. Unlike a `std::string_view`, it cannot be made from `0` or `{0, 1}`, which are amounts of padding.
 struct PaddingName {
+  /// Borrows the characters, so it serves only as an argument.
   template <std::convertible_to<std::string_view> Text>
   PaddingName(const Text& text) : text(text) {}
 
-  std::string_view text;
+  std::string_view text;  ///< Not owned.
 };
 
 }  // namespace detail
@@ -60,3 +62,4 @@ Tensor col2im(const Tensor& x, IntArrayRef output_size, IntArrayRef kernel_size,
               IntArrayRef padding, IntArrayRef stride);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Where each of `values` would go in the last dimension of `sorted`: before its equals, or after them if `right` or if
@@ -36,3 +37,4 @@ std::tuple<Tensor, Tensor, Tensor> _unique2(const Tensor& x, bool sorted = true,
                                             bool return_counts = false);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Dropped elements become 0, and the others are divided by `1 - p`.
@@ -22,3 +23,4 @@ Tensor feature_alpha_dropout(const Tensor& input, double p, bool train);
 Tensor& feature_alpha_dropout_(const Tensor& self, double p, bool train);
 
 }  // namespace astern
+#pragma GCC visibility pop

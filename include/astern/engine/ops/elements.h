@@ -7,6 +7,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Gives `a[i][j]` on a tensor's elements, with no bounds checks. It borrows the tensor's data and shape.
@@ -15,9 +16,11 @@ class TensorAccessor {
   static_assert(N > 0, "use item() or data_ptr() for a 0-dim tensor");
 
  public:
+  /// `sizes` and `strides` each point at `N` numbers. Usually `Tensor::accessor` calls this.
   TensorAccessor(T* data, const int64_t* sizes, const int64_t* strides)
       : data_(data), sizes_(sizes), strides_(strides) {}
 
+  /// The first element and the layout. Strides count elements, and `dim` must be from 0 to `N - 1`.
   T* data() const { return data_; }
   IntArrayRef sizes() const { return {sizes_, N}; }
   IntArrayRef strides() const { return {strides_, N}; }
@@ -39,20 +42,24 @@ class TensorAccessor {
   const int64_t* strides_;
 };
 
-/// Whether the one element of `self` is not zero.
+/// Whether the one element of `self` is not zero. Throws unless there is exactly one.
 bool is_nonzero(const Tensor& self);
 
+/// The methods of `Tensor` that reach its elements.
 class ElementMethods {
  public:
-  /// The one element of the tensor. `item<T>` converts it, and throws if it is outside `T`'s range.
+  /// The one element of the tensor, on any device; any other count throws. `item<T>` converts it, and throws if it is
+  /// outside `T`'s range.
   Scalar item() const;
   template <class T>
   T item() const {
     return item().to<T>();
   }
+  /// The function above as a method.
   bool is_nonzero() const;
 
-  /// The first element; the others are where `strides()` says. `T` must match the dtype.
+  /// The first element; the others are where `strides()` says. It is in the memory of the tensor's device, and lasts as
+  /// long as the storage. Throws if `T` does not match the dtype.
   void* data_ptr() const;
   void* mutable_data_ptr() const { return data_ptr(); }
   const void* const_data_ptr() const { return data_ptr(); }
@@ -69,7 +76,7 @@ class ElementMethods {
     return data_ptr<T>();
   }
 
-  /// `T` must match the dtype, and `N` the number of dimensions.
+  /// Throws unless `T` matches the dtype, `N` is the number of dimensions, and the tensor is on the CPU.
   template <class T, size_t N>
   TensorAccessor<T, N> accessor() const& {
     const Shape shape = shape_of_rank(N);
@@ -90,3 +97,4 @@ class ElementMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

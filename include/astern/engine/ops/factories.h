@@ -10,19 +10,22 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Uninitialised.
 Tensor empty(IntArrayRef size, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
+/// Uninitialised, with exactly these strides, which count elements.
 Tensor empty_strided(IntArrayRef size, IntArrayRef stride, TensorOptions options = {});
 
 /// Filled with one value. `full` gives bool or int64 by default if that is what the value is.
 Tensor zeros(IntArrayRef size, TensorOptions options = {});
 Tensor ones(IntArrayRef size, TensorOptions options = {});
 Tensor full(IntArrayRef size, const Scalar& fill_value, TensorOptions options = {});
+/// A 0-dim tensor. Unlike `full`, it has the default dtype even for an integer.
 Tensor scalar_tensor(const Scalar& value, TensorOptions options = {});
 
-/// With `self`'s shape, and by default its dtype and its order in memory.
+/// With `self`'s shape, and by default its dtype, its device and its order in memory.
 Tensor empty_like(const Tensor& self, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
 Tensor zeros_like(const Tensor& self, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
 Tensor ones_like(const Tensor& self, TensorOptions options = {}, std::optional<MemoryFormat> format = std::nullopt);
@@ -45,6 +48,7 @@ Tensor eye(int64_t n, int64_t m, TensorOptions options = {});
 /// What `tensor` takes: a number, a list of numbers, or braces nested to any depth around lists of equal length.
 class TensorData {
  public:
+  /// An empty vector, a 0-dim value, or a vector. The numbers are copied.
   TensorData() : sizes_{0} {}
   TensorData(const Scalar& value) : values_{value} {}
   template <class T>
@@ -58,6 +62,7 @@ class TensorData {
     requires std::is_arithmetic_v<T>
   TensorData(const std::vector<T>& values)
       : sizes_{std::ssize(values)}, values_(values.begin(), values.end()), kind_(kind_of<T>()) {}
+  /// Adds a first dimension. Throws unless the rows have one shape.
   TensorData(std::initializer_list<TensorData> rows);
 
  private:
@@ -77,15 +82,16 @@ class TensorData {
 /// the default dtype.
 Tensor tensor(const TensorData& data, TensorOptions options = {});
 
+/// Frees the memory that was given to `from_blob`.
+using Deleter = std::function<void(void*)>;
 /// A tensor over the caller's memory, which must stay valid while the tensor or any view of it lives. When the last is
 /// gone, `deleter(data)` is called. It is not called if `from_blob` throws.
-using Deleter = std::function<void(void*)>;
 Tensor from_blob(void* data, IntArrayRef sizes, TensorOptions options = {});
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, TensorOptions options = {});
 Tensor from_blob(void* data, IntArrayRef sizes, Deleter deleter, TensorOptions options = {});
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, Deleter deleter, TensorOptions options = {});
 
-/// The factories of the same name, with this tensor's dtype by default.
+/// The factories of the same name, with this tensor's dtype and device by default.
 class FactoryMethods {
  public:
   Tensor new_empty(IntArrayRef size, TensorOptions options = {}) const;
@@ -96,3 +102,4 @@ class FactoryMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 namespace indexing {
@@ -79,6 +80,7 @@ class IndexingMethods {
   Tensor masked_select(const Tensor& mask) const;
   Tensor nonzero() const;
 
+  /// These write to this tensor what the functions return as a copy.
   Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Tensor& values, bool accumulate = false) const;
   Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Scalar& value) const;
   Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha = 1) const;
@@ -94,3 +96,4 @@ class IndexingMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

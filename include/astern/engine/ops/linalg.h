@@ -5,6 +5,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// A sum of products, as in "bij,bjk->bik". Letters name dimensions, "..." stands for the rest, and a size of 1
@@ -38,3 +39,4 @@ Tensor linalg_norm(const Tensor& x, std::string_view ord, OptionalIntArrayRef di
 Tensor cdist(const Tensor& a, const Tensor& b, double p = 2, optional<int64_t> compute_mode = nullopt);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -2,9 +2,10 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
-/// How the losses of single elements are combined.
+/// How the losses of single elements are combined: not at all, or into a 0-dim mean or sum.
 namespace Reduction {
 enum Reduction : uint8_t { None, Mean, Sum };
 }
@@ -79,3 +80,4 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const Scalar
                          const optional<Tensor>& weight = {}, int64_t reduction = Reduction::Mean);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Normalises over the last dimensions, which have `normalized_shape`, as do the weight and the bias.
@@ -33,3 +34,4 @@ Tensor instance_norm(const Tensor& input, const optional<Tensor>& weight, const 
                      double momentum, double eps, bool cudnn_enabled);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -6,11 +6,14 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// `neg` and `bitwise_not`.
 Tensor operator-(const Tensor& a);
 Tensor operator~(const Tensor& a);
 
+/// Element by element, with broadcasting and promotion, into a new tensor.
 Tensor operator+(const Tensor& a, const Tensor& b);
 Tensor operator+(const Tensor& a, const Scalar& b);
 Tensor operator+(const Scalar& a, const Tensor& b);
@@ -26,6 +29,7 @@ Tensor operator/(const Scalar& a, const Tensor& b);
 Tensor operator%(const Tensor& a, const Tensor& b);
 Tensor operator%(const Tensor& a, const Scalar& b);
 Tensor operator%(const Scalar& a, const Tensor& b);
+/// Bitwise, so for integers and bools only.
 Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator&(const Tensor& a, const Scalar& b);
 Tensor operator&(const Scalar& a, const Tensor& b);
@@ -35,6 +39,7 @@ Tensor operator|(const Scalar& a, const Tensor& b);
 Tensor operator^(const Tensor& a, const Tensor& b);
 Tensor operator^(const Tensor& a, const Scalar& b);
 Tensor operator^(const Scalar& a, const Tensor& b);
+/// These give a tensor of bools. For one answer, use `equal` or `allclose`.
 Tensor operator==(const Tensor& a, const Tensor& b);
 Tensor operator==(const Tensor& a, const Scalar& b);
 Tensor operator==(const Scalar& a, const Tensor& b);
@@ -54,6 +59,7 @@ Tensor operator>=(const Tensor& a, const Tensor& b);
 Tensor operator>=(const Tensor& a, const Scalar& b);
 Tensor operator>=(const Scalar& a, const Tensor& b);
 
+/// In place, as `add_` and its kin: every handle and view of `a` sees the change. They return `a`.
 Tensor& operator+=(const Tensor& a, const Tensor& b);
 Tensor& operator+=(const Tensor& a, const Scalar& b);
 Tensor& operator-=(const Tensor& a, const Tensor& b);
@@ -75,3 +81,4 @@ Tensor& operator^=(const Tensor& a, const Scalar& b);
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -4,8 +4,10 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// The ops of pointwise.h. The result is computed before it is written, so `out` may be an operand.
 Tensor& add_out(const Tensor& out, const Tensor& self, const Tensor& other, const Scalar& alpha = 1);
 Tensor& sub_out(const Tensor& out, const Tensor& self, const Tensor& other, const Scalar& alpha = 1);
 Tensor& mul_out(const Tensor& out, const Tensor& self, const Tensor& other);
@@ -21,6 +23,7 @@ Tensor& clamp_out(const Tensor& out, const Tensor& self, const optional<Scalar>&
                   const optional<Scalar>& max = nullopt);
 Tensor& where_out(const Tensor& out, const Tensor& condition, const Tensor& self, const Tensor& other);
 
+/// The same for those of one operand.
 Tensor& neg_out(const Tensor& out, const Tensor& self);
 Tensor& abs_out(const Tensor& out, const Tensor& self);
 Tensor& sqrt_out(const Tensor& out, const Tensor& self);
@@ -31,6 +34,7 @@ Tensor& cos_out(const Tensor& out, const Tensor& self);
 Tensor& tanh_out(const Tensor& out, const Tensor& self);
 Tensor& sigmoid_out(const Tensor& out, const Tensor& self);
 
+/// The ops of products.h. Here too `out` may be an operand.
 Tensor& mm_out(const Tensor& out, const Tensor& a, const Tensor& b);
 Tensor& bmm_out(const Tensor& out, const Tensor& a, const Tensor& b);
 Tensor& mv_out(const Tensor& out, const Tensor& a, const Tensor& b);
@@ -38,11 +42,14 @@ Tensor& matmul_out(const Tensor& out, const Tensor& a, const Tensor& b);
 Tensor& addmm_out(const Tensor& out, const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1,
                   const Scalar& alpha = 1);
 
+/// These two convert `x` to `out`'s dtype first.
 Tensor& sum_out(const Tensor& out, const Tensor& x, OptionalIntArrayRef dims, bool keepdim = false);
 Tensor& mean_out(const Tensor& out, const Tensor& x, OptionalIntArrayRef dims, bool keepdim = false);
+/// The ops of rearrangements.h and indexing.h.
 Tensor& cat_out(const Tensor& out, TensorList tensors, int64_t dim = 0);
 Tensor& stack_out(const Tensor& out, TensorList tensors, int64_t dim = 0);
 Tensor& index_select_out(const Tensor& out, const Tensor& x, int64_t dim, const Tensor& index);
 Tensor& gather_out(const Tensor& out, const Tensor& x, int64_t dim, const Tensor& index);
 
 }  // namespace astern
+#pragma GCC visibility pop

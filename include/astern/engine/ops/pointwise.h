@@ -7,6 +7,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// `self + alpha * other`, `self - alpha * other` and `other - alpha * self`.
@@ -16,6 +17,7 @@ Tensor sub(const Tensor& self, const Tensor& other, const Scalar& alpha = 1);
 Tensor sub(const Tensor& self, const Scalar& other, const Scalar& alpha = 1);
 Tensor rsub(const Tensor& self, const Tensor& other, const Scalar& alpha = 1);
 Tensor rsub(const Tensor& self, const Scalar& other, const Scalar& alpha = 1);
+/// `self * other`.
 Tensor mul(const Tensor& self, const Tensor& other);
 Tensor mul(const Tensor& self, const Scalar& other);
 
@@ -24,6 +26,7 @@ Tensor div(const Tensor& self, const Tensor& other);
 Tensor div(const Tensor& self, const Scalar& other);
 Tensor div(const Tensor& self, const Tensor& other, std::optional<std::string_view> rounding_mode);
 Tensor div(const Tensor& self, const Scalar& other, std::optional<std::string_view> rounding_mode);
+/// `div` with "floor".
 Tensor floor_divide(const Tensor& self, const Tensor& other);
 Tensor floor_divide(const Tensor& self, const Scalar& other);
 
@@ -38,6 +41,7 @@ Tensor fmod(const Tensor& self, const Scalar& other);
 Tensor pow(const Tensor& self, const Tensor& exponent);
 Tensor pow(const Tensor& self, const Scalar& exponent);
 Tensor pow(const Scalar& self, const Tensor& exponent);
+/// `pow(self, 2)`.
 Tensor square(const Tensor& self);
 Tensor& square_(const Tensor& self);
 
@@ -55,6 +59,7 @@ Tensor round(const Tensor& self);
 Tensor& round_(const Tensor& self);
 Tensor trunc(const Tensor& self);
 Tensor& trunc_(const Tensor& self);
+/// `self - trunc(self)`, so it has `self`'s sign. It takes only floating-point tensors.
 Tensor frac(const Tensor& self);
 Tensor& frac_(const Tensor& self);
 /// To that many decimal places, which may be negative. It takes only floating-point tensors.
@@ -116,7 +121,9 @@ Tensor& erf_(const Tensor& self);
 Tensor erfc(const Tensor& self);
 Tensor& erfc_(const Tensor& self);
 Tensor erfinv(const Tensor& self);
+/// The angle of the point `(other, self)`, from -pi to pi.
 Tensor atan2(const Tensor& self, const Tensor& other);
+/// `sqrt(self^2 + other^2)` and `log(exp(self) + exp(other))`, computed so that large elements do not overflow.
 Tensor hypot(const Tensor& self, const Tensor& other);
 Tensor logaddexp(const Tensor& self, const Tensor& other);
 
@@ -349,8 +356,10 @@ class PointwiseMethods {
   Tensor& addcmul_(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value = 1) const;
   Tensor addcdiv(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value = 1) const;
   Tensor& addcdiv_(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value = 1) const;
+  /// This tensor where `condition` holds, and `other` elsewhere.
   Tensor where(const Tensor& condition, const Tensor& other) const;
   Tensor where(const Tensor& condition, const Scalar& other) const;
+
   Tensor masked_fill(const Tensor& mask, const Scalar& value) const;
   Tensor& masked_fill_(const Tensor& mask, const Scalar& value) const;
   Tensor masked_fill(const Tensor& mask, const Tensor& value) const;
@@ -364,3 +373,4 @@ class PointwiseMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Each window's last NaN, or else the first of its largest elements.
@@ -45,8 +46,10 @@ Tensor avg_pool3d(const Tensor& x, IntArrayRef kernel_size, IntArrayRef stride =
 Tensor adaptive_avg_pool1d(const Tensor& x, IntArrayRef output_size);
 Tensor adaptive_avg_pool2d(const Tensor& x, IntArrayRef output_size);
 Tensor adaptive_avg_pool3d(const Tensor& x, IntArrayRef output_size);
+/// The largest in each of the same windows, and its index as for `max_pool1d_with_indices`.
 std::tuple<Tensor, Tensor> adaptive_max_pool1d(const Tensor& x, IntArrayRef output_size);
 std::tuple<Tensor, Tensor> adaptive_max_pool2d(const Tensor& x, IntArrayRef output_size);
 std::tuple<Tensor, Tensor> adaptive_max_pool3d(const Tensor& x, IntArrayRef output_size);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Matrix by matrix, batch by batch, matrix by vector, and vector by vector. They do not broadcast.
@@ -48,9 +49,11 @@ class ProductMethods {
   Tensor addmv(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
   Tensor matmul(const Tensor& b) const;
 
+  /// These write the result to this tensor, which must already have the product's shape.
   Tensor& addmm_(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
   Tensor& baddbmm_(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
   Tensor& addmv_(const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1) const;
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "astern/engine/forward.h"
 #include "astern/engine/generator.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Uniform on `[0, 1)`.
@@ -50,6 +51,7 @@ Tensor bernoulli(const Tensor& self, double p, const std::optional<Generator>& g
 Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement = false,
                    const std::optional<Generator>& generator = std::nullopt);
 
+/// `bernoulli` and `multinomial` as methods, and the samplers that work in place.
 class RandomMethods {
  public:
   Tensor bernoulli(const std::optional<Generator>& generator = std::nullopt) const;
@@ -59,9 +61,11 @@ class RandomMethods {
 
   // These overwrite the tensor with samples. A range includes `from` but not `to`.
 
+  /// For floating-point tensors. `lambda` is a rate, so the mean is `1 / lambda`.
   Tensor& uniform_(double from = 0, double to = 1, const std::optional<Generator>& generator = std::nullopt) const;
   Tensor& normal_(double mean = 0, double std = 1, const std::optional<Generator>& generator = std::nullopt) const;
   Tensor& exponential_(double lambda = 1, const std::optional<Generator>& generator = std::nullopt) const;
+  /// 1 with probability `p`, and otherwise 0. A tensor `p` broadcasts to this one.
   Tensor& bernoulli_(double p = 0.5, const std::optional<Generator>& generator = std::nullopt) const;
   Tensor& bernoulli_(const Tensor& p, const std::optional<Generator>& generator = std::nullopt) const;
 
@@ -73,3 +77,4 @@ class RandomMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// Joins tensors along `dim`, in their promoted dtype. All other sizes must agree, but a tensor of shape [0] is
@@ -70,10 +71,12 @@ class RearrangementMethods {
 
   /// The whole tensor, `repeats[d]` times along each dimension. Extra counts add dimensions at the front.
   Tensor repeat(IntArrayRef repeats) const;
+  /// `tril` and `triu`, written to this tensor.
   Tensor& tril_(int64_t diagonal = 0) const;
   Tensor& triu_(int64_t diagonal = 0) const;
-  /// Of a matrix.
+  /// Sets the main diagonal of a matrix, in place.
   Tensor& fill_diagonal_(const Scalar& value) const;
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -8,10 +8,13 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 // One step, from an input of `[batch, features]` and a state of `[batch, hidden]` to the next state.
 
+/// `w_ih` is `[gates * hidden, features]`, `w_hh` is `[gates * hidden, hidden]`, and a bias is `[gates * hidden]`. An
+/// LSTM has four gates, a GRU three, and the others one.
 std::tuple<Tensor, Tensor> lstm_cell(const Tensor& input, TensorList hx, const Tensor& w_ih, const Tensor& w_hh,
                                      const optional<Tensor>& b_ih = {}, const optional<Tensor>& b_hh = {});
 Tensor gru_cell(const Tensor& input, const Tensor& hx, const Tensor& w_ih, const Tensor& w_hh,
@@ -26,6 +29,7 @@ Tensor rnn_relu_cell(const Tensor& input, const Tensor& hx, const Tensor& w_ih, 
 // `params` holds `w_ih` and `w_hh`, then any biases, then the projection of an LSTM whose `h` is narrower than its `c`.
 // Dropout applies between layers.
 
+/// The outputs, which hold both directions side by side in their last dimension; then `h`; and for `lstm`, `c`.
 std::tuple<Tensor, Tensor, Tensor> lstm(const Tensor& input, TensorList hx, TensorList params, bool has_biases,
                                         int64_t num_layers, double dropout, bool train, bool bidirectional,
                                         bool batch_first);
@@ -44,3 +48,4 @@ Tensor pad_sequence(TensorList sequences, bool batch_first = false, double paddi
                     std::string_view padding_side = "right");
 
 }  // namespace astern
+#pragma GCC visibility pop

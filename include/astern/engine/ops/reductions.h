@@ -6,15 +6,18 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// The dimensions to reduce. `nullopt` means all of them. So does an empty list, but to `any` and `all` it means none.
 class OptionalIntArrayRef : public IntArrayRef {
  public:
   using IntArrayRef::IntArrayRef;
+  /// Borrows the list, as `IntArrayRef` does.
   constexpr OptionalIntArrayRef(IntArrayRef dims) : IntArrayRef(dims) {}
   constexpr OptionalIntArrayRef(std::nullopt_t) : has_value_(false) {}
 
+  /// False only for `nullopt`, which otherwise looks like an empty list.
   constexpr bool has_value() const { return has_value_; }
 
  private:
@@ -36,8 +39,8 @@ Tensor nanmean(const Tensor& x, OptionalIntArrayRef dims = nullopt, bool keepdim
 /// The sum of a matrix's diagonal.
 Tensor trace(const Tensor& x);
 
-/// The largest or smallest element; NaN beats every number. Elements that tie share the gradient equally. These and
-/// the next six throw if there is nothing to choose from.
+/// The largest or smallest element; NaN beats every number. Elements that tie share the gradient equally. These and the
+/// next five throw if there is nothing to choose from.
 Tensor max(const Tensor& x);
 Tensor min(const Tensor& x);
 Tensor amax(const Tensor& x, IntArrayRef dims = {}, bool keepdim = false);
@@ -61,6 +64,7 @@ Tensor any(const Tensor& x, OptionalIntArrayRef dims, bool keepdim = false);
 Tensor all(const Tensor& x);
 Tensor all(const Tensor& x, int64_t dim, bool keepdim = false);
 Tensor all(const Tensor& x, OptionalIntArrayRef dims, bool keepdim = false);
+/// How many elements are not zero, as int64. NaN counts.
 Tensor count_nonzero(const Tensor& x, OptionalIntArrayRef dims = nullopt);
 
 /// Variance and standard deviation, of floating-point tensors. The divisor is the count less `correction`, which is 1
@@ -154,3 +158,4 @@ class ReductionMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// `pad` is as for `constant_pad_nd`. `mode` is "constant", which alone takes a `value`, or "reflect", "replicate" or
@@ -53,3 +54,4 @@ Tensor pixel_shuffle(const Tensor& x, int64_t upscale_factor);
 Tensor pixel_unshuffle(const Tensor& x, int64_t downscale_factor);
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// The input is first converted to `dtype`. By default integers and bools give int64.
@@ -35,8 +36,10 @@ class ScanMethods {
   Tensor diff(int64_t n, int64_t dim, const optional<Tensor>& prepend) const;
   Tensor diff(int64_t n, int64_t dim, const optional<Tensor>& prepend, const optional<Tensor>& append) const;
 
+  /// These write the totals to this tensor, whose dtype stays.
   Tensor& cumsum_(int64_t dim) const;
   Tensor& cumprod_(int64_t dim) const;
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

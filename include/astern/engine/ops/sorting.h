@@ -7,10 +7,13 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
+/// A copy of `x` with each line along `dim` in order, and where along `dim` each element came from.
 std::tuple<Tensor, Tensor> sort(const Tensor& x, int64_t dim = -1, bool descending = false);
 std::tuple<Tensor, Tensor> sort(const Tensor& x, optional<bool> stable, int64_t dim = -1, bool descending = false);
+/// Those indices alone.
 Tensor argsort(const Tensor& x, int64_t dim = -1, bool descending = false);
 Tensor argsort(const Tensor& x, bool stable, int64_t dim = -1, bool descending = false);
 /// Keeps `argsort(x, 0)` from being ambiguous.
@@ -59,3 +62,4 @@ class SortingMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

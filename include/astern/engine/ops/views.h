@@ -4,14 +4,17 @@
 
 #include "astern/engine/forward.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 
 /// The same elements in row-major order, in another shape: a view if the strides allow one, and otherwise a copy. One
 /// size may be -1, to be worked out from the rest.
 Tensor reshape(const Tensor& x, IntArrayRef shape);
+/// `reshape` that merges the dimensions from `start_dim` to `end_dim`, both included.
 Tensor flatten(const Tensor& x, int64_t start_dim = 0, int64_t end_dim = -1);
+/// Splits `dim` into `sizes`, one of which may be -1. Always a view.
 Tensor unflatten(const Tensor& x, int64_t dim, IntArrayRef sizes);
-/// One dimension, and always contiguous.
+/// One dimension, and always contiguous: a copy if `x` is not.
 Tensor ravel(const Tensor& x);
 
 /// Dimensions in another order. `t` takes at most two.
@@ -19,7 +22,9 @@ Tensor t(const Tensor& x);
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1);
 Tensor swapaxes(const Tensor& x, int64_t dim0, int64_t dim1);
 Tensor swapdims(const Tensor& x, int64_t dim0, int64_t dim1);
+/// Dimension `i` of the result is `dims[i]` of `x`. Each must be named once.
 Tensor permute(const Tensor& x, IntArrayRef dims);
+/// Puts each `source` dimension at its `destination`. The others keep their order.
 Tensor movedim(const Tensor& x, int64_t source, int64_t destination);
 Tensor movedim(const Tensor& x, IntArrayRef source, IntArrayRef destination);
 
@@ -35,6 +40,7 @@ Tensor atleast_3d(const Tensor& x);
 
 /// Repeats elements by stride 0. A size of -1 keeps the present one.
 Tensor broadcast_to(const Tensor& x, IntArrayRef sizes);
+/// Each tensor, expanded to the shape that they all broadcast to.
 std::vector<Tensor> broadcast_tensors(TensorList tensors);
 
 /// Part of one dimension. `slice` clamps its bounds, as Python does, and needs a positive step; the others throw if
@@ -52,6 +58,7 @@ std::vector<Tensor> split(const Tensor& x, int64_t split_size, int64_t dim = 0);
 std::vector<Tensor> split(const Tensor& x, IntArrayRef split_sizes, int64_t dim = 0);
 std::vector<Tensor> split_with_sizes(const Tensor& x, IntArrayRef split_sizes, int64_t dim = 0);
 std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim = 0);
+/// `select(x, dim, i)` for each `i`, so the pieces lack that dimension.
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim = 0);
 /// Exactly `sections` pieces, of which the first may be one longer; or the slices between `indices`.
 std::vector<Tensor> tensor_split(const Tensor& x, int64_t sections, int64_t dim = 0);
@@ -101,6 +108,7 @@ class ViewMethods {
   /// As `reshape`, but throws rather than copy.
   Tensor view(IntArrayRef shape) const;
   Tensor view_as(const Tensor& other) const;
+  /// `reshape` to `other`'s shape, so it may copy.
   Tensor reshape_as(const Tensor& other) const;
   /// As `broadcast_to`.
   Tensor expand(IntArrayRef sizes) const;
@@ -124,3 +132,4 @@ class ViewMethods {
 };
 
 }  // namespace astern
+#pragma GCC visibility pop

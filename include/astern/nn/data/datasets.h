@@ -10,6 +10,7 @@
 
 #include "astern/nn/data/example.h"
 
+#pragma GCC visibility push(default)
 namespace astern::serialize {
 class InputArchive;
 class OutputArchive;
@@ -39,6 +40,7 @@ class MapDataset;
 template <class Self, class Batch = std::vector<Example<>>, class BatchRequest = ArrayRef<size_t>>
 class BatchDataset {
  public:
+  /// The template's arguments, for loaders and transforms to read.
   using SelfType = Self;
   using BatchType = Batch;
   using BatchRequestType = BatchRequest;
@@ -47,6 +49,7 @@ class BatchDataset {
 
   virtual ~BatchDataset() = default;
 
+  /// `request` is what the sampler chose. A loader with workers calls this on their threads.
   virtual Batch get_batch(BatchRequest request) = 0;
   /// The number of examples, if it is known.
   virtual std::optional<size_t> size() const = 0;
@@ -66,8 +69,10 @@ class BatchDataset {
 template <class Self, class SingleExample = Example<>>
 class Dataset : public BatchDataset<Self, std::vector<SingleExample>> {
  public:
+  /// What `get` gives. A batch is a vector of them, in the order of the indices.
   using ExampleType = SingleExample;
 
+  /// A loader with workers calls this on their threads, each on its own copy of the data set.
   virtual ExampleType get(size_t index) = 0;
 
   std::vector<ExampleType> get_batch(ArrayRef<size_t> indices) override {
@@ -88,9 +93,11 @@ class StatefulDataset : public BatchDataset<Self, std::optional<Batch>, BatchReq
  public:
   /// Starts a pass.
   virtual void reset() = 0;
+  /// These keep the place in the pass.
   virtual void save(serialize::OutputArchive& archive) const = 0;
   virtual void load(serialize::InputArchive& archive) = 0;
 
+  /// By `save` and `load`.
   friend serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const StatefulDataset& dataset) {
     dataset.save(archive);
     return archive;
@@ -107,11 +114,14 @@ class MapDataset : public BatchDataset<MapDataset<SourceDataset, AppliedTransfor
                                        detail::MappedBatch<SourceDataset, AppliedTransform>,
                                        typename SourceDataset::BatchRequestType> {
  public:
+  /// The template's arguments, the source's request, and the transform's result, which is optional if the source is
+  /// stateful.
   using DatasetType = SourceDataset;
   using TransformType = AppliedTransform;
   using BatchRequestType = typename SourceDataset::BatchRequestType;
   using OutputBatchType = detail::MappedBatch<SourceDataset, AppliedTransform>;
 
+  /// Owns both.
   MapDataset(SourceDataset source, AppliedTransform applied)
       : dataset_(std::move(source)), transform_(std::move(applied)) {}
 
@@ -128,6 +138,7 @@ class MapDataset : public BatchDataset<MapDataset<SourceDataset, AppliedTransfor
   /// For a stateful source.
   void reset() { dataset_.reset(); }
 
+  /// Its own copies.
   const SourceDataset& dataset() const { return dataset_; }
   const AppliedTransform& transform() const { return transform_; }
 
@@ -136,19 +147,23 @@ class MapDataset : public BatchDataset<MapDataset<SourceDataset, AppliedTransfor
   AppliedTransform transform_;
 };
 
+/// The same as `dataset.map(transform)`.
 template <class Source, class Transform>
 MapDataset<Source, Transform> map(Source dataset, Transform transform) {
   return {std::move(dataset), std::move(transform)};
 }
 
-/// A handle to a data set, so that a loader's workers share it rather than copy it.
+/// A handle to a data set, so that a loader's workers share it rather than copy it. It takes no lock, so with several
+/// workers, the data set's `get_batch` must be thread-safe.
 template <class Underlying>
 class SharedBatchDataset : public BatchDataset<SharedBatchDataset<Underlying>, typename Underlying::BatchType,
                                                typename Underlying::BatchRequestType> {
  public:
+  /// Those of the shared data set.
   using BatchType = typename Underlying::BatchType;
   using BatchRequestType = typename Underlying::BatchRequestType;
 
+  /// Throws if it is null.
   SharedBatchDataset(std::shared_ptr<Underlying> dataset) : dataset_(std::move(dataset)) {
     if (!dataset_) throw Error("SharedBatchDataset: the data set is null");
   }
@@ -158,6 +173,7 @@ class SharedBatchDataset : public BatchDataset<SharedBatchDataset<Underlying>, t
   /// For a stateful data set.
   void reset() { dataset_->reset(); }
 
+  /// The data set that all copies of this handle share.
   Underlying& operator*() { return *dataset_; }
   const Underlying& operator*() const { return *dataset_; }
   Underlying* operator->() { return dataset_.get(); }
@@ -167,6 +183,7 @@ class SharedBatchDataset : public BatchDataset<SharedBatchDataset<Underlying>, t
   std::shared_ptr<Underlying> dataset_;
 };
 
+/// A handle to a new `Underlying(args...)`.
 template <class Underlying, class... Args>
 SharedBatchDataset<Underlying> make_shared_dataset(Args&&... args) {
   return std::make_shared<Underlying>(std::forward<Args>(args)...);
@@ -174,18 +191,22 @@ SharedBatchDataset<Underlying> make_shared_dataset(Args&&... args) {
 
 /// The rows of one tensor.
 struct TensorDataset : Dataset<TensorDataset, TensorExample> {
+  /// Shares the tensor. Each example is a view of one row.
   explicit TensorDataset(Tensor rows) : tensor(std::move(rows)) {}
+  /// Stacks them, so they must have one shape.
   explicit TensorDataset(const std::vector<Tensor>& rows) : tensor(stack(rows)) {}
 
   TensorExample get(size_t index) override;
   std::optional<size_t> size() const override;
 
-  Tensor tensor;
+  Tensor tensor;  ///< `[examples, ...]`.
 };
 
 }  // namespace datasets
 
+/// The two usual bases, also without `datasets::`.
 using datasets::BatchDataset;
 using datasets::Dataset;
 
 }  // namespace astern::data
+#pragma GCC visibility pop

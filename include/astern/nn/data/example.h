@@ -4,6 +4,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::data {
 
 /// An input and the answer to it; or, once stacked, a batch of each.
@@ -20,8 +21,9 @@ struct Example {
 };
 
 namespace example {
+/// As the `Target` of an `Example`, leaves that member out.
 using NoTarget = void;
-}
+}  // namespace example
 
 /// An input alone. It converts to and from that input.
 template <class Data>
@@ -38,6 +40,8 @@ struct Example<Data, example::NoTarget> {
   Data data;
 };
 
+/// One tensor with no target, as `TensorDataset` gives.
 using TensorExample = Example<Tensor, example::NoTarget>;
 
 }  // namespace astern::data
+#pragma GCC visibility pop

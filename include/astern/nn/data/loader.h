@@ -11,12 +11,14 @@
 #include "astern/nn/data/loader_base.h"
 #include "astern/nn/data/samplers.h"
 
+#pragma GCC visibility push(default)
 namespace astern::data {
 
 /// Goes once through a loader's batches. Copies share their place. It must not outlive the loader.
 template <class Batch>
 class Iterator {
  public:
+  /// What `std::iterator_traits` reads.
   using iterator_category = std::input_iterator_tag;
   using difference_type = std::ptrdiff_t;
   using value_type = Batch;
@@ -25,14 +27,17 @@ class Iterator {
 
   /// Past the end.
   Iterator() = default;
+  /// For the loader's `begin`.
   explicit Iterator(std::shared_ptr<detail::Cursor> cursor) : cursor_(std::move(cursor)) {}
 
+  /// These throw at the end of the pass, and pass on a failure to make a batch. A batch lives until the next `++`.
   Batch* operator->() const { return static_cast<Batch*>(detail::Cursor::batch(cursor_.get())); }
   Batch& operator*() const { return *operator->(); }
   Iterator& operator++() {
     detail::Cursor::advance(cursor_.get());
     return *this;
   }
+  /// True of copies, and of two that are at the end. To tell, it may fetch a pass's first batch.
   bool operator==(const Iterator& other) const {
     return cursor_ == other.cursor_ || (is_at_end() && other.is_at_end());
   }
@@ -43,15 +48,18 @@ class Iterator {
   std::shared_ptr<detail::Cursor> cursor_;
 };
 
+/// What both kinds of loader are: a range of batches, for one thread at a time. It cannot be copied or moved.
 template <class Dataset, class Batch, class BatchRequest>
 class DataLoaderBase : public detail::Loader {
  public:
+  /// What the loop gets, and what the data set is asked with.
   using BatchType = Batch;
   using BatchRequestType = BatchRequest;
 
   /// Starts a pass, even if the last was left early. Advancing an iterator of an earlier pass then throws if there are
   /// workers, and otherwise takes a batch from the new one.
   Iterator<Batch> begin() { return Iterator<Batch>(std::make_shared<detail::Cursor>(*this, start_pass())); }
+  /// The same for every pass.
   Iterator<Batch> end() { return {}; }
 
  protected:
@@ -63,6 +71,7 @@ template <class Dataset, class Sampler>
 class StatelessDataLoader
     : public DataLoaderBase<Dataset, typename Dataset::BatchType, typename Sampler::BatchRequestType> {
  public:
+  /// Owns both. Throws if an option is out of range. No worker starts before `begin`.
   StatelessDataLoader(Dataset dataset, Sampler sampler, const DataLoaderOptions& options)
       : StatelessDataLoader::DataLoaderBase(options), sampler_(std::move(sampler)) {
     while (datasets_.size() + 1 < options.workers()) datasets_.push_back(std::make_unique<Dataset>(dataset));
@@ -91,6 +100,7 @@ template <class Dataset>
 class StatefulDataLoader
     : public DataLoaderBase<Dataset, typename Dataset::BatchType::value_type, typename Dataset::BatchRequestType> {
  public:
+  /// Owns the data set, and resets it for each pass. Throws if `drop_last` is set, or an option is out of range.
   StatefulDataLoader(Dataset dataset, const DataLoaderOptions& options)
       : StatefulDataLoader::DataLoaderBase(options), dataset_(std::move(dataset)) {
     if (options.drop_last())
@@ -119,7 +129,7 @@ std::unique_ptr<StatelessDataLoader<Dataset, Sampler>> make_data_loader(Dataset 
   return std::make_unique<StatelessDataLoader<Dataset, Sampler>>(std::move(dataset), std::move(sampler), options);
 }
 
-/// The same, with a sampler made from the data set's size. The default one shuffles.
+/// The same, with a sampler made from the data set's size; it throws if that is unknown. The default one shuffles.
 template <class Sampler = samplers::RandomSampler, class Dataset>
   requires(!Dataset::is_stateful)
 std::unique_ptr<StatelessDataLoader<Dataset, Sampler>> make_data_loader(Dataset dataset,
@@ -129,6 +139,7 @@ std::unique_ptr<StatelessDataLoader<Dataset, Sampler>> make_data_loader(Dataset 
   return make_data_loader(std::move(dataset), Sampler(*size), options);
 }
 
+/// A loader with no sampler: it asks the data set for `batch_size` examples until that gives none.
 template <class Dataset>
   requires Dataset::is_stateful
 std::unique_ptr<StatefulDataLoader<Dataset>> make_data_loader(Dataset dataset, const DataLoaderOptions& options = {}) {
@@ -136,3 +147,4 @@ std::unique_ptr<StatefulDataLoader<Dataset>> make_data_loader(Dataset dataset, c
 }
 
 }  // namespace astern::data
+#pragma GCC visibility pop

@@ -11,14 +11,17 @@
 #include "astern/core/error.h"
 #include "astern/nn/arg.h"
 
+#pragma GCC visibility push(default)
 namespace astern::data {
 
+/// For `make_data_loader`. A batch size alone converts to it.
 struct DataLoaderOptions {
   DataLoaderOptions() = default;
   DataLoaderOptions(size_t batch_size) : batch_size_(batch_size) {}
 
+  /// Examples in a batch; at least 1.
   ASTERN_ARG(size_t, batch_size) = 1;
-  /// Threads that make batches ahead of the loop. With none, each batch is made when the loop asks for it.
+  /// Threads, up to 4096, that make batches ahead of the loop. With none, each batch is made when the loop asks for it.
   ASTERN_ARG(size_t, workers) = 0;
   /// How many batches the workers may be ahead; by default two each.
   ASTERN_ARG(std::optional<size_t>, max_jobs);
@@ -32,8 +35,10 @@ struct DataLoaderOptions {
 
 /// The options, checked, and with `max_jobs` worked out.
 struct FullDataLoaderOptions {
+  /// Throws if `batch_size` is 0, `workers` is above 4096, or there are workers and `max_jobs` is 0.
   explicit FullDataLoaderOptions(const DataLoaderOptions& options);
 
+  /// As in `DataLoaderOptions`.
   size_t batch_size;
   size_t workers;
   size_t max_jobs;
@@ -44,9 +49,10 @@ struct FullDataLoaderOptions {
 
 /// What the loop gets in place of a batch whose worker threw. The pass can go on from the next batch.
 struct WorkerException : Error {
+  /// The message quotes the original's.
   explicit WorkerException(std::exception_ptr original);
 
-  std::exception_ptr original_exception;
+  std::exception_ptr original_exception;  ///< What the worker threw, for `std::rethrow_exception`.
 };
 
 namespace detail {
@@ -67,6 +73,7 @@ class Loader {
   /// Stops the workers in the same way. Another pass starts them again.
   void join();
 
+  /// They are fixed at construction.
   const FullDataLoaderOptions& options() const noexcept { return options_; }
 
  protected:
@@ -112,3 +119,4 @@ class Cursor {
 
 }  // namespace detail
 }  // namespace astern::data
+#pragma GCC visibility pop

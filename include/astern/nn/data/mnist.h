@@ -6,11 +6,13 @@
 
 #include "astern/nn/data/datasets.h"
 
+#pragma GCC visibility push(default)
 namespace astern::data::datasets {
 
 /// MNIST, or any data set in the same files, such as Fashion-MNIST. It is read whole into memory.
 class MNIST : public Dataset<MNIST> {
  public:
+  /// Which pair of files to read.
   enum class Mode { kTrain, kTest };
 
   /// Reads `train-images-idx3-ubyte` and `train-labels-idx1-ubyte` from the folder `root`, or the two that start with
@@ -20,7 +22,9 @@ class MNIST : public Dataset<MNIST> {
 
   /// Views of one image and its label.
   Example<> get(size_t index) override;
+
   std::optional<size_t> size() const override { return images_.size(0); }
+  /// Whether it was made with `kTrain`.
   bool is_train() const noexcept { return mode_ == Mode::kTrain; }
 
   /// `[size, 1, 28, 28]`, float32, from 0 to 1.
@@ -35,3 +39,4 @@ class MNIST : public Dataset<MNIST> {
 };
 
 }  // namespace astern::data::datasets
+#pragma GCC visibility pop

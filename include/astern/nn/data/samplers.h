@@ -9,11 +9,14 @@
 #include "astern/core/dtype.h"
 #include "astern/nn/data/datasets.h"
 
+#pragma GCC visibility push(default)
 namespace astern::data::samplers {
 
+/// The base of all. A loader calls its sampler only on the thread of the loop, so it needs no lock.
 template <class BatchRequest = std::vector<size_t>>
 class Sampler {
  public:
+  /// What the data set's `get_batch` is given. For a loader, it must have a `size()`.
   using BatchRequestType = BatchRequest;
 
   virtual ~Sampler() = default;
@@ -27,6 +30,7 @@ class Sampler {
   virtual void save(serialize::OutputArchive& archive) const = 0;
   virtual void load(serialize::InputArchive& archive) = 0;
 
+  /// By `save` and `load`.
   friend serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const Sampler& sampler) {
     sampler.save(archive);
     return archive;
@@ -83,6 +87,7 @@ void check_rank(size_t rank, size_t num_replicas);
 template <class BatchRequest = std::vector<size_t>>
 class DistributedSampler : public Sampler<BatchRequest> {
  public:
+  /// `size` is that of the whole data set. Throws unless `rank < num_replicas`.
   DistributedSampler(size_t size, size_t num_replicas = 1, size_t rank = 0, bool allow_duplicates = true)
       : size_(size), num_replicas_(num_replicas), rank_(rank), allow_duplicates_(allow_duplicates) {
     detail::check_rank(rank, num_replicas);
@@ -93,6 +98,7 @@ class DistributedSampler : public Sampler<BatchRequest> {
   size_t epoch() const { return epoch_; }
 
  protected:
+  /// How many indices each share has.
   size_t local_sample_count() const { return (size_ + (allow_duplicates_ ? num_replicas_ - 1 : 0)) / num_replicas_; }
 
   size_t size_;
@@ -122,6 +128,7 @@ class DistributedSequentialSampler : public DistributedSampler<> {
 /// The shares are cut from one shuffle. That depends on the epoch alone, so the processes agree whatever their seeds.
 class DistributedRandomSampler : public DistributedSampler<> {
  public:
+  /// Starts with the shuffle of epoch 0. Call `set_epoch` before each pass, or all have one order.
   DistributedRandomSampler(size_t size, size_t num_replicas = 1, size_t rank = 0, bool allow_duplicates = true);
 
   void reset(std::optional<size_t> new_size = std::nullopt) override;
@@ -174,3 +181,4 @@ class StreamSampler : public Sampler<BatchSize> {
 };
 
 }  // namespace astern::data::samplers
+#pragma GCC visibility pop

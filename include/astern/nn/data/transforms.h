@@ -7,17 +7,20 @@
 
 #include "astern/nn/data/example.h"
 
+#pragma GCC visibility push(default)
 namespace astern::data::transforms {
 
 /// Changes a whole batch.
 template <class InputBatch, class OutputBatch>
 class BatchTransform {
  public:
+  /// What the data set gives, and what the mapped one gives instead.
   using InputBatchType = InputBatch;
   using OutputBatchType = OutputBatch;
 
   virtual ~BatchTransform() = default;
 
+  /// A loader with workers calls this on their threads.
   virtual OutputBatch apply_batch(InputBatch batch) = 0;
 };
 
@@ -25,9 +28,11 @@ class BatchTransform {
 template <class Input, class Output>
 class Transform : public BatchTransform<std::vector<Input>, std::vector<Output>> {
  public:
+  /// One example, before and after.
   using InputType = Input;
   using OutputType = Output;
 
+  /// Called for each example of a batch, in order.
   virtual Output apply(Input input) = 0;
 
   std::vector<Output> apply_batch(std::vector<Input> inputs) override {
@@ -42,10 +47,12 @@ class Transform : public BatchTransform<std::vector<Input>, std::vector<Output>>
 template <class Target = Tensor>
 class TensorTransform : public Transform<Example<Tensor, Target>, Example<Tensor, Target>> {
  public:
+  /// An example has one type before and after.
   using E = Example<Tensor, Target>;
   using InputType = E;
   using OutputType = E;
 
+  /// Gives the new `data`. `input` may be a view of the data set's own tensor, so do not change it in place.
   virtual Tensor operator()(Tensor input) = 0;
 
   E apply(E example) override {
@@ -56,6 +63,7 @@ class TensorTransform : public Transform<Example<Tensor, Target>, Example<Tensor
 
 // Each of those three, from a function.
 
+/// Calls the function on each batch.
 template <class Input, class Output = Input>
 class BatchLambda : public BatchTransform<Input, Output> {
  public:
@@ -69,6 +77,7 @@ class BatchLambda : public BatchTransform<Input, Output> {
   FunctionType function_;
 };
 
+/// Calls the function on each example.
 template <class Input, class Output = Input>
 class Lambda : public Transform<Input, Output> {
  public:
@@ -82,6 +91,7 @@ class Lambda : public Transform<Input, Output> {
   FunctionType function_;
 };
 
+/// Calls the function on each example's `data`.
 template <class Target = Tensor>
 class TensorLambda : public TensorTransform<Target> {
  public:
@@ -122,14 +132,17 @@ using Collate = BatchLambda<Batch, T>;
 template <class T = Example<>>
 struct Stack;
 
+/// The data must have one shape, and so must the targets.
 template <>
 struct Stack<Example<>> : Collation<Example<>> {
   Example<> apply_batch(std::vector<Example<>> examples) override;
 };
 
+/// For examples with no target.
 template <>
 struct Stack<TensorExample> : Collation<TensorExample> {
   TensorExample apply_batch(std::vector<TensorExample> examples) override;
 };
 
 }  // namespace astern::data::transforms
+#pragma GCC visibility pop

@@ -14,8 +14,10 @@
 
 #include "astern/engine/ivalue.h"
 
+#pragma GCC visibility push(default)
 namespace astern::serialize {
 
+/// Gathers values in memory; nothing is written until `save_to`.
 class OutputArchive {
  public:
   /// These replace what the key held. Tensors are not copied, so they are saved as they are at `save_to`. Buffers and
@@ -30,6 +32,7 @@ class OutputArchive {
 
   /// Replaces the file in one step: after a failure or a crash it is as it was.
   void save_to(const std::string& filename) const;
+  /// Writes the same bytes at the stream's position, and flushes it. Throws if that fails.
   void save_to(std::ostream& stream) const;
   /// `write` takes the next bytes, and returns how many it took, which must be all.
   void save_to(const std::function<size_t(const void* data, size_t size)>& write) const;
@@ -40,6 +43,7 @@ class OutputArchive {
   std::map<std::string, std::optional<IValue>> entries_;
 };
 
+/// Holds a file's values in memory. It is empty until `load_from`, or until it is read from a parent.
 class InputArchive {
  public:
   /// These read any safetensors file whole, in place of what the archive held. A stream that can seek is left just
@@ -78,3 +82,4 @@ class InputArchive {
 };
 
 }  // namespace astern::serialize
+#pragma GCC visibility pop

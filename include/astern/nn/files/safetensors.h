@@ -6,8 +6,10 @@
 
 #include "astern/nn/named_tensors.h"
 
+#pragma GCC visibility push(default)
 namespace astern::safetensors {
 
+/// Free text by key, kept in a file's header.
 using Metadata = std::map<std::string, std::string>;
 
 /// New contiguous tensors. float16 and bfloat16 become float32; int8, int16 and uint16 become int32; uint32 becomes
@@ -21,3 +23,4 @@ Metadata load_metadata(const std::string& path);
 void save_file(const NamedTensors& tensors, const std::string& path, const Metadata& metadata = {});
 
 }  // namespace astern::safetensors
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "astern/nn/module.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern {
 namespace serialize {
 
@@ -27,6 +28,7 @@ InputArchive& operator>>(InputArchive& archive, nn::Module& module);
 OutputArchive& operator<<(OutputArchive& archive, const std::shared_ptr<const nn::Module>& module);
 InputArchive& operator>>(InputArchive& archive, const std::shared_ptr<nn::Module>& module);
 
+/// The same through a holder. They throw if it is empty.
 template <class M>
 OutputArchive& operator<<(OutputArchive& archive, const nn::ModuleHolder<M>& holder) {
   return archive << static_cast<const nn::Module&>(*holder);
@@ -59,3 +61,4 @@ void load(Value& value, Where&&... where) {
 }
 
 }  // namespace astern
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/stateless.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// Gives its input.
@@ -30,6 +31,7 @@ struct UnflattenOptions {
   ASTERN_ARG(std::vector<int64_t>, sizes);
 };
 
+/// Splits dimension `dim` into `sizes`, whose product must be its size.
 class UnflattenImpl : public detail::Stateless<UnflattenImpl, UnflattenOptions> {
  public:
   using Stateless::Stateless;
@@ -43,15 +45,20 @@ ASTERN_MODULE(Unflatten);
 /// `function(input, arguments...)`, as in `Functional(leaky_relu, 0.2)`. The arguments are copied.
 class FunctionalImpl : public detail::Stateless<FunctionalImpl> {
  public:
+  /// The callable, with any further arguments bound.
   using Function = std::function<Tensor(Tensor)>;
 
+  /// Throws if it is empty.
   explicit FunctionalImpl(Function function);
+  /// Binds the arguments that follow the input.
   template <class Callable, class First, class... Rest>
   explicit FunctionalImpl(Callable function, First first, Rest... rest)
       : FunctionalImpl(std::bind(std::move(function), std::placeholders::_1, std::move(first), std::move(rest)...)) {}
 
   Tensor forward(const Tensor& input);
+  /// The same as `forward`.
   Tensor operator()(const Tensor& input) { return forward(input); }
+
   void pretty_print(std::ostream& out) const override;
 
  private:
@@ -60,3 +67,4 @@ class FunctionalImpl : public detail::Stateless<FunctionalImpl> {
 ASTERN_MODULE(Functional);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -15,6 +15,7 @@
 
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 namespace detail {
 
@@ -51,6 +52,7 @@ M& module_as(const char* op, Module& module) {
 /// A value of any copyable type. It is never converted: an `int` is not an `int64_t`.
 class AnyValue {
  public:
+  /// Copies or moves the value in.
   template <class T>
     requires(!std::same_as<std::decay_t<T>, AnyValue>)
   explicit AnyValue(T&& value) : value_(std::forward<T>(value)), find_tensors_(&find_tensors_in<std::decay_t<T>>) {}
@@ -66,6 +68,7 @@ class AnyValue {
     if (const T* value = std::any_cast<T>(&value_)) return *value;
     detail::throw_wrong_type("AnyValue: the value", type_info(), typeid(T));
   }
+  /// The value's type, with no reference or `const`.
   const std::type_info& type_info() const noexcept { return value_.type(); }
 
  private:
@@ -151,6 +154,7 @@ class AnyModule {
   explicit AnyModule(Source&& module) {
     *this = detail::share(std::forward<Source>(module));
   }
+  /// Shares that module in place of any that it held.
   template <class M>
   AnyModule& operator=(std::shared_ptr<M> module) {
     hold(std::move(module), typeid(M), &detail::ErasedForward::call<M>);
@@ -188,10 +192,12 @@ class AnyModule {
   std::shared_ptr<M> ptr() const {
     return {module_, &detail::module_as<M>("AnyModule", *ptr())};
   }
+  /// The module, whatever its class.
   std::shared_ptr<Module> ptr() const;
 
   /// The class that the module was given as.
   const std::type_info& type_info() const;
+  /// Never throws. An empty one can be filled by assignment.
   bool is_empty() const noexcept { return module_ == nullptr; }
 
  private:
@@ -211,11 +217,14 @@ class AnyModule {
 /// One entry of `Sequential({{"hidden", Linear(2, 3)}, {"relu", ReLU()}})`.
 class NamedAnyModule {
  public:
+  /// `module` is an `AnyModule`, or whatever one is made from.
   template <class Source>
     requires std::constructible_from<AnyModule, Source>
   NamedAnyModule(std::string name, Source&& module) : name_(std::move(name)), module_(std::forward<Source>(module)) {}
 
+  /// What the module will be registered under.
   const std::string& name() const noexcept { return name_; }
+  /// The handle, which shares the module.
   AnyModule& module() noexcept { return module_; }
   const AnyModule& module() const noexcept { return module_; }
 
@@ -225,6 +234,7 @@ class NamedAnyModule {
 };
 
 }  // namespace astern::nn
+#pragma GCC visibility pop
 
 /// In a module's class: values for the last parameters of `forward`, as `{position, AnyValue(value)}, ...`, which an
 /// `AnyModule` passes when they are left out. Ordinary default arguments work without it.

@@ -9,8 +9,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// `num_features` is the number of channels, and `eps` is added to each variance.
 struct BatchNormOptions {
   BatchNormOptions(int64_t num_features) : num_features_(num_features) {}
 
@@ -18,22 +20,29 @@ struct BatchNormOptions {
   ASTERN_ARG(double, eps) = 1e-5;
   /// The share of the running statistics that a new batch gets. With `nullopt`, all batches count alike.
   ASTERN_ARG(std::optional<double>, momentum) = 0.1;
+  /// Whether each channel has a learnt weight and bias.
   ASTERN_ARG(bool, affine) = true;
+  /// Without it, evaluation too normalises by the input's own statistics.
   ASTERN_ARG(bool, track_running_stats) = true;
 };
+/// The same for every rank.
 using BatchNorm1dOptions = BatchNormOptions;
 using BatchNorm2dOptions = BatchNormOptions;
 using BatchNorm3dOptions = BatchNormOptions;
 
+/// As `BatchNormOptions`, but by default with no parameters and no running statistics.
 struct InstanceNormOptions {
   InstanceNormOptions(int64_t num_features) : num_features_(num_features) {}
 
   ASTERN_ARG(int64_t, num_features);
   ASTERN_ARG(double, eps) = 1e-5;
   ASTERN_ARG(double, momentum) = 0.1;
+  /// Whether each channel has a learnt weight and bias.
   ASTERN_ARG(bool, affine) = false;
+  /// Without it, evaluation too normalises by the input's own statistics.
   ASTERN_ARG(bool, track_running_stats) = false;
 };
+/// The same for every rank.
 using InstanceNorm1dOptions = InstanceNormOptions;
 using InstanceNorm2dOptions = InstanceNormOptions;
 using InstanceNorm3dOptions = InstanceNormOptions;
@@ -119,28 +128,38 @@ ASTERN_MODULE(InstanceNorm3d);
 
 namespace functional {
 
+/// The arguments of `astern::batch_norm`. `weight` and `bias` are `[channels]`, or undefined.
 struct BatchNormFuncOptions {
   ASTERN_ARG(Tensor, weight);
   ASTERN_ARG(Tensor, bias);
+  /// Whether to normalise by the batch's statistics, and update any running ones in place.
   ASTERN_ARG(bool, training) = false;
+  /// The share of the running statistics that this batch gets.
   ASTERN_ARG(double, momentum) = 0.1;
+  /// Added to each variance.
   ASTERN_ARG(double, eps) = 1e-5;
 };
 
+/// The arguments of `astern::instance_norm`. Each tensor is `[channels]`, or undefined.
 struct InstanceNormFuncOptions {
   ASTERN_ARG(Tensor, running_mean);
   ASTERN_ARG(Tensor, running_var);
   ASTERN_ARG(Tensor, weight);
   ASTERN_ARG(Tensor, bias);
+  /// Whether to normalise by each sample's statistics, and update any running ones in place.
   ASTERN_ARG(bool, use_input_stats) = true;
+  /// The share of the running statistics that this batch gets.
   ASTERN_ARG(double, momentum) = 0.1;
+  /// Added to each variance.
   ASTERN_ARG(double, eps) = 1e-5;
 };
 
 /// Training needs more than one element in each channel, and may leave the running statistics undefined.
 Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options = {});
+/// Unlike the layers, it needs the batch dimension: `[batch, channels, ...]`.
 Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options = {});
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "astern/nn/module.h"
 #include "astern/nn/tags.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 namespace detail {
 
@@ -47,17 +48,21 @@ using conv_padding_t = std::variant<ExpandingArray<D>, enumtype::kValid, enumtyp
   ASTERN_ARG(padding_mode_t, padding_mode) = kZeros;                                         \
   ASTERN_CONV_STEPS
 
+/// Both numbers of channels must be positive multiples of `groups`. `padding` is the amount on each side, `kValid` for
+/// none, or `kSame` to keep the sizes, which needs a stride of 1. `padding_mode` says what fills it.
 template <size_t D>
 struct ConvOptions {
   ASTERN_CONV_LAYER(ConvOptions);
   ASTERN_CONV_PADDING;
 };
 
-/// Its `padding_mode` must stay `kZeros`.
+/// As `ConvOptions`, but its `padding_mode` must stay `kZeros`.
 template <size_t D>
 struct ConvTransposeOptions {
   ASTERN_CONV_LAYER(ConvTransposeOptions);
+  /// How much is cut from each side of the result.
   ASTERN_ARG(ExpandingArray<D>, padding) = 0;
+  /// How much is added to the end of each spatial dimension of the result.
   ASTERN_ARG(ExpandingArray<D>, output_padding) = 0;
 };
 
@@ -74,6 +79,8 @@ struct ConvNdOptions {
 
 }  // namespace detail
 
+/// The base of the layers. They map `[batch, in_channels, ...]` to `[batch, out_channels, ...]`, with `D` spatial
+/// dimensions; the batch may be left out. Construction throws on bad channels, groups, kernel size or dilation.
 template <size_t D, class Derived>
 class ConvNdImpl : public Cloneable<Derived> {
  public:
@@ -91,6 +98,7 @@ class ConvNdImpl : public Cloneable<Derived> {
 
 namespace functional {
 
+/// As `ConvOptions`, but it pads only with zeros. `bias` is `[out_channels]`, or undefined.
 template <size_t D>
 struct ConvFuncOptions {
   ASTERN_ARG(Tensor, bias);
@@ -98,11 +106,14 @@ struct ConvFuncOptions {
   ASTERN_CONV_PADDING;
 };
 
+/// As `ConvTransposeOptions`. `bias` is `[out_channels]`, or undefined.
 template <size_t D>
 struct ConvTransposeFuncOptions {
   ASTERN_ARG(Tensor, bias);
   ASTERN_CONV_STEPS;
+  /// How much is cut from each side of the result.
   ASTERN_ARG(ExpandingArray<D>, padding) = 0;
+  /// How much is added to the end of each spatial dimension of the result.
   ASTERN_ARG(ExpandingArray<D>, output_padding) = 0;
 };
 
@@ -142,6 +153,7 @@ ASTERN_CONVOLUTIONS(2)
 ASTERN_CONVOLUTIONS(3)
 
 }  // namespace astern::nn
+#pragma GCC visibility pop
 
 #undef ASTERN_CONVOLUTIONS
 #undef ASTERN_CONV_LAYER

@@ -7,14 +7,17 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/stateless.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// The cosine of the angle between vectors along `dim`. A length below `eps` counts as `eps`.
 struct CosineSimilarityOptions {
   ASTERN_ARG(int64_t, dim) = 1;
   ASTERN_ARG(double, eps) = 1e-8;
 };
 ASTERN_STATELESS_MODULE(CosineSimilarity, CosineSimilarityOptions, const Tensor& input1, const Tensor& input2);
 
+/// The `p`-norm of `input1 - input2 + eps` along the last dimension, which `keepdim` leaves with size 1.
 struct PairwiseDistanceOptions {
   ASTERN_ARG(double, p) = 2;
   ASTERN_ARG(double, eps) = 1e-6;
@@ -24,12 +27,15 @@ ASTERN_STATELESS_MODULE(PairwiseDistance, PairwiseDistanceOptions, const Tensor&
 
 namespace functional {
 
+/// What `CosineSimilarity` computes. The two tensors broadcast.
 using CosineSimilarityFuncOptions = CosineSimilarityOptions;
 Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, const CosineSimilarityFuncOptions& options = {});
 
+/// What `PairwiseDistance` computes. The two tensors broadcast.
 using PairwiseDistanceFuncOptions = PairwiseDistanceOptions;
 Tensor pairwise_distance(const Tensor& x1, const Tensor& x2, const PairwiseDistanceFuncOptions& options = {});
 
+/// By default, `normalize` gives vectors of Euclidean length 1 along dimension 1.
 struct NormalizeFuncOptions {
   ASTERN_ARG(double, p) = 2;
   ASTERN_ARG(int64_t, dim) = 1;
@@ -43,3 +49,4 @@ Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options = {});
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -6,15 +6,19 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// For every layer here. A probability alone converts to it.
 struct DropoutOptions {
   DropoutOptions(double p = 0.5) : p_(p) {}
 
-  /// The probability of being dropped.
+  /// The probability of being dropped. Making a layer throws unless it is from 0 to 1.
   ASTERN_ARG(double, p);
+  /// Whether the result overwrites the input.
   ASTERN_ARG(bool, inplace) = false;
 };
+/// The other layers' names for it.
 using Dropout1dOptions = DropoutOptions;
 using Dropout2dOptions = DropoutOptions;
 using Dropout3dOptions = DropoutOptions;
@@ -23,6 +27,7 @@ using FeatureAlphaDropoutOptions = DropoutOptions;
 
 namespace functional {
 
+/// As `DropoutOptions`. Without `training`, nothing is dropped.
 struct DropoutFuncOptions {
   ASTERN_ARG(double, p) = 0.5;
   ASTERN_ARG(bool, training) = true;
@@ -80,6 +85,7 @@ class DropoutBase : public Cloneable<Derived> {
 
 }  // namespace detail
 
+/// Zeroes single elements, and divides the others by `1 - p`.
 class DropoutImpl : public detail::DropoutBase<DropoutImpl, functional::dropout> {
   friend DropoutBase;
   static constexpr const char* kName = "Dropout";
@@ -89,6 +95,7 @@ class DropoutImpl : public detail::DropoutBase<DropoutImpl, functional::dropout>
 };
 ASTERN_MODULE(Dropout);
 
+/// `Dropout` of whole channels of `[batch, channels, length]`. See `functional::dropout1d` for other ranks.
 class Dropout1dImpl : public detail::DropoutBase<Dropout1dImpl, functional::dropout1d> {
   friend DropoutBase;
   static constexpr const char* kName = "Dropout1d";
@@ -98,6 +105,7 @@ class Dropout1dImpl : public detail::DropoutBase<Dropout1dImpl, functional::drop
 };
 ASTERN_MODULE(Dropout1d);
 
+/// The same for `[batch, channels, height, width]`.
 class Dropout2dImpl : public detail::DropoutBase<Dropout2dImpl, functional::dropout2d> {
   friend DropoutBase;
   static constexpr const char* kName = "Dropout2d";
@@ -107,6 +115,7 @@ class Dropout2dImpl : public detail::DropoutBase<Dropout2dImpl, functional::drop
 };
 ASTERN_MODULE(Dropout2d);
 
+/// The same for `[batch, channels, depth, height, width]`.
 class Dropout3dImpl : public detail::DropoutBase<Dropout3dImpl, functional::dropout3d> {
   friend DropoutBase;
   static constexpr const char* kName = "Dropout3d";
@@ -116,6 +125,7 @@ class Dropout3dImpl : public detail::DropoutBase<Dropout3dImpl, functional::drop
 };
 ASTERN_MODULE(Dropout3d);
 
+/// For use after `SELU`: it drops single elements, and keeps zero mean and unit variance.
 class AlphaDropoutImpl
     : public detail::DropoutBase<AlphaDropoutImpl, functional::alpha_dropout, functional::AlphaDropoutFuncOptions> {
   friend DropoutBase;
@@ -126,6 +136,7 @@ class AlphaDropoutImpl
 };
 ASTERN_MODULE(AlphaDropout);
 
+/// `AlphaDropout` of whole channels of `[batch, channels, ...]`.
 class FeatureAlphaDropoutImpl : public detail::DropoutBase<FeatureAlphaDropoutImpl, functional::feature_alpha_dropout,
                                                            functional::AlphaDropoutFuncOptions> {
   friend DropoutBase;
@@ -137,3 +148,4 @@ class FeatureAlphaDropoutImpl : public detail::DropoutBase<FeatureAlphaDropoutIm
 ASTERN_MODULE(FeatureAlphaDropout);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -8,8 +8,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// A table of `num_embeddings` rows, each `embedding_dim` wide.
 struct EmbeddingOptions {
   EmbeddingOptions(int64_t num_embeddings, int64_t embedding_dim)
       : num_embeddings_(num_embeddings), embedding_dim_(embedding_dim) {}
@@ -29,9 +31,11 @@ struct EmbeddingOptions {
   ASTERN_ARG(Tensor, _weight);
 };
 
+/// For `Embedding::from_pretrained`, which takes the sizes from its matrix.
 struct EmbeddingFromPretrainedOptions {
   /// Whether the weight is left out of training.
   ASTERN_ARG(bool, freeze) = true;
+  /// As in `EmbeddingOptions`, but the padding row keeps its values.
   ASTERN_ARG(std::optional<int64_t>, padding_idx);
   ASTERN_ARG(std::optional<double>, max_norm);
   ASTERN_ARG(double, norm_type) = 2;
@@ -57,6 +61,7 @@ class EmbeddingImpl : public Cloneable<EmbeddingImpl> {
   Tensor weight;  ///< `[num_embeddings, embedding_dim]`.
 };
 
+/// The holder of an `EmbeddingImpl`.
 class Embedding : public ModuleHolder<EmbeddingImpl> {
  public:
   using ModuleHolder::ModuleHolder;
@@ -82,3 +87,4 @@ Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncO
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -9,8 +9,10 @@
 #include "astern/nn/module.h"
 #include "astern/nn/tags.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// How a bag's rows become one, column by column.
 using EmbeddingBagMode = std::variant<enumtype::kSum, enumtype::kMean, enumtype::kMax>;
 
 /// See `EmbeddingOptions` too.
@@ -32,8 +34,11 @@ struct EmbeddingBagOptions {
   ASTERN_ARG(std::optional<int64_t>, padding_idx);
 };
 
+/// For `EmbeddingBag::from_pretrained`, which takes the sizes from its matrix.
 struct EmbeddingBagFromPretrainedOptions {
+  /// Whether the weight is left out of training.
   ASTERN_ARG(bool, freeze) = true;
+  /// As in `EmbeddingBagOptions`.
   ASTERN_ARG(std::optional<double>, max_norm);
   ASTERN_ARG(double, norm_type) = 2;
   ASTERN_ARG(bool, scale_grad_by_freq) = false;
@@ -63,6 +68,7 @@ class EmbeddingBagImpl : public Cloneable<EmbeddingBagImpl> {
   Tensor weight;  ///< `[num_embeddings, embedding_dim]`.
 };
 
+/// The holder of an `EmbeddingBagImpl`.
 class EmbeddingBag : public ModuleHolder<EmbeddingBagImpl> {
  public:
   using ModuleHolder::ModuleHolder;
@@ -74,6 +80,7 @@ class EmbeddingBag : public ModuleHolder<EmbeddingBagImpl> {
 
 namespace functional {
 
+/// As `EmbeddingBagOptions`, with the `offsets` and `per_sample_weights` that the layer's `forward` takes.
 struct EmbeddingBagFuncOptions {
   ASTERN_ARG(Tensor, offsets);
   ASTERN_ARG(std::optional<double>, max_norm);
@@ -92,3 +99,4 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const EmbeddingB
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

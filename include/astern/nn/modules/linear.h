@@ -6,8 +6,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// The last size of the input and of the result, and whether a bias is learnt.
 struct LinearOptions {
   LinearOptions(int64_t in_features, int64_t out_features) : in_features_(in_features), out_features_(out_features) {}
 
@@ -35,6 +37,7 @@ class LinearImpl : public Cloneable<LinearImpl> {
 };
 ASTERN_MODULE(Linear);
 
+/// The last size of each input and of the result, and whether a bias is learnt.
 struct BilinearOptions {
   BilinearOptions(int64_t in1_features, int64_t in2_features, int64_t out_features)
       : in1_features_(in1_features), in2_features_(in2_features), out_features_(out_features) {}
@@ -73,3 +76,4 @@ Tensor bilinear(const Tensor& input1, const Tensor& input2, const Tensor& weight
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

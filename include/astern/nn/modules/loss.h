@@ -7,8 +7,10 @@
 #include "astern/nn/modules/loss_functions.h"
 #include "astern/nn/stateless.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// These register nothing. Each gives a 0-dim tensor, or with `kNone`, its separate terms.
 ASTERN_STATELESS_MODULE(L1Loss, L1LossOptions, const Tensor& input, const Tensor& target);
 ASTERN_STATELESS_MODULE(MSELoss, MSELossOptions, const Tensor& input, const Tensor& target);
 ASTERN_STATELESS_MODULE(SmoothL1Loss, SmoothL1LossOptions, const Tensor& input, const Tensor& target);
@@ -34,10 +36,17 @@ class WeightedLoss : public Cloneable<Derived> {
  public:
   explicit WeightedLoss(Options options = {}) : options(std::move(options)) { WeightedLoss::reset(); }
 
-  void reset() override { weight = this->register_buffer("weight", options.weight()); }
+  void reset() override { register_weight("weight", weight, options.weight()); }
 
   Options options;
   Tensor weight;  ///< May be undefined.
+
+ protected:
+  /// Makes `member` the buffer that `option` holds. In a clone the two are the original's, so it takes a copy first.
+  void register_weight(const char* name, Tensor& member, Tensor& option) {
+    if (member.defined() && member.is_same(option)) option = option.detach().clone();
+    member = this->register_buffer(name, option);
+  }
 };
 
 }  // namespace detail
@@ -51,6 +60,7 @@ class WeightedLoss : public Cloneable<Derived> {
   };                                                                          \
   ASTERN_MODULE(Name)
 
+/// These register `options.weight()`, which may be undefined, as the buffer `weight`. It is shared, not copied.
 ASTERN_WEIGHTED_LOSS(NLLLoss);
 ASTERN_WEIGHTED_LOSS(CrossEntropyLoss);
 ASTERN_WEIGHTED_LOSS(BCELoss);
@@ -59,6 +69,7 @@ ASTERN_WEIGHTED_LOSS(MultiMarginLoss);
 
 #undef ASTERN_WEIGHTED_LOSS
 
+/// `BCELoss` of `sigmoid(input)`, without overflow. `weight` and `pos_weight` are buffers.
 class BCEWithLogitsLossImpl : public detail::WeightedLoss<BCEWithLogitsLossImpl, BCEWithLogitsLossOptions> {
  public:
   explicit BCEWithLogitsLossImpl(const BCEWithLogitsLossOptions& options = {});
@@ -73,3 +84,4 @@ class BCEWithLogitsLossImpl : public detail::WeightedLoss<BCEWithLogitsLossImpl,
 ASTERN_MODULE(BCEWithLogitsLoss);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

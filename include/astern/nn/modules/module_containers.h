@@ -11,12 +11,14 @@
 
 #include "astern/nn/modules/any.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// Each module is registered under its position. It may be given as a holder, as a `std::shared_ptr`, or itself, to be
 /// copied or moved.
 class ModuleListImpl : public Cloneable<ModuleListImpl> {
  public:
+  /// They reach each module's pointer. Adding a module invalidates them.
   using Iterator = std::vector<std::shared_ptr<Module>>::iterator;
   using ConstIterator = std::vector<std::shared_ptr<Module>>::const_iterator;
 
@@ -28,15 +30,17 @@ class ModuleListImpl : public Cloneable<ModuleListImpl> {
     (push_back(std::forward<Rest>(rest)), ...);
   }
 
+  /// Throws if the module is null, or contains this list.
   template <detail::Shareable Source>
   void push_back(Source&& module) {
     insert(size(), std::forward<Source>(module));
   }
-  /// Those after it move up, and are renamed.
+  /// Those after it move up, and are renamed. Throws if `index` is above `size()`.
   template <detail::Shareable Source>
   void insert(size_t index, Source&& module) {
     add(index, detail::share(std::forward<Source>(module)));
   }
+  /// Appends each, in order. `modules` may be this list.
   template <class Container>
   void extend(const Container& modules) {
     // By way of a copy, since `modules` may be this.
@@ -45,6 +49,7 @@ class ModuleListImpl : public Cloneable<ModuleListImpl> {
     for (const auto& module : added) push_back(module);
   }
 
+  /// These see the modules in it, in order, and not their children.
   size_t size() const noexcept { return current(modules_).size(); }
   bool is_empty() const noexcept { return current(modules_).empty(); }
   Iterator begin() { return current(modules_).begin(); }
@@ -85,6 +90,7 @@ class ModuleDictImpl : public Cloneable<ModuleDictImpl> {
   using Pairs = std::vector<std::pair<std::string, std::shared_ptr<Module>>>;
 
  public:
+  /// They reach items with a `key()` and a `value()`. Adding or removing a module invalidates them.
   using Iterator = Modules::Iterator;
   using ConstIterator = Modules::ConstIterator;
 
@@ -98,10 +104,11 @@ class ModuleDictImpl : public Cloneable<ModuleDictImpl> {
   void update(const Container& modules) {
     for (const auto& item : modules) put(item.key(), item.value());
   }
-  /// These unregister what they remove.
+  /// These unregister what they remove. `pop` throws if the key is not there.
   std::shared_ptr<Module> pop(const std::string& key);
   void clear();
 
+  /// These see the modules in it, in order, and not their children.
   size_t size() const noexcept { return current(modules_).size(); }
   bool empty() const noexcept { return current(modules_).is_empty(); }
   bool contains(const std::string& key) const noexcept { return current(modules_).contains(key); }
@@ -136,3 +143,4 @@ class ModuleDictImpl : public Cloneable<ModuleDictImpl> {
 ASTERN_MODULE(ModuleDict);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

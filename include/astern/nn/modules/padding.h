@@ -8,6 +8,7 @@
 #include "astern/nn/modules/spatial.h"
 #include "astern/nn/tags.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// With a mirror image, in which the outermost element is not repeated.
@@ -69,18 +70,24 @@ ASTERN_SPATIAL_MODULE(ConstantPad3d, ExpandingArray<6>, double);
 
 namespace functional {
 
+/// For `pad`, which does what any of the layers does.
 struct PadFuncOptions {
+  /// What fills the new places: `value`, a mirror image, the outermost element, or the opposite end.
   using mode_t = std::variant<enumtype::kConstant, enumtype::kReflect, enumtype::kReplicate, enumtype::kCircular>;
 
   PadFuncOptions(std::vector<int64_t> pad) : pad_(std::move(pad)) {}
 
+  /// Two amounts for each padded dimension, starting with the last.
   ASTERN_ARG(std::vector<int64_t>, pad);
+
   ASTERN_ARG(mode_t, mode) = kConstant;
   /// For `kConstant` alone.
   ASTERN_ARG(double, value) = 0;
 };
 
+/// Modes other than `kConstant` pad 1 to 3 dimensions, before which there must be one or two more.
 Tensor pad(const Tensor& input, const PadFuncOptions& options);
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// Each tensor is registered under its position. Iterating gives the items of an `OrderedDict`.
@@ -17,6 +18,7 @@ class ParameterListImpl : public Cloneable<ParameterListImpl> {
   using Parameters = OrderedDict<std::string, Tensor>;
 
  public:
+  /// They reach items with a `key()` and a `value()`. Adding or removing a tensor invalidates them.
   using Iterator = Parameters::Iterator;
   using ConstIterator = Parameters::ConstIterator;
 
@@ -27,6 +29,7 @@ class ParameterListImpl : public Cloneable<ParameterListImpl> {
     (append(rest), ...);
   }
 
+  /// These add at the end, and share the tensors rather than copy them. `parameters` may be this list.
   void append(const Tensor& parameter);
   void append(const Parameters::Item& item) { append(item.value()); }
   template <class Container>
@@ -40,6 +43,7 @@ class ParameterListImpl : public Cloneable<ParameterListImpl> {
     return *this;
   }
 
+  /// These see the tensors in the order of insertion.
   size_t size() const noexcept { return current(parameters_).size(); }
   bool is_empty() const noexcept { return current(parameters_).is_empty(); }
   Iterator begin() { return current(parameters_).begin(); }
@@ -64,6 +68,7 @@ class ParameterDictImpl : public Cloneable<ParameterDictImpl> {
   using Parameters = OrderedDict<std::string, Tensor>;
 
  public:
+  /// They reach items with a `key()` and a `value()`. Adding or removing a tensor invalidates them.
   using Iterator = Parameters::Iterator;
   using ConstIterator = Parameters::ConstIterator;
 
@@ -77,9 +82,12 @@ class ParameterDictImpl : public Cloneable<ParameterDictImpl> {
   void update(const Container& parameters) {
     for (const auto& item : parameters) changing(*this).get(item.key()) = item.value();
   }
+  /// Unregisters the tensor, and returns it. Throws if the key is not there.
   Tensor pop(const std::string& key);
+  /// Unregisters them all.
   void clear() { changing(parameters_).clear(); }
 
+  /// These see the tensors in the order of insertion.
   size_t size() const noexcept { return current(parameters_).size(); }
   bool empty() const noexcept { return current(parameters_).is_empty(); }
   bool contains(const std::string& key) const noexcept { return current(parameters_).contains(key); }
@@ -103,3 +111,4 @@ class ParameterDictImpl : public Cloneable<ParameterDictImpl> {
 ASTERN_MODULE(ParameterDict);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "astern/nn/modules/spatial.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 // The stride starts as the kernel's size.
@@ -16,6 +17,7 @@ namespace astern::nn {
   ASTERN_ARG(ExpandingArray<D>, stride);                                                      \
   ASTERN_ARG(ExpandingArray<D>, padding) = 0
 
+/// The stride is by default the kernel's size. `ceil_mode` adds a last window that hangs over the edge.
 template <size_t D>
 struct MaxPoolOptions {
   ASTERN_POOL_WINDOW(MaxPoolOptions);
@@ -23,12 +25,14 @@ struct MaxPoolOptions {
   ASTERN_ARG(bool, ceil_mode) = false;
 };
 
+/// As `MaxPoolOptions`, with no dilation.
 template <size_t D>
 struct AvgPoolOptions {
   ASTERN_POOL_WINDOW(AvgPoolOptions);
   ASTERN_ARG(bool, ceil_mode) = false;
+  /// Whether the padding's zeros count towards a window's size.
   ASTERN_ARG(bool, count_include_pad) = true;
-  /// Not for one dimension.
+  /// What each sum is divided by, in place of the window's size. Not for one dimension.
   ASTERN_ARG(optional<int64_t>, divisor_override);
 };
 
@@ -50,6 +54,7 @@ struct LPPoolOptions {
   ASTERN_ARG(bool, ceil_mode) = false;
 };
 
+/// The result's spatial sizes, from which the windows follow. With 2 or 3 of them, `nullopt` keeps the input's.
 template <class Size>
 struct AdaptiveMaxPoolOptions {
   AdaptiveMaxPoolOptions(Size output_size) : output_size_(output_size) {}
@@ -57,6 +62,7 @@ struct AdaptiveMaxPoolOptions {
   ASTERN_ARG(Size, output_size);
 };
 
+/// As `AdaptiveMaxPoolOptions`.
 template <class Size>
 struct AdaptiveAvgPoolOptions {
   AdaptiveAvgPoolOptions(Size output_size) : output_size_(output_size) {}
@@ -74,6 +80,7 @@ using AdaptiveSize = std::conditional_t<D == 1, ExpandingArray<1>, ExpandingArra
 
 namespace functional {
 
+/// Those of the pooling that is undone, and the sizes to restore.
 template <size_t D>
 struct MaxUnpoolFuncOptions {
   ASTERN_POOL_WINDOW(MaxUnpoolFuncOptions);
@@ -126,22 +133,27 @@ struct MaxUnpoolFuncOptions {
   Tensor function(const Tensor& input, const Tensor& indices, const Name##FuncOptions& options); \
   }
 
+/// Each window's largest element. The forms `_with_indices` add where it lies in its channel, in row-major order.
 ASTERN_MAX_POOL(MaxPool1d, max_pool1d, MaxPoolOptions<1>, ExpandingArray<1>)
 ASTERN_MAX_POOL(MaxPool2d, max_pool2d, MaxPoolOptions<2>, ExpandingArray<2>)
 ASTERN_MAX_POOL(MaxPool3d, max_pool3d, MaxPoolOptions<3>, ExpandingArray<3>)
 
+/// Zeros, with each element of the input at its index, as max pooling gave them.
 ASTERN_MAX_UNPOOL(MaxUnpool1d, max_unpool1d, 1)
 ASTERN_MAX_UNPOOL(MaxUnpool2d, max_unpool2d, 2)
 ASTERN_MAX_UNPOOL(MaxUnpool3d, max_unpool3d, 3)
 
+/// Each window's mean.
 ASTERN_POOL(AvgPool1d, avg_pool1d, AvgPoolOptions<1>, ExpandingArray<1>)
 ASTERN_POOL(AvgPool2d, avg_pool2d, AvgPoolOptions<2>, ExpandingArray<2>)
 ASTERN_POOL(AvgPool3d, avg_pool3d, AvgPoolOptions<3>, ExpandingArray<3>)
 
+/// Each window's norm; see `LPPoolOptions`.
 ASTERN_POOL(LPPool1d, lp_pool1d, LPPoolOptions<1>, double, ExpandingArray<1>)
 ASTERN_POOL(LPPool2d, lp_pool2d, LPPoolOptions<2>, double, ExpandingArray<2>)
 ASTERN_POOL(LPPool3d, lp_pool3d, LPPoolOptions<3>, double, ExpandingArray<3>)
 
+/// Max pooling to `output_size`, whatever the input's sizes.
 ASTERN_MAX_POOL(AdaptiveMaxPool1d, adaptive_max_pool1d, AdaptiveMaxPoolOptions<detail::AdaptiveSize<1>>,
                 detail::AdaptiveSize<1>)
 ASTERN_MAX_POOL(AdaptiveMaxPool2d, adaptive_max_pool2d, AdaptiveMaxPoolOptions<detail::AdaptiveSize<2>>,
@@ -149,6 +161,7 @@ ASTERN_MAX_POOL(AdaptiveMaxPool2d, adaptive_max_pool2d, AdaptiveMaxPoolOptions<d
 ASTERN_MAX_POOL(AdaptiveMaxPool3d, adaptive_max_pool3d, AdaptiveMaxPoolOptions<detail::AdaptiveSize<3>>,
                 detail::AdaptiveSize<3>)
 
+/// Average pooling to `output_size`, whatever the input's sizes.
 ASTERN_POOL(AdaptiveAvgPool1d, adaptive_avg_pool1d, AdaptiveAvgPoolOptions<detail::AdaptiveSize<1>>,
             detail::AdaptiveSize<1>)
 ASTERN_POOL(AdaptiveAvgPool2d, adaptive_avg_pool2d, AdaptiveAvgPoolOptions<detail::AdaptiveSize<2>>,
@@ -157,6 +170,7 @@ ASTERN_POOL(AdaptiveAvgPool3d, adaptive_avg_pool3d, AdaptiveAvgPoolOptions<detai
             detail::AdaptiveSize<3>)
 
 }  // namespace astern::nn
+#pragma GCC visibility pop
 
 #undef ASTERN_MAX_UNPOOL
 #undef ASTERN_MAX_POOL

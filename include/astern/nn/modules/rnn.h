@@ -15,8 +15,11 @@
 #include "astern/nn/packed_sequence.h"
 #include "astern/nn/tags.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// Making the layer throws unless `hidden_size` and `num_layers` are at least 1, and `dropout` is from 0 to 1. The
+/// layer reads them only then.
 struct RNNOptions {
   using nonlinearity_t = std::variant<enumtype::kTanh, enumtype::kReLU>;
   RNNOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
@@ -31,6 +34,7 @@ struct RNNOptions {
   ASTERN_ARG(nonlinearity_t, nonlinearity) = kTanh;
 };
 
+/// As `RNNOptions`, with no choice of nonlinearity.
 struct LSTMOptions {
   LSTMOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
 
@@ -41,10 +45,11 @@ struct LSTMOptions {
   ASTERN_ARG(bool, batch_first) = false;
   ASTERN_ARG(double, dropout) = 0;
   ASTERN_ARG(bool, bidirectional) = false;
-  /// If it is not 0, each `h` is projected to this width.
+  /// If it is not 0, each `h` is projected to this width, which must be below `hidden_size`.
   ASTERN_ARG(int64_t, proj_size) = 0;
 };
 
+/// As `RNNOptions`, with no choice of nonlinearity.
 struct GRUOptions {
   GRUOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
 
@@ -59,6 +64,7 @@ struct GRUOptions {
 
 namespace detail {
 
+/// The options of any of the three, as a layer keeps them.
 struct RNNOptionsBase {
   using rnn_options_base_mode_t =
       std::variant<enumtype::kLSTM, enumtype::kGRU, enumtype::kRNN_TANH, enumtype::kRNN_RELU>;
@@ -87,7 +93,7 @@ class RecurrentLayers {
   /// The weights are used where they lie, so there is nothing to move.
   void flatten_parameters() {}
 
-  RNNOptionsBase options_base;
+  RNNOptionsBase options_base;  ///< What `forward` reads, rather than the layer's `options`.
 
  protected:
   using State = std::vector<Tensor>;  // `{h}` or `{h, c}`. If `h` is undefined, zeros.
@@ -112,6 +118,7 @@ class RNNImpl : public Cloneable<RNNImpl>, public detail::RecurrentLayers {
   explicit RNNImpl(const RNNOptions& options);
 
   std::tuple<Tensor, Tensor> forward(const Tensor& input, const Tensor& hx = {});
+  /// For sequences that differ in length. States are in the batch's order before packing. It runs no hooks.
   std::tuple<utils::rnn::PackedSequence, Tensor> forward_with_packed_input(const utils::rnn::PackedSequence& input,
                                                                            const Tensor& hx = {});
 
@@ -129,6 +136,7 @@ class GRUImpl : public Cloneable<GRUImpl>, public detail::RecurrentLayers {
   explicit GRUImpl(const GRUOptions& options);
 
   std::tuple<Tensor, Tensor> forward(const Tensor& input, const Tensor& hx = {});
+  /// For sequences that differ in length. States are in the batch's order before packing. It runs no hooks.
   std::tuple<utils::rnn::PackedSequence, Tensor> forward_with_packed_input(const utils::rnn::PackedSequence& input,
                                                                            const Tensor& hx = {});
 
@@ -147,6 +155,7 @@ class LSTMImpl : public Cloneable<LSTMImpl>, public detail::RecurrentLayers {
 
   std::tuple<Tensor, std::tuple<Tensor, Tensor>> forward(const Tensor& input,
                                                          const std::optional<std::tuple<Tensor, Tensor>>& hx = {});
+  /// For sequences that differ in length. States are in the batch's order before packing. It runs no hooks.
   std::tuple<utils::rnn::PackedSequence, std::tuple<Tensor, Tensor>> forward_with_packed_input(
       const utils::rnn::PackedSequence& input, const std::optional<std::tuple<Tensor, Tensor>>& hx = {});
 
@@ -158,3 +167,4 @@ class LSTMImpl : public Cloneable<LSTMImpl>, public detail::RecurrentLayers {
 ASTERN_MODULE(LSTM);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

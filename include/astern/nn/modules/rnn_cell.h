@@ -12,8 +12,10 @@
 #include "astern/nn/module.h"
 #include "astern/nn/tags.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// The widths of the input and of the state. `bias` stands for both biases.
 struct RNNCellOptions {
   using nonlinearity_t = std::variant<enumtype::kTanh, enumtype::kReLU>;
   RNNCellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
@@ -24,6 +26,7 @@ struct RNNCellOptions {
   ASTERN_ARG(nonlinearity_t, nonlinearity) = kTanh;
 };
 
+/// As `RNNCellOptions`, with no choice of nonlinearity.
 struct LSTMCellOptions {
   LSTMCellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
 
@@ -32,6 +35,7 @@ struct LSTMCellOptions {
   ASTERN_ARG(bool, bias) = true;
 };
 
+/// As `RNNCellOptions`, with no choice of nonlinearity.
 struct GRUCellOptions {
   GRUCellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
 
@@ -48,10 +52,10 @@ class CellParameters {
   /// Draws them anew, uniformly within `1 / sqrt(hidden_size)` of zero.
   void reset_parameters();
 
-  Tensor weight_ih;
-  Tensor weight_hh;
-  Tensor bias_ih;
-  Tensor bias_hh;
+  Tensor weight_ih;  ///< `[gates * hidden_size, input_size]`.
+  Tensor weight_hh;  ///< `[gates * hidden_size, hidden_size]`.
+  Tensor bias_ih;    ///< `[gates * hidden_size]`.
+  Tensor bias_hh;    ///< `[gates * hidden_size]`.
 
  protected:
   void register_in(Module& module, int64_t gates, int64_t input_size, int64_t hidden_size, bool bias);
@@ -59,6 +63,7 @@ class CellParameters {
 
 }  // namespace detail
 
+/// `nonlinearity(W_ih x + b_ih + W_hh h + b_hh)`, which counts as one gate.
 class RNNCellImpl : public Cloneable<RNNCellImpl>, public detail::CellParameters {
  public:
   RNNCellImpl(int64_t input_size, int64_t hidden_size) : RNNCellImpl(RNNCellOptions(input_size, hidden_size)) {}
@@ -73,6 +78,7 @@ class RNNCellImpl : public Cloneable<RNNCellImpl>, public detail::CellParameters
 };
 ASTERN_MODULE(RNNCell);
 
+/// One step of a `GRU`, with three gates.
 class GRUCellImpl : public Cloneable<GRUCellImpl>, public detail::CellParameters {
  public:
   GRUCellImpl(int64_t input_size, int64_t hidden_size) : GRUCellImpl(GRUCellOptions(input_size, hidden_size)) {}
@@ -87,6 +93,7 @@ class GRUCellImpl : public Cloneable<GRUCellImpl>, public detail::CellParameters
 };
 ASTERN_MODULE(GRUCell);
 
+/// One step of an `LSTM`, with four gates. It takes and gives the state `(h, c)`.
 class LSTMCellImpl : public Cloneable<LSTMCellImpl>, public detail::CellParameters {
  public:
   LSTMCellImpl(int64_t input_size, int64_t hidden_size) : LSTMCellImpl(LSTMCellOptions(input_size, hidden_size)) {}
@@ -102,3 +109,4 @@ class LSTMCellImpl : public Cloneable<LSTMCellImpl>, public detail::CellParamete
 ASTERN_MODULE(LSTMCell);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

@@ -11,12 +11,14 @@
 
 #include "astern/nn/modules/any.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// Modules that are called in turn, each on the result of the one before. Wherever one is added, it may be whatever an
 /// `AnyModule` is made from. Unless it is given a name, it is registered under its position.
 class SequentialImpl : public Cloneable<SequentialImpl> {
  public:
+  /// They reach each `AnyModule`. Adding a module invalidates them.
   using Iterator = std::vector<AnyModule>::iterator;
   using ConstIterator = std::vector<AnyModule>::const_iterator;
 
@@ -36,6 +38,7 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
     return run(detail::any_values(std::forward<Inputs>(inputs)...), typeid(Result)).template get<Result>();
   }
 
+  /// These add at the end, and throw if the name is taken. `extend` names by position, and may be given this module.
   template <class Source>
   void push_back(Source&& module) {
     push_back(std::to_string(size()), std::forward<Source>(module));
@@ -52,6 +55,7 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
     for (const AnyModule& module : added) push_back(module);
   }
 
+  /// These see the modules in it, in the order of their calls, and not their children.
   size_t size() const noexcept { return current(modules_).size(); }
   bool is_empty() const noexcept { return current(modules_).empty(); }
   Iterator begin() { return current(modules_).begin(); }
@@ -88,6 +92,7 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
   std::vector<AnyModule> modules_;
 };
 
+/// The holder of a `SequentialImpl`. It can also be made from names and modules in braces; see `NamedAnyModule`.
 class Sequential : public ModuleHolder<SequentialImpl> {
  public:
   using Impl = SequentialImpl;
@@ -97,3 +102,4 @@ class Sequential : public ModuleHolder<SequentialImpl> {
 };
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

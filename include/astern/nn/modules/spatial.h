@@ -5,6 +5,7 @@
 #include "astern/nn/expanding_array.h"
 #include "astern/nn/stateless.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn::detail {
 
 /// It can also be made from the `Required` arguments of its options.
@@ -16,6 +17,7 @@ class Spatial : public Stateless<Derived, Options> {
 };
 
 }  // namespace astern::nn::detail
+#pragma GCC visibility pop
 
 /// Defines `NameImpl` and its holder `Name`, given `NameOptions`. After the name come the `Required` types.
 #define ASTERN_SPATIAL_MODULE(Name, ...)                                                            \

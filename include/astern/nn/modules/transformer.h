@@ -6,14 +6,17 @@
 #include "astern/nn/modules/module_containers.h"
 #include "astern/nn/modules/transformer_layer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
+/// The layer to clone, or the options to make one from, and how many clones. All start with its values.
 struct TransformerEncoderOptions {
   TransformerEncoderOptions(TransformerEncoderLayer encoder_layer, int64_t num_layers);
   TransformerEncoderOptions(const TransformerEncoderLayerOptions& encoder_layer_options, int64_t num_layers);
 
   ASTERN_ARG(TransformerEncoderLayer, encoder_layer);
   ASTERN_ARG(int64_t, num_layers);
+  /// Applied to the last layer's result. By default there is none.
   ASTERN_ARG(AnyModule, norm);
 };
 
@@ -30,17 +33,19 @@ class TransformerEncoderImpl : public Cloneable<TransformerEncoderImpl> {
   void reset() override;
 
   TransformerEncoderOptions options;
-  ModuleList layers = nullptr;
-  AnyModule norm;
+  ModuleList layers = nullptr;  ///< In the order in which they run.
+  AnyModule norm;               ///< May be empty.
 };
 ASTERN_MODULE(TransformerEncoder);
 
+/// As `TransformerEncoderOptions`.
 struct TransformerDecoderOptions {
   TransformerDecoderOptions(TransformerDecoderLayer decoder_layer, int64_t num_layers);
   TransformerDecoderOptions(const TransformerDecoderLayerOptions& decoder_layer_options, int64_t num_layers);
 
   ASTERN_ARG(TransformerDecoderLayer, decoder_layer);
   ASTERN_ARG(int64_t, num_layers);
+  /// Applied to the last layer's result. By default there is none.
   ASTERN_ARG(AnyModule, norm);
 };
 
@@ -58,11 +63,12 @@ class TransformerDecoderImpl : public Cloneable<TransformerDecoderImpl> {
   void reset() override;
 
   TransformerDecoderOptions options;
-  ModuleList layers = nullptr;
-  AnyModule norm;
+  ModuleList layers = nullptr;  ///< In the order in which they run.
+  AnyModule norm;               ///< May be empty.
 };
 ASTERN_MODULE(TransformerDecoder);
 
+/// The depth of each stack, and the options of all their layers; see `TransformerEncoderLayerOptions`.
 struct TransformerOptions {
   TransformerOptions() = default;
   TransformerOptions(int64_t d_model, int64_t nhead) : d_model_(d_model), nhead_(nhead) {}
@@ -101,9 +107,10 @@ class TransformerImpl : public Cloneable<TransformerImpl> {
   void reset() override;
 
   TransformerOptions options;
-  AnyModule encoder;
-  AnyModule decoder;
+  AnyModule encoder;  ///< A `TransformerEncoder`, or the clone of `custom_encoder`.
+  AnyModule decoder;  ///< A `TransformerDecoder`, or the clone of `custom_decoder`.
 };
 ASTERN_MODULE(Transformer);
 
 }  // namespace astern::nn
+#pragma GCC visibility pop

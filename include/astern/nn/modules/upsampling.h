@@ -8,6 +8,7 @@
 #include "astern/nn/stateless.h"
 #include "astern/nn/tags.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn {
 
 /// As `InterpolateFuncOptions`.
@@ -24,7 +25,9 @@ ASTERN_STATELESS_MODULE(Upsample, UpsampleOptions, const Tensor& input);
 
 namespace functional {
 
+/// The result's sizes, and how its elements are worked out.
 struct InterpolateFuncOptions {
+  /// `kLinear` is for one spatial dimension, `kBilinear` and `kBicubic` for two, and `kTrilinear` for three.
   using mode_t = std::variant<enumtype::kNearest, enumtype::kLinear, enumtype::kBilinear, enumtype::kBicubic,
                               enumtype::kTrilinear, enumtype::kArea, enumtype::kNearestExact>;
 
@@ -33,11 +36,11 @@ struct InterpolateFuncOptions {
   ASTERN_ARG(optional<std::vector<double>>, scale_factor);
   /// `kArea` is adaptive average pooling.
   ASTERN_ARG(mode_t, mode) = kNearest;
-  /// Only for the linear and cubic modes.
+  /// Lines up the centres of the outermost elements, rather than their edges. Only for the linear and cubic modes.
   ASTERN_ARG(optional<bool>, align_corners);
   /// Whether the samples are spaced by the ratio of the sizes, rather than by `scale_factor`.
   ASTERN_ARG(optional<bool>, recompute_scale_factor);
-  /// Only for `kBilinear` and `kBicubic`.
+  /// Widens the filter when shrinking, so that every element counts. Only for `kBilinear` and `kBicubic`.
   ASTERN_ARG(bool, antialias) = false;
 };
 
@@ -46,3 +49,4 @@ Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options = 
 
 }  // namespace functional
 }  // namespace astern::nn
+#pragma GCC visibility pop

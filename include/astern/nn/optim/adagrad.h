@@ -8,8 +8,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
+/// No number may be negative: the optimiser throws when it is given one.
 struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions> {
   AdagradOptions(double lr = 1e-2) : lr_(lr) {}
 
@@ -23,6 +25,7 @@ struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions> {
   ASTERN_ARG(double, weight_decay) = 0;
   /// Where the sum of squares starts.
   ASTERN_ARG(double, initial_accumulator_value) = 0;
+  /// Added to the root that divides the gradient.
   ASTERN_ARG(double, eps) = 1e-10;
 
  private:
@@ -31,6 +34,7 @@ struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions> {
   std::vector<Field> fields() override;
 };
 
+/// The sum of the squares of a parameter's gradients, in its shape, and how many steps it has taken.
 struct AdagradParamState : OptimizerCloneableParamState<AdagradParamState> {
   ASTERN_ARG(Tensor, sum);
   ASTERN_ARG(int64_t, step) = 0;
@@ -54,3 +58,4 @@ class Adagrad : public Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

@@ -8,9 +8,12 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
+/// No number may be negative: the optimiser throws when it is given one.
 struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
+  /// For the gradient, then for its square.
   using betas_t = std::tuple<double, double>;
 
   AdamOptions(double lr = 1e-3) : lr_(lr) {}
@@ -21,6 +24,7 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
   ASTERN_ARG(double, lr);
   /// How much of the averages of the gradient and of its square is kept at each step; each from 0 to below 1.
   ASTERN_ARG(betas_t, betas) = { 0.9, 0.999 };
+  /// Added to the root that divides the average gradient.
   ASTERN_ARG(double, eps) = 1e-8;
   /// Adds this multiple of the parameter to its gradient.
   ASTERN_ARG(double, weight_decay) = 0;
@@ -33,6 +37,8 @@ struct AdamOptions : OptimizerCloneableOptions<AdamOptions> {
   std::vector<Field> fields() override;
 };
 
+/// How many steps a parameter has taken, and the averages of its gradient and of the square, in its shape. They are
+/// stored without the correction for starting at zero.
 struct AdamParamState : OptimizerCloneableParamState<AdamParamState> {
   ASTERN_ARG(int64_t, step) = 0;
   ASTERN_ARG(Tensor, exp_avg);
@@ -59,3 +65,4 @@ class Adam : public Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

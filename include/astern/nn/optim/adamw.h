@@ -9,9 +9,12 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
+/// No number may be negative: the optimiser throws when it is given one.
 struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
+  /// For the gradient, then for its square.
   using betas_t = std::tuple<double, double>;
 
   AdamWOptions(double lr = 1e-3) : lr_(lr) {}
@@ -22,6 +25,7 @@ struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
   ASTERN_ARG(double, lr);
   /// How much of the averages of the gradient and of its square is kept at each step; each from 0 to below 1.
   ASTERN_ARG(betas_t, betas) = { 0.9, 0.999 };
+  /// Added to the root that divides the average gradient.
   ASTERN_ARG(double, eps) = 1e-8;
   /// Each step shrinks the parameter by `lr` times this share of itself.
   ASTERN_ARG(double, weight_decay) = 1e-2;
@@ -34,6 +38,7 @@ struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
   std::vector<Field> fields() override;
 };
 
+/// As `AdamParamState`.
 struct AdamWParamState : OptimizerCloneableParamState<AdamWParamState> {
   ASTERN_ARG(int64_t, step) = 0;
   ASTERN_ARG(Tensor, exp_avg);
@@ -60,3 +65,4 @@ class AdamW : public Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

@@ -11,8 +11,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
+/// How far `LBFGS` moves, and when one `step` stops iterating.
 struct LBFGSOptions : OptimizerCloneableOptions<LBFGSOptions> {
   LBFGSOptions(double lr = 1) : lr_(lr) {}
 
@@ -42,6 +44,7 @@ struct LBFGSOptions : OptimizerCloneableOptions<LBFGSOptions> {
 
 /// The state of the whole optimiser, kept under its first parameter. A vector holds all parameters, end to end.
 struct LBFGSParamState : OptimizerCloneableParamState<LBFGSParamState> {
+  /// Calls of the closure, and iterations, over all steps so far.
   ASTERN_ARG(int64_t, func_evals) = 0;
   ASTERN_ARG(int64_t, n_iter) = 0;
   /// The last iteration moved by `t * d`, from where the loss and its gradient were these.
@@ -79,3 +82,4 @@ class LBFGS : public Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

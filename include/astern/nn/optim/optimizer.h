@@ -10,6 +10,7 @@
 #include "astern/engine/tensor.h"
 #include "astern/engine/tracked.h"
 
+#pragma GCC visibility push(default)
 namespace astern::serialize {
 class InputArchive;
 class OutputArchive;
@@ -39,6 +40,7 @@ class OptimizerParamState {
   virtual std::vector<Field> fields();
 };
 
+/// Supplies `clone`, by `Derived`'s copy constructor.
 template <class Derived>
 class OptimizerCloneableParamState : public OptimizerParamState {
  public:
@@ -53,6 +55,7 @@ class OptimizerOptions {
  public:
   virtual ~OptimizerOptions() = default;
 
+  /// A copy of the most derived class.
   virtual std::unique_ptr<OptimizerOptions> clone() const = 0;
 
   /// The learning rate. These throw unless they are overridden.
@@ -74,6 +77,7 @@ class OptimizerOptions {
   virtual std::vector<Field> fields();
 };
 
+/// Supplies `clone`, by `Derived`'s copy constructor.
 template <class Derived>
 class OptimizerCloneableOptions : public OptimizerOptions {
  public:
@@ -85,13 +89,17 @@ class OptimizerCloneableOptions : public OptimizerOptions {
 /// Parameters that share their options.
 class OptimizerParamGroup {
  public:
+  /// With null `options`, the group takes its optimiser's defaults.
   OptimizerParamGroup(std::vector<Tensor> params, std::unique_ptr<OptimizerOptions> options = nullptr)
       : params_(std::move(params)), options_(std::move(options)) {}
+  /// Shares the tensors, and clones the options.
   OptimizerParamGroup(const OptimizerParamGroup& other)
       : params_(other.params_), options_(other.has_options() ? other.options_->clone() : nullptr) {}
+
   OptimizerParamGroup(OptimizerParamGroup&&) = default;
   OptimizerParamGroup& operator=(OptimizerParamGroup&&) = default;
 
+  /// Handles to the tensors that a step changes in place.
   std::vector<Tensor>& params() { return params_; }
   const std::vector<Tensor>& params() const { return params_; }
 
@@ -99,6 +107,7 @@ class OptimizerParamGroup {
   bool has_options() const { return options_ != nullptr; }
   OptimizerOptions& options();
   const OptimizerOptions& options() const;
+  /// Unlike `add_param_group`, it does not check them, or fill them in from the defaults.
   void set_options(std::unique_ptr<OptimizerOptions> options);
 
  private:
@@ -110,12 +119,16 @@ class OptimizerParamGroup {
 /// by `Module::to`, its state follows at the next step.
 class Optimizer {
  public:
+  /// Computes the loss and its gradients, and returns the loss.
   using LossClosure = std::function<Tensor()>;
   /// Keyed by `parameter.impl().get()`. A parameter has no entry until a step needs one.
   using State = std::unordered_map<void*, std::unique_ptr<OptimizerParamState>>;
 
+  /// These add each group, or one of all `parameters`, by `add_param_group`. They throw if `defaults` is null or out of
+  /// range.
   Optimizer(const std::vector<OptimizerParamGroup>& param_groups, std::unique_ptr<OptimizerOptions> defaults);
   Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOptions> defaults);
+
   Optimizer(Optimizer&&) = default;
   Optimizer& operator=(Optimizer&&) = default;
   virtual ~Optimizer() = default;
@@ -130,9 +143,10 @@ class Optimizer {
   /// Makes every parameter's gradient undefined, or else fills those that exist with zeros.
   void zero_grad(bool set_to_none = true);
 
-  /// The first group's parameters.
+  /// The first group's parameters. These throw if there is no group.
   std::vector<Tensor>& parameters();
   const std::vector<Tensor>& parameters() const;
+  /// Appends leaves to the first group, and throws if there is none.
   void add_parameters(const std::vector<Tensor>& parameters);
 
   /// The number of parameters in all groups.
@@ -143,10 +157,13 @@ class Optimizer {
   virtual void save(serialize::OutputArchive& archive) const;
   virtual void load(serialize::InputArchive& archive);
 
+  /// In the order in which they were added. Change a group's options here.
   std::vector<OptimizerParamGroup>& param_groups() { return param_groups_; }
   const std::vector<OptimizerParamGroup>& param_groups() const { return param_groups_; }
+  /// What is remembered about each parameter. Reading it throws while a function is being traced.
   State& state() { return const_cast<State&>(std::as_const(*this).state()); }
   const State& state() const;
+  /// What new groups start from; changing it leaves existing ones alone. It too throws while a function is traced.
   OptimizerOptions& defaults() { return const_cast<OptimizerOptions&>(std::as_const(*this).defaults()); }
   const OptimizerOptions& defaults() const;
 
@@ -165,3 +182,4 @@ class Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

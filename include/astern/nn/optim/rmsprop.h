@@ -8,8 +8,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
+/// No number may be negative: the optimiser throws when it is given one.
 struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
   RMSpropOptions(double lr = 1e-2) : lr_(lr) {}
 
@@ -19,9 +21,11 @@ struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
   ASTERN_ARG(double, lr);
   /// How much of each average is kept at each step.
   ASTERN_ARG(double, alpha) = 0.99;
+  /// Added to the root that divides the gradient.
   ASTERN_ARG(double, eps) = 1e-8;
   /// Adds this multiple of the parameter to its gradient.
   ASTERN_ARG(double, weight_decay) = 0;
+  /// How much of the last step's direction is added to this one's.
   ASTERN_ARG(double, momentum) = 0;
   /// Divides by the gradient's standard deviation instead.
   ASTERN_ARG(bool, centered) = false;
@@ -32,6 +36,7 @@ struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
   std::vector<Field> fields() override;
 };
 
+/// How many steps a parameter has taken, and its running averages, in its shape.
 struct RMSpropParamState : OptimizerCloneableParamState<RMSpropParamState> {
   ASTERN_ARG(int64_t, step) = 0;
   ASTERN_ARG(Tensor, square_avg);
@@ -59,3 +64,4 @@ class RMSprop : public Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

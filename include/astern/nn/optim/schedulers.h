@@ -7,12 +7,14 @@
 
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
 /// Sets the rates from the number of steps taken. Several may share an optimiser: all but `LambdaLR` start from the
 /// rates that they find at each step, so their effects combine.
 class LRScheduler {
  public:
+  /// Takes the groups' present rates as the first ones.
   LRScheduler(Optimizer& optimizer);
   virtual ~LRScheduler() = default;
 
@@ -29,12 +31,14 @@ class LRScheduler {
   /// Each group's next rate. `step_count_` does not include this step yet.
   virtual std::vector<double> get_lrs() = 0;
 
+  /// Each group's rate, as the optimiser has it now.
   std::vector<double> get_current_lrs() const;
   /// The rates when this was made. Throws if a group has been added since.
   const std::vector<double>& get_base_lrs() const;
+  /// Throws unless there is one for each group.
   void set_optimizer_lrs(const std::vector<double>& lrs);
 
-  unsigned step_count_ = 0;
+  unsigned step_count_ = 0;  ///< Finished calls of `step`.
 
  private:
   Optimizer& optimizer_;
@@ -45,6 +49,7 @@ class LRScheduler {
 /// which is one later than in Python.
 class StepLR : public LRScheduler {
  public:
+  /// Throws if `step_size` is 0.
   StepLR(Optimizer& optimizer, unsigned step_size, double gamma = 0.1);
 
  private:
@@ -59,8 +64,10 @@ class StepLR : public LRScheduler {
 /// The first rates times a function of the epoch: one for all groups, or one each.
 class LambdaLR : public LRScheduler {
  public:
+  /// What the first rate is multiplied by in that epoch.
   using Factor = std::function<double(int64_t epoch)>;
 
+  /// These set the rates of epoch 0 at once. They throw if a function is empty, or a list has not one for each group.
   LambdaLR(Optimizer& optimizer, const Factor& lr_lambda);
   LambdaLR(Optimizer& optimizer, std::vector<Factor> lr_lambdas);
 
@@ -74,6 +81,8 @@ class LambdaLR : public LRScheduler {
 /// Scales the rates by a factor that moves evenly from `start_factor` to `end_factor`, and then stays there.
 class LinearLR : public LRScheduler {
  public:
+  /// Applies `start_factor` at once, and reaches `end_factor` after `total_iters` steps. Throws unless both are from 0
+  /// to 1, the first above 0, and `total_iters` is not negative.
   explicit LinearLR(Optimizer& optimizer, double start_factor = 1.0 / 3, double end_factor = 1,
                     int64_t total_iters = 5);
 
@@ -99,6 +108,7 @@ class ExponentialLR : public LRScheduler {
 /// Multiplies the rates by `gamma` once for each time that the epoch is among `milestones`.
 class MultiStepLR : public LRScheduler {
  public:
+  /// The milestones may be in any order. One of 0 applies at once.
   MultiStepLR(Optimizer& optimizer, std::vector<int64_t> milestones, double gamma = 0.1);
 
  private:
@@ -112,6 +122,7 @@ class MultiStepLR : public LRScheduler {
 /// Follows a cosine down to `eta_min` at epoch `T_max`, and then up again.
 class CosineAnnealingLR : public LRScheduler {
  public:
+  /// Throws unless `T_max` is at least 1.
   CosineAnnealingLR(Optimizer& optimizer, int64_t T_max, double eta_min = 0);
 
  private:
@@ -136,6 +147,7 @@ class ReduceLROnPlateauScheduler {
                              const std::vector<float>& min_lr = {}, double eps = 1e-8, bool verbose = false);
   virtual ~ReduceLROnPlateauScheduler() = default;
 
+  /// Call it with each new measurement, such as an epoch's validation loss. NaN counts as no improvement.
   void step(float metric);
 
   /// The best metric and the counts. The rates are saved with the optimiser.
@@ -168,3 +180,4 @@ class ReduceLROnPlateauScheduler {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

@@ -7,8 +7,10 @@
 #include "astern/nn/arg.h"
 #include "astern/nn/optim/optimizer.h"
 
+#pragma GCC visibility push(default)
 namespace astern::optim {
 
+/// `lr` has no default. The optimiser throws when it is given a negative `lr`, `momentum` or `weight_decay`.
 struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
   SGDOptions(double lr) : lr_(lr) {}
 
@@ -16,6 +18,7 @@ struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
   void set_lr(double lr) override { lr_ = lr; }
 
   ASTERN_ARG(double, lr);
+  /// How much of the velocity is kept at each step. With 0, there is none.
   ASTERN_ARG(double, momentum) = 0;
   /// The share of each gradient, after the first, that is kept out of the momentum.
   ASTERN_ARG(double, dampening) = 0;
@@ -30,6 +33,7 @@ struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
   std::vector<Field> fields() override;
 };
 
+/// A parameter's velocity, in its shape, which starts as its first gradient. It is kept only with `momentum`.
 struct SGDParamState : OptimizerCloneableParamState<SGDParamState> {
   ASTERN_ARG(Tensor, momentum_buffer);
 
@@ -53,3 +57,4 @@ class SGD : public Optimizer {
 };
 
 }  // namespace astern::optim
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "astern/nn/hooked_call.h"
 #include "astern/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace astern::nn::parallel {
 
 struct DistributedDataParallelOptions {
@@ -66,7 +67,8 @@ class DistributedDataParallel : public Replica {
     return forward(std::forward<Args>(args)...);
   }
 
-  Holder& module() { return module_; }
+  /// What it was made from.
+  const Holder& module() const { return module_; }
   auto* operator->() { return &*module_; }
 
  private:
@@ -74,3 +76,4 @@ class DistributedDataParallel : public Replica {
 };
 
 }  // namespace astern::nn::parallel
+#pragma GCC visibility pop

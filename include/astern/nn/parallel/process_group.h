@@ -7,6 +7,7 @@
 
 #include "astern/engine/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace astern::distributed {
 
 struct ProcessGroupOptions {
@@ -51,3 +52,4 @@ std::vector<Tensor> all_gather(const Tensor& tensor);
 void barrier();
 
 }  // namespace astern::distributed
+#pragma GCC visibility pop
