@@ -1,3 +1,4 @@
+#include "test/kernels/functions.h"
 #include "test/kernels/samples.h"
 
 namespace astern::kernels::test {
@@ -6,23 +7,6 @@ namespace {
 using enum Op;
 
 constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
-
-struct Function {
-  Op op;
-  long double (*exact)(long double);
-  double bound;  // As emit_math.h states it.
-};
-const std::array<Function, 9> kFunctions{{
-    {kExp, expl, 1.5},
-    {kExpm1, expm1l, 2.5},
-    {kLog, logl, 1.5},
-    {kLog1p, log1pl, 2},
-    {kSin, sinl, 2},
-    {kCos, cosl, 2},
-    {kTanh, tanhl, 3},
-    {kSigmoid, [](long double x) { return 1 / (1 + expl(-x)); }, 3},
-    {kErf, erfl, 1.5},
-}};
 
 TEST_CASE("Generated code gives exactly the reference's result for each exact op and dtype") {
   const int lanes = GENERATE(4, 8, 16);
@@ -86,21 +70,6 @@ TEST_CASE("A fault names the first bad value") {
   CHECK_ERROR(run(kWrapIndex, 0, 0), "index 0 is out of range for a dimension of size 0");
   CHECK_ERROR(run(kDiv, 1, 0), "integer division by zero");
   CHECK_ERROR(run(kRem, 1, 0), "integer division by zero");
-}
-
-TEST_CASE("Each inlined function stays within its stated error") {
-  const Data input = GENERATE(samples<float>(20'000), samples<double>(20'000));
-  for (const Function& function : kFunctions) {
-    const Data output = map_all(cpu_backend(), function.op, {input});
-    double worst = 0;
-    long double worst_input = 0;
-    for (int64_t i = 0; i < input.size(); ++i) {
-      const double error = ulps_between(output[i], function.exact(input[i]), input.dtype());
-      if (error > worst) std::tie(worst, worst_input) = std::pair(error, input[i]);
-    }
-    CAPTURE(info(function.op).name, input.dtype(), worst_input);
-    CHECK(worst <= function.bound);
-  }
 }
 
 TEST_CASE("A long chain gives the same bits fused as one op at a time") {
