@@ -253,7 +253,8 @@ Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array
 
 Array argsort(const Array& x, int64_t count, bool descending) {
   ASTERN_ASSERT(x.dim() > 0 && count >= 0 && count <= x.sizes().back());
-  if (x.dim() >= kMostDimensions) fail("sort: the shape {} has too many dimensions", x.sizes());
+  if (x.dim() >= kMostDimensions)
+    fail("sort: the shape {} has too many dimensions; the limit for it is {}", x.sizes(), kMostDimensions - 1);
   const size_t last = x.dim() - 1;
   Dims extents = x.sizes();
   extents.insert_at(last, count);

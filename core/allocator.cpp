@@ -129,7 +129,7 @@ Pool& pool() {
 }  // namespace
 
 Block::Block(int64_t bytes, Device device, bool is_fresh) : bytes_(bytes), device_(device) {
-  if (bytes > kMostBytes) fail("out of memory: cannot allocate {} bytes", bytes);
+  if (bytes > kMostBytes) fail("out of memory: {} bytes are too many for a tensor; the limit is {}", bytes, kMostBytes);
   if (bytes == 0) return;
   if (device.is_cpu()) {
     data_ = pool().take(bytes);

@@ -46,7 +46,14 @@ std::string origin_of_new_node() {
   const int count = backtrace(frames.data(), frames.size());
   const std::unique_ptr<char*[], void (*)(void*)> names(backtrace_symbols(frames.data(), count), std::free);
   std::string text;
-  for (int i = 1; names && i < count; ++i) text += fmt::format("\n  {}", names[i]);
+  // The library's private functions come first, and have no names to show.
+  const auto is_nameless = [&](int i) {
+    return std::string_view(names[i]).find("libastern") != std::string_view::npos &&
+           std::string_view(names[i]).find("(+0x") != std::string_view::npos;
+  };
+  int first = 1;
+  while (names && first < count && is_nameless(first)) ++first;
+  for (int i = first; names && i < count; ++i) text += fmt::format("\n  {}", names[i]);
   if (running != nullptr)
     text += fmt::format("\nThat was in the backward of {}. {}", running->label(), whereabouts(*running));
   return text;

@@ -53,7 +53,11 @@ TEST_CASE("A freed block is aligned and serves the next request of its size") {
   const int64_t bytes = GENERATE(1, 64, 65, 1024, 1025, 100'000, 3 << 20);
   void* freed = memory::Block(bytes).data();
   const memory::Block again(bytes), another(bytes);
+#ifdef __SANITIZE_ADDRESS__  // Which must see a use of the old one.
+  CHECK(again.data() != freed);
+#else
   CHECK(again.data() == freed);
+#endif
   CHECK(another.data() != freed);
   CHECK(reinterpret_cast<uintptr_t>(freed) % memory::kAlignment == 0);
 }

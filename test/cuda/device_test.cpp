@@ -240,6 +240,20 @@ TEST_CASE("from_blob finds the GPU that holds the memory, and refuses the host's
   CHECK_ERROR(_foreach_add_({last}, {counting({4})}), "[4]");
 }
 
+TEST_CASE("a name does not reach a kernel's source") {
+  const auto kernels_made_for = [](const std::string& name) {
+    nn::Module module;
+    const Tensor weight = module.register_parameter(name, counting({3}).cuda());
+    weight.register_hook(traced([](In grad) { return grad.cos() * 3; }), name);
+    cache::clear();
+    compile([&] { weight.sinh().sum().backward(); }, {.name = name, .strict = true})();
+    CHECK_SAME(weight.grad().cpu(), counting({3}).cosh().cos() * 3, 1e-12);
+    return cache::stats().kernels_compiled + cache::stats().kernels_loaded;
+  };
+  kernels_made_for("plain");
+  CHECK(kernels_made_for("*/ \"\n#error") == 0);
+}
+
 TEST_CASE("threads share a GPU") {
   const Tensor weight = spread({6, 6}).cuda().requires_grad_();
   const auto pass = [&] { weight.mm(weight).tanh().sum().backward(); };

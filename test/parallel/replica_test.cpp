@@ -152,7 +152,7 @@ TEST_CASE_METHOD(Replicas, "a bucket is reduced while backward goes on") {
 
   SECTION("and so it is done before the end, with no help from that thread") {
     const int64_t before = traffic().finished;
-    a.register_hook([&](In) {
+    a.register_hook([before](In) {
       for (int i = 0; i < 60'000 && traffic().finished < before + 2; ++i) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
       }

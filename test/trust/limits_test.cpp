@@ -43,7 +43,7 @@ TEST_CASE("the manual states each limit as the code has it") {
       {"Elements that one reduction, product or sort reads", power(kMostRead)},
       {"A spatial size, stride or padding", grouped(kMostSpatialSize)},
       {"Views from one op", power(kMostPieces)},
-      {"Layers of one module", grouped(kMostLayers)},
+      {"`num_layers` of an RNN or a transformer", grouped(kMostLayers)},
       {"Bytes of a file's header", grouped(kMostHeaderBytes)},
       {"Nesting in a file's header", grouped(kMostHeaderNesting)},
       {"Nesting of modules", grouped(kMostModuleNesting)},
@@ -60,11 +60,13 @@ TEST_CASE("a tensor past the limits is refused, and one at them works") {
   CHECK(is_refused([&] { ones(most).unsqueeze(0); }, "64"));
   CHECK(ones({1}).expand({kMostElements / 2}).numel() == kMostElements / 2);
   CHECK(is_refused([] { ones({1, 1}).expand({kMostElements, 2}); }, "expand"));
-  CHECK(is_refused([] { zeros({kMostBytes + 1}, kUInt8); }, "out of memory"));
+  CHECK(is_refused([] { zeros({kMostBytes + 1}, kUInt8); }, "too many for a tensor"));
   CHECK(is_refused([] { zeros({kMostBytes / 2}, kUInt8); }, "out of memory"));
   CHECK(is_refused([] { ones({1}).expand({kMostPieces + 1}).unbind(); }, "too many"));
   CHECK(is_refused([] { ones({1}).expand({kMostRead + 1}).sum(); }, "too many"));
+#ifndef __SANITIZE_ADDRESS__  // Its `new` aborts rather than throw.
   CHECK(is_refused([] { ones({1}).expand({int64_t{1} << 32}).topk(1); }, "out of memory"));
+#endif
   CHECK(is_refused([] { set_num_threads(kMostThreads + 1); }, "4096"));
 }
 

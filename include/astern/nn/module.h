@@ -210,6 +210,9 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   engine::Tracked structure_{"a module's list of parameters, buffers or children"};
 };
 
+/// Prints the module and, indented, its descendants.
+std::ostream& operator<<(std::ostream& out, const Module& module);
+
 /// The base of a module that can be cloned. `Derived` must be copyable, and register everything in `reset`, which its
 /// constructor calls.
 template <class Derived>

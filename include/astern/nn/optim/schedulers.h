@@ -45,6 +45,10 @@ class LRScheduler {
   std::vector<double> base_lrs_;
 };
 
+/// What `save` and `load` call.
+serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const LRScheduler& scheduler);
+serialize::InputArchive& operator>>(serialize::InputArchive& archive, LRScheduler& scheduler);
+
 /// Multiplies the rates by `gamma` every `step_size` steps. As in LibTorch, the first time is at step `step_size + 1`,
 /// which is one later than in Python.
 class StepLR : public LRScheduler {
@@ -178,6 +182,10 @@ class ReduceLROnPlateauScheduler {
     int64_t cooldown_left = 0;
   } progress_;
 };
+
+/// What `save` and `load` call.
+serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const ReduceLROnPlateauScheduler& scheduler);
+serialize::InputArchive& operator>>(serialize::InputArchive& archive, ReduceLROnPlateauScheduler& scheduler);
 
 }  // namespace astern::optim
 #pragma GCC visibility pop
