@@ -29,6 +29,8 @@ dependencies += [
 
 workers = static_library('workers', 'cpu/workers.cpp',
   cpp_args: '-fno-sanitize=thread',
+  # Unless they are inlined, its atomics are those of some other file, which the sanitizer does see.
+  override_options: ['optimization=2'],
   dependencies: tbb,
   kwargs: library_options,
 )

@@ -459,7 +459,11 @@ BACKWARD_TEST("backward may run a graph that forward recorded") {
 }
 
 BACKWARD_TEST("backward may re-enter 10,000 deep, even through its own node") {
+#ifdef __SANITIZE_THREAD__  // It keeps every stack whole, so its memory grows as the square.
+  constexpr int kDepth = 300;
+#else
   constexpr int kDepth = 10'000;
+#endif
   int depth = 0;
   bool fails = false;
   Tensor y;

@@ -9,6 +9,7 @@
 #include "core/gpu.h"
 #include "core/layout.h"
 #include "engine/function_trace.h"
+#include "engine/tensor_impl.h"
 
 namespace astern::test {
 namespace {
@@ -61,6 +62,10 @@ Scene::~Scene() {
     if (!tensor.is_view()) tensor.detach_();
   }
   for (const auto& [key, tensor] : captured_) tensor.mutable_grad() = Tensor();
+  for (const Acquaintance& made : made_in_function_) {
+    const std::shared_ptr<engine::TensorImpl> impl = made.lock();
+    if (impl && !impl->base.defined()) impl->grad_fn.reset();
+  }
   set_default_dtype(kFloat32);
 }
 
@@ -212,6 +217,7 @@ void Scene::hold(const Tensor& tensor) {
   tensors_.push_back(tensor);
   transcript_.has_empty_tensor |= tensor.numel() == 0;
   if (!is_in_function_) get_to_know(tensor);
+  if (is_in_function_) made_in_function_.emplace_back(tensor.impl());
 }
 
 std::function<variable_list()> Scene::function(std::function<void()> body, bool detaches,

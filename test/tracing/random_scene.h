@@ -157,7 +157,7 @@ class Scene {
   Choice next_choice_;
   bool is_reckless_ = false;
   variable_list tensors_;
-  std::vector<Acquaintance> known_;
+  std::vector<Acquaintance> known_, made_in_function_;
   bool is_in_function_ = false;
   std::map<std::tuple<Choice, std::vector<int64_t>, Dtype, int64_t>, Tensor> captured_;
 };
