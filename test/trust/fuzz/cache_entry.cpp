@@ -1,4 +1,5 @@
-// An entry's file is replaced by the input. Unless that is the entry itself, it must be a miss, and no worse.
+// An entry's file is replaced by the input. Unless that is just what saving some value writes, it must be a miss.
+// The fuzzer can work out a checksum, which guards only against damage: forgery is kept out by the folder's owner.
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -13,12 +14,16 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kKey = "the key", kValue = "some machine code";
 
+std::string contents_of(const fs::path& file) {
+  return (std::ostringstream() << std::ifstream(file, std::ios::binary).rdbuf()).str();
+}
+
 struct Scene {
   Scene() {
     expect(mkdtemp(folder.data()) != nullptr, "there is no scratch folder");
     store.emplace(folder, 1 << 20).save(kKey, kValue);
     file = fs::directory_iterator(folder)->path();
-    entry = (std::ostringstream() << std::ifstream(file, std::ios::binary).rdbuf()).str();
+    entry = contents_of(file);
   }
   ~Scene() { fs::remove_all(folder); }
 
@@ -35,7 +40,11 @@ Scene& scene() {
 bool run(std::string_view bytes) {
   std::ofstream(scene().file, std::ios::binary) << bytes;
   const std::optional<std::string> value = scene().store->load(kKey);
-  expect(bytes == scene().entry ? value == kValue : !value, "a damaged entry is a hit, or a sound one is not");
+  expect(bytes != scene().entry || value == kValue, "a sound entry is a miss");
+  if (value) {
+    scene().store->save(kKey, *value);
+    expect(contents_of(scene().file) == bytes, "a damaged entry is a hit");
+  }
 
   scene().store->save(kKey, bytes);
   expect(scene().store->load(kKey) == bytes, "a save does not mend the entry");
