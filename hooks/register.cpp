@@ -90,9 +90,10 @@ HookHandle register_bucket_hook(TensorList leaves, int64_t bucket_bytes, std::fu
   static std::atomic<int64_t> count = 0;
   const int64_t number = ++count;
   const auto shared = std::make_shared<BucketHook>(std::move(hook));
+  const std::string label = std::move(name);
   std::vector<HookHandle> parts;
   for (size_t i = 0; i < leaves.size(); ++i) {
-    parts.push_back(attach(place_of(leaves[i]), HookKind::kPostAccumulate, shared, name, {{number, i, bucket_bytes}}));
+    parts.push_back(attach(place_of(leaves[i]), HookKind::kPostAccumulate, shared, label, {{number, i, bucket_bytes}}));
   }
   return HookHandle(std::move(parts));
 }

@@ -135,7 +135,7 @@ void Reducer::agree_on_layout(const std::vector<Use>& uses) {
   std::vector<size_t> order(parameters_.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](size_t parameter) { return uses[parameter] == kFrozen; });
-  std::ranges::stable_sort(order, {}, [&](size_t parameter) { return static_cast<uint64_t>(arrivals[parameter]); });
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(static_cast<uint64_t>(arrivals[i]), i); });
 
   // These end where the hook's buckets do. Those that rank 0 has not reached come last, and hold up no others.
   std::map<std::pair<Dtype, bool>, std::vector<size_t>> by_kind;

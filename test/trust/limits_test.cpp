@@ -102,9 +102,9 @@ TEST_CASE_METHOD(Folder, "a file that claims much is refused before that is allo
   CHECK(refuses(kMostHeaderBytes + 1, "{}", "its header claims 100000001 bytes"));
   CHECK(refuses(kMostHeaderBytes, "{}", "cut off inside its header"));
   CHECK(refuses_whole(R"({"a":{"dtype":"U8","shape":[99999999999],"data_offsets":[0,99999999999]}})", "it is cut off"));
-  CHECK(refuses_whole(R"({"a":)" + std::string(10'000'000, '['), "nested more than 16 deep"));
+  CHECK(refuses_whole(R"({"a":)" + std::string(1 << 22, '['), "nested more than 16 deep"));
   std::string ones = "1";
-  while (ones.size() < 10'000'000) ones += "," + ones;
+  while (ones.size() < 1 << 23) ones += "," + ones;
   CHECK(refuses_whole(R"({"a":{"shape":[)" + ones + "]}}", "more than 64 dimensions"));
 
   std::ofstream(root + "/t10k-labels-idx1-ubyte") << std::string_view("\0\0\x08\x01\0\0\0\x01\0", 9);

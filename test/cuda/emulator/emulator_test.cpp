@@ -130,7 +130,7 @@ TEST_CASE_METHOD(OnDevice, "A reduction by shuffles and shared memory is right")
     if (t == 3) atomicAdd(x + 256, total);)");
   float* x = upload(counting(257));
   REQUIRE(launch(sum, 2, 128, x) == CUDA_SUCCESS);
-  CHECK(download(x + 256, 1) == Floats{256 * 257 / 2});
+  CHECK(download(x + 256, 1) == Floats{128 * 257});
 }
 
 TEST_CASE_METHOD(OnDevice, "Shuffles keep to their width, and votes count the lanes that remain") {

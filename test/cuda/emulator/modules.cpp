@@ -24,7 +24,7 @@ struct alignas(64) ParameterLine {
 };
 
 bool is_image(const char* bytes) {
-  return std::strncmp(bytes, ImageHeader::kMagic.data(), sizeof ImageHeader::magic) == 0;
+  return std::string_view(bytes, strnlen(bytes, sizeof ImageHeader::magic)) == ImageHeader::kMagic;
 }
 
 std::string image_in(std::string_view ptx) {
