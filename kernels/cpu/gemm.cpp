@@ -117,8 +117,22 @@ void Gemm::multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, 
 }
 
 void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
-  PanelProduct product{a, b.data, b.column_stride, c, nullptr, 0, addend.matrix.data, 0, scale_of(addend)};
-  (*dot_products_)(&product);
+  const auto run = [&](const Matrix& row, const Matrix& columns, const Matrix& result, const Addend& added) {
+    PanelProduct product{row, columns.data,   columns.column_stride, result, nullptr, 0, added.matrix.data,
+                         0,   scale_of(added)};
+    (*dot_products_)(&product);
+  };
+  const int64_t most_depth = kMostDepth * lanes_;  // Each lane has a sum of its own.
+  if (a.columns <= most_depth) return run(a, b, c, addend);
+
+  const memory::Block scratch(c.columns * static_cast<int64_t>(elementSize(dtype_)));
+  const Matrix sums{static_cast<char*>(scratch.data()), 1, c.columns, c.columns, 1};
+  for (int64_t k = 0; k < a.columns; k += most_depth) {
+    const int64_t depth = std::min(most_depth, a.columns - k);
+    run(a.block(0, 1, k, depth, dtype_), b.block(k, depth, 0, b.columns, dtype_), sums, {k == 0 ? Matrix{} : sums});
+  }
+  // A product with 1 brings in the scale and the addend, which come last.
+  run({const_cast<char*>(one_.data()), 1, 1, 1, 1}, sums, c, addend);
 }
 
 // Dense rows are used where they lie, unless they are far apart and go past many rows of a.

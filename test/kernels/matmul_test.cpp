@@ -69,6 +69,24 @@ TEST_CASE("Products are right across the edges of tiles and panels, in every dty
   CHECK(matches_reference(backend_with(lanes), {dtype, {}, 1003, 5, 3, {3, 1}, {5, 1}}));
 }
 
+TEST_CASE("A long dot product is summed in parts") {
+  constexpr int64_t kDepth = 1 << 18;
+  const Matmul matmul{kFloat32, {}, 1, 2, kDepth, {kDepth, 1}, {1, kDepth}};
+  // A float32 holds the sum of 256 such terms exactly, and not of many more.
+  const Data c = product(backend_with(GENERATE(4, 8, 16)), matmul, [](int64_t) { return 255; });
+  CHECK(c.values() == std::vector<double>(2, 255.0 * 255.0 * kDepth));
+}
+
+TEST_CASE("A long dot product is scaled, and added to what the result held") {
+  constexpr int64_t kDepth = 9001;
+  const Matmul matmul{kFloat32, {}, 1, 2, kDepth, {kDepth, 1}, {1, kDepth}, {2, 1}, kFloat64};
+  const Data a(kFloat32, kDepth, [](int64_t) { return 1; });
+  const Data b(kFloat32, 2 * kDepth, [](int64_t i) { return i < kDepth ? 1 : 2; });
+  const Data c = Data::of<float>({5, 7}), scale = Data::of<double>({3});
+  backend_with(GENERATE(0, 4, 8, 16)).run(matmul, {a.buffer(), b.buffer(), c.buffer(), scale.buffer(), c.buffer()});
+  CHECK(c.values() == std::vector<double>{27'008, 54'013});
+}
+
 TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
   const Dtype dtype = GENERATE(kInt64, kFloat32, kFloat64);
   const auto ones = [](int64_t) { return 1; };
