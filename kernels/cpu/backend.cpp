@@ -96,6 +96,7 @@ class CpuBackend final : public Backend {
   void run(const LibraryCall& call, ArrayRef<Buffer> buffers) override { run_call(call, buffers, target_); }
 
   void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) override {
+    nest.extents[0] = 2;  // A loop of one point would lose its strides.
     if (!is_native(nest)) return Backend::run_each(std::move(nest), lengths, table);
     const Arrangement arrangement = arrange(nest);
     launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);

@@ -212,6 +212,17 @@ TEST_CASE("A prepared kernel runs from several threads, on other buffers each ti
   CHECK(sums == std::vector<int64_t>{0, 120'000, 240'000, 360'000});
 }
 
+TEST_CASE("A nest runs on each row of a table, whatever extent it came with") {
+  Nest nest({GENERATE(0, 1, 5)}, 1);
+  nest.store(nest.reduce(Reducer::kSum, nest.load(Data(kInt64, 0), {1})), {0});
+  const Data terms = counting(kInt64, 40), first(kInt64, 1), second(kInt64, 1);
+  const std::vector<int64_t> lengths{40, 3};
+  const std::vector<Buffer> table{terms.buffer(), first.buffer(), terms.buffer(), second.buffer()};
+  backend_with(GENERATE(0, 8, 16)).run_each(nest.nest, lengths, table);
+  CHECK(first[0] == 780);
+  CHECK(second[0] == 3);
+}
+
 TEST_CASE("A forked child runs old code and generates new") {
   const Nest sum = sum_of(counting(kInt64, 1 << 20), 1 << 10, 1 << 10, 0b11);
   const long double expected = with_threads(2, [&] { return sum.run(cpu_backend())[0]; });
