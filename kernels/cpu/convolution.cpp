@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "kernels/cpu/convolution_piece.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -17,8 +18,6 @@ constexpr double kWorkPerThread = 1 << 18;
 constexpr int64_t kMostTasks = 64;
 /// oneDNN's layouts keep up to this many channels together.
 constexpr int64_t kChannelBlock = 16;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// Writes the contiguous sums of `source` over the `reduced` dimensions. With none, that is a copy.
 void sum_into(const Buffer& target, const Buffer& source, Dtype dtype, const Layout& layout, DimSet reduced) {

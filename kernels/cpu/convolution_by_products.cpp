@@ -8,6 +8,7 @@
 #include "core/allocator.h"
 #include "core/dispatch.h"
 #include "kernels/cpu/convolution_piece.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -80,8 +81,8 @@ class Products {
 
   void run() {
     const int64_t points = spatial_points(piece_.layouts[kOutput]);
-    const int64_t blocks = 1 + (points - 1) / std::max(kLeastColumns, kMostWindowElements / rows_);
-    const int64_t most_columns = 1 + (points - 1) / blocks;
+    const int64_t blocks = divide_up(points, std::max(kLeastColumns, kMostWindowElements / rows_));
+    const int64_t most_columns = divide_up(points, blocks);
     windows_ = memory::Block(rows_ * most_columns * kBytes);
 
     for (first_ = 0; first_ < points; first_ += columns_) {

@@ -9,6 +9,7 @@
 #include "core/dispatch.h"
 #include "kernels/cpu/emit_gemm.h"
 #include "kernels/cpu/generation.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -93,8 +94,8 @@ void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const A
 void Gemm::multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, const Matrix& c,
                           const Addend& addend) const {
   alignas(64) std::array<char, kMostDepth * kMostPanelRowBytes> room;
-  const int64_t parts = (a.columns + kMostDepth - 1) / kMostDepth;
-  const int64_t most_depth = parts == 1 ? a.columns : ((a.columns - 1) / parts / lanes_ + 1) * lanes_;
+  const int64_t parts = divide_up(a.columns, kMostDepth);
+  const int64_t most_depth = parts == 1 ? a.columns : divide_up(a.columns, parts * lanes_) * lanes_;
   for (int64_t k = 0; k < a.columns; k += most_depth) {
     const int64_t depth = std::min(most_depth, a.columns - k);
     const bool is_last = k + depth == a.columns;
@@ -139,7 +140,7 @@ void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const
 Matrix Gemm::as_panel(const Matrix& b, int64_t rows_of_a, char* room) const {
   const bool has_dense_rows = b.columns == 1 || b.column_stride == 1;
   if (has_dense_rows && (rows_of_a < kRowsThatRepayACopy || b.row_stride <= 2 * panel_width())) return b;
-  const int64_t width = (b.columns + lanes_ - 1) / lanes_ * lanes_;
+  const int64_t width = divide_up(b.columns, lanes_) * lanes_;
   if (!has_dense_rows && b.row_stride == 1) {
     PanelTransposition transposition{b, room, width};
     (*transposition_)(&transposition);

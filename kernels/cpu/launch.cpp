@@ -6,6 +6,7 @@
 #include "core/allocator.h"
 #include "kernels/cpu/arguments.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/divide_up.h"
 #include "kernels/fault.h"
 
 namespace astern::kernels::cpu {
@@ -30,7 +31,7 @@ struct Range {
 
 /// Part `index` of `count` nearly equal parts, which start at multiples of `unit`.
 Range part_of(int64_t extent, int64_t unit, int64_t index, int64_t count) {
-  const int64_t units = (extent + unit - 1) / unit;
+  const int64_t units = divide_up(extent, unit);
   const auto start = [&](int64_t i) {
     return std::min(extent, unit * (units / count * i + std::min(i, units % count)));
   };
@@ -67,7 +68,7 @@ class Launch {
 
   int64_t extent(int loop) const { return arrangement_.extents[loop]; }
   int64_t unit_of(int loop) const { return loop == structure_.vector_loop ? kWidestVector : 1; }
-  int64_t units_of(int loop) const { return (extent(loop) + unit_of(loop) - 1) / unit_of(loop); }
+  int64_t units_of(int loop) const { return divide_up(extent(loop), unit_of(loop)); }
   bool sums_columns() const { return structure_.vector_loop < structure_.num_kept; }
 
   /// Whether it is wide, and some access jumps along the vector loop but creeps along the one outside it.

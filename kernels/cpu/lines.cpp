@@ -12,6 +12,7 @@
 #include "core/checked.h"
 #include "core/dispatch.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -25,7 +26,7 @@ constexpr int64_t kRowsAbreast = 4;
 
 // Calls `work(first, end)` on runs of at most `each` lines.
 void share_lines(int64_t lines, int64_t each, FunctionRef<void(int64_t, int64_t)> work) {
-  parallel_for((lines + each - 1) / each, usable_threads(),
+  parallel_for(divide_up(lines, each), usable_threads(),
                [&](int64_t task) { work(task * each, std::min(lines, (task + 1) * each)); });
 }
 

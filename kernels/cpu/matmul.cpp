@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -18,8 +19,6 @@ constexpr int64_t kRowsThatRepayB = 64;
 constexpr int64_t kRowUnit = 8;
 constexpr int64_t kSmallMatrix = 1 << 17;  // In elements.
 constexpr int64_t kLeastDepthOfDots = 16;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// The matrix at `index`, which counts through the batch in row-major order.
 Matrix matrix_at(const Matmul& matmul, const Buffer& buffer, int64_t rows, int64_t columns, const Dims& strides,

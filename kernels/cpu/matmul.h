@@ -1,4 +1,4 @@
-// Batched matrix products, cut into tiles by their shape alone and shared among threads.
+// Batched matrix products, cut into tiles and shared among threads. The cut changes no result.
 #pragma once
 
 #include "kernels/backend.h"

@@ -10,6 +10,7 @@
 #include "core/check.h"
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/fixed_source.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -181,7 +182,7 @@ class PlainKernel final : public GpuKernel {
     arguments.taps = buffers[taps_operand_].data;
     arguments.slid = buffers[1 - taps_operand_].data;
     arguments.result = buffers[2].data;
-    launch_blocks(queue, function_, count_parts(plan_.count, kBlockThreads / plan_.team), &arguments);
+    launch_blocks(queue, function_, divide_up(plan_.count, kBlockThreads / plan_.team), &arguments);
   }
 
  private:

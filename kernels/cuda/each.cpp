@@ -7,6 +7,7 @@
 #include "kernels/cuda/nest.h"
 #include "kernels/cuda/nest_source.h"
 #include "kernels/cuda/task.h"
+#include "kernels/divide_up.h"
 #include "kernels/schedule.h"
 
 namespace astern::kernels::cuda {
@@ -31,7 +32,7 @@ class TableKernel final : public GpuKernel {
     for (const int64_t length : lengths) {
       std::ranges::fill(arrangement.extents, length);
       Shares& shares = shares_.emplace_back(share_out(arrangement, stages_.num_passes > 0));
-      shares.blocks = count_parts(shares.blocks, kRounds);
+      shares.blocks = divide_up(shares.blocks, kRounds);
       num_blocks_ += shares.blocks * shares.pieces;
       is_staged_ |= shares.pieces > 1;
     }

@@ -20,6 +20,4 @@ std::shared_ptr<const Function> find_fixed_function(const Gpu& gpu, std::string_
 void launch_blocks(Queue& queue, const std::shared_ptr<const Function>& function, int64_t blocks,
                    const void* arguments);
 
-constexpr int64_t count_parts(int64_t total, int64_t part) { return (total + part - 1) / part; }
-
 }  // namespace astern::kernels::cuda

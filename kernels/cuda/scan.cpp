@@ -7,6 +7,7 @@
 #include "kernels/cuda/fixed_source.h"
 #include "kernels/cuda/lines.h"
 #include "kernels/cuda/scan_source.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -50,7 +51,7 @@ int choose_width_bits(const Arguments& arguments, bool has_links) {
     line_bits = std::min(bits_for(arguments.num_lines), kWarpBits);
   }
   // With links only one thread works on a line, so a tile takes more lines as soon as there are blocks to spare.
-  if (has_links) line_bits = std::max(line_bits, bits_for(count_parts(arguments.num_lines, kEnoughBlocks)));
+  if (has_links) line_bits = std::max(line_bits, bits_for(divide_up(arguments.num_lines, kEnoughBlocks)));
   return std::max(std::min(bits_for(arguments.length), kTileBits - line_bits), kLeastWidthBits);
 }
 
@@ -67,14 +68,14 @@ Arguments plan(const Scan& scan) {
                       .link_lines = lines(has_links ? scan.link_strides : scan.strides),
                       .result_lines = lines(Layout::contiguous(scan.extents).strides)};
   arguments.width_bits = choose_width_bits(arguments, has_links);
-  const int64_t width = int64_t{1} << arguments.width_bits, tiles_along = count_parts(arguments.length, width);
-  arguments.tiles_across = count_parts(arguments.num_lines, kTileSlots / width);
+  const int64_t width = int64_t{1} << arguments.width_bits, tiles_along = divide_up(arguments.length, width);
+  arguments.tiles_across = divide_up(arguments.num_lines, kTileSlots / width);
   const int64_t pieces =
       has_links || tiles_along < kLeastTilesToCut
           ? 1
           : std::clamp<int64_t>(kEnoughBlocks / arguments.tiles_across, 1, kMostPiecesPerSlot * width);
-  arguments.piece_length = count_parts(tiles_along, pieces) * width;
-  arguments.num_pieces = static_cast<int>(count_parts(arguments.length, arguments.piece_length));
+  arguments.piece_length = divide_up(tiles_along, pieces) * width;
+  arguments.num_pieces = static_cast<int>(divide_up(arguments.length, arguments.piece_length));
   return arguments;
 }
 

@@ -6,6 +6,7 @@
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/fixed_source.h"
 #include "kernels/cuda/scatter_source.h"
+#include "kernels/divide_up.h"
 #include "kernels/schedule.h"
 
 namespace astern::kernels::cuda {
@@ -90,8 +91,8 @@ class ScatterKernel final : public GpuKernel {
     unsigned across = 1;
     while (across < width && across < kBlockThreads) across *= 2;
     const unsigned down = kBlockThreads / across;
-    const Queue::Grid blocks{static_cast<unsigned>(std::min(count_parts(items, down), kMostBlocks)),
-                             static_cast<unsigned>(std::min<int64_t>(count_parts(width, across), 1024))};
+    const Queue::Grid blocks{static_cast<unsigned>(std::min(divide_up(items, down), kMostBlocks)),
+                             static_cast<unsigned>(std::min<int64_t>(divide_up(width, across), 1024))};
     queue.launch(function, blocks, {across, down}, &arguments);
   }
 

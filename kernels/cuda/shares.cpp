@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/divide_up.h"
+
 namespace astern::kernels::cuda {
 namespace {
 
@@ -45,14 +47,14 @@ Shares share_out(const Arrangement& arrangement, bool has_passes) {
   const Structure& structure = arrangement.structure;
   Shares shares;
   for (int loop = 0; loop < structure.num_loops; ++loop) {
-    const int64_t count = count_parts(arrangement.extents[loop], loop == structure.vector_loop ? structure.lanes : 1);
+    const int64_t count = divide_up(arrangement.extents[loop], loop == structure.vector_loop ? structure.lanes : 1);
     (loop < structure.num_kept ? shares.rows : shares.points) *= count;
   }
   const int64_t team = !has_passes                      ? 1
                        : structure.packs_reduced_loop() ? team_along_rows(shares)
                                                         : team_along_columns(shares);
   shares.team_bits = std::countr_zero<uint64_t>(team);
-  shares.blocks = std::min(count_parts(shares.rows, kBlockThreads / team), kMostBlocks);
+  shares.blocks = std::min(divide_up(shares.rows, kBlockThreads / team), kMostBlocks);
   if (has_passes) shares.pieces = count_pieces(shares, team);
   return shares;
 }

@@ -9,6 +9,7 @@
 #include "kernels/cuda/fixed_source.h"
 #include "kernels/cuda/lines.h"
 #include "kernels/cuda/sort_source.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -85,16 +86,16 @@ class SortKernel final : public GpuKernel {
   }
 
   void sort_tiles(Queue& queue, const Buffer& elements, const Runs& to, int width_bits) const {
-    const int64_t across = count_parts(num_lines_, kTileSlots >> width_bits);
+    const int64_t across = divide_up(num_lines_, kTileSlots >> width_bits);
     const Lines lines(sort_.batch, sort_.strides, sort_.strides.back());
     const TileArguments arguments{elements.data, to,         num_lines_,       sort_.length,
                                   across,        width_bits, sort_.descending, lines};
-    launch_blocks(queue, sort_tiles_, across * count_parts(sort_.length, to.covered), &arguments);
+    launch_blocks(queue, sort_tiles_, across * divide_up(sort_.length, to.covered), &arguments);
   }
 
   void merge(Queue& queue, const Runs& from, const Runs& to) const {
-    const int64_t per_run = count_parts(to.kept, kTileSlots);
-    const int64_t per_line = to.per_line / to.kept * per_run + count_parts(to.per_line % to.kept, kTileSlots);
+    const int64_t per_run = divide_up(to.kept, kTileSlots);
+    const int64_t per_line = to.per_line / to.kept * per_run + divide_up(to.per_line % to.kept, kTileSlots);
     const MergeArguments arguments{from, to, sort_.length, per_run, per_line};
     launch_blocks(queue, merge_runs_, num_lines_ * per_line, &arguments);
   }

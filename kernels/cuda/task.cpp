@@ -8,6 +8,7 @@
 
 #include "core/check.h"
 #include "kernels/cuda/op_source.h"
+#include "kernels/divide_up.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -73,7 +74,7 @@ SmallVector<int64_t, 48> indices_of(const Task& task) {
   const auto& [structure, extents, strides] = task.arrangement;
   const Shares& shares = task.shares;
   const int64_t length = structure.vector_loop < 0 ? 1 : extents[structure.vector_loop];
-  const int64_t packs = count_parts(length, structure.lanes);
+  const int64_t packs = divide_up(length, structure.lanes);
   // Lanes that go one by one are spread out, so that a warp's accesses still coalesce. But which points a thread adds
   // up must not depend on an address.
   const bool could_align = strides_suit_packs(task.arrangement);
