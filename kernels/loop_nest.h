@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "core/layout.h"
 #include "core/primitive.h"
@@ -32,6 +33,13 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 
+constexpr bool is_scatter(const Instruction& instruction) {
+  return instruction.kind == Instruction::Kind::kScatter || instruction.kind == Instruction::Kind::kScatterAdd;
+}
+constexpr bool is_write(const Instruction& instruction) {
+  return instruction.kind == Instruction::Kind::kStore || is_scatter(instruction);
+}
+
 /// A body that runs at every point of a box of loops. Some loops may be reduced; the others are kept, and one point of
 /// the kept loops is a row.
 ///
@@ -60,5 +68,31 @@ struct LoopNest {
   }
   IntArrayRef strides_of(int access) const { return {strides.data() + access * extents.size(), extents.size()}; }
 };
+
+/// Whether none of `loops` is empty.
+inline bool has_points(IntArrayRef extents, DimSet loops) {
+  for (size_t loop = 0; loop < extents.size(); ++loop) {
+    if (contains(loops, loop) && extents[loop] == 0) return false;
+  }
+  return true;
+}
+
+/// Whether every access goes through the two loops as it would through a single one.
+inline bool is_one_run(const LoopNest& nest, int outer, int inner) {
+  for (int access = 0; access < nest.num_accesses; ++access) {
+    const IntArrayRef strides = nest.strides_of(access);
+    if (strides[outer] != strides[inner] * nest.extents[inner]) return false;
+  }
+  return true;
+}
+
+/// For each access, whether it moves along a reduced loop.
+SmallVector<bool, 32> moves_along_reduced(const LoopNest& nest);
+
+/// For each instruction, the loops along which its value or its place changes. None of them has just one point.
+std::vector<DimSet> changing_loops(const LoopNest& nest);
+
+/// Throws an `InternalError` unless the nest keeps the rules above.
+void validate(const LoopNest& nest);
 
 }  // namespace astern::kernels

@@ -55,6 +55,7 @@ sources += files(
   'cpu/lines.cpp',
   'cpu/matmul.cpp',
   'cpu/parallel.cpp',
+  'loop_nest.cpp',
   'profiler.cpp',
   'reference/backend.cpp',
   'reference/lines.cpp',

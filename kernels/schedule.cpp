@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/check.h"
-
 namespace astern::kernels {
 namespace {
 
@@ -58,61 +56,6 @@ std::vector<char> needed_by(ArrayRef<Instruction> body, const IsRoot& is_root, c
   return needed;
 }
 
-Dtype operand_dtype(const LoopNest& nest, const Instruction& instruction, int operand) {
-  return nest.body[instruction.args[operand]].dtype;
-}
-
-int arity(const Instruction& instruction) {
-  if (instruction.kind == kMap) return info(instruction.op).arity;
-  if (instruction.kind == kLoad || instruction.kind == kPosition) return 0;
-  return is_scatter(instruction) ? 2 : 1;
-}
-
-void validate_map(const LoopNest& nest, const Instruction& map) {
-  const int count = arity(map);
-  const Dtype dtype = operand_dtype(nest, map, count - 1);
-  for (int i = 0; i < count; ++i) {
-    ASTERN_ASSERT(operand_dtype(nest, map, i) == (map.op == Op::kWhere && i == 0 ? kBool : dtype));
-  }
-  ASTERN_ASSERT(accepts(map.op, dtype));
-  ASTERN_ASSERT(map.op == Op::kCopy || map.dtype == result_dtype(map.op, dtype));
-}
-
-void validate_operands(const LoopNest& nest, int position) {
-  const Instruction& instruction = nest.body[position];
-  const int count = arity(instruction);
-  for (int i = 0; i < 3; ++i) {
-    const int arg = instruction.args[i];
-    ASTERN_ASSERT(i < count ? arg >= 0 && arg < position && !is_write(nest.body[arg]) : arg == -1);
-  }
-  const bool has_access = instruction.kind != kMap && instruction.kind != kReduce;
-  ASTERN_ASSERT(has_access ? instruction.access >= 0 && instruction.access < nest.num_accesses
-                           : instruction.access == -1);
-
-  if (instruction.kind == kMap) validate_map(nest, instruction);
-  if (instruction.kind == kPosition) ASTERN_ASSERT(instruction.dtype == kInt64);
-  if (instruction.kind == kGather || is_scatter(instruction)) {
-    ASTERN_ASSERT(operand_dtype(nest, instruction, 0) == kInt64);
-  }
-  if (instruction.kind == kReduce || is_write(instruction)) {
-    ASTERN_ASSERT(operand_dtype(nest, instruction, count - 1) == instruction.dtype);
-  }
-}
-
-void validate_writes(const LoopNest& nest) {
-  const SmallVector<bool, 32> moves = moves_along_reduced(nest);
-  const std::vector<Level> levels = levels_of(nest.body, moves);
-  for (const Instruction& write : nest.body) {
-    if (is_scatter(write)) ASTERN_ASSERT(nest.reduced == 0 && std::ranges::count_if(nest.body, is_write) == 1);
-    if (write.kind != kStore || std::ranges::count(nest.extents, 0) > 0) continue;
-    ASTERN_ASSERT(moves[write.access] || !levels[write.args[0]].is_inner);
-    for (size_t loop = 0; loop < nest.extents.size(); ++loop) {
-      const bool must_move = nest.extents[loop] > 1 && (moves[write.access] || !contains(nest.reduced, loop));
-      ASTERN_ASSERT(!must_move || nest.strides_of(write.access)[loop] != 0);
-    }
-  }
-}
-
 }  // namespace
 
 Schedule schedule(ArrayRef<Instruction> body, ArrayRef<bool> moves, bool has_points) {
@@ -149,25 +92,6 @@ Schedule schedule(ArrayRef<Instruction> body, ArrayRef<bool> moves, bool has_poi
   }
   result.after = row_values(num_passes);
   return result;
-}
-
-void validate(const LoopNest& nest) {
-  ASTERN_ASSERT(nest.extents.size() <= kMostDimensions);
-  ASTERN_ASSERT(nest.strides.size() == nest.num_accesses * nest.extents.size());
-  for (const int64_t extent : nest.extents) ASTERN_ASSERT(extent >= 0);
-  for (const int64_t stride : nest.strides) ASTERN_ASSERT(stride >= 0);
-  for (size_t i = 0; i < nest.body.size(); ++i) validate_operands(nest, static_cast<int>(i));
-  validate_writes(nest);
-}
-
-SmallVector<bool, 32> moves_along_reduced(const LoopNest& nest) {
-  SmallVector<bool, 32> moves(nest.num_accesses, false);
-  for (int access = 0; access < nest.num_accesses; ++access) {
-    for (size_t loop = 0; loop < nest.extents.size(); ++loop) {
-      moves[access] |= contains(nest.reduced, loop) && nest.extents[loop] != 1 && nest.strides_of(access)[loop] != 0;
-    }
-  }
-  return moves;
 }
 
 }  // namespace astern::kernels

@@ -7,13 +7,6 @@
 
 namespace astern::kernels {
 
-constexpr bool is_scatter(const Instruction& instruction) {
-  return instruction.kind == Instruction::Kind::kScatter || instruction.kind == Instruction::Kind::kScatterAdd;
-}
-constexpr bool is_write(const Instruction& instruction) {
-  return instruction.kind == Instruction::Kind::kStore || is_scatter(instruction);
-}
-
 /// Positions in the body, in order, but with writes last, so that loads see the old contents.
 using Steps = std::vector<int16_t>;
 
@@ -32,11 +25,5 @@ struct Schedule {
 /// `moves` says of each access whether it moves along a reduced loop. If those have no points, each reduction is left
 /// at its identity, and nothing that feeds it is computed.
 Schedule schedule(ArrayRef<Instruction> body, ArrayRef<bool> moves, bool has_points);
-
-/// Throws an `InternalError` unless the nest keeps the rules in loop_nest.h.
-void validate(const LoopNest& nest);
-
-/// The `moves` of `schedule`.
-SmallVector<bool, 32> moves_along_reduced(const LoopNest& nest);
 
 }  // namespace astern::kernels

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/check.h"
-#include "kernels/schedule.h"
 
 namespace astern::kernels {
 namespace {
@@ -80,16 +79,12 @@ Summary summarize_call(const Scan& work) {
 Summary summarize(const LoopNest& nest) {
   Summary summary;
   Dtype dtype = kFloat32;
-  std::vector<DimSet> loops;  // For each instruction, those along which its value changes.
-  for (const Instruction& instruction : nest.body) {
-    DimSet own = 0;
-    for (const int16_t arg : instruction.args) own |= arg >= 0 ? loops[arg] : 0;
-    for (size_t loop = 0; instruction.access >= 0 && loop < nest.extents.size(); ++loop) {
-      own |= DimSet{nest.strides_of(instruction.access)[loop] != 0} << loop;
-    }
-    loops.push_back(instruction.kind == kReduce ? own & ~nest.reduced : own);
-
-    const double count = count_points(nest.extents, own);
+  const std::vector<DimSet> changing = changing_loops(nest);
+  for (size_t i = 0; i < nest.body.size(); ++i) {
+    const Instruction& instruction = nest.body[i];
+    // A reduction does its work once for each term.
+    const double count =
+        count_points(nest.extents, instruction.kind == kReduce ? changing[instruction.args[0]] : changing[i]);
     if (instruction.access >= 0 && instruction.kind != kPosition) summary.bytes += count * bytes_of(instruction.dtype);
     const bool computes = instruction.access < 0 ? !op_of(instruction).empty() : instruction.kind == kScatterAdd;
     if (computes && isFloatingType(instruction.dtype)) summary.flops += count;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/schedule.h"
-
 namespace astern::kernels::cpu {
 namespace {
 
@@ -33,14 +31,6 @@ void order_by_strides(const LoopNest& nest, Loops& loops) {
     }
     std::rotate(loops.begin() + place, loops.begin() + i, loops.begin() + i + 1);
   }
-}
-
-bool is_one_run(const LoopNest& nest, int outer, int inner) {
-  for (int access = 0; access < nest.num_accesses; ++access) {
-    const IntArrayRef strides = nest.strides_of(access);
-    if (strides[outer] != strides[inner] * nest.extents[inner]) return false;
-  }
-  return true;
 }
 
 /// Appends the kept or the reduced loops.

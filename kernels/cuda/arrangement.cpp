@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "core/check.h"
-#include "kernels/schedule.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -57,19 +56,12 @@ void order_by_traffic(const LoopNest& nest, ArrayRef<Use> uses, Loops& loops) {
       loops, {}, [&](int loop) { return std::tuple(loop == innermost, heaviest[loop] != 0, -heaviest[loop], loop); });
 }
 
-bool continues(const LoopNest& nest, int outer, int inner) {
-  for (int access = 0; access < nest.num_accesses; ++access) {
-    if (nest.strides_of(access)[outer] != nest.strides_of(access)[inner] * nest.extents[inner]) return false;
-  }
-  return true;
-}
-
 /// Appends the extents of the kept or the reduced runs of loops, and the innermost loop of each.
 void merge(const LoopNest& nest, const Loops& loops, bool reduced, Dims& extents, Loops& runs) {
   const size_t first = runs.size();
   for (const int loop : loops) {
     if (contains(nest.reduced, loop) != reduced) continue;
-    if (runs.size() > first && continues(nest, runs.back(), loop)) {
+    if (runs.size() > first && is_one_run(nest, runs.back(), loop)) {
       extents.back() *= nest.extents[loop];
       runs.back() = loop;
     } else {

@@ -8,7 +8,6 @@
 #include "kernels/cuda/nest_source.h"
 #include "kernels/cuda/task.h"
 #include "kernels/divide_up.h"
-#include "kernels/schedule.h"
 
 namespace astern::kernels::cuda {
 namespace {

@@ -8,7 +8,6 @@
 #include "kernels/cuda/prelude.h"
 #include "kernels/cuda/scatter.h"
 #include "kernels/cuda/task.h"
-#include "kernels/schedule.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -105,13 +104,6 @@ class NestKernel final : public GpuKernel {
   std::shared_ptr<const Function> function_, send_parcel_;
 };
 
-bool has_rows(const LoopNest& nest) {
-  for (size_t loop = 0; loop < nest.extents.size(); ++loop) {
-    if (nest.extents[loop] == 0 && !contains(nest.reduced, loop)) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 std::vector<std::unique_ptr<const GpuKernel>> make_kernels(const Gpu& gpu, ArrayRef<const LoopNest*> nests) {
@@ -126,7 +118,7 @@ std::vector<std::unique_ptr<const GpuKernel>> make_kernels(const Gpu& gpu, Array
     return kernel;
   };
   for (const LoopNest* nest : nests) {
-    if (!has_rows(*nest)) {
+    if (!has_points(nest->extents, ~nest->reduced)) {
       kernels.push_back(std::make_unique<IdleKernel>(gpu));
     } else if (std::ranges::any_of(nest->body, is_scatter)) {
       const Listing& listing = *listings.emplace_back(std::make_unique<Listing>(list_writes(*nest)));

@@ -7,7 +7,6 @@
 #include "kernels/cuda/fixed_source.h"
 #include "kernels/cuda/scatter_source.h"
 #include "kernels/divide_up.h"
-#include "kernels/schedule.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -18,23 +17,11 @@ using enum Instruction::Kind;
 constexpr int64_t kLeastWidth = 4;
 constexpr int64_t kMostBlocks = int64_t{1} << 20;
 
-DimSet loops_that_change(const LoopNest& nest, int value) {
-  SmallVector<DimSet, 16> loops(value + 1);
-  for (int i = 0; i <= value; ++i) {
-    const Instruction& instruction = nest.body[i];
-    for (const int16_t arg : instruction.args) loops[i] |= arg < 0 ? 0 : loops[arg];
-    for (size_t loop = 0; instruction.access >= 0 && loop < nest.extents.size(); ++loop) {
-      loops[i] |= DimSet{nest.strides_of(instruction.access)[loop] != 0} << loop;
-    }
-  }
-  return loops[value];
-}
-
 /// The first loop of a slice, or the number of loops if slices are single elements.
 size_t find_slice(const LoopNest& nest, const Instruction& scatter) {
   // Reductions of one point would come to mean something else.
   if (std::ranges::count(nest.body, kReduce, &Instruction::kind) > 0) return nest.extents.size();
-  const DimSet changing = loops_that_change(nest, scatter.args[0]);
+  const DimSet changing = changing_loops(nest)[scatter.args[0]];
   size_t first = nest.extents.size();
   int64_t width = 1;
   for (; first > 0; --first) {

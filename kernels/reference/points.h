@@ -12,13 +12,6 @@ T& element(const Buffer& buffer, int64_t offset) {
   return static_cast<T*>(buffer.data)[offset];
 }
 
-inline bool has_points(IntArrayRef extents, DimSet loops) {
-  for (size_t loop = 0; loop < extents.size(); ++loop) {
-    if (contains(loops, loop) && extents[loop] == 0) return false;
-  }
-  return true;
-}
-
 /// Takes `index` through the points of some of the loops, in row-major order, and back to zero.
 template <class Visit>
 void for_each_point(IntArrayRef extents, DimSet loops, Dims& index, const Visit& visit) {
