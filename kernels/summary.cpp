@@ -21,6 +21,18 @@ std::string_view op_of(const Instruction& instruction) {
   }
 }
 
+// The first few, such as "mul tanh sum".
+std::string list_ops(ArrayRef<Instruction> body) {
+  constexpr int kMostNames = 8;
+  std::string names;
+  int count = 0;
+  for (const Instruction& instruction : body) {
+    const std::string_view op = op_of(instruction);
+    if (!op.empty() && ++count <= kMostNames) names.append(count > 1 ? " " : "").append(op);
+  }
+  return count == 0 ? "copy" : count <= kMostNames ? names : fmt::format("{} and {} more", names, count - kMostNames);
+}
+
 double count_points(IntArrayRef extents, DimSet loops = ~DimSet{0}) {
   double count = 1;
   for (size_t loop = 0; loop < extents.size(); ++loop) {
@@ -102,15 +114,9 @@ Summary summarize(const Work& work) {
   return std::visit([](const auto& one) { return summarize(one); }, work);
 }
 
-std::string list_ops(ArrayRef<Instruction> body) {
-  constexpr int kMostNames = 8;
-  std::string names;
-  int count = 0;
-  for (const Instruction& instruction : body) {
-    const std::string_view op = op_of(instruction);
-    if (!op.empty() && ++count <= kMostNames) names.append(count > 1 ? " " : "").append(op);
-  }
-  return count == 0 ? "copy" : count <= kMostNames ? names : fmt::format("{} and {} more", names, count - kMostNames);
+std::string describe_code(ArrayRef<Instruction> body, int num_kept, int num_loops) {
+  return fmt::format("a nest ({} instructions, {} kept and {} reduced loops: {})", body.size(), num_kept,
+                     num_loops - num_kept, list_ops(body));
 }
 
 }  // namespace astern::kernels

@@ -17,7 +17,7 @@ Summary summarize(const LoopNest& nest);
 Summary summarize(const LibraryCall& call);
 Summary summarize(const Work& work);
 
-/// The first few ops, such as "mul tanh sum".
-std::string list_ops(ArrayRef<Instruction> body);
+/// For the log: the code of a nest, whose loops a back end has arranged.
+std::string describe_code(ArrayRef<Instruction> body, int num_kept, int num_loops);
 
 }  // namespace astern::kernels

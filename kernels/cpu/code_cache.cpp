@@ -67,9 +67,7 @@ Recipe recipe_for(const CodeRequest& request, std::string key, Target target) {
   validate(*request.nest);
   const ArrayRef<Instruction> body = request.nest->body;
   const Structure& structure = *request.structure;
-  return {std::move(key),
-          fmt::format("a nest ({} instructions, {} kept and {} reduced loops: {})", body.size(), structure.num_kept,
-                      structure.num_loops - structure.num_kept, list_ops(body)),
+  return {std::move(key), describe_code(body, structure.num_kept, structure.num_loops),
           [body, &structure, target](const ir::Function& function) { emit_nest(function, body, structure, target); }};
 }
 

@@ -1,7 +1,5 @@
 #include "kernels/cpu/generation.h"
 
-#include <atomic>
-
 #include "cache/programs.h"
 #include "cache/store.h"
 #include "core/check.h"
@@ -47,19 +45,6 @@ struct Job {
   double milliseconds = 0;
 };
 
-// Kernels differ a lot in size, so each thread takes the next when it is free.
-void compile_all(std::vector<Job>& jobs, ArrayRef<Recipe> recipes, Target target) {
-  std::atomic<size_t> next = 0;
-  const int64_t threads = std::min<int64_t>(std::ssize(jobs), usable_threads());
-  parallel_for(threads, threads, [&](int64_t /*thread*/) {
-    for (size_t i = next++; i < jobs.size(); i = next++) {
-      const Stopwatch watch;
-      jobs[i].object = compile(recipes[jobs[i].recipe].emit, target);
-      jobs[i].milliseconds = watch.milliseconds();
-    }
-  });
-}
-
 }  // namespace
 
 std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target) {
@@ -71,7 +56,11 @@ std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes
   for (const Recipe& recipe : recipes) {
     if (!codes.emplace_back(load(recipe, identity))) jobs.push_back({codes.size() - 1});
   }
-  compile_all(jobs, recipes, target);
+  parallel_for_uneven(std::ssize(jobs), [&](int64_t i) {
+    const Stopwatch watch;
+    jobs[i].object = compile(recipes[jobs[i].recipe].emit, target);
+    jobs[i].milliseconds = watch.milliseconds();
+  });
   for (const auto& [index, object, milliseconds] : jobs) {
     codes[index] = std::make_unique<const LinkedCode>(object);
     if (!identity.empty()) cache::disk().save(identity + recipes[index].key, object);

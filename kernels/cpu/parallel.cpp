@@ -1,6 +1,7 @@
 #include "kernels/cpu/parallel.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cfenv>
 #include <exception>
 #include <mutex>
@@ -59,6 +60,14 @@ void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> tas
   };
   if (shares > most_workers() || !run_on_crew(shares, try_share)) run_as_tasks(shares, try_share);
   if (first_error) std::rethrow_exception(first_error);
+}
+
+void parallel_for_uneven(int64_t count, FunctionRef<void(int64_t)> task) {
+  std::atomic<int64_t> next = 0;
+  const int64_t threads = std::min<int64_t>(count, usable_threads());
+  parallel_for(threads, threads, [&](int64_t /*thread*/) {
+    for (int64_t i = next++; i < count; i = next++) task(i);
+  });
 }
 
 }  // namespace astern::kernels::cpu

@@ -14,4 +14,8 @@ int usable_threads();
 /// takes a run of neighbours. If tasks throw, the first one's exception is passed on.
 void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> task);
 
+/// The same on all threads, for tasks that differ a lot in length: each thread takes the next when it is free. If
+/// several throw, any one's exception is passed on.
+void parallel_for_uneven(int64_t count, FunctionRef<void(int64_t)> task);
+
 }  // namespace astern::kernels::cpu

@@ -1,6 +1,5 @@
 #include "kernels/cuda/function.h"
 
-#include <atomic>
 #include <map>
 
 #include "cache/lru.h"
@@ -55,18 +54,6 @@ std::shared_ptr<const Function> load(const Gpu& gpu, const std::string& key) {
   }
 }
 
-void compile_all(const std::vector<Job*>& jobs, int architecture) {
-  std::atomic<size_t> next = 0;
-  const int64_t threads = std::min<int64_t>(std::ssize(jobs), cpu::usable_threads());
-  cpu::parallel_for(threads, threads, [&](int64_t /*thread*/) {
-    for (size_t i = next++; i < jobs.size(); i = next++) {
-      const Stopwatch watch;
-      jobs[i]->cubin = compile(*jobs[i]->source, architecture);
-      jobs[i]->milliseconds = watch.milliseconds();
-    }
-  });
-}
-
 // The disk's key is the source itself, so its entries outlast a change to the rest of the library.
 void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::string, Job>& jobs) {
   const std::string identity = compiler_identity(gpu.architecture);
@@ -82,7 +69,11 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
     cache::count_loaded_kernel();
     report("loaded", recipes[job.users[0]], gpu, watch.milliseconds());
   }
-  compile_all(to_compile, gpu.architecture);
+  cpu::parallel_for_uneven(std::ssize(to_compile), [&](int64_t i) {
+    const Stopwatch watch;
+    to_compile[i]->cubin = compile(*to_compile[i]->source, gpu.architecture);
+    to_compile[i]->milliseconds = watch.milliseconds();
+  });
   for (Job* job : to_compile) {
     job->function = std::make_shared<const Function>(gpu, job->cubin);
     cache::disk().save(identity + *job->source, job->cubin);

@@ -252,12 +252,9 @@ Stages stages_of(ArrayRef<Instruction> body, const Structure& structure) {
 size_t inline_tasks(const Structure& structure) { return kInlineTableWords / task_words(structure); }
 
 Recipe nest_recipe(const LoopNest& nest, const Structure& structure, Entry entry) {
-  const auto describe = [&nest, &structure] {
-    return fmt::format("a nest ({} instructions, {} kept and {} reduced loops: {})", nest.body.size(),
-                       structure.num_kept, structure.num_loops - structure.num_kept, list_ops(nest.body));
-  };
   return {key_of(nest.body, structure, entry),
-          [&nest, &structure, entry] { return nest_source(nest, structure, entry); }, describe};
+          [&nest, &structure, entry] { return nest_source(nest, structure, entry); },
+          [&nest, &structure] { return describe_code(nest.body, structure.num_kept, structure.num_loops); }};
 }
 
 }  // namespace astern::kernels::cuda
