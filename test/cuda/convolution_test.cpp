@@ -1,33 +1,13 @@
 #include "kernels/cuda/convolution.h"
 
 #include "test/cuda/calls.h"
+#include "test/kernels/convolution_shape.h"
 
 namespace astern::kernels::test {
 namespace {
 
 // The sums are whole numbers, but cuDNN may reach them by a transform.
 constexpr long double kTolerance = 0.02L;
-
-struct Shape {
-  const char* name;
-  bool suits_cudnn;
-  int64_t batch, groups, inputs, outputs;
-  Dims input, kernel, output;
-  conv::Steps steps;
-};
-
-Convolution contiguous(const Shape& shape, Dtype dtype, conv::Role result) {
-  const auto layout = [](Dims sizes, const Dims& spatial) {
-    sizes.append(spatial);
-    return Layout::contiguous(sizes);
-  };
-  return {dtype,
-          result,
-          {layout({shape.batch, shape.groups, shape.inputs}, shape.input),
-           layout({shape.groups, shape.outputs, shape.inputs}, shape.kernel),
-           layout({shape.batch, shape.groups, shape.outputs}, shape.output)},
-          shape.steps};
-}
 
 /// Buffers end at a page's edge, so one is aligned if its size is a multiple of 16 bytes.
 bool matches_reference(const Convolution& work) {
@@ -44,35 +24,38 @@ bool goes_to_cudnn(const Convolution& work) {
 
 TEST_CASE("A GPU convolves in every form, with cuDNN if the sizes allow") {
   // clang-format off
-  const Shape shapes[] = {
-      {"aligned", true, 4, 1, 4, 4, {6, 8}, {3, 3}, {6, 8}, {{1, 1}, {1, 1}, {1, 1}}},
-      {"not aligned", true, 1, 1, 3, 3, {5, 7}, {3, 3}, {3, 5}, {{1, 1}, {0, 0}, {1, 1}}},
-      {"1-d, in groups", true, 2, 3, 2, 4, {30}, {5}, {9}, {{3}, {2}, {2}}},
-      {"depthwise, with a row left over", true, 2, 5, 1, 1, {6, 7}, {3, 3}, {3, 4}, {{2, 2}, {1, 1}, {1, 1}}},
-      {"3-d", true, 2, 2, 2, 3, {3, 4, 5}, {2, 3, 1}, {2, 2, 7}, {{1, 2, 1}, {0, 1, 1}, {1, 1, 1}}},
-      {"3-d, padded only after", false, 1, 1, 3, 2, {3, 4, 2}, {2, 2, 2}, {3, 2, 2}, {{1, 2, 1}, {0, 0, 0}, {1, 1, 1}}},
-      {"room for more windows", false, 2, 1, 3, 3, {9}, {2}, {4}, {{1}, {0}, {3}}},
-      {"a window larger than the input", false, 2, 1, 3, 3, {2}, {3}, {1}, {{2}, {0}, {1}}},
-      {"windows of nothing but padding", false, 1, 2, 3, 3, {2, 1}, {1, 2}, {5, 2}, {{2, 5}, {3, 4}, {1, 1}}},
-      {"a block for each weight", false, 2, 1, 1, 2, {47, 47}, {2, 2}, {47, 47}, {{1, 1}, {0, 0}, {1, 1}}},
+  const Shape for_cudnn[] = {
+      {"aligned", 4, 1, 4, 4, {6, 8}, {3, 3}, {6, 8}, {{1, 1}, {1, 1}, {1, 1}}},
+      {"not aligned", 1, 1, 3, 3, {5, 7}, {3, 3}, {3, 5}, {{1, 1}, {0, 0}, {1, 1}}},
+      {"1-d, in groups", 2, 3, 2, 4, {30}, {5}, {9}, {{3}, {2}, {2}}},
+      {"depthwise, with a row left over", 2, 5, 1, 1, {6, 7}, {3, 3}, {3, 4}, {{2, 2}, {1, 1}, {1, 1}}},
+      {"3-d", 2, 2, 2, 3, {3, 4, 5}, {2, 3, 1}, {2, 2, 7}, {{1, 2, 1}, {0, 1, 1}, {1, 1, 1}}},
+  };
+  const Shape others[] = {
+      {"3-d, padded only after", 1, 1, 3, 2, {3, 4, 2}, {2, 2, 2}, {3, 2, 2}, {{1, 2, 1}, {0, 0, 0}, {1, 1, 1}}},
+      {"room for more windows", 2, 1, 3, 3, {9}, {2}, {4}, {{1}, {0}, {3}}},
+      {"a window larger than the input", 2, 1, 3, 3, {2}, {3}, {1}, {{2}, {0}, {1}}},
+      {"windows of nothing but padding", 1, 2, 3, 3, {2, 1}, {1, 2}, {5, 2}, {{2, 5}, {3, 4}, {1, 1}}},
+      {"a block for each weight", 2, 1, 1, 2, {47, 47}, {2, 2}, {47, 47}, {{1, 1}, {0, 0}, {1, 1}}},
   };
   // clang-format on
-  for (const Shape& shape : shapes) {
+  const auto check = [](const Shape& shape, bool suits_cudnn) {
     CAPTURE(shape.name);
-    CHECK(goes_to_cudnn(contiguous(shape, kFloat32, conv::kOutput)) == (shape.suits_cudnn && gpu::has_cudnn()));
+    CHECK(goes_to_cudnn(contiguous(shape, kFloat32, conv::kOutput)) == (suits_cudnn && gpu::has_cudnn()));
     for (const conv::Role result : conv::kRoles) {
       CAPTURE(result);
       CHECK(matches_reference(contiguous(shape, kFloat32, result)));
     }
-  }
+  };
+  for (const Shape& shape : for_cudnn) check(shape, true);
+  for (const Shape& shape : others) check(shape, false);
 }
 
 TEST_CASE("A GPU convolves every numeric dtype, and operands with gaps and repeats") {
   const Dtype dtype = GENERATE(kUInt8, kInt32, kInt64, kFloat32, kFloat64);
   const conv::Role result = GENERATE(conv::kInput, conv::kWeight, conv::kOutput);
   CAPTURE(dtype, result);
-  Convolution work =
-      contiguous({"", true, 2, 2, 3, 2, {4, 5}, {2, 3}, {3, 3}, {{1, 2}, {0, 1}, {1, 1}}}, dtype, result);
+  Convolution work = contiguous({"", 2, 2, 3, 2, {4, 5}, {2, 3}, {3, 3}, {{1, 2}, {0, 1}, {1, 1}}}, dtype, result);
   CHECK(matches_reference(work));
   const auto [first, second] = conv::operands_of(result);
   work.layouts[first].strides = {1, 2, 7, 31, 200};
@@ -82,7 +65,7 @@ TEST_CASE("A GPU convolves every numeric dtype, and operands with gaps and repea
 
 TEST_CASE("A GPU convolves an input of more elements than cuDNN can count") {
   const int64_t large = int64_t{1} << 32;
-  const Shape shape{"", false, 2, 1, 2, 3, {2 * large + 3}, {3}, {3}, {{large}, {1}, {1}}};
+  const Shape shape{"", 2, 1, 2, 3, {2 * large + 3}, {3}, {3}, {{large}, {1}, {1}}};
   Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kWeight, conv::kOutput));
   work.layouts[conv::kInput].strides = {2, 0, 1, 0};
   CHECK(!goes_to_cudnn(work));
@@ -92,8 +75,7 @@ TEST_CASE("A GPU convolves an input of more elements than cuDNN can count") {
 TEST_CASE("A GPU convolves with any steps") {
   Dice dice(4);
   for (int round = 0; round < 90; ++round) {
-    Shape shape{"", false, dice.between(1, 3), dice.between(1, 2), dice.between(1, 3), dice.between(1, 3), {}, {},
-                {}, {}};
+    Shape shape{"", dice.between(1, 3), dice.between(1, 2), dice.between(1, 3), dice.between(1, 3), {}, {}, {}, {}};
     for (int64_t d = dice.between(1, 3); d > 0; --d) {
       const int64_t stride = dice.between(1, 3), padding = dice.between(0, 3), dilation = dice.between(1, 2);
       shape.input.push_back(dice.between(1, 7));

@@ -1,29 +1,10 @@
 #include <dlfcn.h>
 
+#include "test/kernels/convolution_shape.h"
 #include "test/kernels/nests.h"
 
 namespace astern::kernels::test {
 namespace {
-
-struct Shape {
-  const char* name;
-  int64_t batch, groups, inputs, outputs;
-  Dims input, kernel, output;
-  conv::Steps steps;
-};
-
-Convolution contiguous(const Shape& shape, Dtype dtype, conv::Role result) {
-  const auto layout = [](Dims sizes, const Dims& spatial) {
-    sizes.append(spatial);
-    return Layout::contiguous(sizes);
-  };
-  return {dtype,
-          result,
-          {layout({shape.batch, shape.groups, shape.inputs}, shape.input),
-           layout({shape.groups, shape.outputs, shape.inputs}, shape.kernel),
-           layout({shape.batch, shape.groups, shape.outputs}, shape.output)},
-          shape.steps};
-}
 
 template <class Fill>
 Data result_of(Backend& backend, const Convolution& work, const Fill& fill) {
