@@ -83,9 +83,7 @@ Tensor distances_gradient(const Tensor& grad, const Tensor& a, const Tensor& b, 
 }  // namespace
 
 Tensor tensordot(const Tensor& a, const Tensor& b, IntArrayRef a_dims, IntArrayRef b_dims) {
-  if (array_of(a, "tensordot").dtype() != array_of(b, "tensordot").dtype()) {
-    fail("tensordot: the dtypes {} and {} differ. Convert one with to()", a.dtype(), b.dtype());
-  }
+  check_same_dtype("tensordot", a, b);
   if (a_dims.size() != b_dims.size()) fail("tensordot: the dimensions {} and {} do not pair up", a_dims, b_dims);
   Tensor left = a;
   Tensor right = b;
@@ -109,6 +107,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, IntArrayRef a_dims, IntArrayR
 Tensor inner(const Tensor& a, const Tensor& b) {
   if (array_of(a, "inner").dim() == 0 || array_of(b, "inner").dim() == 0) return a * b;
   if (a.size(-1) != b.size(-1)) fail("inner: the last sizes of {} and {} differ", a.sizes(), b.sizes());
+  check_same_dtype("inner", a, b);
   return tensordot(a, b, -1, -1);
 }
 

@@ -6,6 +6,7 @@
 #include "engine/fused.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/promotion.h"
+#include "engine/ops/reducing.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -93,7 +94,7 @@ Tensor histc(const Tensor& x, int64_t bins, const Scalar& min, const Scalar& max
   check_floating("histc", x);
   if (bins <= 0) fail("histc: the number of bins must be positive, but is {}", bins);
   check_count("histc", bins, "bins", kMostElements);
-  check_count("histc", x.numel(), "elements", kMostRead);
+  check_read("histc", x.numel());
   const Tensor elements = flat_constant("histc", x);
   double low = min.toDouble();
   double high = max.toDouble();

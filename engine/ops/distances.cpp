@@ -28,6 +28,7 @@ Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, int64_t dim, double
   check_floating(op, dtype);
   if (!(eps >= 0)) fail("{}: eps must not be negative, but is {}", op, eps);
   const Dims sizes = common_sizes(op, {&x1, &x2});
+  wrap_dim(dim, sizes, op);
   const auto units = [&](const Tensor& x) {
     return unit_vectors(x.sizes() == sizes ? x.to(dtype) : x.to(dtype).expand(sizes), dim, eps);
   };

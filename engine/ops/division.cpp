@@ -32,12 +32,20 @@ Tensor floored_quotient(const Tensor& a, const Tensor& b) {
   return where(b == 0, plain, where(whole == 0, signed_zero, whole));
 }
 
-Array rounded_quotient(const Tensor& a, const Tensor& b, std::string_view mode) {
+Array rounded_quotient(std::string_view op, const Tensor& a, const Tensor& b, std::string_view mode) {
   if (mode != "trunc" && mode != "floor") fail(R"(div: rounding_mode must be "trunc" or "floor", but is "{}")", mode);
   constexpr auto body = [](const Tensor& a, const Tensor& b, bool floors) {
     return floors ? floored_quotient(a, b) : truncated_quotient(a, b);
   };
-  return compose("div", numeric_dtype("div", a, b), body, a, b, mode == "floor");
+  return compose(op, numeric_dtype(op, a, b), body, a, b, mode == "floor");
+}
+
+Tensor rounded_division(std::string_view op, const Tensor& a, const Tensor& b, std::string_view mode) {
+  return differentiable("DivBackward2", rounded_quotient(op, a, b, mode), {zero_wrt(a), zero_wrt(b)});
+}
+
+Tensor rounded_division(std::string_view op, const Tensor& a, const Scalar& b, std::string_view mode) {
+  return differentiable("DivBackward3", rounded_quotient(op, a, number(b), mode), zero_wrt(a));
 }
 
 Array floored_remainder(const Tensor& a, const Tensor& b) {
@@ -56,18 +64,19 @@ Tensor& divide_in_place(const Tensor& self, const Other& other, std::optional<st
 }  // namespace
 
 Tensor div(const Tensor& self, const Tensor& other, std::optional<std::string_view> rounding_mode) {
-  if (!rounding_mode) return div(self, other);
-  return differentiable("DivBackward2", rounded_quotient(self, other, *rounding_mode),
-                        {zero_wrt(self), zero_wrt(other)});
+  return rounding_mode ? rounded_division("div", self, other, *rounding_mode) : div(self, other);
 }
 
 Tensor div(const Tensor& self, const Scalar& other, std::optional<std::string_view> rounding_mode) {
-  if (!rounding_mode) return div(self, other);
-  return differentiable("DivBackward3", rounded_quotient(self, number(other), *rounding_mode), zero_wrt(self));
+  return rounding_mode ? rounded_division("div", self, other, *rounding_mode) : div(self, other);
 }
 
-Tensor floor_divide(const Tensor& self, const Tensor& other) { return div(self, other, "floor"); }
-Tensor floor_divide(const Tensor& self, const Scalar& other) { return div(self, other, "floor"); }
+Tensor floor_divide(const Tensor& self, const Tensor& other) {
+  return rounded_division("floor_divide", self, other, "floor");
+}
+Tensor floor_divide(const Tensor& self, const Scalar& other) {
+  return rounded_division("floor_divide", self, other, "floor");
+}
 
 Tensor remainder(const Tensor& self, const Tensor& other) {
   constexpr auto by_divisor = [](const Tensor& grad, const Tensor& a, const Tensor& b) {
@@ -106,8 +115,13 @@ Tensor& PointwiseMethods::div_(const Scalar& other, std::optional<std::string_vi
   return divide_in_place(self(this), other, rounding_mode);
 }
 
-Tensor& PointwiseMethods::floor_divide_(const Tensor& other) const { return div_(other, "floor"); }
-Tensor& PointwiseMethods::floor_divide_(const Scalar& other) const { return div_(other, "floor"); }
+Tensor& PointwiseMethods::floor_divide_(const Tensor& other) const {
+  return in_place("floor_divide_", astern::floor_divide, self(this), other);
+}
+
+Tensor& PointwiseMethods::floor_divide_(const Scalar& other) const {
+  return in_place("floor_divide_", astern::floor_divide, self(this), other);
+}
 
 Tensor& PointwiseMethods::remainder_(const Tensor& other) const {
   return in_place("remainder_", astern::remainder, self(this), other);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "astern/engine/ops/linalg.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -168,7 +169,7 @@ Tensor contracted(Tensor a, Tensor b, DimSet summed) {
     }
   }
   if (inner.empty()) return a * b;
-  if (a.dtype() != b.dtype()) fail("einsum: the dtypes {} and {} differ. Convert one with to()", a.dtype(), b.dtype());
+  check_same_dtype("einsum", a, b);
   // Taking the operands in the result's order lets it come out contiguous more often.
   if (!rows.empty() && !columns.empty() && columns.back() < rows[0]) {
     std::swap(a, b);

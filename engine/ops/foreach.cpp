@@ -249,7 +249,7 @@ variable_list _foreach_addcmul(TensorList self, TensorList tensor1, TensorList t
   return each("addcmul", Addcmul(), self, tensor1, tensor2, ScalarList(scalars_in("addcmul", values)));
 }
 void _foreach_addcmul_(TensorList self, TensorList tensor1, TensorList tensor2, const Tensor& values) {
-  update_each("addcmul_", Addcmul(), self, tensor1, tensor2, ScalarList(scalars_in("addcmul", values)));
+  update_each("addcmul_", Addcmul(), self, tensor1, tensor2, ScalarList(scalars_in("addcmul_", values)));
 }
 
 variable_list _foreach_addcdiv(TensorList self, TensorList tensor1, TensorList tensor2, const Scalar& value) {
@@ -268,7 +268,7 @@ variable_list _foreach_addcdiv(TensorList self, TensorList tensor1, TensorList t
   return each("addcdiv", Addcdiv(), self, tensor1, tensor2, ScalarList(scalars_in("addcdiv", values)));
 }
 void _foreach_addcdiv_(TensorList self, TensorList tensor1, TensorList tensor2, const Tensor& values) {
-  update_each("addcdiv_", Addcdiv(), self, tensor1, tensor2, ScalarList(scalars_in("addcdiv", values)));
+  update_each("addcdiv_", Addcdiv(), self, tensor1, tensor2, ScalarList(scalars_in("addcdiv_", values)));
 }
 
 variable_list _foreach_lerp(TensorList self, TensorList end, TensorList weight) {

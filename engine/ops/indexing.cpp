@@ -161,7 +161,8 @@ Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
     fail("index_fill: the value must have no dimensions, but has shape {}", value.sizes());
   const IntArrayRef sizes = array_of(x, "index_fill").sizes();
   const Dims line = sizes_along(sizes, wrap_dim(dim, sizes, "index_fill"));
-  const Tensor filled = zeros(line, x.options().dtype(kBool)).index_fill_(dim, index, true);
+  const Tensor filled = zeros(line, x.options().dtype(kBool));
+  write_in_place("IndexFillBackward0", "index_fill", filled, select_filled("index_fill", filled, dim, index), true);
   return write_masked("IndexFillBackward1", x, filled, value);
 }
 

@@ -5,6 +5,7 @@
 
 #include "astern/engine/ops/losses.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/reducing.h"
 
 namespace astern::engine {
 
@@ -18,7 +19,9 @@ inline void check_reduction(std::string_view op, int64_t reduction) {
 inline Tensor combine_terms(std::string_view op, const Tensor& terms, int64_t reduction) {
   check_reduction(op, reduction);
   if (reduction == Reduction::None) return terms;
-  return reduction == Reduction::Sum ? terms.sum() : terms.mean();
+  if (reduction == Reduction::Sum) return terms.sum();
+  check_floating(op, terms);
+  return terms.mean();
 }
 
 /// The derivative of that with respect to each term, when there are `count`.
@@ -31,7 +34,7 @@ template <class Body, class... Added>
 Array loss_value(std::string_view op, Dtype dtype, int64_t reduction, Body body, const Added&... needs) {
   check_reduction(op, reduction);
   if (reduction == Reduction::None) return compose(op, dtype, body, needs...);
-  common_sizes(op, tensors_among(needs...));
+  check_read(op, checked_numel(common_sizes(op, tensors_among(needs...)), op));
   return fused_value(
       [](int64_t reduction, const auto&... args) { return combine_terms("", Converted<Body>()(args...), reduction); },
       reduction, dtype, needs...);

@@ -124,6 +124,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   const Dtype dtype = promoted(op, {&input, &target});
   check_floating(op, dtype);
   const int64_t count = checked_numel(broadcast_sizes(input.sizes(), target.sizes(), op), op);
+  check_read(op, count);
   const double slope = reduction == Reduction::Mean ? 2.0 / static_cast<double>(count) : 2.0;
   constexpr auto value = [](const Tensor& input, const Tensor& target, int64_t reduction, Dtype dtype) {
     const Tensor error = input.to(dtype) - target.to(dtype);
@@ -160,6 +161,7 @@ Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optio
   }
   const Tensor weights = checked_weights(op, input, weight);
   const int64_t dim = class_dim(input.sizes());
+  check_read(op, input.numel());
   const Tensor logs = input.log_softmax(dim);
   if (array_of(target, op).sizes() == input.sizes() && target.is_floating_point()) {
     if (ignore_index >= 0) fail("{}: ignore_index applies to class labels, but the target holds probabilities", op);

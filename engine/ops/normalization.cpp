@@ -5,6 +5,7 @@
 
 #include "engine/differentiable.h"
 #include "engine/ops/promotion.h"
+#include "engine/ops/reducing.h"
 #include "engine/ops/running_statistics.h"
 #include "engine/ops/shapes.h"
 
@@ -31,6 +32,7 @@ void check_dtype(std::string_view op, std::string_view role, const Tensor& tenso
 Grouping by_last_dims(std::string_view op, const Tensor& input, IntArrayRef shape, const Tensor& weight,
                       const Tensor& bias) {
   check_floating(op, input);
+  check_read(op, input.numel());
   const int64_t first = input.dim() - std::ssize(shape);
   if (shape.empty()) fail("{}: normalized_shape must have at least one dimension", op);
   if (first < 0 || input.sizes().slice(first) != shape) {
@@ -50,6 +52,7 @@ Grouping by_last_dims(std::string_view op, const Tensor& input, IntArrayRef shap
 void check_channels(std::string_view op, const Tensor& input, const Tensor& weight, const Tensor& bias,
                     const RunningStatistics& running = {}) {
   check_floating(op, input);
+  check_read(op, input.numel());
   if (input.dim() < 2) fail("{}: the input must be [batch, channels, ...], but has shape {}", op, input.sizes());
   for (const auto& [role, tensor] :
        {std::pair("weight", &weight), std::pair("bias", &bias), std::pair("running_mean", &running.mean),

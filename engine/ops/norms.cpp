@@ -85,6 +85,7 @@ Tensor norm(const Tensor& x, const optional<Scalar>& p, IntArrayRef dims, bool k
 }
 
 Tensor dist(const Tensor& x, const Tensor& other, const Scalar& p) {
+  common_sizes("dist", {&x, &other});
   const Tensor difference = x.detach() - other.detach();
   const double order = p.toDouble();
   constexpr auto gradient = [](const Tensor& grad, const Tensor& from, const Tensor& to, const Tensor& norm, double p) {

@@ -30,6 +30,7 @@ Tensor is_probability(const Tensor& x) { return (x >= 0) & (x <= 1); }
 
 // The kernel faults if any element is out of range, so that values are read on the host only to explain an error.
 void check_probabilities(std::string_view op, const Tensor& input, const Tensor& target) {
+  check_read(op, input.numel());
   constexpr auto check = [](const Tensor& input, const Tensor& target) {
     const Tensor strays = (~(is_probability(input) & is_probability(target))).sum(), one = number(1);
     return wrap(map("", Op::kCheckIndex, kInt64, {&strays, &one}));

@@ -1,9 +1,10 @@
 #include <utility>
 
 #include "compiler/prim.h"
-#include "core/checked.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
+#include "engine/ops/promotion.h"
+#include "engine/ops/reducing.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -13,10 +14,8 @@ using namespace engine;
 namespace {
 
 void check_dtypes(std::string_view op, const Tensor& a, const Tensor& b) {
-  const Dtype first = array_of(a, op).dtype();
-  const Dtype second = array_of(b, op).dtype();
-  if (first != second) fail("{}: the dtypes {} and {} differ. Convert one with to()", op, first, second);
-  if (first == kBool) fail("{}: cannot multiply bools. Convert them with to()", op);
+  check_same_dtype(op, a, b);
+  if (a.dtype() == kBool) fail("{}: cannot multiply bools. Convert them with to()", op);
 }
 
 // For operands of any rank, read as `matmul` reads them.
@@ -30,6 +29,7 @@ void check_product(std::string_view op, const Tensor& a, const Tensor& b) {
     fail("{}: cannot multiply {} by {}: {} != {}. Did you mean to transpose one of them?", op, a.sizes(), b.sizes(),
          a.size(-1), inner);
   }
+  check_read(op, std::max(a.numel(), b.numel()));
 }
 
 // The shape of `x` by a matrix of so many columns.
@@ -51,7 +51,6 @@ Array product(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor
   if (a_rank == 3 && left.sizes()[0] != right.sizes()[0]) {
     fail("{}: the batch sizes of {} and {} differ. Use matmul to broadcast", op, left.sizes(), right.sizes());
   }
-  check_count(op, std::max(left.numel(), right.numel()), "elements", kMostRead);
   if (b_rank > 1) {
     checked_numel(product_sizes(a, b.size(-1)), op);
     return prim::matmul(left, right);
@@ -220,6 +219,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>&
     fail("linear: an input of shape {} does not fit a weight of shape {}; expected [..., in] and [out, in]",
          input.sizes(), weight.sizes());
   }
+  check_read("linear", std::max(input.numel(), weight.numel()));
   if (!bias || !bias->defined()) return matmul(input, weight.t());
   check_dtypes("linear", input, *bias);
   if (weight.dim() == 2 && bias->dim() > 0 && bias->size(-1) != 1 && bias->size(-1) != weight.size(0)) {

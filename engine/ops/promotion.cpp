@@ -60,6 +60,12 @@ void check_floating(std::string_view op, Dtype dtype) {
   if (!isFloatingType(dtype)) fail("{}: needs a floating-point tensor, but got {}; convert it with to()", op, dtype);
 }
 
+void check_same_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
+  const Dtype first = array_of(a, op).dtype();
+  const Dtype second = array_of(b, op).dtype();
+  if (first != second) fail("{}: the dtypes {} and {} differ. Convert one with to()", op, first, second);
+}
+
 void check_range(std::string_view op, const Scalar& value, Dtype dtype) {
   try {
     dispatch(dtype, [&](auto zero) { value.to<decltype(zero)>(); });

@@ -15,8 +15,11 @@ DimSet reduced_dims(IntArrayRef sizes, IntArrayRef dims, std::string_view op) {
 
 }  // namespace
 
+void check_read(std::string_view op, int64_t count) { check_count(op, count, "elements", kMostRead); }
+
 int64_t reduced_count(IntArrayRef sizes, IntArrayRef dims, std::string_view op) {
   const DimSet reduced = reduced_dims(sizes, dims, op);
+  check_read(op, checked_numel(sizes, op));
   int64_t count = 1;
   for (size_t d = 0; d < sizes.size(); ++d) {
     if (contains(reduced, d)) count *= sizes[d];
@@ -34,7 +37,7 @@ Array reduce(std::string_view op, Reducer reducer, Dtype dtype, const Tensor& x,
   const Array& input = array_of(x, op);
   const DimSet reduced = reduced_dims(input.sizes(), dims, op);
   if (reducer == Reducer::kMax || reducer == Reducer::kMin) check_has_choice(input.sizes(), dims, op);
-  check_count(op, input.numel(), "elements", kMostRead);
+  check_read(op, input.numel());
   Array result = prim::reduce(reducer, dtype, input, reduced);
   return keepdim ? result : result.view(without_dims(result.layout(), reduced));
 }

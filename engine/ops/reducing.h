@@ -9,7 +9,11 @@
 
 namespace astern::engine {
 
-/// How many elements go into each result. Throws, naming `op`, if `dims` is invalid.
+/// Throws, naming `op`, if `count` elements are more than one op may read. An op that is composed of reductions checks
+/// this first, or the error would name one of those.
+void check_read(std::string_view op, int64_t count);
+
+/// How many elements go into each result. Throws, naming `op`, if `dims` is invalid, and as `check_read` does.
 int64_t reduced_count(IntArrayRef sizes, IntArrayRef dims, std::string_view op);
 
 /// Throws, naming `op`, if that count is 0, so that there is no largest or smallest element.

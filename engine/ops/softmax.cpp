@@ -15,6 +15,7 @@ namespace {
 Tensor checked_input(std::string_view op, const Tensor& x, int64_t dim, optional<Dtype> dtype) {
   wrap_dim(dim, array_of(x, op).sizes(), op);
   check_floating(op, dtype.value_or(x.dtype()));
+  check_read(op, x.numel());
   return dtype ? x.to(*dtype) : x;
 }
 

@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "compiler/prim.h"
-#include "core/checked.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
 #include "engine/ops/creation.h"
@@ -22,7 +21,7 @@ class Lines {
  public:
   Lines(std::string_view op, const Tensor& x, int64_t dim)
       : op_(op), x_(x), dim_(wrap_dim(dim, array_of(x, op).sizes(), op)) {
-    check_count(op, x.numel(), "elements", kMostRead);
+    check_read(op, x.numel());
   }
 
   int64_t length() const { return x_.dim() == 0 ? 1 : x_.size(dim_); }

@@ -190,6 +190,16 @@ TEST_CASE("a program that asks for a GPU gets one, or is told what is missing") 
   CHECK_ERROR(cuda::synchronize(), "is not available");
 }
 
+TEST_CASE("an op that is made of others is the one that its errors name") {
+  const Tensor m = counting({2, 3});
+  CHECK_ERROR(floor_divide(m, m.t()), "floor_divide: cannot broadcast");
+  CHECK_ERROR(m.dist(m.t()), "dist: cannot broadcast");
+  CHECK_ERROR(m.inner(m.to(kFloat32)), "inner: the dtypes float64 and float32 differ");
+  CHECK_ERROR(cosine_similarity(m, m, 2), "cosine_similarity: dimension 2 is out of range");
+  CHECK_ERROR(m.index_fill(0, tensor({2}), reals(1)), "index_fill: in dimension 0");
+  CHECK_ERROR(l1_loss(tensor({1}), tensor({2})), "l1_loss: needs a floating-point tensor");
+}
+
 TEST_CASE("bad equations, shapes and options throw") {
   const Tensor m = counting({2, 3});
   CHECK_ERROR(einsum("ij,jk", {m, m}), "j has size 3 in one operand and 2 in another");

@@ -231,6 +231,32 @@ TEST_CASE("a vast shape over few elements gives a result or a refusal that names
   }
 }
 
+TEST_CASE("an op that would read too many elements says so under its own name") {
+  // clang-format off
+  const Row<Tensor> rows[] = {
+      ROW("argmax", n.argmax()),
+      ROW("min", n.min(1)),
+      ROW("var", n.var(1)),
+      ROW("norm", n.norm(2)),
+      ROW("logsumexp", n.logsumexp(1)),
+      ROW("softmax", n.softmax(1)),
+      ROW("matmul", n.matmul(n.t())),
+      ROW("linear", linear(n, n)),
+      ROW("group_norm", group_norm(n, 1)),
+      ROW("layer_norm", layer_norm(n, kVast)),
+      ROW("mse_loss", mse_loss(n, n)),
+      ROW("huber_loss", huber_loss(n, n)),
+      ROW("binary_cross_entropy", binary_cross_entropy(n, n)),
+      ROW("cross_entropy", cross_entropy_loss(n, list(0))),
+  };
+  // clang-format on
+  for (const Row<Tensor>& row : rows) {
+    const std::string error = error_of([&] { row.call(repeated({2, kVast})); });
+    CAPTURE(row.op, error);
+    CHECK(error.starts_with(std::string(row.op) + ": 2251799813685248 elements are too many"));
+  }
+}
+
 TEST_CASE("extreme arguments that have a result give the right one") {
   const Tensor line = arange(3);
   CHECK(line.roll(INT64_MIN).equal(tensor({2, 0, 1})));
