@@ -34,4 +34,12 @@ Partial zero_wrt(const Tensor& input) {
   return wrt(input, [](const Tensor& grad) { return zeros_like(grad); });
 }
 
+Partial where_true_wrt(const Tensor& input, const Tensor& mask) {
+  return wrt(input, [](const Tensor& grad, const Tensor& mask) { return where(mask, grad, 0); }, mask);
+}
+
+Partial where_false_wrt(const Tensor& input, const Tensor& mask) {
+  return wrt(input, [](const Tensor& grad, const Tensor& mask) { return where(mask, 0, grad); }, mask);
+}
+
 }  // namespace astern::engine

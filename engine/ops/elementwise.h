@@ -20,6 +20,9 @@ inline Tensor operand(const Scalar& value) { return number(value); }
 /// For listing a temporary among `Operands`.
 inline const Tensor* address_of(const Tensor& tensor) { return &tensor; }
 
+/// `x * factor`, where an undefined factor stands for 1.
+inline Tensor scaled(const Tensor& x, const Tensor& factor) { return factor.defined() ? x * factor : x; }
+
 /// The arguments that are Tensors.
 template <class... Args>
 SmallVector<const Tensor*, 4> tensors_among(const Args&... args) {
@@ -103,6 +106,10 @@ Partial negated_wrt(const Tensor& input);
 Partial scaled_wrt(const Tensor& input, const Scalar& factor);
 Partial scaled_wrt(const Tensor& input, const Tensor& factor);
 Partial zero_wrt(const Tensor& input);
+
+/// Derivatives of 1 where `mask` is true, or where it is false, and of 0 elsewhere.
+Partial where_true_wrt(const Tensor& input, const Tensor& mask);
+Partial where_false_wrt(const Tensor& input, const Tensor& mask);
 
 template <class... Args>
 using OpOf = std::type_identity_t<Tensor (*)(const Tensor&, const Args&...)>;

@@ -6,6 +6,7 @@
 #include "engine/fused.h"
 #include "engine/in_place.h"
 #include "engine/ops/picking.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -244,8 +245,7 @@ Tensor take(const Tensor& x, const Tensor& index) {
 // Where the mask is false, what is taken is a zero put in front of the source.
 Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
   check_values_dtype(x, source, "masked_scatter");
-  if (array_of(mask, "masked_scatter").dtype() != kBool)
-    fail("masked_scatter: the mask must be bool, but is {}", mask.dtype());
+  check_mask("masked_scatter", mask);
   const Dims sizes = broadcast_sizes(x.sizes(), mask.sizes(), "masked_scatter");
   const Tensor places = mask.expand(sizes).flatten().cumsum(0).view(sizes) * mask;
   require_all(places <= source.numel(),

@@ -45,4 +45,14 @@ inline void check_is_constant(std::string_view op, std::string_view role, const 
   if (records({&tensor})) fail("{}: there is no gradient for the {}. Pass it detached", op, role);
 }
 
+/// The weights, which may be undefined. Throws, naming `op`, unless they suit `input`, which has so many `classes`.
+inline Tensor class_weights(std::string_view op, const optional<Tensor>& weight, const Tensor& input, int64_t classes) {
+  if (!weight || !weight->defined()) return {};
+  if (weight->sizes() != classes || weight->dtype() != input.dtype()) {
+    fail("{}: expected {} weights of shape [{}], but got {} of shape {}", op, input.dtype(), classes, weight->dtype(),
+         weight->sizes());
+  }
+  return *weight;
+}
+
 }  // namespace astern::engine

@@ -26,13 +26,7 @@ int64_t class_dim(IntArrayRef sizes) { return sizes.size() == 1 ? 0 : 1; }
 Tensor checked_weights(std::string_view op, const Tensor& input, const optional<Tensor>& weight) {
   check_floating(op, input);
   if (input.dim() == 0) fail("{}: the input must be [classes] or [batch, classes, ...], but has no dimensions", op);
-  if (!weight || !weight->defined()) return {};
-  const int64_t classes = input.size(class_dim(input.sizes()));
-  if (weight->sizes() != classes || weight->dtype() != input.dtype()) {
-    fail("{}: expected {} weights of shape [{}], but got {} of shape {}", op, input.dtype(), classes, weight->dtype(),
-         weight->sizes());
-  }
-  return *weight;
+  return class_weights(op, weight, input, input.size(class_dim(input.sizes())));
 }
 
 // Multiplies each class's part of `x`, which broadcasts to `sizes`, by its weight.
@@ -94,7 +88,7 @@ LabelLoss label_loss(std::string_view op, const Tensor& input, const Tensor& lab
     return fused([](const auto&... arguments) { return label_loss_gradient(arguments...); }, grad, labels, weights,
                  total, sizes, ignore_index);
   };
-  if (records({&weights})) fail("{}: there is no gradient for the class weights. Pass weight.detach()", op);
+  check_is_constant(op, "class weights", weights);
   std::vector<Tensor> values;
   explain_bad_index({op, input.sizes(), class_dim(input.sizes())}, [&] {
     const NoGradGuard no_grad;

@@ -121,12 +121,8 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const Scalar
     fail("{}: an input of shape {} needs {} int64 labels, but got {} of shape {}", op, input.sizes(), samples,
          target.dtype(), target.sizes());
   }
-  const Tensor weights = weight.value_or(Tensor());
+  const Tensor weights = class_weights(op, weight, input, classes);
   check_is_constant(op, "class weights", weights);
-  if (weights.defined() && (weights.sizes() != classes || weights.dtype() != input.dtype())) {
-    fail("{}: expected {} weights of shape [{}], but got {} of shape {}", op, input.dtype(), classes, weights.dtype(),
-         weights.sizes());
-  }
 
   const Tensor labels = input.dim() == 2 ? target.reshape({samples, 1}) : target.reshape(1);
   const bool squares = p.toDouble() == 2;

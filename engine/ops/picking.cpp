@@ -4,9 +4,8 @@
 
 #include <utility>
 
-#include "engine/differentiable.h"
-#include "engine/in_place.h"
 #include "engine/ops/creation.h"
+#include "engine/ops/elementwise.h"
 #include "engine/ops/shapes.h"
 
 namespace astern::engine {
@@ -163,7 +162,7 @@ Tensor read_rows(const char* name, const Tensor& x, const Selection& selection, 
 
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Tensor& values, Scatter mode) {
   const auto [result, places] = written_copy(x, selection, values, mode);
-  const Partial kept = mode == Scatter::kAdd ? wrt(x, [](const Tensor& grad) { return grad; }) : places.wrt<erase>(x);
+  const Partial kept = mode == Scatter::kAdd ? identity_wrt(x) : places.wrt<erase>(x);
   return differentiable(name, result, {kept, places.wrt<take>(values)});
 }
 
@@ -173,12 +172,10 @@ Tensor write(const char* name, const Tensor& x, const Selection& selection, cons
 }
 
 Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value) {
-  constexpr auto outside = [](const Tensor& grad, const Tensor& mask) { return where(mask, 0, grad); };
-  constexpr auto inside = [](const Tensor& grad, const Tensor& mask) { return where(mask, grad, 0); };
   const Array& old = array_of(x);
   Array result = prim::empty(old.dtype(), old.layout().densified(), old.device());
   prim::map_into(result, Op::kWhere, old.dtype(), {&array_of(mask), &array_of(value), &old});
-  return differentiable(name, std::move(result), {wrt(x, outside, mask), wrt(value, inside, mask)});
+  return differentiable(name, std::move(result), {where_false_wrt(x, mask), where_true_wrt(value, mask)});
 }
 
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,

@@ -1,9 +1,7 @@
 #include <utility>
 
 #include "compiler/prim.h"
-#include "engine/differentiable.h"
-#include "engine/in_place.h"
-#include "engine/ops/promotion.h"
+#include "engine/ops/elementwise.h"
 #include "engine/ops/reducing.h"
 #include "engine/ops/shapes.h"
 
@@ -65,8 +63,6 @@ Tensor factor(std::string_view op, const Scalar& value, Dtype dtype) {
   if (value.isFloatingPoint() && !isFloatingType(dtype)) fail("{}: cannot scale {} elements by {}", op, dtype, value);
   return number(value);
 }
-
-Tensor scaled(const Tensor& x, const Tensor& factor) { return factor.defined() ? x * factor : x; }
 
 bool is_column_major(const Tensor& x) { return x.stride(-2) == 1 && x.stride(-1) == x.size(-2); }
 
@@ -177,8 +173,7 @@ Tensor bmm(const Tensor& a, const Tensor& b) { return plain_product("BmmBackward
 Tensor mv(const Tensor& a, const Tensor& b) { return plain_product("MvBackward0", product("mv", a, 2, b, 1), a, b); }
 
 Tensor dot(const Tensor& a, const Tensor& b) {
-  constexpr auto gradient = [](const Tensor& grad, const Tensor& other) { return grad * other; };
-  return differentiable("DotBackward0", product("dot", a, 1, b, 1), {wrt(a, gradient, b), wrt(b, gradient, a)});
+  return differentiable("DotBackward0", product("dot", a, 1, b, 1), {scaled_wrt(a, b), scaled_wrt(b, a)});
 }
 
 Tensor outer(const Tensor& a, const Tensor& b) {

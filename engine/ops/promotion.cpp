@@ -60,6 +60,11 @@ void check_floating(std::string_view op, Dtype dtype) {
   if (!isFloatingType(dtype)) fail("{}: needs a floating-point tensor, but got {}; convert it with to()", op, dtype);
 }
 
+void check_mask(std::string_view op, const Tensor& mask) {
+  const Dtype dtype = array_of(mask, op).dtype();
+  if (dtype != kBool) fail("{}: the mask must be bool, but is {}; compare it with something", op, dtype);
+}
+
 void check_same_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
   const Dtype first = array_of(a, op).dtype();
   const Dtype second = array_of(b, op).dtype();

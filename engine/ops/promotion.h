@@ -23,6 +23,9 @@ inline Dtype floating(Dtype dtype) { return isFloatingType(dtype) ? dtype : get_
 void check_floating(std::string_view op, const Tensor& tensor);
 void check_floating(std::string_view op, Dtype dtype);
 
+/// Throws, naming `op`, unless the tensor is bool.
+void check_mask(std::string_view op, const Tensor& mask);
+
 /// Throws, naming `op`, unless the two have one dtype.
 void check_same_dtype(std::string_view op, const Tensor& a, const Tensor& b);
 

@@ -11,14 +11,6 @@ using namespace engine;
 
 namespace {
 
-void check_mask(std::string_view op, const Tensor& mask) {
-  const Dtype dtype = array_of(mask, op).dtype();
-  if (dtype != kBool) fail("{}: the mask must be bool, but is {}; compare it with something", op, dtype);
-}
-
-constexpr auto kWhereTrue = [](const Tensor& grad, const Tensor& mask) { return where(mask, grad, 0); };
-constexpr auto kWhereFalse = [](const Tensor& grad, const Tensor& mask) { return where(mask, 0, grad); };
-
 Tensor number_beside(const Scalar& value, const Tensor& other) {
   return number_as("where", value, promoted("where", {&other, address_of(number(value))}));
 }
@@ -108,7 +100,7 @@ Tensor where(const Tensor& condition, const Tensor& self, const Tensor& other) {
   check_mask("where", condition);
   return differentiable("WhereBackward0",
                         map("where", Op::kWhere, promoted("where", {&self, &other}), {&condition, &self, &other}),
-                        {wrt(self, kWhereTrue, condition), wrt(other, kWhereFalse, condition)});
+                        {where_true_wrt(self, condition), where_false_wrt(other, condition)});
 }
 
 Tensor where(const Tensor& condition, const Tensor& self, const Scalar& other) {
@@ -130,12 +122,12 @@ Tensor where(const Tensor& condition, const Scalar& self, const Scalar& other) {
 
 Tensor masked_fill(const Tensor& self, const Tensor& mask, const Scalar& value) {
   const Tensor element = number_as("masked_fill", value, array_of(self, "masked_fill").dtype());
-  return differentiable("MaskedFillBackward0", filled(self, mask, element), wrt(self, kWhereFalse, mask));
+  return differentiable("MaskedFillBackward0", filled(self, mask, element), where_false_wrt(self, mask));
 }
 
 Tensor masked_fill(const Tensor& self, const Tensor& mask, const Tensor& value) {
   return differentiable("MaskedFillBackward1", filled(self, mask, value),
-                        {wrt(self, kWhereFalse, mask), wrt(value, kWhereTrue, mask)});
+                        {where_false_wrt(self, mask), where_true_wrt(value, mask)});
 }
 
 Tensor nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<double> posinf,

@@ -1,6 +1,6 @@
 #include "engine/ops/standardizing.h"
 
-#include "engine/differentiable.h"
+#include "engine/ops/elementwise.h"
 #include "engine/ops/fusing.h"
 #include "engine/ops/reducing.h"
 
@@ -18,7 +18,6 @@ Tensor repeating(const Tensor& values, IntArrayRef sizes, IntArrayRef dims) {
   return values.reshape(shape);
 }
 
-Tensor times(const Tensor& x, const Tensor& factor) { return factor.defined() ? x * factor : x; }
 Tensor centred(const Tensor& x, const Tensor& mean) { return mean.defined() ? x - mean : x; }
 
 // Subtracting the mean before squaring keeps the variance accurate far from zero.
@@ -55,7 +54,7 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
                                                              repeating(given_variance, sizes, pooled).clone()}
                                                    : moments_of(x, pooled, source);
   const Scaling scaling = scaling_for(moments, eps);
-  Tensor y = times(scaling.apply(x), repeating(weight, sizes, shared));
+  Tensor y = scaled(scaling.apply(x), repeating(weight, sizes, shared));
   if (bias.defined()) y = y + repeating(bias, sizes, shared);
   return {y.reshape(input.sizes()).contiguous(format), moments.mean, moments.variance, scaling.factor};
 };
@@ -69,7 +68,7 @@ constexpr auto kInputGradient = [](const Tensor& result_grad, const Tensor& inpu
   Tensor slope = scaling.factor;
   // A weight that is constant within a group stays out of the sums, which are then the parameters' gradients too.
   Tensor& weighted = pooled == shared ? slope : grad;
-  weighted = times(weighted, repeating(weight, sizes, shared));
+  weighted = scaled(weighted, repeating(weight, sizes, shared));
   if (source != Source::kGiven) {
     const auto count = static_cast<double>(reduced_count(sizes, pooled, "normalisation"));
     const Tensor unit = scaling.apply(x);

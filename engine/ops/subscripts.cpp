@@ -7,6 +7,7 @@
 #include "compiler/recorder.h"
 #include "engine/in_place.h"
 #include "engine/ops/picking.h"
+#include "engine/ops/promotion.h"
 #include "engine/ops/shapes.h"
 
 namespace astern {
@@ -206,7 +207,6 @@ Tensor& IndexingMethods::index_put_(ArrayRef<TensorIndex> indices, const Scalar&
   const Subscripted parts = apply_views(self(this), indices);
   if (parts.tensors.empty()) {
     parts.view.fill_(value);
-
   } else {
     put(parts, full({}, value, parts.view.options()), false);
   }
@@ -214,8 +214,7 @@ Tensor& IndexingMethods::index_put_(ArrayRef<TensorIndex> indices, const Scalar&
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {
-  const Dtype dtype = array_of(mask, "masked_select").dtype();
-  if (dtype != kBool) fail("masked_select: the mask must be bool, but is {}", dtype);
+  check_mask("masked_select", mask);
   Dims sizes = broadcast_sizes(array_of(x, "masked_select").sizes(), mask.sizes(), "masked_select");
   if (sizes.empty()) sizes.push_back(1);
   const Subscripted parts{x.sizes() == sizes ? x : x.expand(sizes), {{0, mask.expand(sizes)}}};
