@@ -3,7 +3,7 @@
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
-#include "engine/fused.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/reducing.h"
 #include "engine/ops/shapes.h"
 
@@ -49,12 +49,8 @@ Tensor first_extreme(const Tensor& x, Reducer reducer, IntArrayRef dims, bool ke
 std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view op, Reducer reducer, const Tensor& x,
                                               int64_t dim, bool keepdim) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t dim) {
-    return fused(
-        [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t dim) {
-          const Tensor chosen = positions_along(sizes, dim, indices.device()) == restore_dims(indices, sizes, dim);
-          return where(chosen, restore_dims(grad, sizes, dim), 0);
-        },
-        grad, indices, sizes, dim);
+    const Tensor chosen = positions_along(sizes, dim, indices.device()) == restore_dims(indices, sizes, dim);
+    return where(chosen, restore_dims(grad, sizes, dim), 0);
   };
   // The values are read at the indices, since zeros that tie may differ in sign.
   constexpr auto value = [](const Tensor& x, Reducer reducer, int64_t dim, bool keepdim) -> std::vector<Tensor> {
@@ -64,9 +60,9 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
   check_has_choice(array_of(x, op).sizes(), dim, op);
   const std::vector<Tensor> found = fused(value, x.detach(), reducer, dim, keepdim);
   const Tensor& indices = found[1];
-  return {
-      differentiable(name, array_of(found[0]), {wrt(x, gradient, indices, x.sizes(), wrap_dim(dim, x.sizes(), op))}),
-      indices};
+  return {differentiable(name, array_of(found[0]),
+                         {wrt(x, fusing(gradient), indices, x.sizes(), wrap_dim(dim, x.sizes(), op))}),
+          indices};
 }
 
 Tensor index_of_extreme(std::string_view op, Reducer reducer, const Tensor& x, optional<int64_t> dim, bool keepdim) {

@@ -1,7 +1,7 @@
 #include "astern/engine/ops/losses.h"
 
 #include "engine/differentiable.h"
-#include "engine/fused.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/loss_terms.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/promotion.h"
@@ -83,20 +83,14 @@ struct LabelLoss {
 LabelLoss label_loss(std::string_view op, const Tensor& input, const Tensor& labels, const Tensor& weights,
                      int64_t reduction, int64_t ignore_index) {
   constexpr auto value = [](const auto&... arguments) { return label_loss_value(arguments...); };
-  constexpr auto gradient = [](const Tensor& grad, const Tensor& labels, const Tensor& weights, const Tensor& total,
-                               IntArrayRef sizes, int64_t ignore_index) {
-    return fused([](const auto&... arguments) { return label_loss_gradient(arguments...); }, grad, labels, weights,
-                 total, sizes, ignore_index);
-  };
+  constexpr auto gradient = [](const auto&... arguments) { return label_loss_gradient(arguments...); };
   check_is_constant(op, "class weights", weights);
   std::vector<Tensor> values;
-  explain_bad_index({op, input.sizes(), class_dim(input.sizes())}, [&] {
-    const NoGradGuard no_grad;
-    values = fused(value, input, labels, weights, reduction, ignore_index);
-  });
+  explain_bad_index({op, input.sizes(), class_dim(input.sizes())},
+                    [&] { values = fused_values(value, input, labels, weights, reduction, ignore_index); });
   const Tensor total = reduction == Reduction::Mean ? values[1] : Tensor();
   return {differentiable(input.dim() <= 2 ? "NllLossBackward0" : "NllLoss2DBackward0", array_of(values[0]),
-                         {wrt(input, gradient, labels, weights, total, input.sizes(), ignore_index)}),
+                         {wrt(input, fusing(gradient), labels, weights, total, input.sizes(), ignore_index)}),
           values[1]};
 }
 
@@ -125,12 +119,11 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
     return combined(error * error, reduction, number(error.numel()));
   };
   constexpr auto gradient = [](const Tensor& grad, const Tensor& from, const Tensor& to, double slope) {
-    return fused([](const Tensor& grad, const Tensor& from, const Tensor& to,
-                    double slope) { return (from.to(grad.dtype()) - to.to(grad.dtype())) * (grad * slope); },
-                 grad, from, to, slope);
+    return (from - to) * (grad * slope);
   };
-  return differentiable("MseLossBackward0", fused_value(value, input, target, reduction, dtype),
-                        {wrt(input, gradient, input, target, slope), wrt(target, gradient, target, input, slope)});
+  return differentiable(
+      "MseLossBackward0", fused_value(value, input, target, reduction, dtype),
+      {fused_wrt(input, gradient, input, target, slope), fused_wrt(target, gradient, target, input, slope)});
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,

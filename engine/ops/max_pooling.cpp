@@ -6,6 +6,7 @@
 #include "compiler/prim.h"
 #include "core/dispatch.h"
 #include "engine/ops/adaptive.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/picking.h"
 #include "engine/ops/shapes.h"
 
@@ -142,11 +143,9 @@ Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Sli
 
 Partial max_partial(const Tensor& x, const Tensor& indices, const Slidings& slidings) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef slidings) {
-    return fused([](const Tensor& grad, const Tensor& indices,
-                    IntArrayRef slidings) { return gradient_of_disjoint(grad, indices, as_axes<Sliding>(slidings)); },
-                 grad, indices, slidings);
+    return gradient_of_disjoint(grad, indices, as_axes<Sliding>(slidings));
   };
-  return wrt(x, gradient, indices, as_attributes(slidings));
+  return wrt(x, fusing(gradient), indices, as_attributes(slidings));
 }
 
 Partial max_partial(const Tensor& x, const Tensor& indices, int64_t rank) {

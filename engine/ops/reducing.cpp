@@ -2,8 +2,8 @@
 
 #include "compiler/prim.h"
 #include "core/checked.h"
-#include "engine/fused.h"
 #include "engine/ops/creation.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/shapes.h"
 
 namespace astern::engine {
@@ -63,14 +63,10 @@ Tensor holds_extreme(const Tensor& x, const Tensor& best) {
 
 Partial shared_by_ties(const Tensor& x) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& best) {
-    return fused(
-        [](const Tensor& grad, const Tensor& x, const Tensor& best) {
-          const Tensor chosen = holds_extreme(x, best);
-          return where(chosen, grad / chosen.sum(), 0);
-        },
-        grad, x, best);
+    const Tensor chosen = holds_extreme(x, best);
+    return where(chosen, grad / chosen.sum(), 0);
   };
-  return wrt(x, gradient, x, save_result);
+  return wrt(x, fusing(gradient), x, save_result);
 }
 
 std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x, int64_t dim, const Array& indices) {

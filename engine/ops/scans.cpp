@@ -4,8 +4,8 @@
 
 #include "compiler/prim.h"
 #include "engine/differentiable.h"
-#include "engine/fused.h"
 #include "engine/in_place.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 #include "engine/ops/scanning.h"
@@ -126,13 +126,11 @@ std::tuple<Tensor, Tensor> cummin(const Tensor& x, int64_t dim) {
 
 Tensor logcumsumexp(const Tensor& x, int64_t dim) {
   constexpr auto value = [](const Tensor& x, int64_t dim) { return log_of_running_sum(x, dim); };
-  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& result, int64_t dim) {
-    return fused([](const auto&... arguments) { return log_of_running_sum_gradient(arguments...); }, grad, x, result,
-                 dim);
-  };
+  constexpr auto gradient = [](const auto&... arguments) { return log_of_running_sum_gradient(arguments...); };
   check_floating("logcumsumexp", x);
   dim = wrap_dim(dim, x.sizes(), "logcumsumexp");
-  return differentiable("LogcumsumexpBackward0", fused_value(value, x, dim), wrt(x, gradient, x, save_result, dim));
+  return differentiable("LogcumsumexpBackward0", fused_value(value, x, dim),
+                        wrt(x, fusing(gradient), x, save_result, dim));
 }
 
 Tensor diff(const Tensor& x, int64_t n, int64_t dim) { return diff(x, n, dim, nullopt, nullopt); }

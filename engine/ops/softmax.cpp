@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "engine/differentiable.h"
-#include "engine/fused.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 
@@ -29,12 +29,11 @@ Tensor softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
     return (powers / powers.sum(dim, true)).contiguous();
   };
   constexpr auto gradient = [](const Tensor& grad, const Tensor& y, int64_t dim) {
-    return fused(
-        [](const Tensor& grad, const Tensor& y, int64_t dim) { return y * (grad - (grad * y).sum(dim, true)); }, grad,
-        y, dim);
+    return y * (grad - (grad * y).sum(dim, true));
   };
   const Tensor input = checked_input("softmax", x, dim, dtype);
-  return differentiable("SoftmaxBackward0", fused_value(value, input, dim), {wrt(input, gradient, save_result, dim)});
+  return differentiable("SoftmaxBackward0", fused_value(value, input, dim),
+                        {wrt(input, fusing(gradient), save_result, dim)});
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
@@ -43,12 +42,11 @@ Tensor log_softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
     return (shifted - shifted.exp().sum(dim, true).log()).contiguous();
   };
   constexpr auto gradient = [](const Tensor& grad, const Tensor& y, int64_t dim) {
-    return fused([](const Tensor& grad, const Tensor& y, int64_t dim) { return grad - y.exp() * grad.sum(dim, true); },
-                 grad, y, dim);
+    return grad - y.exp() * grad.sum(dim, true);
   };
   const Tensor input = checked_input("log_softmax", x, dim, dtype);
   return differentiable("LogSoftmaxBackward0", fused_value(value, input, dim),
-                        {wrt(input, gradient, save_result, dim)});
+                        {wrt(input, fusing(gradient), save_result, dim)});
 }
 
 Tensor logsumexp(const Tensor& x, IntArrayRef dims, bool keepdim) {

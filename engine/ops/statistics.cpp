@@ -4,7 +4,7 @@
 
 #include "core/check.h"
 #include "engine/differentiable.h"
-#include "engine/fused.h"
+#include "engine/ops/fusing.h"
 #include "engine/ops/promotion.h"
 #include "engine/ops/reducing.h"
 
@@ -25,8 +25,7 @@ double divisor_for(std::string_view op, const Tensor& x, IntArrayRef dims, const
 
 // The spread and the mean. Subtracting the mean first keeps the result accurate far from zero.
 std::vector<Tensor> moments(const Tensor& x, Spread spread, IntArrayRef dims, double divisor, bool keepdim) {
-  const NoGradGuard no_grad;
-  return fused(
+  return fused_values(
       [](const Tensor& x, Spread spread, IntArrayRef dims, double divisor, bool keepdim) -> std::vector<Tensor> {
         const Tensor mean = x.mean(dims, keepdim);
         const Tensor centred = x - restore_dims(mean, x.sizes(), dims);
