@@ -1,5 +1,5 @@
-// Products other than those of matrices, and the distances between rows.
-#include <cmath>
+// Products other than those of matrices.
+#include <algorithm>
 
 #include "astern/engine/ops/linalg.h"
 #include "engine/ops/elementwise.h"
@@ -10,8 +10,6 @@ namespace astern {
 using namespace engine;
 
 namespace {
-
-constexpr int64_t kMostRowsWithoutProduct = 25;
 
 // `x` as a matrix. `dims` make its rows, or else its columns; the sizes of the others are added to `kept`.
 Tensor as_matrix(const Tensor& x, IntArrayRef dims, bool dims_are_rows, Dims& kept) {
@@ -53,31 +51,6 @@ Tensor checked_cross(std::string_view op, const Tensor& a, const Tensor& b, int6
     fail("{}: cannot multiply {} by {}. Convert with to()", op, a.dtype(), b.dtype());
   common_sizes(op, {&a, &b});
   return crossed(a, b, dim);
-}
-
-Tensor distances(const Tensor& a, const Tensor& b, double p, bool by_product) {
-  if (!by_product) return norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1);
-  const Tensor squares = square(a).sum(-1, true) + square(b).sum(-1).unsqueeze(-2);
-  return sqrt((squares - 2 * matmul(a, b.mT())).clamp_min(0));
-}
-
-// The gradient of `a`. It is taken as 0 where two rows meet.
-Tensor distances_gradient(const Tensor& grad, const Tensor& a, const Tensor& b, const Tensor& result, double p,
-                          bool by_product) {
-  const Tensor divisor = where(result == 0, 1, result);
-  if (by_product) {
-    const Tensor weights = where(result == 0, 0, grad / divisor);
-    return a * weights.sum(-1, true) - matmul(weights, b);
-  }
-  const Tensor gap = a.unsqueeze(-2) - b.unsqueeze(-3);
-  const auto slope = [&] {
-    if (p == 0) return zeros_like(gap);
-    if (p == 1) return sign(gap);
-    if (p == 2) return gap / divisor.unsqueeze(-1);
-    if (std::isinf(p)) return sign(gap) * (abs(gap) == result.unsqueeze(-1));
-    return sign(gap) * pow(where(gap == 0, 1, abs(gap)) / divisor.unsqueeze(-1), p - 1);
-  };
-  return (grad.unsqueeze(-1) * slope()).sum(-2);
 }
 
 }  // namespace
@@ -131,32 +104,6 @@ Tensor cross(const Tensor& a, const Tensor& b, optional<int64_t> dim) {
   const int64_t first = std::ranges::find(sizes, 3) - sizes.begin();
   if (first == a.dim()) fail("cross: shape {} has no dimension of size 3", sizes);
   return checked_cross("cross", a, b, dim.value_or(first));
-}
-
-Tensor cdist(const Tensor& a, const Tensor& b, double p, optional<int64_t> compute_mode) {
-  constexpr auto value = [](const auto&... arguments) { return distances(arguments...).contiguous(); };
-  constexpr auto gradient = [](const auto&... arguments) { return distances_gradient(arguments...); };
-  constexpr auto by_a = [](const Tensor& grad, const Tensor& a, const Tensor& b, const Tensor& result, double p,
-                           bool by_product) { return fused(decltype(gradient)(), grad, a, b, result, p, by_product); };
-  constexpr auto by_b = [](const Tensor& grad, const Tensor& a, const Tensor& b, const Tensor& result, double p,
-                           bool by_product) {
-    return fused(decltype(gradient)(), grad.mT(), b, a, result.mT(), p, by_product);
-  };
-  check_floating("cdist", a);
-  if (a.dim() < 2 || array_of(b, "cdist").dim() < 2 || a.size(-1) != b.size(-1) || a.dtype() != b.dtype()) {
-    fail("cdist: expected matrices of one dtype with rows of one length, but got {} {} and {} {}", a.dtype(), a.sizes(),
-         b.dtype(), b.sizes());
-  }
-  broadcast_sizes(a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2), "cdist");
-  const int64_t choice = compute_mode.value_or(0);
-  if (!(p >= 0)) fail("cdist: p must not be negative, but is {}", p);
-  if (choice < 0 || choice > 2) fail("cdist: compute_mode must be 0, 1 or 2, but is {}", choice);
-  if (a.size(-1) == 0) p = 1;  // Every distance is 0, but there would be no largest gap to take.
-  const bool by_product =
-      p == 2 && (choice == 1 || (choice == 0 && std::max(a.size(-2), b.size(-2)) > kMostRowsWithoutProduct));
-  return differentiable(
-      "CdistBackward0", fused_value(value, a, b, p, by_product),
-      {wrt(a, by_a, a, b, save_result, p, by_product), wrt(b, by_b, a, b, save_result, p, by_product)});
 }
 
 }  // namespace astern
