@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -83,9 +84,10 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
 
   void set_edges(edge_list edges);
   /// Null for most nodes. With routes, a pass follows only those of the results that it reaches, and takes the leaves
-  /// in the order of their edges.
-  const Routes* routes() const { return routes_; }
-  /// For one with routes: throws unless it can serve a pass that reaches these results, and wants these `inputs`.
+  /// in the order of their edges. Another thread may replace them, so a pass asks once.
+  const Routes* routes() const { return routes_.load(std::memory_order_acquire); }
+  /// For one with routes: throws unless it can serve a pass that reaches these results, if any, and wants these
+  /// `inputs`.
   virtual void check_pass(ArrayRef<uint32_t> /*results*/, ArrayRef<Edge> /*inputs*/) {}
   /// The longest path from here to a leaf.
   uint64_t depth() const { return depth_; }
@@ -112,7 +114,7 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   explicit NodeImpl(uint64_t sequence_nr) : Node(sequence_nr) {}
 
   /// They must last as long as the node.
-  void set_routes(const Routes& routes) { routes_ = &routes; }
+  void set_routes(const Routes& routes) { routes_.store(&routes, std::memory_order_release); }
 
   size_t num_saved() const { return saved_.size(); }
   /// The saved tensor, or its stand-in, after the checks. With `with_history`, a saved result gets this node back.
@@ -126,7 +128,7 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   std::vector<SavedTensor> saved_;
   mutable Lock saved_lock_;  // Several threads may run, and release, one node.
   LazyHookTable hooks_;
-  const Routes* routes_ = nullptr;
+  std::atomic<const Routes*> routes_ = nullptr;
   uint64_t depth_ = 0;
   std::string origin_;
   NodeImpl* next_to_destroy_ = nullptr;

@@ -28,6 +28,7 @@ class Reachable {
  public:
   struct Vertex {
     NodeImpl* node;
+    const Routes* routes;
     size_t first_edge = 0;
     int32_t in_degree = 0;
     bool runs = true;
@@ -73,7 +74,7 @@ class Reachable {
     for (arrive(roots_, false); !ready.empty();) {
       const int32_t v = order.emplace_back(ready.top().vertex);
       ready.pop();
-      arrive(edges(v), vertices_[v].node->routes() != nullptr);
+      arrive(edges(v), vertices_[v].routes != nullptr);
     }
     return order;
   }
@@ -101,29 +102,32 @@ class Reachable {
     for (const auto& [v, results] : reached_) {
       if (vertices_[v].is_wanted) vertices_[v].node->check_pass(results, goal.inputs);
     }
+    for (const Edge& input : goal.inputs) {
+      if (input.is_valid() && find(input) == kNone) node_of(input)->check_pass({}, goal.inputs);
+    }
   }
 
  private:
   int32_t visit(const Edge& edge) {
     if (!edge.is_valid() || node_of(edge)->depth() < least_depth_) return kNone;
     const auto [found, is_new] = numbers_.try_emplace(node_of(edge), static_cast<int32_t>(vertices_.size()));
-    if (is_new) vertices_.push_back({node_of(edge)});
+    if (is_new) vertices_.push_back({node_of(edge), node_of(edge)->routes()});
     ++vertices_[found->second].in_degree;
-    if (node_of(edge)->routes() != nullptr) routes_.emplace_back(found->second, edge.input_nr);
+    if (vertices_[found->second].routes != nullptr) routes_.emplace_back(found->second, edge.input_nr);
     return found->second;
   }
 
   void expand(size_t v) {
-    const NodeImpl& node = *vertices_[v].node;
+    const bool has_routes = vertices_[v].routes != nullptr;
     vertices_[v].first_edge = edges_.size();
-    for (const Edge& edge : node.next_edges()) edges_.push_back(node.routes() == nullptr ? visit(edge) : kNone);
+    for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(has_routes ? kNone : visit(edge));
   }
 
   // A result of a node with routes gets no gradient unless it leads to the goal, which may be another result.
   void cut_idle_routes(const edge_list& from, int32_t* targets, const Goal& goal) {
     for (size_t i = 0; i < from.size() && !reached_.empty(); ++i) {
       const int32_t to = targets[i];
-      const Routes* routes = to != kNone ? vertices_[to].node->routes() : nullptr;
+      const Routes* routes = to != kNone ? vertices_[to].routes : nullptr;
       if (routes == nullptr || std::ranges::count(goal.inputs, from[i].function, &Edge::function) != 0) continue;
       const auto is_wanted = [&](uint32_t edge) {
         return edges(to)[edge] != kNone && vertices_[edges(to)[edge]].is_wanted;
@@ -140,7 +144,7 @@ class Reachable {
     routes_.pop_back();
     reached_[v].push_back(result);
     const NodeImpl& node = *vertices_[v].node;
-    for (const uint32_t edge : (*node.routes())[result]) {
+    for (const uint32_t edge : (*vertices_[v].routes)[result]) {
       int32_t& target = edges_[vertices_[v].first_edge + edge];
       if (target == kNone) target = visit(node.next_edges()[edge]);
     }

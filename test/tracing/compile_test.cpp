@@ -326,6 +326,30 @@ TEST_CASE("a second derivative that goes through a saved result meets that resul
   CHECK_VALUES(derivative(first, y).detach(), {3.0});
 }
 
+FUNCTION_TEST("a second derivative that would bypass a result's hook, or a request for its gradient, is an error") {
+  const auto f = strictly([](In x) {
+    const Tensor feature = x * 2;
+    return std::tuple(feature, (feature * 3).sin());
+  });
+  const Tensor x = leaf({0.25});
+  Tensor feature, output;
+  std::tie(feature, output) = f(x);
+  const Tensor slope = [&] {
+    const EagerBackward eager_engine;
+    return derivative(output, x);
+  }();
+  const auto curvature = [&](In input) { return autograd::grad({slope}, {input}, {}, true, false, true)[0]; };
+  CHECK_VALUES(curvature(x), {-36 * std::sin(1.5)});
+  CHECK_ERROR(curvature(feature), "cannot differentiate with respect to the result of shape [1]");
+
+  const HookHandle hook = feature.register_hook([](In grad) { return grad * 10; });
+  CHECK_ERROR(curvature(x), "cannot run a hook on the result of shape [1]");
+  feature = output = Tensor();
+  CHECK_ERROR(curvature(x), "cannot run a hook on the result of shape [1]");
+  hook.remove();
+  CHECK_VALUES(curvature(x), {-36 * std::sin(1.5)});
+}
+
 FUNCTION_TEST("a pass gives no gradient to a result that does not lead to its inputs") {
   const Tensor a = leaf({1.0}), b = leaf({1.0});
   const auto [y, z] = strictly([](In p, In q) { return std::pair(p * 2, q * 3); })(a, b);
@@ -351,6 +375,29 @@ FUNCTION_TEST("a hook inside sees the first and the second order's gradients tog
     return x.grad();
   };
   CHECK_SAME(gradient_with(strictly(plain)), gradient_with(plain), 1e-12);
+}
+
+TEST_CASE("threads may take derivatives through one call at once, with and without a graph") {
+  const auto plain = [](In x) {
+    const Tensor y = x.exp();
+    y.register_hook(traced([](In grad) { return grad.tanh(); }));
+    return y * y;
+  };
+  const auto gradient_with = [](const auto& f) {
+    const Tensor x = leaf({-0.5}), y = f(x);
+    variable_list terms(4);
+    std::vector<std::thread> threads;
+    threads.reserve(terms.size());
+    for (size_t t = 0; t < terms.size(); ++t) {
+      threads.emplace_back([&, t] { terms[t] = autograd::grad({y}, {x}, {}, true, /*create_graph=*/t > 0)[0]; });
+    }
+    for (std::thread& thread : threads) thread.join();
+    return autograd::grad({y + cat(terms).square().sum()}, {x})[0];
+  };
+  const LogCapture quiet;
+  const Tensor expected = gradient_with(plain);
+  const auto compiled = strictly(plain);
+  for (int time = 0; time < 20; ++time) CHECK_SAME(gradient_with(compiled), expected, 1e-12);
 }
 
 struct Cube : Function<Cube> {

@@ -43,7 +43,8 @@ class CompiledNode final : public engine::NodeImpl {
   }
 
   void apply(const engine::Invocation& call) override {
-    if (hands_on(call)) return;
+    if (engine::is_recording_graph()) note_recorded(call.grads);
+    if (hand_on(*graph_, call)) return;
     variable_list kept(num_saved()), states = states_;
     for (size_t i = 0; i < kept.size(); ++i) kept[i] = unpack(&call, i, /*with_history=*/false);
     kept.resize(graph_->kept.size());
@@ -76,19 +77,18 @@ class CompiledNode final : public engine::NodeImpl {
   }
 
   void check_pass(ArrayRef<uint32_t> results, ArrayRef<engine::Edge> inputs) override {
-    const auto check = [&](uint32_t root, std::string_view what) {
-      if (std::ranges::find_first_of(results, graph_->users[root]) == results.end()) return;
-      fail(
-          "{}: cannot {} the result of shape {}, because the compiled function also uses it, and that part of its "
-          "gradient stays inside. Do so inside the function, or compile its two halves apart",
-          label(), what, specs()[root].sizes);
+    const auto is_used_by = [&](uint32_t root, ArrayRef<uint32_t> others) {
+      return std::ranges::find_first_of(others, graph_->users[root]) != others.end();
     };
-    for (const engine::Edge& input : inputs) {
-      if (input.function.get() == this) check(input.input_nr, "differentiate with respect to");
+    for (const auto& [node, root] : inputs) {
+      if (node.get() != this) continue;
+      const std::lock_guard lock(recorded_lock_);
+      if (is_used_by(root, results) || is_used_by(root, recorded_))
+        fail_on_hidden_gradient(*graph_, root, "differentiate with respect to");
     }
     for (const engine::HookTable::Entry& entry : hooks().entries()) {
-      if (entry->phase <= engine::Phase::kRetainGrad)
-        check(entry->output, entry->hook ? "run a hook on" : "retain the gradient of");
+      if (entry->phase <= engine::Phase::kRetainGrad && is_used_by(entry->output, results))
+        fail_on_hidden_gradient(*graph_, entry->output, wish_of(*entry));
     }
   }
 
@@ -105,26 +105,20 @@ class CompiledNode final : public engine::NodeImpl {
     return tensors;
   }
 
-  // A hook or a custom function must see all of its gradient at once. So where there is one, later passes go through
-  // the replicas, by way of edges that were left free for that.
   variable_list run_replicas(const InnerCall& call) {
-    const Replicas replicas(graph_, call, *this, retainers());
-    if (graph_->has_user_code && !has_replicas_.exchange(true)) {
-      for (size_t i = 0; i < graph_->roots.size(); ++i)
-        edges_[graph_->sinks.size() + i] = replicas.edge_for(graph_->roots[i]);
+    auto replicas = std::make_shared<const Replicas>(graph_, call, *this, retainers());
+    if (graph_->has_user_code) {
+      replicas = static_cast<Detour*>(engine::node_of(edges_.back()))->lead_to(std::move(replicas));
       set_routes(graph_->direct_routes);
     }
-    return replicas.run(call);
+    return replicas->run(call);
   }
 
-  bool hands_on(const engine::Invocation& call) const {
-    bool has_replicas = false;
-    for (size_t edge = graph_->sinks.size(); edge < call.results.size(); ++edge) {
-      if (!call.wants(edge)) continue;
-      call.results[edge] = call.grads[edge - graph_->sinks.size()];
-      has_replicas = true;
+  void note_recorded(TensorList grads) {
+    const std::lock_guard lock(recorded_lock_);
+    for (uint32_t root = 0; root < grads.size(); ++root) {
+      if (grads[root].defined() && std::ranges::count(recorded_, root) == 0) recorded_.push_back(root);
     }
-    return has_replicas;
   }
 
   variable_list run_program(const InnerCall& call) const {
@@ -203,7 +197,8 @@ class CompiledNode final : public engine::NodeImpl {
   std::shared_ptr<const CompileOptions> options_;
   variable_list states_;
   std::vector<std::weak_ptr<engine::TensorImpl>> roots_;
-  std::atomic<bool> has_replicas_ = false;
+  std::vector<uint32_t> recorded_;  // The roots whose passes have made graphs, which lead to replicas and not here.
+  Lock recorded_lock_;
 };
 
 bool is_changed(const NodeScript& script, Slot slot) { return std::ranges::count(script.changed, slot) != 0; }
@@ -225,7 +220,10 @@ void attach_node(const NodeScript& script, TensorList slots, std::shared_ptr<con
     const bool is_changed_view = is_changed(script, slot) && impl_of(slots[slot]).base.defined();
     edges.push_back(engine::gradient_edge(is_changed_view ? engine::before_change(slots[slot]) : slots[slot]));
   }
-  if (graph.has_user_code) edges.resize(edges.size() + graph.roots.size());
+  if (graph.has_user_code) {
+    const auto detour = engine::make_node<Detour>(script.graph, edges);
+    for (uint32_t i = 0; i < graph.roots.size(); ++i) edges.push_back({detour, i});
+  }
   variable_list states;
   for (const Slot slot : script.states) states.push_back(slot != kNoSlot ? slots[slot] : Tensor());
 

@@ -127,6 +127,13 @@ std::shared_ptr<Hook> bind_hook(std::shared_ptr<const InnerGraph> graph, const e
   return std::make_shared<BoundHook>(std::move(graph), *entry.hook, states.slice(first, count));
 }
 
+void fail_on_hidden_gradient(const InnerGraph& graph, uint32_t root, std::string_view what) {
+  fail(
+      "{}: cannot {} the result of shape {}, because the compiled function also uses it, and that part of its "
+      "gradient stays inside. Do so inside the function, or compile its two halves apart",
+      kCompiledNodeName, what, engine::spec_of(graph.roots[root]).sizes);
+}
+
 compiler::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept) {
   compiler::Splice splice(*compiler::Recorder::active(), *graph.forward);
   for (size_t i = 0; i < kept.size(); ++i) {

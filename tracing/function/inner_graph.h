@@ -98,6 +98,14 @@ compiler::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept);
 std::shared_ptr<Hook> bind_hook(std::shared_ptr<const InnerGraph> graph, const engine::HookEntry& entry,
                                 TensorList states);
 
+/// Throws, since part of a root's gradient stays inside the call. `what` completes "cannot ... the result".
+[[noreturn]] void fail_on_hidden_gradient(const InnerGraph& graph, uint32_t root, std::string_view what);
+
+/// That `what` for a hook on a tensor, or a request to retain its gradient.
+inline const char* wish_of(const engine::HookEntry& entry) {
+  return entry.hook ? "run a hook on" : "retain the gradient of";
+}
+
 inline constexpr const char* kCompiledNodeName = "CompiledFunctionBackward";
 
 }  // namespace astern::tracing

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "compiler/composite.h"
 #include "engine/history.h"
@@ -20,10 +21,17 @@ class Replica final : public engine::NodeImpl {
     for (const engine::GradSpec& spec : original.node->specs()) {
       add_result(spec.outline());
     }
+    const auto is_root = [&](const engine::Edge& edge) { return std::ranges::count(graph_->roots, edge) != 0; };
+    if (std::ranges::any_of(original.node->next_edges(), is_root) ||
+        std::ranges::any_of(original.saved, [&](const auto& saved) { return is_root(history_of(saved)); }))
+      outside_hooks_ = whole.hooks().get();
   }
 
   void apply(const engine::Invocation& call) override {
     if (original_.failure) std::rethrow_exception(original_.failure);
+    for (size_t i = 0; i < num_outputs(); ++i) {
+      if (call.wants(i)) check_unwatched(original_.node->next_edges()[i]);
+    }
     std::vector<SavedTensor> saved;
     for (size_t i = 0; i < num_saved(); ++i) saved.push_back(SavedTensor::as_is(unpack_saved(call, i)));
     original_.node->apply({call.grads, call.results, call.targets, &saved});
@@ -32,21 +40,40 @@ class Replica final : public engine::NodeImpl {
   bool collect(engine::NodeKey& key) const override {
     saved_by(*original_.node, &key.signature());
     lift_saved(key, /*writable=*/false);
-    return !original_.failure;
+    const auto is_watched = [&](const engine::Edge& edge) { return watcher_of(edge) != nullptr; };
+    return !original_.failure && std::ranges::none_of(original_.node->next_edges(), is_watched);
   }
 
   const char* label() const override { return original_.node->label(); }
 
  private:
+  engine::Edge history_of(const InnerGraph::Saved& saved) const {
+    return saved.result ? engine::Edge{original_.node, *saved.result} : saved.history;
+  }
+
+  // If the edge is a result's: a hook that it has on the call's own node, which a gradient from here would bypass.
+  engine::HookTable::Entry watcher_of(const engine::Edge& inner) const {
+    if (!outside_hooks_) return nullptr;
+    for (const engine::HookTable::Entry& entry : outside_hooks_->entries()) {
+      const bool watches = entry->phase <= engine::Phase::kRetainGrad && (entry->hook || !entry->retainer.expired());
+      if (watches && graph_->roots[entry->output] == inner) return entry;
+    }
+    return nullptr;
+  }
+
+  void check_unwatched(const engine::Edge& inner) const {
+    if (const engine::HookTable::Entry entry = watcher_of(inner))
+      fail_on_hidden_gradient(*graph_, entry->output, wish_of(*entry));
+  }
+
   // A later gradient for one of the call's results must go through the call's own node, where that result's hooks are.
   Tensor unpack_saved(const engine::Invocation& call, size_t index) {
     Tensor tensor = unpack(&call, index, engine::is_recording_graph());
-    const std::shared_ptr<NodeImpl> whole = engine::is_recording_graph() ? whole_.lock() : nullptr;
-    if (!whole) return tensor;
-    const InnerGraph::Saved& saved = original_.saved[index];
-    const auto root =
-        std::ranges::find(graph_->roots, saved.result ? engine::Edge{original_.node, *saved.result} : saved.history);
+    if (!engine::is_recording_graph()) return tensor;
+    const auto root = std::ranges::find(graph_->roots, history_of(original_.saved[index]));
     if (root == graph_->roots.end()) return tensor;
+    const std::shared_ptr<NodeImpl> whole = whole_.lock();
+    if (!whole) return check_unwatched(*root), tensor;
     tensor = tensor.detach();
     engine::set_history(tensor, whole, static_cast<uint32_t>(root - graph_->roots.begin()));
     return tensor;
@@ -54,7 +81,8 @@ class Replica final : public engine::NodeImpl {
 
   std::shared_ptr<const InnerGraph> graph_;  // It owns the original.
   const InnerGraph::Member& original_;
-  std::weak_ptr<NodeImpl> whole_;  // It may own this one.
+  std::weak_ptr<NodeImpl> whole_;                     // It may own this one.
+  std::shared_ptr<engine::HookTable> outside_hooks_;  // Its hooks, if this one saves a result or leads to one.
 };
 
 // Each value in which a member has saved something.
@@ -134,6 +162,33 @@ engine::Edge Replicas::edge_for(const engine::Edge& inner) const {
 
 variable_list Replicas::run(const InnerCall& call) const {
   return run_inner_graph(*graph_, call, [&](size_t member, engine::Invocation& own) { nodes_[member]->apply(own); });
+}
+
+Detour::Detour(std::shared_ptr<const InnerGraph> graph, engine::edge_list sinks) : graph_(std::move(graph)) {
+  sinks.resize(sinks.size() + graph_->roots.size());
+  set_edges(std::move(sinks));
+  set_routes(graph_->direct_routes);
+  for (const engine::Edge& root : graph_->roots) add_result(engine::spec_of(root).outline());
+}
+
+std::shared_ptr<const Replicas> Detour::lead_to(std::shared_ptr<const Replicas> replicas) {
+  const std::lock_guard lock(lock_);
+  if (replicas_) return replicas_;
+  for (size_t i = 0; i < graph_->roots.size(); ++i)
+    edges_[graph_->sinks.size() + i] = replicas->edge_for(graph_->roots[i]);
+  return replicas_ = std::move(replicas);
+}
+
+void Detour::apply(const engine::Invocation& call) { hand_on(*graph_, call); }
+
+bool hand_on(const InnerGraph& graph, const engine::Invocation& call) {
+  bool is_direct = false;
+  for (size_t edge = graph.sinks.size(); edge < call.results.size(); ++edge) {
+    if (!call.wants(edge)) continue;
+    call.results[edge] = call.grads[edge - graph.sinks.size()];
+    is_direct = true;
+  }
+  return is_direct;
 }
 
 }  // namespace astern::tracing

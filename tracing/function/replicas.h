@@ -26,4 +26,28 @@ class Replicas {
   std::vector<std::shared_ptr<engine::NodeImpl>> nodes_;              // For each member.
 };
 
+/// A hook or a custom function must see all of its gradient at once. So where there is one, passes go through the
+/// replicas as soon as there are any, by way of this node. No pass reaches it before then, so it can get its last edges
+/// while other threads read those of the call's own node.
+class Detour final : public engine::NodeImpl {
+ public:
+  /// `sinks` are the call's inputs, which give it its depth. Only its other edges are followed.
+  Detour(std::shared_ptr<const InnerGraph> graph, engine::edge_list sinks);
+
+  /// Returns those that it leads to, which are the first that it was given.
+  std::shared_ptr<const Replicas> lead_to(std::shared_ptr<const Replicas> replicas);
+
+  void apply(const engine::Invocation& call) override;
+  bool collect(engine::NodeKey& /*key*/) const override { return true; }
+  const char* label() const override { return "CompiledFunctionDetour"; }
+
+ private:
+  std::shared_ptr<const InnerGraph> graph_;
+  std::shared_ptr<const Replicas> replicas_;
+  Lock lock_;
+};
+
+/// If the pass takes the graph's direct routes, sends each gradient down its own, and returns true.
+bool hand_on(const InnerGraph& graph, const engine::Invocation& call);
+
 }  // namespace astern::tracing
