@@ -103,7 +103,8 @@ class Pool {
     if (void* data = std::aligned_alloc(kAlignment, bytes)) return data;
     empty_cache();
     if (void* data = std::aligned_alloc(kAlignment, bytes)) return data;
-    fail("out of memory: cannot allocate {} bytes, with {} in use by tensors", bytes, stats_.live_bytes);
+    throw OutOfMemory(
+        fmt::format("out of memory: cannot allocate {} bytes, with {} in use by tensors", bytes, stats_.live_bytes));
   }
 
   void empty_cache() {

@@ -8,10 +8,16 @@
 
 namespace astern::kernels {
 
+/// The operands' values are to blame, and not a lack of memory or of code.
+class BadOperand : public Error {
+ public:
+  using Error::Error;
+};
+
 /// `first` and `second` are the operands on which `op` failed.
 [[noreturn]] inline void throw_fault(Op op, int64_t first, int64_t second) {
-  if (op == Op::kDiv || op == Op::kRem) fail("integer division by zero");
-  fail("index {} is out of range for a dimension of size {}", first, second);
+  if (op == Op::kDiv || op == Op::kRem) throw BadOperand("integer division by zero");
+  throw BadOperand(fmt::format("index {} is out of range for a dimension of size {}", first, second));
 }
 
 }  // namespace astern::kernels

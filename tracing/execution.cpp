@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
+#include "kernels/fault.h"
 #include "tracing/grad_locks.h"
 #include "tracing/report.h"
 #include "tracing/settings.h"
@@ -155,7 +156,7 @@ class Execution {
     if (!recording.may_fault) let_go(recording);
     try {
       if (variant.executable() != nullptr) variant.executable()->run(inputs, outputs);
-    } catch (const Error&) {
+    } catch (const kernels::BadOperand&) {
       if (recording.may_fault) return false;
       throw;
     }

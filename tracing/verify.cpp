@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "core/function_ref.h"
 #include "engine/access.h"
+#include "kernels/fault.h"
 
 namespace astern::tracing {
 namespace {
@@ -36,7 +37,7 @@ std::optional<variable_list> run_on_copies(const compiler::Executable& executabl
   Storages outputs;
   try {
     executable.run(inputs, outputs);
-  } catch (const Error&) {
+  } catch (const kernels::BadOperand&) {
     return std::nullopt;
   }
   for (const Tensor& output : read(outputs)) tensors.push_back(output);

@@ -7,6 +7,7 @@
 #include "engine/ops/creation.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/shapes.h"
+#include "kernels/fault.h"
 
 namespace astern::engine {
 namespace {
@@ -114,9 +115,7 @@ const Array& index_array(const Tensor& index, std::string_view op) {
 void explain_bad_index(const IndexedDim& indexed, FunctionRef<void()> check) {
   try {
     check();
-  } catch (const Untraceable&) {
-    throw;
-  } catch (const Error& error) {
+  } catch (const kernels::BadOperand& error) {
     fail("{}: in dimension {} of shape {}, {}", indexed.op, indexed.dim, indexed.sizes, error.what());
   }
 }
@@ -133,9 +132,7 @@ void require_all(const Tensor& condition, std::string_view complaint) {
   const Array bound = Array::number(1);
   try {
     prim::map(Op::kCheckIndex, kInt64, {&array_of(failed), &bound});
-  } catch (const Untraceable&) {
-    throw;
-  } catch (const Error&) {
+  } catch (const kernels::BadOperand&) {
     fail("{}", complaint);
   }
 }

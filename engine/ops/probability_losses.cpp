@@ -1,6 +1,7 @@
 // Losses that compare each probability with its target.
 #include "astern/engine/ops/activations.h"
 #include "engine/ops/loss_terms.h"
+#include "kernels/fault.h"
 
 namespace astern {
 
@@ -37,7 +38,7 @@ void check_probabilities(std::string_view op, const Tensor& input, const Tensor&
   };
   try {
     fused_value(check, input, target);
-  } catch (const Error&) {
+  } catch (const kernels::BadOperand&) {
     for (const auto& [role, x] : {std::pair("input", input.detach()), std::pair("target", target.detach())}) {
       const Tensor strays = x.masked_select(~is_probability(x));
       if (strays.numel() == 0) continue;

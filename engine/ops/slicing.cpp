@@ -7,6 +7,7 @@
 #include "engine/differentiable.h"
 #include "engine/ops/shapes.h"
 #include "engine/restride.h"
+#include "kernels/divide_up.h"
 
 namespace astern {
 
@@ -14,11 +15,11 @@ using namespace engine;
 
 namespace {
 
+using kernels::divide_up;
+
 int64_t clamped_bound(int64_t bound, int64_t size) {
   return std::clamp<int64_t>(bound < 0 ? bound + size : bound, 0, size);
 }
-
-int64_t divide_up(int64_t count, int64_t divisor) { return count == 0 ? 0 : (count - 1) / divisor + 1; }
 
 // Every step past the end takes the same elements, and a huge one would overflow the stride.
 int64_t bounded_step(int64_t step, int64_t size, int64_t stride) {

@@ -120,6 +120,22 @@ TEST_CASE("a step survives the failure to generate any one kernel") {
   CHECK(try_each(Seam::kCodeGeneration, GENERATE(Mode::kEager, Mode::kBackward, Mode::kStep), 0)[kThrew] >= 6);
 }
 
+TEST_CASE("a failure while values are checked is not blamed on them") {
+  const int outcome = in_child([] {
+    const Tensor labels = tensor({1, 0}), x = reals({0.25, 0.5});
+    for (int64_t calls = 0;; ++calls) {
+      fail_after(Seam::kAllocation, calls);
+      try {
+        x.index_select(0, labels), binary_cross_entropy(x, x), multinomial(x, 1), normal(x, x);
+      } catch (const Error& error) {
+        expect(std::string_view(error.what()).starts_with("out of memory"), error.what());
+      }
+      if (!stop_failing()) return calls > 4 ? kThrew : kNothingFailed;
+    }
+  });
+  CHECK(outcome == kThrew);
+}
+
 TEST_CASE("a full disk costs the kernel cache nothing but a warning, and a save nothing but an error") {
   std::map<int, int> outcomes = try_each(Seam::kDiskWrite, GENERATE(Mode::kEager, Mode::kBackward, Mode::kStep), 0);
   CHECK(outcomes[kCarriedOn] >= 6);
