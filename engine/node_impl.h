@@ -57,8 +57,20 @@ struct Invocation {
   const std::vector<SavedTensor>* stand_ins = nullptr;
 };
 
-/// For each result of a node that stands for a whole graph, the edges that its gradient leads to.
-using Routes = std::vector<std::vector<uint32_t>>;
+/// Where the gradient of one result leads, in a node that stands for a whole graph.
+struct Route {
+  std::vector<uint32_t> edges;
+  std::vector<uint32_t> beside;  // The results that share its node in that graph, itself among them,
+  std::vector<uint32_t> below;   // and those whose nodes come later.
+};
+using Routes = std::vector<Route>;
+
+/// What a pass would do at a node, before anything has run.
+struct Outlook {
+  ArrayRef<Edge> inputs;               // Of its goal.
+  ArrayRef<uint32_t> reached, served;  // With routes: the results below the roots, and those that lead to the goal.
+  FunctionRef<bool(size_t edge)> wants;
+};
 
 /// The engine's side of a node. Its edges and specs are fixed before anything points to it.
 class NodeImpl : public autograd::Node, public std::enable_shared_from_this<NodeImpl> {
@@ -86,10 +98,10 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   /// Null for most nodes. With routes, a pass follows only those of the results that it reaches, and takes the leaves
   /// in the order of their edges. Another thread may replace them, so a pass asks once.
   const Routes* routes() const { return routes_.load(std::memory_order_acquire); }
-  /// For one with routes: throws unless it can serve a pass that reaches these results, if any, and wants these
-  /// `inputs`.
-  virtual void check_pass(ArrayRef<uint32_t> /*results*/, ArrayRef<Edge> /*inputs*/) {}
-  /// The longest path from here to a leaf.
+  /// Throws unless it can serve the pass. It is asked only if it `checks_passes`, and lies below the pass's roots.
+  virtual void check_pass(const Outlook& /*pass*/) {}
+  bool checks_passes() const { return checks_passes_; }
+  /// At least the longest path from here to a leaf. A pass leaves out what is less deep than all its inputs.
   uint64_t depth() const { return depth_; }
 
   /// Returns the new result's `output_nr`. An undefined tensor stands for one that is not differentiable.
@@ -115,6 +127,8 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
 
   /// They must last as long as the node.
   void set_routes(const Routes& routes) { routes_.store(&routes, std::memory_order_release); }
+  /// Before it has edges. It is asked even if all the pass's inputs are as deep as `depth`.
+  void start_checking_passes(uint64_t depth = 0) { checks_passes_ = true, depth_ = depth; }
 
   size_t num_saved() const { return saved_.size(); }
   /// The saved tensor, or its stand-in, after the checks. With `with_history`, a saved result gets this node back.
@@ -130,6 +144,7 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   LazyHookTable hooks_;
   std::atomic<const Routes*> routes_ = nullptr;
   uint64_t depth_ = 0;
+  bool checks_passes_ = false;
   std::string origin_;
   NodeImpl* next_to_destroy_ = nullptr;
 };

@@ -92,26 +92,50 @@ class Reachable {
       cut_idle_routes(vertex.node->next_edges(), edges_.data() + vertex.first_edge, goal);
       // An input that was swapped has a new accumulator. The old one must throw, rather than seem unused.
       vertex.runs |= vertex.node->is_poisoned() && has_leaf(goal.inputs, *vertex.node->leaf());
-      vertex.runs |= std::ranges::any_of(edges(v), [&](int32_t to) { return to != kNone && vertices_[to].is_wanted; });
+      vertex.runs |= std::ranges::any_of(edges(v), [&](int32_t to) { return is_wanted(to); });
       vertex.is_wanted |= vertex.runs;
     }
     cut_idle_routes(roots, roots_.data(), goal);
   }
 
-  void check_routed_nodes(const Goal& goal) const {
-    for (const auto& [v, results] : reached_) {
-      if (vertices_[v].is_wanted) vertices_[v].node->check_pass(results, goal.inputs);
+  void check(const Goal& goal) const {
+    static const Results no_results;
+    for (const int32_t v : checkers_) {
+      const Results& results = results_.contains(v) ? results_.at(v) : no_results;
+      const auto wants = [&](size_t edge) { return vertices_[v].runs && is_wanted(edges(v)[edge]); };
+      vertices_[v].node->check_pass({goal.inputs, results.reached, results.served, wants});
     }
-    for (const Edge& input : goal.inputs) {
-      if (input.is_valid() && find(input) == kNone) node_of(input)->check_pass({}, goal.inputs);
+  }
+
+  // Whether a result's node runs. Behind routes, that is the node that it has in the graph which this one stands for.
+  bool runs_for(int32_t v, uint32_t result, const Goal& goal) const {
+    if (vertices_[v].routes == nullptr) return vertices_[v].runs;
+    const Route& route = (*vertices_[v].routes)[result];
+    return std::ranges::any_of(route.edges, [&](uint32_t edge) { return is_wanted(edges(v)[edge]); }) ||
+           has_input(goal, v, route.below);
+  }
+
+  // Visits each result behind routes that the pass has no business with.
+  void for_each_idle_result(FunctionRef<void(int32_t vertex, uint32_t result)> visit) const {
+    for (const auto& [v, results] : results_) {
+      for (uint32_t result = 0; result < vertices_[v].routes->size(); ++result) {
+        if (std::ranges::count(results.served, result) == 0) visit(v, result);
+      }
     }
   }
 
  private:
+  struct Results {
+    std::vector<uint32_t> reached, served;
+  };
+
+  bool is_wanted(int32_t v) const { return v != kNone && vertices_[v].is_wanted; }
+
   int32_t visit(const Edge& edge) {
     if (!edge.is_valid() || node_of(edge)->depth() < least_depth_) return kNone;
     const auto [found, is_new] = numbers_.try_emplace(node_of(edge), static_cast<int32_t>(vertices_.size()));
     if (is_new) vertices_.push_back({node_of(edge), node_of(edge)->routes()});
+    if (is_new && node_of(edge)->checks_passes()) checkers_.push_back(found->second);
     ++vertices_[found->second].in_degree;
     if (vertices_[found->second].routes != nullptr) routes_.emplace_back(found->second, edge.input_nr);
     return found->second;
@@ -123,28 +147,32 @@ class Reachable {
     for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(has_routes ? kNone : visit(edge));
   }
 
-  // A result of a node with routes gets no gradient unless it leads to the goal, which may be another result.
+  bool has_input(const Goal& goal, int32_t v, ArrayRef<uint32_t> results) const {
+    return std::ranges::any_of(goal.inputs, [&](const Edge& input) {
+      return node_of(input) == vertices_[v].node && std::ranges::count(results, input.input_nr) != 0;
+    });
+  }
+
+  // A result behind routes gets no gradient unless its own node would have been wanted.
   void cut_idle_routes(const edge_list& from, int32_t* targets, const Goal& goal) {
-    for (size_t i = 0; i < from.size() && !reached_.empty(); ++i) {
+    for (size_t i = 0; i < from.size() && !results_.empty(); ++i) {
       const int32_t to = targets[i];
-      const Routes* routes = to != kNone ? vertices_[to].routes : nullptr;
-      if (routes == nullptr || std::ranges::count(goal.inputs, from[i].function, &Edge::function) != 0) continue;
-      const auto is_wanted = [&](uint32_t edge) {
-        return edges(to)[edge] != kNone && vertices_[edges(to)[edge]].is_wanted;
-      };
-      if (std::ranges::any_of((*routes)[from[i].input_nr], is_wanted)) continue;
+      if (to == kNone || vertices_[to].routes == nullptr) continue;
+      const uint32_t result = from[i].input_nr;
+      if (runs_for(to, result, goal) || has_input(goal, to, (*vertices_[to].routes)[result].beside)) continue;
       targets[i] = kNone;
       --vertices_[to].in_degree;
-      std::erase(reached_[to], from[i].input_nr);
+      std::erase(results_[to].served, result);
     }
   }
 
   void follow_route() {
     const auto [v, result] = routes_.back();
     routes_.pop_back();
-    reached_[v].push_back(result);
+    results_[v].reached.push_back(result);
+    results_[v].served.push_back(result);
     const NodeImpl& node = *vertices_[v].node;
-    for (const uint32_t edge : (*vertices_[v].routes)[result]) {
+    for (const uint32_t edge : (*vertices_[v].routes)[result].edges) {
       int32_t& target = edges_[vertices_[v].first_edge + edge];
       if (target == kNone) target = visit(node.next_edges()[edge]);
     }
@@ -155,7 +183,8 @@ class Reachable {
   std::vector<Vertex> vertices_;
   std::vector<int32_t> roots_, edges_;
   std::vector<std::pair<int32_t, uint32_t>> routes_;  // Still to be followed: a vertex, and one of its results.
-  std::map<int32_t, std::vector<uint32_t>> reached_;  // Those that have been.
+  std::map<int32_t, Results> results_;                // Those that have been.
+  std::vector<int32_t> checkers_;
 };
 
 // Nothing shallower than all the inputs can lead to one.
@@ -169,8 +198,8 @@ uint64_t least_depth(const Goal& goal) {
 
 bool has_plain_step(const Task& task, Phase phase) {
   switch (phase) {
-    case Phase::kCaptureEarly: return task.runs && task.num_captures > 0;
-    case Phase::kCaptureLate: return !task.runs;
+    case Phase::kCaptureEarly: return task.num_early > 0;
+    case Phase::kCaptureLate: return task.num_captures > task.num_early;
     case Phase::kApply: return task.runs;
     case Phase::kPropagate: return true;
     default: return false;
@@ -184,11 +213,19 @@ HookTable::Entry entry_after(const Task& task, HookTable* table, Phase phase, Bo
 
 }  // namespace
 
+struct Plan::PlacedCapture {
+  int32_t task;
+  bool is_late;
+  int32_t from, to;
+
+  auto operator<=>(const PlacedCapture&) const = default;
+};
+
 Plan::Plan(edge_list roots, const Goal& goal)
     : roots_(std::move(roots)), first_phase_(goal.delivers ? Phase::kApply : Phase::kCaptureEarly) {
   Reachable graph(roots_, least_depth(goal));
   if (!goal.inputs.empty()) graph.prune(roots_, goal);
-  graph.check_routed_nodes(goal);
+  graph.check(goal);
   const std::vector<int32_t> order = goal.delivers ? graph.roots().vec() : graph.running_order();
 
   std::vector<int32_t> task_of(graph.size(), kNone);
@@ -215,16 +252,29 @@ Plan::Plan(edge_list roots, const Goal& goal)
     for (size_t i = 0; i < edges.size(); ++i) targets_.push_back(slot_of(edges[i], graph.edges(v)[i]));
   }
 
-  for (size_t i = 0; goal.captures && i < goal.inputs.size(); ++i) {
-    const int32_t slot = slot_of(goal.inputs[i], graph.find(goal.inputs[i]));
-    if (slot != kNone) captures_.push_back({slot, static_cast<int32_t>(i)});
+  graph.for_each_idle_result([&](int32_t v, uint32_t result) {
+    if (task_of[v] == kNone) return;
+    is_idle_.resize(num_slots_);
+    is_idle_[tasks_[task_of[v]].first_slot + result] = true;
+  });
+
+  std::vector<PlacedCapture> captures;
+  for (int32_t i = 0; goal.captures && i < std::ssize(goal.inputs); ++i) {
+    const int32_t v = graph.find(goal.inputs[i]), slot = slot_of(goal.inputs[i], v);
+    if (slot != kNone) captures.push_back({task_of[v], !graph.runs_for(v, goal.inputs[i].input_nr, goal), slot, i});
   }
-  std::ranges::sort(captures_, {}, [](const Capture& capture) { return std::pair(capture.from, capture.to); });
-  for (uint32_t c = 0; c < captures_.size(); ++c) {
-    Task& task = tasks_[task_of[graph.find(goal.inputs[captures_[c].to])]];
-    if (task.num_captures++ == 0) task.first_capture = c;
-  }
+  add_captures(std::move(captures));
   find_buckets();
+}
+
+void Plan::add_captures(std::vector<PlacedCapture> captures) {
+  std::ranges::sort(captures);
+  for (const auto& [index, is_late, from, to] : captures) {
+    Task& task = tasks_[index];
+    if (task.num_captures++ == 0) task.first_capture = static_cast<uint32_t>(captures_.size());
+    task.num_early += is_late ? 0 : 1;
+    captures_.push_back({from, to});
+  }
 }
 
 // Gives the next entry of the cursor's phase that is to run, if there is one.
@@ -232,6 +282,8 @@ bool Plan::next_entry(Cursor& cursor, Step& step) const {
   const Task& task = tasks_[cursor.task];
   step = {cursor.task, cursor.phase, false, nullptr};
   while ((step.entry = entry_after(task, task.node->hooks().peek(), cursor.phase, cursor.bookmark))) {
+    const bool concerns_a_result = cursor.phase <= Phase::kRetainGrad;
+    if (concerns_a_result && !is_idle_.empty() && is_idle_[task.first_slot + step.entry->output]) continue;
     if (!step.entry->membership) return true;
     step.bucket = buckets_.find(cursor.task, step.entry);
     if (step.bucket != nullptr) return true;

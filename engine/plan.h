@@ -24,7 +24,8 @@ struct Task {
   int32_t first_slot;  // Its gradients gather in this slot and the following ones.
   uint32_t first_target;
   uint32_t first_capture = 0, num_captures = 0;
-  bool runs = true;  // False if only its gradients are wanted.
+  uint32_t num_early = 0;  // Of those, which come first.
+  bool runs = true;        // False if only its gradients are wanted.
 };
 
 struct Capture {
@@ -57,11 +58,14 @@ class Plan {
   ArrayRef<int32_t> targets(const Task& task) const {
     return {targets_.data() + task.first_target, task.node->num_outputs()};
   }
-  ArrayRef<Capture> captures(const Task& task) const {
-    return {captures_.data() + task.first_capture, task.num_captures};
-  }
   /// The same for each root.
   ArrayRef<int32_t> root_targets() const { return root_targets_; }
+  /// For a step before `kApply`: those of its task that it makes, or that are still to come.
+  ArrayRef<Capture> captures(const Step& step) const {
+    const Task& task = tasks_[step.task];
+    const ArrayRef<Capture> all(captures_.data() + task.first_capture, task.num_captures);
+    return step.phase == Phase::kCaptureEarly ? all.slice(0, task.num_early) : all.slice(task.num_early);
+  }
 
   /// The slots are: one for each captured input; then each task's; then room for the results of the current node.
   int32_t first_result_slot() const { return first_result_slot_; }
@@ -78,6 +82,9 @@ class Plan {
   std::string describe(const Step& step) const;
 
  private:
+  struct PlacedCapture;
+
+  void add_captures(std::vector<PlacedCapture> captures);
   bool next_entry(Cursor& cursor, Step& step) const;
 
   edge_list roots_;
@@ -86,6 +93,7 @@ class Plan {
   std::vector<int32_t> targets_;
   std::vector<int32_t> root_targets_;
   std::vector<Capture> captures_;
+  std::vector<bool> is_idle_;  // For each slot: whether it is a result's that no route serves. Empty if none is.
   BucketEnds buckets_;
   int32_t first_result_slot_ = 0;
   int32_t num_slots_ = 0;

@@ -29,7 +29,7 @@ void Stepper::execute(const Step& step) {
   switch (step.phase) {
     case Phase::kCaptureEarly:
     case Phase::kCaptureLate:
-      for (const Capture& capture : plan_.captures(task)) slots[capture.to] = slots[capture.from];
+      for (const Capture& capture : plan_.captures(step)) slots[capture.to] = slots[capture.from];
       break;
     case Phase::kTensorHook:
       run_hook(step, {HookKind::kTensor, {}, {}, {}}, grads.subspan(step.entry->output, 1));

@@ -152,7 +152,7 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
     case Phase::kCaptureEarly:
     case Phase::kCaptureLate:
       signature_.add(kCaptures, static_cast<int64_t>(step.phase));
-      for (const engine::Capture& capture : plan_.captures(task)) signature_.extend({capture.from, capture.to});
+      for (const engine::Capture& capture : plan_.captures(step)) signature_.extend({capture.from, capture.to});
       break;
     case Phase::kRetainGrad:
       signature_.add(kRetain, step.entry->output);

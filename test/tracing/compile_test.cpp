@@ -342,12 +342,59 @@ FUNCTION_TEST("a second derivative that would bypass a result's hook, or a reque
   CHECK_VALUES(curvature(x), {-36 * std::sin(1.5)});
   CHECK_ERROR(curvature(feature), "cannot differentiate with respect to the result of shape [1]");
 
+  CHECK_VALUES(autograd::grad({feature.square()}, {feature}, {}, true)[0], {1.0});
+
   const HookHandle hook = feature.register_hook([](In grad) { return grad * 10; });
-  CHECK_ERROR(curvature(x), "cannot run a hook on the result of shape [1]");
+  const Tensor other = leaf({1.0});
+  CHECK_ERROR((slope * other).backward(), "cannot run a hook on the result of shape [1]");
+  CHECK(!other.grad().defined());
   feature = output = Tensor();
   CHECK_ERROR(curvature(x), "cannot run a hook on the result of shape [1]");
   hook.remove();
   CHECK_VALUES(curvature(x), {-36 * std::sin(1.5)});
+}
+
+TEST_CASE("a hook that owns its result's gradient graph goes with the result") {
+  const auto f = strictly([](In x) {
+    const Tensor feature = x * 2;
+    return std::tuple(feature, (feature * 3).sin() * 2);
+  });
+  const auto witness = std::make_shared<int>();
+  {
+    const Tensor x = leaf({0.25}), output = std::get<1>(f(x));
+    output.register_hook([witness, slope = derivative(output, x)](In) {});
+  }
+  CHECK(witness.use_count() == 1);
+}
+
+FUNCTION_TEST("results that do not depend on each other behave as if each had its own node") {
+  const auto f = strictly([](In p, In q) { return variable_list{p * 2, q * 3}; });
+  const Tensor a = leaf({1.0}), b = leaf({1.0});
+  const variable_list r = f(a, b);
+  const Tensor loss = r[0] + r[1];
+  int calls = 0;
+  r[0].register_hook([](In grad) { return grad * 10; });
+  r[1].register_hook([&](In grad) { return ++calls, grad * 7; });
+  r[1].retain_grad();
+
+  CHECK_VALUES(autograd::grad({loss}, {r[0]}, {}, true)[0], {10.0});
+  r[0].backward({}, true);
+  loss.backward({}, true, false, {r[0]});
+  CHECK((calls == 0 && !r[1].grad().defined()));
+  CHECK_VALUES(cat(autograd::grad({loss}, {r[0], b}, {}, true)), {10.0, 21.0});
+  CHECK_VALUES(cat(autograd::grad({loss}, {r[1], r[0], a}, {}, true)), {7.0, 1.0, 20.0});
+  CHECK(calls == 2);
+  CHECK_ERROR(autograd::grad({r[0]}, {r[1]}, {}, true), "allow_unused");
+}
+
+TEST_CASE("a pass that would stop short of a gradient that is retained inside is an error") {
+  const auto f = strictly([](In x) {
+    const Tensor feature = x * 2;
+    feature.retain_grad();
+    return variable_list{feature, feature.sin()};
+  });
+  const Tensor feature = f(leaf({1.0}))[0];
+  CHECK_ERROR((feature * 5).backward({}, false, false, {feature}), "cannot differentiate with respect to");
 }
 
 FUNCTION_TEST("a pass gives no gradient to a result that does not lead to its inputs") {
@@ -415,6 +462,16 @@ TEST_CASE("a traceable custom function keeps its own derivative, in higher order
   f(x).backward();
   CHECK_VALUES(x.grad(), {120.0});
   CHECK_VALUES(derivative(derivative(f(x), x), x).detach(), {120.0});
+}
+
+TEST_CASE("a checkpoint may take a derivative through a call that was made before it") {
+  const auto plain = [](In x) { return Cube::apply(x.sin()); };
+  const auto gradient_with = [](const auto& f) {
+    const Tensor x = leaf({0.5});
+    checkpoint([](In y, In x) { return derivative(y, x).square(); }, f(x), x).backward();
+    return x.grad();
+  };
+  CHECK_SAME(gradient_with(strictly(plain)), gradient_with(plain), 1e-12);
 }
 
 FUNCTION_TEST("dropout and batch norm run once, inside a checkpoint or around one") {

@@ -6,6 +6,7 @@ suites += {'random_programs': files(
   'random_hooks.cpp',
   'random_ops.cpp',
   'random_program.cpp',
+  'random_results_test.cpp',
   'random_scene.cpp',
   'random_test.cpp',
 )}

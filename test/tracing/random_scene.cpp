@@ -36,6 +36,14 @@ std::string layout_of(const Tensor& tensor) {
                      tensor.strides().vec(), tensor.requires_grad() ? "*" : "");
 }
 
+// It may be a fake, a view or undefined, none of which `detach_` takes.
+void forget_graph(const Tensor& tensor) {
+  if (!tensor.defined()) return;
+  tensor.impl()->grad.reset();
+  tensor.impl()->grad_fn.reset();
+  forget_graph(tensor.impl()->base);
+}
+
 }  // namespace
 
 uint64_t scramble(uint64_t bits) {
@@ -61,11 +69,8 @@ Scene::~Scene() {
     tensor.mutable_grad() = Tensor();
     if (!tensor.is_view()) tensor.detach_();
   }
-  for (const auto& [key, tensor] : captured_) tensor.mutable_grad() = Tensor();
-  for (const Acquaintance& made : made_in_function_) {
-    const std::shared_ptr<engine::TensorImpl> impl = made.lock();
-    if (impl && !impl->base.defined()) impl->grad_fn.reset();
-  }
+  for (const auto& [key, tensor] : captured_) forget_graph(tensor);
+  for (const Acquaintance& made : made_in_function_) forget_graph(Tensor(made.lock()));
   set_default_dtype(kFloat32);
 }
 

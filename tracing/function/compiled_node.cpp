@@ -35,6 +35,17 @@ class CompiledNode final : public engine::NodeImpl {
                variable_list states)
       : graph_(std::move(graph)), options_(std::move(options)), states_(std::move(states)) {
     set_routes(graph_->routes);
+    start_checking_passes();
+  }
+
+  // Replicas may keep the table, for the sake of the results that they lead to. Another's hook may own a replica.
+  ~CompiledNode() override {
+    for (const engine::HookTable::Entry& entry : hooks().entries()) {
+      const bool is_needed =
+          entry->phase <= engine::Phase::kRetainGrad &&
+          (!graph_->users[entry->output].empty() || engine::node_of(graph_->roots[entry->output])->num_inputs() > 1);
+      if (!is_needed) hooks().peek()->remove(entry->phase, entry->output, entry->position);
+    }
   }
 
   void add_root(const Tensor& tensor) {
@@ -43,7 +54,6 @@ class CompiledNode final : public engine::NodeImpl {
   }
 
   void apply(const engine::Invocation& call) override {
-    if (engine::is_recording_graph()) note_recorded(call.grads);
     if (hand_on(*graph_, call)) return;
     variable_list kept(num_saved()), states = states_;
     for (size_t i = 0; i < kept.size(); ++i) kept[i] = unpack(&call, i, /*with_history=*/false);
@@ -76,18 +86,17 @@ class CompiledNode final : public engine::NodeImpl {
     return true;
   }
 
-  void check_pass(ArrayRef<uint32_t> results, ArrayRef<engine::Edge> inputs) override {
+  void check_pass(const engine::Outlook& pass) override {
     const auto is_used_by = [&](uint32_t root, ArrayRef<uint32_t> others) {
       return std::ranges::find_first_of(others, graph_->users[root]) != others.end();
     };
-    for (const auto& [node, root] : inputs) {
+    for (const auto& [node, root] : pass.inputs) {
       if (node.get() != this) continue;
-      const std::lock_guard lock(recorded_lock_);
-      if (is_used_by(root, results) || is_used_by(root, recorded_))
+      if (is_used_by(root, pass.reached) || (std::ranges::count(pass.reached, root) != 0 && is_retained_inside(root)))
         fail_on_hidden_gradient(*graph_, root, "differentiate with respect to");
     }
     for (const engine::HookTable::Entry& entry : hooks().entries()) {
-      if (entry->phase <= engine::Phase::kRetainGrad && is_used_by(entry->output, results))
+      if (entry->phase <= engine::Phase::kRetainGrad && is_used_by(entry->output, pass.served))
         fail_on_hidden_gradient(*graph_, entry->output, wish_of(*entry));
     }
   }
@@ -95,6 +104,10 @@ class CompiledNode final : public engine::NodeImpl {
   const char* label() const override { return kCompiledNodeName; }
 
  private:
+  bool is_retained_inside(uint32_t root) const {
+    return std::ranges::any_of(graph_->retained, [&](const auto& retained) { return retained.second == root; });
+  }
+
   // For each root, if any retains its gradient: the tensor, while its history is still this node.
   variable_list retainers() const {
     variable_list tensors;
@@ -112,13 +125,6 @@ class CompiledNode final : public engine::NodeImpl {
       set_routes(graph_->direct_routes);
     }
     return replicas->run(call);
-  }
-
-  void note_recorded(TensorList grads) {
-    const std::lock_guard lock(recorded_lock_);
-    for (uint32_t root = 0; root < grads.size(); ++root) {
-      if (grads[root].defined() && std::ranges::count(recorded_, root) == 0) recorded_.push_back(root);
-    }
   }
 
   variable_list run_program(const InnerCall& call) const {
@@ -197,8 +203,6 @@ class CompiledNode final : public engine::NodeImpl {
   std::shared_ptr<const CompileOptions> options_;
   variable_list states_;
   std::vector<std::weak_ptr<engine::TensorImpl>> roots_;
-  std::vector<uint32_t> recorded_;  // The roots whose passes have made graphs, which lead to replicas and not here.
-  Lock recorded_lock_;
 };
 
 bool is_changed(const NodeScript& script, Slot slot) { return std::ranges::count(script.changed, slot) != 0; }

@@ -210,22 +210,25 @@ class Capture {
     graph_->users.resize(roots.size());
     std::vector<const void*> last_search(graph_->members.size());
     for (uint32_t root = 0; root < roots.size(); ++root) {
-      std::set<uint32_t> route;
+      std::set<uint32_t> sinks, beside, below;
       for (std::vector<const engine::Edge*> pending{&roots[root]}; !pending.empty();) {
         const engine::Edge& edge = *pending.back();
         pending.pop_back();
         for (auto [at, end] = roots_at.equal_range(node_of(edge)); at != end; ++at) {
           if (at->second != root && roots[at->second] == edge) graph_->users[at->second].push_back(root);
+          (edge.function == roots[root].function ? beside : below).insert(at->second);
         }
-        if (const auto sink = sinks_.find(node_of(edge)); sink != sinks_.end()) route.insert(sink->second);
+        if (const auto sink = sinks_.find(node_of(edge)); sink != sinks_.end()) sinks.insert(sink->second);
         const auto member = graph_->positions.find(node_of(edge));
         if (member == graph_->positions.end() ||
             std::exchange(last_search[member->second], &roots[root]) == &roots[root])
           continue;
         for (const engine::Edge& next : edge.function->next_edges()) pending.push_back(&next);
       }
-      graph_->routes.emplace_back(route.begin(), route.end());
-      graph_->direct_routes.push_back({static_cast<uint32_t>(graph_->sinks.size() + root)});
+      engine::Route route{{sinks.begin(), sinks.end()}, {beside.begin(), beside.end()}, {below.begin(), below.end()}};
+      graph_->routes.push_back(route);
+      route.edges = {static_cast<uint32_t>(graph_->sinks.size() + root)};
+      graph_->direct_routes.push_back(std::move(route));
     }
   }
 

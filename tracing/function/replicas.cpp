@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "compiler/composite.h"
+#include "core/scoped_value.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 #include "tracing/function/declared.h"
@@ -23,15 +24,14 @@ class Replica final : public engine::NodeImpl {
     }
     const auto is_root = [&](const engine::Edge& edge) { return std::ranges::count(graph_->roots, edge) != 0; };
     if (std::ranges::any_of(original.node->next_edges(), is_root) ||
-        std::ranges::any_of(original.saved, [&](const auto& saved) { return is_root(history_of(saved)); }))
+        std::ranges::any_of(original.saved, [&](const auto& saved) { return is_root(history_of(saved)); })) {
       outside_hooks_ = whole.hooks().get();
+      start_checking_passes(whole.depth());
+    }
   }
 
   void apply(const engine::Invocation& call) override {
     if (original_.failure) std::rethrow_exception(original_.failure);
-    for (size_t i = 0; i < num_outputs(); ++i) {
-      if (call.wants(i)) check_unwatched(original_.node->next_edges()[i]);
-    }
     std::vector<SavedTensor> saved;
     for (size_t i = 0; i < num_saved(); ++i) saved.push_back(SavedTensor::as_is(unpack_saved(call, i)));
     original_.node->apply({call.grads, call.results, call.targets, &saved});
@@ -40,8 +40,20 @@ class Replica final : public engine::NodeImpl {
   bool collect(engine::NodeKey& key) const override {
     saved_by(*original_.node, &key.signature());
     lift_saved(key, /*writable=*/false);
-    const auto is_watched = [&](const engine::Edge& edge) { return watcher_of(edge) != nullptr; };
-    return !original_.failure && std::ranges::none_of(original_.node->next_edges(), is_watched);
+    return !original_.failure;
+  }
+
+  // What goes from here to one of the call's results bypasses the call's own node.
+  void check_pass(const engine::Outlook& pass) override {
+    const engine::edge_list& edges = original_.node->next_edges();
+    const std::shared_ptr<NodeImpl> whole = whole_.lock();
+    for (const auto& [node, root] : pass.inputs) {
+      if (whole && node == whole && std::ranges::count(edges, graph_->roots[root]) != 0)
+        fail_on_hidden_gradient(*graph_, root, "differentiate with respect to");
+    }
+    for (size_t i = 0; i < edges.size(); ++i) {
+      if (pass.wants(i)) check_unwatched(edges[i]);
+    }
   }
 
   const char* label() const override { return original_.node->label(); }
@@ -51,19 +63,13 @@ class Replica final : public engine::NodeImpl {
     return saved.result ? engine::Edge{original_.node, *saved.result} : saved.history;
   }
 
-  // If the edge is a result's: a hook that it has on the call's own node, which a gradient from here would bypass.
-  engine::HookTable::Entry watcher_of(const engine::Edge& inner) const {
-    if (!outside_hooks_) return nullptr;
+  // Throws if the edge is that of a result with a hook on the call's own node.
+  void check_unwatched(const engine::Edge& inner) const {
     for (const engine::HookTable::Entry& entry : outside_hooks_->entries()) {
       const bool watches = entry->phase <= engine::Phase::kRetainGrad && (entry->hook || !entry->retainer.expired());
-      if (watches && graph_->roots[entry->output] == inner) return entry;
+      if (watches && graph_->roots[entry->output] == inner)
+        fail_on_hidden_gradient(*graph_, entry->output, wish_of(*entry));
     }
-    return nullptr;
-  }
-
-  void check_unwatched(const engine::Edge& inner) const {
-    if (const engine::HookTable::Entry entry = watcher_of(inner))
-      fail_on_hidden_gradient(*graph_, entry->output, wish_of(*entry));
   }
 
   // A later gradient for one of the call's results must go through the call's own node, where that result's hooks are.
@@ -129,6 +135,8 @@ void copy_hooks(const std::shared_ptr<const InnerGraph>& graph, engine::NodeImpl
 Replicas::Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& call, engine::NodeImpl& whole,
                    TensorList results)
     : graph_(std::move(graph)), nodes_(graph_->members.size()) {
+  // These stand for what the call saved long before, which is no business of a checkpoint that this pass is in.
+  const ScopedValue<engine::Packer*> unpacked(engine::thread_state().packer, nullptr);
   const engine::edge_list& inputs = whole.next_edges();
   for (size_t i = 0; i < graph_->sinks.size(); ++i) inputs_.emplace(engine::node_of(graph_->sinks[i]), inputs[i]);
   const std::map<compiler::Value, Array> buffers = recompute(*graph_, call.kept);
