@@ -12,6 +12,7 @@
 #pragma GCC visibility push(default)
 namespace astern::nn::parallel {
 
+/// How gradients and buffers are exchanged. Give every rank the same.
 struct DistributedDataParallelOptions {
   /// Gradients are sent once this many bytes of them are ready. Smaller buckets start sooner, but each costs a round of
   /// messages, and a cut in a compiled graph.

@@ -10,6 +10,7 @@
 #pragma GCC visibility push(default)
 namespace astern::distributed {
 
+/// For `init_process_group`.
 struct ProcessGroupOptions {
   /// How long a rank waits for the others in one operation. It must cover whatever one rank does alone, such as saving.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
@@ -24,9 +25,11 @@ void init_process_group(const ProcessGroupOptions& options = {});
 /// Leaves the group, and waits until all have. Exit and `MPI_Finalize` do so too. It does nothing if there is no group.
 void destroy_process_group();
 
+/// Whether this process is in a group: after `init_process_group`, and before `destroy_process_group`.
 bool is_initialized();
 /// From 0 to `get_world_size() - 1`.
 int get_rank();
+/// How many processes the group has.
 int get_world_size();
 /// The same among the ranks of this machine, and so the index of a GPU to use.
 int get_local_rank();
