@@ -39,21 +39,13 @@ Tensor extremum(const char* node, std::string_view op, Op primitive, const Tenso
                         {extremum_wrt(a, primitive, b), extremum_wrt(b, primitive, a)});
 }
 
-// Where `fmax` or `fmin` gives `a`.
-Tensor first_wins(const Tensor& a, const Tensor& b, Op primitive) {
-  return isnan(b) | (primitive == Op::kMaximum ? a >= b : a <= b);
-}
-
+// As in LibTorch, the derivative is that of `extremum`: where there is a NaN, both operands get the whole gradient.
 Tensor extremum_of_numbers(const char* node, std::string_view op, Op primitive, const Tensor& a, const Tensor& b) {
   constexpr auto body = [](const Tensor& a, const Tensor& b, Op primitive) {
-    return where(first_wins(a, b, primitive), a, b);
-  };
-  constexpr auto formula = [](const Tensor& grad, const Tensor& a, const Tensor& b, Op primitive, bool of_first) {
-    const Tensor wins = first_wins(a, b, primitive);
-    return where(a == b, grad * 0.5, of_first ? where(wins, grad, 0) : where(wins, 0, grad));
+    return where(isnan(b) | (primitive == Op::kMaximum ? a >= b : a <= b), a, b);
   };
   return differentiable(node, compose(op, promoted(op, {&a, &b}), body, a, b, primitive),
-                        {fused_wrt(a, formula, a, b, primitive, true), fused_wrt(b, formula, a, b, primitive, false)});
+                        {extremum_wrt(a, primitive, b), extremum_wrt(b, primitive, a)});
 }
 
 constexpr auto kClamp = [](const Tensor& x, const Tensor& low, const Tensor& high) {
