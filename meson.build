@@ -21,6 +21,10 @@ library_options = {
   'gnu_symbol_visibility': 'inlineshidden',
 }
 exports = '-Wl,--version-script,' + meson.current_source_dir() / 'packaging/exports.map'
+# See core/local_statics.cpp.
+local_statics = '-Wl,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort'
+# `dlclose` leaves a library loaded, since its threads and the destructors of their state would outlive it.
+library_link_args = [exports, local_statics, '-Wl,-z,nodelete']
 
 # Each room adds to these.
 sources = []
@@ -39,7 +43,7 @@ libastern = shared_library('astern', sources,
   link_whole: workers,
   dependencies: dependencies,
   # The first tells this code generator's kernels on disk from any other's. The second makes calls within it direct.
-  link_args: ['-Wl,--build-id', '-Wl,-Bsymbolic-functions', exports],
+  link_args: ['-Wl,--build-id', '-Wl,-Bsymbolic-functions', library_link_args],
   link_depends: 'packaging/exports.map',
   version: meson.project_version(),
   install: true,
@@ -55,7 +59,7 @@ subdir('packaging')
 if not meson.is_subproject()
   # The tests and one benchmark reach behind the public API, so they link the library's objects rather than the library.
   whole = static_library('whole', objects: libastern.extract_all_objects(recursive: false), build_by_default: false)
-  internals = [declare_dependency(link_whole: whole, link_with: workers, link_args: '-Wl,--build-id')]
+  internals = [declare_dependency(link_whole: whole, link_with: workers, link_args: ['-Wl,--build-id', local_statics])]
   foreach library : dependencies
     internals += library.partial_dependency(link_args: true, links: true)
   endforeach

@@ -2,6 +2,7 @@
 
 #include "astern/cache/cache.h"
 #include "core/check.h"
+#include "core/per_thread.h"
 #include "core/printable.h"
 
 namespace astern::cache {
@@ -11,7 +12,10 @@ constexpr int64_t kDefaultCapacity = 1024;
 
 Counters counts;
 thread_local KernelCounts own_kernels;
-thread_local std::string latest_miss;
+
+struct LatestMiss {
+  std::string line;
+};
 
 }  // namespace
 
@@ -54,7 +58,7 @@ void set_capacity(int64_t programs) {
   cache::programs().set_capacity(programs);
 }
 
-std::string last_miss() { return printable(latest_miss); }
-void set_last_miss(std::string line) { latest_miss = std::move(line); }
+std::string last_miss() { return printable(per_thread<LatestMiss>().line); }
+void set_last_miss(std::string line) { per_thread<LatestMiss>().line = std::move(line); }
 
 }  // namespace astern::cache

@@ -7,6 +7,7 @@
 #include "compiler/runner.h"
 #include "core/check.h"
 #include "core/device_word.h"
+#include "core/per_thread.h"
 
 namespace astern::compiler {
 namespace {
@@ -83,7 +84,8 @@ std::shared_ptr<const Composite> trace(ArrayRef<Array> inputs, CompositeBody bod
 
 std::shared_ptr<const Composite> find_or_trace(IntArrayRef key, ArrayRef<Array> inputs, CompositeBody body) {
   static cache::Lru& composites = *new cache::Lru(kMostComposites);
-  thread_local cache::Signature signature;  // Kept for its memory. A body that is being traced does not come here.
+  struct Spare : cache::Signature {};  // Kept for its memory. A body that is being traced does not come here.
+  cache::Signature& signature = per_thread<Spare>();
   describe_call(key, inputs, signature);
   cache::Lru::Item item = composites.find(signature);
   if (item == nullptr) item = composites.insert(signature, trace(inputs, body));

@@ -2,48 +2,89 @@
 
 #include <pthread.h>
 
-#include <atomic>
+#include <chrono>
+#include <thread>
 #include <vector>
 
 namespace astern {
+
+constinit std::atomic<int> fork_depth = 0;
+
 namespace {
 
-std::atomic<bool> forked = false;
+// All of this is initialised as constants, since the initialisation of a local static calls `block_fork`.
+constinit std::mutex list_mutex;
+constinit std::vector<std::mutex*>* mutexes = nullptr;
 
-struct Held {
-  std::mutex mutex;
-  std::vector<std::mutex*> others;
-};
+constinit std::mutex blocks_mutex;  // Held to raise `blocks`.
+constinit std::atomic<int> blocks = 0, forks_waiting = 0;
+constinit thread_local int own_blocks = 0;
 
-Held& held() {
-  static Held& instance = *new Held;
-  return instance;
-}
+// Waits are polled, since a condition variable does not survive a fork.
+void nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
+
+bool is_blocked() { return blocks > own_blocks; }
 
 void lock_all() {
-  held().mutex.lock();
-  for (std::mutex* mutex : held().others) mutex->lock();
+  list_mutex.lock();
+  if (mutexes != nullptr) {
+    for (std::mutex* mutex : *mutexes) mutex->lock();
+  }
+  blocks_mutex.lock();
 }
 
 void unlock_all() {
-  for (std::mutex* mutex : held().others) mutex->unlock();
-  held().mutex.unlock();
+  blocks_mutex.unlock();
+  if (mutexes != nullptr) {
+    for (std::mutex* mutex : *mutexes) mutex->unlock();
+  }
+  list_mutex.unlock();
 }
 
-void enter_child() {
-  forked = true;
+// A thread that blocks `fork` may need one of the mutexes, so none is held while waiting for it.
+void prepare() {
+  ++forks_waiting;
+  for (lock_all(); is_blocked(); lock_all()) {
+    unlock_all();
+    while (is_blocked()) nap();
+  }
+}
+
+void resume_parent() {
+  --forks_waiting;
   unlock_all();
 }
 
-[[maybe_unused]] const int kRegistered = pthread_atfork(lock_all, unlock_all, enter_child);
+void enter_child() {
+  ++fork_depth;
+  forks_waiting = 0;
+  unlock_all();
+}
+
+[[maybe_unused]] const int kRegistered = pthread_atfork(prepare, resume_parent, enter_child);
 
 }  // namespace
 
-bool is_forked_child() { return forked.load(std::memory_order_relaxed); }
-
 void hold_across_fork(std::mutex& mutex) {
-  const std::lock_guard lock(held().mutex);
-  held().others.push_back(&mutex);
+  const std::lock_guard lock(list_mutex);
+  if (mutexes == nullptr) mutexes = new std::vector<std::mutex*>;
+  mutexes->push_back(&mutex);
+}
+
+void block_fork() {
+  const std::lock_guard lock(blocks_mutex);
+  ++blocks;
+  ++own_blocks;
+}
+
+void unblock_fork() {
+  --own_blocks;
+  --blocks;
+}
+
+ForkBlocker::ForkBlocker() {
+  while (own_blocks == 0 && forks_waiting > 0) nap();
+  block_fork();
 }
 
 }  // namespace astern

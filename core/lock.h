@@ -2,22 +2,27 @@
 
 #include <atomic>
 
+#include "core/fork.h"
+
 namespace astern {
 
-/// A mutex small enough for every tensor and node to have one.
+/// A mutex small enough for every tensor and node to have one. There are too many for `fork` to wait for. Instead, one
+/// that was locked before a fork counts as free in the child, which lacks the thread that would unlock it. So what the
+/// whole process shares needs a `ProcessMutex`.
 class Lock {
  public:
   void lock() {
-    if (int expected = kFree; state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) return;
-    while (state_.exchange(kAwaited, std::memory_order_acquire) != kFree) state_.wait(kAwaited);
+    const int held = (fork_depth.load(std::memory_order_relaxed) + 1) * 2, awaited = held | kAwaited;
+    if (int expected = kFree; state_.compare_exchange_strong(expected, held, std::memory_order_acquire)) return;
+    while (state_.exchange(awaited, std::memory_order_acquire) >= held) state_.wait(awaited);
   }
   void unlock() {
-    if (state_.exchange(kFree, std::memory_order_release) == kAwaited) state_.notify_all();
+    if ((state_.exchange(kFree, std::memory_order_release) & kAwaited) != 0) state_.notify_all();
   }
 
  private:
-  static constexpr int kFree = 0, kHeld = 1, kAwaited = 2;
-  std::atomic<int> state_ = kFree;
+  static constexpr int kFree = 0, kAwaited = 1;
+  std::atomic<int> state_ = kFree;  // Above the bit `kAwaited`: one more than the holder's `fork_depth`.
 };
 
 }  // namespace astern

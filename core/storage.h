@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -46,6 +47,11 @@ class Storage {
   bool is_number() const { return data_ == &number_; }
   bool is_fake() const { return placeholder_.has_value(); }
 
+  /// How often the library has written to it. Unlike a tensor's version, this counts writes through `data()` too.
+  int64_t writes() const { return writes_.load(std::memory_order_relaxed); }
+  /// Threads that write at once may be counted as one.
+  void count_write() { writes_.store(writes() + 1, std::memory_order_relaxed); }
+
   /// Null unless it is fake.
   Placeholder* placeholder() { return placeholder_ ? &*placeholder_ : nullptr; }
 
@@ -54,6 +60,7 @@ class Storage {
   void* data_ = nullptr;
   int64_t bytes_;
   int64_t number_ = 0;
+  std::atomic<int64_t> writes_ = 0;
   std::function<void(void*)> release_;
   std::optional<Placeholder> placeholder_;
   Device device_ = kCPU;

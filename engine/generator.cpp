@@ -23,12 +23,8 @@ constexpr int64_t kStateBytes = sizeof(Generator::Position);
 
 // One mutex guards every stream's position: it is held for a few instructions, and `fork` has to know it.
 std::unique_lock<std::mutex> lock_streams() {
-  static std::mutex& mutex = []() -> std::mutex& {
-    auto* made = new std::mutex;
-    hold_across_fork(*made);
-    return *made;
-  }();
-  return std::unique_lock(mutex);
+  static ProcessMutex mutex;
+  return std::unique_lock<std::mutex>(mutex);
 }
 
 Generator::Position read(const Generator::Position& position) {

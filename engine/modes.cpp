@@ -3,14 +3,12 @@
 #include <atomic>
 #include <utility>
 
+#include "core/per_thread.h"
 #include "engine/thread_state.h"
 
 namespace astern {
 
-engine::ThreadState& engine::thread_state() {
-  thread_local ThreadState state;
-  return state;
-}
+engine::ThreadState& engine::thread_state() { return per_thread<ThreadState>(); }
 
 bool engine::is_recording_graph() {
   const ThreadState& state = thread_state();

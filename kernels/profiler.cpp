@@ -24,8 +24,8 @@ class Profile {
     const double duration = microseconds(end - start);
     ++row->second.calls;
     row->second.microseconds += duration;
-    thread_local const pid_t thread = gettid();
-    if (events_.size() < kMostEvents) events_.push_back({&row->first, thread, microseconds(start - start_), duration});
+    if (events_.size() < kMostEvents)
+      events_.push_back({&row->first, gettid(), microseconds(start - start_), duration});
   }
 
   std::string table() const {

@@ -6,8 +6,8 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "core/fork.h"
 #include "core/limits.h"
-#include "core/lock.h"
 #include "core/type_name.h"
 #include "engine/function_trace.h"
 #include "engine/names.h"
@@ -17,7 +17,7 @@
 namespace astern::nn {
 namespace {
 
-Lock paths_lock;  // Several threads may each register one module in a parent of their own.
+ProcessMutex paths_mutex;  // Several threads may each register one module in a parent of their own.
 
 void check_name(std::string_view op, const std::string& name) {
   if (name.empty()) fail("{}: the name must not be empty", op);
@@ -43,9 +43,9 @@ const std::string& class_name(const std::type_info& type) {
   constexpr std::string_view ours = "astern::";
   const std::string& name = type_name(type);
   if (!name.starts_with(ours)) return name;
-  static Lock lock;
+  static ProcessMutex mutex;
   static auto& names = *new std::set<std::string>;
-  const std::lock_guard guard(lock);
+  const std::lock_guard lock(mutex);
   return *names.insert("torch::" + name.substr(ours.size())).first;
 }
 
@@ -89,17 +89,17 @@ void Module::replace_child(const std::string& name, std::shared_ptr<Module> chil
 }
 
 std::string Module::path() const {
-  const std::lock_guard lock(paths_lock);
+  const std::lock_guard lock(paths_mutex);
   return path_;
 }
 
 void Module::name_tensor(const std::string& key, const Tensor& tensor) const {
-  const std::lock_guard lock(paths_lock);
+  const std::lock_guard lock(paths_mutex);
   engine::set_name(tensor, join(path_, key));
 }
 
 void Module::name_child(const std::string& key, Module& child) const {
-  const std::lock_guard lock(paths_lock);
+  const std::lock_guard lock(paths_mutex);
   if (engine::FunctionTrace::active() == nullptr) child.set_path(join(path_, key));
 }
 

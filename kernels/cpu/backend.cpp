@@ -85,12 +85,9 @@ class CpuBackend final : public Backend {
   }
 
   void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
-    if (is_native(nest)) {
-      const Arrangement arrangement = arrange(nest);
-      const NestCode* code = borrow_code(nest, arrangement.structure, target_);
-      if (code) return launch(*code, arrangement, buffers);
-    }
-    Backend::run(nest, buffers);
+    if (!is_native(nest)) return Backend::run(nest, buffers);
+    const Arrangement arrangement = arrange(nest);
+    launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
   }
 
   void run(const LibraryCall& call, ArrayRef<Buffer> buffers) override { run_call(call, buffers, target_); }

@@ -10,6 +10,7 @@
 #include "cache/lru.h"
 #include "core/check.h"
 #include "core/fork.h"
+#include "core/per_thread.h"
 #include "kernels/cpu/emit_nest.h"
 #include "kernels/cpu/emit_op.h"
 #include "kernels/cpu/generation.h"
@@ -125,14 +126,6 @@ class LiveCode {
 /// One thread's latest code, in sets of two.
 class RecentCode {
  public:
-  /// Null once the thread's objects are being destroyed, whose destructors may still run ops.
-  static RecentCode* of_this_thread() {
-    if (is_gone_) return nullptr;
-    thread_local RecentCode instance;
-    return &instance;
-  }
-  ~RecentCode() { is_gone_ = true; }
-
   const NestCode& find(const LoopNest& nest, const Structure& structure, Target target) {
     uint64_t hash = 0;
     for_each_word(nest.body, structure, target, [&](uint64_t word) { hash = std::rotl(hash, 7) + word; });
@@ -156,7 +149,6 @@ class RecentCode {
     return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(Instruction)) == 0;
   }
 
-  static inline thread_local bool is_gone_ = false;
   std::vector<Set> sets_{size_t{1} << kSetBits};
 };
 
@@ -195,9 +187,8 @@ std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure&
   return std::static_pointer_cast<const NestCode>(code);
 }
 
-const NestCode* borrow_code(const LoopNest& nest, const Structure& structure, Target target) {
-  RecentCode* recent = RecentCode::of_this_thread();
-  return recent ? &recent->find(nest, structure, target) : nullptr;
+const NestCode& borrow_code(const LoopNest& nest, const Structure& structure, Target target) {
+  return per_thread<RecentCode>().find(nest, structure, target);
 }
 
 }  // namespace astern::kernels::cpu

@@ -33,7 +33,7 @@ std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> re
 std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target);
 
 /// The same through a small table of this thread's own, where a hit takes no lock and no memory. The reference lasts
-/// until the thread's next call. Null if the thread is ending.
-const NestCode* borrow_code(const LoopNest& nest, const Structure& structure, Target target);
+/// until the thread's next call.
+const NestCode& borrow_code(const LoopNest& nest, const Structure& structure, Target target);
 
 }  // namespace astern::kernels::cpu

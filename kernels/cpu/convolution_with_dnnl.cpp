@@ -1,13 +1,16 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <string_view>
 #include <unordered_map>
 
 #include "cache/lru.h"
 #include "core/allocator.h"
 #include "core/check.h"
+#include "core/fork.h"
 #include "kernels/cpu/convolution_piece.h"
+#include "kernels/cpu/jit.h"
 #include "kernels/cpu/openmp.h"
 
 namespace astern::kernels::cpu {
@@ -169,7 +172,8 @@ class Plan {
   Step convolution_;
 };
 
-std::shared_ptr<const Plan> plan_for(const Convolution& work) {
+// Also returns whether it has just been made.
+std::pair<std::shared_ptr<const Plan>, bool> plan_for(const Convolution& work) {
   static cache::Lru& plans = *new cache::Lru(kMostPlans);
   static constexpr cache::Field kShape{"shape"};
   cache::Signature signature;
@@ -180,17 +184,21 @@ std::shared_ptr<const Plan> plan_for(const Convolution& work) {
     signature.extend(layout.strides);
   }
   cache::Lru::Item plan = plans.find(signature);
-  if (plan == nullptr) plan = plans.insert(signature, std::make_shared<Plan>(work));
-  return std::static_pointer_cast<const Plan>(std::move(plan));
+  const bool is_new = plan == nullptr;
+  if (is_new) plan = plans.insert(signature, std::make_shared<Plan>(work));
+  return {std::static_pointer_cast<const Plan>(std::move(plan)), is_new};
 }
 
 }  // namespace
 
 bool convolve_with_dnnl(const ConvolutionPiece& piece) {
+  static std::atomic<uint64_t> new_plans = 0;
+  const ForkBlocker no_fork;
   const OneOpenMpThread serial;  // A plan is made for a number of threads, too.
   try {
-    const std::shared_ptr<const Plan> plan = plan_for(piece);
+    const auto [plan, is_new] = plan_for(piece);
     if (plan->is_fast()) plan->run(piece);
+    if (is_new) watch_for_exit(++new_plans);
     return plan->is_fast();
   } catch (const dnnl::error& error) {
     fail("convolution: oneDNN failed with status {} on an input of {} and a weight of {}: {}",

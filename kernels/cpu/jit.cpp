@@ -91,13 +91,10 @@ class Toolchain {
     return *linker_;
   }
 
-  /// Any use of LLVM may make statics. This comes after, so that `exit` reaches its handler before their destructors.
-  static void watch_for_exit() {
-    std::atexit([] {
-      if (is_exiting.exchange(true)) return;
-      for (Desk& desk : get().desks_) const std::lock_guard wait(desk.mutex);
-      const std::lock_guard wait(get().linker_mutex);
-    });
+  /// Returns once every thread that was in LLVM has left it.
+  void wait_until_idle() {
+    for (Desk& desk : desks_) const std::lock_guard wait(desk.mutex);
+    const std::lock_guard wait(linker_mutex);
   }
 
   std::mutex linker_mutex;
@@ -141,6 +138,15 @@ void verify(const llvm::Module& module) {
 }  // namespace
 
 bool can_generate() { return !is_exiting.load(std::memory_order_relaxed); }
+
+void watch_for_exit(uint64_t use) {
+  // Handlers cannot be taken back, and a library has soon made all the statics that it ever will.
+  if (use >= 1024 && !std::has_single_bit(use)) return;
+  Toolchain::get();  // Now, since it cannot be made once LLVM's statics are gone.
+  std::atexit([] {
+    if (!is_exiting.exchange(true)) Toolchain::get().wait_until_idle();
+  });
+}
 
 Target Target::host() {
   orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
@@ -192,8 +198,7 @@ LinkedCode::LinkedCode(const std::string& object) : library_(std::make_unique<Li
   library_->dylib = &*dylib;
   check(linker.addObjectFile(*dylib, llvm::MemoryBuffer::getMemBufferCopy(object)));
   entry_ = check(linker.lookup(*dylib, kSymbol)).toPtr<bool (*)(void*)>();
-  // Handlers cannot be taken back, and LLVM has soon made all the statics that it ever will.
-  if (serial < 1024 || std::has_single_bit(serial)) Toolchain::watch_for_exit();
+  watch_for_exit(serial);
 }
 
 LinkedCode::~LinkedCode() = default;

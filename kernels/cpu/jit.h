@@ -19,8 +19,12 @@ struct Target {
   int registers() const { return lanes == 16 ? 32 : 16; }
 };
 
-/// False once `exit` may have destroyed LLVM's statics. Code that is already linked still runs.
+/// False once `exit` may have destroyed the statics of LLVM or oneDNN. Code that is already linked still runs.
 bool can_generate();
+
+/// Call it after each use of one of those libraries that may have made statics, counting the uses from 1. Then `exit`
+/// turns `can_generate` off before it destroys them.
+void watch_for_exit(uint64_t use);
 
 /// All that an object file depends on besides its IR's recipe: this build of the library, LLVM's, the processor and
 /// the target. Empty if this build cannot be told from others.

@@ -112,7 +112,7 @@ int64_t Step::count(int64_t& steps) {
 }
 
 engine::Written Step::buffer(Tensor& tensor, const Tensor& parameter, bool is_used, double initial) {
-  static const Tensor kUnused;
+  static const Tensor& kUnused = *new Tensor;
   if (supply_ != nullptr) supply_->key.push_back(static_cast<int64_t>(is_used));
   if (!is_used) return engine::written(kUnused);
   if (is_recording_) return engine::written(take_first(buffers_));

@@ -19,14 +19,14 @@ parallel_sources = files(
   'world.cpp',
 )
 # It reaches libastern through the public API alone, and so has its own copy of these few helpers.
-helpers = files('../../core/check.cpp', '../../core/fork.cpp')
+helpers = files('../../core/check.cpp', '../../core/fork.cpp', '../../core/local_statics.cpp')
 if has_nccl
   helpers += files('../../core/cuda/driver.cpp', '../../core/cuda/library.cpp')
 endif
 
 libastern_mpi = shared_library('astern-mpi', parallel_sources, helpers,
   dependencies: [astern, fmt, mpi, xxhash, has_nccl ? cuda_headers : []],
-  link_args: exports,
+  link_args: library_link_args,
   link_depends: '../../packaging/exports.map',
   version: meson.project_version(),
   install: true,
