@@ -4,11 +4,11 @@ from contender import Figures
 
 Results = dict[str, dict[str, Figures]]  # By workload, then by contender. One that failed has no figures.
 
-OURS = EAGER, BACKWARD, STEP = "astern eager", "astern compiled backward", "astern compiled step"
+OURS = EAGER, BACKWARD, STEP = "astern eager", "astern compiled backward", "astern frozen step"
 CONTROL, LIBTORCH = "the same again", "LibTorch"
 PYTORCH, GRAPHS = "PyTorch eager", "torch.compile, graphs"
 
-# Eager over LibTorch's step, compiled backward over its backward, and a compiled step over the fastest peer's.
+# Eager over LibTorch's step, compiled backward over its backward, and a frozen step over the fastest peer's.
 TARGETS: dict[str, tuple[float, float, float | None]] = {
     "policy": (2, 5, 2),
     "mlp": (1, 1.15, 1.15),
@@ -20,7 +20,7 @@ TARGETS: dict[str, tuple[float, float, float | None]] = {
     "plain_hooks": (2, 3, None),
 }
 
-# On a GPU, a compiled step over that of torch.compile(mode="reduce-overhead").
+# On a GPU, a frozen step over that of torch.compile(mode="reduce-overhead").
 GPU_TARGETS = {"policy": 2, "lstm": 2, "gpt": 1, "hooks": 2}
 
 _COLUMNS = {
@@ -69,7 +69,7 @@ def summary(results: Results, is_usual_setting: bool) -> str:
     """
     has_peers = all(figures.get(LIBTORCH) for figures in results.values())
     base = LIBTORCH if has_peers else EAGER
-    titles = ("eager step", "compiled backward", "compiled step", "over", "control")
+    titles = ("eager step", "compiled backward", "frozen step", "over", "control")
     lines = [f"{'speed-up over ' + base:28}" + "".join(f"{title:>22}" for title in titles)]
     for workload, figures in results.items():
         noise = _noise(figures)
@@ -86,9 +86,9 @@ def summary(results: Results, is_usual_setting: bool) -> str:
 
 
 def gpu_summary(results: Results) -> str:
-    """Speed-ups of the compiled step, with their targets. One whose rival did not run as it should is not judged."""
+    """Speed-ups of the frozen step, with their targets. One whose rival did not run as it should is not judged."""
     rivals = (EAGER, PYTORCH, GRAPHS)
-    lines = [f"{'compiled step over':28}" + "".join(f"{title:>24}" for title in (*rivals, "control"))]
+    lines = [f"{'frozen step over':28}" + "".join(f"{title:>24}" for title in (*rivals, "control"))]
     notes = []
     for workload, figures in results.items():
         noise, target = _noise(figures), GPU_TARGETS.get(workload)

@@ -24,7 +24,7 @@ double resident_mebibytes() {
 
 class Training {
  public:
-  // Eager, compiled backward and a compiled step take turns. There are more signatures than the cache holds.
+  // Eager, compiled backward and a frozen step take turns. There are more signatures than the cache holds.
   void step(int number) {
     if (number % 7 == 0) change_hooks(number);
     const Tensor x = astern::randn({1 + pick(200), 16});
@@ -56,7 +56,8 @@ class Training {
   astern::nn::Sequential model_{astern::nn::Linear(16, 32), astern::nn::Tanh(), astern::nn::Linear(32, 1)};
   astern::optim::Adam optimizer_{model_->parameters()};
   std::deque<astern::HookHandle> hooks_;
-  std::function<void(const Tensor&)> compiled_step_ = astern::compile([this](const Tensor& x) { plain_step(x); });
+  std::function<void(const Tensor&)> compiled_step_ =
+      astern::compile([this](const Tensor& x) { plain_step(x); }, {.frozen = true});
 };
 
 }  // namespace

@@ -47,7 +47,7 @@ class Contender {
         workload_(entry.make(sizes)) {
 #ifdef WORKLOADS_USE_ASTERN
     if (mode == "backward") compiled_.emplace(astern::CompileOptions{.strict = true});
-    if (mode == "step") step_ = astern::compile([this] { return workload_->step(); }, {.strict = true});
+    if (mode == "step") step_ = astern::compile([this] { return workload_->step(); }, {.strict = true, .frozen = true});
     if (mode == "backward" || mode == "step") return;
 #endif
     if (mode != "eager") throw std::invalid_argument("no mode is named " + mode);

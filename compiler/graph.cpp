@@ -1,6 +1,7 @@
 #include "compiler/graph.h"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 
 #include "compiler/on_host.h"
@@ -12,6 +13,8 @@
 namespace astern {
 namespace compiler {
 namespace {
+
+std::atomic<int64_t> num_compilers = 0;
 
 std::shared_ptr<ProgramImpl> make_program(const Graph& graph, kernels::Backend& host_backend,
                                           FunctionRef<Dataflow(const Dataflow&)> place) {
@@ -67,6 +70,13 @@ std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow) 
 }
 
 }  // namespace compiler
+
+Compiler::Compiler() : number_(++compiler::num_compilers) {}
+
+Compiler& Compiler::operator=(const Compiler& /*other*/) {
+  number_ = ++compiler::num_compilers;
+  return *this;
+}
 
 int64_t Graph::num_nodes() const {
   int64_t count = 0;

@@ -22,6 +22,8 @@ std::string describe_node(IntArrayRef values) {
   return outline(node);
 }
 
+}  // namespace
+
 void add_node(cache::Signature& signature, const Node& node) {
   static constexpr cache::Field kNode{"an operation", describe_node, cache::Role::kPlain, cache::kPassAsTensor};
   const auto word = [](auto value) { return static_cast<int64_t>(value); };
@@ -38,8 +40,6 @@ void add_node(cache::Signature& signature, const Node& node) {
     add_list(signature, region.strides);
   }
 }
-
-}  // namespace
 
 void add_graph(cache::Signature& signature, const std::vector<Segment>& segments) {
   static constexpr cache::Field kGraph{"its graph", nullptr, cache::Role::kHeading}, kEnds{"inputs and outputs"},

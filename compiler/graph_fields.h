@@ -8,6 +8,9 @@
 
 namespace astern::compiler {
 
+/// Adds all that the node holds.
+void add_node(cache::Signature& signature, const Node& node);
+
 /// Adds all that the segments hold.
 void add_graph(cache::Signature& signature, const std::vector<Segment>& segments);
 

@@ -167,6 +167,8 @@ std::shared_ptr<Storage> Recorder::input(Dtype dtype, int64_t size, Device devic
 
 void Recorder::forbid_writes(Storage& storage) { state_->read_only.insert(&storage); }
 
+uint64_t Recorder::trace() const { return state_->trace; }
+
 bool Recorder::owns(Storage& storage) const {
   return storage.is_fake() && storage.placeholder()->trace == state_->trace;
 }
@@ -200,6 +202,7 @@ std::vector<Part> Recorder::finish_parts() {
 }
 
 const Dataflow& Recorder::dataflow() const { return state_->dataflow(); }
+std::shared_ptr<const Dataflow> Recorder::share_dataflow() const { return state_->parts.back().dataflow; }
 Value Recorder::contents_of(const std::shared_ptr<Storage>& storage) { return state_->value_in(storage); }
 Value Recorder::add(Node node) { return state_->add(std::move(node)); }
 std::shared_ptr<Storage> Recorder::fake_of(Value value) { return state_->fake_of(value); }

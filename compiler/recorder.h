@@ -64,6 +64,8 @@ class Recorder {
   /// From now on, writing to this fake storage throws `Untraceable`.
   void forbid_writes(Storage& storage);
 
+  /// What the placeholders of its fakes know it by.
+  uint64_t trace() const;
   /// Whether the storage is a fake of this trace.
   bool owns(Storage& storage) const;
 
@@ -92,6 +94,8 @@ class Recorder {
   // The values of the current part, which are named as in its dataflow.
 
   const Dataflow& dataflow() const;
+  /// The same, for use after the recorder has gone.
+  std::shared_ptr<const Dataflow> share_dataflow() const;
   int32_t contents_of(const std::shared_ptr<Storage>& storage);
   int32_t add(Node node);
   /// A new fake storage that holds the value.

@@ -22,7 +22,6 @@ struct Request {
   TensorList grads;
   std::optional<bool> retain_graph;
   bool create_graph;
-  GradientTotals* totals = nullptr;
 };
 
 edge_list root_edges(const Request& request) {
@@ -80,11 +79,9 @@ variable_list run(const Request& request, const Goal& goal) {
   refuse_in_backward_trace("calls backward");
   const edge_list roots = root_edges(request);
   if (FunctionTrace* trace = FunctionTrace::active()) trace->check_pass(roots, goal.inputs);
-  Pass pass{Plan(roots, goal),
-            {.cursor = {}, .slots = {}, .totals = request.totals},
-            request.retain_graph.value_or(request.create_graph),
-            request.create_graph};
+  Pass pass{Plan(roots, goal), {}, request.retain_graph.value_or(request.create_graph), request.create_graph};
   pass.progress.slots.resize(pass.plan.num_slots());
+  if (goal.totals != nullptr) goal.totals->expect(pass.plan);
 
   const AutoGradMode grad_mode(request.create_graph);
   for (size_t i = 0; i < roots.size(); ++i) {
@@ -114,7 +111,7 @@ void accumulate(const Request& request, TensorList inputs) {
 }  // namespace
 
 void engine::backward_into(GradientTotals& totals, const Tensor& loss) {
-  accumulate({"gradient_accumulation", loss, {}, std::nullopt, /*create_graph=*/false, &totals}, {});
+  run({"gradient_accumulation", loss, {}, std::nullopt, /*create_graph=*/false}, {.inputs = {}, .totals = &totals});
 }
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, bool create_graph,

@@ -222,7 +222,7 @@ void Batch::launch(const Group& group, variable_list& results) const {
     for (const Operand& operand : operands_of(call)) {
       if (TensorImpl* impl = tensor_in(operand)) {
         table.push_back(impl->array.data());
-        if (operand.kind == Operand::Kind::kWritten) ++*impl->version;
+        if (operand.kind == Operand::Kind::kWritten) count_change(*impl);
       } else {
         table.push_back(&numbers.emplace_back(bits_of(operand.number)));
       }

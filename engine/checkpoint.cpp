@@ -1,14 +1,17 @@
 // A checkpoint numbers the tensors that its function saves, and keeps none. To get one back it runs the function again,
-// and takes what that run saves in the same places.
+// and takes what that run saves in the same places. Anything that the function uses may have changed meanwhile, in ways
+// that no counter shows, so those tensors are compared with checksums of the first ones.
 #include "astern/engine/checkpoint.h"
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "core/check.h"
 #include "core/scoped_value.h"
+#include "engine/checksum.h"
+#include "engine/dependencies.h"
 #include "engine/node_impl.h"
 #include "engine/packing.h"
 #include "engine/random_source.h"
@@ -22,34 +25,41 @@ namespace {
 
 constexpr std::string_view kName = "checkpoint";
 
-// A tensor from outside the function, which the second run must find as it was. Its elements are not held here.
-class Dependency {
+// What the first run saved in one place, in a form that costs no memory to speak of, for the second to be compared
+// with.
+class Witness {
  public:
-  explicit Dependency(const Tensor& tensor)
-      : counter_(impl_of(tensor).version), version_(*counter_), sizes_(tensor.sizes()), claim_(tensor) {}
+  Witness() = default;
+  /// A tensor that `lives_on` whatever the checkpoint does is held itself, and any other is summed up.
+  Witness(const Tensor& tensor, bool lives_on)
+      : spec_(GradSpec::of(tensor)),
+        held_(lives_on ? array_of(tensor) : Array()),
+        checksum_(lives_on ? Array() : checksum_of(array_of(tensor))) {}
 
-  void check() const {
-    if (claim_.is_stale()) fail_as_poisoned(kName);
-    if (FunctionTrace* trace = FunctionTrace::active()) trace->expect_unchanged(*counter_, sequence_nr_);
-    if (*counter_ == version_) return;
-    fail(
-        "checkpoint: a tensor of shape {} that the function uses was modified by an inplace operation, so running it "
-        "again would give other values. Change it after backward",
-        sizes_);
+  /// How the second run's tensor differs, if it does, as a clause.
+  std::optional<std::string> difference(const Tensor& again) const {
+    if (!held_.defined() && !checksum_.defined()) return std::nullopt;
+    if (!spec_.fits(again)) {
+      return fmt::format("saved a tensor that was {}, but recomputing that gave {}", spec_.text(),
+                         GradSpec::of(again).text());
+    }
+    const Array& array = array_of(again);
+    if (held_.storage() == array.storage() && held_.layout() == array.layout()) return std::nullopt;
+    const auto read = [](const Array& checksum) { return wrap(checksum).item<int64_t>(); };
+    if (read(held_.defined() ? checksum_of(held_) : checksum_) == read(checksum_of(array))) return std::nullopt;
+    return fmt::format("gave other values for a tensor that it saves ({})", spec_.text());
   }
 
  private:
-  std::shared_ptr<Version> counter_;
-  int64_t version_;
-  Dims sizes_;
-  LeafClaim claim_;
-  uint64_t sequence_nr_ = next_sequence_nr();
+  GradSpec spec_;
+  Array held_, checksum_;
 };
 
 // One call of `checkpoint`. The nodes that it made own it.
 struct Frame {
   struct Slot {
     bool is_wanted = true;  // Its node may still run.
+    Witness witness = {};
     SavedTensor recomputed = {};
   };
   struct Input {
@@ -65,7 +75,10 @@ struct Frame {
   std::function<void(variable_list)> rerun;
   std::shared_ptr<PassRunner> runner = thread_state().runner;  // It decides whether compiled functions run plainly.
   std::vector<Input> inputs;
-  std::vector<Dependency> dependencies;  // Those used before the last save.
+  Dependencies dependencies;
+  // Whether the two runs can be compared. Fakes have no values, and hooks may pack the inputs with a loss.
+  bool is_exact = compiler::Recorder::active() == nullptr &&
+                  (thread_state().packer == nullptr || thread_state().packer->is_exact());
   std::vector<Draw> draws;
   std::vector<Slot> slots;
   uint64_t first_node = next_sequence_nr();
@@ -73,21 +86,18 @@ struct Frame {
   std::recursive_mutex mutex;  // Guards `slots`. A node may die while the function runs again.
 };
 
-[[noreturn]] void fail_as_different(std::string_view how) {
-  fail("checkpoint: when it was run again for backward, the function {}. It must do the same each time", how);
-}
-
 // The function's second run.
 class Recomputation final : Packer, RandomSource {
  public:
-  explicit Recomputation(Frame& frame) : frame_(frame) {}
+  explicit Recomputation(Frame& frame) : frame_(frame), changes_(frame.dependencies.what_has_changed()) {}
 
   void run() {
-    for (const Dependency& dependency : frame_.dependencies) dependency.check();
+    frame_.dependencies.check_versions();
     variable_list inputs;
     for (const Frame::Input& input : frame_.inputs) {
       inputs.push_back(input.first < inputs.size() ? inputs[input.first] : restore(input));
     }
+    if (!frame_.is_exact && frame_.is_complete && !changes_.empty()) fail_as_different("might give other values");
     {
       const ScopedValue modes(thread_state(),
                               {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
@@ -98,12 +108,19 @@ class Recomputation final : Packer, RandomSource {
     if (saved_.size() < expected || (frame_.is_complete && saved_.size() > expected)) {
       fail_as_different(fmt::format("saved {} tensors rather than {}", saved_.size(), expected));
     }
+    if (difference_) fail_as_different(*difference_);
     for (size_t i = 0; i < expected; ++i) {
       if (frame_.slots[i].is_wanted) frame_.slots[i].recomputed = std::move(saved_[i]);
     }
   }
 
  private:
+  [[noreturn]] void fail_as_different(std::string_view how) const {
+    fail("checkpoint: when it was run again for backward, the function {}. {}. Make such changes after backward", how,
+         changes_.empty() ? "A number, a handle or memory that it refers to has probably changed since its first run"
+                          : "Since its first run, " + changes_);
+  }
+
   // The original if it will do, since what a compiled function saves depends on which of its tensors are the same.
   Tensor restore(const Frame::Input& input) const {
     Tensor tensor = input.saved.unpack(kName, /*with_history=*/true);
@@ -119,9 +136,14 @@ class Recomputation final : Packer, RandomSource {
   }
 
   std::shared_ptr<Packed> pack(const Tensor& tensor) override {
+    if (!difference_ && saved_.size() < frame_.slots.size()) {
+      difference_ = frame_.slots[saved_.size()].witness.difference(tensor);
+    }
     saved_.push_back(SavedTensor::as_is(tensor.detach()));
     return nullptr;
   }
+
+  bool is_exact() const override { return frame_.is_exact; }
 
   Generator::Position reserve(const Generator& generator, uint64_t count) override {
     const size_t index = draws_++;
@@ -131,16 +153,18 @@ class Recomputation final : Packer, RandomSource {
   }
 
   Frame& frame_;
+  std::string changes_;  // Taken before the run, which may make its own.
   std::vector<SavedTensor> saved_;
+  std::optional<std::string> difference_;  // The first.
   size_t draws_ = 0;
 };
 
 class Ticket final : public Packed {
  public:
-  explicit Ticket(std::shared_ptr<Frame> frame) : frame_(std::move(frame)) {
+  Ticket(std::shared_ptr<Frame> frame, Witness witness) : frame_(std::move(frame)) {
     const std::lock_guard lock(frame_->mutex);
     index_ = frame_->slots.size();
-    frame_->slots.emplace_back();
+    frame_->slots.push_back({.witness = std::move(witness)});
   }
   ~Ticket() override {
     const std::lock_guard lock(frame_->mutex);
@@ -180,23 +204,20 @@ class Ticket final : public Packed {
 class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource {
  public:
   explicit Impl(std::shared_ptr<engine::Frame> frame) : frame_(std::move(frame)) {}
-  ~Impl() { frame_->is_complete = true; }
+  ~Impl() {
+    frame_->dependencies.finish();
+    frame_->is_complete = true;
+  }
 
  private:
-  std::shared_ptr<engine::Packed> pack(const Tensor& /*tensor*/) override {
-    std::ranges::move(unconfirmed_, std::back_inserter(frame_->dependencies));
-    unconfirmed_.clear();
-    return std::make_shared<engine::Ticket>(frame_);
+  std::shared_ptr<engine::Packed> pack(const Tensor& tensor) override {
+    frame_->dependencies.confirm();
+    if (!frame_->is_exact) return std::make_shared<engine::Ticket>(frame_, engine::Witness());
+    return std::make_shared<engine::Ticket>(frame_, engine::Witness(tensor, frame_->dependencies.lives_on(tensor)));
   }
 
-  // A parameter that comes after the last save, such as a final bias, may be updated by a hook before the second run.
-  // That is harmless, since it affects nothing that is saved.
-  void note_operand(const Tensor& operand) override {
-    if (packer_.before() != nullptr) packer_.before()->note_operand(operand);
-    const engine::TensorImpl& impl = engine::impl_of(operand);
-    const bool is_from_outside = !impl.grad_fn || impl.grad_fn->sequence_nr() < frame_->first_node;
-    if (is_from_outside && noted_.insert(impl.version.get()).second) unconfirmed_.emplace_back(operand);
-  }
+  engine::Dependencies* dependencies() override { return &frame_->dependencies; }
+  bool is_exact() const override { return frame_->is_exact; }
 
   Generator::Position reserve(const Generator& generator, uint64_t count) override {
     frame_->draws.push_back({count, engine::reserve_from(random_.before(), generator, count)});
@@ -204,8 +225,6 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
   }
 
   std::shared_ptr<engine::Frame> frame_;
-  std::unordered_set<const engine::Version*> noted_;
-  std::vector<engine::Dependency> unconfirmed_;
   ScopedValue<engine::Packer*> packer_{engine::thread_state().packer, this};
   ScopedValue<engine::RandomSource*> random_{engine::thread_state().random, this};
 };
@@ -219,6 +238,7 @@ detail::CheckpointScope::CheckpointScope(const variable_list& inputs, std::funct
     const std::shared_ptr<engine::TensorImpl>& impl = engine::resolved(input).impl();
     const size_t first = positions.try_emplace(impl.get(), frame->inputs.size()).first->second;
     frame->inputs.push_back({engine::SavedTensor::of_operand(input), impl, first});
+    frame->dependencies.note_lasting(frame->inputs.back().saved.tensor());
   }
   impl_ = std::make_unique<Impl>(std::move(frame));
 }

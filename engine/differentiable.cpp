@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/dependencies.h"
 #include "engine/formula_node.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
@@ -10,6 +11,10 @@ namespace astern::engine {
 namespace {
 
 void record(const char* name, TensorList results, ArrayRef<Partial> partials) {
+  if (Dependencies* dependencies = Dependencies::active()) {
+    for (const Partial& partial : partials) dependencies->note_operand(*partial.input);
+    for (const Tensor& result : results) dependencies->note_result(result);
+  }
   if (!is_recording_graph() || std::ranges::none_of(results, &Tensor::is_floating_point) ||
       std::ranges::none_of(partials, [](const Partial& partial) { return partial.input->requires_grad(); })) {
     return;

@@ -2,12 +2,10 @@
 #include "astern/engine/function.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
-#include "core/type_name.h"
 #include "engine/function_node.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
@@ -25,18 +23,15 @@ bool is_view(const Tensor& tensor) { return impl_of(tensor).base.defined(); }
 // So that an input can be returned without its own history changing.
 Tensor view_of_all(const Tensor& input) { return make_view(input, array_of(input).layout(), ViewKind::kFromFunction); }
 
-const char* label_of(const std::type_info& type) {
-  const std::string& name = type_name(type);
-  // Never freed, since a node may outlive any static object.
-  return strdup(fmt::format("CppNode<{}{}>", name, name.ends_with('>') ? " " : "").c_str());
-}
-
 }  // namespace
 
 class FunctionCall {
  public:
-  FunctionCall(const detail::FunctionType& type, detail::FunctionArguments arguments)
-      : type_(type), inputs_(std::move(arguments.tensors)), is_tensor_(std::move(arguments.is_tensor)) {
+  FunctionCall(detail::FunctionType& type, detail::FunctionArguments arguments)
+      : type_(type),
+        label_(record_of(type).name),
+        inputs_(std::move(arguments.tensors)),
+        is_tensor_(std::move(arguments.is_tensor)) {
     // Before `forward`, which may change the inputs.
     for (const Tensor& input : inputs_) {
       edges_.push_back(is_recording_graph() ? gradient_edge(input) : Edge());
@@ -80,21 +75,21 @@ class FunctionCall {
 
   // `forward` may have written through `data_ptr`, which no version counter sees.
   void note_changes(TensorList outputs) const {
-    for (const Tensor& tensor : dirty_) ++*impl_of(tensor).version;
+    for (const Tensor& tensor : dirty_) count_change(impl_of(tensor));
     for (const Tensor& tensor : dirty_) {
       if (!contains(outputs, tensor)) {
-        fail("{}: a tensor of shape {} was marked as dirty, but was not returned. Return it from forward", type_.label,
+        fail("{}: a tensor of shape {} was marked as dirty, but was not returned. Return it from forward", label_,
              tensor.sizes());
       }
     }
   }
 
   void prepare_change(const Tensor& input, size_t num_outputs) {
-    check_can_record_change(type_.label, input);
+    check_can_record_change(label_, input);
     if (!is_view(input)) return;
     if (num_outputs > 1) {
       fail("{}: a function that changes a view in place may have only one output, but this has {}. Pass it a clone",
-           type_.label, num_outputs);
+           label_, num_outputs);
     }
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (inputs_[i].is_same(input)) edges_[i] = gradient_edge(before_change(input));
@@ -139,6 +134,7 @@ class FunctionCall {
   }
 
   const detail::FunctionType& type_;
+  std::string_view label_;
   variable_list inputs_;
   std::vector<bool> is_tensor_;
   edge_list edges_;
@@ -150,14 +146,13 @@ class FunctionCall {
 
 }  // namespace engine
 
-detail::FunctionType::FunctionType(const std::type_info& type, Backward function, bool traceable)
-    : label(engine::label_of(type)), backward(function), is_traceable(traceable) {}
-
-variable_list detail::apply_function(const FunctionType& type, FunctionArguments arguments,
+variable_list detail::apply_function(FunctionType& type, FunctionArguments arguments,
                                      const std::function<variable_list(autograd::AutogradContext*)>& forward) {
-  if (!type.is_traceable && engine::FunctionTrace::active() != nullptr) {
+  const std::string& label = engine::record_of(type).name;
+  if (engine::FunctionTrace::active() != nullptr && !engine::can_be_traced(type)) {
     compiler::refuse_if_recording(
-        fmt::format("calls the opaque custom function {}, which does not declare is_traceable", type.label));
+        fmt::format("calls the opaque custom function {}, which {}", label,
+                    type.is_traceable ? "has broken its promise" : "does not declare is_traceable"));
   }
   return engine::FunctionCall(type, std::move(arguments)).run(forward);
 }

@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "core/device_word.h"
 #include "core/scoped_value.h"
+#include "core/type_name.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
@@ -80,6 +81,18 @@ cache::Signature identity_of(const SavedData& data) {
 
 }  // namespace
 
+UserType& record_of(detail::FunctionType& type) {
+  if (UserType* known = type.record) return *known;
+  const std::string& name = type_name(type.info);
+  std::unique_ptr<UserType> made(new UserType{fmt::format("CppNode<{}{}>", name, name.ends_with('>') ? " " : "")});
+  UserType* rival = nullptr;
+  return type.record.compare_exchange_strong(rival, made.get()) ? *made.release() : *rival;
+}
+
+bool can_be_traced(const detail::FunctionType& type) {
+  return type.is_traceable && !type.record.load()->promise.is_broken();
+}
+
 // Keeps other threads away from the context, but lets in a pass that `backward` itself starts.
 class FunctionNode::Turn {
  public:
@@ -119,10 +132,10 @@ void FunctionNode::apply(const Invocation& call) {
 }
 
 bool FunctionNode::collect(NodeKey& key) const {
-  if (!type_.is_traceable) return false;
+  if (!can_be_traced(type_)) return false;
   const Turn turn(*this);
   cache::Signature& signature = key.signature();
-  signature.add(kFunction, reinterpret_cast<intptr_t>(&type_));
+  signature.add(kFunction, reinterpret_cast<intptr_t>(user_type()));
   signature.add(kTensorArguments);
   for (const bool is_tensor : is_tensor_) signature.extend(int64_t{is_tensor});
   signature.add(kMaterializes, int64_t{context_->materializes_grads_});

@@ -10,6 +10,11 @@
 
 namespace astern::engine {
 
+/// The library's record of the class. Its name is the label of the class's nodes.
+UserType& record_of(detail::FunctionType& type);
+/// Whether the class declares `is_traceable`, and has kept that promise.
+bool can_be_traced(const detail::FunctionType& type);
+
 /// The node of one call of an `autograd::Function`. It has an edge for each argument that is a tensor.
 class FunctionNode final : public NodeImpl {
  public:
@@ -21,7 +26,8 @@ class FunctionNode final : public NodeImpl {
   /// Lifts the saved tensors, and then those in `saved_data`.
   bool collect(NodeKey& key) const override;
 
-  const char* label() const override { return type_.label; }
+  const char* label() const override { return user_type()->name.c_str(); }
+  UserType* user_type() const override { return type_.record; }
   std::string name() const override;
 
   variable_list saved_tensors(const Invocation* call);

@@ -1,6 +1,8 @@
 #include "engine/function_trace.h"
 
 #include "astern/engine/tracked.h"
+#include "core/check.h"
+#include "engine/dependencies.h"
 
 namespace astern::engine {
 namespace {
@@ -11,6 +13,16 @@ void store(const std::shared_ptr<TrackedCell>& cell, int64_t value) {
 }
 
 }  // namespace
+
+std::string TrackedCell::describe_change(int64_t was, int64_t now) const {
+  if (describe == nullptr) return fmt::format("{} has changed", what);
+  return fmt::format("{} was {}, now {}", what, describe(was), describe(now));
+}
+
+int64_t value_of(const std::shared_ptr<TrackedCell>& cell) {
+  FunctionTrace* trace = FunctionTrace::active();
+  return trace != nullptr ? trace->read(cell) : cell->value.load();
+}
 
 FunctionTrace*& FunctionTrace::current() {
   thread_local FunctionTrace* trace = nullptr;
@@ -36,8 +48,8 @@ Tracked& Tracked::operator=(const Tracked& other) {
 }
 
 int64_t Tracked::get() const {
-  FunctionTrace* trace = FunctionTrace::active();
-  return trace != nullptr ? trace->read(cell_) : cell_->value.load();
+  if (Dependencies* dependencies = Dependencies::active()) dependencies->note_setting(cell_);
+  return value_of(cell_);
 }
 
 void Tracked::set(int64_t value) { store(cell_, value); }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -27,11 +28,17 @@ struct TrackedCell {
   TrackedCell(const char* name, int64_t initial, Tracked::Describe words)
       : what(name), describe(words), value(initial) {}
 
+  /// Such as "a module's training mode was on, now off".
+  std::string describe_change(int64_t was, int64_t now) const;
+
   const char* what;
   Tracked::Describe describe;
   std::atomic<int64_t> value;
   std::atomic<bool> is_scoped = false;  // Whether a `Tracked::Scope` has ever set it.
 };
+
+/// As `Tracked::get` gives it.
+int64_t value_of(const std::shared_ptr<TrackedCell>& cell);
 
 /// What a part of the library, such as an optimiser, gives a compiled function afresh on every call.
 struct Supply {

@@ -50,7 +50,7 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
   key.append(needs.attributes);
   std::vector<Array> inputs;
   inputs.reserve(needs.operands.size());
-  SmallVector<Version*, 4> written;
+  SmallVector<TensorImpl*, 4> written;
   for (const Operand& operand : needs.operands) {
     key.push_back(static_cast<int64_t>(stands_for_number(operand)));
     if (operand.tensor == nullptr) {
@@ -61,13 +61,13 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
       inputs.push_back(array_of(*operand.tensor));
       if (operand.kind != Operand::Kind::kWritten) continue;
       check_writable("in-place update", *operand.tensor);
-      written.push_back(impl_of(*operand.tensor).version.get());
+      written.push_back(&impl_of(*operand.tensor));
     }
   }
 
   std::vector<Array> arrays =
       compiler::run_composite(key, inputs, [&](ArrayRef<Array> given) { return run_on_arrays(body, needs, given); });
-  for (Version* version : written) ++*version;
+  for (TensorImpl* impl : written) count_change(*impl);
   std::vector<Tensor> results(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
     if (arrays[i].defined()) results[i] = wrap(std::move(arrays[i]));

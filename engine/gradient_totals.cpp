@@ -11,18 +11,33 @@ FunctionTrace* GradientTotals::inner_trace() const { return home_ == nullptr ? F
 
 bool GradientTotals::takes(const Tensor& leaf) const { return inner_trace() == nullptr || impl_of(leaf).is_stand_in; }
 
-Tensor& GradientTotals::sum_of(const Tensor& leaf) {
-  const auto [entry, is_new] = positions_.try_emplace(leaf.impl().get(), totals_.size());
-  if (is_new) totals_.push_back({leaf, {}});
-  return totals_[entry->second].sum;
+GradientTotals::Total& GradientTotals::total_of(const Tensor& leaf) {
+  FunctionTrace* trace = inner_trace();
+  const Tensor owner = trace != nullptr ? trace->real_tensor_of(leaf) : leaf;
+  const auto [entry, is_new] = positions_.try_emplace(owner.impl().get(), totals_.size());
+  if (is_new) totals_.push_back({owner, {}});
+  return totals_[entry->second];
+}
+
+void GradientTotals::expect(const Plan& plan) {
+  for (const Task& task : plan.tasks()) {
+    if (plan.totals_for(task) != nullptr) total_of(*task.node->leaf());
+  }
+}
+
+void GradientTotals::drop_unreachable() {
+  const auto is_unreachable = [](const Total& total) {
+    const TensorImpl& leaf = *total.leaf.impl();
+    return total.leaf.use_count() == 1 && !leaf.grad.defined() && leaf.hooks.peek() == nullptr;
+  };
+  if (std::erase_if(totals_, is_unreachable) == 0) return;
+  positions_.clear();
+  for (size_t i = 0; i < totals_.size(); ++i) positions_.emplace(totals_[i].leaf.impl().get(), i);
 }
 
 void GradientTotals::add(const Tensor& leaf, Tensor grad) {
-  FunctionTrace* trace = inner_trace();
-  const Tensor owner = trace != nullptr ? trace->real_tensor_of(leaf) : leaf;
-  Tensor& sum = sum_of(owner);
-  if (!grad.defined() || !takes_grad(leaf, grad)) return;
-  if (!sum.defined() && trace != nullptr) {
+  auto& [owner, sum] = total_of(leaf);
+  if (!sum.defined() && inner_trace() != nullptr) {
     const FunctionTrace::Pause pause;
     sum = full_like(owner, -0.0);  // Adding to it changes no value.
   }

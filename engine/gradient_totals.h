@@ -7,6 +7,8 @@
 
 namespace astern::engine {
 
+class Plan;
+
 /// Sums the leaves' gradients over several backward passes, and hands them over as one pass would. Until then no
 /// `.grad` changes, and no hook runs that comes after one has.
 ///
@@ -15,8 +17,11 @@ class GradientTotals {
  public:
   /// False for a leaf that such a trace has made itself.
   bool takes(const Tensor& leaf) const;
-  /// `grad` may be undefined.
+  /// Before each pass: notes its leaves, whose hooks must run even if they get no gradient.
+  void expect(const Plan& plan);
   void add(const Tensor& leaf, Tensor grad);
+  /// Between passes: drops the leaves whose gradients nobody could see, such as those that a pass's own step has made.
+  void drop_unreachable();
 
   /// Adds each sum to its leaf's `.grad`, and runs the hooks that follow, in the order in which the leaves were
   /// reached.
@@ -27,7 +32,7 @@ class GradientTotals {
     Tensor leaf, sum;
   };
 
-  Tensor& sum_of(const Tensor& leaf);
+  Total& total_of(const Tensor& leaf);
   /// The trace that has begun since this was made, or null.
   FunctionTrace* inner_trace() const;
 

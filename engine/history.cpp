@@ -5,7 +5,7 @@
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
-#include "engine/packing.h"
+#include "engine/dependencies.h"
 #include "engine/restride.h"
 #include "engine/thread_state.h"
 
@@ -61,7 +61,7 @@ Edge gradient_edge(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
   const std::shared_ptr<NodeImpl>& node = history_of(tensor);
   if (!node && !impl.requires_grad) return {};
-  if (Packer* packer = thread_state().packer) packer->note_operand(tensor);
+  if (Dependencies* dependencies = Dependencies::active()) dependencies->note_differentiable(tensor);
   return node ? Edge{node, impl.output_nr} : Edge{accumulator_of(tensor), 0};
 }
 

@@ -13,6 +13,8 @@ std::pair<Phase, uint64_t> place_of(const HookTable::Entry& entry) { return {ent
 }  // namespace
 
 HookTable::Entry HookTable::add(HookEntry entry) {
+  if (const Hook* hook = entry.hook.get(); hook && !entry.is_ordinary)
+    entry.type = &user_type(typeid(*hook), hook->load_);
   const std::lock_guard lock(lock_);
   auto group = find_group(entry.phase, entry.output);
   if (group == groups_.end()) group = groups_.insert(group, {entry.phase, entry.output, 0});

@@ -10,6 +10,7 @@
 
 #include "astern/engine/hook.h"
 #include "core/lock.h"
+#include "engine/user_type.h"
 
 namespace astern::engine {
 
@@ -37,10 +38,13 @@ struct Membership {
 
 /// A hook, or a request to retain a gradient.
 struct HookEntry {
+  /// Whether it is known, without tracing it, that the hook must run on real tensors.
+  bool is_opaque() const { return is_ordinary || (type != nullptr && type->promise.is_broken()); }
+
   Phase phase;
   uint32_t output = 0;  // For the two phases that concern one tensor: which of the node's gradients is its own.
   std::shared_ptr<Hook> hook = nullptr;
-  bool is_ordinary = false;  // Known to be opaque without tracing it.
+  bool is_ordinary = false;
   std::string name = {};
   std::weak_ptr<TensorImpl> retainer = {};
   std::optional<Membership> membership = {};  // Such entries run after the others of their phase.
@@ -49,8 +53,9 @@ struct HookEntry {
   std::shared_ptr<std::atomic<bool>> has_failed_to_trace = std::make_shared<std::atomic<bool>>(false);
 
   // Set by the table.
-  unsigned position = 0;  // How many were added before with this phase and output.
-  uint64_t rank = 0;      // Orders the entries of a phase: its group, then how many the table had had with it.
+  UserType* type = nullptr;  // Of a hook that is not ordinary.
+  unsigned position = 0;     // How many were added before with this phase and output.
+  uint64_t rank = 0;         // Orders the entries of a phase: its group, then how many the table had had with it.
 };
 
 /// How far a pass has got through the entries of one phase.

@@ -38,14 +38,14 @@ void update_recorded(std::string_view op, const Tensor& target, OutOfPlace compu
   if (!value.requires_grad()) value = with_zero_derivative(value, old);
 
   overwrite(op, impl.array, value);
-  ++*impl.version;
+  count_change(impl);
   const std::shared_ptr<NodeImpl>& node = history_of(value);
-  if (value.dtype() != target.dtype()) {
-    node->narrow_result(target.dtype());
-  } else if (node && value.use_count() == 1) {
-    node->move_saved_result(impl_of(value).output_nr, target);
-  }
-  if (node) inherit_history(target, value);
+  if (!node) return;
+  const bool moves_result = value.dtype() == target.dtype() && value.use_count() == 1;
+  if (value.dtype() != target.dtype()) node->narrow_result(target.dtype());
+  if (moves_result) node->move_saved_result(impl_of(value).output_nr, target);
+  inherit_history(target, value);
+  if (moves_result && impl.base.defined() && node->specs().size() == 1) node->set_result_view(impl.grad_fn);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*
     update_recorded(op, target, compute);
   } else {
     write(array_of(target));
-    ++*impl_of(target).version;
+    count_change(impl_of(target));
   }
   return const_cast<Tensor&>(target);
 }

@@ -8,8 +8,11 @@ sources += files(
   'batch.cpp',
   'buckets.cpp',
   'checkpoint.cpp',
+  'checksum.cpp',
+  'dependencies.cpp',
   'differentiable.cpp',
   'dlpack.cpp',
+  'escapes.cpp',
   'formula_node.cpp',
   'function.cpp',
   'function_context.cpp',
@@ -36,6 +39,7 @@ sources += files(
   'tensor.cpp',
   'tensor_autograd.cpp',
   'tensor_impl.cpp',
+  'user_type.cpp',
 )
 
 subdir('ops')

@@ -98,7 +98,8 @@ Tensor NodeImpl::unpack(const Invocation* call, size_t index, bool with_history)
   }
   if (!with_history || !output_nr) return tensor;
   Tensor result = tensor.detach();
-  set_history(result, shared_from_this(), *output_nr);
+  const std::shared_ptr<NodeImpl> view = result_view();
+  view ? set_history(result, view, 0) : set_history(result, shared_from_this(), *output_nr);
   return result;
 }
 

@@ -87,6 +87,8 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   /// The leaf, if this node is its accumulator.
   virtual const Tensor* leaf() const { return nullptr; }
   virtual LazyHookTable& hooks() { return hooks_; }
+  /// The user's class whose code `apply` runs, or null.
+  virtual UserType* user_type() const { return nullptr; }
 
   /// Whether this is an accumulator whose leaf has been swapped since.
   virtual bool is_poisoned() const { return false; }
@@ -113,6 +115,10 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   void save(SavedTensor saved) { saved_.push_back(std::move(saved)); }
   /// After an in-place op: the result that this node saved now lives in `tensor`.
   void move_saved_result(uint32_t output_nr, const Tensor& tensor);
+  /// After an in-place op on a view: the view's new node, which leads here through its base's. While it lasts, higher
+  /// derivatives reach the saved result by that way, as in LibTorch, so that the view and its base see them.
+  void set_result_view(const std::shared_ptr<NodeImpl>& view) { result_view_ = view; }
+  std::shared_ptr<NodeImpl> result_view() const { return result_view_.lock(); }
 
   /// Starts to fetch what lies `link` pointers away: the node, its lists, their tensors, and what those point to.
   void prefetch(int link) const;
@@ -141,6 +147,7 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   std::vector<GradSpec> specs_;
   std::vector<SavedTensor> saved_;
   mutable Lock saved_lock_;  // Several threads may run, and release, one node.
+  std::weak_ptr<NodeImpl> result_view_;
   LazyHookTable hooks_;
   std::atomic<const Routes*> routes_ = nullptr;
   uint64_t depth_ = 0;

@@ -7,6 +7,8 @@
 
 namespace astern::engine {
 
+class Dependencies;
+
 /// What a node keeps in place of a saved tensor. Thread-safe.
 class Packed {
  public:
@@ -28,8 +30,10 @@ class Packer {
   /// Null keeps the tensor as it is.
   virtual std::shared_ptr<Packed> pack(const Tensor& tensor) = 0;
 
-  /// An op that is being recorded has this operand, which requires gradients.
-  virtual void note_operand(const Tensor& /*operand*/) {}
+  /// Where ops note what they use, if a checkpoint's function is running for the first time.
+  virtual Dependencies* dependencies() { return nullptr; }
+  /// Whether unpacking is sure to give the very values that were packed.
+  virtual bool is_exact() const = 0;
 
  protected:
   ~Packer() = default;

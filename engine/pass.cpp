@@ -92,7 +92,6 @@ void run_pass(Pass& pass) {
          kMostPassNesting);
   }
   if (FunctionTrace* trace = FunctionTrace::active()) return trace->run(pass);
-  if (pass.progress.totals != nullptr) return eager_runner()->run(pass);
   // Shallow nesting stays put even on a small stack, since hooks may rely on running on the calling thread.
   constexpr int kShallow = 8;
   if (passes_on_this_stack >= kShallow && stack_left() < kStackReserve) {

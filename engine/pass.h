@@ -28,7 +28,7 @@ const std::shared_ptr<PassRunner>& eager_runner();
 /// For threads that have no guard. The tracing room defines it.
 const std::shared_ptr<PassRunner>& default_runner();
 
-/// Runs the pass with this thread's runner, unless it is part of a function's trace, or has totals.
+/// Runs the pass with this thread's runner, unless it is part of a function's trace.
 void run_pass(Pass& pass);
 
 }  // namespace astern::engine

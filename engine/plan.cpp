@@ -10,6 +10,7 @@
 
 #include "core/check.h"
 #include "core/printable.h"
+#include "engine/gradient_totals.h"
 #include "engine/names.h"
 
 namespace astern::engine {
@@ -99,7 +100,7 @@ class Reachable {
   }
 
   void check(const Goal& goal) const {
-    static const Results no_results;
+    const Results no_results;
     for (const int32_t v : checkers_) {
       const Results& results = results_.contains(v) ? results_.at(v) : no_results;
       const auto wants = [&](size_t edge) { return vertices_[v].runs && is_wanted(edges(v)[edge]); };
@@ -206,11 +207,6 @@ bool has_plain_step(const Task& task, Phase phase) {
   }
 }
 
-HookTable::Entry entry_after(const Task& task, HookTable* table, Phase phase, Bookmark& bookmark) {
-  if (table == nullptr || !table->may_have(phase) || (!task.runs && phase > Phase::kCaptureLate)) return nullptr;
-  return table->next(phase, bookmark);
-}
-
 }  // namespace
 
 struct Plan::PlacedCapture {
@@ -222,7 +218,9 @@ struct Plan::PlacedCapture {
 };
 
 Plan::Plan(edge_list roots, const Goal& goal)
-    : roots_(std::move(roots)), first_phase_(goal.delivers ? Phase::kApply : Phase::kCaptureEarly) {
+    : roots_(std::move(roots)),
+      first_phase_(goal.delivers ? Phase::kApply : Phase::kCaptureEarly),
+      totals_(goal.totals) {
   Reachable graph(roots_, least_depth(goal));
   if (!goal.inputs.empty()) graph.prune(roots_, goal);
   graph.check(goal);
@@ -277,11 +275,21 @@ void Plan::add_captures(std::vector<PlacedCapture> captures) {
   }
 }
 
+GradientTotals* Plan::totals_for(const Task& task) const {
+  return totals_ != nullptr && task.node->leaf() != nullptr && totals_->takes(*task.node->leaf()) ? totals_ : nullptr;
+}
+
+HookTable::Entry Plan::entry_after(const Task& task, Phase phase, Bookmark& bookmark) const {
+  HookTable* table = task.node->hooks().peek();
+  if (table == nullptr || !table->may_have(phase) || (!task.runs && phase > Phase::kCaptureLate)) return nullptr;
+  return phase > Phase::kApply && totals_for(task) != nullptr ? nullptr : table->next(phase, bookmark);
+}
+
 // Gives the next entry of the cursor's phase that is to run, if there is one.
 bool Plan::next_entry(Cursor& cursor, Step& step) const {
   const Task& task = tasks_[cursor.task];
   step = {cursor.task, cursor.phase, false, nullptr};
-  while ((step.entry = entry_after(task, task.node->hooks().peek(), cursor.phase, cursor.bookmark))) {
+  while ((step.entry = entry_after(task, cursor.phase, cursor.bookmark))) {
     const bool concerns_a_result = cursor.phase <= Phase::kRetainGrad;
     if (concerns_a_result && !is_idle_.empty() && is_idle_[task.first_slot + step.entry->output]) continue;
     if (!step.entry->membership) return true;
@@ -294,8 +302,7 @@ bool Plan::next_entry(Cursor& cursor, Step& step) const {
 bool Plan::next(Cursor& cursor, Step& step) const {
   if (cursor.task == tasks_.size()) return false;
   const Task& task = tasks_[cursor.task];
-  HookTable* table = task.node->hooks().peek();
-  if (table == nullptr && task.runs && task.num_captures == 0) {  // Nearly every node is so.
+  if (task.node->hooks().peek() == nullptr && task.runs && task.num_captures == 0) {  // Nearly every node is so.
     const bool applies = cursor.phase <= Phase::kApply;
     step = {cursor.task, applies ? Phase::kApply : Phase::kPropagate, false, nullptr};
     cursor = applies ? Cursor{cursor.task, Phase::kPostAccumulateHook, {}}
@@ -310,7 +317,7 @@ bool Plan::next(Cursor& cursor, Step& step) const {
     if (has_plain_step(task, step.phase)) break;
   }
   Bookmark first;
-  step.has_post_hooks = step.phase == Phase::kApply && entry_after(task, table, Phase::kPostHook, first);
+  step.has_post_hooks = step.phase == Phase::kApply && entry_after(task, Phase::kPostHook, first);
   return true;
 }
 

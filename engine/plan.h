@@ -11,11 +11,14 @@
 
 namespace astern::engine {
 
+class GradientTotals;
+
 /// Which gradients a pass is for.
 struct Goal {
   edge_list inputs;       // Empty means every leaf.
   bool captures = false;  // Whether the inputs' gradients are returned, rather than added to `.grad`.
   bool delivers = false;  // The roots are accumulators, which run in that order, without the hooks that come before.
+  GradientTotals* totals = nullptr;  // Where the leaves' gradients go, if not to `.grad`. Their later hooks do not run.
 };
 
 /// A node's part in a pass.
@@ -75,6 +78,9 @@ class Plan {
   /// hooks may have added or removed some.
   bool next(Cursor& cursor, Step& step) const;
 
+  /// The goal's totals, if the gradient of this task's leaf goes there; otherwise null.
+  GradientTotals* totals_for(const Task& task) const;
+
   /// Takes the leaves' bucket hooks as they are now, in place of those that they had at first.
   void find_buckets() { buckets_ = BucketEnds(tasks_); }
 
@@ -85,10 +91,12 @@ class Plan {
   struct PlacedCapture;
 
   void add_captures(std::vector<PlacedCapture> captures);
+  HookTable::Entry entry_after(const Task& task, Phase phase, Bookmark& bookmark) const;
   bool next_entry(Cursor& cursor, Step& step) const;
 
   edge_list roots_;
   Phase first_phase_;
+  GradientTotals* totals_;
   std::vector<Task> tasks_;
   std::vector<int32_t> targets_;
   std::vector<int32_t> root_targets_;

@@ -32,9 +32,10 @@ class saved_tensors_hooks::Impl final : engine::Packer {
   }
 
   // An enclosing checkpoint still has to know.
-  void note_operand(const Tensor& operand) override {
-    if (installed_.before() != nullptr) installed_.before()->note_operand(operand);
+  engine::Dependencies* dependencies() override {
+    return installed_.before() != nullptr ? installed_.before()->dependencies() : nullptr;
   }
+  bool is_exact() const override { return false; }
 
   std::function<Unpacker(const Tensor&)> pack_;
   ScopedValue<engine::Packer*> installed_{engine::thread_state().packer, this};

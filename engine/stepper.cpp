@@ -19,13 +19,6 @@ void Stepper::execute(const Step& step) {
   const std::span<Tensor> grads = slots.subspan(task.first_slot, task.node->specs().size());
   const std::span<Tensor> results = slots.subspan(plan_.first_result_slot(), task.node->num_outputs());
 
-  if (progress_.totals != nullptr && step.phase >= Phase::kApply && step.phase != Phase::kPropagate) {
-    if (const Tensor* leaf = task.node->leaf(); leaf != nullptr && progress_.totals->takes(*leaf)) {
-      if (step.phase == Phase::kApply) progress_.totals->add(*leaf, std::move(grads[0]));
-      return;
-    }
-  }
-
   switch (step.phase) {
     case Phase::kCaptureEarly:
     case Phase::kCaptureLate:
@@ -120,7 +113,9 @@ void Stepper::apply(const Step& step, Invocation& call) {
   }
 }
 
-void Stepper::accumulate(const Step& step, Tensor grad) { accumulate_grad(*node(step).leaf(), std::move(grad)); }
+void Stepper::accumulate(const Step& step, Tensor grad) {
+  deliver_to_leaf(plan_, plan_.tasks()[step.task], std::move(grad));
+}
 
 void Stepper::retain(const Step& step, const Tensor& grad) {
   if (const std::shared_ptr<TensorImpl> tensor = step.entry->retainer.lock()) accumulate_retained_grad(*tensor, grad);
@@ -129,6 +124,12 @@ void Stepper::retain(const Step& step, const Tensor& grad) {
 void Stepper::finish_node(const Step& step) { node(step).finish(keeps_graph_); }
 
 Tensor Stepper::parameter(const Step& step) { return *node(step).leaf(); }
+
+void deliver_to_leaf(const Plan& plan, const Task& task, Tensor grad) {
+  const Tensor& leaf = *task.node->leaf();
+  GradientTotals* totals = plan.totals_for(task);
+  totals != nullptr ? totals->add(leaf, std::move(grad)) : accumulate_grad(leaf, std::move(grad));
+}
 
 void add_to_slot(Tensor& slot, Tensor grad) {
   if (!slot.defined()) {

@@ -6,13 +6,10 @@
 
 namespace astern::engine {
 
-class GradientTotals;
-
 /// How far a pass has got: all that is needed to go on from between two steps.
 struct Progress {
   Cursor cursor;
-  variable_list slots;               // See `Plan`. A gradient that nothing has produced is undefined.
-  GradientTotals* totals = nullptr;  // Where the leaves' gradients go, if not to `.grad`.
+  variable_list slots;  // See `Plan`. A gradient that nothing has produced is undefined.
 };
 
 /// Carries out steps. This class holds what a step means; what touches the world outside the slots is virtual, so that
@@ -66,6 +63,9 @@ void for_each_slot(const Plan& plan, const Step& step, const Visit& visit) {
     if (step.phase == Phase::kPropagate && targets[i] >= 0) visit(targets[i]);
   }
 }
+
+/// Adds a gradient to the `.grad` of the task's leaf, or to the plan's total for it.
+void deliver_to_leaf(const Plan& plan, const Task& task, Tensor grad);
 
 /// Adds a gradient to those that a slot has gathered so far. The sum is a new tensor, in the slot's strides if those
 /// are dense and no graph is being recorded.

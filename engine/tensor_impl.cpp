@@ -1,9 +1,16 @@
 #include "engine/tensor_impl.h"
 
 #include "core/check.h"
+#include "engine/escapes.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
+
+std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> version) {
+  auto impl = std::make_shared<TensorImpl>(std::move(array), std::move(version));
+  if (impl->array.is_fake()) Escapes::note(impl);
+  return impl;
+}
 
 TensorImpl& impl_of(const Tensor& tensor) {
   if (!tensor.defined()) fail("the tensor is undefined: it was never assigned, or is a gradient that nothing produced");
@@ -25,7 +32,7 @@ const Array& array_of(const Tensor& tensor, std::string_view op) {
 }
 
 Tensor wrap(Array array) {
-  auto impl = std::make_shared<TensorImpl>(std::move(array), std::make_shared<Version>(0));
+  auto impl = make_impl(std::move(array), std::make_shared<Version>(0));
   impl->is_inference = thread_state().inference;
   return Tensor(std::move(impl));
 }
@@ -43,7 +50,7 @@ bool is_number(const Tensor& tensor) { return tensor.defined() && tensor.impl()-
 
 Tensor alias_of(const Tensor& model, Layout layout) {
   const TensorImpl& from = impl_of(model);
-  auto impl = std::make_shared<TensorImpl>(from.array.view(std::move(layout)), from.version);
+  auto impl = make_impl(from.array.view(std::move(layout)), from.version);
   impl->is_inference = from.is_inference;
   return Tensor(std::move(impl));
 }

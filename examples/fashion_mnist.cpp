@@ -1,5 +1,5 @@
 // Trains a classifier on Fashion-MNIST. Look for four things: (1) the line that compiles backward, (2) a hook,
-// (3) the cache's log, and (4) a compiled step.
+// (3) the cache's log, and (4) a frozen step.
 #include <astern/astern.h>
 
 #include <algorithm>
@@ -53,7 +53,8 @@ void with(const std::function<void()>& work) {
   work();
 }
 
-// (4) The whole step can be compiled too. The three take turns, so that a change in the machine's load falls on all.
+// (4) A step that always does the same can be compiled as a whole. The three take turns, so that a change in the
+// machine's load falls on all.
 void compare_step_times(Classifier& model, const MNIST& data, astern::Device device) {
   constexpr int kWarmUp = 10, kRounds = 101;
   const Tensor images = data.images().slice(0, 0, kBatchSize).to(device);
@@ -71,7 +72,7 @@ void compare_step_times(Classifier& model, const MNIST& data, astern::Device dev
   } rows[] = {
       {"eager", [&] { with<astern::EagerAutograd>(step); }},
       {"compiled backward", [&] { with<astern::CompiledAutograd>(step); }},
-      {"compiled step", astern::compile(step)},
+      {"compiled step, frozen", astern::compile(step, {.frozen = true})},
   };
 
   for (int round = -kWarmUp; round < kRounds; ++round) {
@@ -86,7 +87,7 @@ void compare_step_times(Classifier& model, const MNIST& data, astern::Device dev
   std::printf("one step (medians of %d):\n", kRounds);
   for (Row& row : rows) {
     std::ranges::sort(row.milliseconds);
-    std::printf("  %-18s %.3f ms\n", row.name, row.milliseconds[kRounds / 2]);
+    std::printf("  %-22s %.3f ms\n", row.name, row.milliseconds[kRounds / 2]);
   }
 }
 

@@ -61,12 +61,14 @@ void train(int rounds) {
                                                          .tolerance_grad(0)
                                                          .tolerance_change(0));
   // The forward pass and all three backward passes become one program.
-  const auto closure = astern::compile([&] {
-    optimizer.zero_grad();
-    const Tensor loss = mean_square_residual(model);
-    loss.backward();
-    return loss.detach();
-  });
+  const auto closure = astern::compile(
+      [&] {
+        optimizer.zero_grad();
+        const Tensor loss = mean_square_residual(model);
+        loss.backward();
+        return loss.detach();
+      },
+      {.frozen = true});
   for (int round = 1; round <= rounds; ++round) {
     optimizer.step(closure);
     std::printf("round %2d: residual %.2e, largest error %.2e\n", round, mean_square_residual(model).item<double>(),

@@ -36,6 +36,7 @@ foreach name, suite_sources : suites
   test(name, programs[name], suite: name in threaded ? ['threaded'] : [], timeout: 1200)
 endforeach
 
+subdir('lifetimes')
 subdir('trust')
 if has_cuda
   subdir('cuda')

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "core/lock.h"
 #include "tracing/compilation.h"
 #include "tracing/replay.h"
 
@@ -19,7 +18,9 @@ struct Variant {
   cache::Signature signature;
   Recording recording;
   std::shared_ptr<const Compilation> compilation = nullptr;
-  size_t segment = 0;  // Of that one's graph.
+  size_t segment = 0;                  // Of that one's graph.
+  mutable engine::Rounds rounds = {};  // Of its runs, if it has fingerprints.
+  mutable engine::Checks checks = {};
 };
 
 /// One that has a graph to itself, which is still to be compiled.
@@ -52,11 +53,7 @@ class Segment {
  private:
   static constexpr size_t kMostVariants = 8;
 
-  struct Unplanned {
-    Lock lock;
-    std::vector<std::shared_ptr<const Variant>> variants;
-  };
-  std::unique_ptr<Unplanned> unplanned_ = std::make_unique<Unplanned>();
+  mutable std::vector<std::shared_ptr<const Variant>> unplanned_;  // Under one mutex for all segments.
 };
 
 struct BackwardProgram {

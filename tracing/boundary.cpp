@@ -31,7 +31,7 @@ void Boundary::drop_consumed(LiftedList& lifted) const {
 }
 
 void Boundary::bump_versions(const LiftedList& lifted) const {
-  for (const Bump& bump : bumps) *lifted[bump.lifted].tensor.impl()->version += bump.by;
+  for (const Bump& bump : bumps) engine::count_change(*lifted[bump.lifted].tensor.impl(), bump.by);
 }
 
 variable_list Boundary::gather(const LiftedList& lifted, const Storages& made) const {
@@ -50,7 +50,7 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& made) c
     } else {
       Array array = source == Result::Source::kInLifted ? placed_in(lifted[index].tensor, layout)
                                                         : Array(made[index], dtype, layout);
-      auto impl = std::make_shared<engine::TensorImpl>(std::move(array), counter_of(counter, version));
+      auto impl = engine::make_impl(std::move(array), counter_of(counter, version));
       impl->is_inference = is_inference;
       tensors.emplace_back(std::move(impl));
     }

@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <typeinfo>
+
 #include "cache/programs.h"
 #include "core/background.h"
 #include "core/check.h"
+#include "core/loaded_library.h"
 
 namespace astern::tracing {
 
@@ -20,11 +23,17 @@ bool Compilation::finish(const CompileOptions& options) const {
 
 bool Compilation::leave_to_background(const std::shared_ptr<Compiler>& compiler) const {
   if (queued_in_.exchange(getpid()) == getpid()) return true;
+  // The job may outlast the guard, and the plug-in that the compiler is from must outlast the job.
+  struct Held {
+    std::shared_ptr<void> library;
+    std::shared_ptr<Compiler> compiler;
+  };
+  const Compiler& object = *compiler;
   // One that has been evicted meanwhile is not worth compiling.
-  const auto job = [weak = weak_from_this(), compiler] {
+  const auto job = [weak = weak_from_this(), held = Held{keep_loaded(&typeid(object)), compiler}] {
     const std::shared_ptr<const Compilation> self = weak.lock();
     try {
-      if (self) self->compile_once(*compiler);
+      if (self) self->compile_once(*held.compiler);
     } catch (...) {
       self->has_failed_ = true;
     }
@@ -46,7 +55,7 @@ void Compilation::compile_once(Compiler& compiler) const {
   std::shared_ptr<const Program> program = compiler.compile(graph_);
   if (!program) fail("Compiler::compile returned no program");
   if (program->impl()->source != graph_.impl()) fail("Compiler::compile returned a program for another graph");
-  program_ = std::move(program);
+  program_ = std::make_shared<Program>(*program);  // A plug-in may have made the pointer, and be closed before it goes.
   is_ready_ = true;
 }
 

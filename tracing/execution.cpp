@@ -37,7 +37,11 @@ class Execution {
     for (size_t i = 0; i < program_.segments.size(); ++i) {
       if (run_segment(i)) continue;
       walk_.lifted().clear();
-      trouble_.empty() ? report_waiting(options_) : report_fallback(options_, trouble_);
+      if (has_broken_promise_) {
+        report_allowed_fallback(options_, "running eagerly, since traced code has broken its promise");
+      } else {
+        trouble_.empty() ? report_waiting(options_) : report_fallback(options_, trouble_);
+      }
       return eager_.finish();
     }
   }
@@ -74,10 +78,10 @@ class Execution {
     return false;
   }
 
-  // The variant for the walk, traced now if there is none or the options ask for it. Null if there can be none.
+  // The variant for the walk, traced now if there is none or it is to be checked. Null if there can be none.
   std::shared_ptr<const Variant> checked(size_t index, std::shared_ptr<const Variant> found) {
     const Segment& segment = program_.segments[index];
-    if (found && (!options_.verify || is_fresh_)) return found;
+    if (found && !is_due_for_check(*found) && (!options_.verify || is_fresh_)) return found;
     if (!found && !segment.has_room()) {
       give_up("a hook or function keeps changing the layouts that it leaves");
       return nullptr;
@@ -85,8 +89,10 @@ class Execution {
 
     const CompileCost cost;
     auto [recording, refusals] = replay(walk_, pass_.progress);
+    if (found && !options_.verify) return unless_changed(std::move(found), recording, std::move(refusals));
     if (!refusals.empty()) {
       report_refusals(walk_, refusals);
+      has_broken_promise_ = std::ranges::any_of(refusals, &Refusal::breaks_promise);
       const std::string step = pass_.plan.describe(walk_.visits()[refusals[0].visit].step);
       if (found) fail("verify: {} could be traced before, and now cannot", step);
       give_up(step + " has become a call during the pass");
@@ -100,12 +106,33 @@ class Execution {
     std::shared_ptr<const Variant> variant = make_variant(walk_.key(), std::move(recording));
     const bool is_ready = variant->compilation->finish(options_);
     if (variant->recording.failure) return variant;
+    variant->rounds.count_call();
     segment.add(variant);
     report_variant(
         options_, index,
         segment.planned ? walk_.key().change_from(segment.planned->signature).text : "it was not predictable",
         cost.text(is_ready));
     return variant;
+  }
+
+  // Counts a run.
+  static bool is_due_for_check(const Variant& variant) {
+    return !variant.recording.fingerprints.empty() && variant.checks.claim(variant.rounds.count_call());
+  }
+
+  // Null if tracing the variant's steps again has given something else.
+  std::shared_ptr<const Variant> unless_changed(std::shared_ptr<const Variant> variant, const Recording& again,
+                                                std::vector<Refusal> refusals) {
+    const std::optional<size_t> changed = first_difference(variant->recording.fingerprints, again.fingerprints);
+    if (changed && (refusals.empty() || *changed < refusals[0].visit)) {
+      refusals.push_back(
+          {*changed, "has changed since it was last traced; a number that changes must be a 0-dim tensor"});
+    }
+    if (refusals.empty()) return variant;
+    for (Refusal& refusal : refusals) refusal.breaks_promise = true;
+    report_refusals(walk_, refusals);
+    has_broken_promise_ = true;
+    return nullptr;
   }
 
   // Returns false, having changed nothing, if another thread has replaced a `.grad` since the walk.
@@ -179,7 +206,7 @@ class Execution {
   void deliver(const Effect& effect, Tensor grad) {
     const Step& step = walk_.visits()[effect.target].step;
     if (effect.kind == Effect::Kind::kAccumulate) {
-      engine::accumulate_grad(*pass_.plan.tasks()[step.task].node->leaf(), std::move(grad));
+      engine::deliver_to_leaf(pass_.plan, pass_.plan.tasks()[step.task], std::move(grad));
     } else if (const std::shared_ptr<engine::TensorImpl> owner = step.entry->retainer.lock()) {
       engine::accumulate_retained_grad(*owner, std::move(grad));
     }
@@ -191,8 +218,9 @@ class Execution {
   Walk& walk_;
   const CompileOptions& options_;
   engine::Stepper eager_;
-  Modes modes_;          // At the start.
-  std::string trouble_;  // Why the eager engine takes over, unless it is to wait for code.
+  Modes modes_;                      // At the start.
+  std::string trouble_;              // Why the eager engine takes over, unless it is to wait for code,
+  bool has_broken_promise_ = false;  // or for this reason.
 };
 
 }  // namespace

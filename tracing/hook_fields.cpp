@@ -1,10 +1,8 @@
 #include "tracing/hook_fields.h"
 
 #include <bit>
-#include <typeinfo>
 
 #include "core/check.h"
-#include "core/type_name.h"
 #include "engine/needs.h"
 #include "engine/plan.h"
 
@@ -15,10 +13,10 @@ using cache::Field;
 using engine::Phase;
 
 std::string describe_hook(IntArrayRef values) {
-  const auto* type = std::bit_cast<const std::type_info*>(values[2]);
+  const auto* type = std::bit_cast<const engine::UserType*>(values[2]);
   return fmt::format("({}{}, {})", name_of(static_cast<Phase>(values[0])),
                      values[1] == 0 ? "" : fmt::format(" on output {}", values[1]),
-                     type != nullptr ? type_name(*type) : "ordinary");
+                     type != nullptr ? type->name : "ordinary");
 }
 
 constexpr Field kHook{"hook", describe_hook, cache::Role::kOptional, "Register hooks once, before the loop"};
@@ -29,8 +27,7 @@ constexpr Field kHookNumber{"hook's key", describe_number, cache::Role::kPlain, 
 }  // namespace
 
 void add_hook(cache::Signature& signature, const engine::HookEntry& entry, bool is_opaque) {
-  const Hook* hook = entry.hook.get();
-  const intptr_t type = is_opaque ? 0 : reinterpret_cast<intptr_t>(&typeid(*hook));
+  const intptr_t type = is_opaque ? 0 : reinterpret_cast<intptr_t>(entry.type);
   signature.add(kHook, {static_cast<int64_t>(entry.phase), entry.output, type});
 }
 

@@ -1,10 +1,10 @@
 #include "tracing/replay.h"
 
+#include <algorithm>
 #include <ranges>
 #include <unordered_map>
 
 #include "compiler/dataflow.h"
-#include "compiler/prim.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
@@ -39,10 +39,11 @@ class SavedStandIns final : public engine::NodeKey {
 
 class Replay final : engine::Stepper, Tracer {
  public:
-  Replay(const Walk& walk, engine::Progress& progress)
+  Replay(const Walk& walk, engine::Progress& progress, PromiseWatch* watch)
       : Stepper(walk.plan(), progress, /*keeps_graph=*/true),
         walk_(walk),
         progress_(progress),
+        watch_(watch),
         stand_ins_(recorder_, walk.lifted()) {
     for (const Walk::Leaf& leaf : walk.leaves()) {
       impl_of(stand_ins_[leaf.lifted]).grad = stand_ins_[leaf.lifted + 1];
@@ -76,11 +77,14 @@ class Replay final : engine::Stepper, Tracer {
     if (visit().is_opaque) {
       recorder_.note_refusal("");
     } else {
+      const bool is_watched = watch_ != nullptr && user_type_of(plan(), step) != nullptr;
+      if (is_watched) watch_->begin_step(current_, reachable_from(step));
       try {
         execute(step);
       } catch (...) {
         failure = std::current_exception();
       }
+      if (is_watched) recording_.fingerprints.push_back(watch_->end_step(reachable_from(step)));
       if (step.phase == Phase::kPostAccumulateHook) check_are_fake(impl_of(parameter(step)).grad);
     }
     if (std::optional<std::string> action = recorder_.take_refusal()) {
@@ -90,6 +94,18 @@ class Replay final : engine::Stepper, Tracer {
     }
     recording_.failure = failure;
     return !failure;
+  }
+
+  // The handles through which the step's code gets its tensors, and gives its results.
+  std::vector<const Tensor*> reachable_from(const Step& step) const {
+    std::vector<const Tensor*> tensors;
+    for_each_slot(plan(), step, [&](int32_t slot) { tensors.push_back(&progress_.slots[slot]); });
+    for (int32_t i = 0; i < visit().num_lifted; ++i) tensors.push_back(&stand_ins_[visit().first_lifted + i]);
+    if (step.phase == Phase::kPostAccumulateHook) {
+      const Tensor& leaf = stand_ins_[leaves_.at(step.task)];
+      tensors.insert(tensors.end(), {&leaf, &leaf.impl()->grad});
+    }
+    return tensors;
   }
 
   void finish_recording() {
@@ -183,6 +199,7 @@ class Replay final : engine::Stepper, Tracer {
 
   const Walk& walk_;
   engine::Progress& progress_;
+  PromiseWatch* watch_;  // Null if none of the user's code is traced.
   compiler::Recorder recorder_;
   StandIns stand_ins_;
   std::unordered_map<uint32_t, int32_t> leaves_;  // By task: the lifted leaf.
@@ -193,14 +210,27 @@ class Replay final : engine::Stepper, Tracer {
 };
 
 Tensor without_data(const engine::GradSpec& spec) {
-  Layout layout = Layout::contiguous(spec.sizes);
-  const bool is_recording = compiler::Recorder::active() != nullptr;
-  return engine::wrap((is_recording ? prim::empty : Array::outline)(spec.dtype, std::move(layout), spec.device));
+  const Layout layout = Layout::contiguous(spec.sizes);
+  compiler::Recorder* recorder = compiler::Recorder::active();
+  if (recorder == nullptr) return spec.outline();
+  return engine::wrap({recorder->input(spec.dtype, layout.numel(), spec.device), spec.dtype, layout});
 }
 
 }  // namespace
 
-Replayed replay(const Walk& walk, engine::Progress& progress) { return Replay(walk, progress).run(); }
+Replayed replay(const Walk& walk, engine::Progress& progress) {
+  const auto is_promised = [&](const Walk::Visit& visit) {
+    return !visit.is_opaque && user_type_of(walk.plan(), visit.step) != nullptr;
+  };
+  if (std::ranges::none_of(walk.visits(), is_promised)) return Replay(walk, progress, nullptr).run();
+  PromiseWatch watch;
+  Replayed replayed = Replay(walk, progress, &watch).run();
+  for (const size_t visit : watch.settle()) {
+    std::erase_if(replayed.refusals, [&](const Refusal& other) { return other.visit == visit; });
+    replayed.refusals.push_back({visit, "keeps a tensor beyond its trace", /*breaks_promise=*/true});
+  }
+  return replayed;
+}
 
 void predict(const engine::Plan& plan, const Step& step, engine::Progress& progress) {
   if (step.phase != Phase::kApply) return;

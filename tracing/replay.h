@@ -8,6 +8,7 @@
 
 #include "compiler/recorder.h"
 #include "tracing/boundary.h"
+#include "tracing/promises.h"
 #include "tracing/walk.h"
 
 namespace astern::tracing {
@@ -36,6 +37,7 @@ struct Recording {
   std::vector<Effect> effects;  // Slots, then `.grad`s that are replaced, then the rest in the order of their steps.
   /// Whether the user's traced code could make the dataflow throw.
   bool may_fault = false;
+  std::vector<Fingerprint> fingerprints;  // One for each step that runs such code.
 
   size_t steps_done = 0;
   /// If set, the step after those threw this, and the recording includes what it did until then.
@@ -45,7 +47,8 @@ struct Recording {
 /// A step that must run on real tensors.
 struct Refusal {
   size_t visit;
-  std::string action;  // Completes "it ...". Empty if the step did nothing wrong.
+  std::string action;           // Completes "it ...". Empty if the step did nothing wrong.
+  bool breaks_promise = false;  // If so, no code of that type is traced again.
 };
 
 struct Replayed {

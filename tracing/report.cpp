@@ -2,19 +2,22 @@
 
 #include <mutex>
 #include <set>
-#include <typeindex>
 #include <utility>
 
 #include "cache/programs.h"
 #include "core/check.h"
+#include "core/fork.h"
 #include "core/log.h"
+#include "core/per_thread.h"
 
 namespace astern::tracing {
 namespace {
 
 using logging::Channel;
 
-thread_local std::shared_ptr<const Program> latest_program;
+struct Latest {
+  std::shared_ptr<const Program> program;
+};
 
 std::string title(std::string_view event, int64_t number, const CompileOptions& options) {
   return fmt::format("{} #{}{}{}", event, number, options.name.empty() ? "" : " of ", options.name);
@@ -27,9 +30,9 @@ std::string counted(int64_t count, std::string_view noun) {
 // The first fall-back since `cache::clear()` starts afresh.
 bool is_news(const std::string& reason, int64_t number) {
   constexpr size_t kMostReasons = 256;
-  static Lock lock;
+  static ProcessMutex mutex;
   static auto& told = *new std::set<std::string>;
-  const std::lock_guard guard(lock);
+  const std::lock_guard lock(mutex);
   if (number == 1) told.clear();
   return told.size() < kMostReasons && told.insert(reason).second;
 }
@@ -37,10 +40,10 @@ bool is_news(const std::string& reason, int64_t number) {
 // Whether this miss is the one that shows a run to keep missing. The first since `cache::clear()` starts afresh.
 bool is_one_too_many(int64_t number, bool is_due) {
   constexpr int64_t kTooMany = 12, kHitsThatForgive = 64;
-  static Lock lock;
+  static ProcessMutex mutex;
   static int64_t streak = 0, hits_before = 0;
   static bool has_warned = false;
-  const std::lock_guard guard(lock);
+  const std::lock_guard lock(mutex);
   const int64_t hits = cache::counters().hits;
   if (number == 1) has_warned = false;
   if (number == 1 || hits - hits_before >= kHitsThatForgive) streak = 0;
@@ -108,10 +111,14 @@ void report_backward(const CompileOptions& options, std::string_view reason, std
                             reason, cost));
 }
 
-void report_waiting(const CompileOptions& options) {
+void report_allowed_fallback(const CompileOptions& options, std::string_view what) {
   const int64_t number = ++cache::counters().fallbacks;
   if (!logging::enabled(Channel::kCache)) return;
-  logging::info(Channel::kCache, title("fall-back", number, options) + ": running eagerly until the code is ready");
+  logging::info(Channel::kCache, fmt::format("{}: {}", title("fall-back", number, options), what));
+}
+
+void report_waiting(const CompileOptions& options) {
+  report_allowed_fallback(options, "running eagerly until the code is ready");
 }
 
 void report_fallback(const CompileOptions& options, const std::string& reason, std::string_view subject) {
@@ -125,17 +132,16 @@ void report_fallback(const CompileOptions& options, const std::string& reason, s
   }
 }
 
-void report_program(std::shared_ptr<const Program> program) { latest_program = std::move(program); }
+void report_program(std::shared_ptr<const Program> program) { per_thread<Latest>().program = std::move(program); }
 
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
-  std::set<std::pair<std::type_index, std::string_view>> told;  // One lambda may be on every parameter.
-  for (const auto& [visit, action] : refusals) {
+  std::set<std::pair<const engine::UserType*, std::string_view>> told;  // One lambda may be on every parameter.
+  for (const auto& [visit, action, breaks_promise] : refusals) {
     if (action.empty()) continue;
     const engine::Step& step = walk.visits()[visit].step;
-    const Hook* hook = step.entry ? step.entry->hook.get() : nullptr;
-    const engine::NodeImpl& node = *walk.plan().tasks()[step.task].node;
-    if (hook != nullptr) *step.entry->has_failed_to_trace = true;
-    if (told.emplace(hook != nullptr ? typeid(*hook) : typeid(node), action).second) {
+    engine::UserType* type = user_type_of(walk.plan(), step);
+    if (step.entry && step.entry->hook) *step.entry->has_failed_to_trace = true;
+    if (breaks_promise && type != nullptr ? type->promise.mark_broken() : told.emplace(type, action).second) {
       report_untraceable(walk.plan(), step, action);
     }
   }
@@ -159,4 +165,4 @@ void report_lifted(std::string_view call) { logging::info(Channel::kHooks, fmt::
 
 }  // namespace astern::tracing
 
-std::shared_ptr<const astern::Program> astern::last_program() { return tracing::latest_program; }
+std::shared_ptr<const astern::Program> astern::last_program() { return per_thread<tracing::Latest>().program; }

@@ -32,7 +32,9 @@ void check_may_miss(const CompileOptions& options, const cache::Change& change);
 void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, std::string_view cost);
 /// A compiled function's backward has been specialised.
 void report_backward(const CompileOptions& options, std::string_view reason, std::string_view cost);
-/// The eager engine runs while the code is generated.
+/// A fall-back that `strict` allows, and that is no warning.
+void report_allowed_fallback(const CompileOptions& options, std::string_view what);
+/// The one in which the eager engine runs while the code is generated.
 void report_waiting(const CompileOptions& options);
 
 /// Throws instead if the options are strict. Each reason is a warning the first time.
@@ -41,8 +43,8 @@ void report_fallback(const CompileOptions& options, const std::string& reason,
 
 void report_program(std::shared_ptr<const Program> program);
 
-/// Warns of the code that was meant to be traced and could not be, and marks such hooks so that no later program
-/// is planned with them inlined.
+/// Warns of the code that was meant to be traced and could not be, and marks such hooks, and promises that are
+/// broken, so that no later program is planned with them inlined.
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals);
 /// The warning for one such step. `action` completes "it ...".
 void report_untraceable(const engine::Plan& plan, const engine::Step& step, std::string_view action);

@@ -48,8 +48,8 @@ class Segmenter {
 
   // Returns whether more follow.
   bool add_segment() {
-    auto variant = std::make_shared<Variant>(Variant{{}, trace_to_next_call()});
-    const Recording& recording = variant->recording;
+    auto variant = std::make_shared<Variant>();
+    const Recording& recording = variant->recording = trace_to_next_call();
     variant->signature = walk_.key();
     report_inlined(walk_, recording.steps_done);
     // Only the first segment is traced on what the pass really has, so only there is it sure to throw.

@@ -1,13 +1,8 @@
 #include "tracing/settings.h"
 
-#include <algorithm>
-#include <mutex>
-#include <vector>
-
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "core/environment.h"
-#include "core/lock.h"
 
 namespace astern::tracing {
 namespace {
@@ -38,19 +33,7 @@ CompileOptions completed(CompileOptions options) {
 int64_t number_of(const std::shared_ptr<Compiler>& compiler) {
   if (compiler == native_compiler()) return kNative;
   if (compiler == reference_compiler()) return kReference;
-
-  struct Known {
-    std::weak_ptr<Compiler> life;
-    const Compiler* address;
-    int64_t number;
-  };
-  static Lock lock;
-  static auto& known = *new std::vector<Known>;
-  static int64_t count = 0;
-  const std::lock_guard guard(lock);
-  std::erase_if(known, [](const Known& entry) { return entry.life.expired(); });
-  const auto found = std::ranges::find(known, compiler.get(), &Known::address);
-  return found != known.end() ? found->number : known.emplace_back(Known{compiler, compiler.get(), ++count}).number;
+  return compiler->number();
 }
 
 cache::Signature settings(int64_t compiler_number) {

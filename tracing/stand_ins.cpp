@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "engine/escapes.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::tracing {
@@ -26,6 +27,7 @@ StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
   for (int32_t i = 0; i < count; ++i) {
     if (!lifted[i].tensor.defined() || lifted[i].memory != i) continue;
     storages[i] = recorder.input(lifted[i].tensor.dtype(), sizes[i], lifted[i].tensor.device());
+    engine::Escapes::note_input(*storages[i], array_of(lifted[i].tensor));
     if (!lifted[i].is_writable) recorder.forbid_writes(*storages[i]);
     boundary_.inputs.push_back(i);
   }
@@ -54,8 +56,8 @@ Tensor StandIns::make_stand_in(int32_t position, const std::shared_ptr<Storage>&
   std::shared_ptr<engine::Version> version = lifted.version == position
                                                  ? std::make_shared<engine::Version>(real.version->load())
                                                  : impl_of(fakes_[lifted.version]).version;
-  auto fake = std::make_shared<engine::TensorImpl>(
-      Array(storage, real.array.dtype(), {real.array.sizes(), real.array.strides(), offset}), std::move(version));
+  auto fake = engine::make_impl(Array(storage, real.array.dtype(), {real.array.sizes(), real.array.strides(), offset}),
+                                std::move(version));
   fake->is_stand_in = true;
   fake->is_number = real.is_number;
   fake->is_inference = real.is_inference;

@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "core/device_word.h"
+#include "core/per_thread.h"
 #include "engine/names.h"
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
@@ -73,9 +74,6 @@ bool can_be_added_to(const Tensor& grad, const GradSpec& spec, Phase phase) {
 
 // The lists of a thread's latest walk, kept for their memory: getting that anew would cost more than filling it.
 struct Walk::Spare {
-  ~Spare() { is_gone = true; }
-
-  static inline thread_local bool is_gone = false;  // Destructors may run backward as the thread ends.
   cache::Signature signature;
   std::vector<Visit> visits;
   std::vector<Slot> slots;
@@ -95,8 +93,7 @@ Walk::~Walk() {
 }
 
 void Walk::swap_with_spare() {
-  if (Spare::is_gone) return;
-  thread_local Spare spare;
+  Spare& spare = per_thread<Spare>();
   std::swap(signature_, spare.signature);
   visits_.swap(spare.visits);
   slots_.swap(spare.slots);
@@ -196,10 +193,10 @@ void Walk::visit_slots(const engine::Progress& from, const Step& step) {
 void Walk::visit_hook(const Task& task, Visit& visit) {
   const engine::HookEntry& entry = *visit.step.entry;
   const Hook& hook = *entry.hook;
-  visit.is_opaque = entry.is_ordinary;
-  add_hook(signature_, entry, entry.is_ordinary);
+  visit.is_opaque = entry.is_opaque();
+  add_hook(signature_, entry, visit.is_opaque);
   if (is_naming_) signature_.name(entry.name);
-  if (entry.is_ordinary) return;
+  if (visit.is_opaque) return;
 
   has_user_code_ = true;
   signature_.add(kSlot, task.first_slot);

@@ -20,7 +20,7 @@ int main(int argc, char** /*argv*/) try {
         optimizer.step();
         return loss.detach();
       },
-      {.on_miss = argc > 1 ? astern::OnMiss::kBackground : astern::OnMiss::kBlock});
+      {.on_miss = argc > 1 ? astern::OnMiss::kBackground : astern::OnMiss::kBlock, .frozen = true});
   step();
   const double loss = step().item<double>();
   const astern::cache::Stats stats = astern::cache::stats();

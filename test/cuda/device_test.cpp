@@ -216,7 +216,7 @@ TEST_CASE("a kernel or a graph that finds the GPU full frees the cache too") {
   auto* const fail_later = emulators<decltype(emulator_fail)>("emulator_fail");
   if (fail_later == nullptr) return;
   const Tensor x = counting({2, 2}).cuda();
-  const auto step = compile([](In a) { return a.mm(a).asinh().cumsum(0).hypot(a); });
+  const auto step = compile([](In a) { return a.mm(a).asinh().cumsum(0).hypot(a); }, {.frozen = true});
   for (const char* call : {"cuModuleLoadData", "cuGraphInstantiateWithFlags"}) {
     INFO(call);
     empty({1 << 20}, kGpu);
@@ -246,7 +246,7 @@ TEST_CASE("a name does not reach a kernel's source") {
     const Tensor weight = module.register_parameter(name, counting({3}).cuda());
     weight.register_hook(traced([](In grad) { return grad.cos() * 3; }), name);
     cache::clear();
-    compile([&] { weight.sinh().sum().backward(); }, {.name = name, .strict = true})();
+    compile([&] { weight.sinh().sum().backward(); }, {.name = name, .strict = true, .frozen = true})();
     CHECK_SAME(weight.grad().cpu(), counting({3}).cosh().cos() * 3, 1e-12);
     return cache::stats().kernels_compiled + cache::stats().kernels_loaded;
   };
@@ -281,7 +281,8 @@ TEST_CASE("a call to the driver that fails is an error that names it, and the ne
     INFO(call);
     size += size / 4;  // Which needs new memory.
     cache::clear();
-    const auto step = compile([](const Tensor& x, const Tensor& i) { return x.index_select(0, i).mm(x).sum(); });
+    const auto step =
+        compile([](const Tensor& x, const Tensor& i) { return x.index_select(0, i).mm(x).sum(); }, {.frozen = true});
     const auto run = [&] {
       empty({size}, kGpu);
       return step(counting({2, 2}).cuda(), tensor({1}, kGpu)).item<double>();

@@ -51,7 +51,7 @@ Tensor train(Task (*make)(), Device device, Mode mode) {
   };
   std::optional<CompiledAutograd> compiled;
   if (mode == Mode::kBackward) compiled.emplace(CompileOptions{.strict = true});
-  if (mode == Mode::kStep) step = compile(step, {.strict = true});
+  if (mode == Mode::kStep) step = compile(step, {.strict = true, .frozen = true});
 
   Tensors seen;
   for (int64_t i = 0; i < kSteps; ++i) {
@@ -87,7 +87,8 @@ struct Regression {
     return loss.detach();
   }
   auto compiled() const {
-    return compile([this](const Tensor& x, const Tensor& rate) { return step(x, rate); }, {.strict = true});
+    return compile([this](const Tensor& x, const Tensor& rate) { return step(x, rate); },
+                   {.strict = true, .frozen = true});
   }
 
   Tensor weight;
@@ -129,7 +130,7 @@ TEST_CASE("a step that moves its batch and its result replays what lies between"
         const Tensor loss = model.step(batch.cuda(), count / 300);
         return std::tuple(loss.cpu() * 2, loss + 1);
       },
-      {.strict = true});
+      {.strict = true, .frozen = true});
   const DriverCount replays("graph launches");
   Tensors wanted, on_host, on_gpu;
   for (int64_t i = 0; i < x.size(0); ++i) {
@@ -171,7 +172,8 @@ TEST_CASE("gradients that escape a replayed backward are never written again") {
 
 TEST_CASE("a bad index in a replayed step throws before anything is written") {
   const Tensor table = counting({3, 2}).cuda(), rows = tensor({0, 2}, kGpu);
-  const auto step = compile([&] { table.add_(table.index_select(0, rows).mm(table.t()).sum() * 0 + 1); });
+  const auto step =
+      compile([&] { table.add_(table.index_select(0, rows).mm(table.t()).sum() * 0 + 1); }, {.frozen = true});
   const DriverCount replays("graph launches");
   for (int i = 0; i < 4; ++i) step();
   CHECK(replays.is_within(2, 8));
@@ -192,7 +194,7 @@ TEST_CASE("a compiled function may move its arguments and results, and verify ac
     return cat({grads[0].flatten(), grads[1].flatten().cpu()});
   };
   for (const auto& compiler : {native_compiler(), reference_compiler()}) {
-    const auto compiled = compile(fn, {.compiler = compiler, .strict = true, .verify = true});
+    const auto compiled = compile(fn, {.compiler = compiler, .strict = true, .verify = true, .frozen = true});
     for (int i = 0; i < 2; ++i) CHECK_SAME(gradients(compiled), gradients(fn), 1e-12);
   }
 }
@@ -203,7 +205,7 @@ TEST_CASE("checkpoints, accumulation and ordinary hooks work on a GPU") {
     weight.register_hook([](const Tensor& grad) { return grad / grad.abs().max().item<double>(); });
     const auto block = [&](const Tensor& x) { return x.mm(weight).tanh(); };
     gradient_accumulation([&](const Tensors& in, Tensors&) { return checkpoint(block, block(in[0])).sum(); },
-                          {spread({4, 2, 3}).to(device)});
+                          {spread({4, 2, 3}).to(device)}, {}, {.compile = {.frozen = true}});
     return weight.grad().cpu();
   };
   CHECK_SAME(gradient(kGpu), gradient(kCPU), 1e-12);

@@ -1,3 +1,7 @@
+#include <set>
+
+#include "engine/access.h"
+#include "engine/checksum.h"
 #include "test/support/autograd.h"
 
 namespace astern::test {
@@ -118,6 +122,87 @@ BACKWARD_TEST("what would make a checkpoint's second run differ is an error") {
   CHECK_CONTAINS(run([&](In h) { return is_first ? h.sin() : (h + rand_like(h)).sin(); }, [] {}),
                  "other random numbers");
   CHECK_CONTAINS(run([](In h) { return h.exp().add_(1); }, [] {}), "modified by an inplace operation");
+}
+
+BACKWARD_TEST("a checkpoint names the parameter that was written, however the library did that") {
+  nn::Linear layer(2, 2);
+  const Tensor x = ones({1, 2}).requires_grad_(), earlier_alias = layer->bias.data();
+  optim::SGD optimizer({layer->bias}, 0.5);
+  const auto frozen_step = compile([&] { optimizer.step(); }, {.frozen = true});
+  const std::function<void()> writes[] = {
+      [&] { optimizer.step(); },
+      frozen_step,
+      [&] { earlier_alias.add_(1); },
+      [&] { earlier_alias[1] = 7; },
+      [&] { _foreach_mul_({earlier_alias}, 2); },
+      [&] { layer->bias.set_data(zeros({2})); },
+  };
+  layer->bias.mutable_grad() = ones({2});
+  for (const auto& write : writes) {
+    const Tensor loss = checkpointed([&](In h) { return layer(h).sin(); }, x).sum();
+    write();
+    CHECK_ERROR(loss.backward(), "bias (shape [2]) was");
+    CHECK(!x.grad().defined());
+  }
+}
+
+BACKWARD_TEST("a checkpoint finds a change to anything that its function refers to") {
+  const Tensor x = leaf({{1, 2}, {4, 3}});
+  Tensor shift = reals({1, 2}), order = tensor({0, 1});
+  double scale = 2;
+  nn::BatchNorm1d norm(2);
+  norm->to(kFloat64);
+  const auto error_after = [&](const std::function<void()>& change) {
+    const Block block = [&](In h) { return (norm(h) * scale + shift).index_select(1, order * 1).sin(); };
+    const Tensor loss = checkpointed([&](In h) { return checkpointed(block, h * 1); }, x).sum();
+    change();
+    return error_of([&] { autograd::grad({loss}, {x}); });
+  };
+  CHECK(error_after([] {}) == "no error");
+  CHECK(error_after([&] { shift.data().mul_(1), norm(x); }) == "no error");
+  CHECK_CONTAINS(error_after([&] { shift.add_(1); }), "a tensor of shape [2] was modified by an inplace operation");
+  CHECK_CONTAINS(error_after([&] { x.data().square_(); }), "a tensor of shape [2, 2] was modified");
+  const std::string unseen = "A number, a handle or memory";
+  CHECK_CONTAINS(error_after([&] { scale = 3; }), unseen);
+  CHECK_CONTAINS(error_after([&] { shift = -shift; }), unseen);
+  CHECK_CONTAINS(error_after([&] { std::swap(order.data_ptr<int64_t>()[0], order.data_ptr<int64_t>()[1]); }), unseen);
+  CHECK_CONTAINS(error_after([&] { norm->eval(); }), "training mode was");
+}
+
+TEST_CASE("a checksum changes with any bit, any swap and an even number of signs, but not with the strides") {
+  const auto sum_of = [](In t) { return engine::wrap(engine::checksum_of(engine::array_of(t))).item<int64_t>(); };
+  for (const Dtype dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+    const Tensor x = tensor({{1, 0, 0, 1}, {0, 1, 1, 0}}).to(dtype);
+    std::set<int64_t> sums{sum_of(x), sum_of(x.flip(0)), sum_of(x.roll(1, 1))};
+    const size_t num_bits = dtype == kBool ? 1 : 8 * x.itemsize();
+    for (size_t bit = 0; bit < num_bits; ++bit) {
+      const Tensor changed = x.clone();
+      for (const size_t element : {1, 6}) {
+        static_cast<uint8_t*>(changed.data_ptr())[element * x.itemsize() + bit / 8] ^= 1 << bit % 8;
+        sums.insert(sum_of(changed));
+      }
+    }
+    CHECK(sums.size() == 3 + 2 * num_bits);
+    CHECK(sum_of(x.t().contiguous().t()) == sum_of(x));
+  }
+}
+
+TEST_CASE("where a checkpoint's runs cannot be compared, any change that the library has made is an error") {
+  const Tensor w = leaf(0.1);
+  optim::SGD optimizer({w}, 1);
+  const auto gradient = [&](bool steps) {
+    const Tensor loss = checkpointed([&](In h) { return (h + w).sin(); }, reals(0.1) * 1);
+    w.mutable_grad() = reals(0);
+    if (steps) optimizer.step();
+    return autograd::grad({loss}, {w})[0];
+  };
+  const auto frozen = compile(gradient, {.strict = true, .frozen = true});
+  CHECK_VALUES(frozen(false), std::cos(0.2));
+  CHECK_ERROR(frozen(true), "was modified by an inplace operation");
+
+  const saved_tensors_hooks lossy([](In t) { return t.to(kFloat32); }, [](In t) { return t.to(kFloat64); });
+  CHECK_SAME(gradient(false), reals(std::cos(0.2)), 1e-7);
+  CHECK_ERROR(gradient(true), "was modified by an inplace operation");
 }
 
 BACKWARD_TEST("a checkpoint's weights cannot be swapped before its backward, and Module::to poisons it") {

@@ -103,6 +103,14 @@ BACKWARD_TEST("views of a buffer come to require grad when a part of it is fille
   CHECK_VALUES(x.grad(), {0, 4});
 }
 
+BACKWARD_TEST("a view that was changed in place, and its base, see the second derivative of the result that it saved") {
+  const Tensor x = leaf({0.5, 1}), base = x * 1, view = base.narrow(0, 0, 1).tanh_();
+  const Tensor slope = autograd::grad({view.square().sum()}, {x}, {}, true, true)[0];
+  const variable_list grads = autograd::grad({slope.sum()}, {view, base, x});
+  const double y = std::tanh(0.5), by_view = 2 - 6 * y * y;
+  CHECK_VALUES(cat(grads), {by_view, by_view, 0.0, by_view * (1 - y * y), 0.0});
+}
+
 BACKWARD_TEST("changes through views have the right first and second derivatives") {
   using Program = Tensor (*)(In base, In other);
   const std::initializer_list<Program> programs{

@@ -87,7 +87,7 @@ TEST_CASE("only the end of a bucket interrupts a compiled graph") {
         for (const Tensor& x : leaves.all) x.mutable_grad().reset();
         leaves.loss({0, 1, 2, 3, 4}).backward();
       },
-      {.strict = true});
+      {.strict = true, .frozen = true});
   const auto backward = [&] {
     const CompiledAutograd compiled({.strict = true});
     for (const Tensor& x : leaves.all) x.mutable_grad().reset();

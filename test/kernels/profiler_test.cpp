@@ -14,7 +14,7 @@ nlohmann::json events_of(const Profiler& profiler) {
 
 TEST_CASE("A profiler gives the bytes and the arithmetic of each launch, eager or compiled") {
   const Tensor a = ones({8, 4}), b = ones({4, 2}), bias = ones({2});
-  const auto fused = compile([](const Tensor& x, const Tensor& y) { return (x + y).exp().sum(); });
+  const auto fused = compile([](const Tensor& x, const Tensor& y) { return (x + y).exp().sum(); }, {.frozen = true});
   const Profiler profiler;
   fused(a.mm(b), bias);
 

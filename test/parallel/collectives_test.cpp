@@ -94,11 +94,13 @@ TEST_CASE_METHOD(Ranks, "collectives refuse bad arguments") {
 
 TEST_CASE_METHOD(Ranks, "a collective in a compiled function or a traced hook runs on every call") {
   const LogCapture log;
-  const auto summed = compile([](In x) {
-    Tensor y = x * 2;
-    dist::all_reduce(y);
-    return y;
-  });
+  const auto summed = compile(
+      [](In x) {
+        Tensor y = x * 2;
+        dist::all_reduce(y);
+        return y;
+      },
+      {.frozen = true});
   const Tensor weight = leaf({1});
   weight.register_post_accumulate_grad_hook(traced([](In p) { dist::all_reduce(p.grad()); }));
   const CompiledAutograd compiled;

@@ -120,11 +120,13 @@ TEST_CASE_METHOD(Replicas,
 TEST_CASE_METHOD(Replicas, "a compiled step needs zeros in the gradient of a parameter that only other ranks use") {
   const DistributedDataParallel replica(&model, kTiny);
   optim::SGD optimizer(model.parameters(), 1.0);
-  const auto step = compile([&](bool set_to_none) {
-    optimizer.zero_grad(set_to_none);
-    loss_of(rank == 0 ? variable_list{a, b} : variable_list{a, c}).backward();
-    optimizer.step();
-  });
+  const auto step = compile(
+      [&](bool set_to_none) {
+        optimizer.zero_grad(set_to_none);
+        loss_of(rank == 0 ? variable_list{a, b} : variable_list{a, c}).backward();
+        optimizer.step();
+      },
+      {.frozen = true});
   CHECK_ERROR(step(true), rank == 0 ? "has given a grad() to c" : "has given a grad() to b");
   CHECK_VALUES(a, {1, 1});
 
@@ -199,7 +201,7 @@ TEST_CASE_METHOD(Replicas, "no_sync ends when a compiled step throws inside it")
         const auto local = replica.no_sync();
         loss_of({a, b}).backward();
       },
-      {.strict = true});
+      {.strict = true, .frozen = true});
   CHECK_ERROR(step(), "halfway");
   hook.remove();
   pass({a, b});

@@ -57,7 +57,7 @@ struct Training : Ranks {
   void accumulating_step(In x) {
     optimizer.zero_grad();
     gradient_accumulation([&](const variable_list& in, variable_list&) { return loss_of(model, in[0]); },
-                          {x.view({4, -1, kWidth})}, {}, {.compile = {.strict = true}});
+                          {x.view({4, -1, kWidth})}, {}, {.compile = {.strict = true, .frozen = true}});
     optimizer.step();
   }
 
@@ -89,7 +89,7 @@ TEST_CASE_METHOD(Training, "ranks with compiled backward train as one process, w
 }
 
 TEST_CASE_METHOD(Training, "ranks with a compiled step train as one process, with one call a bucket", "[device]") {
-  const auto step = compile([&](In x) { plain_step(x); }, {.strict = true});
+  const auto step = compile([&](In x) { plain_step(x); }, {.strict = true, .frozen = true});
   const int64_t misses = cache::stats().misses;
   check_reduces_once([&](In x) {
     step(x);
@@ -99,7 +99,7 @@ TEST_CASE_METHOD(Training, "ranks with a compiled step train as one process, wit
 }
 
 TEST_CASE_METHOD(Training, "ranks with a compiled forward train as one process") {
-  const auto forward = compile([&](In x) { return loss_of(model, x); }, {.strict = true});
+  const auto forward = compile([&](In x) { return loss_of(model, x); }, {.strict = true, .frozen = true});
   check_reduces_once([&](In x) {
     optimizer.zero_grad(/*set_to_none=*/false);
     forward(x).backward();
@@ -108,7 +108,7 @@ TEST_CASE_METHOD(Training, "ranks with a compiled forward train as one process")
 }
 
 TEST_CASE_METHOD(Training, "ranks need not all compile") {
-  const auto step = compile([&](In x) { plain_step(x); }, {.strict = true});
+  const auto step = compile([&](In x) { plain_step(x); }, {.strict = true, .frozen = true});
   check_reduces_once([&](In x) { rank % 2 == 0 ? step(x) : plain_step(x); });
 }
 
@@ -121,10 +121,10 @@ TEST_CASE_METHOD(Training, "no_sync leaves the reduction to the next pass") {
     check_reduces_once([&](In x) { step_in_halves(x); });
   }
   SECTION("inside a compiled step") {
-    check_reduces_once(compile([&](In x) { step_in_halves(x); }, {.strict = true}));
+    check_reduces_once(compile([&](In x) { step_in_halves(x); }, {.strict = true, .frozen = true}));
   }
   SECTION("round a compiled step") {
-    const auto half = compile([&](In x) { (loss_of(model, x) / 2).backward(); }, {.strict = true});
+    const auto half = compile([&](In x) { (loss_of(model, x) / 2).backward(); }, {.strict = true, .frozen = true});
     check_reduces_once([&](In x) {
       optimizer.zero_grad();
       {
@@ -142,7 +142,7 @@ TEST_CASE_METHOD(Training, "gradient_accumulation reduces once", "[device]") {
     check_reduces_once([&](In x) { accumulating_step(x); });
   }
   SECTION("inside a compiled step") {
-    check_reduces_once(compile([&](In x) { accumulating_step(x); }, {.strict = true}));
+    check_reduces_once(compile([&](In x) { accumulating_step(x); }, {.strict = true, .frozen = true}));
   }
 }
 

@@ -7,7 +7,14 @@ namespace {
 
 using Lists = std::vector<variable_list>;
 
-AccumulateOptions strict(std::vector<double> weights = {}) { return {std::move(weights), {.strict = true}}; }
+// Each test that has this fixture runs by default and frozen.
+struct BothWays {
+  AccumulateOptions strict(std::vector<double> weights = {}) const {
+    return {std::move(weights), {.strict = true, .frozen = is_frozen}};
+  }
+
+  const bool is_frozen = GENERATE(false, true);
+};
 
 // What the call is defined to mean.
 Accumulated by_hand(const MicroStep& step, const Lists& micro_batches, variable_list carried,
@@ -47,7 +54,8 @@ struct Recurrent {
   int runs = 0;
 };
 
-TEST_CASE("accumulation equals the loop, with checkpoints, batch norm, dropout, weights and carried tensors") {
+TEST_CASE_METHOD(BothWays,
+                 "accumulation equals the loop, with checkpoints, batch norm, dropout, weights and carried tensors") {
   const Tensor x = randn({4, 5, 3}, kFloat64), y = randn({4, 5}, kFloat64);
   const Lists even{{x[0], y[0]}, {x[1], y[1]}, {x[2], y[2]}, {x[3], y[3]}};
   const Lists ragged{{x[0], y[0]}, {x[1].slice(0, 2), y[1].slice(0, 2)}, {x[2], y[2]}, {x[3], y[3]}};
@@ -80,7 +88,7 @@ TEST_CASE("accumulation equals the loop, with checkpoints, batch norm, dropout, 
   CHECK_SAME(run(evenly), expected, 1e-10);
 }
 
-TEST_CASE("the step is traced once a call, compiled once, and sees its captures as they are") {
+TEST_CASE_METHOD(BothWays, "the step is compiled once, and sees its captures as they are") {
   const Compiled fixture;
   const Tensor w = leaf({1.0});
   int runs = 0;
@@ -92,7 +100,7 @@ TEST_CASE("the step is traced once a call, compiled once, and sees its captures 
   CHECK_VALUES(gradient_accumulation(step, {x}, {}, strict()).loss, 3.0);
   const Tensor grad = w.grad();
   gradient_accumulation(step, {x}, {}, strict());
-  CHECK(runs == 2);
+  CHECK(runs == (is_frozen ? 3 : 6));  // Frozen: once a call, and one check.
   CHECK_STATS(5, 1);
   scale = 2;
   gradient_accumulation(step, {x}, {}, strict());
@@ -101,10 +109,24 @@ TEST_CASE("the step is traced once a call, compiled once, and sees its captures 
 
   runs = 0;
   ragged_gradient_accumulation(step, {{ones({2})}, {ones({3})}, {ones({2})}, {ones({3})}}, {}, strict());
-  CHECK(runs == 2);
+  CHECK(runs == (is_frozen ? 2 : 4));
 }
 
-TEST_CASE("tensor hooks see each micro-batch, and post-accumulate-grad hooks the total") {
+TEST_CASE("by default each micro-batch runs the step, which may count, read values and make leaves") {
+  const Compiled fixture;
+  const Tensor w = leaf(1);
+  std::vector<int64_t> live;
+  const MicroStep step = [&](const variable_list& in, variable_list&) {
+    live.push_back(memory::stats().live_bytes);
+    return w * in[0].item() * std::ssize(live) + ones({100}, kFloat64).requires_grad_().sum();
+  };
+  gradient_accumulation(step, {reals({4, 8, 12, 16})});
+  CHECK_VALUES(w.grad(), 30);
+  CHECK(live[3] == live[1]);
+  CHECK_STATS(3, 1);
+}
+
+TEST_CASE_METHOD(BothWays, "tensor hooks see each micro-batch, and post-accumulate-grad hooks the total") {
   const Tensor w = leaf({1.0}), total = reals({0.0});
   std::vector<double> seen;
   w.register_hook([&](In grad) { seen.push_back(grad.item<double>()); });
@@ -119,7 +141,7 @@ TEST_CASE("tensor hooks see each micro-batch, and post-accumulate-grad hooks the
   CHECK_VALUES(total, {9.0});
 }
 
-TEST_CASE("if a micro-batch throws, the earlier gradients are intact") {
+TEST_CASE_METHOD(BothWays, "if a micro-batch throws, the earlier gradients are intact") {
   const LogCapture quiet;
   const Tensor table = leaf({1.0, 2.0}), fresh = leaf({1.0});
   table.sum().backward();
@@ -131,21 +153,21 @@ TEST_CASE("if a micro-batch throws, the earlier gradients are intact") {
   const MicroStep throws = [&](const variable_list& in, variable_list&) {
     return in[0].item<int64_t>() < 5 ? table.sum() * fresh : throw std::range_error("bad micro-batch");
   };
-  CHECK_THROWS_AS(gradient_accumulation(throws, {indices}), std::range_error);
+  CHECK_THROWS_AS(gradient_accumulation(throws, {indices}, {}, {.compile = {.frozen = is_frozen}}), std::range_error);
   CHECK_VALUES(table.grad(), {1.0, 1.0});
   CHECK(!fresh.grad().defined());
 }
 
-TEST_CASE("gradients reach batches that require them") {
+TEST_CASE_METHOD(BothWays, "gradients reach batches that require them") {
   const LogCapture quiet;
   const Tensor x = leaf({1.0, 2.0}), a = leaf({3.0}), b = leaf({4.0});
   const MicroStep step = [](const variable_list& inputs, variable_list&) { return inputs[0].square(); };
-  gradient_accumulation(step, {x});
+  gradient_accumulation(step, {x}, {}, {.compile = {.frozen = is_frozen}});
   ragged_gradient_accumulation(step, {{a}, {b}}, {}, strict());
   CHECK_VALUES(cat({x.grad(), a.grad(), b.grad()}), {1.0, 2.0, 3.0, 4.0});
 }
 
-TEST_CASE("neither memory nor the program grows with the number of micro-batches") {
+TEST_CASE_METHOD(BothWays, "neither memory nor the program grows with the number of micro-batches") {
   const Tensor w = randn({64, 64}).requires_grad_(), x = randn({64, 32, 64});
   const MicroStep step = [&](const variable_list& inputs, variable_list&) { return inputs[0].matmul(w).tanh().sum(); };
   const auto peak_with = [&](int64_t count) {
@@ -155,13 +177,13 @@ TEST_CASE("neither memory nor the program grows with the number of micro-batches
     return memory::stats().peak_bytes;
   };
   cache::clear();
-  const int64_t peak = peak_with(1);
+  const int64_t peak = peak_with(is_frozen ? 1 : 2);  // By default the first gradient becomes the sum.
   CHECK(peak_with(8) <= peak + 64);
   CHECK(peak_with(64) <= peak + 64);
   CHECK(cache::stats().misses == 1);
 }
 
-TEST_CASE("bad arguments to accumulation get an error that names the cause") {
+TEST_CASE_METHOD(BothWays, "bad arguments to accumulation get an error that names the cause") {
   const Tensor w = leaf({1.0});
   const MicroStep step = [&](const variable_list& inputs, variable_list&) { return inputs[0] * w; };
   CHECK_ERROR(gradient_accumulation(step, {}), "empty");

@@ -7,10 +7,10 @@
 
 namespace astern::test {
 
-/// A compiled function that may not fall back.
+/// A frozen function that may not fall back.
 template <class Fn>
 auto strictly(Fn fn) {
-  return compile(std::move(fn), {.strict = true});
+  return compile(std::move(fn), {.strict = true, .frozen = true});
 }
 
 /// Backward passes are eager, as with no guard, but compiled functions stay compiled.

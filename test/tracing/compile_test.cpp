@@ -29,7 +29,7 @@ TEST_CASE("a warm call does not run the function, and a miss says what changed")
   int runs = 0;
   const auto f = strictly([&](In x, int64_t power) { return ++runs, x.pow(power); });
   for (int i = 0; i < 3; ++i) CHECK_VALUES(f(reals({2.0, 3.0}), 2), {4.0, 9.0});
-  CHECK(runs == 1);
+  CHECK(runs == 2);  // The second call is a check.
   CHECK_STATS(2, 1);
   CHECK_VALUES(f(reals({2.0, 3.0}), 3), {8.0, 27.0});
   CHECK_CONTAINS(cache::last_miss(), "number argument 0: it was 2, now 3");
@@ -492,6 +492,7 @@ FUNCTION_TEST("dropout and batch norm run once, inside a checkpoint or around on
 }
 
 TEST_CASE("threads may call one compiled function at once, while another stays eager") {
+  const LogCapture log;
   const Tensor w = leaf({2.0, 3.0}), v = leaf({1.0});
   const auto f = strictly([&](In x) { return (x * w).square().sum(); });
   const auto step = strictly([&](In x) { (x * v).sum().backward(); });
@@ -514,6 +515,7 @@ TEST_CASE("threads may call one compiled function at once, while another stays e
   CHECK(wrong == 0);
   CHECK_VALUES(w.grad(), {4.0 * 450, 6.0 * 450});
   CHECK_VALUES(v.grad(), {2.0 * 450});
+  CHECK(count_of(log.text(), "runs as ordinary code") == 0);
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ TEST_CASE_METHOD(Compiled, "a miss of an accumulation names the input, or the ca
   double scale = 2;
   const auto run = [&](int64_t rows) {
     gradient_accumulation([&](const variable_list& in, variable_list&) { return (in[0] * w * scale).sum(); },
-                          {ones({2, rows, 2})});
+                          {ones({2, rows, 2})}, {}, {.compile = {.frozen = true}});
   };
   run(3);
   run(5);

@@ -1,4 +1,4 @@
-// What a compiled function cannot repeat, and what `verify` finds.
+// What a frozen function cannot repeat, and what `verify` finds.
 #include <stdexcept>
 
 #include "test/tracing/compile_fixture.h"
@@ -70,7 +70,7 @@ TEST_CASE("what a warm call could not repeat runs eagerly with a warning, or thr
     };
     const Compiled fixture;
     const EagerBackward eager_engine;
-    CHECK_SAME(transcript([](auto f) { return compile(f); }), transcript([](auto f) { return f; }));
+    CHECK_SAME(transcript([](auto f) { return compile(f, {.frozen = true}); }), transcript([](auto f) { return f; }));
     CHECK(count_of(fixture.warnings, cause) == 1);
     CHECK(cache::stats().fallbacks == 2);
     CHECK_ERROR(transcript([](auto f) { return strictly(f); }), cause);
@@ -81,7 +81,7 @@ TEST_CASE("a function that falls back is traced once, and again when the cause i
   const Compiled fixture;
   nn::Identity layer;
   int runs = 0, calls = 0;
-  const auto f = compile([&](In x) { return ++runs, layer(x); });
+  const auto f = compile([&](In x) { return ++runs, layer(x); }, {.frozen = true});
   f(ones({1}));
   const nn::RemovableHandle hook =
       layer->register_forward_pre_hook([&](nn::Module&, const variable_list&) { ++calls; });
@@ -89,14 +89,14 @@ TEST_CASE("a function that falls back is traced once, and again when the cause i
   hook.remove();
   f(ones({1}));
   CHECK(calls == 3);
-  CHECK(runs == 5);
+  CHECK(runs == 6);  // Two traces, three plain runs and one check.
   CHECK_STATS(1, 1);
 }
 
 TEST_CASE("a function that assigns to a reference argument still does so") {
   const LogCapture log;
   Tensor state = reals({1.0});
-  const auto f = compile([](Tensor& h) { h = h * 2; });
+  const auto f = compile([](Tensor& h) { h = h * 2; }, {.frozen = true});
   f(state), f(state);
   CHECK_VALUES(state, {4.0});
 }
@@ -116,28 +116,15 @@ TEST_CASE("a trace that throws changes nothing, and the next call traces again")
   CHECK_SAME(w.detach(), reals({0.5}), 1e-7);
 }
 
-TEST_CASE("a fake tensor that escapes its trace throws when it is used") {
-  Tensor kept;
-  const auto f = strictly([&](In x) { return kept = x.sum(); });
-  CHECK_VALUES(f(leaf({1.0, 2.0})).detach(), 3.0);
-  const std::string made_in_trace = "made during a trace";
-  CHECK_ERROR(kept + 1, made_in_trace);
-  CHECK_ERROR(kept.item<double>(), made_in_trace);
-  CHECK_ERROR(kept.backward(), made_in_trace);
-  CHECK_ERROR(f(kept), made_in_trace);
-  CHECK_ERROR(strictly([&] { return kept * 2; })(), made_in_trace);
-  CHECK_ERROR(strictly([&] { return kept; })(), made_in_trace);
-}
-
-TEST_CASE("a captured number or handle keeps its old meaning, which verify reports") {
+TEST_CASE("a captured number or handle keeps its old meaning between checks, which verify reports") {
   double scale = 2;
   int64_t index = 0;
   const Tensor first = reals({1.0, 5.0});
   Tensor shift = first;
   const auto plain = [&](In x) { return (x * scale + shift)[index]; };
-  const auto trusting = strictly(plain), verifying = compile(plain, {.verify = true});
+  const auto trusting = strictly(plain), verifying = compile(plain, {.verify = true, .frozen = true});
   const Tensor x = reals({1.0, 1.0});
-  for (int time = 0; time < 2; ++time) CHECK_SAME(verifying(x), trusting(x));
+  for (int time = 0; time < 4; ++time) CHECK_SAME(verifying(x), trusting(x));
 
   scale = 3;
   CHECK_VALUES(trusting(x), 3.0);
@@ -154,7 +141,8 @@ TEST_CASE("verify runs a step's hooks and its update once") {
   optim::SGD optimizer({w}, optim::SGDOptions(0.5).momentum(1));
   int calls = 0;
   w.register_hook([&](In) { ++calls; });
-  const auto step = compile([&] { optimizer.zero_grad(), w.sum().backward(), optimizer.step(); }, {.verify = true});
+  const auto step =
+      compile([&] { optimizer.zero_grad(), w.sum().backward(), optimizer.step(); }, {.verify = true, .frozen = true});
   step(), step(), step();
   CHECK(calls == 3);
   CHECK_VALUES(w.detach(), {-2.0});

@@ -1,5 +1,12 @@
 suites += {'tracing': files('boundary_test.cpp', 'cache_test.cpp', 'explanation_test.cpp', 'on_miss_test.cpp', 'segment_test.cpp')}
-suites += {'compile': files('accumulation_test.cpp', 'compile_test.cpp', 'fallback_test.cpp', 'step_test.cpp')}
+suites += {'compile': files(
+  'accumulation_test.cpp',
+  'compile_test.cpp',
+  'fallback_test.cpp',
+  'plain_test.cpp',
+  'promise_test.cpp',
+  'step_test.cpp',
+)}
 suites += {'random_programs': files(
   'random_behaviours.cpp',
   'random_compile.cpp',

@@ -43,7 +43,7 @@ struct Gated : Compiled {
   ~Gated() { gate->open_and_finish(); }
 
   std::shared_ptr<Gate> gate = std::make_shared<Gate>();
-  CompileOptions background{.compiler = gate, .on_miss = OnMiss::kBackground, .strict = true};
+  CompileOptions background{.compiler = gate, .on_miss = OnMiss::kBackground, .strict = true, .frozen = true};
 };
 
 Tensor gradient_of_cubes(int64_t size) {
@@ -101,7 +101,7 @@ TEST_CASE_METHOD(Gated, "a function's backward does not wait for its code either
 TEST_CASE_METHOD(Gated, "a checkpoint's two runs agree however soon the code is ready") {
   const OnMiss on_miss = GENERATE(OnMiss::kBackground, OnMiss::kThrow);
   const EagerBackward eager_engine;
-  const auto square = compile([](In a) { return (a + 1).pow(2); }, {.on_miss = on_miss});
+  const auto square = compile([](In a) { return (a + 1).pow(2); }, {.on_miss = on_miss, .frozen = true});
   const Tensor x = leaf({0.5}), y = checkpoint(square, x) + checkpoint(square, x);
   gate->open_and_finish();
   y.backward();
@@ -165,7 +165,7 @@ TEST_CASE_METHOD(Compiled, "kThrow refuses a miss after a warm-up under another 
 
 TEST_CASE_METHOD(Compiled, "kThrow's own warm-up lasts until the first hit") {
   const CompiledAutograd frozen({.on_miss = OnMiss::kThrow});
-  const auto twice = compile([](In x) { return x * 2; }, {.on_miss = OnMiss::kThrow});
+  const auto twice = compile([](In x) { return x * 2; }, {.on_miss = OnMiss::kThrow, .frozen = true});
   for (const int64_t size : {2, 3, 2, 3}) twice(gradient_of_cubes(size));
   CHECK_ERROR(gradient_of_cubes(4), "now float64 [4]");
   CHECK_ERROR(twice(ones({4})), "tensor argument 0: it was float64 [3], now float32 [4]");
@@ -183,9 +183,10 @@ TEST_CASE_METHOD(Gated, "threads that miss on one signature compile it once") {
     });
   }
   SECTION("a function") {
-    const auto function = compile([&](In x) { return ++traces, x.exp().log1p() * 0 + 12; }, {.compiler = gate});
+    const auto function =
+        compile([&](In x) { return ++traces, x.exp().log1p() * 0 + 12; }, {.compiler = gate, .frozen = true});
     on_threads(kThreads, [&] { right += function(ones({1})).item<double>() == 12; });
-    CHECK(traces == 1);
+    CHECK(traces <= 4);  // Once, and the checks at calls 2, 4 and 8.
   }
   CHECK(right == kThreads);
   CHECK(gate->calls == 1);

@@ -56,6 +56,7 @@ const std::pair<const char*, Body> kBodies[] = {
     {"one of those used", [](In x, In w) { const Results r = SinCos::apply(x * w); return Results{r[0], r[1].exp()}; }},
     {"a checkpoint's", [](In x, In w) { return and_its_user(checkpoint([](In p, In q) { return (p * q).tanh(); }, x, w)); }},
     {"changed in place", [](In x, In w) { In a = x * w, b = a * 3; return Results{a.tanh_(), b.sin() + a}; }},
+    {"a view changed in place", [](In x, In w) { return and_its_user((x * w).view_as(x).tanh_()); }},
 };
 // clang-format on
 
@@ -172,7 +173,7 @@ TEST_CASE("random passes over a compiled function's results give eager's gradien
   const int seeds = count != nullptr ? std::stoi(count) : 100;
   for (const auto& [name, plain] : kBodies) {
     INFO(name);
-    const CompileOptions options{.compiler = reference_compiler(), .strict = true};
+    const CompileOptions options{.compiler = reference_compiler(), .strict = true, .frozen = true};
     const Body compiled = compile(plain, options);
     int actions = 0;
     for (int seed = 0; seed < seeds; ++seed) {

@@ -173,7 +173,7 @@ void try_functions(const std::shared_ptr<Compiler>& compiler, uint64_t default_c
     const size_t logged = log.text().size();
     const int64_t before = cache::stats().fallbacks;
     const Transcript compiled =
-        run_random_function(structure_of(seed), 0, {.compiler = compiler, .verify = seed % 3 == 0});
+        run_random_function(structure_of(seed), 0, {.compiler = compiler, .verify = seed % 3 == 0, .frozen = true});
     const std::string trouble = first_difference(eager, compiled);
     if (!trouble.empty())
       FAIL_CHECK(fmt::format("seed {}\n{}\n{}{}", seed, trouble, eager.listing, log.text().substr(logged)));

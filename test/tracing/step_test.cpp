@@ -142,7 +142,7 @@ TEST_CASE("between calls of a compiled step, each change to the library's state 
 TEST_CASE("a warm step makes no node, and allocates only an arena and what escapes") {
   Trainer trainer(true, adam);
   const Tensor x = randn({8, 4}, kFloat64), y = zeros({8}, kInt64);
-  trainer.step(x, y);
+  for (int call = 0; call < 2; ++call) trainer.step(x, y);  // The second is traced too, as a check.
   const uint64_t nodes = engine::next_sequence_nr();
   const int64_t allocations = memory::stats().allocations;
   trainer.step(x, y);

@@ -17,7 +17,7 @@ class Training {
  public:
   explicit Training(Mode mode) {
     if (mode == Mode::kBackward) compiled_.emplace();
-    if (mode == Mode::kStep) step = compile(step);
+    if (mode == Mode::kStep) step = compile(step, {.frozen = true});
     weights_[0].register_hook([](In grad) { return grad * 0.5; });
     weights_[1].register_hook(traced([](In grad) { return grad * 2; }));
   }

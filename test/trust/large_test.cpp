@@ -63,14 +63,14 @@ TEST_CASE("a matrix of more than 2^31 floats is multiplied and differentiated", 
   const Tensor matrix = sparse_zeros(kSide * kSide, kFloat32).view({kSide, kSide});
   matrix[-1][-2].fill_(5);
   const Tensor column = ones({kSide, 2}).requires_grad_();
-  const auto step = compile([&] { matrix.mm(column).square().sum().backward(); }, {.strict = true});
+  const auto step = compile([&] { matrix.mm(column).square().sum().backward(); }, {.strict = true, .frozen = true});
   matrix.mm(column).square().sum().backward();
   step();
   CHECK(column.grad()[-2].equal(tensor({100.0F, 100.0F})));
   CHECK(column.grad().sum().item<float>() == 200);
 
   const Tensor scale = ones({}).requires_grad_();
-  compile([&] { (matrix * scale).square().sum().backward(); }, {.strict = true})();
+  compile([&] { (matrix * scale).square().sum().backward(); }, {.strict = true, .frozen = true})();
   CHECK(scale.grad().item<float>() == 50);
 }
 

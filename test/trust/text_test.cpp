@@ -34,7 +34,7 @@ struct Named {
     weight = model->register_module(name, std::make_shared<nn::Module>())->register_parameter(name, ones({2}));
     weight.register_hook([](In) {}, name);
     weight.register_hook(traced([](In grad) { return grad * grad.sum().item(); }), name);
-    const auto step = compile([&](In x) { (x * weight).sum().backward(); }, {.name = name});
+    const auto step = compile([&](In x) { (x * weight).sum().backward(); }, {.name = name, .frozen = true});
     step(ones({2}));
     const CompiledAutograd compiled({.name = name});
     for (const int64_t rows : {3, 4}) (ones({rows, 2}) * weight).sum().backward();

@@ -18,7 +18,7 @@ void check_ten_steps(const workloads::Entry& reference, bool compiles_step = fal
   const std::unique_ptr<Workload> workload = reference.make({});
   std::vector<double> losses(10);
   std::function<Tensor()> step = [&] { return workload->step(); };
-  if (compiles_step) step = compile(step, {.strict = true});
+  if (compiles_step) step = compile(step, {.strict = true, .frozen = true});
   std::ranges::generate(losses, [&] { return step().item<double>(); });
   CAPTURE(losses);
   const double tolerance = 1e-4 * (reference.tenth_loss > 10 ? reference.tenth_loss : 1);
@@ -58,7 +58,7 @@ TEST_CASE("a hundred sequence lengths need no new kernel after the eighth") {
     const int64_t tokens = 29 + i * 37 % 100;
     const std::unique_ptr<Workload> workload = workloads::named("gpt").make({.tokens = tokens});
     const cache::Stats before = cache::stats();
-    compiles_step ? compile([&] { return workload->step(); }, {.strict = true})() : workload->step();
+    compiles_step ? compile([&] { return workload->step(); }, {.strict = true, .frozen = true})() : workload->step();
     const cache::Stats after = cache::stats();
     CAPTURE(compiles_step, i, tokens);
     if (i >= 8) CHECK(after.kernels_compiled + after.kernels_loaded == before.kernels_compiled + before.kernels_loaded);
@@ -75,7 +75,7 @@ TEST_CASE("physics as a compiled function holds at most a third of what eager sa
   };
   const auto forward = [&] { return workload->forward(); };
   const auto [eager, expected] = held_and_gradient(forward);
-  const auto [compiled, gradient] = held_and_gradient(compile(forward, {.strict = true}));
+  const auto [compiled, gradient] = held_and_gradient(compile(forward, {.strict = true, .frozen = true}));
   CAPTURE(eager, compiled);
   CHECK(compiled <= eager / 3);
   CHECK(allclose(gradient, expected, 1e-4, 1e-5));

@@ -15,7 +15,7 @@ class Accumulation {
       : op_(op),
         step_(step),
         weights_(std::move(options.weights)),
-        body_(std::move(options.compile), /*is_transient=*/true) {}
+        body_(std::move(options.compile), step.target_type(), /*is_transient=*/true) {}
 
   Accumulated run(int64_t count, FunctionRef<variable_list(int64_t)> inputs_of, variable_list carried) {
     if (!step_) fail("{}: the step is empty", op_);
@@ -28,26 +28,36 @@ class Accumulation {
       carried = run_one(inputs_of(i), carried, engine::number(weight));
       total = total.defined() ? total + carried.back() : carried.back();
       carried.pop_back();
+      totals_.drop_unreachable();
     }
     totals_.deliver();
     return {std::move(total), std::move(carried)};
   }
 
  private:
-  // These two give what is carried on, and then the weighted loss.
+  // These three give what is carried on, and then the weighted loss.
 
   variable_list run_one(const variable_list& inputs, const variable_list& carried, const Tensor& weight) {
+    if (body_.is_frozen()) {
+      if (std::optional<detail::CompiledResult> result = run_frozen(inputs, carried, weight))
+        return std::move(result->tensors);
+    }
+    const detail::PlainCall plain(body_);
+    return run_plainly(inputs, carried, weight);
+  }
+
+  std::optional<detail::CompiledResult> run_frozen(const variable_list& inputs, const variable_list& carried,
+                                                   const Tensor& weight) {
     const auto arguments = std::tuple(inputs, carried, weight);
     detail::Flattened flat;
     flat.add(arguments);
-    std::optional<detail::CompiledResult> result = body_.call(flat, [&](const variable_list& fakes) {
+    return body_.call(flat, [&](const variable_list& fakes) {
       const auto given = detail::with_tensors(arguments, fakes);
       detail::Returned returned;
       returned.result.add(run_plainly(std::get<0>(given), std::get<1>(given), std::get<2>(given)));
       returned.arguments.add(given);
       return returned;
     });
-    return result ? std::move(result->tensors) : run_plainly(inputs, carried, weight);
   }
 
   variable_list run_plainly(const variable_list& inputs, variable_list carried, const Tensor& weight) {

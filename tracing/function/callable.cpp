@@ -7,11 +7,14 @@
 #include "cache/turn.h"
 #include "compiler/graph_fields.h"
 #include "core/check.h"
+#include "core/log.h"
+#include "core/type_name.h"
 #include "engine/pass.h"
 #include "engine/thread_state.h"
+#include "tracing/compiled_runner.h"
+#include "tracing/function/comparison.h"
 #include "tracing/function/performance.h"
 #include "tracing/function/tracer.h"
-#include "tracing/function/verify.h"
 #include "tracing/report.h"
 #include "tracing/settings.h"
 #include "tracing/tensor_fields.h"
@@ -32,6 +35,8 @@ constexpr cache::Field kNumber{"it", describe_number, cache::Role::kPlain, cache
 constexpr cache::Field kModes{"the call", nullptr, cache::Role::kHeading};
 constexpr cache::Field kGradMode{"grad mode", cache::describe_on_or_off};
 constexpr cache::Field kRecomputing{"recomputing for a checkpoint", cache::describe_on_or_off};
+
+constexpr const char* kKeepsTensor = "keeps a tensor beyond its trace. Return that, or copy_ it into one that exists";
 
 // Whether a function has been destroyed since one was last called for the first time.
 std::atomic<bool> may_be_remade = false;
@@ -63,6 +68,7 @@ struct Callable::Binding {
   TracedFunction traced;  // Without its segments and inputs.
   uint64_t program_hash = 0;
   std::weak_ptr<const Compilation> program = {};
+  mutable engine::Checks checks = {};
 };
 
 class Callable::Call {
@@ -72,7 +78,8 @@ class Callable::Call {
         options_(options_for_call(callable)),
         arguments_(arguments),
         function_(function),
-        key_(key_of(arguments, callable.compiler_number_)) {}
+        key_(key_of(arguments, callable.compiler_number_)),
+        round_(engine::thread_state().is_recomputing ? 0 : callable.record_.rounds.count_call()) {}
 
   std::optional<detail::CompiledResult> run() {
     for (int traces = 0;;) {
@@ -80,20 +87,20 @@ class Callable::Call {
       const auto [binding, compilation] = find(survey);
       if (!binding) {
         if (++traces > kMostTraces) return fall_back("finds another state each time it is traced");
-        trace_unless_found();
+        if (!trace_unless_found()) return std::nullopt;
         continue;
       }
       if (binding->traced.refusal) return fall_back(*binding->traced.refusal);
       if (!compilation->finish(options_)) return report_waiting(options_), std::nullopt;
       const std::shared_ptr<const Program>& program = compilation->program();
+      if (binding != fresh_.binding && !is_checked_ && (binding->checks.claim(round_) || options_.verify)) {
+        survey.reset();
+        if (!has_kept_promise(*binding, *program)) return std::nullopt;
+        continue;
+      }
       if (!std::exchange(is_counted_, true)) {
         callable_.is_warm_.store(true, std::memory_order_relaxed);
         report_hit(options_, *program);
-        if (options_.verify && binding != fresh_.binding) {
-          survey.reset();
-          verify_trace(binding->traced, *program, trace_function(arguments_, function_));
-          continue;
-        }
       }
       report_program(program);
       if (std::optional<variable_list> results =
@@ -121,6 +128,19 @@ class Callable::Call {
   std::nullopt_t fall_back(const std::string& action) const {
     report_fallback(options_, "the function " + action, "a compiled function");
     return std::nullopt;
+  }
+
+  // Traces the function again, and compares.
+  bool has_kept_promise(const Binding& binding, const Program& program) {
+    const TracedFunction again = trace_function(arguments_, function_);
+    is_checked_ = true;
+    // Another thread may have changed what the trace found, such as a `.grad`.
+    if (again.kept == Kept::kNone && Survey(arguments_.tensors).check(binding.traced.premises)) return true;
+    const std::optional<std::string> change =
+        again.kept != Kept::kNone ? kKeepsTensor : find_change(binding.traced, program, again);
+    if (change && options_.verify) fail("verify: the function {}", *change);
+    if (change) callable_.break_promise(*change);
+    return !change;
   }
 
   Found find(std::optional<Survey>& survey) {
@@ -157,24 +177,32 @@ class Callable::Call {
     return key_.change_from(std::ranges::min(*searched_, {}, distance)->key);
   }
 
-  // Does nothing if another thread has traced the function meanwhile, and that may serve.
-  void trace_unless_found() {
+  // Does nothing if another thread has traced the function meanwhile, and that may serve. Returns false if the
+  // caller must run the function plainly.
+  bool trace_unless_found() {
     std::optional<cache::Turn> turn(std::in_place, key_.hash() + reinterpret_cast<uintptr_t>(&callable_));
-    if (std::optional<Survey> survey; callable_.bindings() != searched_ && find(survey).binding) return;
+    if (std::optional<Survey> survey; callable_.bindings() != searched_ && find(survey).binding) return true;
 
     const CompileCost cost;
     std::optional<cache::Change> miss;
     if (!callable_.is_transient_) miss = checked(explain_miss());
-    auto binding = std::make_shared<Binding>(Binding{key_, trace_function(arguments_, function_)});
+    auto binding = std::make_shared<Binding>();
+    binding->key = key_;
+    binding->traced = trace_function(arguments_, function_);
+    binding->checks.claim(round_);
+    is_checked_ = true;
+    if (binding->traced.kept != Kept::kNone) callable_.break_promise(kKeepsTensor);
+    if (binding->traced.kept == Kept::kInPart) return false;
     inputs_ = std::exchange(binding->traced.inputs, {});
     fresh_ = {binding, binding->traced.refusal ? nullptr : share_compilation(*binding, miss)};
     callable_.promote(binding, /*prunes=*/true);
     turn.reset();
-    if (!miss || !fresh_.compilation) return;
+    if (!miss || !fresh_.compilation) return true;
     const bool is_ready = finish_or_forget(*fresh_.compilation, options_, binding->program_hash, fresh_.compilation);
     is_counted_ = true;
     const bool is_due = !callable_.is_transient_ && searched_->empty() && !may_be_remade.exchange(false);
     report_miss(options_, *miss, cost.text(is_ready), is_due);
+    return true;
   }
 
   cache::Change checked(cache::Change miss) const {
@@ -208,33 +236,47 @@ class Callable::Call {
   const detail::Flattened& arguments_;
   const detail::FlatFunction& function_;
   cache::Signature key_;
+  int round_;                                 // 0 in a checkpoint's second run, which must do as its first did.
   std::shared_ptr<const Bindings> searched_;  // By the latest `find`,
   std::optional<cache::Change> change_;       // and why the nearest of them with this key did not serve.
   Found fresh_;                               // What this call has traced,
   variable_list inputs_;                      // and the tensors that it met.
-  bool is_counted_ = false;
+  bool is_counted_ = false, is_checked_ = false;
 };
 
-Callable::Callable(CompileOptions options, bool is_transient)
+Callable::Callable(CompileOptions options, const std::type_info& type, bool is_transient)
     : options_(std::make_shared<CompileOptions>(completed(std::move(options)))),
       compiler_number_(number_of(options_->compiler)),
       is_transient_(is_transient),
+      own_record_{type_name(type)},
+      record_(is_transient ? engine::user_type(type, /*load=*/0) : own_record_),
       is_warm_(is_transient && cache::programs().size() > 0) {}
 
 Callable::~Callable() {
   if (!is_transient_) may_be_remade = true;
 }
 
-std::optional<detail::CompiledResult> Callable::call(const detail::Flattened& arguments,
-                                                     const detail::FlatFunction& function) {
+bool Callable::is_switched_off() const {
   // Inside another trace, it becomes part of that.
-  if (compiler::Recorder::active() != nullptr || engine::thread_state().runner == engine::eager_runner()) return {};
+  if (compiler::Recorder::active() != nullptr || engine::thread_state().runner == engine::eager_runner()) return true;
   // A checkpoint's two runs must save the same, and only the second may be in anomaly mode.
   if (autograd::AnomalyMode::is_enabled() && engine::thread_state().packer == nullptr) {
     report_fallback(*options_, "anomaly mode is on, and checks each node on its own", "a compiled function");
-    return {};
+    return true;
   }
-  return Call(*this, arguments, function).run();
+  return false;
+}
+
+std::optional<detail::CompiledResult> Callable::call(const detail::Flattened& arguments,
+                                                     const detail::FlatFunction& function) {
+  return is_switched_off() ? std::nullopt : Call(*this, arguments, function).run();
+}
+
+void Callable::break_promise(const std::string& action) {
+  if (!record_.promise.mark_broken()) return;
+  logging::warn(logging::Channel::kCache,
+                fmt::format("the frozen function \"{}\" runs as ordinary code from now on, because it {}",
+                            options_->name.empty() ? record_.name : options_->name, action));
 }
 
 std::shared_ptr<const Callable::Bindings> Callable::bindings() {
@@ -266,12 +308,39 @@ void Callable::promote(const std::shared_ptr<const Binding>& binding, bool prune
 
 }  // namespace tracing
 
-std::shared_ptr<tracing::Callable> detail::make_callable(CompileOptions options) {
-  return std::make_shared<tracing::Callable>(std::move(options));
+class detail::PlainCall::Impl {
+ public:
+  Impl(CompileOptions options, std::atomic<bool>& is_warm)
+      : is_warm_(is_warm),
+        runner_(std::make_shared<tracing::CompiledRunner>(
+            std::move(options), is_warm ? tracing::WarmUp::kOver : tracing::WarmUp::kThroughout)) {}
+  ~Impl() {
+    if (runner_->has_only_hit()) is_warm_.store(true, std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<bool>& is_warm_;
+  std::shared_ptr<tracing::CompiledRunner> runner_;
+  ScopedValue<std::shared_ptr<engine::PassRunner>> installed_{engine::thread_state().runner, runner_};
+};
+
+detail::PlainCall::PlainCall(tracing::Callable& callable) {
+  if (callable.is_frozen() || callable.is_switched_off()) return;
+  CompileOptions options = *callable.options_;
+  options.strict = false;  // A function may do what a backward program cannot, such as a pass with `create_graph`.
+  impl_ = std::make_unique<Impl>(std::move(options), callable.is_warm_);
 }
 
-std::optional<detail::CompiledResult> detail::call_compiled(tracing::Callable& callable, const Flattened& arguments,
-                                                            const FlatFunction& function) {
+detail::PlainCall::~PlainCall() = default;
+
+std::shared_ptr<tracing::Callable> detail::make_callable(CompileOptions options, const std::type_info& type) {
+  return std::make_shared<tracing::Callable>(std::move(options), type);
+}
+
+bool detail::is_frozen(const tracing::Callable& callable) { return callable.is_frozen(); }
+
+std::optional<detail::CompiledResult> detail::call_frozen(tracing::Callable& callable, const Flattened& arguments,
+                                                          const FlatFunction& function) {
   return callable.call(arguments, function);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 
 #include "cache/turn.h"
 #include "core/check.h"
@@ -53,6 +54,12 @@ class CompiledNode final : public engine::NodeImpl {
     if (!graph_->retained.empty()) roots_.push_back(tensor.impl());
   }
 
+  // One of the graph's `origins`. A write to it would change values that eager would have saved.
+  void watch(const Tensor& tensor) {
+    const engine::TensorImpl& impl = impl_of(tensor);
+    watched_.push_back({impl.array.storage(), impl.array.storage()->writes(), impl.version, *impl.version});
+  }
+
   void apply(const engine::Invocation& call) override {
     if (hand_on(*graph_, call)) return;
     variable_list kept(num_saved()), states = states_;
@@ -87,6 +94,7 @@ class CompiledNode final : public engine::NodeImpl {
   }
 
   void check_pass(const engine::Outlook& pass) override {
+    if (std::ranges::any_of(std::views::iota(size_t{0}, edges_.size()), pass.wants)) check_unwritten();
     const auto is_used_by = [&](uint32_t root, ArrayRef<uint32_t> others) {
       return std::ranges::find_first_of(others, graph_->users[root]) != others.end();
     };
@@ -104,6 +112,25 @@ class CompiledNode final : public engine::NodeImpl {
   const char* label() const override { return kCompiledNodeName; }
 
  private:
+  struct Watched {
+    std::weak_ptr<Storage> storage;
+    int64_t writes;
+    std::shared_ptr<engine::Version> counter;
+    int64_t version;
+  };
+
+  // A write that has changed the version too is found when the node runs, as for any saved tensor.
+  void check_unwritten() const {
+    for (const auto& [weak, writes, counter, version] : watched_) {
+      const std::shared_ptr<Storage> storage = weak.lock();
+      if (!storage || storage->writes() == writes || *counter != version) continue;
+      fail(
+          "{}: an input of the frozen function, from which backward computes values again, was modified by an inplace "
+          "operation through data(), as by SGD::step. Change it after backward, or do not declare the function frozen",
+          label());
+    }
+  }
+
   bool is_retained_inside(uint32_t root) const {
     return std::ranges::any_of(graph_->retained, [&](const auto& retained) { return retained.second == root; });
   }
@@ -202,6 +229,7 @@ class CompiledNode final : public engine::NodeImpl {
   std::shared_ptr<const InnerGraph> graph_;
   std::shared_ptr<const CompileOptions> options_;
   variable_list states_;
+  std::vector<Watched> watched_;
   std::vector<std::weak_ptr<engine::TensorImpl>> roots_;
 };
 
@@ -234,6 +262,7 @@ void attach_node(const NodeScript& script, TensorList slots, std::shared_ptr<con
   const auto node = engine::make_node<CompiledNode>(script.graph, std::move(options), states);
   node->set_edges(std::move(edges));
   for (const Slot slot : script.kept) node->save(SavedTensor::of_operand(slots[slot]));
+  for (const size_t origin : graph.origins) node->watch(slots[script.kept[origin]]);
   if (graph.runs_once) node->save(SavedTensor::token());
   for (const Slot slot : script.roots) node->add_root(slots[slot]);
 

@@ -3,6 +3,7 @@
 #include "astern/engine/modes.h"
 #include "compiler/prim.h"
 #include "core/check.h"
+#include "engine/escapes.h"
 #include "engine/stepper.h"
 #include "tracing/function/declared.h"
 #include "tracing/stand_ins.h"
@@ -177,6 +178,7 @@ variable_list trace_inner_graph(const InnerGraph& graph, const InnerCall& call) 
 Recording record_inner_graph(const InnerGraph& graph, const LiftedList& lifted, std::vector<bool> wanted) {
   const NoGradGuard no_grad;
   compiler::Recorder recorder;
+  engine::Escapes::note_recorder(recorder);
   StandIns stand_ins(recorder, lifted);
   variable_list fakes;
   for (size_t i = 0; i < lifted.size(); ++i) fakes.push_back(stand_ins[i]);

@@ -49,6 +49,7 @@ struct InnerGraph {
   int64_t number;  // No other graph has it.
   std::shared_ptr<const compiler::Dataflow> forward;
   std::vector<Placed> kept;
+  std::vector<size_t> origins;  // Of those, the ones from which backward computes again what eager would have saved.
 
   engine::edge_list roots;       // One for each result that has a history.
   engine::edge_list sinks;       // One for each input that they lead to, in the order in which a pass gets there.

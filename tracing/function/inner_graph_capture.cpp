@@ -253,6 +253,21 @@ class Capture {
       graph_->kept.push_back({value, engine::array_of(tensor).layout()});
       script_.kept.push_back(writer_.escape(tensor));
     }
+    find_origins();
+  }
+
+  void find_origins() {
+    const std::vector<compiler::Node>& nodes = graph_->forward->nodes;
+    std::vector<bool> is_kept(nodes.size()), is_read(nodes.size()), is_needed(nodes.size());
+    for (const InnerGraph::Placed& kept : graph_->kept) is_kept[kept.value] = true;
+    for (const Value value : needed_) is_needed[value] = true;
+    for (size_t value = nodes.size(); value-- > 0;) {
+      if (is_kept[value] || !(is_needed[value] || is_read[value])) continue;
+      compiler::Node::for_each_use(nodes[value], [&](Value used) { is_read[used] = true; });
+    }
+    for (size_t i = 0; i < graph_->kept.size(); ++i) {
+      if (is_read[graph_->kept[i].value]) graph_->origins.push_back(i);
+    }
   }
 
   // It shares memory with a result only where eager would, so that the user may change the others in place.
@@ -279,9 +294,9 @@ class Capture {
 
 std::optional<NodeScript> capture_inner_graph(FunctionTracer& tracer) { return Capture(tracer).run(); }
 
-std::optional<std::string> find_refusal(const NodeScript& node, const ScriptWriter& writer) {
+std::shared_ptr<const compiler::Dataflow> try_backward(const NodeScript& node, const ScriptWriter& writer) {
   const InnerGraph& graph = *node.graph;
-  if (!graph.has_user_code) return std::nullopt;
+  if (!graph.has_user_code) return nullptr;
   LiftedList lifted;
   for (const engine::Edge& root : graph.roots) {
     const engine::GradSpec& spec = engine::spec_of(root);
@@ -290,13 +305,26 @@ std::optional<std::string> find_refusal(const NodeScript& node, const ScriptWrit
   for (const Slot slot : node.kept) lift(lifted, writer[slot], false);
   for (const Slot slot : node.states) lift(lifted, slot != kNoSlot ? writer[slot] : Tensor(), true);
   try {
-    record_inner_graph(graph, lifted, std::vector(graph.sinks.size(), true));
-  } catch (const Untraceable& refusal) {
-    return fmt::format("has a hook or a custom function that, in backward, {}", refusal.what());
+    return record_inner_graph(graph, lifted, std::vector(graph.sinks.size(), true)).dataflow;
+  } catch (const Untraceable&) {
+    throw;
   } catch (...) {
-    return std::nullopt;  // It is backward's to throw.
+    return nullptr;  // It is backward's to throw.
   }
-  return std::nullopt;
+}
+
+variable_list tensors_held_by(const InnerGraph& graph) {
+  variable_list held;
+  for (const engine::edge_list* edges : {&graph.sinks, &graph.dead_ends}) {
+    for (const engine::Edge& edge : *edges) {
+      if (const Tensor* leaf = node_of(edge)->leaf()) held.push_back(*leaf);
+    }
+  }
+  for (const auto& [entry, place] : graph.states) std::ranges::move(state_of(*entry->hook), std::back_inserter(held));
+  for (const InnerGraph::Member& member : graph.members) {
+    for (const engine::SavedTensor& saved : saved_by(*member.node)) held.push_back(saved.tensor());
+  }
+  return held;
 }
 
 }  // namespace astern::tracing

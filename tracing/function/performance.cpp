@@ -211,13 +211,18 @@ class Performance {
     if (options_.verify) verify_results(*executable, dataflow, inputs);
     Storages made;
     executable->run(inputs, made);
+    // A write through `data()` bumps no version that the script knows of.
+    for (const compiler::WriteBack& write : dataflow.write_backs) {
+      const auto [space, index] = stage().inputs[write.input];
+      if (space == Space::kTensor) slots_[index].impl()->array.storage()->count_write();
+    }
     for (size_t i = 0; i < made.size(); ++i) outputs_[stage().outputs[i]] = std::move(made[i]);
   }
 
   void commit() {
     survey_.supplies().commit();
     for (const auto& [slot, by] : stage().bumps) {
-      *slots_[slot].impl()->version += by;
+      engine::count_change(*slots_[slot].impl(), by);
       if (has_calls()) history_[slot].own_bumps += by;
     }
     for (const Made& made : stage().made) place(made.slot, make(made));
@@ -248,9 +253,9 @@ class Performance {
       impl_of(view).array = std::move(array);
       return view;
     }
-    auto impl = std::make_shared<engine::TensorImpl>(
-        std::move(array), made.counter == made.slot ? std::make_shared<engine::Version>(made.version)
-                                                    : impl_of(slots_[made.counter]).version);
+    auto impl =
+        engine::make_impl(std::move(array), made.counter == made.slot ? std::make_shared<engine::Version>(made.version)
+                                                                      : impl_of(slots_[made.counter]).version);
     impl->is_inference = made.is_inference;
     return Tensor(std::move(impl));
   }

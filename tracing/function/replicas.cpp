@@ -60,7 +60,9 @@ class Replica final : public engine::NodeImpl {
 
  private:
   engine::Edge history_of(const InnerGraph::Saved& saved) const {
-    return saved.result ? engine::Edge{original_.node, *saved.result} : saved.history;
+    if (!saved.result) return saved.history;
+    const std::shared_ptr<NodeImpl> view = original_.node->result_view();
+    return view ? engine::Edge{view, 0} : engine::Edge{original_.node, *saved.result};
   }
 
   // Throws if the edge is that of a result with a hook on the call's own node.
@@ -159,6 +161,10 @@ Replicas::Replicas(std::shared_ptr<const InnerGraph> graph, const InnerCall& cal
     for (const InnerGraph::Saved& saved : member.saved) replica->save(restore(saved));
     copy_hooks(graph_, *member.node, *replica, call.states, results);
     nodes_[i] = replica;
+  }
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const auto view = graph_->positions.find(graph_->members[i].node->result_view().get());
+    if (view != graph_->positions.end()) nodes_[i]->set_result_view(nodes_[view->second]);
   }
 }
 

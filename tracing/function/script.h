@@ -24,6 +24,8 @@ struct Memory {
 
   Space space;
   int32_t index;  // A slot; or it counts the call's numbers, or the outputs of all its stages.
+
+  bool operator==(const Memory&) const = default;
 };
 
 /// A tensor that escapes from the program.
@@ -68,6 +70,8 @@ struct Stage {
     Slot owner;
     std::optional<Slot> before;  // Nothing if it is not read,
     std::optional<Slot> after;   // or not replaced.
+
+    bool operator==(const Grad&) const = default;
   };
   struct Setting {
     std::weak_ptr<engine::TrackedCell> cell;
@@ -91,6 +95,8 @@ struct Stage {
   struct Flag {
     Slot slot;
     bool requires_grad;
+
+    bool operator==(const Flag&) const = default;
   };
 
   // On entry.

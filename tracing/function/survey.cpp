@@ -114,7 +114,7 @@ Survey::Trouble Survey::look(const probe::Hooks& probe) {
   std::vector<SeenHook>& seen = hooks_.emplace_back();
   add_heading(kHooksOf, probe.owner, tensors_[probe.owner].tensor);
   for (engine::HookTable::Entry& entry : (owner->grad_fn ? owner->grad_fn->hooks() : owner->hooks).entries()) {
-    const bool is_opaque = !entry->hook || entry->is_ordinary || *entry->has_failed_to_trace;
+    const bool is_opaque = !entry->hook || entry->is_opaque() || *entry->has_failed_to_trace;
     const auto first = static_cast<int32_t>(tensors_.size());
     add_hook(signature_, *entry, is_opaque);
     if (is_naming_) signature_.name(entry->name);
@@ -131,9 +131,7 @@ Survey::Trouble Survey::look(const probe::Setting& probe) {
   const std::shared_ptr<engine::TrackedCell> cell = probe.cell.lock();
   if (!cell) return cache::Change{"a module or an optimiser that it used is gone", "Make them once, and keep them"};
   const int64_t now = cell->value;
-  if (now == probe.value) return {};
-  if (cell->describe == nullptr) return cache::Change{fmt::format("{} has changed", cell->what)};
-  return cache::Change{fmt::format("{} was {}, now {}", cell->what, cell->describe(probe.value), cell->describe(now))};
+  return now == probe.value ? Trouble() : cache::Change{cell->describe_change(probe.value, now)};
 }
 
 Survey::Trouble Survey::look(const probe::Supplied& probe) {

@@ -4,6 +4,7 @@
 
 #include "compiler/perform.h"
 #include "core/check.h"
+#include "engine/escapes.h"
 #include "engine/names.h"
 #include "engine/needs.h"
 #include "engine/thread_state.h"
@@ -35,29 +36,59 @@ class Outside final : public engine::NodeImpl {
 bool is_fake(const Tensor& tensor) { return tensor.defined() && tensor.impl()->array.is_fake(); }
 
 bool are_same(const detail::Flattened& a, const detail::Flattened& b) {
-  return a.lengths == b.lengths && std::ranges::equal(a.values, b.values, {}, engine::bits_of, engine::bits_of) &&
-         std::ranges::equal(a.tensors, b.tensors, {}, &Tensor::impl, &Tensor::impl);
+  return have_same_numbers(a, b) && std::ranges::equal(a.tensors, b.tensors, {}, &Tensor::impl, &Tensor::impl);
+}
+
+TracedFunction refused(const detail::Flattened& arguments, std::string action) {
+  TracedFunction traced;
+  Survey survey(arguments.tensors);
+  survey.finish({});
+  traced.premises.signature = survey.signature();
+  traced.refusal = std::move(action);
+  return traced;
+}
+
+// Nothing if another attempt is needed.
+std::optional<TracedFunction> attempt(const detail::Flattened& arguments, const detail::FlatFunction& function,
+                                      FunctionTracer::Joins& joins) {
+  const engine::Escapes escapes;
+  std::optional<TracedFunction> traced;
+  try {
+    traced = FunctionTracer(arguments, joins).trace(function);
+  } catch (...) {
+    escapes.make_real(escapes.find_kept({}));
+    throw;
+  }
+  const bool has_graph = traced && traced->script.node;
+  const variable_list kept =
+      escapes.find_kept(has_graph ? tensors_held_by(*traced->script.node->graph) : variable_list());
+  if (kept.empty()) return traced;
+
+  if (!traced) traced = refused(arguments, "keeps a tensor beyond its trace");
+  const bool loses_history = !traced->runs_backward && std::ranges::any_of(kept, &Tensor::requires_grad);
+  const bool is_exact = escapes.make_real(kept) && !loses_history && !traced->refusal;
+  traced->kept = is_exact ? Kept::kAsIfItHadRun : Kept::kInPart;
+  return traced;
 }
 
 }  // namespace
 
+bool have_same_numbers(const detail::Flattened& a, const detail::Flattened& b) {
+  return a.lengths == b.lengths && std::ranges::equal(a.values, b.values, {}, engine::bits_of, engine::bits_of);
+}
+
 TracedFunction trace_function(const detail::Flattened& arguments, const detail::FlatFunction& function) {
   FunctionTracer::Joins joins;
-  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    if (std::optional<TracedFunction> traced = FunctionTracer(arguments, joins).trace(function)) {
-      return std::move(*traced);
-    }
+  for (int count = 0; count < kMostAttempts; ++count) {
+    if (std::optional<TracedFunction> traced = attempt(arguments, function, joins)) return std::move(*traced);
   }
-  TracedFunction refused;
-  Survey survey(arguments.tensors);
-  survey.finish({});
-  refused.premises.signature = survey.signature();
-  refused.refusal = "does something else each time it is traced";
-  return refused;
+  return refused(arguments, "does something else each time it is traced");
 }
 
 FunctionTracer::FunctionTracer(const detail::Flattened& arguments, Joins& joins)
-    : arguments_(arguments), joins_(joins), survey_(arguments.tensors, /*is_naming=*/true) {}
+    : arguments_(arguments), joins_(joins), survey_(arguments.tensors, /*is_naming=*/true) {
+  engine::Escapes::note_recorder(writer_.recorder());
+}
 
 // A gradient with a history may lead back to its owner.
 FunctionTracer::~FunctionTracer() {
@@ -109,6 +140,9 @@ void FunctionTracer::run_function(const detail::FlatFunction& function, TracedFu
   script.node = capture_inner_graph(*this);
   for (size_t i = 0; i < stand_ins_.size(); ++i) take_registrations(stand_ins_[i]);
   traced.shape = std::move(returned.shape);
+  traced.numbers = std::move(returned.result);
+  traced.numbers.tensors.clear();
+  traced.runs_backward = has_run_backward_;
 }
 
 // Returns false if inputs turn out to share what this attempt has kept apart.
@@ -144,7 +178,11 @@ bool FunctionTracer::finish(TracedFunction& traced) {
     } else if (node && std::ranges::any_of(node->changed, is_joined)) {
       traced.refusal = "records an in-place change to an input that another of its inputs is a view of";
     } else if (node) {
-      traced.refusal = find_refusal(*node, writer_);
+      try {
+        traced.users_backward = try_backward(*node, writer_);
+      } catch (const Untraceable& refusal) {
+        traced.refusal = fmt::format("has a hook or a custom function that, in backward, {}", refusal.what());
+      }
     }
   }
 
@@ -210,11 +248,12 @@ FunctionTracer::StandIn& FunctionTracer::input_at(int32_t position) {
   const Join join = joined != joins_.end() ? joined->second : Join{position, position, 0, real.array.layout().span()};
   std::shared_ptr<Storage>& storage = joined_memory_[join.memory];
   if (!storage) storage = writer_.recorder().input(dtype, join.size, real.array.device());
+  if (join.memory == position) engine::Escapes::note_input(*storage, real.array);
   std::shared_ptr<engine::Version>& version = joined_versions_[join.version];
   if (!version) version = std::make_shared<engine::Version>(real.version->load());
 
-  const Tensor fake(std::make_shared<TensorImpl>(
-      Array(storage, dtype, {real.array.sizes(), real.array.strides(), join.offset}), version));
+  const Tensor fake(
+      engine::make_impl(Array(storage, dtype, {real.array.sizes(), real.array.strides(), join.offset}), version));
   TensorImpl& impl = *fake.impl();
   engine::set_name(fake, engine::name_of(survey_.tensors()[position].tensor));
   impl.is_stand_in = true;
@@ -325,6 +364,8 @@ void FunctionTracer::cut(HookCall call) {
 Generator::Position FunctionTracer::reserve(const Generator& generator, uint64_t count) {
   writer_.stage().draws.push_back({generator, count, writer_.script().num_numbers});
   draws_.push_back({writer_.admit_number(kInt64), writer_.admit_number(kInt64)});
+  const auto& [seed, offset] = draws_.back();
+  engine::Escapes::note_draw(seed, offset, generator, count);
   return {0, draws_.size() - 1};
 }
 
@@ -356,7 +397,10 @@ std::pair<variable_list, variable_list> FunctionTracer::supply(engine::Supplier 
   for (size_t i = 0; i < given.tensors.size(); ++i) {
     supply.tensors.push_back(writer_.escape(tensors.emplace_back(stand_in_at(position++))));
   }
-  for (const Scalar& number : given.numbers) numbers.push_back(writer_.admit_number(number.type()));
+  for (const Scalar& number : given.numbers) {
+    const Tensor& fake = numbers.emplace_back(writer_.admit_number(number.type()));
+    engine::Escapes::note_input(*fake.impl()->array.storage(), Array::number(number));
+  }
   writer_.stage().supplies.push_back(std::move(supply));
   return {std::move(tensors), std::move(numbers)};
 }
@@ -369,6 +413,9 @@ void FunctionTracer::check_pass(ArrayRef<engine::Edge> roots, ArrayRef<engine::E
   check_stays_inside(*this, roots, inputs);
 }
 
-void FunctionTracer::run(engine::Pass& pass) { run_inner_pass(*this, pass); }
+void FunctionTracer::run(engine::Pass& pass) {
+  has_run_backward_ = true;
+  run_inner_pass(*this, pass);
+}
 
 }  // namespace astern::tracing

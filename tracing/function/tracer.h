@@ -18,6 +18,13 @@
 
 namespace astern::tracing {
 
+/// What has become of the fakes that a function has kept beyond its trace.
+enum class Kept : uint8_t {
+  kNone,
+  kAsIfItHadRun,  // They are real now, and are what the call would have left.
+  kInPart,        // Some lack their values or their history, so the call should be made again, plainly.
+};
+
 struct TracedFunction {
   Premises premises;
   /// What it does that a program could not repeat, completing "it ...". If there is such a thing, the rest is empty.
@@ -25,10 +32,17 @@ struct TracedFunction {
   std::vector<compiler::Segment> segments;  // One for each stage.
   Script script;
   std::any shape;
+  detail::Flattened numbers;                                 // Those in the result.
+  std::shared_ptr<const compiler::Dataflow> users_backward;  // See `try_backward`.
+  bool runs_backward = false;
+  Kept kept = Kept::kNone;
   variable_list inputs;  // The function may have been the last to hold one.
 };
 
-/// Changes nothing real. An exception of the function's own passes through.
+/// Whether the two have the same lengths and numbers.
+bool have_same_numbers(const detail::Flattened& a, const detail::Flattened& b);
+
+/// Changes nothing real, other than making real what the function keeps. An exception of its own passes through.
 TracedFunction trace_function(const detail::Flattened& arguments, const detail::FlatFunction& function);
 
 /// One attempt at that. What inputs share, and which hooks cannot be traced, shows only at the end, and takes another.
@@ -112,6 +126,7 @@ class FunctionTracer final : engine::FunctionTrace, engine::RandomSource {
   std::vector<Probe> probes_;
   ScriptWriter writer_;
   bool is_provisional_ = false;
+  bool has_run_backward_ = false;
 
   std::deque<StandIn> stand_ins_;
   std::unordered_map<int32_t, StandIn*> by_position_;

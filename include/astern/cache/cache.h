@@ -6,7 +6,7 @@
 #pragma GCC visibility push(default)
 namespace astern::cache {
 
-/// Process-wide counts. Each compiled pass, and each call of a compiled function, is one hit or one miss.
+/// Process-wide counts. Each compiled pass, and each call of a frozen function, is one hit or one miss.
 struct Stats {
   int64_t hits = 0;              ///< Those that found a program.
   int64_t misses = 0;            ///< Those that found none.

@@ -62,11 +62,21 @@ class Program {
 /// Turns a Graph into a Program. Derive from it to wrap the built-in compilers, or to choose between them.
 class Compiler {
  public:
+  /// A compiler that is new, copied or assigned to shares no cached programs with any other.
+  Compiler();
+  Compiler(const Compiler& /*other*/) : Compiler() {}
+  Compiler& operator=(const Compiler& other);
   virtual ~Compiler() = default;
 
   /// Called on a cache miss, from the thread that misses or from the background. Must return a Program compiled from
   /// this very `graph`.
   virtual std::shared_ptr<const Program> compile(const Graph& graph) = 0;
+
+  /// What the cache knows it by. No other compiler has had this number.
+  int64_t number() const { return number_; }
+
+ private:
+  int64_t number_;
 };
 
 /// Fuses, and generates machine code.
@@ -76,7 +86,7 @@ std::shared_ptr<Compiler> native_compiler();
 std::shared_ptr<Compiler> reference_compiler();
 
 /// For code with an effect that a program could not repeat, such as sending a message. It does nothing unless a
-/// compiled function or a traced hook is being traced. That then runs as ordinary code on every call, and the log says
+/// frozen function or a traced hook is being traced. That then runs as ordinary code on every call, and the log says
 /// that it `action`, such as "sends a message".
 void forbid_tracing(std::string_view action);
 

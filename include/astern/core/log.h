@@ -13,7 +13,8 @@ enum class LogLevel { kInfo, kWarning };
 using LogSink = std::function<void(LogLevel level, std::string_view channel, std::string_view line)>;
 
 /// Sends warnings, and the lines of the channels that are on, to `sink` in place of stderr. An empty sink restores
-/// stderr. The sink is called on the thread that logs, one call at a time.
+/// stderr. The sink is called on the thread that logs, one call at a time. It is kept until it is replaced, so
+/// replace it before what it refers to is destroyed, or its plug-in is closed.
 void set_log_sink(LogSink sink);
 
 /// Turns on exactly these channels, written as for `ASTERN_LOG`: a comma-separated list of `cache`, `hooks`, `graph`

@@ -43,8 +43,8 @@ struct Owned<ArrayRef<T>> {
 /// again.
 ///
 /// The second call draws the same random numbers as the first, and updates no running statistics. Checkpoints nest, and
-/// work with `autograd::grad`, `inputs`, `create_graph` and compiled backward. Nothing that `fn` uses may change before
-/// the second call; where version counters show that it has, that is an error.
+/// work with `autograd::grad`, `inputs`, `create_graph` and compiled backward. If the second call would give backward
+/// other values than the first, backward throws, and names what has changed.
 template <class Fn, class... Args>
 auto checkpoint(Fn&& fn, const Args&... args) {
   std::tuple<typename detail::Owned<std::decay_t<const Args>>::type...> kept([&]() -> decltype(auto) {

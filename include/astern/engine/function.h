@@ -1,6 +1,7 @@
 // Ops whose derivative you write yourself.
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -20,6 +21,7 @@ namespace astern::engine {
 class FunctionCall;
 class FunctionNode;
 struct Invocation;
+struct UserType;
 }  // namespace astern::engine
 
 namespace astern::autograd {
@@ -75,18 +77,14 @@ class AutogradContext {
 
 namespace astern::detail {
 
-/// There is one for each `Function` class, and its address identifies the class.
+/// There is one for each `Function` class, in each program or shared library that applies it.
 struct FunctionType {
-  /// Calls the class's `backward`.
-  using Backward = variable_list (*)(autograd::AutogradContext* ctx, variable_list& grads);
-
-  /// `type` supplies the label.
-  FunctionType(const std::type_info& type, Backward function, bool traceable);
-
-  /// The name of its nodes, and what the class declares.
-  const char* label;
-  Backward backward;
+  /// The class, a call of its `backward`, and what it declares.
+  const std::type_info& info;
+  variable_list (*backward)(autograd::AutogradContext* ctx, variable_list& grads);
   bool is_traceable;
+  /// The library's record of the class, from its first `apply` on.
+  std::atomic<engine::UserType*> record = nullptr;
 };
 
 /// The arguments of one `apply`, sorted into those that can have a gradient and the rest.
@@ -111,7 +109,7 @@ struct FunctionArguments {
 };
 
 /// Runs `forward`, and gives its outputs a node that will call `type.backward`.
-variable_list apply_function(const FunctionType& type, FunctionArguments arguments,
+variable_list apply_function(FunctionType& type, FunctionArguments arguments,
                              const std::function<variable_list(autograd::AutogradContext*)>& forward);
 
 }  // namespace astern::detail
@@ -140,12 +138,14 @@ template <class T>
 struct Function {
   /// Compiled backward calls `backward` as it is, on every pass. Declare this true in `T` to have it traced and fused
   /// instead. It must then depend only on its gradients and its context, and leave `saved_data` as it is. Another
-  /// number or string there is a cache miss, so keep one that changes in a 0-dim tensor.
+  /// number or string there is a cache miss, so keep one that changes in a 0-dim tensor. That promise is checked as a
+  /// `traced` hook's is.
   static constexpr bool is_traceable = false;
 
   /// Calls `T::forward` with a new context and `args`, and records the call for backward. Returns what `forward` does.
   template <std::same_as<T> Self = T, class... Args>
-  static auto apply(Args&&... args) -> decltype(Self::forward(nullptr, std::forward<Args>(args)...)) {
+  [[gnu::visibility("hidden")]] static auto apply(Args&&... args)
+      -> decltype(Self::forward(nullptr, std::forward<Args>(args)...)) {
     using Result = decltype(Self::forward(nullptr, std::forward<Args>(args)...));
     static_assert(std::same_as<Result, Tensor> || std::same_as<Result, variable_list>,
                   "forward must return a Tensor or a variable_list");
@@ -163,10 +163,11 @@ struct Function {
   }
 
  private:
-  static const detail::FunctionType& function_type() {
-    static const detail::FunctionType type(
+  // Hidden, or the loader would make two plug-ins' classes of one name share it, and never unload either.
+  [[gnu::visibility("hidden")]] static detail::FunctionType& function_type() {
+    static constinit detail::FunctionType type{
         typeid(T), [](AutogradContext* ctx, variable_list& grads) -> variable_list { return T::backward(ctx, grads); },
-        T::is_traceable);
+        T::is_traceable};
     return type;
   }
 };

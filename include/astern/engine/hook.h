@@ -1,7 +1,9 @@
 // The interface through which the engine calls every kind of hook.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -10,6 +12,10 @@
 
 #pragma GCC visibility push(default)
 namespace astern {
+
+namespace engine {
+class HookTable;
+}
 
 /// Leaves whose gradients have become complete; see `register_bucket_hook`.
 struct GradBucket {
@@ -63,6 +69,15 @@ class HookKey {
 
 class Hook;
 
+namespace detail {
+
+/// Tells one loading of the user's program or shared library from every other, since a plug-in that is rebuilt and
+/// opened again may put other code at the same addresses. It is 0 until `load_number` has been asked.
+[[gnu::visibility("hidden")]] inline std::atomic<uint64_t> this_load = 0;
+uint64_t load_number(std::atomic<uint64_t>& load);
+
+}  // namespace detail
+
 /// Lent to `Hook::trace` for the length of that call.
 class Tracer {
  public:
@@ -81,6 +96,8 @@ class Tracer {
 /// into compiled backward. Backward passes on several threads may call one hook at once.
 class Hook {
  public:
+  /// Always inlined, so that it notes the library that has the derived class.
+  [[gnu::always_inline]] Hook() : load_(detail::load_number(detail::this_load)) {}
   virtual ~Hook() = default;
 
   /// Runs on real tensors, on the thread that called backward.
@@ -89,9 +106,14 @@ class Hook {
   /// Runs on every compiled pass, perhaps more than once, and must change nothing.
   virtual void collect(HookKey& /*key*/) const {}
 
-  /// Runs on a cache miss, on fake tensors, and must do what `call` would. If it reads a value, or uses a tensor that
-  /// `collect` did not lift, the hook is lifted instead.
+  /// Runs on fake tensors, and must do what `call` would: on a cache miss, and again as a check, as for `traced`. If it
+  /// reads a value, or uses a tensor that `collect` did not lift, the hook is lifted instead.
   virtual void trace(Tracer& tracer, HookArgs& args) { tracer.lift(*this, args); }
+
+ private:
+  friend class engine::HookTable;
+
+  uint64_t load_;
 };
 
 }  // namespace astern

@@ -13,10 +13,6 @@
 #pragma GCC visibility push(default)
 namespace astern {
 
-namespace engine {
-class HookTable;
-}
-
 /// Removes a hook on request. Dropping the handle leaves the hook in place.
 class HookHandle {
  public:

@@ -52,9 +52,10 @@ struct Traced {
 /// A hook of any of the four kinds whose arithmetic is fused into compiled backward. `fn` gets the hook's own arguments
 /// and then `state`, which it may read and change. A number that changes between passes must be a 0-dim tensor there.
 ///
-/// Eager backward simply calls `fn`. Compiled backward calls it only to trace it, so a global that it reads is frozen
-/// then. If it reads a tensor's value, or uses a tensor that it was not given, it becomes an ordinary hook, and a
-/// warning says why.
+/// Eager backward simply calls `fn`. Compiled backward calls it only to trace it, so `traced` is a promise that it does
+/// the same arithmetic every time. It is traced again in a program's runs 2, 4, 8 and so on. If it has changed, keeps a
+/// tensor, reads a tensor's value or uses one that it was not given, it becomes an ordinary hook, and a warning says
+/// why.
 template <class Fn, std::convertible_to<Tensor>... State>
 auto traced(Fn fn, const State&... state) {
   static_assert(std::is_empty_v<Fn>, "a traced hook must be a lambda that captures nothing: pass tensors after it");

@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -69,11 +70,28 @@ struct CompiledResult {
   std::shared_ptr<const std::any> shape;
 };
 
-/// The state that the copies of one compiled function share.
-std::shared_ptr<tracing::Callable> make_callable(CompileOptions options);
+/// The state that the copies of one compiled function share. Its `type` names it if the options do not.
+std::shared_ptr<tracing::Callable> make_callable(CompileOptions options, const std::type_info& type);
+/// Whether it was declared frozen, and has kept that promise so far.
+bool is_frozen(const tracing::Callable& callable);
 /// Nothing if the caller must run the function plainly.
-std::optional<CompiledResult> call_compiled(tracing::Callable& callable, const Flattened& arguments,
-                                            const FlatFunction& function);
+std::optional<CompiledResult> call_frozen(tracing::Callable& callable, const Flattened& arguments,
+                                          const FlatFunction& function);
+
+/// Surrounds a call in which the function itself runs. Unless that stands in for a frozen call, backward is compiled
+/// meanwhile.
+class PlainCall {
+ public:
+  /// `callable` must outlive it.
+  [[nodiscard]] explicit PlainCall(tracing::Callable& callable);
+  PlainCall(const PlainCall&) = delete;
+  PlainCall& operator=(const PlainCall&) = delete;
+  ~PlainCall();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
 
 /// `value` with its tensors replaced in order. `tensors` must have one for each.
 template <class T>
@@ -99,20 +117,22 @@ class CompiledFunction<Result(Args...)> {
  public:
   /// Nothing is traced until the first call.
   explicit CompiledFunction(std::function<Result(Args...)> fn, CompileOptions options = {})
-      : fn_(std::make_shared<decltype(fn)>(std::move(fn))), callable_(detail::make_callable(std::move(options))) {}
+      : fn_(std::make_shared<decltype(fn)>(std::move(fn))),
+        callable_(detail::make_callable(std::move(options), fn_->target_type())) {}
 
-  /// Runs the program for these arguments, tracing `fn` if there is none. A result that `fn` returns by reference is
-  /// returned by value.
+  /// Does what `fn` does. A result that it returns by reference is returned by value.
   std::decay_t<Result> operator()(Args... args) const {
-    const Arguments given(owned(args)...);
-    detail::Flattened flat;
-    flat.add(given);
-    const std::optional<detail::CompiledResult> result = detail::call_compiled(
-        *callable_, flat, [&](const variable_list& fakes) { return run_flat(detail::with_tensors(given, fakes)); });
-    if (!result) return (*fn_)(std::forward<Args>(args)...);
-    if constexpr (!std::is_void_v<Result>) {
-      return detail::with_tensors(std::any_cast<std::decay_t<Result>>(*result->shape), result->tensors);
+    if (detail::is_frozen(*callable_)) {
+      if (const std::optional<detail::CompiledResult> result = call_frozen(Arguments(owned(args)...))) {
+        if constexpr (std::is_void_v<Result>) {
+          return;
+        } else {
+          return detail::with_tensors(std::any_cast<std::decay_t<Result>>(*result->shape), result->tensors);
+        }
+      }
     }
+    const detail::PlainCall plain(*callable_);
+    return (*fn_)(std::forward<Args>(args)...);
   }
 
  private:
@@ -131,6 +151,13 @@ class CompiledFunction<Result(Args...)> {
   template <class Arg, class T>
   static std::conditional_t<std::is_rvalue_reference_v<Arg>, T, T&> lend(T& value) {
     return value;
+  }
+
+  std::optional<detail::CompiledResult> call_frozen(const Arguments& given) const {
+    detail::Flattened flat;
+    flat.add(given);
+    return detail::call_frozen(
+        *callable_, flat, [&](const variable_list& fakes) { return run_flat(detail::with_tensors(given, fakes)); });
   }
 
   detail::Returned run_flat(Arguments arguments) const {
@@ -154,15 +181,16 @@ class CompiledFunction<Result(Args...)> {
 
 /// Compiles a function, or a whole training step: `fn` may run backward, clip gradients and step an optimiser. The
 /// result has `fn`'s signature, whose parameters must therefore not be `auto`. They and the result are tensors and
-/// numbers, or optionals, vectors and tuples of them. Another number is a cache miss, so pass one that keeps changing
-/// as a 0-dim tensor.
+/// numbers, or optionals, vectors and tuples of them.
 ///
-/// `fn`'s own C++ runs only when it is traced, on fake tensors, which throw if they are used afterwards. The tensors
-/// that it captures become inputs, by identity; a number that it captures, such as a module's option, is frozen.
-/// Parameters, buffers, gradients, hooks, training modes, optimisers and random generators are always current. If it
-/// does what a program could not repeat, such as reading a value, it runs eagerly, and a warning names the cause.
+/// By default `fn` runs on every call, and may do anything. The backward passes that it runs are compiled.
 ///
-/// The results that require gradients come from one node, so a backward through one frees what all of them saved.
+/// With `options.frozen`, `fn` is traced on fake tensors, and one fused program runs in its place. The tensors that it
+/// captures become inputs, by identity; a number that it captures keeps its value, and another number as an argument is
+/// a cache miss. Parameters, buffers, gradients, hooks, training modes, optimisers and random generators are always
+/// current. The results that require gradients come from one node. If `fn` does what a program could not repeat, such
+/// as reading a value, it runs eagerly, and a warning names the cause. It is traced again at calls 2, 4, 8 and so on:
+/// if it has changed, or keeps a tensor that it has made, it runs as by default from then on, after one warning.
 template <class Fn>
 auto compile(Fn fn, CompileOptions options = {}) {
   using Signature = std::remove_pointer_t<decltype(detail::signature_of(std::function(fn)))>;

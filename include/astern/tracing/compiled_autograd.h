@@ -31,11 +31,15 @@ struct CompileOptions {
   std::shared_ptr<Compiler> compiler = nullptr;
   /// By default the caller waits for the compiler.
   OnMiss on_miss = OnMiss::kBlock;
-  /// A fall-back to the eager engine throws, naming the cause. `ASTERN_STRICT=1` turns it on everywhere.
+  /// A fall-back to the eager engine throws, naming the cause. In a function that is not `frozen`, only anomaly mode
+  /// does. `ASTERN_STRICT=1` turns it on everywhere.
   bool strict = false;
   /// Traces every pass or call, and checks the cached program against the unoptimised graph; a difference throws. No
   /// hook runs twice. `ASTERN_VERIFY=1` turns it on everywhere.
   bool verify = false;
+  /// For `compile` and `gradient_accumulation`: a promise that the function does the same tensor arithmetic on every
+  /// call, and nothing else that matters. It is then fused as a whole, and warm calls skip it.
+  bool frozen = false;
 };
 
 /// Until it is destroyed, `backward()` and `autograd::grad()` on this thread compile. Guards nest, and the innermost

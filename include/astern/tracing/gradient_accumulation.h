@@ -29,14 +29,16 @@ using MicroStep = std::function<Tensor(const std::vector<Tensor>& inputs, std::v
 /// Acts as `(step(inputs, carried) * weights[i]).backward()` for each micro-batch `i`, whose inputs are `select(0, i)`
 /// of each of `batches`. No gradient crosses from one to the next.
 ///
-/// `step` is traced once a call, under the rules of `compile`, and its program is run for every micro-batch; it is
-/// traced again if what is carried changes its layout or `requires_grad`. Inside a compiled function, the loop is
-/// unrolled into that one's program instead. Tensor hooks see each micro-batch. The total is added to each `.grad` in
-/// place at the end, so they are intact if `step` throws; the hooks that follow accumulation run then, once.
+/// Tensor hooks see each micro-batch. The total is added to each `.grad` in place at the end, so they are intact if
+/// `step` throws; the hooks that follow accumulation run then, once.
+///
+/// By default `step` runs for each micro-batch, and its backward is compiled. With `frozen` it is traced once a call,
+/// under the rules of `compile`, and again if what is carried changes its layout or `requires_grad`. Inside a frozen
+/// function, the loop is unrolled into that one's program.
 Accumulated gradient_accumulation(const MicroStep& step, const std::vector<Tensor>& batches,
                                   std::vector<Tensor> carried = {}, AccumulateOptions options = {});
 
-/// The same for micro-batches that differ in shape. `step` is traced once for each shape.
+/// The same for micro-batches that differ in shape. A frozen `step` is traced once for each shape.
 Accumulated ragged_gradient_accumulation(const MicroStep& step, const std::vector<std::vector<Tensor>>& micro_batches,
                                          std::vector<Tensor> carried = {}, AccumulateOptions options = {});
 

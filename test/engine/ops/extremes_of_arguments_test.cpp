@@ -285,9 +285,12 @@ TEST_CASE("views of views do not push a stride or an offset out of range") {
 }
 
 TEST_CASE("generated code refuses extreme indices and a zero divisor") {
-  auto pick = compile([](const Tensor& from, const Tensor& at) { return (from * 2).index({at + 0}).sum(); });
-  auto put = compile([](const Tensor& into, const Tensor& at) { return into.index_add_(0, at + 0, ones({2})); });
-  auto divide = compile([](const Tensor& a, const Tensor& b) { return floor_divide(a, b) + remainder(a, b); });
+  auto pick =
+      compile([](const Tensor& from, const Tensor& at) { return (from * 2).index({at + 0}).sum(); }, {.frozen = true});
+  auto put = compile([](const Tensor& into, const Tensor& at) { return into.index_add_(0, at + 0, ones({2})); },
+                     {.frozen = true});
+  auto divide =
+      compile([](const Tensor& a, const Tensor& b) { return floor_divide(a, b) + remainder(a, b); }, {.frozen = true});
   const Tensor target = zeros({3});
   CHECK(pick(ones({3}), list(-1)).item<int>() == 4);
   CHECK(put(target, list(0)).equal(tensor({2.0, 0.0, 0.0})));

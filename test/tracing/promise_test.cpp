@@ -1,0 +1,268 @@
+// Frozen functions, traced hooks and traceable functions promise to do the same each time. A broken promise is marked
+// on the code's type for good, so no two tests here share a lambda or a class.
+#include <stdexcept>
+
+#include "test/tracing/compile_fixture.h"
+
+namespace astern::test {
+namespace {
+
+double global_scale = 1;
+
+// The calls, of the first twenty, in which `traces` grows.
+std::vector<int> calls_that_trace(const int& traces, const std::function<void()>& call) {
+  std::vector<int> found;
+  for (int number = 1; number <= 20; ++number) {
+    const int before = traces;
+    call();
+    if (traces != before) found.push_back(number);
+  }
+  return found;
+}
+
+Tensor slope_of(In loss, In x) { return autograd::grad({loss}, {x})[0]; }
+
+TEST_CASE_METHOD(Compiled, "a frozen function is traced again at calls 2, 4, 8 and 16, which are hits") {
+  int traces = 0;
+  const Tensor w = leaf(0);
+  optim::SGD optimizer({w}, 1);
+  const auto step = strictly([&] { ++traces, optimizer.zero_grad(), (w * 2).backward(), optimizer.step(); });
+  CHECK(calls_that_trace(traces, step) == std::vector{1, 2, 4, 8, 16});
+  CHECK_VALUES(w.detach(), -40);
+  CHECK_STATS(19, 1);
+  CHECK(warnings == "");
+}
+
+TEST_CASE_METHOD(Compiled, "each of a frozen function's traces is checked, however they take turns") {
+  double scale = 1;
+  const auto f = strictly([&](In x) { return x.dim() == 0 ? x * scale : x; });
+  for (int round = 0; round < 2; ++round) f(reals(1)), f(reals({1}));
+  scale = 2;
+  CHECK_VALUES(f(reals(1)), 2);
+}
+
+TEST_CASE_METHOD(Compiled, "a frozen function that has changed gets one warning, and is ordinary from then on") {
+  double scale = 1;
+  const Tensor w = leaf(1);
+  const auto step =
+      compile([&] { return slope_of(w * scale, w); }, {.name = "annealed", .strict = true, .frozen = true});
+  for (int call = 0; call < 3; ++call) step();
+  const int64_t hits = cache::stats().hits;
+  for (scale = 2; scale < 12; ++scale) CHECK_VALUES(step(), scale);
+  CHECK(count_of(warnings, "\n") == 1);
+  CHECK_CONTAINS(warnings, "the frozen function \"annealed\" runs as ordinary code from now on");
+  CHECK(cache::stats().hits == hits + 9);  // Its backward is still compiled.
+}
+
+struct Reverse : Function<Reverse> {
+  static constexpr bool is_traceable = true;
+  static Tensor forward(AutogradContext* context, In x, double strength) {
+    context->saved_data["strength"] = strength;
+    return x.clone();
+  }
+  static variable_list backward(AutogradContext* context, const variable_list& grads) {
+    return {grads[0] * -context->saved_data["strength"].toDouble(), Tensor()};
+  }
+};
+
+TEST_CASE("every kind of change to a frozen function is found") {
+  struct World {
+    Tensor x = leaf({1, 2}), a = reals({3, 4}), b = reals({5, 6});
+    nn::Dropout dropout{1.0};
+    bool flag = false;
+  };
+  using Result = std::tuple<Tensor, int>;
+  // clang-format off
+  Result (*const bodies[])(World&) = {
+      [](World& w) { return Result(w.flag ? w.x.sin() : w.x.cos(), 0); },
+      [](World& w) { return Result(w.x * (w.flag ? w.a : w.b), 0); },
+      [](World& w) { return Result(w.x[w.flag ? 1 : 0], 0); },
+      [](World& w) { return Result(w.x * 1, w.flag ? 1 : 0); },
+      [](World& w) { return Result(w.x * (w.flag ? w.x : w.x.detach()), 0); },
+      [](World& w) { return Result(Reverse::apply(w.x, w.flag ? 1.0 : 2.0), 0); },
+      [](World& w) { return Result(w.flag ? w.x * w.a[0].item() : w.x * 1, 0); },
+      [](World& w) { return w.dropout->train(w.flag), Result(w.x * 1, 0); },
+      [](World& w) { return w.a.mutable_grad() = w.flag ? w.b : Tensor(), Result(w.x * w.b, 0); },
+  };
+  // clang-format on
+  for (const auto& body : bodies) {
+    INFO("body " << &body - bodies);
+    const Compiled fixture;
+    const auto second_call = [&](const auto& wrap) {
+      World world;
+      const auto f = wrap([&] { return body(world); });
+      f();
+      world.flag = true;
+      const auto [y, number] = f();
+      return cat(
+          {y.detach().flatten(), slope_of(y.sum(), world.x), reals({number, int{world.dropout->is_training()}})});
+    };
+    CHECK_SAME(second_call([](auto f) { return strictly(f); }), second_call([](auto f) { return f; }));
+    CHECK(count_of(fixture.warnings, "runs as ordinary code") == 1);
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a frozen function that assigns to a member has done so once a call") {
+  Tensor mean = reals(0);
+  const Tensor w = leaf(2);
+  int runs = 0;
+  const auto forward = strictly([&](In x) { return ++runs, mean = mean * 0.5 + x, x * w; });
+  for (const double expected : {1.0, 1.5, 1.75}) {
+    CHECK_VALUES(slope_of(forward(reals(1)), w), 1);
+    CHECK_VALUES(mean, expected);
+  }
+  CHECK(runs == 3);
+  CHECK(count_of(warnings, "\n") == 1);
+  CHECK_CONTAINS(warnings, "keeps a tensor beyond its trace");
+}
+
+TEST_CASE_METHOD(Compiled, "a frozen step that logs its losses has each of them once") {
+  const Tensor w = leaf(1);
+  optim::SGD optimizer({w}, 0.25);
+  variable_list losses;
+  const auto step = strictly([&] {
+    optimizer.zero_grad();
+    losses.emplace_back(w.square()).backward();
+    optimizer.step();
+  });
+  step(), step(), step();
+  CHECK_VALUES(stack(losses).detach(), {1, 0.25, 0.0625});
+}
+
+TEST_CASE_METHOD(Compiled, "what a frozen function makes on first use is real, however its trace ends") {
+  const int ending = GENERATE(0, 1, 2);
+  Tensor table, noise, weight;
+  bool is_first = true;
+  const auto forward = compile(
+      [&](In x) {
+        if (!table.defined()) table = arange(2, kFloat64).exp(), noise = rand({2}), weight = leaf({2, 3});
+        if (ending == 1) x.sum().item();
+        if (ending == 2 && std::exchange(is_first, false)) throw std::range_error("once");
+        return table * x * weight;
+      },
+      {.frozen = true});
+  manual_seed(1);
+  if (ending == 2) CHECK_THROWS_AS(forward(reals({1, 1})), std::range_error);
+  for (int call = 0; call < 3; ++call) forward(reals({1, 1})).sum().backward();
+  CHECK_VALUES(weight.grad(), {3, 3 * std::exp(1.0)});
+  const Tensor next = rand({2});
+  manual_seed(1);
+  CHECK(equal(noise, rand({2})));
+  CHECK(equal(next, rand({2})));
+}
+
+TEST_CASE_METHOD(Compiled, "a loss that leaves a frozen function through a capture keeps its history") {
+  const Tensor w = leaf(3);
+  Tensor penalty;
+  const auto forward = strictly([&] { return penalty = w.square(), w * 2; });
+  const Tensor y = forward();
+  CHECK_VALUES(slope_of(y + penalty, w), 8);
+}
+
+TEST_CASE_METHOD(Compiled, "a step of SGD before a frozen function's backward is as in eager, or an error") {
+  const Tensor x = leaf({1, 2}), w = leaf({2, 2});
+  optim::SGD optimizer({w}, 1);
+  const auto slope_after_step = [&](const auto& forward) {
+    const Tensor y = strictly(forward)();
+    w.mutable_grad() = reals({1, 1});
+    optimizer.step();
+    return slope_of(y, x);
+  };
+  CHECK_VALUES(slope_after_step([&] { return (x * w).sum(); }), {1, 1});
+  CHECK_ERROR(slope_after_step([&] { return ((w * 3).sin() * x + (w * 2).sin() * x).sum(); }), "as by SGD::step");
+}
+
+TEST_CASE_METHOD(Compiled, "a frozen accumulation that changes between micro-batches is found, and stays ordinary") {
+  const Tensor w = leaf(1);
+  int runs = 0;
+  double scale = 1;
+  const MicroStep step = [&](const variable_list&, variable_list&) { return ++runs, w * scale++; };
+  const auto accumulate = [&] {
+    return gradient_accumulation(step, {ones({4})}, {}, {.compile = {.frozen = true}}).loss;
+  };
+  accumulate();
+  runs = 0, scale = 1;
+  CHECK_VALUES(accumulate(), 2.5);
+  CHECK(runs == 4);
+  CHECK(count_of(warnings, "runs as ordinary code") == 1);
+}
+
+TEST_CASE_METHOD(Compiled, "a traced hook is traced again in passes 2, 4, 8 and 16") {
+  static int traces = 0;
+  const Tensor w = leaf(1);
+  w.register_hook(traced([](In grad) { return ++traces, grad * 2; }));
+  CHECK(calls_that_trace(traces, [&] { w.exp().backward(); }) == std::vector{1, 2, 4, 8, 16});
+  CHECK_STATS(19, 1);
+  CHECK(warnings == "");
+}
+
+TEST_CASE_METHOD(Compiled, "a traced hook that has changed is named, and its neighbours stay fused") {
+  const Tensor w = leaf(1);
+  w.register_hook(traced([](In grad) { return grad + 1; }), "steady");
+  for (global_scale = 1; global_scale < 10; ++global_scale) {
+    const Tensor y = w * 2;
+    y.register_hook(traced([](In grad) { return grad * 3; }), "before");
+    y.register_hook(traced([](In grad) { return grad * global_scale; }), "annealed");
+    CHECK_VALUES(slope_of(y, w), 6 * global_scale + 1);
+  }
+  CHECK(count_of(warnings, "\n") == 1);
+  CHECK_CONTAINS(warnings, "tensor hook \"annealed\"");
+  CHECK(last_program()->num_hook_calls() == 1);
+}
+
+TEST_CASE_METHOD(Compiled, "one traced lambda on many tensors gets one warning, also for a change with no arithmetic") {
+  const variable_list leaves{leaf(1), leaf(1), leaf(1)};
+  for (const Tensor& w : leaves) {
+    w.register_hook(traced([](In grad, In other) { return global_scale > 1 ? other : grad; }, reals(5)));
+  }
+  for (global_scale = 1; global_scale < 4; ++global_scale) {
+    CHECK_VALUES(stack(autograd::grad({stack(leaves).sum()}, leaves)).sum(), global_scale > 1 ? 15 : 3);
+  }
+  CHECK(count_of(warnings, "\n") == 1);
+}
+
+TEST_CASE_METHOD(Compiled, "a traced hook that keeps its gradient is ordinary from the first pass") {
+  static Tensor latest;
+  const Tensor w = leaf(1);
+  w.register_hook(traced([](In grad) { return grad * 2; }), "maker");
+  w.register_hook(traced([](In grad) { latest = grad; }), "keeper");
+  w.register_hook(traced([](In) {}), "bystander");
+  for (const double scale : {1, 2, 3}) {
+    (w * scale).backward();
+    CHECK_VALUES(latest, 2 * scale);
+  }
+  CHECK(count_of(warnings, "\n") == 1);
+  CHECK_CONTAINS(warnings, "\"keeper\" of node 1 (AccumulateGrad) cannot be traced, because it keeps a tensor");
+  latest.reset();
+}
+
+template <int kind>
+struct Scale : Function<Scale<kind>> {
+  static constexpr bool is_traceable = true;
+  static Tensor forward(AutogradContext*, In x) { return x.clone(); }
+  static variable_list backward(AutogradContext*, const variable_list& grads) {
+    if constexpr (kind == 0) return {grads[0] * global_scale};
+    static const Tensor table = arange(2, kFloat64) + 3;
+    return {grads[0] * table};
+  }
+};
+
+TEST_CASE_METHOD(Compiled, "a traceable function that has changed is named, and is called from then on") {
+  const Tensor w = leaf(1);
+  for (global_scale = 1; global_scale < 10; ++global_scale) CHECK_VALUES(slope_of(Scale<0>::apply(w), w), global_scale);
+  CHECK(count_of(warnings, "\n") == 1);
+  CHECK_CONTAINS(warnings, "Scale<0>");
+}
+
+TEST_CASE_METHOD(Compiled, "a traceable function may make a static table, in backward or in a frozen function") {
+  const Tensor w = leaf({1, 1});
+  const auto forward = compile([&] { return Scale<2>::apply(w).sum(); }, {.frozen = true});
+  for (int pass = 0; pass < 3; ++pass) {
+    CHECK_VALUES(slope_of(Scale<1>::apply(w).sum(), w), {3, 4});
+    CHECK_VALUES(slope_of(forward(), w), {3, 4});
+  }
+  CHECK(count_of(warnings, "Scale<1>") == 1);
+}
+
+}  // namespace
+}  // namespace astern::test

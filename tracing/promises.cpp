@@ -1,0 +1,77 @@
+#include "tracing/promises.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/dataflow.h"
+#include "compiler/graph_fields.h"
+
+namespace astern::tracing {
+namespace {
+
+const compiler::Dataflow& recorded() { return compiler::Recorder::active()->dataflow(); }
+
+int64_t count_other_handles(const std::weak_ptr<engine::TensorImpl>& fake, ArrayRef<const Tensor*> own) {
+  const int64_t all = fake.use_count();
+  const std::shared_ptr<engine::TensorImpl> impl = fake.lock();
+  return impl ? all - std::ranges::count(own, impl, &Tensor::impl) : 0;
+}
+
+}  // namespace
+
+engine::UserType* user_type_of(const engine::Plan& plan, const engine::Step& step) {
+  if (step.entry) return step.entry->type;
+  return step.phase == engine::Phase::kApply ? plan.tasks()[step.task].node->user_type() : nullptr;
+}
+
+std::optional<size_t> first_difference(ArrayRef<Fingerprint> was, ArrayRef<Fingerprint> now) {
+  const auto [old_one, new_one] = std::ranges::mismatch(was, now);
+  return old_one != was.end() && new_one != now.end() ? std::optional(old_one->visit) : std::nullopt;
+}
+
+void PromiseWatch::begin_step(size_t visit, ArrayRef<const Tensor*> tensors) {
+  engine::Escapes::note_recorder(*compiler::Recorder::active());
+  Watched& step = steps_.emplace_back(Watched{visit, recorded().size(), escapes_.made().size()});
+  for (const Tensor* tensor : tensors) {
+    if (tensor->defined()) step.fakes.push_back({tensor->impl(), count_other_handles(tensor->impl(), tensors)});
+  }
+}
+
+Fingerprint PromiseWatch::end_step(ArrayRef<const Tensor*> tensors) {
+  Watched& step = steps_.back();
+  for (const auto& made : escapes_.made().slice(step.first_made)) step.fakes.push_back({made, 0});
+  std::erase_if(step.fakes,
+                [&](const Count& count) { return count_other_handles(count.fake, tensors) <= count.other_handles; });
+
+  static constexpr cache::Field kLeft{"tensor"};
+  cache::Signature signature;
+  for (int32_t node = step.first_node; node < recorded().size(); ++node) {
+    compiler::add_node(signature, recorded().nodes[node]);
+  }
+  for (const Tensor* tensor : tensors) {
+    signature.add(kLeft);
+    if (!tensor->defined() || !tensor->impl()->array.is_fake()) continue;
+    const Array& array = tensor->impl()->array;
+    signature.extend({array.storage()->placeholder()->value, array.layout().offset});
+    signature.extend(array.sizes());
+    signature.extend(array.strides());
+  }
+  return {step.visit, signature.hash()};
+}
+
+std::vector<size_t> PromiseWatch::settle() {
+  const variable_list kept = escapes_.find_kept({});
+  std::set<const engine::TensorImpl*> is_kept;
+  for (const Tensor& tensor : kept) is_kept.insert(tensor.impl().get());
+  std::vector<size_t> keepers;
+  for (const Watched& step : steps_) {
+    if (std::ranges::any_of(step.fakes,
+                            [&](const Count& count) { return is_kept.contains(count.fake.lock().get()); })) {
+      keepers.push_back(step.visit);
+    }
+  }
+  escapes_.make_real(kept);
+  return keepers;
+}
+
+}  // namespace astern::tracing

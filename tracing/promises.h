@@ -1,0 +1,56 @@
+// A traced hook or a traceable function promises to do the same each time, and to keep none of its fakes. This is how
+// a replay finds out which one has not.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/escapes.h"
+#include "engine/plan.h"
+
+namespace astern::tracing {
+
+/// The user's class whose code the step runs, if that may be traced; otherwise null.
+engine::UserType* user_type_of(const engine::Plan& plan, const engine::Step& step);
+
+/// A hash of the arithmetic that the user's code added at one step, and of the tensors that it left.
+struct Fingerprint {
+  size_t visit;
+  uint64_t hash;
+
+  bool operator==(const Fingerprint&) const = default;
+};
+
+/// The first visit at which two replays of the same steps differ. Later ones would differ for that reason alone.
+std::optional<size_t> first_difference(ArrayRef<Fingerprint> was, ArrayRef<Fingerprint> now);
+
+/// Watches the user's code during one replay. It must outlive every fake that the replay itself holds.
+class PromiseWatch {
+ public:
+  /// These go round each step that runs such code. `tensors` are the replay's own handles to all that the code can
+  /// reach.
+  void begin_step(size_t visit, ArrayRef<const Tensor*> tensors);
+  Fingerprint end_step(ArrayRef<const Tensor*> tensors);
+
+  /// Once the replay is gone: makes real the fakes that are still alive, and gives the visits that kept them.
+  std::vector<size_t> settle();
+
+ private:
+  /// A fake that a step was given or has made, and how many handles it had at the start, besides the replay's own.
+  struct Count {
+    std::weak_ptr<engine::TensorImpl> fake;
+    int64_t other_handles;
+  };
+  struct Watched {
+    size_t visit;
+    int32_t first_node;
+    size_t first_made;
+    std::vector<Count> fakes = {};  // After the step, only those that have gained a handle.
+  };
+
+  engine::Escapes escapes_;
+  std::vector<Watched> steps_;
+};
+
+}  // namespace astern::tracing
