@@ -25,10 +25,6 @@ void update_adagrad(Step& step, const Tensor& parameter, const OptimizerOptions&
 
 }  // namespace
 
-void AdagradOptions::inherit(const OptimizerOptions& defaults) {
-  inherit_options(fields(), AdagradOptions().fields(), copy_as<AdagradOptions>(defaults).fields());
-}
-
 void AdagradOptions::check() const {
   check_not_negative("Adagrad", "lr", lr_);
   check_not_negative("Adagrad", "lr_decay", lr_decay_);
@@ -38,11 +34,8 @@ void AdagradOptions::check() const {
 }
 
 std::vector<Field> AdagradOptions::fields() {
-  return {{"lr", &lr_},
-          {"lr_decay", &lr_decay_},
-          {"weight_decay", &weight_decay_},
-          {"initial_accumulator_value", &initial_accumulator_value_},
-          {"eps", &eps_}};
+  return {ASTERN_OPTION_FIELD(lr), ASTERN_OPTION_FIELD(lr_decay), ASTERN_OPTION_FIELD(weight_decay),
+          ASTERN_OPTION_FIELD(initial_accumulator_value), ASTERN_OPTION_FIELD(eps)};
 }
 
 std::vector<Field> AdagradParamState::fields() { return {{"sum", &sum_}, {"step", &step_}}; }

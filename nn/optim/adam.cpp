@@ -54,15 +54,6 @@ void check_options(std::string_view name, const Options& options) {
   }
 }
 
-template <class Options>
-std::vector<Field> option_fields(Options& options) {
-  return {{"lr", &options.lr()},
-          {"betas", &options.betas()},
-          {"eps", &options.eps()},
-          {"weight_decay", &options.weight_decay()},
-          {"amsgrad", &options.amsgrad()}};
-}
-
 template <class State>
 std::vector<Field> state_fields(State& state) {
   return {{"step", &state.step()},
@@ -73,22 +64,22 @@ std::vector<Field> state_fields(State& state) {
 
 }  // namespace
 
-void AdamOptions::inherit(const OptimizerOptions& defaults) {
-  inherit_options(fields(), AdamOptions().fields(), copy_as<AdamOptions>(defaults).fields());
-}
 void AdamOptions::check() const { check_options("Adam", *this); }
-std::vector<Field> AdamOptions::fields() { return option_fields(*this); }
+std::vector<Field> AdamOptions::fields() {
+  return {ASTERN_OPTION_FIELD(lr), ASTERN_OPTION_FIELD(betas), ASTERN_OPTION_FIELD(eps),
+          ASTERN_OPTION_FIELD(weight_decay), ASTERN_OPTION_FIELD(amsgrad)};
+}
 std::vector<Field> AdamParamState::fields() { return state_fields(*this); }
 
 Tensor Adam::step(LossClosure closure) {
   return Step::take(*this, closure, update_adam<AdamOptions, AdamParamState, Decay::kAddsToGradient>);
 }
 
-void AdamWOptions::inherit(const OptimizerOptions& defaults) {
-  inherit_options(fields(), AdamWOptions().fields(), copy_as<AdamWOptions>(defaults).fields());
-}
 void AdamWOptions::check() const { check_options("AdamW", *this); }
-std::vector<Field> AdamWOptions::fields() { return option_fields(*this); }
+std::vector<Field> AdamWOptions::fields() {
+  return {ASTERN_OPTION_FIELD(lr), ASTERN_OPTION_FIELD(betas), ASTERN_OPTION_FIELD(eps),
+          ASTERN_OPTION_FIELD(weight_decay), ASTERN_OPTION_FIELD(amsgrad)};
+}
 std::vector<Field> AdamWParamState::fields() { return state_fields(*this); }
 
 Tensor AdamW::step(LossClosure closure) {

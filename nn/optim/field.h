@@ -20,6 +20,11 @@ struct Field {
   std::variant<bool*, int64_t*, double*, std::tuple<double, double>*, std::optional<int64_t>*,
                std::optional<std::string>*, Tensor*, std::deque<Tensor>*, std::optional<std::vector<Tensor>>*>
       member;
+  /// For an option, whether it has been set. Null for a member of a state.
+  bool* is_set = nullptr;
 };
+
+/// Within a class of options, the `Field` of one that `ASTERN_OPTIMIZER_ARG` has declared.
+#define ASTERN_OPTION_FIELD(name) (Field{#name, &name##_, &name##_is_set_})
 
 }  // namespace astern::optim

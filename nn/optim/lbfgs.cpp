@@ -202,20 +202,16 @@ LBFGSOptions& options_of_only_group(Optimizer& optimizer) {
 
 }  // namespace
 
-void LBFGSOptions::inherit(const OptimizerOptions& defaults) {
-  inherit_options(fields(), LBFGSOptions().fields(), copy_as<LBFGSOptions>(defaults).fields());
-}
-
 void LBFGSOptions::check() const { check_options(*this); }
 
 std::vector<Field> LBFGSOptions::fields() {
-  return {{"lr", &lr_},
-          {"max_iter", &max_iter_},
-          {"max_eval", &max_eval_},
-          {"tolerance_grad", &tolerance_grad_},
-          {"tolerance_change", &tolerance_change_},
-          {"history_size", &history_size_},
-          {"line_search_fn", &line_search_fn_}};
+  return {ASTERN_OPTION_FIELD(lr),
+          ASTERN_OPTION_FIELD(max_iter),
+          ASTERN_OPTION_FIELD(max_eval),
+          ASTERN_OPTION_FIELD(tolerance_grad),
+          ASTERN_OPTION_FIELD(tolerance_change),
+          ASTERN_OPTION_FIELD(history_size),
+          ASTERN_OPTION_FIELD(line_search_fn)};
 }
 
 std::vector<Field> LBFGSParamState::fields() {

@@ -8,12 +8,24 @@
 namespace astern::optim {
 namespace {
 
-void check_new_parameters(const std::vector<Tensor>& parameters, const Optimizer::State& state) {
+void check_new_parameters(const std::vector<Tensor>& parameters, const std::vector<OptimizerParamGroup>& groups,
+                          const Optimizer::State& state) {
+  std::unordered_map<const void*, size_t> group_of;
+  for (size_t group = 0; group < groups.size(); ++group) {
+    for (const Tensor& parameter : groups[group].params()) group_of.emplace(parameter.impl().get(), group);
+  }
   for (const Tensor& parameter : parameters) {
     if (!parameter.defined()) fail("Optimizer: a parameter is undefined");
     if (!parameter.is_leaf()) fail("Optimizer: the parameter of shape {} is not a leaf", parameter.sizes());
+    if (const auto found = group_of.find(parameter.impl().get()); found != group_of.end()) {
+      fail(
+          "Optimizer: the parameter of shape {} is already in another group, number {}, and would be stepped twice. "
+          "List it in one group only",
+          parameter.sizes(), found->second);
+    }
     if (state.contains(parameter.impl().get())) {
-      fail("Optimizer: the parameter of shape {} is already in another group", parameter.sizes());
+      fail("Optimizer: the parameter of shape {} still has state from another group. Erase that from state() first",
+           parameter.sizes());
     }
   }
 }
@@ -56,15 +68,12 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOp
 
 void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
   engine::refuse_in_function_trace("makes an optimiser, or adds to one");
-  check_new_parameters(param_group.params(), state_);
+  check_new_parameters(param_group.params(), param_groups_, state_);
   OptimizerParamGroup group = param_group;
-  if (group.has_options()) {
-    check_same_kind(group.options(), *defaults_);
-    group.options().inherit(*defaults_);
-    group.options().check();
-  } else {
-    group.set_options(defaults_->clone());
-  }
+  if (!group.has_options()) group.set_options(defaults_->clone());
+  check_same_kind(group.options(), *defaults_);
+  inherit_options(group.options().fields(), defaults_->fields());
+  group.options().check();
   param_groups_.push_back(std::move(group));
 }
 
@@ -86,7 +95,7 @@ const std::vector<Tensor>& Optimizer::parameters() const {
 
 void Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
   engine::refuse_in_function_trace("adds to an optimiser");
-  check_new_parameters(parameters, state_);
+  check_new_parameters(parameters, param_groups_, state_);
   std::vector<Tensor>& known = this->parameters();
   known.insert(known.end(), parameters.begin(), parameters.end());
 }

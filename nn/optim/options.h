@@ -12,14 +12,7 @@ namespace astern::optim {
 void check_not_negative(std::string_view optimizer, std::string_view option, double value);
 void check_same_kind(const OptimizerOptions& options, const OptimizerOptions& defaults);
 
-/// Each of a group's `own` options that still has its `initial` value takes the optimiser's.
-void inherit_options(const std::vector<Field>& own, const std::vector<Field>& initial,
-                     const std::vector<Field>& optimizers);
-
-/// A copy of options that are known to be of this type.
-template <class Options>
-Options copy_as(const OptimizerOptions& options) {
-  return static_cast<const Options&>(options);
-}
+/// Sets each of a group's `own` options that is not yet set to its value in `defaults`, which are of the same class.
+void inherit_options(const std::vector<Field>& own, const std::vector<Field>& defaults);
 
 }  // namespace astern::optim

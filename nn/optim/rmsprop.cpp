@@ -31,10 +31,6 @@ void update_rmsprop(Step& step, const Tensor& parameter, const OptimizerOptions&
 
 }  // namespace
 
-void RMSpropOptions::inherit(const OptimizerOptions& defaults) {
-  inherit_options(fields(), RMSpropOptions().fields(), copy_as<RMSpropOptions>(defaults).fields());
-}
-
 void RMSpropOptions::check() const {
   check_not_negative("RMSprop", "lr", lr_);
   check_not_negative("RMSprop", "alpha", alpha_);
@@ -44,12 +40,8 @@ void RMSpropOptions::check() const {
 }
 
 std::vector<Field> RMSpropOptions::fields() {
-  return {{"lr", &lr_},
-          {"alpha", &alpha_},
-          {"eps", &eps_},
-          {"weight_decay", &weight_decay_},
-          {"momentum", &momentum_},
-          {"centered", &centered_}};
+  return {ASTERN_OPTION_FIELD(lr),           ASTERN_OPTION_FIELD(alpha),    ASTERN_OPTION_FIELD(eps),
+          ASTERN_OPTION_FIELD(weight_decay), ASTERN_OPTION_FIELD(momentum), ASTERN_OPTION_FIELD(centered)};
 }
 
 std::vector<Field> RMSpropParamState::fields() {

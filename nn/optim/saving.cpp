@@ -61,6 +61,7 @@ void read_fields(const std::vector<Field>& fields, const InputArchive& archive) 
     } catch (const Error& error) {
       fail("cannot load {}: {} is damaged: {}", Access::name(archive), field.name, error.what());
     }
+    if (field.is_set != nullptr) *field.is_set = true;
   }
 }
 

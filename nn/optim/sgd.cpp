@@ -31,11 +31,6 @@ void update_sgd(Step& step, const Tensor& parameter, const OptimizerOptions& gro
 
 }  // namespace
 
-void SGDOptions::inherit(const OptimizerOptions& defaults) {
-  // The learning rate has no default, so a group's own always stands.
-  inherit_options(fields(), SGDOptions(lr_).fields(), copy_as<SGDOptions>(defaults).lr(lr_).fields());
-}
-
 void SGDOptions::check() const {
   check_not_negative("SGD", "lr", lr_);
   check_not_negative("SGD", "momentum", momentum_);
@@ -46,11 +41,8 @@ void SGDOptions::check() const {
 }
 
 std::vector<Field> SGDOptions::fields() {
-  return {{"lr", &lr_},
-          {"momentum", &momentum_},
-          {"dampening", &dampening_},
-          {"weight_decay", &weight_decay_},
-          {"nesterov", &nesterov_}};
+  return {ASTERN_OPTION_FIELD(lr), ASTERN_OPTION_FIELD(momentum), ASTERN_OPTION_FIELD(dampening),
+          ASTERN_OPTION_FIELD(weight_decay), ASTERN_OPTION_FIELD(nesterov)};
 }
 
 std::vector<Field> SGDParamState::fields() { return {{"momentum_buffer", &momentum_buffer_}}; }

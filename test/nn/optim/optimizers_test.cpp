@@ -299,7 +299,8 @@ TEST_CASE("Bad options and parameters are refused") {
   CHECK_ERROR(RMSprop(parameters, RMSpropOptions().alpha(-1)), "RMSprop: alpha");
   CHECK_ERROR(Adagrad(parameters, AdagradOptions().lr_decay(-1)), "Adagrad: lr_decay");
   CHECK_ERROR(LBFGS(parameters, LBFGSOptions().line_search_fn("armijo")), R"(but is "armijo")");
-  CHECK_ERROR(LBFGS(std::vector<OptimizerParamGroup>(2, parameters)), "takes one group of parameters, but has 2");
+  CHECK_ERROR(LBFGS({OptimizerParamGroup(parameters), OptimizerParamGroup({parameter_of(1.0)})}),
+              "takes one group of parameters, but has 2");
   CHECK_ERROR(LBFGS(parameters).step(nullptr), "needs a closure");
   CHECK_ERROR(LBFGS(parameters).step([] { return Tensor(); }), "the closure must return the loss");
   CHECK_ERROR(Adam(std::vector{parameters[0] * 2}), "the parameter of shape [2] is not a leaf");
@@ -312,6 +313,112 @@ TEST_CASE("Bad options and parameters are refused") {
   optimizer.step();
   CHECK_ERROR(optimizer.add_param_group(parameters), "already in another group");
   CHECK(optimizer.param_groups().size() == 1);
+}
+
+TEST_CASE("An option that a group sets to its built-in default is used") {
+  const Tensor undecayed = parameter_of(1.0), slow = parameter_of(1.0);
+  SGD sgd({OptimizerParamGroup({undecayed}, SGDOptions(0.1).weight_decay(0).clone())},
+          SGDOptions(0.1).weight_decay(0.5));
+  Adam adam({OptimizerParamGroup({slow}, AdamOptions().lr(1e-3).clone())}, AdamOptions(0.25));
+  (undecayed + slow).backward();
+  sgd.step();
+  adam.step();
+  CHECK(undecayed.item<double>() == 0.9);
+  CHECK(std::abs(slow.item<double>() - 0.999) < 1e-10);
+}
+
+// The options that a group ends with, if it starts with `own` in an optimiser that has `defaults`.
+template <class Kind, class Options>
+Options after_inheriting(const Options& own, const Options& defaults) {
+  Kind optimizer({OptimizerParamGroup({parameter_of(1.0)}, own.clone())}, defaults);
+  return dynamic_cast<const Options&>(optimizer.param_groups()[0].options());
+}
+
+// A group inherits the optimiser's `other` value of the option, unless it sets the built-in one, in either way.
+#define CHECK_OPTION(Kind, start, option, other)                                            \
+  {                                                                                         \
+    const auto untouched = start;                                                           \
+    auto defaults = untouched, by_setter = untouched, by_reference = untouched;             \
+    defaults.option(other);                                                                 \
+    by_setter.option(untouched.option());                                                   \
+    by_reference.option() = untouched.option();                                             \
+    CHECK((defaults.option() != untouched.option()));                                       \
+    CHECK((after_inheriting<Kind>(untouched, defaults).option() == defaults.option()));     \
+    CHECK((after_inheriting<Kind>(by_setter, defaults).option() == untouched.option()));    \
+    CHECK((after_inheriting<Kind>(by_reference, defaults).option() == untouched.option())); \
+  }
+
+TEST_CASE("Every option of every optimiser is inherited unless the group sets it") {
+  const std::tuple betas(0.5, 0.75);
+  CHECK_OPTION(SGD, SGDOptions(1), momentum, 0.5)
+  CHECK_OPTION(SGD, SGDOptions(1), dampening, 0.5)
+  CHECK_OPTION(SGD, SGDOptions(1), weight_decay, 0.5)
+  CHECK_OPTION(SGD, SGDOptions(1).momentum(0.5), nesterov, true)
+  CHECK_OPTION(Adam, AdamOptions(), lr, 0.5)
+  CHECK_OPTION(Adam, AdamOptions(), betas, betas)
+  CHECK_OPTION(Adam, AdamOptions(), eps, 0.5)
+  CHECK_OPTION(Adam, AdamOptions(), weight_decay, 0.5)
+  CHECK_OPTION(Adam, AdamOptions(), amsgrad, true)
+  CHECK_OPTION(AdamW, AdamWOptions(), lr, 0.5)
+  CHECK_OPTION(AdamW, AdamWOptions(), betas, betas)
+  CHECK_OPTION(AdamW, AdamWOptions(), eps, 0.5)
+  CHECK_OPTION(AdamW, AdamWOptions(), weight_decay, 0.5)
+  CHECK_OPTION(AdamW, AdamWOptions(), amsgrad, true)
+  CHECK_OPTION(RMSprop, RMSpropOptions(), lr, 0.5)
+  CHECK_OPTION(RMSprop, RMSpropOptions(), alpha, 0.5)
+  CHECK_OPTION(RMSprop, RMSpropOptions(), eps, 0.5)
+  CHECK_OPTION(RMSprop, RMSpropOptions(), weight_decay, 0.5)
+  CHECK_OPTION(RMSprop, RMSpropOptions(), momentum, 0.5)
+  CHECK_OPTION(RMSprop, RMSpropOptions(), centered, true)
+  CHECK_OPTION(Adagrad, AdagradOptions(), lr, 0.5)
+  CHECK_OPTION(Adagrad, AdagradOptions(), lr_decay, 0.5)
+  CHECK_OPTION(Adagrad, AdagradOptions(), weight_decay, 0.5)
+  CHECK_OPTION(Adagrad, AdagradOptions(), initial_accumulator_value, 0.5)
+  CHECK_OPTION(Adagrad, AdagradOptions(), eps, 0.5)
+  CHECK_OPTION(LBFGS, LBFGSOptions(), lr, 0.5)
+  CHECK_OPTION(LBFGS, LBFGSOptions(), max_iter, 3)
+  CHECK_OPTION(LBFGS, LBFGSOptions(), tolerance_grad, 0.5)
+  CHECK_OPTION(LBFGS, LBFGSOptions(), tolerance_change, 0.5)
+  CHECK_OPTION(LBFGS, LBFGSOptions(), history_size, 3)
+  CHECK_OPTION(LBFGS, LBFGSOptions(), line_search_fn, "strong_wolfe")
+  CHECK(after_inheriting<LBFGS>(LBFGSOptions(), LBFGSOptions().max_eval(3)).max_eval() == 3);
+  CHECK(after_inheriting<LBFGS>(LBFGSOptions().max_eval(std::nullopt), LBFGSOptions().max_eval(3)).max_eval() == 25);
+}
+
+TEST_CASE("A group's learning rate stands however it was given") {
+  const AdamOptions defaults(0.25);
+  CHECK(after_inheriting<Adam>(AdamOptions(1e-3), defaults).lr() == 1e-3);
+  CHECK(after_inheriting<AdamW>(AdamWOptions(1e-3), AdamWOptions(0.25)).lr() == 1e-3);
+  CHECK(after_inheriting<RMSprop>(RMSpropOptions(1e-2), RMSpropOptions(0.25)).lr() == 1e-2);
+  CHECK(after_inheriting<Adagrad>(AdagradOptions(1e-2), AdagradOptions(0.25)).lr() == 1e-2);
+  CHECK(after_inheriting<LBFGS>(LBFGSOptions(1), LBFGSOptions(0.25)).lr() == 1);
+
+  AdamOptions own;
+  SECTION("by set_lr") { own.set_lr(1e-3); }
+  SECTION("by loading") {
+    std::stringstream file;
+    serialize::OutputArchive saved;
+    AdamOptions().serialize(saved);
+    saved.save_to(file);
+    serialize::InputArchive loaded;
+    loaded.load_from(file);
+    own.serialize(loaded);
+  }
+  SECTION("by the optimiser that the group came from") { own = after_inheriting<Adam>(AdamOptions(), AdamOptions()); }
+  Adam optimizer({parameter_of(1.0)}, defaults);
+  optimizer.add_param_group({{parameter_of(1.0)}, own.clone()});
+  ExponentialLR scheduler(optimizer, 0.5);
+  scheduler.step();
+  CHECK(scheduler.get_last_lr() == std::vector{0.125, 5e-4});
+}
+
+TEST_CASE("A parameter cannot be in two groups, even before it has state") {
+  const Tensor a = parameter_of(1.0), b = parameter_of(1.0);
+  CHECK_ERROR(SGD({OptimizerParamGroup({a}), OptimizerParamGroup({b, a})}, 0.1), "already in another group, number 0");
+  SGD optimizer({OptimizerParamGroup({a}), OptimizerParamGroup({b})}, 0.1);
+  CHECK_ERROR(optimizer.add_param_group({{b}}), "already in another group, number 1");
+  CHECK_ERROR(optimizer.add_parameters({b}), "already in another group, number 1");
+  CHECK(optimizer.size() == 2);
 }
 
 }  // namespace

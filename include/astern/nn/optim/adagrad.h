@@ -13,23 +13,23 @@ namespace astern::optim {
 
 /// No number may be negative: the optimiser throws when it is given one.
 struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions> {
-  AdagradOptions(double lr = 1e-2) : lr_(lr) {}
+  AdagradOptions() = default;
+  AdagradOptions(double lr) : lr_is_set_(true), lr_(lr) {}
 
   double get_lr() const override { return lr(); }
-  void set_lr(double lr) override { lr_ = lr; }
+  void set_lr(double lr) override { this->lr(lr); }
 
-  ASTERN_ARG(double, lr);
+  ASTERN_OPTIMIZER_ARG(double, lr) = 1e-2;
   /// After `n` steps, the rate is `lr / (1 + n * lr_decay)`.
-  ASTERN_ARG(double, lr_decay) = 0;
+  ASTERN_OPTIMIZER_ARG(double, lr_decay) = 0;
   /// Adds this multiple of the parameter to its gradient.
-  ASTERN_ARG(double, weight_decay) = 0;
+  ASTERN_OPTIMIZER_ARG(double, weight_decay) = 0;
   /// Where the sum of squares starts.
-  ASTERN_ARG(double, initial_accumulator_value) = 0;
+  ASTERN_OPTIMIZER_ARG(double, initial_accumulator_value) = 0;
   /// Added to the root that divides the gradient.
-  ASTERN_ARG(double, eps) = 1e-10;
+  ASTERN_OPTIMIZER_ARG(double, eps) = 1e-10;
 
  private:
-  void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
   std::vector<Field> fields() override;
 };

@@ -17,23 +17,23 @@ struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions> {
   /// For the gradient, then for its square.
   using betas_t = std::tuple<double, double>;
 
-  AdamWOptions(double lr = 1e-3) : lr_(lr) {}
+  AdamWOptions() = default;
+  AdamWOptions(double lr) : lr_is_set_(true), lr_(lr) {}
 
   double get_lr() const override { return lr(); }
-  void set_lr(double lr) override { lr_ = lr; }
+  void set_lr(double lr) override { this->lr(lr); }
 
-  ASTERN_ARG(double, lr);
+  ASTERN_OPTIMIZER_ARG(double, lr) = 1e-3;
   /// How much of the averages of the gradient and of its square is kept at each step; each from 0 to below 1.
-  ASTERN_ARG(betas_t, betas) = { 0.9, 0.999 };
+  ASTERN_OPTIMIZER_ARG(betas_t, betas) = { 0.9, 0.999 };
   /// Added to the root that divides the average gradient.
-  ASTERN_ARG(double, eps) = 1e-8;
+  ASTERN_OPTIMIZER_ARG(double, eps) = 1e-8;
   /// Each step shrinks the parameter by `lr` times this share of itself.
-  ASTERN_ARG(double, weight_decay) = 1e-2;
+  ASTERN_OPTIMIZER_ARG(double, weight_decay) = 1e-2;
   /// Scales by the largest average square so far, rather than the latest.
-  ASTERN_ARG(bool, amsgrad) = false;
+  ASTERN_OPTIMIZER_ARG(bool, amsgrad) = false;
 
  private:
-  void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
   std::vector<Field> fields() override;
 };

@@ -16,28 +16,28 @@ namespace astern::optim {
 
 /// How far `LBFGS` moves, and when one `step` stops iterating.
 struct LBFGSOptions : OptimizerCloneableOptions<LBFGSOptions> {
-  LBFGSOptions(double lr = 1) : lr_(lr) {}
+  LBFGSOptions() = default;
+  LBFGSOptions(double lr) : lr_is_set_(true), lr_(lr) {}
 
   double get_lr() const override { return lr(); }
-  void set_lr(double lr) override { lr_ = lr; }
+  void set_lr(double lr) override { this->lr(lr); }
 
   /// The length of a step, or with a line search, the first that is tried.
-  ASTERN_ARG(double, lr);
+  ASTERN_OPTIMIZER_ARG(double, lr) = 1;
   /// One `step` ends after this many iterations, or after the iteration that reaches `max_eval` calls of the closure.
   /// That is by default `max_iter * 5 / 4`.
-  ASTERN_ARG(int64_t, max_iter) = 20;
-  ASTERN_ARG(std::optional<int64_t>, max_eval);
+  ASTERN_OPTIMIZER_ARG(int64_t, max_iter) = 20;
+  ASTERN_OPTIMIZER_ARG(std::optional<int64_t>, max_eval);
   /// It also ends when no element of the gradient is larger than this.
-  ASTERN_ARG(double, tolerance_grad) = 1e-7;
+  ASTERN_OPTIMIZER_ARG(double, tolerance_grad) = 1e-7;
   /// And when the loss, or every element of the parameters, changes by less than this.
-  ASTERN_ARG(double, tolerance_change) = 1e-9;
+  ASTERN_OPTIMIZER_ARG(double, tolerance_change) = 1e-9;
   /// How many past iterations shape the direction. Each takes twice the parameters' memory.
-  ASTERN_ARG(int64_t, history_size) = 100;
+  ASTERN_OPTIMIZER_ARG(int64_t, history_size) = 100;
   /// `"strong_wolfe"`, or none.
-  ASTERN_ARG(std::optional<std::string>, line_search_fn);
+  ASTERN_OPTIMIZER_ARG(std::optional<std::string>, line_search_fn);
 
  private:
-  void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
   std::vector<Field> fields() override;
 };

@@ -69,13 +69,29 @@ class OptimizerOptions {
  private:
   friend class Optimizer;
 
-  /// Called on a group's own options, with the optimiser's, when the group is added.
-  virtual void inherit(const OptimizerOptions& /*defaults*/) {}
   /// Throws if a value is out of range.
   virtual void check() const {}
-  /// The members that are saved, for the library's own optimisers.
+  /// The members that are saved and inherited, for the library's own optimisers.
   virtual std::vector<Field> fields();
 };
+
+/// As `ASTERN_ARG`, for an option of the library's optimisers, which remembers whether it has been set. The reference
+/// from the non-const getter may be written at any time, so taking it counts as setting the option.
+#define ASTERN_OPTIMIZER_ARG(Type, name)       \
+ public:                                       \
+  auto name(Type value) -> decltype(*this) {   \
+    name() = std::move(value);                 \
+    return *this;                              \
+  }                                            \
+  const Type& name() const { return name##_; } \
+  Type& name() {                               \
+    name##_is_set_ = true;                     \
+    return name##_;                            \
+  }                                            \
+                                               \
+ private:                                      \
+  bool name##_is_set_ = false;                 \
+  Type name##_
 
 /// Supplies `clone`, by `Derived`'s copy constructor.
 template <class Derived>
@@ -133,8 +149,8 @@ class Optimizer {
   Optimizer& operator=(Optimizer&&) = default;
   virtual ~Optimizer() = default;
 
-  /// The parameters must be leaves. A group with no options gets a copy of `defaults()`. In a group with its own, each
-  /// option that has the value it was constructed with by default takes its value from `defaults()` instead.
+  /// The parameters must be leaves, and in no other group. Each option that the group has not set takes its value from
+  /// `defaults()`, and counts as set from then on. One that it has set is used, whatever its value.
   void add_param_group(const OptimizerParamGroup& param_group);
 
   /// Makes one update. If there is a `closure`, it runs first, with grad mode on, and its loss is returned.
@@ -146,7 +162,7 @@ class Optimizer {
   /// The first group's parameters. These throw if there is no group.
   std::vector<Tensor>& parameters();
   const std::vector<Tensor>& parameters() const;
-  /// Appends leaves to the first group, and throws if there is none.
+  /// Appends leaves to the first group. Throws if there is none, or if a group has one of them already.
   void add_parameters(const std::vector<Tensor>& parameters);
 
   /// The number of parameters in all groups.

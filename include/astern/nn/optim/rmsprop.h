@@ -13,25 +13,25 @@ namespace astern::optim {
 
 /// No number may be negative: the optimiser throws when it is given one.
 struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
-  RMSpropOptions(double lr = 1e-2) : lr_(lr) {}
+  RMSpropOptions() = default;
+  RMSpropOptions(double lr) : lr_is_set_(true), lr_(lr) {}
 
   double get_lr() const override { return lr(); }
-  void set_lr(double lr) override { lr_ = lr; }
+  void set_lr(double lr) override { this->lr(lr); }
 
-  ASTERN_ARG(double, lr);
+  ASTERN_OPTIMIZER_ARG(double, lr) = 1e-2;
   /// How much of each average is kept at each step.
-  ASTERN_ARG(double, alpha) = 0.99;
+  ASTERN_OPTIMIZER_ARG(double, alpha) = 0.99;
   /// Added to the root that divides the gradient.
-  ASTERN_ARG(double, eps) = 1e-8;
+  ASTERN_OPTIMIZER_ARG(double, eps) = 1e-8;
   /// Adds this multiple of the parameter to its gradient.
-  ASTERN_ARG(double, weight_decay) = 0;
+  ASTERN_OPTIMIZER_ARG(double, weight_decay) = 0;
   /// How much of the last step's direction is added to this one's.
-  ASTERN_ARG(double, momentum) = 0;
+  ASTERN_OPTIMIZER_ARG(double, momentum) = 0;
   /// Divides by the gradient's standard deviation instead.
-  ASTERN_ARG(bool, centered) = false;
+  ASTERN_OPTIMIZER_ARG(bool, centered) = false;
 
  private:
-  void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
   std::vector<Field> fields() override;
 };

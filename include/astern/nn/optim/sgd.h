@@ -12,23 +12,22 @@ namespace astern::optim {
 
 /// `lr` has no default. The optimiser throws when it is given a negative `lr`, `momentum` or `weight_decay`.
 struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
-  SGDOptions(double lr) : lr_(lr) {}
+  SGDOptions(double lr) : lr_is_set_(true), lr_(lr) {}
 
   double get_lr() const override { return lr(); }
-  void set_lr(double lr) override { lr_ = lr; }
+  void set_lr(double lr) override { this->lr(lr); }
 
-  ASTERN_ARG(double, lr);
+  ASTERN_OPTIMIZER_ARG(double, lr);
   /// How much of the velocity is kept at each step. With 0, there is none.
-  ASTERN_ARG(double, momentum) = 0;
+  ASTERN_OPTIMIZER_ARG(double, momentum) = 0;
   /// The share of each gradient, after the first, that is kept out of the momentum.
-  ASTERN_ARG(double, dampening) = 0;
+  ASTERN_OPTIMIZER_ARG(double, dampening) = 0;
   /// Adds this multiple of the parameter to its gradient.
-  ASTERN_ARG(double, weight_decay) = 0;
+  ASTERN_OPTIMIZER_ARG(double, weight_decay) = 0;
   /// Needs momentum, and no dampening.
-  ASTERN_ARG(bool, nesterov) = false;
+  ASTERN_OPTIMIZER_ARG(bool, nesterov) = false;
 
  private:
-  void inherit(const OptimizerOptions& defaults) override;
   void check() const override;
   std::vector<Field> fields() override;
 };
