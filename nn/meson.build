@@ -12,6 +12,7 @@ sources += files(
   'data/workers.cpp',
   'expanding_array.cpp',
   'files/archive.cpp',
+  'files/checksum.cpp',
   'files/entries.cpp',
   'files/header.cpp',
   'files/input.cpp',

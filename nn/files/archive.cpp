@@ -60,17 +60,19 @@ void OutputArchive::save_to(const std::string& filename) const {
 }
 
 void OutputArchive::save_to(std::ostream& stream) const {
-  files::write_entries(entries_, [&](std::string_view bytes) {
+  const auto append = [&](std::string_view bytes) {
     stream.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-  });
+  };
+  files::write_entries(entries_, {append});
   if (!stream.flush()) fail("cannot save to the stream: it is not open, or writing to it failed");
 }
 
 void OutputArchive::save_to(const std::function<size_t(const void*, size_t)>& write) const {
-  files::write_entries(entries_, [&](std::string_view bytes) {
+  const auto append = [&](std::string_view bytes) {
     const size_t taken = write(bytes.data(), bytes.size());
     if (taken != bytes.size()) fail("cannot save: the function took {} of {} bytes", taken, bytes.size());
-  });
+  };
+  files::write_entries(entries_, {append});
 }
 
 std::string Access::name(const InputArchive& archive) {

@@ -11,6 +11,7 @@
 #include "core/check.h"
 #include "core/layout.h"
 #include "core/printable.h"
+#include "nn/files/checksum.h"
 
 namespace astern::files {
 namespace {
@@ -115,7 +116,8 @@ safetensors::Metadata parse_metadata(const json& entry) {
 Header parse(const std::string& text, const Input& input) {
   check_outline(text);
   const json root = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!root.is_object()) fail("its header is not valid JSON");
+  // The parser takes a zero byte for the end of the text, and would overlook whatever follows.
+  if (!root.is_object() || text.find('\0') != std::string::npos) fail("its header is not valid JSON");
 
   Header header;
   std::vector<PlacedItem> placed;
@@ -137,6 +139,7 @@ Header parse(const std::string& text, const Input& input) {
   if (end > input.remaining())
     fail("it is cut off: its tensors take {} bytes, and {} are there", end, input.remaining());
   if (end < input.remaining() && !input.is_stream()) fail("{} bytes follow its last tensor", input.remaining() - end);
+  take_checksums(header);
   return header;
 }
 

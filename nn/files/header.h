@@ -16,6 +16,8 @@ struct Header {
     std::string name;
     const StoredType* type;
     std::vector<int64_t> shape;
+    /// Of the elements as they are stored. Empty if the file has none.
+    std::string checksum = {};
 
     int64_t bytes() const;
   };
@@ -25,7 +27,8 @@ struct Header {
   safetensors::Metadata metadata;
 };
 
-/// Throws unless the header is sound, and the rest of the input holds all that it describes.
+/// Throws unless the header is sound, and the rest of the input holds all that it describes. The checksums
+/// are taken out of the metadata.
 Header read_header(Input& input);
 
 std::string encode(const Header& header);

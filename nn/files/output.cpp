@@ -38,7 +38,12 @@ bool write_and_rename(const fs::path& draft, const fs::path& target, const struc
   checked(file.number());
   try {
     if (old != nullptr) keep_permissions(file, *old);
-    write([&](std::string_view bytes) { file.write(bytes); });
+    const auto append = [&](std::string_view bytes) { file.write(bytes); };
+    const auto overwrite_start = [&](std::string_view bytes) {
+      checked(lseek(file.number(), 0, SEEK_SET));
+      file.write(bytes);
+    };
+    write({append, overwrite_start});
     checked(fsync(file.number()));
     fs::rename(draft, target);
   } catch (...) {
@@ -70,7 +75,7 @@ void replace_file(const std::string& path, FunctionRef<void(Output)> write) {
     if (exists && !S_ISREG(old.st_mode)) {
       const Descriptor file(path.c_str(), O_WRONLY);
       checked(file.number());
-      write([&](std::string_view bytes) { file.write(bytes); });
+      write({[&](std::string_view bytes) { file.write(bytes); }});
     } else {
       replace_regular_file(follow_links(fs::absolute(path)), exists ? &old : nullptr, write);
     }

@@ -5,14 +5,52 @@
 
 #include "compiler/recorder.h"
 #include "core/check.h"
+#include "core/printable.h"
+#include "nn/files/checksum.h"
 
 namespace astern::files {
+namespace {
+
+// Elements are handled in pieces that stay in the processor's cache between their checksum and their transfer.
+constexpr size_t kPieceBytes = size_t{256} << 10;
+
+// Reads the item's stored elements into `data`, and returns their checksum.
+std::string read_elements(const Header::Item& item, Input& input, char* data) {
+  Checksum checksum;
+  const auto size = static_cast<size_t>(item.bytes());
+  for (size_t done = 0; done < size; done += kPieceBytes) {
+    const std::string_view piece(data + done, std::min(kPieceBytes, size - done));
+    input.read(data + done, std::ssize(piece));
+    checksum.add(piece);
+  }
+  return checksum.text();
+}
+
+// Gives `sink` the elements of each item in turn, and notes their checksums in the header.
+void write_elements(const Contents& contents, Header& header, Sink sink) {
+  for (Header::Item& item : header.items) {
+    const Tensor elements = contents.tensors.at(item.name).detach().cpu().contiguous();
+    const std::string_view bytes(static_cast<const char*>(elements.data_ptr()), elements.nbytes());
+    Checksum checksum;
+    for (size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+      const std::string_view piece = bytes.substr(done, kPieceBytes);
+      checksum.add(piece);
+      sink(piece);
+    }
+    item.checksum = checksum.text();
+  }
+}
+
+}  // namespace
 
 std::map<std::string, Tensor> read_tensors(const Header& header, Input& input) {
   std::map<std::string, Tensor> tensors;
   for (const Header::Item& item : header.items) {
     const Tensor tensor = empty(item.shape, item.type->dtype);
-    input.read(tensor.data_ptr(), item.bytes());
+    const std::string checksum = read_elements(item, input, static_cast<char*>(tensor.data_ptr()));
+    if (!item.checksum.empty() && checksum != item.checksum) {
+      input.refuse(describe_damage("the tensor " + printable(item.name)));
+    }
     if (item.type->convert != nullptr) item.type->convert(tensor.data_ptr(), tensor.numel());
     tensors.emplace(item.name, tensor);
   }
@@ -24,16 +62,17 @@ void write_contents(const Contents& contents, Output output) {
   Header header{.items = {}, .metadata = contents.metadata};
   for (const auto& [name, tensor] : contents.tensors) {
     if (!tensor.defined()) fail("save_file: the tensor {} is undefined", name);
-    header.items.push_back({name, &stored_type_of(tensor.dtype()), tensor.sizes().vec()});
+    header.items.push_back({name, &stored_type_of(tensor.dtype()), tensor.sizes().vec(), Checksum().text()});
   }
   // With the widest elements first, all are aligned for readers that map the file.
   std::ranges::sort(header.items, {}, [](const Header::Item& item) { return std::pair(-item.type->bytes, item.name); });
 
-  output(encode(header));
-  for (const Header::Item& item : header.items) {
-    const Tensor elements = contents.tensors.at(item.name).detach().cpu().contiguous();
-    if (elements.numel() > 0) output({static_cast<const char*>(elements.data_ptr()), elements.nbytes()});
-  }
+  // The checksums come before the elements. Their length is fixed, so a file's header is written again once they are
+  // known. Only an output that cannot go back needs a pass of its own to find them.
+  if (!output.overwrite_start) write_elements(contents, header, [](std::string_view /*bytes*/) {});
+  output.append(encode(with_checksums(header)));
+  write_elements(contents, header, output.append);
+  if (output.overwrite_start) (*output.overwrite_start)(encode(with_checksums(header)));
 }
 
 }  // namespace astern::files

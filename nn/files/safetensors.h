@@ -12,7 +12,7 @@ struct Contents {
   safetensors::Metadata metadata;
 };
 
-/// Reads what follows the header.
+/// Reads what follows the header, and throws if a tensor does not match its checksum.
 std::map<std::string, Tensor> read_tensors(const Header& header, Input& input);
 
 /// Gives `output` nothing unless the names and the metadata can be stored.

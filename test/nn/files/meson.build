@@ -3,6 +3,16 @@ suites += {'files': files(
   'serialize_test.cpp',
 )}
 
-foreach name : ['archive_v1', 'module_v1', 'optimizers_v1', 'progress_v1', 'python', 'tensor_v1', 'vector_v1']
+foreach name : [
+  'archive_v1',
+  'checksums_rewritten',
+  'checksums_v1',
+  'module_v1',
+  'optimizers_v1',
+  'progress_v1',
+  'python',
+  'tensor_v1',
+  'vector_v1',
+]
   configure_file(input: 'fixtures' / name + '.safetensors', output: '@PLAINNAME@', command: ['cp', '@INPUT@', '@OUTPUT@'])
 endforeach

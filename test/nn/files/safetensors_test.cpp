@@ -60,8 +60,10 @@ TEST_CASE("A file that Python wrote loads, with narrow types widened exactly") {
 
 TEST_CASE_METHOD(Folder, "A saved file is laid out as the format says, with the widest elements first") {
   save_file({{"a", full({1}, 2, kUInt8)}, {"b", full({}, 0x02020202, kInt32)}}, path);
-  const std::string header = R"({"a":{"data_offsets":[4,5],"dtype":"U8","shape":[1]},)"
-                             R"("b":{"data_offsets":[0,4],"dtype":"I32","shape":[]}}       )";
+  const std::string header = R"({"__metadata__":{"astern.checksum.header":"a2a5b8be84f6c849",)"
+                             R"("astern.checksum.tensors":"c9f42e6c9e93dfff 683bd74a98ad5c6b"},)"
+                             R"("a":{"data_offsets":[4,5],"dtype":"U8","shape":[1]},)"
+                             R"("b":{"data_offsets":[0,4],"dtype":"I32","shape":[]}}    )";
   CHECK(bytes_of(path) == file_with(header, 5));
 }
 
@@ -141,6 +143,69 @@ TEST_CASE("A file that is cut off anywhere is refused, and no changed byte does 
     }
   }
   CHECK(refused == bytes.size());
+}
+
+TEST_CASE("A file with checksums loads, even after Python has written it again in another order") {
+  const std::string path = fixture(GENERATE("checksums_v1", "checksums_rewritten"));
+  const auto loaded = load_file(path);
+  CHECK((loaded.size() == 4 && identical(loaded.at("a"), tensor({1.5F, -2.0F})) &&
+         identical(loaded.at("b"), tensor({3.0F, 4.0F}))));
+  CHECK((identical(loaded.at("c"), tensor({{1, 2}}, kInt32)) && identical(loaded.at("empty"), empty({0}))));
+  CHECK(safetensors::load_metadata(path) == safetensors::Metadata{{"epoch", "3"}});
+}
+
+TEST_CASE("A file with checksums is refused if any one bit of it has changed") {
+  const std::string bytes = bytes_of(fixture("checksums_v1"));
+  size_t refused = 0;
+  for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
+    std::string changed = bytes;
+    changed[bit / 8] = static_cast<char>(changed[bit / 8] ^ 1 << bit % 8);
+    const std::string error = error_of([&] { serialize::InputArchive().load_from(changed.data(), changed.size()); });
+    refused += error.starts_with("cannot load the buffer: ") ? 1 : 0;
+  }
+  CHECK(refused == 8 * bytes.size());
+}
+
+TEST_CASE_METHOD(Folder, "A header that is well formed, but means something else, is refused") {
+  const auto [before, after, cause] = GENERATE(table<std::string, std::string, std::string>({
+      {R"("a":)", R"("A":)", "its header"},
+      {"I32", "F32", "its header"},
+      {R"("shape":[1,2])", R"("shape":[2,1])", "its header"},
+      {R"("epoch":"3")", R"("epoch":"4")", "its header"},
+      {"astern.checksum.header", "astern.checksum.heater", "its header"},
+      {R"([0,8],"dtype":"F32","shape":[2]},"b":{"data_offsets":[8,16])",
+       R"([8,16],"dtype":"F32","shape":[2]},"b":{"data_offsets":[0,8])", "the tensor b"},
+  }));
+  std::string bytes = bytes_of(fixture("checksums_v1"));
+  std::ofstream(path) << bytes.replace(bytes.find(before), before.size(), after);
+  CHECK_ERROR(load_file(path), path + ": it is damaged: " + cause + " does not match its checksum");
+  if (cause == "its header") CHECK_ERROR(safetensors::load_metadata(path), "its header does not match");
+}
+
+TEST_CASE_METHOD(Folder, "Damage to the elements is found by every way of loading, and changes nothing") {
+  const nn::Linear saved(300, 300), model(300, 300);
+  std::stringstream stream;
+  save(saved, path);
+  save(saved, stream);
+  std::string bytes = stream.str();
+  REQUIRE((bytes == bytes_of(path)));
+  bytes[bytes.size() - 4] ^= 1;
+  std::ofstream(path) << bytes;
+  stream.str(bytes);
+
+  const Tensor bias = model->bias.clone();
+  const std::string cause = "it is damaged: the tensor weight does not match its checksum";
+  CHECK_ERROR(load_file(path), cause);
+  CHECK_ERROR(load(model, path), cause);
+  CHECK_ERROR(load(model, stream), cause);
+  CHECK_ERROR(load(model, bytes.data(), bytes.size()), cause);
+  CHECK(identical(model->bias, bias));
+}
+
+TEST_CASE_METHOD(Folder, "Checksums that come with the metadata are replaced") {
+  save_file({{"x", ones({2})}}, path, {{"astern.checksum.header", "old"}, {"astern.checksum.tensors", "old"}});
+  CHECK(identical(load_file(path).at("x"), ones({2})));
+  CHECK(safetensors::load_metadata(path).empty());
 }
 
 TEST_CASE_METHOD(Folder, "A save that fails, or is killed, leaves the old file") {

@@ -10,7 +10,7 @@ namespace {
 
 std::string written(const files::Entries& entries) {
   std::string bytes;
-  files::write_entries(entries, [&](std::string_view part) { bytes += part; });
+  files::write_entries(entries, {[&](std::string_view part) { bytes += part; }});
   return bytes;
 }
 
@@ -28,6 +28,13 @@ std::string framed(std::string_view bytes) {
       .erase(sizeof length + length, 1);
 }
 
+// Checksums stop nearly every mutation before the values are parsed, so most seeds must have none.
+std::string without_checksums(const std::string& bytes) {
+  files::Input input(bytes, "the seed");
+  const files::Header header = files::read_header(input);
+  return files::encode(header) + bytes.substr(bytes.size() - input.remaining());
+}
+
 std::vector<std::string> seeds() {
   const std::string own = written({{"w", ones({2, 2}).requires_grad_()},
                                    {"list", std::vector{zeros({0}), ones({1}, kInt64)}},
@@ -37,10 +44,11 @@ std::vector<std::string> seeds() {
                                    {"on", true},
                                    {"text", "words"},
                                    {"where", Device(kCPU)}});
+  const std::string plain = without_checksums(own);
   uint64_t length = 0;
-  std::memcpy(&length, own.data(), sizeof length);
+  std::memcpy(&length, plain.data(), sizeof length);
   return {
-      own, own.substr(sizeof length).insert(length, "\n"),
+      own, plain, plain.substr(sizeof length).insert(length, "\n"),
       R"({"h":{"dtype":"F16","shape":[2],"data_offsets":[0,4]},"b":{"dtype":"BOOL","shape":[],"data_offsets":[4,5]},)"
       R"("g":{"dtype":"BF16","shape":[1,1],"data_offsets":[5,7]}})"
       "\nabcd\1ef"};

@@ -16,10 +16,11 @@ using Metadata = std::map<std::string, std::string>;
 /// int64. Throws, naming the file and the cause, if it is damaged or holds another dtype.
 std::map<std::string, Tensor> load_file(const std::string& path);
 
-/// Reads only the header.
+/// Reads and checks only the header. The checksums are left out of the result.
 Metadata load_metadata(const std::string& path);
 
 /// Replaces the file in one step: after a failure or a crash it is as it was. Names and metadata must be UTF-8.
+/// Checksums are added to the metadata, under two keys that start with `astern.checksum.`.
 void save_file(const NamedTensors& tensors, const std::string& path, const Metadata& metadata = {});
 
 }  // namespace astern::safetensors
