@@ -2,13 +2,24 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <string_view>
 
 namespace astern::environment {
 
-/// Whether the variable is 1 rather than 0.
+/// A value without the white space and the quotes round it, which files of variables and scripts often leave there.
+std::string_view trimmed(std::string_view value);
+
+/// The same in lower case, for a value that is made of keywords.
+std::string normalized(std::string_view value);
+
+/// True for 1, true, on or yes, and false for 0, false, off or no, in any case.
 bool flag(const char* name);
 
 /// A whole number from 1 to `most`.
 std::optional<int> count(const char* name, int most);
+
+/// The same, from the first item of a list such as `4,2`.
+std::optional<int> first_count(const char* name, int most);
 
 }  // namespace astern::environment

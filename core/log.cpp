@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/check.h"
+#include "core/environment.h"
 #include "core/printable.h"
 
 namespace astern {
@@ -62,8 +63,9 @@ struct Selection {
 Selection parse_channels(std::string_view list) {
   Selection selection;
   while (!list.empty()) {
-    const std::string_view name = list.substr(0, list.find_first_of(", "));
-    list.remove_prefix(std::min(name.size() + 1, list.size()));
+    const std::string_view item = list.substr(0, list.find_first_of(",; \t"));
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+    const std::string name = environment::normalized(item);
     if (const auto* known = std::ranges::find(kChannelNames, name); known != kChannelNames.end()) {
       selection.mask |= 1U << (known - kChannelNames.begin());
     } else if (name == "all") {

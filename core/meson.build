@@ -7,6 +7,7 @@ sources += files(
   'background.cpp',
   'build_id.cpp',
   'check.cpp',
+  'cpu_quota.cpp',
   'cuda.cpp',
   'device.cpp',
   'dtype.cpp',

@@ -15,7 +15,7 @@ namespace {
 
 int64_t within(const Scalar& value, int64_t low, int64_t high, Dtype dtype) {
   const double real = value.toDouble();
-  if (!(real >= static_cast<double>(low) && real <= static_cast<double>(high))) overflow(value, dtype);
+  if (!(real >= static_cast<double>(low) && real < static_cast<double>(high + 1))) overflow(value, dtype);
   return value.toLong();
 }
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "core/check.h"
+#include "core/cpu_quota.h"
 #include "core/environment.h"
 #include "core/limits.h"
 
@@ -19,8 +21,15 @@ int usable_cores() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
+int default_thread_count() {
+  if (const std::optional<int> count = environment::count("ASTERN_NUM_THREADS", kMostThreads)) return *count;
+  if (const std::optional<int> count = environment::first_count("OMP_NUM_THREADS", kMostThreads)) return *count;
+  const double cores = usable_cores();
+  return static_cast<int>(std::min(cores, std::ceil(cpu_quota().value_or(cores))));
+}
+
 std::atomic<int>& thread_count() {
-  static std::atomic<int> count = environment::count("ASTERN_NUM_THREADS", kMostThreads).value_or(usable_cores());
+  static std::atomic<int> count = default_thread_count();
   return count;
 }
 

@@ -1,4 +1,5 @@
 core_tests = files(
+  'cpu_quota_test.cpp',
   'layout_test.cpp',
   'runtime_test.cpp',
 )

@@ -77,6 +77,8 @@ TEST_CASE("A scalar keeps its kind, and converts towards zero") {
   CHECK(Scalar(-2.9).toInt() == -2);
   CHECK(Scalar(INT64_MAX).toLong() == INT64_MAX);
   CHECK(Scalar(-1).toByte() == 255);
+  CHECK(Scalar(255.5).toByte() == 255);
+  CHECK(Scalar(2147483647.5).toInt() == INT32_MAX);
   CHECK(std::isinf(Scalar(INFINITY).toFloat()));
   CHECK((-Scalar(3)).toLong() == -3);
 }
@@ -85,6 +87,8 @@ TEST_CASE("A scalar that does not fit its new type throws") {
   CHECK_ERROR(Scalar(256).toByte(), "the value 256 cannot be converted to uint8 without overflow");
   CHECK_ERROR(Scalar(-1.0).toByte(), "overflow");
   CHECK_ERROR(Scalar(int64_t{1} << 31).toInt(), "int32");
+  for (const double value : {0x1p31, -0x1p31 - 0.5, double{NAN}, double{INFINITY}})
+    CHECK_ERROR(Scalar(value).toInt(), "int32");
   CHECK_ERROR(Scalar(0x1p63).toLong(), "int64");
   CHECK_ERROR(Scalar(NAN).toLong(), "int64");
   CHECK_ERROR(Scalar(1e39).toFloat(), "float32");
@@ -142,6 +146,39 @@ TEST_CASE("A senseless environment variable is ignored with a warning") {
   unsetenv(kName);
   REQUIRE(log.lines.size() == 2);
   CHECK(log.lines[1] == "settings!: ASTERN_TEST_SETTING is \"9\", which is ignored; use a number from 1 to 8");
+}
+
+TEST_CASE("A flag or a number may be written as people write them") {
+  constexpr const char* kName = "ASTERN_TEST_SETTING";
+  const CapturedLog log;
+  const auto [before, after] =
+      GENERATE(table<std::string, std::string>({{"", ""}, {" ", "\t "}, {"\"", "\"\r"}, {"' ", "'\n"}}));
+  const auto set = [&, before = before, after = after](const char* value) {
+    setenv(kName, (before + value + after).c_str(), 1);
+  };
+  for (const char* word : {"1", "true", "True", "ON", "on", "yes", "Y"}) {
+    set(word);
+    CHECK(environment::flag(kName));
+  }
+  for (const char* word : {"", "0", "false", "FALSE", "Off", "no", "N"}) {
+    set(word);
+    CHECK_FALSE(environment::flag(kName));
+  }
+  set("4");
+  CHECK(environment::count(kName, 8) == 4);
+  set("4 , 2");
+  CHECK(environment::first_count(kName, 8) == 4);
+  unsetenv(kName);
+  CHECK(log.lines.empty());
+}
+
+TEST_CASE("Log channels may be in any case, with spaces and quotes") {
+  const CapturedLog log;
+  set_log_channels(GENERATE("Cache, Hooks", "\" HOOKS ;cache\"\r", "'cache'\t'hooks'"));
+  CHECK((logging::enabled(logging::Channel::kCache) && logging::enabled(logging::Channel::kHooks)));
+  CHECK_FALSE(logging::enabled(logging::Channel::kGraph));
+  set_log_channels("ALL ");
+  CHECK(logging::enabled(logging::Channel::kGraph));
 }
 
 }  // namespace

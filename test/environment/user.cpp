@@ -11,6 +11,10 @@ namespace {
 double scale = 1;
 
 void run(std::string_view what) {
+  if (what == "count_threads") {
+    std::cout << astern::get_num_threads() << '\n';
+    return;
+  }
   std::optional<astern::CompiledAutograd> compiled;
   std::optional<astern::EagerAutograd> eager;
   if (what == "compiled_guard") compiled.emplace();

@@ -17,7 +17,7 @@ using LogSink = std::function<void(LogLevel level, std::string_view channel, std
 void set_log_sink(LogSink sink);
 
 /// Turns on exactly these channels, written as for `ASTERN_LOG`: a comma-separated list of `cache`, `hooks`, `graph`
-/// and `kernels`, or `all`, or nothing. Throws on an unknown name.
+/// and `kernels`, or `all`, or nothing, in any case. Throws on an unknown name.
 void set_log_channels(std::string_view channels);
 
 /// Adds a warning to the log, as the library's own are, with any control character in `line` escaped.
