@@ -1,13 +1,15 @@
 #include "astern/nn/parallel/distributed_data_parallel.h"
 
+#include <bit>
 #include <mutex>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "astern/engine/modes.h"
 #include "astern/hooks/buckets.h"
 #include "core/check.h"
-#include "nn/parallel/agreement.h"
+#include "nn/parallel/drift.h"
 #include "nn/parallel/reducer.h"
+#include "nn/parallel/state.h"
 #include "nn/parallel/world.h"
 
 namespace astern::nn::parallel {
@@ -15,71 +17,93 @@ namespace {
 
 using distributed::Channel;
 using distributed::kDataParallel;
+using distributed::State;
 
-// A module's parameters or its buffers. One that it has under two names counts under the first.
-struct State {
-  State(const char* word, const OrderedDict<std::string, Tensor>& named) {
-    std::unordered_map<const void*, std::string> first_names;
-    for (const auto& item : named) {
-      const Tensor& tensor = item.value();
-      if (!tensor.defined()) continue;
-      const auto [first, is_new] = first_names.try_emplace(tensor.impl().get(), item.key());
-      const std::string detail = !is_new ? fmt::format("tied to \"{}\"", first->second)
-                                         : distributed::outline(tensor) + (tensor.requires_grad() ? ", trained" : "");
-      outlines.push_back(fmt::format("{} \"{}\" ({})", word, item.key(), detail));
-      if (!is_new) continue;
-      names.push_back(item.key());
-      tensors.push_back(tensor);
-    }
+constexpr uint64_t kPassesPerComparison = 8;
+
+constexpr std::string_view kWrapAgain =
+    "It was registered after wrapping, so its gradient is not averaged. Wrap the module again";
+constexpr std::string_view kChangeAlike =
+    "Every rank must change it in the same way, and so not by its own data, as a hook that updates weights, an "
+    "Embedding with max_norm, or a scheduler that follows this rank's loss would";
+
+// Returns whether the module has any.
+bool share_buffers(Channel& channel, const Module& module) {
+  const State buffers("buffer", module.named_buffers());
+  buffers.check_same(channel);
+  buffers.take_from_first_rank(channel);
+  return !buffers.tensors.empty();
+}
+
+// What a backward pass does for a replica. It is shared with the hook, which a pass may be running as the replica goes.
+class Averaging {
+ public:
+  Averaging(Channel& parent, const Module& module, const State& parameters,
+            const DistributedDataParallelOptions& options)
+      : module_(module),
+        owner_(module.weak_from_this().lock()),
+        shares_buffers_(options.broadcast_buffers()),
+        channel_(parent, kDataParallel),
+        reducer_(channel_, parameters.names, parameters.tensors, options.bucket_bytes()) {
+    for (const Tensor& parameter : parameters.tensors) averaged_.insert(parameter.impl().get());
   }
 
-  void check_same(Channel& channel) const { distributed::check_same(channel, outlines, kDataParallel, "has"); }
-
-  void take_from_first_rank(Channel& channel) const {
-    const NoGradGuard no_grad;
-    for (const Tensor& tensor : tensors) {
-      const Tensor received = channel.broadcast(tensor, 0, kDataParallel);
-      if (channel.group().rank() != 0) tensor.copy_(received);
-    }
-  }
-
-  std::vector<std::string> names, outlines;
-  variable_list tensors;
-};
-
-// Shared with the hook, which a pass may be running as the replica goes.
-struct Averaging {
-  Averaging(Channel& parent, const State& parameters, int64_t bucket_bytes)
-      : channel(parent, kDataParallel), reducer(channel, parameters.names, parameters.tensors, bucket_bytes) {}
+  const engine::Tracked& is_paused() const { return is_paused_; }
+  bool averages(const Tensor& parameter) const { return averaged_.contains(parameter.impl().get()); }
 
   void take(const GradBucket& bucket) {
-    if (is_paused.get() != 0) return;
-    const std::unique_lock lock(mutex, std::try_to_lock);
+    if (is_paused_.get() != 0) return;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) fail("{}: two threads run backward at once, so the ranks cannot tell which goes first", kDataParallel);
-    reducer.take(bucket);
+    reducer_.take(bucket);
+    if (bucket.is_last) keep_ranks_equal();
   }
 
-  Channel channel;
-  distributed::Reducer reducer;
-  std::mutex mutex;
-  engine::Tracked is_paused{"no_sync", 0, [](int64_t value) { return value != 0 ? "on" : "off"; }};
+ private:
+  // PyTorch shares buffers as the next forward begins. Here a compiled step or a direct call of the module may be that
+  // forward, so the last moment that all ways of training have in common is the end of the pass.
+  void keep_ranks_equal() {
+    const uint64_t pass = num_passes_ + 1;
+    // Most mistakes show at once, so the first comparisons come sooner.
+    const bool compares = std::has_single_bit(pass) || pass % kPassesPerComparison == 0;
+    if (shares_buffers_ && (has_buffers_ || compares)) has_buffers_ = share_buffers(channel_, module_);
+    if (compares) {
+      distributed::check_no_drift(
+          channel_, State("parameter", module_.named_parameters()),
+          [&](const Tensor& parameter) { return averages(parameter) ? kChangeAlike : kWrapAgain; });
+    }
+    num_passes_ = pass;  // Only now, so that a comparison that has thrown is repeated by the next pass.
+  }
+
+  const Module& module_;
+  std::shared_ptr<const Module> owner_;  // Null unless the module is shared.
+  bool shares_buffers_;
+  std::unordered_set<const void*> averaged_;
+  engine::Tracked is_paused_{"no_sync", 0, [](int64_t value) { return value != 0 ? "on" : "off"; }};
+
+  std::mutex mutex_;  // For all that follows.
+  Channel channel_;
+  distributed::Reducer reducer_;
+  uint64_t num_passes_ = 0;
+  bool has_buffers_ = false;  // As the ranks last agreed. With none, most passes need no message about them.
 };
 
 }  // namespace
 
 class Replica::Impl {
  public:
-  Impl(const Module& module, int64_t bucket_bytes) : module_(module) {
-    const distributed::Turn turn(kDataParallel, fmt::format(" with buckets of {} bytes", bucket_bytes));
+  Impl(const Module& module, const DistributedDataParallelOptions& options) : module_(module) {
+    const int64_t bucket_bytes = options.bucket_bytes();
+    const distributed::Turn turn(kDataParallel, fmt::format(" with buckets of {} bytes and broadcast_buffers {}",
+                                                            bucket_bytes, options.broadcast_buffers()));
     if (bucket_bytes <= 0) fail("{}: bucket_bytes must be positive, but is {}", kDataParallel, bucket_bytes);
-    const State parameters("parameter", module.named_parameters()), buffers("buffer", module.named_buffers());
+    const State parameters("parameter", module.named_parameters());
     parameters.check_same(*turn);
-    buffers.check_same(*turn);
     if (parameters.tensors.empty()) fail("{}: the module has no parameters", kDataParallel);
+    if (options.broadcast_buffers()) share_buffers(*turn, module);
+    parameters.take_from_first_rank(*turn);
 
-    averaging_ = std::make_shared<Averaging>(*turn, parameters, bucket_bytes);
-    parameters.take_from_first_rank(averaging_->channel);
-    buffers.take_from_first_rank(averaging_->channel);
+    averaging_ = std::make_shared<Averaging>(*turn, module, parameters, options);
     const auto hook = [weak = std::weak_ptr(averaging_)](const GradBucket& bucket) {
       if (const std::shared_ptr<Averaging> averaging = weak.lock()) averaging->take(bucket);
     };
@@ -94,13 +118,24 @@ class Replica::Impl {
     }
   }
 
-  const engine::Tracked& is_paused() const { return averaging_->is_paused; }
+  const engine::Tracked& is_paused() const { return averaging_->is_paused(); }
 
   void sync_buffers() const {
     const distributed::Turn turn("sync_buffers");
-    const State buffers("buffer", module_.named_buffers());
-    buffers.check_same(*turn);
-    buffers.take_from_first_rank(*turn);
+    share_buffers(*turn, module_);
+  }
+
+  // A pass that reaches none of the wrapped parameters does not call the hook, and so cannot compare the ranks.
+  void check_is_averaged() const {
+    if (!GradMode::is_enabled()) return;
+    std::string stray;
+    for (const auto& item : module_.named_parameters()) {
+      if (!item->requires_grad()) continue;
+      if (averaging_->averages(*item)) return;
+      if (stray.empty()) stray = item.key();
+    }
+    if (!stray.empty())
+      fail("{}: the ranks would drift apart in parameter \"{}\". {}", kDataParallel, stray, kWrapAgain);
   }
 
  private:
@@ -111,7 +146,7 @@ class Replica::Impl {
 
 Replica::Replica(const Module* module, const DistributedDataParallelOptions& options) {
   if (module == nullptr) fail("{}: the module is null, or its holder is empty", kDataParallel);
-  impl_ = std::make_unique<Impl>(*module, options.bucket_bytes());
+  impl_ = std::make_unique<Impl>(*module, options);
 }
 
 Replica::Replica(Replica&&) noexcept = default;
@@ -126,5 +161,7 @@ Replica::Impl& Replica::impl() const {
 engine::Tracked::Scope Replica::no_sync() const { return {impl().is_paused(), 1}; }
 
 void Replica::sync_buffers() const { impl().sync_buffers(); }
+
+void Replica::check_is_averaged() const { impl().check_is_averaged(); }
 
 }  // namespace astern::nn::parallel

@@ -12,10 +12,12 @@ parallel_sources = files(
   'channel.cpp',
   'collectives.cpp',
   'distributed_data_parallel.cpp',
+  'drift.cpp',
   'group.cpp',
   'mpi_calls.cpp',
   has_nccl ? 'nccl_link.cpp' : 'nccl_absent.cpp',
   'reducer.cpp',
+  'state.cpp',
   'world.cpp',
 )
 # It reaches libastern through the public API alone, and so has its own copy of these few helpers.

@@ -8,6 +8,7 @@
 #include "astern/engine/foreach.h"
 #include "astern/engine/modes.h"
 #include "astern/engine/ops/factories.h"
+#include "astern/engine/ops/rearrangements.h"
 #include "core/check.h"
 #include "nn/parallel/agreement.h"
 
@@ -21,6 +22,15 @@ void copy_each(const variable_list& to, const variable_list& from) {
 }
 
 }  // namespace
+
+void check_same_parameters(Channel& channel, const std::vector<std::string>& names, const variable_list& parameters) {
+  std::vector<std::string> outlines;
+  outlines.reserve(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    outlines.push_back(fmt::format("parameter \"{}\", {}", names[i], outline(parameters[i])));
+  }
+  check_same(channel, outlines, kDataParallel, "now has");
+}
 
 Reducer::Reducer(Channel& channel, std::vector<std::string> names, variable_list parameters, int64_t bucket_bytes)
     : channel_(channel),
@@ -38,10 +48,11 @@ void Reducer::take(const GradBucket& ready) {
   }
   has_restarted_ |= ready.index == 0 && num_arrived_ > 0;
   for (const size_t parameter : ready.leaves) arrivals_[parameter] = num_arrived_++;
+  const size_t num_sent_early = num_sent_;
   for (; num_sent_ < layout_.size() && (ready.is_last || is_ready(layout_[num_sent_])); ++num_sent_) {
     send(layout_[num_sent_]);
   }
-  if (ready.is_last) finish_pass();
+  if (ready.is_last) finish_pass(num_sent_early);
 }
 
 bool Reducer::fits(const Member& member) const {
@@ -50,52 +61,67 @@ bool Reducer::fits(const Member& member) const {
          parameter.sizes() == member.own.sizes();
 }
 
+bool Reducer::fits(const Bucket& bucket) const {
+  return std::ranges::all_of(bucket.members, [&](const Member& member) { return fits(member); });
+}
+
 bool Reducer::is_ready(const Bucket& bucket) const {
   return std::ranges::none_of(bucket.members, [&](const Member& m) { return arrivals_[m.parameter] == kNotReady; });
 }
 
-// A later hook may have changed a gradient that had been sent.
-bool Reducer::is_stale(const Bucket& bucket) const {
-  return std::ranges::any_of(bucket.members, [&](const Member& member) {
-    const Tensor& grad = parameters_[member.parameter].grad();
-    return !fits(member) || !grad.is_same(member.sent) || (grad.defined() && grad._version() != member.sent_version);
-  });
+// Undefined if the member counts as zeros.
+Tensor Reducer::grad_of(const Member& member) const {
+  const Tensor& parameter = parameters_[member.parameter];
+  const Tensor grad = fits(member) ? parameter.grad() : Tensor();
+  if (grad.defined() && grad.sizes() != parameter.sizes()) {
+    fail("{}: parameter \"{}\" has shape {}, but its grad() has shape {}", kDataParallel, names_[member.parameter],
+         parameter.sizes(), grad.sizes());
+  }
+  return grad;
 }
 
-void Reducer::send(Bucket& bucket) {
+// Whether a later hook has changed a gradient that had been sent. Only the values can tell, since a write through
+// `data()` or a pointer leaves the version as it was.
+bool Reducer::is_stale(const Bucket& bucket) const {
+  variable_list changes;
+  for (const Member& member : bucket.members) {
+    const Tensor grad = grad_of(member);
+    changes.push_back((grad.defined() ? member.own.ne(grad.to(member.own.device())) : member.own.ne(0)).any());
+  }
+  return stack(changes).any().item<bool>();
+}
+
+void Reducer::send(const Bucket& bucket) {
   variable_list to, from;
-  for (Member& member : bucket.members) {
-    const Tensor& parameter = parameters_[member.parameter];
-    member.sent = fits(member) ? parameter.grad() : Tensor();
-    if (!member.sent.defined()) {
+  for (const Member& member : bucket.members) {
+    if (const Tensor grad = grad_of(member); grad.defined()) {
+      to.push_back(member.own);
+      from.push_back(grad);
+    } else {
       member.own.zero_();
-      continue;
     }
-    if (member.sent.sizes() != parameter.sizes()) {
-      fail("{}: parameter \"{}\" has shape {}, but its grad() has shape {}", kDataParallel, names_[member.parameter],
-           parameter.sizes(), member.sent.sizes());
-    }
-    member.sent_version = member.sent._version();
-    to.push_back(member.own);
-    from.push_back(member.sent);
   }
   copy_each(to, from);
   channel_.begin_all_reduce(bucket.own, bucket.sum, ReduceOp::kSum, kDataParallel);
 }
 
-void Reducer::finish_pass() {
-  bool must_resend = has_restarted_ || std::ranges::any_of(layout_, [&](const Bucket& b) { return is_stale(b); });
+// No hook has run since the buckets after the first `num_sent_early` were packed.
+void Reducer::finish_pass(size_t num_sent_early) {
+  bool must_resend = has_restarted_;
+  for (size_t i = 0; i < layout_.size() && !must_resend; ++i) {
+    must_resend = !fits(layout_[i]) || (i < num_sent_early && is_stale(layout_[i]));
+  }
   const std::vector<Use> uses = take_census(must_resend);
   num_sent_ = 0;
   has_restarted_ = false;
   if (must_resend || !covers(uses)) {
     agree_on_layout(uses);
-    for (Bucket& bucket : layout_) send(bucket);
+    for (const Bucket& bucket : layout_) send(bucket);
     channel_.finish(kDataParallel);
   }
   num_arrived_ = 0;
   std::ranges::fill(arrivals_, kNotReady);
-  for (Bucket& bucket : layout_) receive(bucket, uses);
+  for (const Bucket& bucket : layout_) receive(bucket, uses);
 }
 
 // Also makes `must_resend` true if it is so on any rank.
@@ -124,11 +150,7 @@ bool Reducer::covers(const std::vector<Use>& uses) const {
 
 void Reducer::agree_on_layout(const std::vector<Use>& uses) {
   layout_.clear();
-  std::vector<std::string> outlines;
-  for (size_t i = 0; i < parameters_.size(); ++i) {
-    outlines.push_back(fmt::format("parameter \"{}\", {}", names_[i], outline(parameters_[i])));
-  }
-  check_same(channel_, outlines, kDataParallel, "now has");
+  check_same_parameters(channel_, names_, parameters_);
 
   const Tensor shared = channel_.broadcast(tensor(arrivals_, kInt64), 0, kDataParallel);
   const int64_t* arrivals = shared.data_ptr<int64_t>();
@@ -169,11 +191,10 @@ void Reducer::add_bucket(const std::vector<size_t>& parameters) {
   layout_.push_back(std::move(bucket));
 }
 
-void Reducer::receive(Bucket& bucket, const std::vector<Use>& uses) {
+void Reducer::receive(const Bucket& bucket, const std::vector<Use>& uses) {
   bucket.sum.div_(channel_.group().size());
   variable_list to, from;
-  for (Member& member : bucket.members) {
-    member.sent.reset();
+  for (const Member& member : bucket.members) {
     if (uses[member.parameter] != kHasGrad) continue;
     const Tensor& parameter = parameters_[member.parameter];
     if (!parameter.grad().defined()) parameter.mutable_grad() = empty_like(parameter);

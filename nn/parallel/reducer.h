@@ -17,6 +17,9 @@ namespace astern::distributed {
 
 inline constexpr std::string_view kDataParallel = "DistributedDataParallel";
 
+/// A collective. Throws on every rank unless all still have parameters of these names, shapes, dtypes and devices.
+void check_same_parameters(Channel& channel, const std::vector<std::string>& names, const variable_list& parameters);
+
 class Reducer {
  public:
   /// The parameters are distinct. `channel` must outlive this.
@@ -35,8 +38,6 @@ class Reducer {
     Tensor own, mean;  // Views of the bucket's buffers.
     Dtype dtype;       // The parameter's, when the layout was made.
     bool is_cuda;
-    Tensor sent = {};  // The `.grad` that was packed.
-    int64_t sent_version = 0;
   };
   struct Bucket {
     Tensor own, sum;
@@ -44,15 +45,17 @@ class Reducer {
   };
 
   bool fits(const Member& member) const;
+  bool fits(const Bucket& bucket) const;
+  Tensor grad_of(const Member& member) const;
   bool is_ready(const Bucket& bucket) const;
   bool is_stale(const Bucket& bucket) const;
-  void send(Bucket& bucket);
-  void finish_pass();
+  void send(const Bucket& bucket);
+  void finish_pass(size_t num_sent_early);
   std::vector<Use> take_census(bool& must_resend);
   bool covers(const std::vector<Use>& uses) const;
   void agree_on_layout(const std::vector<Use>& uses);
   void add_bucket(const std::vector<size_t>& parameters);
-  void receive(Bucket& bucket, const std::vector<Use>& uses);
+  void receive(const Bucket& bucket, const std::vector<Use>& uses);
 
   Channel& channel_;
   std::vector<std::string> names_;

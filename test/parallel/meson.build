@@ -1,6 +1,7 @@
 on_ranks = find_program('on_ranks')
 parallel_test = executable('parallel_test', files(
     'collectives_test.cpp',
+    'drift_test.cpp',
     'ranks.cpp',
     'replica_test.cpp',
     'training_test.cpp',

@@ -172,8 +172,20 @@ TEST_CASE_METHOD(Replicas, "what hooks do to a gradient is averaged, even after 
   const DistributedDataParallel replica(&model, kTiny);
   pass({a, b, c});
   b.register_post_accumulate_grad_hook([](In p) { p.grad().mul_(2); });
+  std::function<void(In, int)> change;
+  SECTION("in place") {
+    change = [](In grad, int by) { grad.add_(by); };
+  }
+  SECTION("through data()") {
+    change = [](In grad, int by) { grad.data().add_(by); };
+  }
+  SECTION("through a pointer") {
+    change = [](In grad, int by) {
+      for (int i = 0; i < 2; ++i) grad.data_ptr<double>()[i] += by;
+    };
+  }
   a.register_hook([&](In) {
-    if (rank == 0) c.grad().add_(size);
+    if (rank == 0) change(c.grad(), size);
   });
   pass({a, b, c});
   CHECK((has_grad(a, mean) && has_grad(b, 2 * mean) && has_grad(c, mean + 1)));

@@ -17,6 +17,9 @@ struct DistributedDataParallelOptions {
   /// Gradients are sent once this many bytes of them are ready. Smaller buckets start sooner, but each costs a round of
   /// messages, and a cut in a compiled graph.
   ASTERN_ARG(int64_t, bucket_bytes) = int64_t{4} << 20;
+  /// Whether every rank gets the buffers of rank 0, such as running statistics, as the module is wrapped and at the end
+  /// of each pass that averages. Otherwise each rank keeps its own.
+  ASTERN_ARG(bool, broadcast_buffers) = true;
 };
 
 /// The part of `DistributedDataParallel` that does not depend on the module's type.
@@ -28,12 +31,15 @@ class Replica {
   /// While the result exists, backward adds to this rank's gradients alone. The next pass without it averages the sums.
   [[nodiscard]] engine::Tracked::Scope no_sync() const;
 
-  /// Gives every rank the buffers of rank 0, such as running statistics. All must call it.
+  /// Gives every rank the buffers of rank 0, whatever `broadcast_buffers` says. All must call it.
   void sync_buffers() const;
 
  protected:
   Replica(const Module* module, const DistributedDataParallelOptions& options);
   ~Replica();
+
+  /// Throws if grad mode is on, and the only parameters that are trained were registered after wrapping.
+  void check_is_averaged() const;
 
  private:
   class Impl;
@@ -47,13 +53,16 @@ class Replica {
 /// parameters leaves in each `.grad` the mean of all ranks'. So every rank must run as many such passes, one at a time.
 ///
 /// An undefined `.grad` counts as zeros, and stays undefined only if it is so on every rank. Parameters may be frozen,
-/// thawed, or moved with `to`, but one that is registered later is not covered.
+/// thawed, or moved with `to`, but one that is registered later is not averaged.
+///
+/// Passes 1, 2, 4, 8 and every eighth after that also compare the ranks' parameters. If one has come to differ,
+/// backward throws on every rank, and names it.
 ///
 /// `Holder` is a module's holder, or a pointer to a module.
 template <class Holder>
 class DistributedDataParallel : public Replica {
  public:
-  /// Every rank must call it, and gets the parameters and buffers of rank 0. If the ranks' modules or options differ,
+  /// Every rank must call it, and gets the parameters of rank 0. If the ranks' modules or options differ,
   /// all throw an error that names the first difference, and nothing changes.
   explicit DistributedDataParallel(Holder module, const DistributedDataParallelOptions& options = {})
       : Replica(module ? &*module : nullptr, options), module_(std::move(module)) {}
@@ -61,6 +70,7 @@ class DistributedDataParallel : public Replica {
   /// The module's `forward`, amid its hooks. Calling the module itself does just as well.
   template <class... Args>
   decltype(auto) forward(Args&&... args) {
+    check_is_averaged();
     return detail::call_with_hooks(*module_, std::forward<Args>(args)...);
   }
   template <class... Args>
