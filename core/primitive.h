@@ -11,8 +11,8 @@ namespace astern {
 /// A pointwise operation. Its operands all have one dtype, except `kWhere`'s condition, which is bool. Floating-point
 /// ones follow IEEE 754 and <cmath> for NaN, infinities and signed zeros. Integer ones wrap.
 enum class Op : uint8_t {
-  kCopy,  // Converts to the result's dtype. To bool: != 0. Float to integer: truncates through int64, and gives
-          // INT64_MIN for NaN and what does not fit there.
+  kCopy,  // Converts to the result's dtype. To bool: != 0. Float to integer: truncates, and gives the lowest value
+          // for NaN and what does not fit. To uint8 it goes through int64, and keeps the low byte.
   kNeg,
   kAbs,
   kNot,  // Logical on bool, bitwise on integers.

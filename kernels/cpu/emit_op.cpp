@@ -20,6 +20,7 @@ bool is_signed(const Value& a) { return a.dtype() > kUInt8; }
 
 Value convert(const Value& a, Dtype dtype) {
   if (!isFloatingType(a.dtype()) || !isIntegralType(dtype, false)) return cast(a, dtype);
+  if (dtype == kInt32) return select(abs(a) < 0x1p31, cast(a, kInt32), std::numeric_limits<int32_t>::min());
   return cast(select(abs(a) < 0x1p63, cast(a, kInt64), std::numeric_limits<int64_t>::min()), dtype);
 }
 

@@ -118,7 +118,9 @@ std::string_view element_type(Dtype dtype) { return value_type(dtype == kBool ? 
 std::string conversion_source(std::string_view value, Dtype from, Dtype to) {
   if (from == to) return std::string(value);
   if (to == kBool) return fmt::format("{} != 0", value);
-  if (isFloatingType(from) && !isFloatingType(to)) return fmt::format("{}(to_integer({}))", value_type(to), value);
+  if (isFloatingType(from) && !isFloatingType(to)) {
+    return fmt::format("{}(to_integer<{}>({}))", value_type(to), value_type(to == kUInt8 ? kInt64 : to), value);
+  }
   return fmt::format("{}({})", value_type(to), value);
 }
 

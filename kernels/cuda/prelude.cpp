@@ -132,10 +132,10 @@ __device__ __forceinline__ int note_fault(Fault* fault, u64 op, i64 first, i64 s
 )";
 
 constexpr const char* kToInteger = R"(
-template <class T>
-__device__ __forceinline__ i64 to_integer(T x) {
-  const T limit = T(9223372036854775808.0);
-  return x > -limit && x < limit ? i64(x) : i64(u64(1) << 63);
+template <class Signed, class T>
+__device__ __forceinline__ Signed to_integer(T x) {
+  const u64 limit = u64(1) << (8 * sizeof(Signed) - 1);
+  return x > -T(limit) && x < T(limit) ? Signed(x) : Signed(limit);
 }
 )";
 

@@ -108,7 +108,9 @@ T compute(Op op, T a, T b, T c) {
 template <class To, class From>
 To convert_to(From x) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-    return static_cast<To>(std::abs(x) < 0x1p63 ? static_cast<int64_t>(x) : std::numeric_limits<int64_t>::min());
+    using Signed = std::conditional_t<std::is_signed_v<To>, To, int64_t>;
+    constexpr Signed kLowest = std::numeric_limits<Signed>::min();
+    return static_cast<To>(std::abs(x) < -static_cast<From>(kLowest) ? static_cast<Signed>(x) : kLowest);
   } else {
     return static_cast<To>(x);
   }

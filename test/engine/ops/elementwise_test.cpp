@@ -298,5 +298,16 @@ TEST_CASE("an in-place op that is refused changes nothing") {
   CHECK_ERROR(leaky_relu_(leaf.clone(), -1), "leaky_relu_: cannot be differentiated");
 }
 
+// The expected values are LibTorch's on x86-64.
+TEST_CASE("A float that an integer cannot hold converts to the lowest one, and to a byte by way of int64") {
+  constexpr int64_t kLow32 = INT32_MIN, kLow64 = INT64_MIN, kLarge = 3'000'000'000;
+  const Tensor x = tensor({3e9, -3e9, 0x1p31, 1e19, double{NAN}, double{INFINITY}, -double{INFINITY}, 300.7, -1.5},
+                          GENERATE(kFloat32, kFloat64));
+  CHECK(x.to(kInt32).equal(cat({full({7}, kLow32, kInt32), tensor({300, -1}, kInt32)})));
+  CHECK(x.to(kInt64).equal(cat({tensor({kLarge, -kLarge, -kLow32}), full({4}, kLow64), tensor({300, -1})})));
+  CHECK(x.to(kUInt8).equal(tensor({0, 0, 0, 0, 0, 0, 0, 44, 255}, kUInt8)));
+  CHECK(tensor({2147483647.5, 4294967297.0}, kFloat64).to(kInt32).equal(tensor({INT32_MAX, INT32_MIN}, kInt32)));
+}
+
 }  // namespace
 }  // namespace astern::test

@@ -20,8 +20,8 @@ Tensor& zero_(const Tensor& self);
 class ConversionMethods {
  public:
   /// This very tensor if it is already as asked and `copy` is off, and otherwise a converted copy. Floating-point
-  /// values become integers by rounding towards zero. A copy within host memory is done when the call returns, which
-  /// `non_blocking` allows but does not need.
+  /// values become integers by rounding towards zero; NaN and what does not fit give the lowest int32 or int64, and
+  /// uint8 is the low byte of int64. A copy within host memory is done on return, even if it is `non_blocking`.
   Tensor to(TensorOptions options = {}, bool non_blocking = false, bool copy = false,
             std::optional<MemoryFormat> memory_format = std::nullopt) const;
   Tensor to(Dtype dtype, bool non_blocking = false, bool copy = false,
