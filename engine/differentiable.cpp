@@ -9,9 +9,19 @@
 namespace astern::engine {
 namespace {
 
+// Whether an op was given a tensor that was made outside inference mode: the partial's input, or an index or a mask.
+bool has_normal_operand(const Partial& partial) {
+  const auto is_normal = [](const Tensor& tensor) { return tensor.defined() && !tensor.is_inference(); };
+  return is_normal(*partial.input) || std::ranges::any_of(partial.needs.operands, [&](const Needs::Operand& operand) {
+           return operand.tensor != nullptr && is_normal(*operand.tensor) && !operand.tensor->is_floating_point();
+         });
+}
+
+// As in LibTorch, an op on inference tensors alone is not recorded, even if they require gradients.
 void record(const char* name, TensorList results, ArrayRef<Partial> partials) {
   if (!is_recording_graph() || std::ranges::none_of(results, &Tensor::is_floating_point) ||
-      std::ranges::none_of(partials, [](const Partial& partial) { return partial.input->requires_grad(); })) {
+      std::ranges::none_of(partials, [](const Partial& partial) { return partial.input->requires_grad(); }) ||
+      std::ranges::none_of(partials, has_normal_operand)) {
     return;
   }
   const std::shared_ptr<NodeImpl> node = make_formula_node(name, results, partials);
@@ -24,11 +34,6 @@ bool is_computed_number(const Tensor& result, ArrayRef<Partial> partials) {
   return !partials.empty() &&
          std::ranges::all_of(partials, [](const Partial& partial) { return is_number(*partial.input); }) &&
          result.dim() == 0;
-}
-
-// A view of an inference tensor is one too, and has no history.
-void record_views(const char* name, TensorList views, const Partial& partial) {
-  if (!partial.input->is_inference()) record(name, views, partial);
 }
 
 }  // namespace
@@ -54,7 +59,7 @@ std::vector<Tensor> differentiable(const char* name, std::vector<Array> values, 
 
 Tensor differentiable_view(const char* name, Layout layout, const Partial& partial) {
   Tensor view = make_view(*partial.input, std::move(layout), ViewKind::kPlain);
-  record_views(name, view, partial);
+  record(name, view, partial);
   return view;
 }
 
@@ -62,7 +67,7 @@ std::vector<Tensor> differentiable_views(const char* name, std::vector<Layout> l
   std::vector<Tensor> views;
   views.reserve(layouts.size());
   for (Layout& layout : layouts) views.push_back(make_view(*partial.input, std::move(layout), ViewKind::kOneOfSeveral));
-  record_views(name, views, partial);
+  record(name, views, partial);
   return views;
 }
 

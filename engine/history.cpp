@@ -56,6 +56,11 @@ const std::shared_ptr<NodeImpl>& history_of(const Tensor& tensor) {
   return impl.grad_fn;
 }
 
+const std::shared_ptr<NodeImpl>& last_history_of(const Tensor& tensor) {
+  const TensorImpl& impl = impl_of(tensor);
+  return impl.base.defined() && !trouble_with(impl).empty() ? impl.grad_fn : history_of(tensor);
+}
+
 Edge gradient_edge(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   const TensorImpl& impl = impl_of(tensor);

@@ -12,6 +12,9 @@ namespace astern::engine {
 /// The tensor's `grad_fn`. A view's is first rebuilt if its base has changed; that throws unless the view is plain.
 const std::shared_ptr<NodeImpl>& history_of(const Tensor& tensor);
 
+/// The same, but a view whose history cannot be rebuilt gives the node that it last had.
+const std::shared_ptr<NodeImpl>& last_history_of(const Tensor& tensor);
+
 /// Where the tensor's gradient goes. It is not valid if the tensor is undefined or needs no gradient.
 Edge gradient_edge(const Tensor& tensor);
 

@@ -25,6 +25,12 @@ const std::shared_ptr<engine::NodeImpl>& visible_history(const Tensor& tensor) {
   return engine::history_of(tensor);
 }
 
+// Unlike `visible_history`, it can be asked of a view that may no longer be used.
+bool has_history(const Tensor& tensor) {
+  refuse_in_backward_trace("looks at a tensor's history");
+  return engine::last_history_of(tensor) != nullptr;
+}
+
 }  // namespace
 
 bool Tensor::requires_grad() const {
@@ -49,9 +55,9 @@ const Tensor& Tensor::requires_grad_(bool on) const {
   return *this;
 }
 
-bool Tensor::is_leaf() const { return visible_history(*this) == nullptr; }
+bool Tensor::is_leaf() const { return !has_history(*this); }
 std::shared_ptr<autograd::Node> Tensor::grad_fn() const { return visible_history(*this); }
-int64_t Tensor::output_nr() const { return visible_history(*this) ? impl_of(*this).output_nr : 0; }
+int64_t Tensor::output_nr() const { return has_history(*this) ? impl_of(*this).output_nr : 0; }
 
 const Tensor& Tensor::grad() const {
   const Tensor& grad = mutable_grad();
@@ -75,7 +81,7 @@ void Tensor::retain_grad() const {
   impl.retains_grad = true;
 }
 
-bool Tensor::retains_grad() const { return visible_history(*this) && impl_of(*this).retains_grad; }
+bool Tensor::retains_grad() const { return has_history(*this) && impl_of(*this).retains_grad; }
 
 Tensor Tensor::detach() const { return engine::alias_of(*this, engine::array_of(*this, "detach").layout()); }
 

@@ -72,6 +72,10 @@ Tensor& divide_in_place(const Tensor& self, const Other& other) {
       });
 }
 
+// An op on inference tensors alone is not recorded. But to LibTorch the number in these ops is a normal tensor, so for
+// such an operand they take their form for two tensors.
+bool needs_normal_operand(const Tensor& self) { return records({&self}) && self.is_inference(); }
+
 constexpr auto kOver = [](const Tensor& grad, const Tensor& divisor) { return grad / divisor; };
 
 }  // namespace
@@ -82,6 +86,7 @@ Tensor add(const Tensor& self, const Tensor& other, const Scalar& alpha) {
 }
 
 Tensor add(const Tensor& self, const Scalar& other, const Scalar& alpha) {
+  if (needs_normal_operand(self)) return add(self, number(other), alpha);
   return differentiable("AddBackward1", Sum("add", Op::kAdd, self, number(other), alpha).value(), identity_wrt(self));
 }
 
@@ -91,6 +96,7 @@ Tensor sub(const Tensor& self, const Tensor& other, const Scalar& alpha) {
 }
 
 Tensor sub(const Tensor& self, const Scalar& other, const Scalar& alpha) {
+  if (needs_normal_operand(self)) return sub(self, number(other), alpha);
   return differentiable("SubBackward1", Sum("sub", Op::kSub, self, number(other), alpha).value(), identity_wrt(self));
 }
 
@@ -100,6 +106,7 @@ Tensor rsub(const Tensor& self, const Tensor& other, const Scalar& alpha) {
 }
 
 Tensor rsub(const Tensor& self, const Scalar& other, const Scalar& alpha) {
+  if (needs_normal_operand(self)) return rsub(self, number(other), alpha);
   const Tensor minuend = number(other);
   const Sum sum("rsub", Op::kSub, minuend, self, alpha);
   return differentiable("RsubBackward1", sum.value(), sum.wrt_second());
@@ -115,6 +122,7 @@ Tensor mul(const Tensor& self, const Tensor& other) {
 }
 
 Tensor mul(const Tensor& self, const Scalar& other) {
+  if (needs_normal_operand(self)) return mul(self, number(other));
   const Tensor factor = number(other);
   return differentiable("MulBackward1", map("mul", Op::kMul, {&self, &factor}), scaled_wrt(self, other));
 }
@@ -127,6 +135,7 @@ Tensor div(const Tensor& self, const Tensor& other) {
 }
 
 Tensor div(const Tensor& self, const Scalar& other) {
+  if (needs_normal_operand(self)) return div(self, number(other));
   return differentiable("DivBackward1", quotient(self, number(other)), wrt(self, kOver, other));
 }
 

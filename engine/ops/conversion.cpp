@@ -7,6 +7,8 @@ using namespace engine;
 
 namespace {
 
+constexpr const char* kCopyNode = "torch::autograd::CopyBackwards";
+
 // Makes `target` hold `source`. `record` gives the history to the value that it will have.
 Tensor& overwrite(std::string_view op, const Tensor& target, const Tensor& source,
                   FunctionRef<Tensor(const Tensor& old, Array value)> record) {
@@ -46,6 +48,14 @@ Tensor& write_number(const char* node, std::string_view op, const Tensor& target
   });
 }
 
+// `copy` holds the elements of `source`. An op on an inference tensor alone has no history, but its copy is a normal
+// tensor that gradients pass through. So, as in LibTorch, that counts as a write to a new tensor.
+Tensor copy_of(const char* node, Array copy, const Tensor& source) {
+  if (!records({&source}) || !source.is_inference()) return differentiable(node, std::move(copy), identity_wrt(source));
+  const Tensor target = wrap(copy);
+  return differentiable(kCopyNode, std::move(copy), {zero_wrt(target), identity_wrt(source)});
+}
+
 Tensor converted(const Tensor& x, Dtype dtype, Device device, bool copy, std::optional<MemoryFormat> memory_format) {
   const Array& source = array_of(x, "to");
   const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
@@ -55,15 +65,14 @@ Tensor converted(const Tensor& x, Dtype dtype, Device device, bool copy, std::op
   }
   Array result = copy_as(source, dtype, layout_like("to", source, format), device);
   if (is_number(x)) return wrap(std::move(result));
-  return differentiable("ToCopyBackward0", std::move(result), identity_wrt(x));
+  return copy_of("ToCopyBackward0", std::move(result), x);
 }
 
 }  // namespace
 
 Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format) {
   const Array& source = array_of(self, "clone");
-  return differentiable("CloneBackward0", copy_as(source, source.dtype(), layout_like("clone", source, memory_format)),
-                        identity_wrt(self));
+  return copy_of("CloneBackward0", copy_as(source, source.dtype(), layout_like("clone", source, memory_format)), self);
 }
 
 Tensor& fill_(const Tensor& self, const Scalar& value) { return write_number("FillBackward2", "fill_", self, value); }
@@ -113,7 +122,7 @@ Tensor ConversionMethods::contiguous(MemoryFormat memory_format) const {
 }
 
 Tensor& ConversionMethods::copy_(const Tensor& source, bool /*non_blocking*/) const {
-  return write_tensor("torch::autograd::CopyBackwards", "copy_", self(this), source);
+  return write_tensor(kCopyNode, "copy_", self(this), source);
 }
 
 Tensor ConversionMethods::clone(std::optional<MemoryFormat> memory_format) const {

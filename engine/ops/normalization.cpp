@@ -92,9 +92,10 @@ Grouping by_group(const Tensor& input, int64_t groups, int64_t channels_each) {
 MemoryFormat format_for(const Tensor& input) { return format_of(array_of(input).layout()); }
 
 // Normalises by the input's own moments and records them if `training`, and otherwise by the running ones.
-Tensor with_running(const Standardization& how, const Tensor& input, const Tensor& weight, const Tensor& bias,
+Tensor with_running(Standardization how, const Tensor& input, const Tensor& weight, const Tensor& bias,
                     const RunningStatistics& running, bool training) {
   if (!training) return standardize(how, input, weight, bias, {running.mean, running.variance}).result;
+  how.allows_constant_groups = true;
   const Standardized done = standardize(how, input, weight, bias);
   update_running_statistics(running, done.moments, input.numel() / std::max<int64_t>(done.moments.mean.numel(), 1));
   return done.result;

@@ -9,20 +9,29 @@ using namespace engine;
 
 namespace {
 
-void check_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
-  check_floating(op, input);
-  check_floating(op, target);
-  if (input.sizes() != target.sizes()) {
-    fail("{}: the target must have the input's shape {}, but has {}", op, input.sizes(), target.sizes());
+// The target in a shape that broadcasts to the input's. As in LibTorch, the two are lined up from their last dimensions
+// as if neither had any of size 1. Where ordinary broadcasting would line them up otherwise, it throws.
+Tensor lined_up(std::string_view op, const Tensor& target, IntArrayRef sizes) {
+  if (target.sizes() == sizes) return target;
+  const Tensor squeezed = target.squeeze();
+  Dims shape(sizes.size(), 1);
+  int64_t left = squeezed.dim();
+  for (size_t d = sizes.size(); d-- > 0 && left > 0;) {
+    if (sizes[d] != 1) shape[d] = squeezed.size(--left);
   }
+  const bool is_ambiguous = broadcasts_to(target.sizes(), sizes) && !broadcasts_to(target.sizes(), shape);
+  if (left > 0 || !broadcasts_to(shape, sizes) || is_ambiguous) {
+    fail("{}: the target must have the input's shape {}, but has {}", op, sizes, target.sizes());
+  }
+  return squeezed.reshape(shape);
 }
 
 // A factor of every term, which is 1 if none is given.
-Tensor checked_factor(std::string_view op, std::string_view role, const optional<Tensor>& factor, const Tensor& input) {
+Tensor checked_factor(std::string_view op, std::string_view role, const optional<Tensor>& factor, const Tensor& terms) {
   if (!factor || !factor->defined()) return number(1);
   check_is_constant(op, role, *factor);
-  if (common_sizes(op, {&input, &*factor}) != input.sizes()) {
-    fail("{}: the {} of shape {} does not broadcast to the input's shape {}", op, role, factor->sizes(), input.sizes());
+  if (common_sizes(op, {&terms, &*factor}) != terms.sizes()) {
+    fail("{}: the {} of shape {} does not broadcast to the loss's shape {}", op, role, factor->sizes(), terms.sizes());
   }
   return *factor;
 }
@@ -55,7 +64,7 @@ constexpr double kLowestVariance = 1e-12F;
 
 }  // namespace
 
-Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& given_target, const optional<Tensor>& weight,
                             int64_t reduction) {
   constexpr std::string_view op = "binary_cross_entropy";
   constexpr auto term = [](const Tensor& p, const Tensor& target, const Tensor& weight) {
@@ -68,7 +77,9 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const opt
   constexpr auto by_target = [](const Tensor& grad, const Tensor& p, const Tensor& weight, const Tensor& share) {
     return -logit(p) * grad * (weight * share);
   };
-  check_same_shape(op, input, target);
+  check_floating(op, input);
+  check_floating(op, given_target);
+  const Tensor target = lined_up(op, given_target, input.sizes());
   if (input.dtype() != target.dtype()) {
     fail("{}: the input is {}, but the target is {}. Convert it with to()", op, input.dtype(), target.dtype());
   }
@@ -94,10 +105,15 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
                                 const Tensor& share) {
     return (log_sigmoid(-x) - positive * log_sigmoid(x)) * grad * (weight * share);
   };
-  check_same_shape(op, input, target);
-  const Tensor weights = checked_factor(op, "weight", weight, input);
-  const Tensor positive = checked_factor(op, "pos_weight", pos_weight, input);
-  const Scalar share = share_of_term(reduction, input.numel());
+  check_floating(op, input);
+  check_floating(op, target);
+  if (!broadcasts_to(input.sizes(), target.sizes())) {
+    fail("{}: the target must have the input's shape {}, or one that it broadcasts to, but has {}", op, input.sizes(),
+         target.sizes());
+  }
+  const Tensor weights = checked_factor(op, "weight", weight, target);
+  const Tensor positive = checked_factor(op, "pos_weight", pos_weight, target);
+  const Scalar share = share_of_term(reduction, target.numel());
   // As in LibTorch, the result has the target's dtype.
   return differentiable("BinaryCrossEntropyWithLogitsBackward0",
                         loss_value(op, target.dtype(), reduction, term, input, target, weights, positive),

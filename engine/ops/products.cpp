@@ -102,7 +102,11 @@ Tensor added_product(const char* name, std::string_view op, Array value, const T
   const Dtype dtype = value.dtype();
   const Tensor x_factor = factor(op, beta, dtype);
   const Tensor product_factor = factor(op, alpha, dtype);
-  if (product_factor.defined()) prim::map_into(value, Op::kMul, dtype, {&value, &array_of(product_factor)});
+  if (!alpha.toBool()) {
+    prim::map_into(value, Op::kCopy, dtype, {&array_of(product_factor)});  // A NaN in the product counts for nothing.
+  } else if (product_factor.defined()) {
+    prim::map_into(value, Op::kMul, dtype, {&value, &array_of(product_factor)});
+  }
   if (beta.toBool()) {
     const Array addend =
         x_factor.defined() ? prim::map(Op::kMul, dtype, {&array_of(x), &array_of(x_factor)}) : array_of(x);

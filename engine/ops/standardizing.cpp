@@ -1,5 +1,7 @@
 #include "engine/ops/standardizing.h"
 
+#include <cmath>
+
 #include "engine/ops/elementwise.h"
 #include "engine/ops/fusing.h"
 #include "engine/ops/reducing.h"
@@ -7,8 +9,8 @@
 namespace astern::engine {
 namespace {
 
-// Where the moments come from.
-enum class Source : uint8_t { kMeanAndVariance, kMeanSquare, kGiven };
+// Where the moments come from. `kMayBeConstant` is `kMeanAndVariance`, but scales a group that has no variance by 0.
+enum class Source : uint8_t { kMeanAndVariance, kMayBeConstant, kMeanSquare, kGiven };
 
 // `values`, which may be undefined, in the shape that repeats them along `dims` of `sizes`.
 Tensor repeating(const Tensor& values, IntArrayRef sizes, IntArrayRef dims) {
@@ -35,13 +37,16 @@ struct Scaling {
   Tensor factor;
 };
 
-Scaling scaling_for(const Moments& moments, const Tensor& eps) {
-  return {moments.mean, (moments.variance + eps).rsqrt()};
+Scaling scaling_for(const Moments& moments, const Tensor& eps, Source source) {
+  const Tensor divisor = moments.variance + eps;
+  return {moments.mean,
+          (source == Source::kMayBeConstant ? divisor.masked_fill(divisor == 0, INFINITY) : divisor).rsqrt()};
 }
 
 // The saved scaling has no history, so it does not serve a gradient that will itself be differentiated.
 Scaling for_gradient(Scaling saved, const Tensor& x, IntArrayRef pooled, Source source, const Tensor& eps) {
-  return source != Source::kGiven && records({&x}) ? scaling_for(moments_of(x, pooled, source), eps) : std::move(saved);
+  return source != Source::kGiven && records({&x}) ? scaling_for(moments_of(x, pooled, source), eps, source)
+                                                   : std::move(saved);
 }
 
 // The result, the mean, the variance and the scaling's factor.
@@ -53,7 +58,7 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
   const Moments moments = source == Source::kGiven ? Moments{repeating(given_mean, sizes, pooled).clone(),
                                                              repeating(given_variance, sizes, pooled).clone()}
                                                    : moments_of(x, pooled, source);
-  const Scaling scaling = scaling_for(moments, eps);
+  const Scaling scaling = scaling_for(moments, eps, source);
   Tensor y = scaled(scaling.apply(x), repeating(weight, sizes, shared));
   if (bias.defined()) y = y + repeating(bias, sizes, shared);
   return {y.reshape(input.sizes()).contiguous(format), moments.mean, moments.variance, scaling.factor};
@@ -73,7 +78,7 @@ constexpr auto kInputGradient = [](const Tensor& result_grad, const Tensor& inpu
     const auto count = static_cast<double>(reduced_count(sizes, pooled, "normalisation"));
     const Tensor unit = scaling.apply(x);
     const Tensor through_variance = unit * ((grad * unit).sum(pooled, true) / count);
-    if (source == Source::kMeanAndVariance) grad = grad - grad.sum(pooled, true) / count;
+    if (source != Source::kMeanSquare) grad = grad - grad.sum(pooled, true) / count;
     grad = grad - through_variance;
   }
   return (grad * slope).reshape(input.sizes());
@@ -98,7 +103,8 @@ IntArrayRef sizes_if_defined(const Tensor& tensor) { return tensor.defined() ? t
 Standardized standardize(const Standardization& how, const Tensor& x, const Tensor& weight, const Tensor& bias,
                          const Moments& given) {
   const auto& [sizes, pooled, shared] = how.grouping;
-  const Source own = how.centres ? Source::kMeanAndVariance : Source::kMeanSquare;
+  Source own = how.centres ? Source::kMeanAndVariance : Source::kMeanSquare;
+  if (how.allows_constant_groups && how.eps == 0) own = Source::kMayBeConstant;
   const Source source = given.mean.defined() ? Source::kGiven : own;
   const Scalar eps = how.eps;
   const std::vector<Tensor> values =

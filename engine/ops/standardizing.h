@@ -17,7 +17,8 @@ struct Standardization {
   Grouping grouping;
   MemoryFormat format;  // Of the result.
   double eps;
-  bool centres = true;  // If not, the mean counts as 0.
+  bool centres = true;                  // If not, the mean counts as 0.
+  bool allows_constant_groups = false;  // With an `eps` of 0, such a group is then normalised to 0 rather than NaN.
 };
 
 /// They have one element for each group. The variance is the biased one.

@@ -81,6 +81,7 @@ class Subscripter {
 };
 
 Subscripted apply_views(const Tensor& x, ArrayRef<TensorIndex> indices) {
+  if (indices.empty()) fail("index: the list of indices is empty. For the whole tensor, pass {{indexing::Ellipsis}}");
   int64_t taken = 0;
   for (const TensorIndex& index : indices) taken += dims_taken(index);
   if (taken > array_of(x, "index").dim()) fail("index: {} indices are too many for shape {}", taken, x.sizes());

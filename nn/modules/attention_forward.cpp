@@ -109,7 +109,8 @@ engine::Scoring scoring_for(const Tensor& query, int64_t count, int64_t appended
            targets, count, mask.sizes());
     }
     const bool is_by_head = mask.dim() == 3 && mask.size(0) != 1;
-    const Tensor term = mask.to(query.dtype());
+    const Tensor term =
+        mask.dtype() == kBool ? query.new_zeros(mask.sizes()).masked_fill(mask, -INFINITY) : mask.to(query.dtype());
     scoring.added = widened(is_by_head ? term.unflatten(0, {batch, heads}).expand({batch, heads, targets, count})
                                        : term.expand({1, targets, count}));
   }

@@ -23,6 +23,13 @@ void warn_of_broadcast(std::string_view op, const Tensor& input, const Tensor& t
                   input.sizes(), target.sizes(), sizes));
 }
 
+// The ops take some other shapes too. LibTorch's functions and modules do not.
+void check_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
+  if (engine::array_of(input, op).sizes() != engine::array_of(target, op).sizes()) {
+    fail("{}: the target must have the input's shape {}, but has {}", op, input.sizes(), target.sizes());
+  }
+}
+
 }  // namespace
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossOptions& options) {
@@ -64,11 +71,13 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BCELossOptions& options) {
+  check_same_shape("binary_cross_entropy", input, target);
   return astern::binary_cross_entropy(input, target, options.weight(), reduction_of(options));
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BCEWithLogitsLossOptions& options) {
+  check_same_shape("binary_cross_entropy_with_logits", input, target);
   return astern::binary_cross_entropy_with_logits(input, target, options.weight(), options.pos_weight(),
                                                   reduction_of(options));
 }

@@ -5,6 +5,7 @@
 
 #include "astern/nn/init.h"
 #include "core/checked.h"
+#include "core/function_ref.h"
 #include "engine/ops/unrolling.h"
 #include "nn/host_values.h"
 
@@ -162,6 +163,31 @@ PackedSequence RecurrentLayers::run(const PackedSequence& input, State& state, b
 
 }  // namespace detail
 
+namespace {
+
+// Calls `run`, which gives the output and replaces `state`, amid the layer's hooks. They see the sequences' data.
+template <class Layer>
+PackedSequence amid_hooks(Layer& layer, const PackedSequence& input, variable_list& state,
+                          FunctionRef<PackedSequence(const PackedSequence&)> run) {
+  if (!detail::owes_hooks(layer)) return run(input);
+  Tensor data = input.data();
+  const auto slots = [&] {
+    detail::TensorSlots found{&data};
+    detail::find_tensors(state, found);
+    return found;
+  };
+  const auto repacked = [&] {
+    return PackedSequence(data, input.batch_sizes(), input.sorted_indices(), input.unsorted_indices());
+  };
+  detail::HookedCall call(layer);
+  call.begin(slots());
+  data = run(repacked()).data();
+  call.end(slots());
+  return repacked();
+}
+
+}  // namespace
+
 RNNImpl::RNNImpl(const RNNOptions& options)
     : RecurrentLayers(std::holds_alternative<enumtype::kTanh>(options.nonlinearity()) ? base_of(kRNN_TANH, options)
                                                                                       : base_of(kRNN_RELU, options)),
@@ -195,7 +221,8 @@ std::tuple<Tensor, Tensor> RNNImpl::forward(const Tensor& input, const Tensor& h
 
 std::tuple<PackedSequence, Tensor> RNNImpl::forward_with_packed_input(const PackedSequence& input, const Tensor& hx) {
   State state{hx};
-  const PackedSequence output = run(input, state, is_training());
+  const PackedSequence output =
+      amid_hooks(*this, input, state, [&](const PackedSequence& x) { return run(x, state, is_training()); });
   return {output, state[0]};
 }
 
@@ -208,7 +235,8 @@ std::tuple<Tensor, Tensor> GRUImpl::forward(const Tensor& input, const Tensor& h
 
 std::tuple<PackedSequence, Tensor> GRUImpl::forward_with_packed_input(const PackedSequence& input, const Tensor& hx) {
   State state{hx};
-  const PackedSequence output = run(input, state, is_training());
+  const PackedSequence output =
+      amid_hooks(*this, input, state, [&](const PackedSequence& x) { return run(x, state, is_training()); });
   return {output, state[0]};
 }
 
@@ -223,7 +251,8 @@ std::tuple<Tensor, std::tuple<Tensor, Tensor>> LSTMImpl::forward(const Tensor& i
 std::tuple<PackedSequence, std::tuple<Tensor, Tensor>> LSTMImpl::forward_with_packed_input(
     const PackedSequence& input, const std::optional<std::tuple<Tensor, Tensor>>& hx) {
   State state = state_of(hx);
-  const PackedSequence output = run(input, state, is_training());
+  const PackedSequence output =
+      amid_hooks(*this, input, state, [&](const PackedSequence& x) { return run(x, state, is_training()); });
   return {output, {state[0], state[1]}};
 }
 

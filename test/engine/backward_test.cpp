@@ -391,5 +391,43 @@ BACKWARD_TEST("threads that share leaves, and a retained graph, lose no gradient
   CHECK(wrong == 0);
 }
 
+BACKWARD_TEST("an op on inference tensors alone has no history, even if they require grad") {
+  Tensor t;
+  {
+    const InferenceMode inference;
+    t = leaf({{1, 2}, {3, 4}});
+  }
+  for (const Tensor& result : {t * t, t + t, t.sin(), t.pow(2), t.clamp(0, 1), t.sum(), t.mm(t.t()), t.softmax(0),
+                               cat({t, t}), layer_norm(t, {2}), mse_loss(t, t), linear(t, t, t[0])}) {
+    CHECK_FALSE(result.requires_grad());
+    CHECK_FALSE(result.is_inference());
+  }
+  CHECK_VALUES(t * t, {{1, 4}, {9, 16}});
+
+  // With a normal tensor, a number, or by way of a copy, the gradient reaches it.
+  const Tensor normal = ones({2, 2}, kFloat64);
+  (t * normal + t * 2 + t.clone().square() + t.to(kFloat32) + t.index_select(0, tensor({0, 0}))).sum().backward();
+  CHECK_VALUES(t.grad(), {{8, 10}, {10, 12}});
+  for (const Tensor& result : {t + 2, t - 2, rsub(t, 2), t / 2}) CHECK(result.requires_grad());
+  CHECK_ERROR(t * leaf(1), "cannot be saved for backward");
+}
+
+TEST_CASE("a view that can no longer be used still says whether it is a leaf") {
+  const Tensor base = leaf({1, 2, 3, 4}) * 2, chunk = base.chunk(2)[1];
+  Tensor view;
+  SECTION("changed in inference mode") {
+    const InferenceMode inference;
+    view = base.view({2, 2}).add_(1);
+  }
+  SECTION("changed with grad mode off") {
+    const NoGradGuard no_grad;
+    view = base.view({2, 2}).add_(1);
+  }
+  CHECK((view.is_leaf() && view.requires_grad() && !view.retains_grad() && view.output_nr() == 0));
+  CHECK((!chunk.is_leaf() && chunk.output_nr() == 1));
+  CHECK_ERROR(view.grad_fn(), "cannot be used after it or its base was modified");
+  CHECK_ERROR(view * 2, "cannot be used after it or its base was modified");
+}
+
 }  // namespace
 }  // namespace astern::test

@@ -171,5 +171,15 @@ TEST_CASE("a bad index names the real shapes, and changes nothing") {
   CHECK_ERROR(embedding(m, tensor({0}), -1, false, true), "embedding: there are no sparse gradients");
 }
 
+TEST_CASE("An empty list of indices throws, and changes nothing") {
+  for (const Tensor& t : {ones({2}), ones({})}) {
+    CHECK_ERROR(t.index({}), "the list of indices is empty");
+    CHECK_ERROR(t.index_put_({}, 5), "the list of indices is empty");
+    CHECK_ERROR(t.index_put_({}, t * 5), "the list of indices is empty");
+    CHECK_ERROR(t.index_put({}, t * 5, /*accumulate=*/true), "the list of indices is empty");
+    CHECK(t.equal(ones_like(t)));
+  }
+}
+
 }  // namespace
 }  // namespace astern::test

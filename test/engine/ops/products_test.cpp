@@ -98,5 +98,12 @@ TEST_CASE("a product that does not fit names the real shapes") {
   CHECK_ERROR(m.outer(m[0]), "outer: expected two vectors, but got shapes [2, 3] and [3]");
 }
 
+TEST_CASE("An alpha of 0 drops the product, even a NaN") {
+  const Tensor x = ones({2, 2}), nans = full({2, 2}, NAN);
+  CHECK(addmm(x, nans, x, 3, 0).equal(3 * x));
+  CHECK(addmv(x[0], nans, x[0], 1, 0).equal(x[0]));
+  CHECK(addmm(nans, nans, x, 0, 0).equal(zeros({2, 2})));
+}
+
 }  // namespace
 }  // namespace astern::test

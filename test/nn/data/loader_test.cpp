@@ -289,5 +289,25 @@ TEST_CASE("Bad loader options and spent iterators are refused") {
   CHECK_ERROR(++stale, "pass was ended by begin()");
 }
 
+TEST_CASE("Every worker gets a copy of the data set, and none gets the original") {
+  // Each example is the number of the copy that gave it. The original is 0.
+  struct Numbered : Dataset<Numbered, size_t> {
+    explicit Numbered(size_t& counter) : copies(&counter) {}
+    Numbered(const Numbered& other) : Dataset(other), copies(other.copies), number(++*copies) {}
+    Numbered(Numbered&&) = default;
+
+    size_t get(size_t /*index*/) override { return number; }
+    std::optional<size_t> size() const override { return 32; }
+
+    size_t* copies;
+    size_t number = 0;
+  };
+  const size_t workers = GENERATE(0, 1, 4);
+  size_t copies = 0;
+  const auto loader = make_data_loader(Numbered(copies), DataLoaderOptions().workers(workers));
+  CHECK(copies == workers);
+  for (const Indices& batch : *loader) CHECK((batch[0] == 0) == (workers == 0));
+}
+
 }  // namespace
 }  // namespace astern::data

@@ -137,7 +137,7 @@ TEST_CASE("attention and transformers give LibTorch's results and gradients") {
   check(MultiheadAttention(6, 2), {{3, 2, 6}, {5, 2, 6}, {3, 5}}, {0.062666, 0.654847, 2.579239},
         [](auto& m, Inputs x) { return listed(m(x[0], x[1], x[1], padding(), true, x[2], false)); });
   check(MultiheadAttention(6, 3), {{3, 2, 6}, {5, 2, 6}, {5, 2, 6}, {3, 5}}, {-2.031275, 1.508922, 2.579239},
-        [](auto& m, Inputs x) { return listed(m(x[0], x[1], x[2], Tensor(), false, x[3] > 0)); });
+        [](auto& m, Inputs x) { return listed(m(x[0], x[1], x[2], Tensor(), false, (x[3] > 0).to(x[3].dtype()))); });
   check(MultiheadAttention(MultiheadAttentionOptions(6, 2).kdim(4).vdim(4).add_bias_kv(true).add_zero_attn(true)),
         {{3, 2, 6}, {5, 2, 4}, {5, 2, 4}, {3, 5}}, {0.871777, 21.217734, 1.830358},
         [](auto& m, Inputs x) { return listed(m(x[0], x[1], x[2], padding(), true, x[3].detach())); });
@@ -296,6 +296,30 @@ TEST_CASE("layers refuse options and inputs that do not fit") {
   CHECK_ERROR(pack_padded_sequence(x, tensor({1, 2, 1})), "enforce_sorted");
   CHECK_ERROR(pack_padded_sequence(x, tensor({3, 2, 1})), "needs 3 lengths from 1 to 2");
   CHECK_ERROR(pad_packed_sequence(PackedSequence(x[0], tensor({1, 2}))), "never grow");
+}
+
+TEST_CASE("A bool attn_mask hides the sources where it is true") {
+  MultiheadAttention attention(4, 2);
+  const Tensor x = randn({3, 2, 4}), later = ones({3, 3}).triu(1).to(kBool);
+  const auto [result, weights] =
+      attention(x, x, x, Tensor(), true, GENERATE(true, false) ? later : later.expand({4, 3, 3}));
+  CHECK(weights.triu(1).count_nonzero().item<int64_t>() == 0);
+  CHECK(result.equal(
+      std::get<0>(attention(x, x, x, Tensor(), true, TransformerImpl::generate_square_subsequent_mask(3)))));
+}
+
+TEST_CASE("A recurrent layer runs its hooks on the data of a packed sequence") {
+  LSTM lstm(2, 3);
+  const auto packed = utils::rnn::pack_sequence({randn({3, 2}), randn({1, 2})});
+  const Tensor plain = std::get<0>(lstm->forward_with_packed_input(packed)).data();
+  std::vector<size_t> counts;
+  lstm->register_forward_hook([&](Module&, const variable_list& inputs, const variable_list& outputs) {
+    counts = {inputs.size(), outputs.size()};
+    CHECK(inputs[0].is_same(packed.data()));
+    return variable_list{outputs[0] * 2, outputs[1], outputs[2]};
+  });
+  CHECK(std::get<0>(lstm->forward_with_packed_input(packed)).data().equal(plain * 2));
+  CHECK(counts == std::vector<size_t>{1, 3});
 }
 
 }  // namespace

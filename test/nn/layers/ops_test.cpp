@@ -225,5 +225,14 @@ TEST_CASE("arguments that do not fit are refused, with their shapes") {
   CHECK_ERROR(pad_sequence({m, v}), "shapes [4, 3] and [4]");
 }
 
+// The expected values are LibTorch's.
+TEST_CASE("With an eps of 0, batch_norm takes a constant channel to 0") {
+  const Tensor x = leaf({{1, 1}, {1, 2}, {1, 4}});
+  const Tensor y = batch_norm(x, {}, {}, {}, {}, /*training=*/true, 0.1, /*eps=*/0, false);
+  (y * linspace(0.1, 0.9, 6, kFloat64).view({3, 2})).sum().backward();
+  CHECK(y.allclose(reals({{0.0, -1.0690}, {0.0, -0.2673}, {0.0, 1.3363}}), 0, 1e-4));
+  CHECK(x.grad().allclose(reals({{0.0, -0.0367}, {0.0, 0.0550}, {0.0, -0.0183}}), 0, 1e-4));
+}
+
 }  // namespace
 }  // namespace astern::test

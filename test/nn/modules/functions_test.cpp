@@ -91,7 +91,7 @@ TEST_CASE("Bad arguments of gates and losses are refused by name") {
   const Tensor x = full({2, 3}, 0.5), row = full({3}, 0.5);
   CHECK_ERROR(binary_cross_entropy(x + 1, x), "the input must be between 0 and 1, but one is 1.5");
   CHECK_ERROR(binary_cross_entropy(x, x * NAN), "the target must be between 0 and 1, but one is nan");
-  CHECK_ERROR(binary_cross_entropy(x, row), "the input's shape [2, 3], but has [3]");
+  CHECK_ERROR(binary_cross_entropy(row, x), "the input's shape [3], but has [2, 3]");
   CHECK_ERROR(binary_cross_entropy(x, x.to(kFloat64)), "the target is float64");
   CHECK_ERROR(binary_cross_entropy(row, row, x), "weight of shape [2, 3] does not broadcast");
   CHECK_ERROR(binary_cross_entropy_with_logits(x, x, {}, leaf(1)), "no gradient for the pos_weight");
@@ -278,6 +278,23 @@ TEST_CASE("Parameters go to one vector and back") {
   CHECK_SAME(parameters[0], reals({{2}, {4}}));
   CHECK_SAME(parameters[1], reals(6));
   CHECK(parameters[0].is_leaf());
+}
+
+TEST_CASE("The op binary_cross_entropy overlooks dimensions of size 1, and its module does not") {
+  const Tensor p = leaf({{0.2}, {0.7}, {0.9}}), y = reals({0, 1, 1});
+  const Tensor loss = binary_cross_entropy(p, y);
+  CHECK(std::abs(loss.item<double>() - 0.228393) < 1e-6);
+  CHECK_VALUES(autograd::grad({loss}, {p})[0], {{1 / 2.4}, {-1 / 2.1}, {-1 / 2.7}});
+  CHECK_SAME(binary_cross_entropy(p.view({3}), y.view({1, 3, 1})), loss);
+  CHECK_SAME(binary_cross_entropy(p.t().expand({2, 3}), y), loss);
+  CHECK(binary_cross_entropy(p, y, {}, Reduction::None).sizes() == p.sizes());
+  CHECK_SAME(binary_cross_entropy_with_logits(logit(p.view({3})), y.expand({2, 3})), loss);
+
+  // LibTorch would take this column for a row.
+  CHECK_ERROR(binary_cross_entropy(p.expand({3, 3}), y.view({3, 1})), "the input's shape [3, 3], but has [3, 1]");
+  CHECK_ERROR(binary_cross_entropy_with_logits(p, y), "the input's shape [3, 1]");
+  CHECK_ERROR(BCELoss()(p, y), "the input's shape [3, 1], but has [3]");
+  CHECK_ERROR(BCEWithLogitsLoss()(y, y.view({1, 3})), "the input's shape [3], but has [1, 3]");
 }
 
 }  // namespace

@@ -41,11 +41,11 @@ Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optio
                           double label_smoothing = 0.0);
 
 /// `-weight * (target * log(input) + (1 - target) * log(1 - input))`, with no logarithm below -100. The two have one
-/// shape and dtype, and `weight` broadcasts to it. Throws unless all their elements are from 0 to 1.
+/// dtype, and elements from 0 to 1. `weight` broadcasts to the input, and so does `target` once both are squeezed.
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const optional<Tensor>& weight = {},
                             int64_t reduction = Reduction::Mean);
 
-/// The same of `sigmoid(input)`, without overflow. `pos_weight` multiplies the first of the two products.
+/// The same of `sigmoid(input)`, without overflow. `pos_weight` scales the first product. All broadcast to `target`.
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const optional<Tensor>& weight = {},
                                         const optional<Tensor>& pos_weight = {}, int64_t reduction = Reduction::Mean);
 

@@ -20,7 +20,7 @@ Tensor kron(const Tensor& a, const Tensor& b);
 /// The cross product along `dim`, which has size 3 and is by default the first that does. The others broadcast.
 Tensor cross(const Tensor& a, const Tensor& b, optional<int64_t> dim = nullopt);
 
-/// `beta * x + alpha * product`, where `x` broadcasts to the product. If `beta` is 0, a NaN in `x` is ignored.
+/// `beta * x + alpha * product`, where `x` broadcasts to the product. A factor of 0 drops its term, even a NaN.
 Tensor addmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1);
 Tensor baddbmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1);
 Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1);

@@ -74,8 +74,8 @@ class StatelessDataLoader
   /// Owns both. Throws if an option is out of range. No worker starts before `begin`.
   StatelessDataLoader(Dataset dataset, Sampler sampler, const DataLoaderOptions& options)
       : StatelessDataLoader::DataLoaderBase(options), sampler_(std::move(sampler)) {
-    while (datasets_.size() + 1 < options.workers()) datasets_.push_back(std::make_unique<Dataset>(dataset));
-    datasets_.push_back(std::make_unique<Dataset>(std::move(dataset)));
+    while (datasets_.size() < options.workers()) datasets_.push_back(std::make_unique<Dataset>(dataset));
+    if (datasets_.empty()) datasets_.push_back(std::make_unique<Dataset>(std::move(dataset)));
   }
   ~StatelessDataLoader() override { this->join(); }
 

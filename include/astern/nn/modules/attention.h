@@ -39,8 +39,8 @@ class MultiheadAttentionImpl : public Cloneable<MultiheadAttentionImpl> {
   /// sources]`.
   ///
   /// `key_padding_mask` is bool, `[batch, sources]`, and true where a source is to be ignored. `attn_mask` is
-  /// `[targets, sources]` or `[batch * heads, targets, sources]`, and is added to the scores. As in LibTorch and unlike
-  /// in Python, that holds for a bool one too, and a target with no source left gives NaN.
+  /// `[targets, sources]` or `[batch * heads, targets, sources]`, and is added to the scores; a bool one is true where
+  /// attention is not allowed. A target with no source left gives NaN.
   std::tuple<Tensor, Tensor> forward(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const Tensor& key_padding_mask = {}, bool need_weights = true,
                                      const Tensor& attn_mask = {}, bool average_attn_weights = true);

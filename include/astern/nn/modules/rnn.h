@@ -118,7 +118,7 @@ class RNNImpl : public Cloneable<RNNImpl>, public detail::RecurrentLayers {
   explicit RNNImpl(const RNNOptions& options);
 
   std::tuple<Tensor, Tensor> forward(const Tensor& input, const Tensor& hx = {});
-  /// For sequences that differ in length. States are in the batch's order before packing. It runs no hooks.
+  /// For sequences that differ in length. States are in the batch's order before packing. Hooks see its `data()`.
   std::tuple<utils::rnn::PackedSequence, Tensor> forward_with_packed_input(const utils::rnn::PackedSequence& input,
                                                                            const Tensor& hx = {});
 
@@ -136,7 +136,7 @@ class GRUImpl : public Cloneable<GRUImpl>, public detail::RecurrentLayers {
   explicit GRUImpl(const GRUOptions& options);
 
   std::tuple<Tensor, Tensor> forward(const Tensor& input, const Tensor& hx = {});
-  /// For sequences that differ in length. States are in the batch's order before packing. It runs no hooks.
+  /// For sequences that differ in length. States are in the batch's order before packing. Hooks see its `data()`.
   std::tuple<utils::rnn::PackedSequence, Tensor> forward_with_packed_input(const utils::rnn::PackedSequence& input,
                                                                            const Tensor& hx = {});
 
@@ -155,7 +155,7 @@ class LSTMImpl : public Cloneable<LSTMImpl>, public detail::RecurrentLayers {
 
   std::tuple<Tensor, std::tuple<Tensor, Tensor>> forward(const Tensor& input,
                                                          const std::optional<std::tuple<Tensor, Tensor>>& hx = {});
-  /// For sequences that differ in length. States are in the batch's order before packing. It runs no hooks.
+  /// For sequences that differ in length. States are in the batch's order before packing. Hooks see its `data()`.
   std::tuple<utils::rnn::PackedSequence, std::tuple<Tensor, Tensor>> forward_with_packed_input(
       const utils::rnn::PackedSequence& input, const std::optional<std::tuple<Tensor, Tensor>>& hx = {});
 
