@@ -146,7 +146,7 @@ std::vector<Stored> list_entries(int folder) {
 
 // A program that runs with another user's rights takes no folder from its caller.
 fs::path chosen_folder() {
-  if (const char* chosen = secure_getenv("ASTERN_CACHE_DIR")) return chosen;
+  if (const char* chosen = secure_getenv("ASTERN_CACHE_DIR")) return environment::trimmed(chosen);
   for (const auto& [name, rest] : {std::pair("XDG_CACHE_HOME", "astern"), std::pair("HOME", ".cache/astern")}) {
     if (const char* base = secure_getenv(name); base != nullptr && base[0] == '/') return fs::path(base) / rest;
   }

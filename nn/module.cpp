@@ -66,7 +66,9 @@ Tensor& Module::register_parameter(std::string name, Tensor tensor, bool require
   check_name("register_parameter", name);
   if (tensor.defined() && !parameters_.contains(name)) tensor.set_requires_grad(requires_grad);
   name_tensor(name, tensor);
-  return changing(parameters_).insert(std::move(name), std::move(tensor));
+  Tensor& registered = changing(parameters_).insert(std::move(name), std::move(tensor));
+  tell_watchers();
+  return registered;
 }
 
 Tensor& Module::register_buffer(std::string name, Tensor tensor) {
@@ -80,12 +82,26 @@ void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   check_child("register_module", *this, path(), name, child.get());
   name_child(name, *child);
   changing(children_).insert(std::move(name), std::move(child));
+  tell_watchers();
 }
 
 void Module::replace_child(const std::string& name, std::shared_ptr<Module> child) {
   check_child("replace_module", *this, path(), name, child.get());
   name_child(name, *child);
   changing(children_)[name] = std::move(child);
+  tell_watchers();
+}
+
+void Module::watch_registrations(const std::shared_ptr<std::function<void()>>& watcher) const {
+  std::erase_if(watchers_, [&](const auto& other) { return other.expired() || other.lock() == watcher; });
+  watchers_.push_back(watcher);
+}
+
+void Module::tell_watchers() const {
+  // Over a copy, since a watcher may add itself again.
+  for (const auto& weak : std::vector(watchers_)) {
+    if (const auto watcher = weak.lock()) (*watcher)();
+  }
 }
 
 std::string Module::path() const {
@@ -237,6 +253,7 @@ void Module::unregister_all() {
   parameters_.clear();
   buffers_.clear();
   children_.clear();
+  watchers_.clear();
 }
 
 void Module::copy_registered(const Module& original, const std::optional<Device>& device) {

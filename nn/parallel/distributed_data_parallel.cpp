@@ -1,7 +1,9 @@
 #include "astern/nn/parallel/distributed_data_parallel.h"
 
+#include <algorithm>
 #include <bit>
 #include <mutex>
+#include <optional>
 #include <unordered_set>
 
 #include "astern/engine/modes.h"
@@ -59,6 +61,13 @@ class Averaging {
     if (bucket.is_last) keep_ranks_equal();
   }
 
+  // For a parameter that was registered after wrapping. `last_seen` is the count of averaged passes as it last found
+  // it.
+  void take_late(const std::string& name, std::optional<uint64_t>& last_seen) const {
+    if (is_paused_.get() != 0 || std::exchange(last_seen, num_passes_) != num_passes_) return;
+    fail("{}: the ranks would drift apart in parameter \"{}\". {}", kDataParallel, name, kWrapAgain);
+  }
+
  private:
   // PyTorch shares buffers as the next forward begins. Here a compiled step or a direct call of the module may be that
   // forward, so the last moment that all ways of training have in common is the end of the pass.
@@ -107,13 +116,14 @@ class Replica::Impl {
     const auto hook = [weak = std::weak_ptr(averaging_)](const GradBucket& bucket) {
       if (const std::shared_ptr<Averaging> averaging = weak.lock()) averaging->take(bucket);
     };
-    hook_ = register_bucket_hook(parameters.tensors, bucket_bytes, hook, std::string(kDataParallel));
+    hooks_.push_back(register_bucket_hook(parameters.tensors, bucket_bytes, hook, std::string(kDataParallel)));
+    watch_late_parameters();
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() {
     try {
-      hook_.remove();
+      for (const HookHandle& hook : hooks_) hook.remove();
     } catch (const Error&) {  // A trace cannot remove a hook. It then stays, and does nothing.
     }
   }
@@ -125,23 +135,27 @@ class Replica::Impl {
     share_buffers(*turn, module_);
   }
 
-  // A pass that reaches none of the wrapped parameters does not call the hook, and so cannot compare the ranks.
-  void check_is_averaged() const {
-    if (!GradMode::is_enabled()) return;
-    std::string stray;
+ private:
+  // A pass that reaches only parameters which were registered later would call no hook, and so compare nothing.
+  void watch_late_parameters() {
+    module_.apply([&](const Module& module) { module.watch_registrations(on_registration_); });
     for (const auto& item : module_.named_parameters()) {
-      if (!item->requires_grad()) continue;
-      if (averaging_->averages(*item)) return;
-      if (stray.empty()) stray = item.key();
+      if (averaging_->averages(*item) || !item->is_leaf()) continue;
+      if (std::ranges::any_of(late_, [&](const Tensor& known) { return known.is_same(*item); })) continue;
+      const auto hook = [weak = std::weak_ptr(averaging_), name = item.key(),
+                         last_seen = std::optional<uint64_t>()](const GradBucket& /*bucket*/) mutable {
+        if (const std::shared_ptr<Averaging> averaging = weak.lock()) averaging->take_late(name, last_seen);
+      };
+      hooks_.push_back(register_bucket_hook(late_.emplace_back(*item), 1, hook, std::string(kDataParallel)));
     }
-    if (!stray.empty())
-      fail("{}: the ranks would drift apart in parameter \"{}\". {}", kDataParallel, stray, kWrapAgain);
   }
 
- private:
   const Module& module_;
   std::shared_ptr<Averaging> averaging_;
-  HookHandle hook_;
+  std::vector<HookHandle> hooks_;
+  variable_list late_;  // The parameters that were registered after wrapping.
+  std::shared_ptr<std::function<void()>> on_registration_ =
+      std::make_shared<std::function<void()>>([this] { watch_late_parameters(); });
 };
 
 Replica::Replica(const Module* module, const DistributedDataParallelOptions& options) {
@@ -161,7 +175,5 @@ Replica::Impl& Replica::impl() const {
 engine::Tracked::Scope Replica::no_sync() const { return {impl().is_paused(), 1}; }
 
 void Replica::sync_buffers() const { impl().sync_buffers(); }
-
-void Replica::check_is_averaged() const { impl().check_is_averaged(); }
 
 }  // namespace astern::nn::parallel

@@ -9,7 +9,7 @@ namespace {
 using nn::parallel::DistributedDataParallel;
 using nn::parallel::DistributedDataParallelOptions;
 
-enum class Mode : uint8_t { kEager, kCompiledBackward, kCompiledStep };
+enum class Mode : uint8_t { kEager, kCompiledBackward, kCompiledStep, kFrozenStep };
 
 // `mask` never changes, and backward needs it even after the last parameter has its gradient.
 struct NetImpl : nn::Module {
@@ -37,7 +37,7 @@ struct Drift : Ranks {
       forward(x).exp().mean().backward();
       optimizer->step();
     };
-    if (mode == Mode::kCompiledStep) step = compile(step, {.strict = true});
+    if (mode >= Mode::kCompiledStep) step = compile(step, {.strict = true, .frozen = mode == Mode::kFrozenStep});
     return [=, this] {
       std::optional<CompiledAutograd> compiled;
       if (mode == Mode::kCompiledBackward) compiled.emplace(CompileOptions{.strict = true});
@@ -59,7 +59,7 @@ struct Drift : Ranks {
 };
 
 TEST_CASE_METHOD(Drift, "every step leaves all ranks with the buffers that rank 0 has computed", "[device]") {
-  const Mode mode = GENERATE(Mode::kEager, Mode::kCompiledBackward, Mode::kCompiledStep);
+  const Mode mode = GENERATE(Mode::kEager, Mode::kCompiledBackward, Mode::kCompiledStep, Mode::kFrozenStep);
   const bool calls_wrapper = GENERATE(false, true);
   DistributedDataParallel replica(net);
   const Tensor x = batch();
@@ -125,7 +125,7 @@ TEST_CASE_METHOD(Drift, "a buffer that is registered later is shared, or named i
 
 TEST_CASE_METHOD(Drift, "a hook that updates weights makes every rank throw, and name the parameter", "[device]") {
   const DistributedDataParallel replica(net);
-  const auto step = stepper(GENERATE(Mode::kEager, Mode::kCompiledBackward, Mode::kCompiledStep));
+  const auto step = stepper(GENERATE(Mode::kEager, Mode::kCompiledBackward, Mode::kCompiledStep, Mode::kFrozenStep));
   net->norm->bias.register_post_accumulate_grad_hook([](In p) { p.sub_(0.01 * p.grad()); });
   for (int i = 0; i < 2; ++i) CHECK_ERROR(step(), "the ranks have drifted apart: parameter \"norm.bias\" on rank");
 }
@@ -176,7 +176,7 @@ TEST_CASE_METHOD(Drift, "a parameter that is registered after wrapping is named,
   SECTION("in place of all that were trained") {
     for (const Tensor& parameter : net->norm->parameters()) parameter.requires_grad_(false);
     net->linear = net->replace_module("linear", nn::Linear(3, 2));
-    CHECK_ERROR(replica(batch()), "would drift apart in parameter \"linear.weight\"");
+    CHECK_CONTAINS(error_in_nine(stepper()), "would drift apart in parameter \"linear.");
   }
 }
 

@@ -164,6 +164,9 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   virtual void pretty_print(std::ostream& out) const;
   friend std::ostream& operator<<(std::ostream& out, const Module& module);
 
+  /// For data parallelism: while `watcher` lasts, it is called after this module has gained a parameter or a child.
+  void watch_registrations(const std::shared_ptr<std::function<void()>>& watcher) const;
+
  protected:
   /// For containers, so that compiled functions follow them: the first reads one of their lists, the second changes it.
   template <class List>
@@ -176,6 +179,8 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
     structure_.set(structure_.get() + 1);
     return list;
   }
+  /// For a container that has put another parameter in the place of one; see `watch_registrations`.
+  void tell_watchers() const;
 
   OrderedDict<std::string, Tensor> parameters_{"Parameter"};  ///< This module's own, with undefined ones.
 
@@ -206,6 +211,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   OrderedDict<std::string, std::shared_ptr<Module>> children_{"Submodule"};
   std::optional<std::string> name_;
   std::string path_;  // From the outermost module that it was last registered in. Its tensors are named so in the log.
+  mutable std::vector<std::weak_ptr<std::function<void()>>> watchers_;
   engine::Tracked is_training_{"a module's training mode", 1, name_of_mode};
   engine::Tracked structure_{"a module's list of parameters, buffers or children"};
 };

@@ -81,6 +81,7 @@ class ParameterDictImpl : public Cloneable<ParameterDictImpl> {
   template <class Container>
   void update(const Container& parameters) {
     for (const auto& item : parameters) changing(*this).get(item.key()) = item.value();
+    tell_watchers();
   }
   /// Unregisters the tensor, and returns it. Throws if the key is not there.
   Tensor pop(const std::string& key);

@@ -38,9 +38,6 @@ class Replica {
   Replica(const Module* module, const DistributedDataParallelOptions& options);
   ~Replica();
 
-  /// Throws if grad mode is on, and the only parameters that are trained were registered after wrapping.
-  void check_is_averaged() const;
-
  private:
   class Impl;
 
@@ -53,7 +50,7 @@ class Replica {
 /// parameters leaves in each `.grad` the mean of all ranks'. So every rank must run as many such passes, one at a time.
 ///
 /// An undefined `.grad` counts as zeros, and stays undefined only if it is so on every rank. Parameters may be frozen,
-/// thawed, or moved with `to`, but one that is registered later is not averaged.
+/// thawed, or moved with `to`, but one that is registered later is not averaged, and training it throws.
 ///
 /// Passes 1, 2, 4, 8 and every eighth after that also compare the ranks' parameters. If one has come to differ,
 /// backward throws on every rank, and names it.
@@ -70,7 +67,6 @@ class DistributedDataParallel : public Replica {
   /// The module's `forward`, amid its hooks. Calling the module itself does just as well.
   template <class... Args>
   decltype(auto) forward(Args&&... args) {
-    check_is_averaged();
     return detail::call_with_hooks(*module_, std::forward<Args>(args)...);
   }
   template <class... Args>
