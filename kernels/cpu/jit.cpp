@@ -51,7 +51,6 @@ orc::JITTargetMachineBuilder describe_machine(Target target) {
   if (target.lanes < 16 && has_feature(machine, "avx512f")) machine.getFeatures().AddFeature("avx512f", false);
   machine.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
   machine.setCodeGenOptLevel(llvm::CodeGenOptLevel::Less);
-  machine.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return machine;
 }
 

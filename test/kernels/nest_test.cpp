@@ -45,6 +45,21 @@ TEST_CASE("Random small nests give the reference's results") { check_random_nest
 
 TEST_CASE("Random nests that are cut among threads give the reference's results") { check_random_nests(90, true); }
 
+TEST_CASE("A product and a sum are each rounded, and never contracted") {
+  const Dtype dtype = GENERATE(kFloat32, kFloat64);
+  Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
+  // The square of 1 + tiny rounds to 1 + 2 * tiny. A fused multiply-add would keep the square of tiny.
+  const double tiny = dtype == kFloat32 ? 0x1p-13 : 0x1p-30;
+  const auto filled = [&](double value) { return Data(dtype, 37, [=](int64_t) { return value; }); };
+  for (const Op op : {Op::kAdd, Op::kSub}) {
+    Nest nest({37});
+    const int16_t x = nest.load(filled(1 + tiny), {1});
+    const int16_t rounded = nest.load(filled((op == Op::kAdd ? -1 : 1) * (1 + 2 * tiny)), {1});
+    nest.store(nest.map(op, nest.map(Op::kMul, x, x), rounded), {1});
+    CHECK(nest.run(backend).values() == Numbers(37, 0));
+  }
+}
+
 TEST_CASE("Reductions feed each other, and may overwrite their input") {
   Nest nest({2, 3}, 0b10);
   const int16_t x = nest.load(Data::of<float>({1, 2, 4, 8, 8, 0}), {3, 1});
