@@ -44,6 +44,9 @@ class ScatterKernel final : public GpuKernel {
     if (is_sliced) find_cells_ = find_function(gpu, scatter_recipe(ScatterStep::kFindCells));
     entries_ = writes.slices * (is_sliced ? 2 : 1);
     sort_ = make_kernel(gpu, Sort{.dtype = kInt64, .batch = {}, .length = entries_, .count = entries_, .strides = {1}});
+    if (writes.adds && entries_ >= kChunkEntries) {
+      sum_chunks_ = find_function(gpu, scatter_recipe(ScatterStep::kSumChunks, writes.dtype, is_sliced));
+    }
     finish_ = find_function(
         gpu, scatter_recipe(writes.adds ? ScatterStep::kAddRuns : ScatterStep::kAssignRuns, writes.dtype, is_sliced));
   }
@@ -69,6 +72,11 @@ class ScatterKernel final : public GpuKernel {
     arguments.order = queue.scratch(entries_ * 8);
     if (find_cells_) launch(queue, find_cells_, writes_.slices, 1, arguments);
     sort_->enqueue(queue, {{arguments.cells, entries_}, {arguments.order, entries_}});
+    if (sum_chunks_) {
+      const int64_t chunks = entries_ / kChunkEntries;
+      arguments.chunk_sums = queue.scratch(chunks * writes_.width * static_cast<int64_t>(elementSize(writes_.dtype)));
+      launch(queue, sum_chunks_, chunks, writes_.width, arguments);
+    }
     launch(queue, finish_, entries_, writes_.width, arguments);
   }
 
@@ -86,7 +94,7 @@ class ScatterKernel final : public GpuKernel {
   Writes writes_;
   int64_t entries_ = 0;
   std::unique_ptr<const GpuKernel> lister_, sort_;
-  std::shared_ptr<const Function> find_cells_, finish_;
+  std::shared_ptr<const Function> find_cells_, sum_chunks_, finish_;
 };
 
 }  // namespace

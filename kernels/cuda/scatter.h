@@ -1,5 +1,6 @@
-// Scatters, with the results of row-major order. A nest lists the place and value of each write. Then the places are
-// sorted stably, and one thread finishes each element of the target.
+// Scatters, whose results are the same on every run. A nest lists the place and value of each write. Then the places
+// are sorted stably, and one thread finishes each element of the target, in row-major order. Only a sum of very many
+// terms is grouped otherwise, so that other threads can share it; see scatter_source.h.
 //
 // Where the offset stands still along the last loops, and they are one dense run of the target, the whole slice has one
 // place in the list. So the gradient of an embedding sorts its tokens, and not their elements.

@@ -19,6 +19,7 @@ struct Arguments {
   const u64* places;
   u64* cells;
   const u64* order;
+  Element* chunk_sums;
   u64 size, slices, width;
 };
 )";
@@ -39,44 +40,80 @@ __device__ __forceinline__ void work(const Arguments& task, u64 slice, u64 colum
 }
 )";
 
-constexpr const char* kFinishRuns = R"(
+constexpr const char* kTerms = R"(
 struct Term {
   bool is_in_run, counts;
   Value value;
 };
 
-// What the entry at `rank` in the order brings to a place.
-__device__ __forceinline__ Term term_at(const Arguments& task, u64 rank, u64 cell, u64 place) {
-  const u64 entries = task.slices * kEntriesOfSlice;
-  const u64 entry = task.order[rank < entries ? rank : entries - 1], slice = entry / kEntriesOfSlice;
+// What the entry at `rank` in the order brings to a place. Those from `end` on bring nothing.
+__device__ __forceinline__ Term term_at(const Arguments& task, u64 rank, u64 end, u64 cell, u64 place) {
+  const u64 entry = task.order[rank < end ? rank : end - 1], slice = entry / kEntriesOfSlice;
   const u64 column = kEntriesOfSlice == 1 ? 0 : place - task.places[slice];
-  const bool is_in_run = (rank < entries) & (task.cells[entry] == cell), counts = is_in_run & (column < task.width);
+  const bool is_in_run = (rank < end) & (task.cells[entry] == cell), counts = is_in_run & (column < task.width);
   return {is_in_run, counts, Value(task.values[counts ? slice * task.width + column : 0])};
 }
 
+struct Total {
+  __device__ __forceinline__ bool take(const Term& term) {
+    if (term.counts) value = combine(value, term.value);
+    is_written |= term.counts;
+    return term.is_in_run;
+  }
+
+  // The terms must be combined in order, but can be read many at a time.
+  __device__ __forceinline__ void take_run(const Arguments& task, u64 rank, u64 end, u64 cell, u64 place) {
+    #pragma unroll 1
+    for (bool goes_on = rank < end; goes_on; rank += 16) {
+      Term terms[16];
+      #pragma unroll
+      for (int k = 0; k < 16; ++k) terms[k] = term_at(task, rank + k, end, cell, place);
+      #pragma unroll
+      for (int k = 0; k < 16; ++k) goes_on = take(terms[k]);
+    }
+  }
+
+  Value value;
+  bool is_written;
+};
+
+// Whether the run of `cell`, which has begun by the start of the chunk, fills it.
+__device__ __forceinline__ bool fills(const Arguments& task, u64 chunk, u64 cell) {
+  const u64 end = (chunk + 1) * kChunk;
+  return end <= task.slices * kEntriesOfSlice && task.cells[task.order[end - 1]] == cell;
+}
+)";
+
+constexpr const char* kSumChunks = R"(
+__device__ __forceinline__ void work(const Arguments& task, u64 chunk, u64 column) {
+  const u64 first = chunk * kChunk, cell = task.cells[task.order[first]];
+  if (cell >= task.size || !fills(task, chunk, cell)) return;
+  Total total{Value(-0.0), false};  // Adding to this changes nothing, not even the sign of a zero.
+  total.take_run(task, first, first + kChunk, cell, cell * task.width + column);
+  task.chunk_sums[chunk * task.width + column] = total.value;
+}
+)";
+
+constexpr const char* kFinishRuns = R"(
 // The threads of the first entry in a run of one cell finish that cell.
 __device__ __forceinline__ void work(const Arguments& task, u64 rank, u64 column) {
   const u64 cell = task.cells[task.order[rank]], place = cell * task.width + column;
   if (cell >= task.size || place >= task.size || (rank > 0 && task.cells[task.order[rank - 1]] == cell)) return;
-  Value total = Value(task.target[place]);
-  bool is_written = false;
-  const auto take = [&](const Term& term) {
-    if (term.counts) total = combine(total, term.value);
-    is_written |= term.counts;
-    return term.is_in_run;
-  };
-  // Most runs are short. A long one must be added in order, but can be read many terms at a time.
-  take(term_at(task, rank, cell, place));
-  bool goes_on = take(term_at(task, rank + 1, cell, place));
-  #pragma unroll 1
-  for (rank += 2; goes_on; rank += 16) {
-    Term terms[16];
-    #pragma unroll
-    for (int k = 0; k < 16; ++k) terms[k] = term_at(task, rank + k, cell, place);
-    #pragma unroll
-    for (int k = 0; k < 16; ++k) goes_on = take(terms[k]);
+  const u64 entries = task.slices * kEntriesOfSlice;
+  Total total{Value(task.target[place]), false};
+  // Most runs are short.
+  total.take(term_at(task, rank, entries, cell, place));
+  if (total.take(term_at(task, rank + 1, entries, cell, place))) {
+    rank += 2;
+    u64 chunk = (rank + kChunk - 1) / kChunk;
+    if (kAdds && fills(task, chunk, cell)) {
+      total.take_run(task, rank, chunk * kChunk, cell, place);
+      for (; fills(task, chunk, cell); ++chunk) total.take({true, true, Value(task.chunk_sums[chunk * task.width + column])});
+      rank = chunk * kChunk;
+    }
+    total.take_run(task, rank, entries, cell, place);
   }
-  if (is_written) task.target[place] = total;
+  if (total.is_written) task.target[place] = total.value;
 }
 )";
 
@@ -102,13 +139,19 @@ std::string source_of(ScatterStep step, Dtype dtype, bool is_sliced) {
   if (step == ScatterStep::kAddAtomically) {
     return whole(dtype == kInt64 ? "u64" : "u32", kAddAtomically, "arguments.slices", "arguments.width");
   }
+  const bool adds = step != ScatterStep::kAssignRuns;
   const std::string terms = fmt::format(R"(
 using Value = {};
-constexpr u64 kEntriesOfSlice = {};
+constexpr u64 kEntriesOfSlice = {}, kChunk = {};
+[[maybe_unused]] constexpr bool kAdds = {};
 __device__ __forceinline__ Value combine(Value a, Value b) {{ return {}; }}
-)",
-                                        value_type(dtype), is_sliced ? 2 : 1,
-                                        step == ScatterStep::kAddRuns ? op_source(Op::kAdd, dtype, "a", "b") : "b");
+{})",
+                                        value_type(dtype), is_sliced ? 2 : 1, kChunkEntries, adds,
+                                        adds ? op_source(Op::kAdd, dtype, "a", "b") : "b", kTerms);
+  if (step == ScatterStep::kSumChunks) {
+    return whole(element_type(dtype), terms + kSumChunks, "arguments.slices * kEntriesOfSlice / kChunk",
+                 "arguments.width");
+  }
   return whole(element_type(dtype), terms + kFinishRuns, "arguments.slices * kEntriesOfSlice", "arguments.width");
 }
 
@@ -116,7 +159,7 @@ __device__ __forceinline__ Value combine(Value a, Value b) {{ return {}; }}
 
 Recipe scatter_recipe(ScatterStep step, Dtype dtype, bool is_sliced) {
   static constexpr cache::Field kScatter{"step of a scatter"};
-  static constexpr std::array kNames{"cells", "assignments", "ordered sums", "atomic sums"};
+  static constexpr std::array kNames{"cells", "assignments", "sums of chunks", "ordered sums", "atomic sums"};
   cache::Signature key;
   key.add(kScatter, {static_cast<int64_t>(step), static_cast<int64_t>(dtype), is_sliced});
   return {std::move(key), [=] { return source_of(step, dtype, is_sliced); },

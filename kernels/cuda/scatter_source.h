@@ -2,6 +2,9 @@
 //
 // The target is cut into cells as wide as a slice. An offset can be anything, so a slice may straddle two cells, and
 // has an entry for each. A slice of one element has one entry, whose cell is its place.
+//
+// The sorted entries are cut into chunks. A chunk that lies wholly within the run of one cell is summed on its own,
+// beside the others, and the thread that finishes the cell adds that sum in place of its terms.
 #pragma once
 
 #include "astern/core/dtype.h"
@@ -9,13 +12,16 @@
 
 namespace astern::kernels::cuda {
 
+inline constexpr int64_t kChunkEntries = 512;
+
 struct ScatterArguments {
   void* target;
   void* values;
-  void* places;           // The int64 start of each slice.
-  void* cells = nullptr;  // The int64 cell of each entry.
-  void* order = nullptr;  // The entries, sorted stably by cell.
-  int64_t size;           // Of the target. After a fault, places may lie outside it.
+  void* places;                // The int64 start of each slice.
+  void* cells = nullptr;       // The int64 cell of each entry.
+  void* order = nullptr;       // The entries, sorted stably by cell.
+  void* chunk_sums = nullptr;  // For each whole chunk, a row as wide as a slice.
+  int64_t size;                // Of the target. After a fault, places may lie outside it.
   int64_t slices, width;
 };
 
@@ -23,7 +29,8 @@ struct ScatterArguments {
 enum class ScatterStep : uint8_t {
   kFindCells,
   kAssignRuns,
-  kAddRuns,
+  kSumChunks,
+  kAddRuns,        // Comes after `kSumChunks`.
   kAddAtomically,  // For int32 and int64, whose sums are the same in any order. It needs no cells.
 };
 

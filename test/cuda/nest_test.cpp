@@ -2,6 +2,7 @@
 #include <set>
 
 #include "astern/cache/cache.h"
+#include "kernels/cuda/scatter_source.h"
 #include "test/cuda/calls.h"
 #include "test/kernels/random_nest.h"
 #include "test/kernels/samples.h"
@@ -106,6 +107,30 @@ TEST_CASE("Scatters that collide on a GPU go in row-major order") {
   const int16_t value = nest.load(Data(dtype, rows * width, [](int64_t i) { return 99 * std::sin(i); }), {width, 1});
   nest.add(kind, dtype, nest.access(counting(dtype, 30 + width), {0, 1}), index, value);
   require_reference_bits(nest);
+}
+
+TEST_CASE("Long runs of a scatter-add on a GPU take each term once") {
+  const auto [dtype, rows, width, places] = GENERATE(table<Dtype, int64_t, int64_t, int64_t>({{kFloat32, 512, 1, 1},
+                                                                                              {kFloat32, 1024, 1, 1},
+                                                                                              {kFloat32, 5000, 1, 3},
+                                                                                              {kFloat32, 2500, 5, 3},
+                                                                                              {kUInt8, 1500, 1, 1}}));
+  CAPTURE(dtype, rows, width, places);
+  Nest nest({rows, width});
+  const int16_t index = nest.map(kMul, nest.load(pattern(kInt64, rows, places), {1, 0}), nest.constant(3));
+  const int16_t value = nest.load(pattern(dtype, rows * width, 101), {width, 1});  // Whose sums are exact in any order.
+  nest.add(kScatterAdd, dtype, nest.access(counting(dtype, 30 + width), {0, 1}), index, value);
+  require_reference_bits(nest);
+}
+
+TEST_CASE("A long run of a scatter-add on a GPU is summed in chunks, alike on every run") {
+  // One after another, each 1 would be rounded away.
+  constexpr int64_t kTerms = 4096, kStart = 1 << 25;
+  Nest nest({kTerms});
+  const int16_t index = nest.load(pattern(kInt64, kTerms, 1), {1});
+  const int16_t value = nest.load(Data(kFloat32, kTerms, [](int64_t) { return 1; }), {1});
+  nest.add(kScatterAdd, kFloat32, nest.access(Data::of<float>({kStart}), {0}), index, value);
+  for (int run = 0; run < 2; ++run) CHECK(nest.run(through_gpu())[0] == kStart + kTerms - cuda::kChunkEntries);
 }
 
 TEST_CASE("Packs start anywhere, and end with the buffer") {
