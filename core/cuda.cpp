@@ -10,15 +10,18 @@ namespace astern {
 
 Device gpu::resolve(std::string_view op, Device device) {
   if (device.is_cpu()) return kCPU;
-  if (count() == 0) fail("{}: the device {} is not available: {}", op, device, absence());
-  if (device.index() >= count()) fail("{}: there is no device {}; the last is cuda:{}", op, device, count() - 1);
-  return {kCUDA, device.has_index() ? device.index() : DeviceIndex{0}};
+  const DeviceIndex index = device.has_index() ? device.index() : DeviceIndex{0};
+  if (const std::string_view why = absence(index); !why.empty()) {
+    fail("{}: the device {} is not available: {}", op, device, why);
+  }
+  if (index >= count()) fail("{}: there is no device {}; the last is cuda:{}", op, device, count() - 1);
+  return {kCUDA, index};
 }
 
 namespace cuda {
 
 DeviceIndex device_count() { return gpu::count(); }
-bool is_available() { return device_count() > 0; }
+bool is_available() { return gpu::absence(0).empty(); }
 bool cudnn_is_available() { return is_available() && gpu::has_cudnn(); }
 
 void synchronize(int64_t device_index) {

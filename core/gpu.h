@@ -9,10 +9,10 @@
 
 namespace astern::gpu {
 
-/// 0 if the driver, NVRTC or a GPU is missing, or if the library was built without CUDA.
+/// As `cuda::device_count()`.
 DeviceIndex count();
-/// Why that is 0.
-std::string_view absence();
+/// Why that GPU cannot be used. Empty if it can, or if all that is wrong is that there are fewer.
+std::string_view absence(DeviceIndex index = 0);
 bool has_cudnn();
 
 /// The one name that tensors have for a device: `cpu`, or `cuda:N`. Throws, naming `op` and what is missing, unless
@@ -23,8 +23,10 @@ Device resolve(std::string_view op, Device device);
 
 /// Null if the device has no room. It is slow: see `memory::Block`.
 void* allocate(Device device, int64_t bytes);
-/// Waits for the device, and then frees.
+/// Waits for the device, and then frees. It does nothing once the driver has shut down, or in a forked child.
 void release(Device device, void* data);
+/// What the driver has left to allocate.
+int64_t free_bytes(Device device);
 
 /// Between any two devices, after all the work that they have been given. Host memory is read, or written, before this
 /// returns.

@@ -7,11 +7,14 @@
 namespace astern::gpu {
 
 DeviceIndex count() { return 0; }
-std::string_view absence() { return "astern was built without CUDA; build it again where the toolkit is installed"; }
+std::string_view absence(DeviceIndex /*index*/) {
+  return "astern was built without CUDA; build it again where the toolkit is installed";
+}
 bool has_cudnn() { return false; }
 
 void* allocate(Device /*device*/, int64_t /*bytes*/) { fail("{}", absence()); }
 void release(Device /*device*/, void* /*data*/) { fail("{}", absence()); }
+int64_t free_bytes(Device /*device*/) { fail("{}", absence()); }
 Device owner_of(const void* /*data*/, Device /*device*/) { return kCPU; }
 void synchronize(Device /*device*/) { fail("{}", absence()); }
 

@@ -1,5 +1,7 @@
 #include "core/cuda/driver.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
 #include <limits>
@@ -12,6 +14,12 @@
 namespace astern::cuda {
 namespace {
 
+std::atomic<pid_t> started_in = 0;  // The process that has begun to start the driver.
+
+void refuse_if_inherited() {
+  if (is_driver_inherited()) fail("CUDA: {}", kInheritedDriver);
+}
+
 std::unique_ptr<const Driver> start_driver() {
   auto started = std::make_unique<const Driver>();
   int version = 0;
@@ -22,23 +30,21 @@ std::unique_ptr<const Driver> start_driver() {
     fail("the NVIDIA driver is for CUDA {}.{}, and this build needs {}.{} or later", version / 1000,
          version % 1000 / 10, needed / 1000, needed % 1000 / 10);
   }
+  started_in = getpid();
   ASTERN_CALL(*started, cuInit, 0);
   return started;
 }
 
-std::unique_ptr<const Gpu> open_gpu(Device device) {
+CUdevice handle_of(DeviceIndex index) {
   CUdevice handle = 0;
-  ASTERN_CALL(driver(), cuDeviceGet, &handle, device.index());
-  const auto attribute = [&](CUdevice_attribute which) {
-    int value = 0;
-    ASTERN_CALL(driver(), cuDeviceGetAttribute, &value, which, handle);
-    return value;
-  };
+  ASTERN_CALL(driver(), cuDeviceGet, &handle, index);
+  return handle;
+}
+
+std::unique_ptr<const Gpu> open_gpu(Device device) {
   CUcontext context = nullptr;
-  ASTERN_CALL(driver(), cuDevicePrimaryCtxRetain, &context, handle);
-  return std::make_unique<const Gpu>(Gpu{device, context,
-                                         10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                                             attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)});
+  ASTERN_CALL(driver(), cuDevicePrimaryCtxRetain, &context, handle_of(device.index()));
+  return std::make_unique<const Gpu>(Gpu{device, context, architecture_of(device.index())});
 }
 
 }  // namespace
@@ -50,16 +56,34 @@ void Driver::check(CUresult status, const char* call) const {
   if (cuGetErrorName(status, &name) != CUDA_SUCCESS || cuGetErrorString(status, &meaning) != CUDA_SUCCESS) {
     fail("CUDA: {} failed with status {}", call, static_cast<int>(status));
   }
-  fail("CUDA: {} failed with {}: {}{}", call, name, meaning,
-       is_forked_child() ? ". A forked process cannot use the GPUs that its parent has used" : "");
+  fail("CUDA: {} failed with {}: {}", call, name, meaning);
 }
 
+bool is_driver_inherited() { return is_forked_child() && started_in != 0 && started_in != getpid(); }
+
 const Driver& driver() {
+  refuse_if_inherited();
   static const Driver& instance = *start_driver().release();
   return instance;
 }
 
+bool is_driver_gone() {
+  CUcontext current = nullptr;
+  return is_driver_inherited() || driver().cuCtxGetCurrent(&current) == CUDA_ERROR_DEINITIALIZED;
+}
+
+int architecture_of(DeviceIndex index) {
+  const auto attribute = [handle = handle_of(index)](CUdevice_attribute which) {
+    int value = 0;
+    ASTERN_CALL(driver(), cuDeviceGetAttribute, &value, which, handle);
+    return value;
+  };
+  return 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
 const Gpu& gpu_of(Device device) {
+  refuse_if_inherited();
   static std::array<std::atomic<const Gpu*>, std::numeric_limits<DeviceIndex>::max() + 1> gpus;
   ASTERN_ASSERT(device.is_cuda() && device.has_index());
   std::atomic<const Gpu*>& slot = gpus[device.index()];
@@ -79,7 +103,7 @@ OnGpu::OnGpu(const Gpu& gpu) {
 
 OnGpu::~OnGpu() {
   CUcontext popped = nullptr;
-  if (!has_pushed_) return;
+  if (!has_pushed_ || is_driver_inherited()) return;
   if (const CUresult status = driver().cuCtxPopCurrent(&popped); status != CUDA_SUCCESS) {
     logging::warn(logging::Channel::kKernels,
                   fmt::format("CUDA: cuCtxPopCurrent failed with status {}", static_cast<int>(status)));
@@ -87,8 +111,7 @@ OnGpu::~OnGpu() {
 }
 
 void clean_up(const Gpu& gpu, FunctionRef<void()> undo) noexcept {
-  CUcontext current = nullptr;
-  if (is_forked_child() || driver().cuCtxGetCurrent(&current) == CUDA_ERROR_DEINITIALIZED) return;
+  if (is_driver_gone()) return;
   try {
     const OnGpu on(gpu);
     undo();

@@ -25,6 +25,11 @@ struct Driver {
   ASTERN_IMPORT(cuDeviceGetCount);
   ASTERN_IMPORT(cuDevicePrimaryCtxRetain);
   ASTERN_IMPORT(cuDriverGetVersion);
+  ASTERN_IMPORT(cuEventCreate);
+  ASTERN_IMPORT(cuEventDestroy);
+  ASTERN_IMPORT(cuEventQuery);
+  ASTERN_IMPORT(cuEventRecord);
+  ASTERN_IMPORT(cuEventSynchronize);
   ASTERN_IMPORT(cuGetErrorName);
   ASTERN_IMPORT(cuGetErrorString);
   ASTERN_IMPORT(cuGraphDestroy);
@@ -34,7 +39,9 @@ struct Driver {
   ASTERN_IMPORT(cuInit);
   ASTERN_IMPORT(cuLaunchKernel);
   ASTERN_IMPORT(cuMemAlloc);
+  ASTERN_IMPORT(cuMemAllocHost);
   ASTERN_IMPORT(cuMemFree);
+  ASTERN_IMPORT(cuMemGetInfo);
   ASTERN_IMPORT(cuMemcpyDtoDAsync);
   ASTERN_IMPORT(cuMemcpyDtoH);
   ASTERN_IMPORT(cuMemcpyHtoDAsync);
@@ -49,10 +56,22 @@ struct Driver {
   ASTERN_IMPORT(cuStreamDestroy);
   ASTERN_IMPORT(cuStreamEndCapture);
   ASTERN_IMPORT(cuStreamSynchronize);
+  ASTERN_IMPORT(cuStreamWaitEvent);
 };
 
-/// Loaded and initialised. Throws an `Error` if it cannot be.
+/// Whether this process was forked after the driver had begun to start. The driver does not survive that, and its locks
+/// and those of NVIDIA's libraries may be held for ever, so none of them may be called.
+bool is_driver_inherited();
+inline constexpr char kInheritedDriver[] = "a forked process cannot use a GPU if its parent had started CUDA";
+
+/// Loaded and initialised. Throws an `Error` if it cannot be, or is inherited.
 const Driver& driver();
+
+/// Whether the driver, which has been started, can no longer be used: it is inherited, or has shut down at exit.
+bool is_driver_gone();
+
+/// Such as 90, for sm_90. It needs no context.
+int architecture_of(DeviceIndex index);
 
 /// A GPU that is in use.
 struct Gpu {
@@ -61,7 +80,7 @@ struct Gpu {
   int architecture;   // Such as 90, for sm_90.
 };
 
-/// `device` is resolved. The reference lasts.
+/// `device` is resolved. The reference lasts. Throws an `Error` if the driver is inherited.
 const Gpu& gpu_of(Device device);
 
 /// While one exists, this thread's calls go to that GPU.
@@ -76,7 +95,7 @@ class OnGpu {
   bool has_pushed_ = false;
 };
 
-/// For destructors: calls `undo` on that GPU. A failure becomes a warning, unless the process is ending or is a fork.
+/// For destructors: calls `undo` on that GPU. It does nothing if the driver is gone, and a failure becomes a warning.
 void clean_up(const Gpu& gpu, FunctionRef<void()> undo) noexcept;
 
 inline CUdeviceptr address_of(const void* data) { return reinterpret_cast<CUdeviceptr>(data); }

@@ -1,33 +1,52 @@
 #include "core/gpu.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <limits>
+#include <string>
+#include <vector>
 
 #include "core/check.h"
 #include "core/cuda/config.h"
 #include "core/cuda/driver.h"
+#include "core/cuda/staging.h"
+#include "core/cuda/target.h"
 
 namespace astern::gpu {
 namespace {
 
 using namespace cuda;
 
+constexpr DeviceIndex kMostGpus = std::numeric_limits<DeviceIndex>::max();
+
 struct Census {
   DeviceIndex count = 0;
-  std::string absence = {};
+  std::vector<std::string> absences;  // For each GPU that the driver has, or just one if that has none.
 };
 
-Census take_census() {
+std::string absence_of(DeviceIndex index) {
   try {
-    int count = 0;
-    ASTERN_CALL(driver(), cuDeviceGetCount, &count);
-    if (count == 0) return {0, "the NVIDIA driver finds no GPU"};
-    nvrtc_library();
-    return {static_cast<DeviceIndex>(std::min<int>(count, std::numeric_limits<DeviceIndex>::max()))};
+    target_for(architecture_of(index));
+    return {};
   } catch (const Error& error) {
-    return {0, error.what()};
+    return error.what();
   }
+}
+
+Census take_census() {
+  int count = 0;
+  try {
+    ASTERN_CALL(driver(), cuDeviceGetCount, &count);
+  } catch (const Error& error) {
+    return {0, {error.what()}};
+  }
+  if (count == 0) return {0, {"the NVIDIA driver finds no GPU"}};
+  Census census;
+  for (DeviceIndex index = 0; index < std::min<int>(count, kMostGpus); ++index) {
+    if (census.absences.emplace_back(absence_of(index)).empty()) census.count = static_cast<DeviceIndex>(index + 1);
+  }
+  return census;
 }
 
 const Census& census() {
@@ -42,12 +61,24 @@ int attribute_of(const void* data, CUpointer_attribute attribute) {
   return value;
 }
 
-bool is_pageable(const void* data) { return attribute_of(data, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == 0; }
+// The device is current.
+void upload(Device device, void* to, const void* from, int64_t bytes) {
+  static auto& stagings = *new std::array<Staging, kMostGpus>;
+  if (bytes <= Staging::kBufferBytes) return stagings[device.index()].upload(to, from, bytes);
+  ASTERN_CALL(driver(), cuMemcpyHtoDAsync, address_of(to), from, bytes, kStream);
+  ASTERN_CALL(driver(), cuStreamSynchronize, kStream);
+}
 
 }  // namespace
 
-DeviceIndex count() { return census().count; }
-std::string_view absence() { return census().absence; }
+DeviceIndex count() { return is_driver_inherited() ? DeviceIndex{0} : census().count; }
+
+std::string_view absence(DeviceIndex index) {
+  if (is_driver_inherited()) return kInheritedDriver;
+  const auto& [count, absences] = census();
+  if (index < std::ssize(absences)) return absences[index];
+  return count == 0 ? absences[0] : std::string_view();
+}
 
 bool has_cudnn() {
 #ifdef ASTERN_HAS_CUDNN
@@ -72,9 +103,17 @@ void* allocate(Device device, int64_t bytes) {
 }
 
 void release(Device device, void* data) {
+  if (is_driver_gone()) return;
   const OnGpu on(gpu_of(device));
   ASTERN_CALL(driver(), cuStreamSynchronize, kStream);
   ASTERN_CALL(driver(), cuMemFree, address_of(data));
+}
+
+int64_t free_bytes(Device device) {
+  const OnGpu on(gpu_of(device));
+  size_t free = 0, total = 0;
+  ASTERN_CALL(driver(), cuMemGetInfo, &free, &total);
+  return static_cast<int64_t>(free);
 }
 
 void copy(Device to_device, void* to, Device from_device, const void* from, int64_t bytes) {
@@ -87,9 +126,7 @@ void copy(Device to_device, void* to, Device from_device, const void* from, int6
   if (to_device.is_cpu()) {
     ASTERN_CALL(driver(), cuMemcpyDtoH, to, address_of(from), bytes);
   } else if (from_device.is_cpu()) {
-    // The driver stages pageable memory before it returns. It reads memory that the user has pinned only later.
-    ASTERN_CALL(driver(), cuMemcpyHtoDAsync, address_of(to), from, bytes, kStream);
-    if (!is_pageable(from)) ASTERN_CALL(driver(), cuStreamSynchronize, kStream);
+    upload(to_device, to, from, bytes);
   } else if (from_device == to_device) {
     ASTERN_CALL(driver(), cuMemcpyDtoDAsync, address_of(to), address_of(from), bytes, kStream);
   } else {

@@ -3,6 +3,9 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <atomic>
+#include <cstdlib>
+
 #include "core/check.h"
 #include "core/cuda/config.h"
 
@@ -10,6 +13,8 @@ namespace astern::cuda {
 namespace {
 
 constexpr int kCudnnMajor = 9;
+
+std::atomic<bool> is_nvrtc_down = false;
 
 void* load(const std::string& file) { return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
@@ -35,9 +40,18 @@ const Library& nvrtc_library() {
     const std::string builtins =
         fmt::format("libnvrtc-builtins.so.{}.{}", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
     if (load(builtins) == nullptr) load(ASTERN_CUDA_LIBRARIES "/" + builtins);
-    return new Library("NVRTC", "nvrtc", CUDA_VERSION / 1000);
+    const auto* library = new Library("NVRTC", "nvrtc", CUDA_VERSION / 1000);
+    watch_nvrtc();
+    return library;
   }();
   return instance;
+}
+
+bool has_nvrtc_shut_down() { return is_nvrtc_down; }
+
+// Exit handlers run in reverse order, so this one comes before those that NVRTC has so far.
+void watch_nvrtc() {
+  std::atexit([] { is_nvrtc_down = true; });
 }
 
 const Library& cudnn_library() {

@@ -22,6 +22,11 @@ class Library {
 
 /// The compiler, without which no GPU is of any use.
 const Library& nvrtc_library();
+/// Whether `exit` has begun to destroy the statics that NVRTC had when it was loaded, or at a call of `watch_nvrtc`.
+/// Compiling would then crash.
+bool has_nvrtc_shut_down();
+void watch_nvrtc();
+
 const Library& cudnn_library();
 
 }  // namespace astern::cuda

@@ -23,7 +23,7 @@ if has_cuda
   cuda_config.set_quoted('ASTERN_CUDA_LIBRARIES', cuda_root / 'lib64')
   configure_file(output: 'config.h', configuration: cuda_config)
   dependencies += cuda_headers
-  sources += files('driver.cpp', 'gpu.cpp', 'library.cpp')
+  sources += files('driver.cpp', 'gpu.cpp', 'library.cpp', 'staging.cpp', 'target.cpp')
 else
   sources += files('absent.cpp')
 endif

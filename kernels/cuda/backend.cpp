@@ -1,7 +1,8 @@
 #include "kernels/backend.h"
 
+#include <limits>
+
 #include "core/check.h"
-#include "core/gpu.h"
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/graph.h"
 #include "kernels/cuda/nest.h"
@@ -56,7 +57,10 @@ class GpuBackend final : public Backend {
 Backend& gpu_backend(Device device) {
   static std::vector<cuda::GpuBackend>& backends = *[] {
     auto* all = new std::vector<cuda::GpuBackend>;
-    for (DeviceIndex index = 0; index < gpu::count(); ++index) all->emplace_back(Device(kCUDA, index));
+    // Not `gpu::count()`, which is 0 in a forked child. Its inherited tensors must get the error that says why.
+    for (DeviceIndex index = 0; index < std::numeric_limits<DeviceIndex>::max(); ++index) {
+      all->emplace_back(Device(kCUDA, index));
+    }
     return all;
   }();
   return backends.at(device.index());

@@ -1,19 +1,23 @@
 #include "kernels/cuda/nvrtc.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nvrtc.h>
 
-#include <algorithm>
 #include <array>
+#include <atomic>
 #include <vector>
 
 #include "core/build_id.h"
 #include "core/check.h"
 #include "core/cuda/library.h"
+#include "core/cuda/target.h"
 #include "core/log.h"
 
 namespace astern::kernels::cuda {
 namespace {
+
+using astern::cuda::target_for;
 
 // No implicit FMA, for the same reason as on the CPU. Division and square roots are exact by default.
 constexpr std::array kOptions{"--std=c++17", "--fmad=false"};
@@ -30,33 +34,14 @@ struct Nvrtc {
   ASTERN_IMPORT(nvrtcGetCUBIN);
   ASTERN_IMPORT(nvrtcGetCUBINSize);
   ASTERN_IMPORT(nvrtcGetErrorString);
-  ASTERN_IMPORT(nvrtcGetNumSupportedArchs);
   ASTERN_IMPORT(nvrtcGetProgramLog);
   ASTERN_IMPORT(nvrtcGetProgramLogSize);
-  ASTERN_IMPORT(nvrtcGetSupportedArchs);
   ASTERN_IMPORT(nvrtcVersion);
 };
 
 const Nvrtc& nvrtc() {
-  static const Nvrtc instance;
+  static const Nvrtc& instance = *new Nvrtc;
   return instance;
-}
-
-// Machine code runs on the later GPUs of its major version too.
-int target_for(int architecture) {
-  int count = 0;
-  ASTERN_CALL(nvrtc(), nvrtcGetNumSupportedArchs, &count);
-  std::vector<int> supported(count);
-  ASTERN_CALL(nvrtc(), nvrtcGetSupportedArchs, supported.data());
-  int best = 0;
-  for (const int target : supported) {
-    if (target / 10 == architecture / 10 && target <= architecture) best = std::max(best, target);
-  }
-  if (best == 0) {
-    fail("this NVRTC cannot compile for sm_{}; it knows {}", architecture,
-         fmt::format("{}", fmt::join(supported, ", ")));
-  }
-  return best;
 }
 
 class Compilation {
@@ -111,7 +96,16 @@ std::string compiler_identity(int architecture) {
 }
 
 std::string compile(const std::string& source, int architecture) {
-  return Compilation(source).run(target_for(architecture));
+  if (astern::cuda::has_nvrtc_shut_down()) {
+    fail(
+        "CUDA: a new kernel is needed, but the process is ending and NVRTC has shut down. Do this work before main "
+        "returns, or once beforehand");
+  }
+  std::string cubin = Compilation(source).run(target_for(architecture));
+  // NVRTC makes more statics in its first compilation.
+  static std::atomic<bool> has_compiled = false;
+  if (!has_compiled.exchange(true)) astern::cuda::watch_nvrtc();
+  return cubin;
 }
 
 }  // namespace astern::kernels::cuda

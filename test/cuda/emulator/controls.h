@@ -9,6 +9,8 @@ extern "C" {
 long long emulator_count(const char* what);
 
 /// Lets `after_calls` calls of a driver function pass, then makes one do nothing and return `status`. The name may be
-/// given with its "_v2" or without.
+/// given with its "_v2" or without. A library's function that queues work takes a driver's status, and reports it in
+/// its own way. "cudnnGetAlgorithm" stands for cuDNN's heuristics, and "cudnnRateAlgorithms" for the status that those
+/// give every algorithm; both take one of cuDNN's.
 void emulator_fail(const char* function, int after_calls, int status);
 }

@@ -33,16 +33,20 @@ cudnnStatus_t with_handle(const char* function, cudnnHandle_t handle, const Body
 struct Algorithm {
   int number;
   bool deterministic, needs_workspace, allows_dilation;
+  bool transforms = false;
 };
 
-// "Fastest" first, so whoever takes the first gets a workspace to provide, or sums that cannot be repeated. The FFT
-// and Winograd algorithms, which suit few problems, here suit none.
-constexpr Algorithm kForward[] = {{CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, true, true, false},
+// "Fastest" first, so whoever takes the first gets a workspace to provide, sums that cannot be repeated, or the
+// rounding of a transform, for which that of TF32 stands in.
+constexpr Algorithm kForward[] = {{CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, true, false, false, true},
+                                  {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, true, true, false},
                                   {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, true, false, true},
                                   {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, true, true, false}};
-constexpr Algorithm kBackwardData[] = {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, false, false, true},
+constexpr Algorithm kBackwardData[] = {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING, true, true, false, true},
+                                       {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, false, false, true},
                                        {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, true, true, true}};
-constexpr Algorithm kBackwardFilter[] = {{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, false, true, false},
+constexpr Algorithm kBackwardFilter[] = {{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED, true, true, false, true},
+                                         {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, false, true, false},
                                          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, false, false, true},
                                          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, true, true, true}};
 
@@ -83,6 +87,8 @@ void report_workspace(const Problem& problem, int number, size_t* bytes) {
 template <class Result>
 void rank_algorithms(const Problem& problem, int requested, int* returned, Result* results) {
   require(requested > 0 && returned && results, kBad, "no algorithm was asked for, or a pointer is null");
+  if (const int status = injected_status("cudnnGetAlgorithm")) refuse(static_cast<cudnnStatus_t>(status));
+  const auto rated = static_cast<cudnnStatus_t>(injected_status("cudnnRateAlgorithms"));
   *returned = 0;
   const auto add = [&](const Algorithm& algorithm, cudnnStatus_t status, cudnnMathType_t math) {
     if (*returned == requested) return;
@@ -96,8 +102,8 @@ void rank_algorithms(const Problem& problem, int requested, int* returned, Resul
   };
   const std::vector<Algorithm> suitable = algorithms_for(problem);
   // A result's math type need not be the one that was asked for.
-  if (problem.convolution.math != CUDNN_DEFAULT_MATH) add(suitable.front(), CUDNN_STATUS_SUCCESS, CUDNN_DEFAULT_MATH);
-  for (const Algorithm& algorithm : suitable) add(algorithm, CUDNN_STATUS_SUCCESS, problem.convolution.math);
+  if (problem.convolution.math != CUDNN_DEFAULT_MATH) add(suitable.front(), rated, CUDNN_DEFAULT_MATH);
+  for (const Algorithm& algorithm : suitable) add(algorithm, rated, problem.convolution.math);
   for (int number = 0; number < algorithm_count(problem); ++number) {
     if (std::ranges::count(suitable, number, &Algorithm::number) > 0) continue;
     add({number, true, false, false}, CUDNN_STATUS_NOT_SUPPORTED, problem.convolution.math);
@@ -132,10 +138,11 @@ Work work_for(const char* function, int device, const Problem& problem, const Al
   };
 }
 
-void run(const char* function, const Dnn& dnn, const Problem& problem, int number, const Operands& given) {
+void run(const char* function, const Dnn& dnn, Problem problem, int number, const Operands& given) {
   require(given.alpha && given.beta && given.x && given.w && given.y, kBad, "a pointer is null");
   const Algorithm algorithm = chosen(problem, number);
   require(given.workspace_bytes >= workspace_for(problem, algorithm), kBad, "the workspace is too small");
+  if (algorithm.transforms) problem.convolution.math = CUDNN_DEFAULT_MATH;
   const auto make = problem.x.type == CUDNN_DATA_FLOAT ? work_for<float> : work_for<double>;
   if (enqueue(function, dnn.stream, make(function, dnn.device, problem, algorithm, given)) != CUDA_SUCCESS) {
     refuse(CUDNN_STATUS_EXECUTION_FAILED);

@@ -84,7 +84,9 @@ int context() {
   return current_device();
 }
 
-int architecture_of(int device) { return device % 2 == 0 ? 90 : 80; }
+int architecture_of(int device) {
+  return device == 0 ? static_cast<int>(setting("EMULATED_FIRST_SM", 90)) : device % 2 == 0 ? 90 : 80;
+}
 
 size_t capacity_of_device() { return capacity; }
 

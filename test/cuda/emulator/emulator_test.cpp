@@ -44,6 +44,7 @@ float* allocate(size_t count) {
 float* upload(const Floats& values) {
   float* start = allocate(values.size());
   REQUIRE(cuMemcpyHtoDAsync(address(start), values.data(), values.size() * sizeof(float), nullptr) == CUDA_SUCCESS);
+  REQUIRE(cuStreamSynchronize(nullptr) == CUDA_SUCCESS);
   return start;
 }
 

@@ -15,7 +15,7 @@ namespace {
 struct Failure {
   std::string function;
   int after_calls;
-  CUresult status;
+  int status;
 };
 auto& failures = *new std::list<Failure>;
 
@@ -44,19 +44,24 @@ void explain(const char* function, const char* reason) {
   std::fprintf(stderr, "[cuda emulator] %s fails: %s\n", function, reason);
 }
 
-void inject_failure(const char* function) {
-  CUresult status = CUDA_SUCCESS;
+int injected_status(const char* function) {
+  const std::lock_guard lock(driver_mutex());
+  int status = 0;
   failures.remove_if([&](Failure& failure) {
     if (failure.function != unversioned(function) || failure.after_calls-- > 0) return false;
     status = failure.status;
     return true;
   });
-  if (status != CUDA_SUCCESS) refuse(status);
+  return status;
+}
+
+void inject_failure(const char* function) {
+  if (const int status = injected_status(function)) refuse(static_cast<CUresult>(status));
 }
 
 extern "C" void emulator_fail(const char* function, int after_calls, int status) {
   const std::lock_guard lock(driver_mutex());
-  failures.push_back({std::string(unversioned(function)), after_calls, static_cast<CUresult>(status)});
+  failures.push_back({std::string(unversioned(function)), after_calls, status});
 }
 
 extern "C" long long emulator_count(const char* what) {

@@ -20,7 +20,7 @@ void require_host_pointer(const void* pointer, size_t bytes) {
 }
 
 // The sizes of the host's page-locked ranges, by their starts.
-std::map<uintptr_t, size_t> pinned;
+auto& pinned = *new std::map<uintptr_t, size_t>;
 
 bool is_pinned(uintptr_t address) {
   auto range = pinned.upper_bound(address);
@@ -100,6 +100,15 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   });
 }
 
+CUresult cuMemAllocHost(void** start, size_t bytes) {
+  return driver_call(__func__, [&] {
+    context();
+    require_safe_during_capture();
+    output(start) = new char[bytes];
+    pinned[reinterpret_cast<uintptr_t>(*start)] = bytes;
+  });
+}
+
 CUresult cuMemHostRegister(void* start, size_t bytes, unsigned /*flags*/) {
   return driver_call(__func__, [&] {
     require_host_pointer(start, bytes);
@@ -133,10 +142,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
     require_host_pointer(from, bytes);
     const DeviceRange target = range("cuMemcpyHtoDAsync", "the destination", stream->device, to, bytes);
     const auto* source = static_cast<const char*>(from);
-    // A graph keeps the host address, and reads it at each launch. Only pageable memory is staged.
-    if (stream->capture || is_pinned(reinterpret_cast<uintptr_t>(from)))
-      return submit(stream, [=] { write(target, {source, bytes}); });
-    submit(stream, [target, staged = std::string(source, bytes)] { write(target, staged); });
+    // Not even pageable memory is promised to have been read by the time that this returns.
+    submit(stream, [=] { write(target, {source, bytes}); });
   });
 }
 

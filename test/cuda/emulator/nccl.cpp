@@ -87,6 +87,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* handle, int size, ncclUniqueId id, int
     const auto communicator = std::make_shared<Communicator>();
     communicator->device = current_device();
     if (communicator->device < 0) misuse("ncclCommInitRank: no context is current, so NCCL would take device 0");
+    require(has_room_for_a_library(), ncclUnhandledCudaError, "the device has no room for the buffers");
     MPI_Comm_split(MPI_COMM_WORLD, id.internal[0], rank, &communicator->ranks);
     MPI_Comm_size(communicator->ranks, &communicator->size);
     if (id.internal[0] == 0 || communicator->size != size) misuse("ncclCommInitRank: the ranks do not share one id");

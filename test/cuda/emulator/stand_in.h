@@ -17,10 +17,16 @@ void explain(const char* function, const char* reason);
 /// The device of this thread's current context, or -1.
 int current_device();
 
+/// The status with which `emulator_fail` has asked this call to fail, or 0.
+int injected_status(const char* function);
+
+/// Whether the current device has the memory that a library takes for itself, as when it loads a kernel.
+bool has_room_for_a_library();
+
 using Work = std::function<void()>;
 
 /// Runs `work` when something waits for the stream, or adds it to the graph that the stream is capturing. The stream
-/// must belong to the current context. No two pieces of work run at once.
+/// must belong to the current context. No two pieces of work run at once. It fails if a library has no room.
 CUresult enqueue(const char* function, CUstream stream, Work work);
 
 /// Bytes of a device's memory that a call is going to use.

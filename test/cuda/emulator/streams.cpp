@@ -10,6 +10,7 @@ namespace {
 using Streams = Handles<CUstream, Stream>;
 
 constexpr size_t kLongestQueue = 1024;
+constexpr size_t kLibraryBytes = 1 << 20;
 
 // A destroyed stream stays here until its work is done.
 auto& streams = *new std::vector<StreamPointer>;
@@ -122,8 +123,16 @@ void require_safe_during_capture() {
   }
 }
 
+bool has_room_for_a_library() {
+  const std::lock_guard lock(driver_mutex());
+  return capacity_of_device() - heap::bytes_in_use(context()) >= kLibraryBytes;
+}
+
 CUresult enqueue(const char* function, CUstream stream, Work work) {
-  return driver_call(function, [&] { submit(own_stream(stream), std::move(work)); });
+  return driver_call(function, [&] {
+    require(has_room_for_a_library(), CUDA_ERROR_OUT_OF_MEMORY, "the device has no room to load the kernel");
+    submit(own_stream(stream), std::move(work));
+  });
 }
 
 extern "C" {

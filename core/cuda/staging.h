@@ -1,0 +1,38 @@
+// Copies from the host that neither wait for the GPU nor depend on the caller's memory.
+//
+// The driver promises to have read an asynchronous copy's source only once the stream has got past it, and a
+// synchronous copy waits for the stream. So the bytes are first copied to page-locked memory of the library's own.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+
+#include "core/cuda/driver.h"
+
+namespace astern::cuda {
+
+/// Two buffers that take turns: one is filled while the GPU reads the other. It is used while its GPU is current, by
+/// any thread, and is never destroyed.
+class Staging {
+ public:
+  static constexpr int64_t kBufferBytes = int64_t{8} << 20;
+
+  /// Queues a copy of at most `kBufferBytes`. It waits only if the GPU is a whole buffer behind.
+  void upload(void* to, const void* from, int64_t bytes);
+
+ private:
+  struct Buffer {
+    void* data = nullptr;
+    CUevent read = nullptr;  // Comes after the last copy from `data`, unless this is the buffer that is being filled.
+  };
+
+  void open(Buffer& buffer);
+
+  std::mutex mutex_;  // A forked child never takes it, since it cannot make the GPU current.
+  std::array<Buffer, 2> buffers_;
+  size_t current_ = 0;
+  int64_t used_bytes_ = 0;  // Of the current buffer.
+};
+
+}  // namespace astern::cuda
