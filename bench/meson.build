@@ -10,7 +10,7 @@ workloads_alone = declare_dependency(
 )
 workloads = declare_dependency(dependencies: [workloads_alone, astern])
 
-foreach name : ['checkpoint', 'foreach', 'soak']
+foreach name : ['checkpoint', 'foreach', 'pool', 'soak']
   executable(name, name + '.cpp', dependencies: astern)
 endforeach
 executable('cache', 'cache.cpp', dependencies: [internals, workloads_alone, fmt])

@@ -1,26 +1,21 @@
 // Trains for 100,000 steps with changing shapes, and hooks that come and go. Fails if resident memory keeps growing.
 #include <astern/astern.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <deque>
-#include <fstream>
 #include <random>
 #include <string>
+
+#include "resident.h"
 
 namespace {
 
 using astern::Tensor;
+using bench::resident_mebibytes;
 
 constexpr int kSteps = 100'000, kReports = 10;
 constexpr int kReportsToSettle = 3;  // The caches fill meanwhile.
 constexpr double kMostGrowth = 1.03;
-
-double resident_mebibytes() {
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * getpagesize() / (1 << 20);
-}
 
 class Training {
  public:

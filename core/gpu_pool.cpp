@@ -1,79 +1,36 @@
 #include "core/gpu_pool.h"
 
-#include <algorithm>
 #include <map>
 #include <mutex>
-#include <vector>
 
-#include "core/check.h"
 #include "core/fork.h"
 #include "core/gpu.h"
+#include "core/segment_heap.h"
+#include "core/size_class.h"
 
 namespace astern::memory {
 namespace {
 
-// A block is reused with no wait, since all work on a GPU is in one stream.
-class GpuPool {
- public:
-  void* take(Device device, int64_t bytes, bool is_fresh) {
-    Shelf& shelf = shelves_[bytes];
-    void* data = is_fresh || shelf.free.empty() ? obtain(device, bytes, shelf) : reuse(shelf);
-    in_use_ += bytes;
-    return data;
-  }
+// What `make_room` leaves for a library's code and buffers.
+constexpr int64_t kRoomBytes = int64_t{512} << 20;
 
-  void give_back(void* data, int64_t bytes) noexcept {
-    std::vector<void*>& free = shelves_.find(bytes)->second.free;
-    free.push_back(data);
-    std::ranges::push_heap(free);
-    in_use_ -= bytes;
-  }
-
-  void empty(Device device) {
-    for (auto& [bytes, shelf] : shelves_) {
-      for (; !shelf.free.empty(); --shelf.count) gpu::release(device, reuse(shelf));
-    }
-  }
-
- private:
-  struct Shelf {
-    // A heap by address. What a request gets then depends only on which blocks are free, and not on the order in which
-    // they came back, so a training loop soon repeats its addresses, as a CUDA graph needs.
-    std::vector<void*> free;
-    size_t count = 0;  // With those in use. `free` has room for all.
-  };
-
-  static void* reuse(Shelf& shelf) {
-    std::ranges::pop_heap(shelf.free);
-    void* data = shelf.free.back();
-    shelf.free.pop_back();
-    return data;
-  }
-
-  void* obtain(Device device, int64_t bytes, Shelf& shelf) {
-    if (shelf.free.capacity() == shelf.count) shelf.free.reserve(2 * shelf.count + 1);
-    void* data = gpu::allocate(device, bytes);
-    if (data == nullptr) {
-      empty(device);
-      data = gpu::allocate(device, bytes);
-    }
-    if (data == nullptr) {
-      throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes on {}, with {} in use by tensors", bytes,
-                                    device, in_use_));
-    }
-    ++shelf.count;
-    return data;
-  }
-
-  std::map<int64_t, Shelf> shelves_;
-  int64_t in_use_ = 0;
-};
+// Scalars have a size of their own. A loop often keeps one from each step, such as the loss, and that would keep moving
+// all else in its class to new addresses, which no CUDA graph can follow.
+int64_t block_bytes(int64_t bytes) { return bytes <= 8 ? 8 : size_class(bytes).bytes; }
 
 struct Pools {
   Pools() { hold_across_fork(mutex); }
 
+  SegmentHeap& heap_of(Device device) {
+    if (const auto found = heaps.find(device.index()); found != heaps.end()) return found->second;
+    SegmentHeap::System driver{block_bytes, [device](int64_t bytes) { return gpu::allocate(device, bytes); },
+                               [device](void* data, int64_t /*bytes*/) { gpu::release(device, data); },
+                               /*releases_parts=*/false};
+    return heaps.try_emplace(device.index(), std::move(driver)).first->second;
+  }
+
   std::mutex mutex;
-  std::map<DeviceIndex, GpuPool> by_index;
+  std::map<DeviceIndex, SegmentHeap> heaps;
 };
 
 // Never destroyed, since static tensors may outlive any other static.
@@ -82,26 +39,48 @@ Pools& pools() {
   return instance;
 }
 
+// Null if there is neither a free block to be had, nor room beside those.
+void* take_while_keeping_cache(SegmentHeap& heap, int64_t bytes) {
+  if (void* data = heap.reuse(bytes)) return data;
+  if (heap.is_outgrown_by(bytes)) heap.release_all();
+  if (void* data = heap.allocate(bytes)) return data;
+  return heap.reuse(bytes);  // Which now knows that the device is full.
+}
+
 }  // namespace
 
 void* take_from_gpu(Device device, int64_t bytes, bool is_fresh) {
   const std::lock_guard lock(pools().mutex);
-  return pools().by_index[device.index()].take(device, bytes, is_fresh);
+  SegmentHeap& heap = pools().heap_of(device);
+  if (void* data = is_fresh ? heap.allocate(bytes) : take_while_keeping_cache(heap, bytes)) return data;
+  heap.release_all();
+  if (void* data = heap.allocate(bytes)) return data;
+  if (void* data = heap.reuse_any(bytes)) return data;
+  throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes on {}, with {} in use by tensors", bytes,
+                                device, heap.live_bytes()));
 }
 
 void give_back_to_gpu(Device device, void* data, int64_t bytes) noexcept {
   const std::lock_guard lock(pools().mutex);
-  pools().by_index.find(device.index())->second.give_back(data, bytes);
+  pools().heap_of(device).give_back(data, bytes);
+}
+
+int64_t bytes_cached_on_gpus() {
+  const std::lock_guard lock(pools().mutex);
+  int64_t total = 0;
+  for (const auto& [index, heap] : pools().heaps) total += heap.cached_bytes();
+  return total;
 }
 
 void empty_gpu_caches() {
   const std::lock_guard lock(pools().mutex);
-  for (auto& [index, pool] : pools().by_index) pool.empty(Device(kCUDA, index));
+  for (auto& [index, heap] : pools().heaps) heap.release_all();
 }
 
-void with_room(FunctionRef<void()> call) try { call(); } catch (const OutOfMemory&) {
-  empty_gpu_caches();
-  call();
+void make_room(Device device) {
+  if (gpu::free_bytes(device) >= kRoomBytes) return;
+  const std::lock_guard lock(pools().mutex);
+  pools().heap_of(device).release_all();
 }
 
 }  // namespace astern::memory
