@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "core/gpu.h"
+#include "core/log.h"
 
 namespace astern::compiler {
 namespace {
@@ -41,8 +42,11 @@ bool Replayer::try_to_run(ArrayRef<void*> addresses, Record record) {
   const kernels::Recording* recording = nullptr;
   try {
     recording = find_recording(addresses, record);
-  } catch (const OutOfMemory&) {
-    return false;  // Plain launches need less.
+  } catch (const Error& error) {
+    // Nothing has run yet. Plain launches need less memory, and no other thread can spoil them, as one that waits for
+    // the whole device spoils a capture. If the cause is the launches' own, they will meet it again.
+    logging::info(logging::Channel::kKernels, fmt::format("launching without a graph: {}", error.what()));
+    return false;
   }
   if (recording != nullptr) replay(*recording, addresses);
   return recording != nullptr;

@@ -27,7 +27,7 @@ class Replayer {
 
   Replayer(Device device, std::vector<Place> places);
 
-  /// Does the run, unless the addresses are new, another thread is here, or the GPU has no room for a recording.
+  /// Does the run, unless the addresses are new, another thread is here, or they cannot be recorded.
   bool try_to_run(ArrayRef<void*> addresses, Record record);
 
  private:

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/check.h"
+#include "core/gpu_pool.h"
 #include "core/lock.h"
 #include "kernels/cuda/handles.h"
 
@@ -14,7 +15,11 @@ namespace {
 
 struct Cublas {
   void check(cublasStatus_t status, const char* call) const {
-    if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLAS: {} failed: {}", call, cublasGetStatusString(status));
+    if (status == CUBLAS_STATUS_SUCCESS) return;
+    const std::string message = fmt::format("cuBLAS: {} failed: {}", call, cublasGetStatusString(status));
+    // The second is what a library that cannot load its kernels reports.
+    if (status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED) throw OutOfMemory(message);
+    throw Error(message);
   }
 
   const Library library{"cuBLAS", "cublas", CUBLAS_VER_MAJOR};
@@ -49,7 +54,7 @@ int64_t workspace_bytes(const Gpu& gpu) { return int64_t{gpu.architecture >= 90 
 // One serves all graphs, since each is launched whole into the one stream. Plain launches need their own: a graph of
 // another thread's may come between two kernels of one product.
 void* graphs_workspace(const Gpu& gpu) {
-  static Lock lock;
+  static Lock lock;  // A forked child never takes it, since it cannot make the GPU current.
   static auto& blocks = *new std::map<const Gpu*, memory::Block>;
   const std::lock_guard guard(lock);
   memory::Block& block = blocks[&gpu];
@@ -104,12 +109,16 @@ Blas::Blas(Queue& queue) : handle_(handle_on(queue.gpu())) {
 
 void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b, double beta, void* c) const {
   const auto handle = static_cast<cublasHandle_t>(handle_);
-  if (gemm.dtype == kFloat64) {
-    multiply_as(handle, cublas().cublasDgemm_64, cublas().cublasDgemmStridedBatched_64, gemm, alpha, a, b, beta, c);
-  } else {
-    multiply_as(handle, cublas().cublasSgemm_64, cublas().cublasSgemmStridedBatched_64, gemm, static_cast<float>(alpha),
-                a, b, static_cast<float>(beta), c);
-  }
+  const auto call = [&] {
+    if (gemm.dtype == kFloat64) {
+      multiply_as(handle, cublas().cublasDgemm_64, cublas().cublasDgemmStridedBatched_64, gemm, alpha, a, b, beta, c);
+    } else {
+      multiply_as(handle, cublas().cublasSgemm_64, cublas().cublasSgemmStridedBatched_64, gemm,
+                  static_cast<float>(alpha), a, b, static_cast<float>(beta), c);
+    }
+  };
+  // A full GPU also shows as a failed launch. That may be the second of two, after the first has added to c.
+  beta == 0 ? memory::with_room<Error>(call) : memory::with_room<OutOfMemory>(call);
 }
 
 }  // namespace astern::kernels::cuda

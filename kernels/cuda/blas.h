@@ -36,7 +36,8 @@ class Blas {
  public:
   explicit Blas(Queue& queue);
 
-  /// `c = alpha * a * b + beta * c`. A term whose factor is 0 is not read, so its NaNs are lost.
+  /// `c = alpha * a * b + beta * c`. A term whose factor is 0 is not read, so its NaNs are lost. Unless
+  /// `beta` is 0 a failed call cannot always be repeated, so the first of each shape needs `memory::make_room`.
   void multiply(const Gemm& gemm, double alpha, const void* a, const void* b, double beta, void* c) const;
 
  private:

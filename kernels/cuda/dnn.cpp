@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "core/check.h"
+#include "core/gpu_pool.h"
 #include "core/log.h"
 #include "kernels/cuda/handles.h"
 
@@ -55,11 +56,39 @@ const Cudnn& cudnn() {
   return instance;
 }
 
-// Throws for any other failure.
+// cuDNN files these under "not supported", but no other shape would fare better.
+bool is_broken_installation(cudnnStatus_t status) {
+  return status == CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER ||
+         status == CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDART ||
+         status == CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH ||
+         status == CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING ||
+         status == CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE;
+}
+
+// False if cuDNN does not support this problem. Throws for any other failure.
 bool is_supported(cudnnStatus_t status, const char* call) {
+  if (is_broken_installation(status)) {
+    fail("cuDNN: {} failed with {}. Install all of a cuDNN {} that suits this GPU, its driver and CUDA {}", call,
+         cudnn().cudnnGetErrorString(status), CUDNN_MAJOR, CUDA_VERSION / 1000);
+  }
   if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
   cudnn().check(status, call);
   return true;
+}
+
+// Whether an algorithm sums the products themselves. The others work through an FFT or Winograd's transform, which
+// loses digits, and spreads a NaN to results that do not depend on it.
+bool is_direct(cudnnConvolutionFwdAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_GEMM || algorithm == CUDNN_CONVOLUTION_FWD_ALGO_DIRECT;
+}
+bool is_direct(cudnnConvolutionBwdDataAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_0 || algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
+}
+bool is_direct(cudnnConvolutionBwdFilterAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0 || algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1 ||
+         algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3;
 }
 
 cudnnHandle_t handle_on(const Gpu& gpu) {
@@ -166,13 +195,17 @@ std::vector<Algorithm> rate(cudnnHandle_t handle, auto* heuristics, auto* worksp
   const cudnnStatus_t status = heuristics(handle, descriptors..., 2 * kNumAlgorithms, &count, ratings.data());
   if (!is_supported(status, "rating algorithms")) return {};
   std::vector<Algorithm> found;
+  cudnnStatus_t breakage = CUDNN_STATUS_SUCCESS;
   for (const Rating& rating : ArrayRef<Rating>(ratings).slice(0, count)) {
+    if (!is_direct(rating.algo)) continue;
+    if (is_broken_installation(rating.status)) breakage = rating.status;
     if (rating.status != CUDNN_STATUS_SUCCESS || rating.determinism != CUDNN_DETERMINISTIC) continue;
     if (std::ranges::count(found, static_cast<int>(rating.algo), &Algorithm::number) > 0) continue;
     size_t bytes = 0;
     if (!is_supported(workspace_size(handle, descriptors..., rating.algo, &bytes), "sizing a workspace")) continue;
     found.push_back({rating.algo, static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX))});
   }
+  if (found.empty()) is_supported(breakage, "rating algorithms");
   return found;
 }
 
@@ -201,7 +234,7 @@ std::vector<Algorithm> find_algorithms(const Gpu& gpu, const Convolution& work) 
   const OnGpu on(gpu);
   const cudnnHandle_t handle = handle_on(gpu);
   ASTERN_CALL(cudnn(), cudnnSetStream, handle, kStream);  // The last may have been destroyed.
-  std::vector<Algorithm> found = rate(handle, work);
+  std::vector<Algorithm> found = memory::with_room<Error>([&] { return rate(handle, work); });
   int64_t bytes = 0;
   for (const Layout& layout : work.layouts) bytes += layout.numel() * static_cast<int64_t>(elementSize(work.dtype));
   const int64_t limit = std::max(kLeastWorkspaceLimit, 2 * bytes);
@@ -223,10 +256,13 @@ bool convolve(Queue& queue, const Convolution& work, const Algorithm& algorithm,
   void* workspace = queue.scratch(algorithm.workspace_bytes);
   const auto run = [&](auto* function, const char* name, auto which, const auto& a, const auto& b, const auto& result) {
     const auto [first, second] = conv::operands_of(work.result);
-    return is_supported(
-        function(handle, number(1), a.get(), data[first], b.get(), data[second], described.steps.get(), which,
-                 workspace, algorithm.workspace_bytes, number(0), result.get(), data[work.result]),
-        name);
+    // The result is overwritten, so a call that has failed halfway can be repeated.
+    return memory::with_room<Error>([&, first = first, second = second] {
+      return is_supported(
+          function(handle, number(1), a.get(), data[first], b.get(), data[second], described.steps.get(), which,
+                   workspace, algorithm.workspace_bytes, number(0), result.get(), data[work.result]),
+          name);
+    });
   };
   if (work.result == conv::kOutput) {
     return run(cudnn().cudnnConvolutionForward, "cudnnConvolutionForward",

@@ -16,8 +16,8 @@ struct Algorithm {
   int64_t workspace_bytes;
 };
 
-/// Those that are deterministic and need no undue workspace, with the one first that cuDNN's heuristics like best.
-/// None if cuDNN cannot express the work. Throws an `Error` if it can, but is missing.
+/// Those that are deterministic, use no transform and need no undue workspace, with the one first that cuDNN's
+/// heuristics like best. None if cuDNN cannot express the work. Throws an `Error` if it can, but is missing or broken.
 std::vector<Algorithm> find_algorithms(const Gpu& gpu, const Convolution& work);
 
 /// Does now what is slow, and what a capture might not allow.

@@ -86,10 +86,13 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
 
 Function::Function(const Gpu& gpu, const std::string& cubin) : gpu_(gpu) {
   const OnGpu on(gpu);
-  memory::with_room([&] { ASTERN_CALL(driver(), cuModuleLoadData, &module_, cubin.data()); });
-  const CUresult status = driver().cuModuleGetFunction(&handle_, module_, "run");
-  if (status != CUDA_SUCCESS) unload();
-  driver().check(status, "cuModuleGetFunction");
+  // The driver may put off loading the code until the function is asked for.
+  memory::with_room([&] {
+    ASTERN_CALL(driver(), cuModuleLoadData, &module_, cubin.data());
+    const CUresult status = driver().cuModuleGetFunction(&handle_, module_, "run");
+    if (status != CUDA_SUCCESS) unload();
+    driver().check(status, "cuModuleGetFunction");
+  });
 }
 
 Function::~Function() { unload(); }

@@ -15,7 +15,7 @@ const GpuKernel& kernel_of(const BoundKernel& launch) { return static_cast<const
 class Capture {
  public:
   explicit Capture(const Gpu& gpu) : gpu_(gpu) {
-    ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+    memory::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); });
   }
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -67,7 +67,10 @@ class Graph {
     clean_up(gpu_, [&] { ASTERN_CALL(driver(), cuGraphExecDestroy, handle_); });
   }
 
-  void launch() const { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); }
+  // The first launch uploads the graph.
+  void launch() const {
+    memory::with_room([&] { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); });
+  }
 
  private:
   const Gpu& gpu_;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "astern/core/error.h"
+#include "core/check.h"
 #include "core/cuda/driver.h"
 #include "core/fork.h"
 #include "core/gpu_pool.h"
@@ -21,16 +23,10 @@ class Handles {
   static Handle of_this_thread(const astern::cuda::Gpu& gpu, FunctionRef<Handle()> create) {
     Handles& all = instance();
     if (const Handle found = all.find(gpu, std::this_thread::get_id())) return found;
-    thread_local const Leaver leaver;
+    pthread_setspecific(all.thread_exit_, &all);
     if (const Handle found = all.find(gpu, kNobody)) return found;
     const astern::cuda::OnGpu on(gpu);
-    Handle created = nullptr;
-    try {
-      created = create();
-    } catch (const Error&) {  // A full GPU shows here under several statuses.
-      memory::empty_gpu_caches();
-      created = create();
-    }
+    const Handle created = memory::with_room<Error>(create);
     const std::lock_guard lock(all.mutex_);
     all.entries_.push_back({&gpu, std::this_thread::get_id(), created});
     return created;
@@ -45,16 +41,12 @@ class Handles {
     Handle handle;
   };
 
-  struct Leaver {
-    ~Leaver() {
-      const std::lock_guard lock(instance().mutex_);
-      for (Entry& entry : instance().entries_) {
-        if (entry.owner == std::this_thread::get_id()) entry.owner = kNobody;
-      }
+  Handles() {
+    if (pthread_key_create(&thread_exit_, [](void* all) { static_cast<Handles*>(all)->leave(); }) != 0) {
+      fail("CUDA: the process has run out of thread-specific keys");
     }
-  };
-
-  Handles() { hold_across_fork(mutex_); }
+    hold_across_fork(mutex_);
+  }
 
   static Handles& instance() {
     static Handles& all = *new Handles;
@@ -72,6 +64,15 @@ class Handles {
     return nullptr;
   }
 
+  void leave() {
+    const std::lock_guard lock(mutex_);
+    for (Entry& entry : entries_) {
+      if (entry.owner == std::this_thread::get_id()) entry.owner = kNobody;
+    }
+  }
+
+  // A key's destructor runs after those of all the thread's `thread_local`s, which may still need a handle.
+  pthread_key_t thread_exit_{};
   std::mutex mutex_;
   std::vector<Entry> entries_;
 };

@@ -1,7 +1,9 @@
 // Products: cuBLAS for floating dtypes, with loop nests for what it cannot do.
 #include <array>
+#include <atomic>
 
 #include "core/check.h"
+#include "core/gpu_pool.h"
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/matmul_plan.h"
 #include "kernels/cuda/nest.h"
@@ -105,6 +107,7 @@ class BlasKernel final : public GpuKernel {
 
     const bool accumulates = buffers[2].data == c.data;
     if (const std::optional<double> alpha = alpha_for(buffers); accumulates && alpha) {
+      if (!has_accumulated_.exchange(true)) memory::make_room(queue.gpu().device);
       return blas.multiply(gemm_, *alpha, a, b, 1, c.data);
     }
     // One pass after the product costs no more than copying the addend to c before it.
@@ -148,6 +151,7 @@ class BlasKernel final : public GpuKernel {
   std::optional<Dtype> scale_dtype_;
   std::array<Copier, 2> copies_;
   std::unique_ptr<const GpuKernel> epilogue_;  // Null if there is no addend.
+  mutable std::atomic<bool> has_accumulated_ = false;
 };
 
 }  // namespace

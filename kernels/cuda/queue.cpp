@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/gpu.h"
+#include "core/gpu_pool.h"
 #include "kernels/fault.h"
 #include "kernels/profiling.h"
 
@@ -11,8 +12,10 @@ namespace astern::kernels::cuda {
 void Queue::launch(const std::shared_ptr<const Function>& function, Grid blocks, Grid threads, const void* arguments) {
   if (stream_ != kStream) captured_.push_back(function);
   void* parameters[] = {const_cast<void*>(arguments)};
-  ASTERN_CALL(driver(), cuLaunchKernel, function->handle(), blocks.x, blocks.y, blocks.z, threads.x, threads.y,
-              threads.z, 0, stream_, parameters, nullptr);
+  memory::with_room([&] {
+    ASTERN_CALL(driver(), cuLaunchKernel, function->handle(), blocks.x, blocks.y, blocks.z, threads.x, threads.y,
+                threads.z, 0, stream_, parameters, nullptr);
+  });
 }
 
 memory::Block Queue::allocate(int64_t bytes) const {

@@ -3,13 +3,17 @@
 #include <nccl.h>
 
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <set>
+#include <tuple>
 #include <utility>
 
 #include "astern/engine/ops/factories.h"
 #include "core/check.h"
 #include "core/cuda/driver.h"
+#include "core/gpu_pool.h"
 
 namespace astern::distributed::nccl {
 namespace {
@@ -37,23 +41,6 @@ struct Nccl {
 
 const Nccl& nccl() {
   static const Nccl& instance = *new Nccl;
-  return instance;
-}
-
-// The driver's, which nothing else in the library uses.
-struct Events {
-  void check(CUresult status, const char* call) const { driver().check(status, call); }
-
-  const cuda::Library& library = driver().library;
-  ASTERN_IMPORT(cuEventCreate);
-  ASTERN_IMPORT(cuEventDestroy);
-  ASTERN_IMPORT(cuEventQuery);
-  ASTERN_IMPORT(cuEventRecord);
-  ASTERN_IMPORT(cuStreamWaitEvent);
-};
-
-const Events& events() {
-  static const Events& instance = *new Events;
   return instance;
 }
 
@@ -89,7 +76,7 @@ class Transfer final : public Work {
  public:
   Transfer(std::shared_ptr<Connection> connection, Collective collective)
       : connection_(std::move(connection)), collective_(std::move(collective)) {
-    ASTERN_CALL(events(), cuEventCreate, &event_, CU_EVENT_DISABLE_TIMING);
+    ASTERN_CALL(driver(), cuEventCreate, &event_, CU_EVENT_DISABLE_TIMING);
   }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
@@ -97,15 +84,15 @@ class Transfer final : public Work {
   // The allocator knows nothing of this stream, so the buffers must not go back to it while they are in use.
   ~Transfer() override {
     if (!is_done_) connection_->end(nccl().ncclCommAbort, "ncclCommAbort");
-    cuda::clean_up(connection_->gpu, [&] { ASTERN_CALL(events(), cuEventDestroy, event_); });
+    cuda::clean_up(connection_->gpu, [&] { ASTERN_CALL(driver(), cuEventDestroy, event_); });
   }
 
   void launch() {
     CUstream stream = connection_->stream;
-    ASTERN_CALL(events(), cuEventRecord, event_, cuda::kStream);
-    ASTERN_CALL(events(), cuStreamWaitEvent, stream, event_, CU_EVENT_WAIT_DEFAULT);
+    ASTERN_CALL(driver(), cuEventRecord, event_, cuda::kStream);
+    ASTERN_CALL(driver(), cuStreamWaitEvent, stream, event_, CU_EVENT_WAIT_DEFAULT);
     enqueue(connection_->communicator, stream);
-    ASTERN_CALL(events(), cuEventRecord, event_, stream);
+    ASTERN_CALL(driver(), cuEventRecord, event_, stream);
   }
 
   bool is_done() override {
@@ -115,8 +102,8 @@ class Transfer final : public Work {
     ncclResult_t trouble = ncclSuccess;
     ASTERN_CALL(nccl(), ncclCommGetAsyncError, connection_->communicator, &trouble);
     nccl().check(trouble, "a transfer");
-    const CUresult status = events().cuEventQuery(event_);
-    if (status != CUDA_ERROR_NOT_READY) events().check(status, "cuEventQuery");
+    const CUresult status = driver().cuEventQuery(event_);
+    if (status != CUDA_ERROR_NOT_READY) driver().check(status, "cuEventQuery");
     is_done_ = status == CUDA_SUCCESS;
     return is_done_;
   }
@@ -148,7 +135,7 @@ class StreamLink final : public Link {
  public:
   explicit StreamLink(Device device) : connection_(std::make_shared<Connection>(Connection{cuda::gpu_of(device)})) {
     const cuda::OnGpu on(connection_->gpu);
-    ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING);
+    memory::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING); });
   }
   StreamLink(const StreamLink&) = delete;
   StreamLink& operator=(const StreamLink&) = delete;
@@ -161,6 +148,7 @@ class StreamLink final : public Link {
   // NCCL takes the runtime's current device, which follows the driver's current context.
   void join(const ncclUniqueId& id, int rank, int size) {
     const cuda::OnGpu on(connection_->gpu);
+    memory::make_room(device());
     ASTERN_CALL(nccl(), ncclCommInitRank, &connection_->communicator, size, id, rank);
     std::atexit([] { is_exiting = true; });  // Later than NCCL's handlers, and so run before them.
   }
@@ -170,6 +158,7 @@ class StreamLink final : public Link {
   std::shared_ptr<Work> begin(const Collective& collective) override {
     if (connection_->communicator == nullptr) fail("NCCL: the connection has been aborted");
     const cuda::OnGpu on(connection_->gpu);
+    if (is_first_of_its_kind(collective)) memory::make_room(device());
     auto transfer = std::make_shared<Transfer>(connection_, collective);
     transfer->launch();
     return transfer;
@@ -179,7 +168,15 @@ class StreamLink final : public Link {
   void abort() noexcept override { connection_->end(nccl().ncclCommAbort, "ncclCommAbort"); }
 
  private:
+  // NCCL loads kernels and sets up buffers when it first needs them, and which it needs depends on these. A call that
+  // finds the GPU full ruins the communicator on every rank, and so cannot be repeated.
+  bool is_first_of_its_kind(const Collective& collective) {
+    const int magnitude = static_cast<int>(std::bit_width(static_cast<uint64_t>(collective.from.numel())));
+    return seen_.emplace(collective.kind, collective.op, collective.from.scalar_type(), magnitude).second;
+  }
+
   std::shared_ptr<Connection> connection_;
+  std::set<std::tuple<Collective::Kind, ReduceOp, Dtype, int>> seen_;
 };
 
 }  // namespace

@@ -1,13 +1,11 @@
 #include "kernels/cuda/convolution.h"
 
 #include "test/cuda/calls.h"
+#include "test/cuda/fixture.h"
 #include "test/kernels/convolution_shape.h"
 
 namespace astern::kernels::test {
 namespace {
-
-// The sums are whole numbers, but cuDNN may reach them by a transform.
-constexpr long double kTolerance = 0.02L;
 
 /// Buffers end at a page's edge, so one is aligned if its size is a multiple of 16 bytes.
 bool matches_reference(const Convolution& work) {
@@ -15,7 +13,7 @@ bool matches_reference(const Convolution& work) {
   return Call{work,
               {small_numbers(work.dtype, work.layouts[first]), small_numbers(work.dtype, work.layouts[second]),
                rubbish(work.dtype, work.layouts[work.result].numel())}}
-      .matches_reference(kTolerance);
+      .matches_reference();
 }
 
 bool goes_to_cudnn(const Convolution& work) {
@@ -70,6 +68,37 @@ TEST_CASE("A GPU convolves an input of more elements than cuDNN can count") {
   work.layouts[conv::kInput].strides = {2, 0, 1, 0};
   CHECK(!goes_to_cudnn(work));
   CHECK(matches_reference(work));
+}
+
+TEST_CASE("A GPU's convolution keeps every digit of float32, in every form") {
+  const conv::Role result = GENERATE(conv::kInput, conv::kWeight, conv::kOutput);
+  const Convolution work =
+      contiguous({"", 1, 1, 4, 4, {4, 4}, {3, 3}, {4, 4}, {{1, 1}, {1, 1}, {1, 1}}}, kFloat32, result);
+  const auto [first, second] = conv::operands_of(result);
+  // Each sum is a whole number below 2^24, and so exact unless a transform is on the way.
+  const Data wide(kFloat32, work.layouts[first].numel(), [](int64_t i) { return 100'003 + i; });
+  const Data narrow(kFloat32, work.layouts[second].numel(), [](int64_t i) { return i % 3; });
+  CHECK(Call{work, {wide, narrow, rubbish(kFloat32, work.layouts[result].numel())}}.matches_reference());
+}
+
+TEST_CASE("A broken installation of cuDNN is an error, and a shape that it lacks is not") {
+  auto* const fail_later = astern::test::emulators<decltype(emulator_fail)>("emulator_fail");
+  if (fail_later == nullptr || !gpu::has_cudnn()) return;
+  int64_t batch = 100;  // What is found for a problem is remembered.
+  for (const char* call : {"cudnnGetAlgorithm", "cudnnRateAlgorithms"}) {
+    for (int status = 3000; status <= 3012; ++status) {
+      CAPTURE(call, status);
+      const Convolution work =
+          contiguous({"", ++batch, 1, 1, 1, {4}, {3}, {2}, {{1}, {0}, {1}}}, kFloat32, conv::kOutput);
+      fail_later(call, 0, status);
+      if (status >= 3005 && status <= 3009) {
+        fail_later(call, 1, status);  // The second try, with an empty cache.
+        CHECK_ERROR(goes_to_cudnn(work), "Install all of a cuDNN 9");
+      } else {
+        CHECK_FALSE(goes_to_cudnn(work));
+      }
+    }
+  }
 }
 
 TEST_CASE("A GPU convolves with any steps") {

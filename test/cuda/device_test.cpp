@@ -212,25 +212,6 @@ TEST_CASE("running out of memory frees the cache, tries again, and only then thr
   CHECK_VALUES(kept.cpu(), {1, 2, 3});
 }
 
-TEST_CASE("a kernel or a graph that finds the GPU full frees the cache too") {
-  auto* const fail_later = emulators<decltype(emulator_fail)>("emulator_fail");
-  if (fail_later == nullptr) return;
-  const Tensor x = counting({2, 2}).cuda();
-  const auto step = compile([](In a) { return a.mm(a).asinh().cumsum(0).hypot(a); });
-  for (const char* call : {"cuModuleLoadData", "cuGraphInstantiateWithFlags"}) {
-    INFO(call);
-    empty({1 << 20}, kGpu);
-    const DriverCount frees("frees");
-    fail_later(call, 0, CUDA_ERROR_OUT_OF_MEMORY);
-    for (int i = 0; i < (call[2] == 'M' ? 1 : 6); ++i) CHECK_SAME(step(x).cpu(), step(x.cpu()), 1e-12);
-    CHECK(frees.is_within(1, 1000));
-  }
-  empty({1 << 20}, kGpu);
-  const DriverCount frees("frees");
-  cuda::empty_cache();
-  CHECK(frees.is_within(1, 1000));
-}
-
 TEST_CASE("from_blob finds the GPU that holds the memory, and refuses the host's") {
   const Tensor last = counting({4}).to(Device(kCUDA, static_cast<DeviceIndex>(cuda::device_count() - 1)));
   const auto options = dtype(kFloat64).device(kCUDA);
@@ -274,16 +255,14 @@ TEST_CASE("threads share a GPU") {
 TEST_CASE("a call to the driver that fails is an error that names it, and the next step is right") {
   auto* const fail_later = emulators<decltype(emulator_fail)>("emulator_fail");
   if (fail_later == nullptr) return;
-  int64_t size = 100'000;
-  for (const char* call :
-       {"cuLaunchKernel", "cuMemcpyHtoDAsync", "cuMemcpyDtoH", "cuMemAlloc", "cuCtxPushCurrent", "cuMemsetD8Async",
-        "cuStreamCreate", "cuStreamBeginCapture", "cuGraphInstantiateWithFlags", "cuGraphLaunch"}) {
+  for (const char* call : {"cuLaunchKernel", "cuMemcpyHtoDAsync", "cuMemcpyDtoH", "cuMemAlloc", "cuCtxPushCurrent",
+                           "cuMemsetD8Async", "cuGraphLaunch"}) {
     INFO(call);
-    size += size / 4;  // Which needs new memory.
+    cuda::empty_cache();  // So that new memory is needed.
     cache::clear();
     const auto step = compile([](const Tensor& x, const Tensor& i) { return x.index_select(0, i).mm(x).sum(); });
     const auto run = [&] {
-      empty({size}, kGpu);
+      empty({100'000}, kGpu);
       return step(counting({2, 2}).cuda(), tensor({1}, kGpu)).item<double>();
     };
     fail_later(call, 0, CUDA_ERROR_UNKNOWN);
@@ -292,6 +271,24 @@ TEST_CASE("a call to the driver that fails is an error that names it, and the ne
                    }),
                    std::string(call) + " failed with CUDA_ERROR_UNKNOWN");
     for (int i = 0; i < 3; ++i) CHECK(run() == 37);
+  }
+}
+
+TEST_CASE("a step whose capture fails launches its kernels one by one, and is recorded later") {
+  auto* const fail_later = emulators<decltype(emulator_fail)>("emulator_fail");
+  if (fail_later == nullptr) return;
+  for (const char* call : {"cuStreamCreate", "cuStreamBeginCapture", "cuLaunchKernel", "cuStreamEndCapture",
+                           "cuGraphInstantiateWithFlags"}) {
+    INFO(call);
+    cache::clear();
+    const Tensor x = counting({2, 2}).cuda(), total = zeros_like(x);
+    const auto step = compile([&] { total.add_(x.mm(x).sqrt().mm(x)); });
+    step();
+    const DriverCount launches("kernel launches"), replays("graph launches");
+    fail_later(call, 0, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    for (int i = 0; i < 4; ++i) step();
+    CHECK((launches.is_within(1, 2) && replays.is(3)));
+    CHECK_SAME(total.cpu(), 5 * x.mm(x).sqrt().mm(x).cpu(), 1e-12);
   }
 }
 

@@ -6,8 +6,9 @@ emulated.prepend('LD_LIBRARY_PATH', emulator_folder)
 on_emulator = {'env': emulated, 'depends': emulator, 'suite': 'cuda', 'timeout': 2400}
 
 cuda_suites = {
-  'device': files('device_test.cpp', 'training_test.cpp'),
+  'device': files('device_test.cpp', 'memory_test.cpp', 'training_test.cpp'),
   'kernels': files('convolution_test.cpp', 'matmul_test.cpp', 'nest_test.cpp', 'scan_test.cpp', 'sort_test.cpp'),
+  'process': files('process_test.cpp'),
 }
 foreach name, suite_sources : cuda_suites
   program = executable(name + '_test', suite_sources, dependencies: [test_dependencies, cuda_headers], kwargs: test_program)

@@ -169,6 +169,21 @@ TEST_CASE("gradients that escape a replayed backward are never written again") {
   CHECK_VALUES(stack(kept).select(1, 0).select(1, 0).cpu(), {2 * 81, 2 * 361, 2 * 841});
 }
 
+TEST_CASE("a step waits for the GPU once to check its labels, and not at all for probabilities") {
+  const Tensor weight = spread({4, 3}).cuda().requires_grad_(), x = spread({5, 4}).cuda();
+  const Tensor class_weights = counting({3}).cuda();
+  const auto plain = [&](In target) { cross_entropy_loss(x.mm(weight), target, class_weights).backward(); };
+  using Step = std::function<void(In)>;
+  for (const Step& step : {Step(plain), Step(compile(plain))}) {
+    for (const Tensor& target : {tensor({0, 2, 1, 1, 0}).cuda(), full({5, 3}, 1. / 3, x.options())}) {
+      for (int i = 0; i < 5; ++i) step(target);
+      const DriverCount waits("synchronizations");
+      step(target);
+      CHECK(waits.is(target.is_floating_point() ? 0 : 1));
+    }
+  }
+}
+
 TEST_CASE("a bad index in a replayed step throws before anything is written") {
   const Tensor table = counting({3, 2}).cuda(), rows = tensor({0, 2}, kGpu);
   const auto step = compile([&] { table.add_(table.index_select(0, rows).mm(table.t()).sum() * 0 + 1); });

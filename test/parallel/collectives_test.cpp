@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "test/cuda/full_cache.h"
 #include "test/parallel/ranks.h"
 
 namespace astern::test {
@@ -47,6 +48,15 @@ TEST_CASE_METHOD(Ranks, "collectives follow each rank's own strides, and touch n
   dist::all_reduce(view);
   CHECK(view.cpu().equal(pattern * size * size));
   CHECK(base.sum().item<double>() == 15 * size * size);
+}
+
+TEST_CASE_METHOD(Ranks, "a collective runs on a GPU that the cache has filled", "[device]") {
+  if (device.is_cpu()) return;
+  const Tensor values = ones({70'000}, device);
+  for (int i = 0; i < 3; ++i) empty({size * values.numel()}, device), empty_like(values);  // So that these are cached.
+  fill_cache(device);
+  dist::broadcast(values);
+  CHECK(values.sum().item<int>() == 70'000);
 }
 
 TEST_CASE_METHOD(Ranks, "collectives take empty tensors and large ones", "[device]") {
