@@ -65,7 +65,7 @@ void* CpuPool::allocate_in(Tier<Cache>& tier, int64_t bytes) {
     // The peak that a refault returns to is an old one, and the loop around it will want the free blocks again. But no
     // loop needs far more of those than it has in use at its peak.
     const bool will_be_reused = is_refault && tier.cache.cached_bytes() <= 2 * (tier.cache.live_bytes() + bytes);
-    if (!will_be_reused && tier.cache.is_outgrown_by(bytes)) tier.cache.release_all();
+    if (!will_be_reused) tier.cache.release_if_outgrown_by(bytes);
   }
   if (void* data = tier.cache.allocate(bytes)) return data;
   empty();

@@ -42,7 +42,7 @@ Pools& pools() {
 // Null if there is neither a free block to be had, nor room beside those.
 void* take_while_keeping_cache(SegmentHeap& heap, int64_t bytes) {
   if (void* data = heap.reuse(bytes)) return data;
-  if (heap.is_outgrown_by(bytes)) heap.release_all();
+  heap.release_if_outgrown_by(bytes);
   if (void* data = heap.allocate(bytes)) return data;
   return heap.reuse(bytes);  // Which now knows that the device is full.
 }

@@ -7,8 +7,6 @@ namespace {
 
 // Both limits are raised to this many times what a refault shows, since no two rounds of a loop are quite alike.
 constexpr int64_t kMargin = 2;
-// Less is not worth the risk of a refault.
-constexpr int64_t kLeastSweptBytes = int64_t{1} << 20;
 
 }  // namespace
 
@@ -30,7 +28,7 @@ bool Retention::note_miss(int64_t bytes, int64_t now) {
 }
 
 bool Retention::sweep(int64_t idle_bytes, int64_t now) {
-  const bool releases = idle_bytes >= kLeastSweptBytes;
+  const bool releases = idle_bytes > kLeastBudget;
   if (releases) {
     note_release(idle_bytes, last_sweep_);
     budget_ = std::max(kLeastBudget, budget_ - kMargin * idle_bytes);

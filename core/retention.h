@@ -27,7 +27,8 @@ class Retention {
   bool note_miss(int64_t bytes, int64_t now);
 
   bool is_sweep_due(int64_t now) const { return now - last_sweep_ >= period_; }
-  /// Begins the next period. Returns whether the cache is to release the bytes that were idle throughout the last.
+  /// Begins the next period. Returns whether the cache is to release the bytes that were idle throughout the last,
+  /// which it is not if they are within the least budget.
   bool sweep(int64_t idle_bytes, int64_t now);
 
  private:

@@ -40,8 +40,12 @@ int64_t SegmentHeap::give_back(void* data, int64_t bytes, int64_t most_cached) {
   return cached_bytes_ > most_cached ? release(block) : 0;
 }
 
-bool SegmentHeap::is_outgrown_by(int64_t bytes) const {
-  return (live_bytes_ + bytes > peak_bytes_ || requests_since_peak_ < kRisingRequests) && !has_slack_for(bytes);
+void SegmentHeap::release_if_outgrown_by(int64_t bytes) {
+  const bool is_rising = live_bytes_ + bytes > peak_bytes_ || requests_since_peak_ < kRisingRequests;
+  if (!is_rising || has_slack_for(bytes)) return;
+  const int64_t peak = peak_bytes_;
+  release_all();
+  peak_bytes_ = peak;  // Or else a loop would reach a new peak, and come here, in every round.
 }
 
 void SegmentHeap::release_all() {

@@ -46,11 +46,9 @@ class SegmentHeap {
   /// many bytes it has released.
   int64_t give_back(void* data, int64_t bytes, int64_t most_cached = INT64_MAX);
 
-  /// Whether the free blocks had better be released before a segment is allocated for this request. That is so if they
-  /// are many while the use of memory is rising to new peaks, as when a tensor keeps growing. A steady loop has no new
-  /// peaks.
-  bool is_outgrown_by(int64_t bytes) const;
-
+  /// Comes before a segment is allocated for a request. It releases the free blocks if they are many while the use of
+  /// memory is rising to new peaks, as when a tensor keeps growing. A steady loop has no new peaks.
+  void release_if_outgrown_by(int64_t bytes);
   /// Releases every free block that the system will take.
   void release_all();
   /// A block is idle if it has been free, and unchanged, since `mark_idle`.
@@ -92,7 +90,7 @@ class SegmentHeap {
   Blocks blocks_;
   FreeSet merged_, unmerged_;  // No two blocks in the first are neighbours.
   int64_t live_bytes_ = 0, cached_bytes_ = 0;
-  int64_t peak_bytes_ = 0;  // The most that were live, but never more than the heap has held since.
+  int64_t peak_bytes_ = 0;  // The most that were live, cut down to what is held when blocks go unused.
   int64_t requests_since_peak_ = 0;
   bool is_system_full_ = false;
 };

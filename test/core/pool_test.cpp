@@ -141,6 +141,25 @@ TEST_CASE_METHOD(WatchedPool, "A steady loop does not go to the system, and hold
   CHECK(most_held <= most_live * 3 / 2);
 }
 
+TEST_CASE("Steady loops of all sorts stop going to the system") {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    CAPTURE(seed);
+    WatchedPool watched;
+    std::vector<Lease> slots(2 + seed % 30);
+    const auto step = [&] {
+      std::mt19937 random(seed);
+      for (int i = 0; i < 60; ++i) {
+        const auto bytes = static_cast<int64_t>((2 + random() % 3) << (15 + random() % 8));
+        const size_t slot = random() % slots.size();
+        slots[slot] = watched.take(bytes);
+        if (random() % 20 == 0) std::ranges::fill(slots, nullptr);
+      }
+    };
+    watched.misses_in(60, step);
+    REQUIRE(watched.misses_in(30, step) == 0);
+  }
+}
+
 TEST_CASE_METHOD(WatchedPool, "Shapes that keep changing share their memory") {
   std::mt19937 random(0);
   const auto step = [&] { model.train(static_cast<int64_t>(32 + random() % 480)); };

@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Ranks, "collectives follow each rank's own strides, and touch n
 TEST_CASE_METHOD(Ranks, "a collective runs on a GPU that the cache has filled", "[device]") {
   if (device.is_cpu()) return;
   const Tensor values = ones({70'000}, device);
-  for (int i = 0; i < 3; ++i) empty({size * values.numel()}, device), empty_like(values);  // So that these are cached.
+  dist::all_reduce(ones({1}, device));  // Which connects the GPUs.
   fill_cache(device);
   dist::broadcast(values);
   CHECK(values.sum().item<int>() == 70'000);
