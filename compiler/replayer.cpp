@@ -16,6 +16,8 @@ constexpr size_t kMostWanderers = 16;  // Each copy costs as much as a launch.
 // A place is all the memory that a view spans, which for a slice may be most of a data set.
 constexpr int64_t kMostWanderingBytes = int64_t{4} << 20;
 constexpr size_t kSteadyAddresses = 2;  // A result often takes turns with the last step's.
+// A loop's first runs may have addresses that never recur, which must not make every place seem to wander.
+constexpr size_t kUnsettledRuns = 2;
 
 // Recording costs several runs, so beyond the first few it has to have paid.
 constexpr int64_t kFreeRecordings = 16, kReplaysToPay = 8;
@@ -82,7 +84,7 @@ void Replayer::stage_wanderers() {
   std::vector<size_t> found;
   for (size_t i = 0; i < places_.size(); ++i) {
     std::set<void*> addresses;
-    for (const Sighting& sighting : sightings_) addresses.insert(sighting.addresses[i]);
+    for (size_t age = 0; age < kMostSightings - kUnsettledRuns; ++age) addresses.insert(sightings_[age].addresses[i]);
     if (addresses.size() > kSteadyAddresses) found.push_back(i);
   }
   if (wanderers_.size() + found.size() > kMostWanderers) return;
