@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "core/gpu.h"
+#include "core/log.h"
 
 namespace astern::compiler {
 namespace {
@@ -15,6 +16,8 @@ constexpr size_t kMostWanderers = 16;  // Each copy costs as much as a launch.
 // A place is all the memory that a view spans, which for a slice may be most of a data set.
 constexpr int64_t kMostWanderingBytes = int64_t{4} << 20;
 constexpr size_t kSteadyAddresses = 2;  // A result often takes turns with the last step's.
+// A loop's first runs may have addresses that never recur, which must not make every place seem to wander.
+constexpr size_t kUnsettledRuns = 2;
 
 // Recording costs several runs, so beyond the first few it has to have paid.
 constexpr int64_t kFreeRecordings = 16, kReplaysToPay = 8;
@@ -41,8 +44,11 @@ bool Replayer::try_to_run(ArrayRef<void*> addresses, Record record) {
   const kernels::Recording* recording = nullptr;
   try {
     recording = find_recording(addresses, record);
-  } catch (const OutOfMemory&) {
-    return false;  // Plain launches need less.
+  } catch (const Error& error) {
+    // Nothing has run yet. Plain launches need less memory, and no other thread can spoil them, as one that waits for
+    // the whole device spoils a capture. If the cause is the launches' own, they will meet it again.
+    logging::info(logging::Channel::kKernels, fmt::format("launching without a graph: {}", error.what()));
+    return false;
   }
   if (recording != nullptr) replay(*recording, addresses);
   return recording != nullptr;
@@ -78,7 +84,7 @@ void Replayer::stage_wanderers() {
   std::vector<size_t> found;
   for (size_t i = 0; i < places_.size(); ++i) {
     std::set<void*> addresses;
-    for (const Sighting& sighting : sightings_) addresses.insert(sighting.addresses[i]);
+    for (size_t age = 0; age < kMostSightings - kUnsettledRuns; ++age) addresses.insert(sightings_[age].addresses[i]);
     if (addresses.size() > kSteadyAddresses) found.push_back(i);
   }
   if (wanderers_.size() + found.size() > kMostWanderers) return;
