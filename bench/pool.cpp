@@ -5,9 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -68,6 +70,7 @@ double resident_after_freeing(int64_t each, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     std::vector<Tensor> tensors;
     for (int64_t total = 0; total < kGiB; total += each) tensors.push_back(tensor_of(each));
+    std::ranges::shuffle(tensors, std::mt19937(0));  // So that whatever is kept lies scattered.
   }
   Training(64, 2).train(32, 500);
   return bench::resident_mebibytes();
@@ -93,7 +96,7 @@ bool meets(const std::string& name, const char* unit, double most, const std::fu
   std::fflush(stdout);
   if (fork() == 0) {
     const double value = measure();
-    std::printf("%-58s %7.1f %s (target at most %.0f)\n", name.c_str(), value, unit, most);
+    std::printf("%-60s %7.1f %s (target at most %.0f)\n", name.c_str(), value, unit, most);
     std::exit(value <= most ? 0 : 1);
   }
   int status = -1;
@@ -101,20 +104,20 @@ bool meets(const std::string& name, const char* unit, double most, const std::fu
   return status == 0;
 }
 
-std::string in_kibibytes(int64_t bytes) { return std::to_string(bytes / kKiB) + " KiB"; }
+std::string in_bytes(int64_t bytes) { return std::to_string(bytes) + " bytes"; }
 
 }  // namespace
 
 int main() {
   bool passes = true;
-  for (const int64_t each : {kKiB, 64 * kKiB, 256 * kKiB, 16 * kMiB, kGiB}) {
-    passes &= meets("1 GiB freed, " + in_kibibytes(each) + " each; a small net trains", "MiB resident", kMostResident,
+  for (const int64_t each : {kKiB / 2, 4 * kKiB, 64 * kKiB, 256 * kKiB, 16 * kMiB, kGiB}) {
+    passes &= meets("1 GiB freed, " + in_bytes(each) + " each; a small net trains", "MiB resident", kMostResident,
                     [&] { return resident_after_freeing(each, 1); });
   }
   passes &= meets("1 GiB reused and then freed; a small net trains", "MiB resident", kMostResident,
                   [] { return resident_after_freeing(kMiB, 3); });
   for (const int64_t piece : {kMiB, 4 * kMiB}) {
-    passes &= meets("a tensor grows to 397 MiB by cat, " + in_kibibytes(piece) + " at a time", "MiB more at the peak",
+    passes &= meets("a tensor grows to 397 MiB by cat, " + in_bytes(piece) + " at a time", "MiB more at the peak",
                     kMostGrowth, [&] { return peak_of_growing(piece); });
   }
 

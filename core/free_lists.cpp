@@ -1,6 +1,7 @@
 #include "core/free_lists.h"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -54,9 +55,11 @@ void FreeLists::mark_idle() {
   for (List& list : lists_) list.num_idle = list.length;
 }
 
+// However small a block is, it may be all that keeps its page resident.
 int64_t FreeLists::idle_bytes() const {
+  const int64_t page = getpagesize();
   int64_t total = 0;
-  for (const List& list : lists_) total += list.num_idle * list.block_bytes;
+  for (const List& list : lists_) total += list.num_idle * std::max(list.block_bytes, page);
   return total;
 }
 

@@ -112,6 +112,13 @@ TEST_CASE_METHOD(WatchedPool, "Memory that a loop reuses is kept, and goes back 
   CHECK(pool.cached_bytes() <= 2 * kMiB);
 }
 
+TEST_CASE_METHOD(WatchedPool, "Many tiny blocks go back when they lie unused, though their bytes are few") {
+  take_and_free(4 * kMiB, 64);
+  CHECK(pool.cached_bytes() == 4 * kMiB);
+  for (int64_t i = 0; i < 2 * Retention::kLeastPeriod; ++i) take(1024);
+  CHECK(pool.cached_bytes() == 1024);
+}
+
 TEST_CASE_METHOD(WatchedPool, "A steady loop does not go to the system, and holds little more than its peak") {
   TransformerAllocations deep([this](int64_t bytes) { return take(bytes); }, 400);
   const std::map<std::string, std::function<void()> > loops{
@@ -190,6 +197,9 @@ bool is_resident(void* data) {
 
 TEST_CASE("empty_cache gives the system every cached page, also from between live blocks") {
   const int64_t bytes = GENERATE(int64_t{2000}, 50'000, 300'000, 2 * kMiB);
+#ifdef __SANITIZE_THREAD__  // Its `malloc` cannot be trimmed.
+  if (bytes <= memory::FreeLists::kMostBytes) return;
+#endif
   CAPTURE(bytes);
   memory::empty_cache();
   std::vector<memory::Block> freed, kept;
