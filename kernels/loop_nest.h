@@ -20,7 +20,7 @@ struct Instruction {
     kStore,       // Writes `args[0]` to the element of `access`.
     kGather,      // Loads from `args[0]` (int64) elements past the element of `access`.
     kScatter,     // Writes `args[1]` there. Of several writes to one place, the last in row-major order stays.
-    kScatterAdd,  // Adds `args[1]` there, in row-major order.
+    kScatterAdd,  // Adds `args[1]` there, in row-major order. A GPU sums many terms for one place in chunks.
   };
 
   Kind kind = Kind::kMap;
