@@ -25,8 +25,6 @@ Device resolve(std::string_view op, Device device);
 void* allocate(Device device, int64_t bytes);
 /// Waits for the device, and then frees. It does nothing once the driver has shut down, or in a forked child.
 void release(Device device, void* data);
-/// What the driver has left to allocate.
-int64_t free_bytes(Device device);
 
 /// Between any two devices, after all the work that they have been given. Host memory is read, or written, before this
 /// returns.

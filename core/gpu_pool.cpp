@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/check.h"
 #include "core/fork.h"
 #include "core/gpu.h"
 #include "core/segment_heap.h"
@@ -10,9 +11,6 @@
 
 namespace astern::memory {
 namespace {
-
-// What `make_room` leaves for a library's code and buffers.
-constexpr int64_t kRoomBytes = int64_t{512} << 20;
 
 // Scalars have a size of their own. A loop often keeps one from each step, such as the loss, and that would keep moving
 // all else in its class to new addresses, which no CUDA graph can follow.
@@ -75,12 +73,6 @@ int64_t bytes_cached_on_gpus() {
 void empty_gpu_caches() {
   const std::lock_guard lock(pools().mutex);
   for (auto& [index, heap] : pools().heaps) heap.release_all();
-}
-
-void make_room(Device device) {
-  if (gpu::free_bytes(device) >= kRoomBytes) return;
-  const std::lock_guard lock(pools().mutex);
-  pools().heap_of(device).release_all();
 }
 
 }  // namespace astern::memory

@@ -14,7 +14,6 @@ bool has_cudnn() { return false; }
 
 void* allocate(Device /*device*/, int64_t /*bytes*/) { fail("{}", absence()); }
 void release(Device /*device*/, void* /*data*/) { fail("{}", absence()); }
-int64_t free_bytes(Device /*device*/) { fail("{}", absence()); }
 Device owner_of(const void* /*data*/, Device /*device*/) { return kCPU; }
 void synchronize(Device /*device*/) { fail("{}", absence()); }
 

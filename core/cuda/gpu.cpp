@@ -109,13 +109,6 @@ void release(Device device, void* data) {
   ASTERN_CALL(driver(), cuMemFree, address_of(data));
 }
 
-int64_t free_bytes(Device device) {
-  const OnGpu on(gpu_of(device));
-  size_t free = 0, total = 0;
-  ASTERN_CALL(driver(), cuMemGetInfo, &free, &total);
-  return static_cast<int64_t>(free);
-}
-
 void copy(Device to_device, void* to, Device from_device, const void* from, int64_t bytes) {
   if (bytes == 0) return;
   if (to_device.is_cpu() && from_device.is_cpu()) {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/check.h"
-#include "core/gpu_pool.h"
+#include "core/cuda/room.h"
 #include "core/lock.h"
 #include "kernels/cuda/handles.h"
 
@@ -118,7 +118,7 @@ void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b
     }
   };
   // A full GPU also shows as a failed launch. That may be the second of two, after the first has added to c.
-  beta == 0 ? memory::with_room<Error>(call) : memory::with_room<OutOfMemory>(call);
+  beta == 0 ? astern::cuda::with_room<Error>(call) : astern::cuda::with_room<OutOfMemory>(call);
 }
 
 }  // namespace astern::kernels::cuda

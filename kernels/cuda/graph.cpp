@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/check.h"
-#include "core/gpu_pool.h"
+#include "core/cuda/room.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -15,7 +15,7 @@ const GpuKernel& kernel_of(const BoundKernel& launch) { return static_cast<const
 class Capture {
  public:
   explicit Capture(const Gpu& gpu) : gpu_(gpu) {
-    memory::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); });
+    astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); });
   }
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -58,7 +58,7 @@ class Graph {
       queue.end_kernel();
     }
     CUgraph graph = capture.end();
-    memory::with_room([&] { ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, graph, 0); });
+    astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, graph, 0); });
   }
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -69,7 +69,7 @@ class Graph {
 
   // The first launch uploads the graph.
   void launch() const {
-    memory::with_room([&] { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); });
+    astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); });
   }
 
  private:

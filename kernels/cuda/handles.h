@@ -8,8 +8,9 @@
 
 #include "core/check.h"
 #include "core/cuda/driver.h"
+#include "core/cuda/room.h"
 #include "core/fork.h"
-#include "core/gpu_pool.h"
+#include "core/per_thread.h"
 
 namespace astern::kernels::cuda {
 
@@ -26,7 +27,7 @@ class Handles {
     pthread_setspecific(all.thread_exit_, &all);
     if (const Handle found = all.find(gpu, kNobody)) return found;
     const astern::cuda::OnGpu on(gpu);
-    const Handle created = memory::with_room<Error>(create);
+    const Handle created = astern::cuda::with_room<Error>(create);
     const std::lock_guard lock(all.mutex_);
     all.entries_.push_back({&gpu, std::this_thread::get_id(), created});
     return created;
@@ -41,12 +42,7 @@ class Handles {
     Handle handle;
   };
 
-  Handles() {
-    if (pthread_key_create(&thread_exit_, [](void* all) { static_cast<Handles*>(all)->leave(); }) != 0) {
-      fail("CUDA: the process has run out of thread-specific keys");
-    }
-    hold_across_fork(mutex_);
-  }
+  Handles() = default;
 
   static Handles& instance() {
     static Handles& all = *new Handles;
@@ -72,8 +68,8 @@ class Handles {
   }
 
   // A key's destructor runs after those of all the thread's `thread_local`s, which may still need a handle.
-  pthread_key_t thread_exit_{};
-  std::mutex mutex_;
+  pthread_key_t thread_exit_ = make_thread_key([](void* all) { static_cast<Handles*>(all)->leave(); });
+  ProcessMutex mutex_;
   std::vector<Entry> entries_;
 };
 

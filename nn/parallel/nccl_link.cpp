@@ -13,7 +13,7 @@
 #include "astern/engine/ops/factories.h"
 #include "core/check.h"
 #include "core/cuda/driver.h"
-#include "core/gpu_pool.h"
+#include "core/cuda/room.h"
 
 namespace astern::distributed::nccl {
 namespace {
@@ -135,7 +135,7 @@ class StreamLink final : public Link {
  public:
   explicit StreamLink(Device device) : connection_(std::make_shared<Connection>(Connection{cuda::gpu_of(device)})) {
     const cuda::OnGpu on(connection_->gpu);
-    memory::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING); });
+    cuda::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING); });
   }
   StreamLink(const StreamLink&) = delete;
   StreamLink& operator=(const StreamLink&) = delete;
@@ -148,7 +148,7 @@ class StreamLink final : public Link {
   // NCCL takes the runtime's current device, which follows the driver's current context.
   void join(const ncclUniqueId& id, int rank, int size) {
     const cuda::OnGpu on(connection_->gpu);
-    memory::make_room(device());
+    cuda::make_room(connection_->gpu);
     ASTERN_CALL(nccl(), ncclCommInitRank, &connection_->communicator, size, id, rank);
     std::atexit([] { is_exiting = true; });  // Later than NCCL's handlers, and so run before them.
   }
@@ -158,7 +158,7 @@ class StreamLink final : public Link {
   std::shared_ptr<Work> begin(const Collective& collective) override {
     if (connection_->communicator == nullptr) fail("NCCL: the connection has been aborted");
     const cuda::OnGpu on(connection_->gpu);
-    if (is_first_of_its_kind(collective)) memory::make_room(device());
+    if (is_first_of_its_kind(collective)) cuda::make_room(connection_->gpu);
     auto transfer = std::make_shared<Transfer>(connection_, collective);
     transfer->launch();
     return transfer;

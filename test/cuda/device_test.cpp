@@ -283,7 +283,7 @@ TEST_CASE("a step whose capture fails launches its kernels one by one, and is re
     INFO(call);
     cache::clear();
     const Tensor x = counting({2, 2}).cuda(), total = zeros_like(x);
-    const auto step = compile([&] { total.add_(x.mm(x).sqrt().mm(x)); });
+    const auto step = compile([&] { total.add_(x.mm(x).sqrt().mm(x)); }, {.frozen = true});
     step();
     const DriverCount launches("kernel launches"), replays("graph launches");
     fail_later(call, 0, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/allocator.h"
+#include "core/cuda/room.h"
 #include "core/gpu.h"
 #include "test/cuda/fixture.h"
 #include "test/cuda/full_cache.h"
@@ -42,8 +43,9 @@ TEST_CASE_METHOD(EmptyPool, "the pool settles when lengths keep changing, even o
   memory::empty_cache();
   const bool is_nearly_full = GENERATE(false, true);
   CAPTURE(is_nearly_full);
-  const std::shared_ptr<void> others(gpu::allocate(kGpu, is_nearly_full ? gpu::free_bytes(kGpu) - peak * 5 / 4 : 1),
-                                     [](void* data) { gpu::release(kGpu, data); });
+  const std::shared_ptr<void> others(
+      gpu::allocate(kGpu, is_nearly_full ? cuda::free_bytes(cuda::gpu_of(kGpu)) - peak * 5 / 4 : 1),
+      [](void* data) { gpu::release(kGpu, data); });
 
   std::mt19937 random(0);
   const auto train = [&](int steps) {
@@ -79,16 +81,16 @@ TEST_CASE_METHOD(EmptyPool, "a small tensor does not hold on to a large block, a
   take(256 * kMiB);
   const Lease small = take(kMiB);
   CHECK(memory::stats().cached_bytes >= 256 * kMiB);
-  const int64_t free_before = gpu::free_bytes(kGpu);
+  const int64_t free_before = cuda::free_bytes(cuda::gpu_of(kGpu));
   memory::empty_cache();
   CHECK(memory::stats().cached_bytes < kMiB);
-  CHECK(gpu::free_bytes(kGpu) >= free_before + 256 * kMiB);
+  CHECK(cuda::free_bytes(cuda::gpu_of(kGpu)) >= free_before + 256 * kMiB);
 }
 
 TEST_CASE("cuBLAS and cuDNN run on a GPU that the cache has filled") {
   const Tensor matrix = spread({3, 3}), image = spread({1, 2, 4, 4}), filter = spread({2, 2, 3, 3});
   const Tensor a = matrix.cuda(), total = a.clone(), x = image.cuda(), w = filter.cuda();
-  const auto accumulate = compile([&] { total.add_(a.mm(a)); });
+  const auto accumulate = compile([&] { total.add_(a.mm(a)); }, {.frozen = true});
   for (int warm = 0; warm < 2; ++warm) a.mm(a), conv2d(x, w);  // So that the pool has all that these ask of it.
 
   fill_cache(kGpu);
@@ -115,7 +117,7 @@ TEST_CASE("a call to the driver that finds the GPU full is made again, after the
       return function(a.mm(a)).cumsum(0).hypot(a);
     };
     cache::clear();
-    const auto step = compile(fn);
+    const auto step = compile(fn, {.frozen = true});
     empty({1 << 20}, kGpu);
     const DriverCount frees("frees"), replays("graph launches");
     fail_later(call, 0, CUDA_ERROR_OUT_OF_MEMORY);

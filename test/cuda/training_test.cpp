@@ -175,7 +175,7 @@ TEST_CASE("a step waits for the GPU once to check its labels, and not at all for
   const Tensor class_weights = counting({3}).cuda();
   const auto plain = [&](In target) { cross_entropy_loss(x.mm(weight), target, class_weights).backward(); };
   using Step = std::function<void(In)>;
-  for (const Step& step : {Step(plain), Step(compile(plain))}) {
+  for (const Step& step : {Step(plain), Step(compile(plain, {.frozen = true}))}) {
     for (const Tensor& target : {tensor({0, 2, 1, 1, 0}).cuda(), full({5, 3}, 1. / 3, x.options())}) {
       for (int i = 0; i < 5; ++i) step(target);
       const DriverCount waits("synchronizations");
