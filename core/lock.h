@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <thread>
 
 #include "core/fork.h"
 
@@ -23,6 +24,34 @@ class Lock {
  private:
   static constexpr int kFree = 0, kAwaited = 1;
   std::atomic<int> state_ = kFree;  // Above the bit `kAwaited`: one more than the holder's `fork_depth`.
+};
+
+/// A `Lock` that its holder may take again.
+class RecursiveLock {
+ public:
+  class Guard {
+   public:
+    [[nodiscard]] explicit Guard(RecursiveLock& lock)
+        : taken_(lock.holder_ == std::this_thread::get_id() ? nullptr : &lock) {
+      if (taken_ == nullptr) return;
+      lock.lock_.lock();
+      lock.holder_ = std::this_thread::get_id();
+    }
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ~Guard() {
+      if (taken_ == nullptr) return;
+      taken_->holder_ = std::thread::id();
+      taken_->lock_.unlock();
+    }
+
+   private:
+    RecursiveLock* taken_;  // Null if an outer guard holds it.
+  };
+
+ private:
+  Lock lock_;
+  std::atomic<std::thread::id> holder_;
 };
 
 }  // namespace astern

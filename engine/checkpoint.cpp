@@ -4,11 +4,11 @@
 #include "astern/engine/checkpoint.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "core/check.h"
+#include "core/lock.h"
 #include "core/scoped_value.h"
 #include "engine/checksum.h"
 #include "engine/dependencies.h"
@@ -25,6 +25,10 @@ namespace {
 
 constexpr std::string_view kName = "checkpoint";
 
+bool are_equal(const Array& checksum, const Array& other) {
+  return wrap(checksum).item<int64_t>() == wrap(other).item<int64_t>();
+}
+
 // What the first run saved in one place, in a form that costs no memory to speak of, for the second to be compared
 // with.
 class Witness {
@@ -36,7 +40,15 @@ class Witness {
         held_(lives_on ? array_of(tensor) : Array()),
         checksum_(lives_on ? Array() : checksum_of(array_of(tensor))) {}
 
-  /// How the second run's tensor differs, if it does, as a clause.
+  /// Just before the second run. The plain code would use a held tensor as it is now, so that run must not change it.
+  /// Its values are summed up only if the first run has written to it, since most functions write to no such tensor.
+  void prepare(const Dependencies& dependencies) {
+    if (!held_.defined()) return;
+    writes_ = held_.storage()->writes();
+    if (dependencies.has_written(*held_.storage())) checksum_ = checksum_of(held_);
+  }
+
+  /// How the tensor that the second run saves differs, if it does, as a clause.
   std::optional<std::string> difference(const Tensor& again) const {
     if (!held_.defined() && !checksum_.defined()) return std::nullopt;
     if (!spec_.fits(again)) {
@@ -45,14 +57,24 @@ class Witness {
     }
     const Array& array = array_of(again);
     if (held_.storage() == array.storage() && held_.layout() == array.layout()) return std::nullopt;
-    const auto read = [](const Array& checksum) { return wrap(checksum).item<int64_t>(); };
-    if (read(held_.defined() ? checksum_of(held_) : checksum_) == read(checksum_of(array))) return std::nullopt;
+    if (are_equal(held_.defined() ? checksum_of(held_) : checksum_, checksum_of(array))) return std::nullopt;
     return fmt::format("gave other values for a tensor that it saves ({})", spec_.text());
+  }
+
+  /// After the second run: throws if that has changed the held tensor.
+  void check_is_unchanged() const {
+    if (!held_.defined() || held_.storage()->writes() == writes_) return;
+    if (checksum_.defined() && are_equal(checksum_, checksum_of(held_))) return;
+    fail(
+        "checkpoint: the function changes a tensor that it also saves ({}), and running it again for backward has "
+        "changed that a second time. Change it outside the function",
+        spec_.text());
   }
 
  private:
   GradSpec spec_;
   Array held_, checksum_;
+  int64_t writes_ = 0;  // To the held tensor, before the second run.
 };
 
 // One call of `checkpoint`. The nodes that it made own it.
@@ -65,7 +87,8 @@ struct Frame {
   struct Input {
     SavedTensor saved;
     std::weak_ptr<TensorImpl> original;
-    size_t first;  // The first input that is this very tensor.
+    size_t first;         // The first input that is this very tensor.
+    Array checksum = {};  // If it is packed, which may lose some of its bits.
   };
   struct Draw {
     uint64_t count;
@@ -76,14 +99,12 @@ struct Frame {
   std::shared_ptr<PassRunner> runner = thread_state().runner;  // It decides whether compiled functions run plainly.
   std::vector<Input> inputs;
   Dependencies dependencies;
-  // Whether the two runs can be compared. Fakes have no values, and hooks may pack the inputs with a loss.
-  bool is_exact = compiler::Recorder::active() == nullptr &&
-                  (thread_state().packer == nullptr || thread_state().packer->is_exact());
+  bool has_values = compiler::Recorder::active() == nullptr;  // Fakes have none to compare.
   std::vector<Draw> draws;
   std::vector<Slot> slots;
   uint64_t first_node = next_sequence_nr();
-  bool is_complete = false;    // False while the first call is running, which may itself call backward.
-  std::recursive_mutex mutex;  // Guards `slots`. A node may die while the function runs again.
+  bool is_complete = false;  // False while the first call is running, which may itself call backward.
+  RecursiveLock lock;        // Guards `slots`. A node may die while the function runs again.
 };
 
 // The function's second run.
@@ -96,8 +117,10 @@ class Recomputation final : Packer, RandomSource {
     variable_list inputs;
     for (const Frame::Input& input : frame_.inputs) {
       inputs.push_back(input.first < inputs.size() ? inputs[input.first] : restore(input));
+      if (input.checksum.defined()) can_compare_ &= are_equal(input.checksum, checksum_of(array_of(inputs.back())));
     }
-    if (!frame_.is_exact && frame_.is_complete && !changes_.empty()) fail_as_different("might give other values");
+    if (!can_compare_ && frame_.is_complete && !changes_.empty()) fail_as_different("might give other values");
+    for (Frame::Slot& slot : frame_.slots) slot.witness.prepare(frame_.dependencies);
     {
       const ScopedValue modes(thread_state(),
                               {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
@@ -108,6 +131,7 @@ class Recomputation final : Packer, RandomSource {
     if (saved_.size() < expected || (frame_.is_complete && saved_.size() > expected)) {
       fail_as_different(fmt::format("saved {} tensors rather than {}", saved_.size(), expected));
     }
+    for (const Frame::Slot& slot : frame_.slots) slot.witness.check_is_unchanged();
     if (difference_) fail_as_different(*difference_);
     for (size_t i = 0; i < expected; ++i) {
       if (frame_.slots[i].is_wanted) frame_.slots[i].recomputed = std::move(saved_[i]);
@@ -136,14 +160,12 @@ class Recomputation final : Packer, RandomSource {
   }
 
   std::shared_ptr<Packed> pack(const Tensor& tensor) override {
-    if (!difference_ && saved_.size() < frame_.slots.size()) {
+    if (can_compare_ && !difference_ && saved_.size() < frame_.slots.size()) {
       difference_ = frame_.slots[saved_.size()].witness.difference(tensor);
     }
     saved_.push_back(SavedTensor::as_is(tensor.detach()));
     return nullptr;
   }
-
-  bool is_exact() const override { return frame_.is_exact; }
 
   Generator::Position reserve(const Generator& generator, uint64_t count) override {
     const size_t index = draws_++;
@@ -153,7 +175,8 @@ class Recomputation final : Packer, RandomSource {
   }
 
   Frame& frame_;
-  std::string changes_;  // Taken before the run, which may make its own.
+  std::string changes_;                   // Taken before the run, which may make its own.
+  bool can_compare_ = frame_.has_values;  // Not if an input has come back with other values.
   std::vector<SavedTensor> saved_;
   std::optional<std::string> difference_;  // The first.
   size_t draws_ = 0;
@@ -162,31 +185,31 @@ class Recomputation final : Packer, RandomSource {
 class Ticket final : public Packed {
  public:
   Ticket(std::shared_ptr<Frame> frame, Witness witness) : frame_(std::move(frame)) {
-    const std::lock_guard lock(frame_->mutex);
+    const RecursiveLock::Guard guard(frame_->lock);
     index_ = frame_->slots.size();
     frame_->slots.push_back({.witness = std::move(witness)});
   }
   ~Ticket() override {
-    const std::lock_guard lock(frame_->mutex);
+    const RecursiveLock::Guard guard(frame_->lock);
     frame_->slots[index_] = {.is_wanted = false};
   }
 
   Tensor unpack() override {
-    const std::lock_guard lock(frame_->mutex);
+    const RecursiveLock::Guard guard(frame_->lock);
     if (!recomputed().tensor().defined()) Recomputation(*frame_).run();
     recomputed().check(kName);
     return recomputed().tensor();
   }
 
   Tensor peek() override {
-    const std::lock_guard lock(frame_->mutex);
+    const RecursiveLock::Guard guard(frame_->lock);
     return recomputed().changes() == 0 ? recomputed().tensor() : Tensor();
   }
 
   const void* source() const override { return frame_.get(); }
 
   void put_away() override {
-    const std::lock_guard lock(frame_->mutex);
+    const RecursiveLock::Guard guard(frame_->lock);
     recomputed() = {};
   }
 
@@ -212,12 +235,11 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
  private:
   std::shared_ptr<engine::Packed> pack(const Tensor& tensor) override {
     frame_->dependencies.confirm();
-    if (!frame_->is_exact) return std::make_shared<engine::Ticket>(frame_, engine::Witness());
+    if (!frame_->has_values) return std::make_shared<engine::Ticket>(frame_, engine::Witness());
     return std::make_shared<engine::Ticket>(frame_, engine::Witness(tensor, frame_->dependencies.lives_on(tensor)));
   }
 
   engine::Dependencies* dependencies() override { return &frame_->dependencies; }
-  bool is_exact() const override { return frame_->is_exact; }
 
   Generator::Position reserve(const Generator& generator, uint64_t count) override {
     frame_->draws.push_back({count, engine::reserve_from(random_.before(), generator, count)});
@@ -237,8 +259,9 @@ detail::CheckpointScope::CheckpointScope(const variable_list& inputs, std::funct
   for (const Tensor& input : inputs) {
     const std::shared_ptr<engine::TensorImpl>& impl = engine::resolved(input).impl();
     const size_t first = positions.try_emplace(impl.get(), frame->inputs.size()).first->second;
-    frame->inputs.push_back({engine::SavedTensor::of_operand(input), impl, first});
-    frame->dependencies.note_lasting(frame->inputs.back().saved.tensor());
+    engine::Frame::Input& kept = frame->inputs.emplace_back(engine::SavedTensor::of_operand(input), impl, first);
+    if (kept.saved.packed() != nullptr && frame->has_values) kept.checksum = engine::checksum_of(impl->array);
+    frame->dependencies.note_lasting(kept.saved.tensor());
   }
   impl_ = std::make_unique<Impl>(std::move(frame));
 }

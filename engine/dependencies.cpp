@@ -43,6 +43,11 @@ void Dependencies::note_result(const Tensor& result) {
   seen_.insert(array_of(result).storage().get());
 }
 
+void Dependencies::note_write(const Storage& storage) {
+  if (outer_ != nullptr) outer_->note_write(storage);
+  written_.insert(&storage);
+}
+
 void Dependencies::note_setting(const std::shared_ptr<TrackedCell>& cell) {
   if (outer_ != nullptr) outer_->note_setting(cell);
   if (seen_.insert(cell.get()).second) settings_.all.push_back({cell, value_of(cell)});

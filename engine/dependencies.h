@@ -29,6 +29,8 @@ class Dependencies {
   /// Any op has this operand, which may be undefined, and then this result.
   void note_operand(const Tensor& operand);
   void note_result(const Tensor& result);
+  /// An op has changed this storage in place.
+  void note_write(const Storage& storage);
   void note_setting(const std::shared_ptr<TrackedCell>& cell);
 
   /// The checkpoint holds this tensor anyway. It may be undefined.
@@ -44,6 +46,7 @@ class Dependencies {
 
   // Before the second.
 
+  bool has_written(const Storage& storage) const { return written_.contains(&storage); }
   /// Throws if a tensor that requires gradients has been changed in a way that autograd notices.
   void check_versions() const;
   /// In words; empty if nothing has, or only what the library cannot see.
@@ -79,7 +82,7 @@ class Dependencies {
   Dependencies* outer_ = active();
   uint64_t first_node_ = next_sequence_nr();
   std::unordered_set<const void*> seen_;  // The counters, storages and cells that are noted, or that the run has made.
-  std::unordered_set<const Storage*> lasting_;
+  std::unordered_set<const Storage*> lasting_, written_;
   Notes<Differentiable> differentiables_;
   Notes<Operand> operands_;
   Notes<Setting> settings_;

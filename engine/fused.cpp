@@ -4,6 +4,7 @@
 
 #include "compiler/composite.h"
 #include "compiler/recorder.h"
+#include "engine/dependencies.h"
 #include "engine/in_place.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
@@ -51,6 +52,7 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
   std::vector<Array> inputs;
   inputs.reserve(needs.operands.size());
   SmallVector<TensorImpl*, 4> written;
+  Dependencies* dependencies = Dependencies::active();
   for (const Operand& operand : needs.operands) {
     key.push_back(static_cast<int64_t>(stands_for_number(operand)));
     if (operand.tensor == nullptr) {
@@ -59,6 +61,7 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
       inputs.emplace_back();
     } else {
       inputs.push_back(array_of(*operand.tensor));
+      if (dependencies != nullptr) dependencies->note_operand(*operand.tensor);
       if (operand.kind != Operand::Kind::kWritten) continue;
       check_writable("in-place update", *operand.tensor);
       written.push_back(&impl_of(*operand.tensor));

@@ -26,6 +26,7 @@ sources += files(
   'hook_table.cpp',
   'in_place.cpp',
   'ivalue.cpp',
+  'kept_fakes.cpp',
   'modes.cpp',
   'names.cpp',
   'node_impl.cpp',

@@ -32,8 +32,6 @@ class Packer {
 
   /// Where ops note what they use, if a checkpoint's function is running for the first time.
   virtual Dependencies* dependencies() { return nullptr; }
-  /// Whether unpacking is sure to give the very values that were packed.
-  virtual bool is_exact() const = 0;
 
  protected:
   ~Packer() = default;

@@ -35,7 +35,6 @@ class saved_tensors_hooks::Impl final : engine::Packer {
   engine::Dependencies* dependencies() override {
     return installed_.before() != nullptr ? installed_.before()->dependencies() : nullptr;
   }
-  bool is_exact() const override { return false; }
 
   std::function<Unpacker(const Tensor&)> pack_;
   ScopedValue<engine::Packer*> installed_{engine::thread_state().packer, this};

@@ -1,6 +1,7 @@
 #include "engine/tensor_impl.h"
 
 #include "core/check.h"
+#include "engine/dependencies.h"
 #include "engine/escapes.h"
 #include "engine/thread_state.h"
 
@@ -10,6 +11,13 @@ std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> vers
   auto impl = std::make_shared<TensorImpl>(std::move(array), std::move(version));
   if (impl->array.is_fake()) Escapes::note(impl);
   return impl;
+}
+
+void count_change(TensorImpl& impl, int64_t times) {
+  *impl.version += times;
+  Storage& storage = *impl.array.storage();
+  storage.count_write();
+  if (Dependencies* dependencies = Dependencies::active()) dependencies->note_write(storage);
 }
 
 TensorImpl& impl_of(const Tensor& tensor) {

@@ -80,10 +80,7 @@ inline const Tensor& resolved(const Tensor& tensor) {
 std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> version);
 
 /// After the tensor's elements have been changed in place, `times` times.
-inline void count_change(TensorImpl& impl, int64_t times = 1) {
-  *impl.version += times;
-  impl.array.storage()->count_write();
-}
+void count_change(TensorImpl& impl, int64_t times = 1);
 
 /// That of `resolved(tensor)`. Throws if the tensor is undefined.
 TensorImpl& impl_of(const Tensor& tensor);

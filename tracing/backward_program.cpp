@@ -31,6 +31,11 @@ void Segment::add(std::shared_ptr<const Variant> variant) const {
   if (std::ranges::none_of(unplanned_, is_same)) unplanned_.push_back(std::move(variant));
 }
 
+bool BackwardProgram::has_keeping() const {
+  return std::ranges::any_of(
+      segments, [](const Segment& segment) { return segment.planned && segment.planned->recording.keeping; });
+}
+
 std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording) {
   auto compilation = std::make_shared<Compilation>(std::vector<compiler::Segment>{{recording.dataflow, std::nullopt}});
   auto variant = std::make_shared<Variant>();

@@ -57,6 +57,9 @@ class Segment {
 };
 
 struct BackwardProgram {
+  /// Whether traced code has kept fakes, which only a run of this program can make real.
+  bool has_keeping() const;
+
   std::vector<Segment> segments;
   std::shared_ptr<const Compilation> compilation;
   /// Whether its only segment was traced from the walk that is its key, which therefore need not be taken again.

@@ -21,6 +21,9 @@ class Compilation : public std::enable_shared_from_this<Compilation> {
   /// failed there, it is done again here, so that the caller gets the error.
   bool finish(const CompileOptions& options) const;
 
+  /// The same, but never in the background.
+  void finish_now(const CompileOptions& options) const { compile_once(*options.compiler); }
+
   /// Only after `finish` has returned true.
   const std::shared_ptr<const Program>& program() const { return program_; }
 

@@ -33,20 +33,49 @@ class Execution {
         options_(options),
         eager_(pass.plan, pass.progress, pass.keeps_graph) {}
 
+  // Until the pass is over, later segments must find the steps as they were planned.
+  ~Execution() {
+    for (const Step& keeper : keepers_) report_broken_promise(pass_.plan, keeper, kKeepsFake);
+  }
+
   void run() {
-    for (size_t i = 0; i < program_.segments.size(); ++i) {
-      if (run_segment(i)) continue;
-      walk_.lifted().clear();
-      if (has_broken_promise_) {
-        report_allowed_fallback(options_, "running eagerly, since traced code has broken its promise");
-      } else {
-        trouble_.empty() ? report_waiting(options_) : report_fallback(options_, trouble_);
-      }
-      return eager_.finish();
+    size_t index = 0;
+    try {
+      while (index < program_.segments.size() && run_segment(index)) ++index;
+    } catch (...) {
+      abandon_plan(index, program_.segments.size());
+      throw;
     }
+    if (index == program_.segments.size()) return;
+    abandon_plan(index, program_.segments.size());
+    walk_.lifted().clear();
+    if (has_broken_promise_) {
+      report_allowed_fallback(options_, "running eagerly, since traced code has broken its promise");
+    } else {
+      trouble_.empty() ? report_waiting(options_) : report_fallback(options_, trouble_);
+    }
+    eager_.finish();
   }
 
  private:
+  // These segments will not run as planned. Of the fakes that were kept there, the constants can still be made real.
+  void abandon_plan(size_t first, size_t end) const {
+    for (const Segment& segment : ArrayRef<Segment>(program_.segments).slice(first, end - first)) {
+      if (!segment.planned || !segment.planned->recording.keeping) continue;
+      engine::KeptFakes& fakes = segment.planned->recording.keeping->fakes;
+      fakes.set_inputs({});
+      fakes.make_real();
+    }
+  }
+
+  void make_kept_real(const Recording& recording) {
+    variable_list inputs;
+    for (const int32_t input : recording.boundary.inputs) inputs.push_back(walk_.lifted()[input].tensor);
+    recording.keeping->fakes.set_inputs(inputs);
+    recording.keeping->fakes.make_real();
+    for (const size_t visit : recording.keeping->visits) keepers_.push_back(walk_.visits()[visit].step);
+  }
+
   // Returns false, having changed nothing, if the eager engine must take over.
   bool run_segment(size_t index) {
     const Segment& segment = program_.segments[index];
@@ -82,6 +111,7 @@ class Execution {
   std::shared_ptr<const Variant> checked(size_t index, std::shared_ptr<const Variant> found) {
     const Segment& segment = program_.segments[index];
     if (found && !is_due_for_check(*found) && (!options_.verify || is_fresh_)) return found;
+    if (!found) abandon_plan(index, index + 1);
     if (!found && !segment.has_room()) {
       give_up("a hook or function keeps changing the layouts that it leaves");
       return nullptr;
@@ -89,6 +119,11 @@ class Execution {
 
     const CompileCost cost;
     auto [recording, refusals] = replay(walk_, pass_.progress);
+    if (recording.keeping) {
+      std::shared_ptr<const Variant> once = make_variant(walk_.key(), std::move(recording));
+      once->compilation->finish_now(options_);
+      return once;
+    }
     if (found && !options_.verify) return unless_changed(std::move(found), recording, std::move(refusals));
     if (!refusals.empty()) {
       report_refusals(walk_, refusals);
@@ -147,6 +182,7 @@ class Execution {
     };
     if (std::ranges::any_of(walk_.leaves(), is_stale)) return false;
     if (options_.verify) verify_results(variant, lifted);
+    if (recording.keeping) make_kept_real(recording);
 
     Storages outputs;
     if (!run_dataflow(variant, outputs)) {
@@ -218,6 +254,7 @@ class Execution {
   Walk& walk_;
   const CompileOptions& options_;
   engine::Stepper eager_;
+  std::vector<Step> keepers_;        // The steps that have kept fakes.
   Modes modes_;                      // At the start.
   std::string trouble_;              // Why the eager engine takes over, unless it is to wait for code,
   bool has_broken_promise_ = false;  // or for this reason.

@@ -59,10 +59,11 @@ Fingerprint PromiseWatch::end_step(ArrayRef<const Tensor*> tensors) {
   return {step.visit, signature.hash()};
 }
 
-std::vector<size_t> PromiseWatch::settle() {
-  const variable_list kept = escapes_.find_kept({});
+std::shared_ptr<Keeping> PromiseWatch::find_keeping() const {
+  engine::KeptFakes kept = escapes_.find_kept({});
+  if (kept.tensors().empty()) return nullptr;
   std::set<const engine::TensorImpl*> is_kept;
-  for (const Tensor& tensor : kept) is_kept.insert(tensor.impl().get());
+  for (const Tensor& tensor : kept.tensors()) is_kept.insert(tensor.impl().get());
   std::vector<size_t> keepers;
   for (const Watched& step : steps_) {
     if (std::ranges::any_of(step.fakes,
@@ -70,8 +71,7 @@ std::vector<size_t> PromiseWatch::settle() {
       keepers.push_back(step.visit);
     }
   }
-  escapes_.make_real(kept);
-  return keepers;
+  return std::make_shared<Keeping>(std::move(kept), std::move(keepers));
 }
 
 }  // namespace astern::tracing

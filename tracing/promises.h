@@ -25,6 +25,12 @@ struct Fingerprint {
 /// The first visit at which two replays of the same steps differ. Later ones would differ for that reason alone.
 std::optional<size_t> first_difference(ArrayRef<Fingerprint> was, ArrayRef<Fingerprint> now);
 
+/// The fakes that a replay's steps have kept, and those steps.
+struct Keeping {
+  engine::KeptFakes fakes;
+  std::vector<size_t> visits;
+};
+
 /// Watches the user's code during one replay. It must outlive every fake that the replay itself holds.
 class PromiseWatch {
  public:
@@ -33,8 +39,8 @@ class PromiseWatch {
   void begin_step(size_t visit, ArrayRef<const Tensor*> tensors);
   Fingerprint end_step(ArrayRef<const Tensor*> tensors);
 
-  /// Once the replay is gone: makes real the fakes that are still alive, and gives the visits that kept them.
-  std::vector<size_t> settle();
+  /// Once the replay is gone. Null if no fake is still alive.
+  std::shared_ptr<Keeping> find_keeping() const;
 
  private:
   /// A fake that a step was given or has made, and how many handles it had at the start, besides the replay's own.

@@ -225,9 +225,16 @@ Replayed replay(const Walk& walk, engine::Progress& progress) {
   if (std::ranges::none_of(walk.visits(), is_promised)) return Replay(walk, progress, nullptr).run();
   PromiseWatch watch;
   Replayed replayed = Replay(walk, progress, &watch).run();
-  for (const size_t visit : watch.settle()) {
+  std::shared_ptr<Keeping> keeping = watch.find_keeping();
+  if (!keeping) return replayed;
+  if (replayed.refusals.empty() && !replayed.recording.failure && !keeping->visits.empty()) {
+    replayed.recording.keeping = std::move(keeping);
+    return replayed;
+  }
+  keeping->fakes.make_real();
+  for (const size_t visit : keeping->visits) {
     std::erase_if(replayed.refusals, [&](const Refusal& other) { return other.visit == visit; });
-    replayed.refusals.push_back({visit, "keeps a tensor beyond its trace", /*breaks_promise=*/true});
+    replayed.refusals.push_back({visit, kKeepsFake, /*breaks_promise=*/true});
   }
   return replayed;
 }

@@ -30,7 +30,7 @@ struct Effect {
   bool operator==(const Effect&) const = default;
 };
 
-/// All that some steps do: a dataflow, and then effects. It holds no tensor, node or hook.
+/// All that some steps do: a dataflow, and then effects. One that is cached holds no tensor, node or hook.
 struct Recording {
   std::shared_ptr<const compiler::Dataflow> dataflow;  // Null if there is no arithmetic.
   Boundary boundary;
@@ -42,7 +42,12 @@ struct Recording {
   size_t steps_done = 0;
   /// If set, the step after those threw this, and the recording includes what it did until then.
   std::exception_ptr failure;
+  /// If set, the user's code has kept fakes. Running that code again would repeat what it did to them, so the recording
+  /// serves this pass, and no other.
+  std::shared_ptr<Keeping> keeping;
 };
+
+constexpr const char* kKeepsFake = "keeps a tensor beyond its trace";
 
 /// A step that must run on real tensors.
 struct Refusal {

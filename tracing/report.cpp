@@ -139,12 +139,19 @@ void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
   for (const auto& [visit, action, breaks_promise] : refusals) {
     if (action.empty()) continue;
     const engine::Step& step = walk.visits()[visit].step;
-    engine::UserType* type = user_type_of(walk.plan(), step);
-    if (step.entry && step.entry->hook) *step.entry->has_failed_to_trace = true;
-    if (breaks_promise && type != nullptr ? type->promise.mark_broken() : told.emplace(type, action).second) {
-      report_untraceable(walk.plan(), step, action);
+    if (breaks_promise) {
+      report_broken_promise(walk.plan(), step, action);
+      continue;
     }
+    if (step.entry && step.entry->hook) *step.entry->has_failed_to_trace = true;
+    if (told.emplace(user_type_of(walk.plan(), step), action).second) report_untraceable(walk.plan(), step, action);
   }
+}
+
+void report_broken_promise(const engine::Plan& plan, const engine::Step& step, std::string_view action) {
+  if (step.entry && step.entry->hook) *step.entry->has_failed_to_trace = true;
+  engine::UserType* type = user_type_of(plan, step);
+  if (type == nullptr || type->promise.mark_broken()) report_untraceable(plan, step, action);
 }
 
 void report_untraceable(const engine::Plan& plan, const engine::Step& step, std::string_view action) {

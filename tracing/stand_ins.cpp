@@ -27,7 +27,7 @@ StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
   for (int32_t i = 0; i < count; ++i) {
     if (!lifted[i].tensor.defined() || lifted[i].memory != i) continue;
     storages[i] = recorder.input(lifted[i].tensor.dtype(), sizes[i], lifted[i].tensor.device());
-    engine::Escapes::note_input(*storages[i], array_of(lifted[i].tensor));
+    engine::Escapes::note_input({storages[i], lifted[i].tensor});
     if (!lifted[i].is_writable) recorder.forbid_writes(*storages[i]);
     boundary_.inputs.push_back(i);
   }

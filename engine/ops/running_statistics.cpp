@@ -1,5 +1,6 @@
 #include "engine/ops/running_statistics.h"
 
+#include "core/scoped_value.h"
 #include "engine/fused.h"
 #include "engine/thread_state.h"
 
@@ -19,6 +20,7 @@ void update_running_statistics(const RunningStatistics& running, const Moments& 
   };
   if (!running.mean.defined() || thread_state().is_recomputing) return;
   const NoGradGuard no_grad;
+  const ScopedValue no_packer(thread_state().packer, nullptr);  // A checkpoint's results do not depend on these.
   fused(update, written(running.mean), written(running.variance), written(running.batches), batch.mean, batch.variance,
         Scalar(running.momentum.value_or(0)), !running.momentum, count);
 }

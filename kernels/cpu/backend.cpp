@@ -16,14 +16,27 @@ namespace {
 // most store a reduction's identity.
 bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::count(nest.extents, 0) == 0; }
 
+// Another thread may call `exit` while this one is at work, which then starts again, and is refused. That is safe,
+// since work gets all its code before it changes anything that it also reads.
+template <class Work>
+auto again_at_exit(const Work& work) {
+  try {
+    return work();
+  } catch (const Exiting&) {
+    return work();
+  }
+}
+
 void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) { multiply(matmul, buffers, target); }
 void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
 void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/) { sort_lines(sort, buffers); }
 void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
 
 void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) {
-  if (!can_generate()) return reference_backend().run(call, buffers);
-  std::visit([&](const auto& work) { run_natively(work, buffers, target); }, call);
+  again_at_exit([&] {
+    if (!can_generate()) return reference_backend().run(call, buffers);
+    std::visit([&](const auto& work) { run_natively(work, buffers, target); }, call);
+  });
 }
 
 class NestKernel final : public Kernel {
@@ -54,9 +67,11 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Target target) : target_(target) {}
 
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override {
-    if (!is_native(nest)) return reference_backend().prepare(nest);
-    const Arrangement arrangement = arrange(nest);
-    return std::make_unique<NestKernel>(arrangement, find_code(nest, arrangement.structure, target_));
+    return again_at_exit([&]() -> std::unique_ptr<const Kernel> {
+      if (!is_native(nest)) return reference_backend().prepare(nest);
+      const Arrangement arrangement = arrange(nest);
+      return std::make_unique<NestKernel>(arrangement, find_code(nest, arrangement.structure, target_));
+    });
   }
 
   std::unique_ptr<const Kernel> prepare(const LibraryCall& call) override {
@@ -64,6 +79,30 @@ class CpuBackend final : public Backend {
   }
 
   std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) override {
+    return again_at_exit([&] { return prepare_side_by_side(works); });
+  }
+
+  void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
+    again_at_exit([&] {
+      if (!is_native(nest)) return Backend::run(nest, buffers);
+      const Arrangement arrangement = arrange(nest);
+      launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
+    });
+  }
+
+  void run(const LibraryCall& call, ArrayRef<Buffer> buffers) override { run_call(call, buffers, target_); }
+
+  void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) override {
+    nest.extents[0] = 2;  // A loop of one point would lose its strides.
+    again_at_exit([&] {
+      if (!is_native(nest)) return Backend::run_each(nest, lengths, table);
+      const Arrangement arrangement = arrange(nest);
+      launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);
+    });
+  }
+
+ private:
+  std::vector<std::unique_ptr<const Kernel>> prepare_side_by_side(ArrayRef<const Work*> works) {
     std::vector<std::unique_ptr<const Kernel>> kernels;
     std::deque<Arrangement> arrangements;
     std::vector<CodeRequest> requests;
@@ -84,22 +123,6 @@ class CpuBackend final : public Backend {
     return kernels;
   }
 
-  void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
-    if (!is_native(nest)) return Backend::run(nest, buffers);
-    const Arrangement arrangement = arrange(nest);
-    launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
-  }
-
-  void run(const LibraryCall& call, ArrayRef<Buffer> buffers) override { run_call(call, buffers, target_); }
-
-  void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) override {
-    nest.extents[0] = 2;  // A loop of one point would lose its strides.
-    if (!is_native(nest)) return Backend::run_each(std::move(nest), lengths, table);
-    const Arrangement arrangement = arrange(nest);
-    launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);
-  }
-
- private:
   Target target_;
 };
 

@@ -194,6 +194,7 @@ std::pair<std::shared_ptr<const Plan>, bool> plan_for(const Convolution& work) {
 bool convolve_with_dnnl(const ConvolutionPiece& piece) {
   static std::atomic<uint64_t> new_plans = 0;
   const ForkBlocker no_fork;
+  const ExitBlocker no_exit;
   const OneOpenMpThread serial;  // A plan is made for a number of threads, too.
   try {
     const auto [plan, is_new] = plan_for(piece);

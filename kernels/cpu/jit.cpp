@@ -16,6 +16,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "core/build_id.h"
 #include "core/check.h"
@@ -30,6 +31,7 @@ constexpr const char* kSymbol = "astern_kernel";
 
 std::atomic<bool> is_exiting = false;
 std::atomic<int64_t> num_linked = 0;
+std::atomic<int> exit_blockers = 0;
 
 void check(llvm::Error error) {
   if (error) fail("cannot generate code for this machine: {}", llvm::toString(std::move(error)));
@@ -112,7 +114,7 @@ class Toolchain {
 };
 
 void check_is_not_exiting() {
-  if (is_exiting) fail("cannot generate code while the process exits");
+  if (is_exiting) throw Exiting();
 }
 
 std::string describe_toolchain() {
@@ -138,12 +140,23 @@ void verify(const llvm::Module& module) {
 
 bool can_generate() { return !is_exiting.load(std::memory_order_relaxed); }
 
+ExitBlocker::ExitBlocker() {
+  ++exit_blockers;
+  if (!is_exiting) return;
+  --exit_blockers;
+  throw Exiting();
+}
+
+ExitBlocker::~ExitBlocker() { --exit_blockers; }
+
 void watch_for_exit(uint64_t use) {
   // Handlers cannot be taken back, and a library has soon made all the statics that it ever will.
   if (use >= 1024 && !std::has_single_bit(use)) return;
   Toolchain::get();  // Now, since it cannot be made once LLVM's statics are gone.
   std::atexit([] {
-    if (!is_exiting.exchange(true)) Toolchain::get().wait_until_idle();
+    if (is_exiting.exchange(true)) return;
+    Toolchain::get().wait_until_idle();
+    while (exit_blockers > 0) std::this_thread::yield();
   });
 }
 

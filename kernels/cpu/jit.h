@@ -1,6 +1,7 @@
 // From IR to machine code in this process. All of it is thread-safe, and works in a forked child.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <string>
 
@@ -21,6 +22,18 @@ struct Target {
 
 /// False once `exit` may have destroyed the statics of LLVM or oneDNN. Code that is already linked still runs.
 bool can_generate();
+
+/// What a thread gets if it goes on to use one of those libraries all the same, having asked just before `exit` began.
+struct Exiting : std::exception {};
+
+/// While one exists, `exit` waits before it destroys oneDNN's statics. Throws `Exiting` if it is too late for that.
+class ExitBlocker {
+ public:
+  [[nodiscard]] ExitBlocker();
+  ExitBlocker(const ExitBlocker&) = delete;
+  ExitBlocker& operator=(const ExitBlocker&) = delete;
+  ~ExitBlocker();
+};
 
 /// Call it after each use of one of those libraries that may have made statics, counting the uses from 1. Then `exit`
 /// turns `can_generate` off before it destroys them.

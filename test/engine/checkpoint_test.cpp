@@ -185,6 +185,42 @@ TEST_CASE("a checksum changes with any bit, any swap and an even number of signs
     CHECK(sums.size() == 3 + 2 * num_bits);
     CHECK(sum_of(x.t().contiguous().t()) == sum_of(x));
   }
+  CHECK(sum_of(tensor({0, 5})) != sum_of(tensor({-1, 5})));
+}
+
+BACKWARD_TEST("a checkpoint whose function changes a tensor that it saves throws, unless repeating that is harmless") {
+  const Tensor x = leaf(1), w = leaf(4);
+  const auto gradient = [&](const std::function<void()>& change) {
+    return autograd::grad({checkpointed([&](In h) { return change(), h * w; }, x)}, {x})[0];
+  };
+  CHECK_VALUES(gradient([&] { w.data().clamp_(-3, 3); }), 3);
+  CHECK_ERROR(gradient([&] { w.data().mul_(0.5); }), "changes a tensor that it also saves");
+}
+
+BACKWARD_TEST("a checkpoint's runs are compared under hooks that lose nothing") {
+  const saved_tensors_hooks copies([](In t) { return t.clone(); }, [](In t) { return t; });
+  const Tensor x = leaf(1);
+  double scale = 2;
+  const Tensor loss = checkpointed([&](In h) { return (h * scale).sin(); }, x);
+  CHECK_VALUES(autograd::grad({loss}, {x}, {}, /*retain_graph=*/true)[0], 2 * std::cos(2.0));
+  scale = 3;
+  CHECK_ERROR(loss.backward(), "gave other values");
+}
+
+TEST_CASE("running statistics count as a change to a checkpoint only where its results depend on them") {
+  nn::BatchNorm1d norm(2);
+  const Tensor x = spread({3, 2}).to(kFloat32).requires_grad_();
+  const auto twice = [&](auto call) {
+    const Block block = [&](In h) { return norm(h).sin(); };
+    return autograd::grad({(call(block, x) * call(block, x * x)).sum()}, {x})[0];
+  };
+  CHECK_SAME(compile([&] { return twice(checkpointed); }, {.strict = true, .frozen = true})(), twice(plainly), 1e-4);
+
+  norm->eval();
+  const saved_tensors_hooks lossy([](In t) { return t + 1e-3; }, [](In t) { return t; });
+  const Tensor loss = checkpointed([&](In h) { return norm(h).sin(); }, x).sum();
+  norm->running_var.mul_(2);
+  CHECK_ERROR(loss.backward(), "running_var");
 }
 
 TEST_CASE("where a checkpoint's runs cannot be compared, any change that the library has made is an error") {

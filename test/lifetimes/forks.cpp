@@ -31,8 +31,10 @@ bool succeeds_in_child(const std::function<bool()>& work) {
 
 bool run_round(int round) {
   alarm(0);
-  const astern::Tensor shared = astern::empty({1 << 16}).requires_grad_();
-  const auto add_to_shared = [&] { shared.sum().backward(); };  // Much of it holds the leaf's lock.
+  const astern::Tensor shared = astern::ones({1 << 16}).requires_grad_();
+  const astern::Tensor loss = astern::checkpoint([](const astern::Tensor& x) { return x.sin(); }, shared).sum();
+  // Much of it holds the leaf's lock, or the checkpoint's.
+  const auto add_to_shared = [&] { loss.backward({}, /*retain_graph=*/true); };
   std::atomic<bool> is_over = false;
   std::vector<std::thread> threads;
   const auto keep_doing = [&](const std::function<void(int)>& work) {

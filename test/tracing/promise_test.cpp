@@ -116,6 +116,41 @@ TEST_CASE_METHOD(Compiled, "a frozen function that assigns to a member has done 
   CHECK_CONTAINS(warnings, "keeps a tensor beyond its trace");
 }
 
+TEST_CASE_METHOD(Compiled, "a frozen function's update of a member is made once, or is an error") {
+  Tensor mean = reals(0);
+  SECTION("with a history") {
+    const Tensor x = leaf(1);
+    const auto update = strictly([&] { mean = mean * 0.5 + x; });
+    update(), update(), update();
+    CHECK_VALUES(mean.detach(), 1.75);
+    CHECK_ERROR(slope_of(mean, x), "kept from its trace");
+  }
+  SECTION("from the second call on") {
+    bool is_on = false;
+    const auto update = strictly([&](In x) { return is_on ? mean = mean * 0.5 + x : x * 2; });
+    update(reals(1));
+    is_on = true;
+    for (const double expected : {1.0, 1.5, 1.75}) CHECK_VALUES(update(reals(1)), expected);
+  }
+  SECTION("before a value is read") {
+    const auto update = compile([&](In x) { return (mean = mean * 0.5 + x).item<double>(); }, {.frozen = true});
+    CHECK_ERROR(update(reals(1)), "assigns to a tensor that it also reads");
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a view that a frozen function keeps of a parameter follows it, or refuses backward") {
+  const Tensor w = leaf({1, 2, 3});
+  Tensor detached, attached;
+  const auto forward = strictly([&] {
+    if (!detached.defined()) detached = w.detach().slice(0, 1), attached = w.slice(0, 1);
+    return detached * 2;
+  });
+  CHECK_VALUES(forward(), {4, 6});
+  w.detach().add_(1);
+  CHECK_VALUES(forward(), {6, 8});
+  CHECK_ERROR(slope_of(attached.sum() + w.sum(), w), "kept from its trace");
+}
+
 TEST_CASE_METHOD(Compiled, "a frozen step that logs its losses has each of them once") {
   const Tensor w = leaf(1);
   optim::SGD optimizer({w}, 0.25);
@@ -234,6 +269,34 @@ TEST_CASE_METHOD(Compiled, "a traced hook that keeps its gradient is ordinary fr
   CHECK(count_of(warnings, "\n") == 1);
   CHECK_CONTAINS(warnings, "\"keeper\" of node 1 (AccumulateGrad) cannot be traced, because it keeps a tensor");
   latest.reset();
+}
+
+// Each `kind` is another type of hook.
+template <int kind>
+void check_momentum_is_applied_once(bool follows_a_call, int first_pass) {
+  static Tensor momentum;
+  static bool is_on;
+  const Tensor w = leaf(1);
+  if (follows_a_call) w.register_hook([](In grad) { return grad * 3; });
+  w.register_hook(traced([](In grad) {
+    if (!is_on) return grad * 1;
+    if (!momentum.defined()) momentum = zeros_like(grad);
+    return momentum.mul_(0.5).add_(grad) * 1;
+  }));
+  const double given = follows_a_call ? 6 : 2;
+  for (int pass = 1; pass < first_pass; ++pass) CHECK_VALUES(slope_of(w * 2, w), given);
+  is_on = true;
+  for (const double factor : {1.0, 1.5, 1.75}) CHECK_VALUES(slope_of(w * 2, w), given * factor);
+  momentum.reset();
+}
+
+TEST_CASE_METHOD(Compiled, "a traced hook that makes its state on first use has updated it once in that pass") {
+  check_momentum_is_applied_once<0>(/*follows_a_call=*/false, /*first_pass=*/1);
+  check_momentum_is_applied_once<1>(/*follows_a_call=*/true, /*first_pass=*/1);
+  check_momentum_is_applied_once<2>(/*follows_a_call=*/true, /*first_pass=*/2);
+  const CompiledAutograd background({.on_miss = OnMiss::kBackground});
+  check_momentum_is_applied_once<3>(/*follows_a_call=*/false, /*first_pass=*/1);
+  CHECK(count_of(warnings, "keeps a tensor") == 4);
 }
 
 template <int kind>

@@ -321,16 +321,14 @@ TEST_CASE_METHOD(Compiled, "activations are freed as the pass goes") {
   for (size_t i = 1; i < live.size(); ++i) CHECK(live[i - 1] - live[i] >= 10 * 8000);
 }
 
-TEST_CASE_METHOD(Compiled, "a fake that a hook keeps from before its gradient was known is an error to use") {
+TEST_CASE_METHOD(Compiled, "a fake that a hook keeps from before its gradient was known gets that gradient") {
   static variable_list kept;
   const Tensor x = leaf({1});
   x.register_hook([](const Tensor& grad) { return grad + 1; });
   x.register_hook(traced([](const Tensor& grad) { kept.push_back(grad * 2); }));
   (x * 2).backward();
-  REQUIRE(kept.size() == 2);
-  CHECK_ERROR(kept[0] + 1, "made during a trace");
-  CHECK_ERROR((x * 2).backward(kept[0]), "made during a trace");
-  CHECK_VALUES(kept[1], {6});
+  REQUIRE(kept.size() == 1);
+  CHECK_VALUES(kept[0], {6});
   kept.clear();
 }
 

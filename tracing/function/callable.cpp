@@ -95,7 +95,7 @@ class Callable::Call {
       const std::shared_ptr<const Program>& program = compilation->program();
       if (binding != fresh_.binding && !is_checked_ && (binding->checks.claim(round_) || options_.verify)) {
         survey.reset();
-        if (!has_kept_promise(*binding, *program)) return std::nullopt;
+        if (!check_promise(*binding, *program)) return std::nullopt;
         continue;
       }
       if (!std::exchange(is_counted_, true)) {
@@ -130,14 +130,18 @@ class Callable::Call {
     return std::nullopt;
   }
 
-  // Traces the function again, and compares.
-  bool has_kept_promise(const Binding& binding, const Program& program) {
-    const TracedFunction again = trace_function(arguments_, function_);
+  // Traces the function again, and compares. Returns false if the caller must run the function plainly.
+  bool check_promise(const Binding& binding, const Program& program) {
+    TracedFunction again = trace_function(arguments_, function_);
     is_checked_ = true;
+    if (again.kept != Kept::kNone) {
+      if (options_.verify) fail("verify: the function {}", kKeepsTensor);
+      std::optional<cache::Change> miss = cache::Change{"the function has begun to keep a tensor", ""};
+      return adopt(std::move(again), miss);
+    }
     // Another thread may have changed what the trace found, such as a `.grad`.
-    if (again.kept == Kept::kNone && Survey(arguments_.tensors).check(binding.traced.premises)) return true;
-    const std::optional<std::string> change =
-        again.kept != Kept::kNone ? kKeepsTensor : find_change(binding.traced, program, again);
+    if (Survey(arguments_.tensors).check(binding.traced.premises)) return true;
+    const std::optional<std::string> change = find_change(binding.traced, program, again);
     if (change && options_.verify) fail("verify: the function {}", *change);
     if (change) callable_.break_promise(*change);
     return !change;
@@ -186,22 +190,37 @@ class Callable::Call {
     const CompileCost cost;
     std::optional<cache::Change> miss;
     if (!callable_.is_transient_) miss = checked(explain_miss());
-    auto binding = std::make_shared<Binding>();
-    binding->key = key_;
-    binding->traced = trace_function(arguments_, function_);
-    binding->checks.claim(round_);
-    is_checked_ = true;
-    if (binding->traced.kept != Kept::kNone) callable_.break_promise(kKeepsTensor);
-    if (binding->traced.kept == Kept::kInPart) return false;
-    inputs_ = std::exchange(binding->traced.inputs, {});
-    fresh_ = {binding, binding->traced.refusal ? nullptr : share_compilation(*binding, miss)};
-    callable_.promote(binding, /*prunes=*/true);
+    if (!adopt(trace_function(arguments_, function_), miss)) return false;
     turn.reset();
     if (!miss || !fresh_.compilation) return true;
-    const bool is_ready = finish_or_forget(*fresh_.compilation, options_, binding->program_hash, fresh_.compilation);
+    const bool is_ready =
+        finish_or_forget(*fresh_.compilation, options_, fresh_.binding->program_hash, fresh_.compilation);
     is_counted_ = true;
     const bool is_due = !callable_.is_transient_ && searched_->empty() && !may_be_remade.exchange(false);
     report_miss(options_, *miss, cost.text(is_ready), is_due);
+    return true;
+  }
+
+  // Makes a new trace the one that this call uses. Returns false if the caller must run the function plainly.
+  bool adopt(TracedFunction traced, std::optional<cache::Change>& miss) {
+    is_checked_ = true;
+    if (traced.kept != Kept::kNone) callable_.break_promise(kKeepsTensor);
+    if (traced.kept == Kept::kInPart) return false;
+    if (traced.kept == Kept::kBeyondRepair) {
+      fail(
+          "compile: a frozen function assigns to a tensor that it also reads, and {}. So this call can be neither "
+          "finished nor made again. Remove `frozen`",
+          traced.refusal.value_or("that tensor's new values cannot be had from its trace"));
+    }
+    auto binding = std::make_shared<Binding>();
+    binding->key = key_;
+    binding->traced = std::move(traced);
+    binding->checks.claim(round_);
+    inputs_ = std::exchange(binding->traced.inputs, {});
+    fresh_ = {binding, binding->traced.refusal ? nullptr : share_compilation(*binding, miss)};
+    callable_.promote(binding, /*prunes=*/true);
+    // What it has kept is as if it had run, so it must not run plainly while it waits for its code.
+    if (binding->traced.kept != Kept::kNone) fresh_.compilation->finish_now(options_);
     return true;
   }
 

@@ -214,7 +214,7 @@ class Performance {
     // A write through `data()` bumps no version that the script knows of.
     for (const compiler::WriteBack& write : dataflow.write_backs) {
       const auto [space, index] = stage().inputs[write.input];
-      if (space == Space::kTensor) slots_[index].impl()->array.storage()->count_write();
+      if (space == Space::kTensor) engine::count_change(*slots_[index].impl(), /*times=*/0);
     }
     for (size_t i = 0; i < made.size(); ++i) outputs_[stage().outputs[i]] = std::move(made[i]);
   }

@@ -56,18 +56,23 @@ std::optional<TracedFunction> attempt(const detail::Flattened& arguments, const 
   try {
     traced = FunctionTracer(arguments, joins).trace(function);
   } catch (...) {
-    escapes.make_real(escapes.find_kept({}));
+    escapes.find_kept({}).make_real();
     throw;
   }
   const bool has_graph = traced && traced->script.node;
-  const variable_list kept =
+  const engine::KeptFakes kept =
       escapes.find_kept(has_graph ? tensors_held_by(*traced->script.node->graph) : variable_list());
-  if (kept.empty()) return traced;
+  if (kept.tensors().empty()) return traced;
 
   if (!traced) traced = refused(arguments, "keeps a tensor beyond its trace");
-  const bool loses_history = !traced->runs_backward && std::ranges::any_of(kept, &Tensor::requires_grad);
-  const bool is_exact = escapes.make_real(kept) && !loses_history && !traced->refusal;
-  traced->kept = is_exact ? Kept::kAsIfItHadRun : Kept::kInPart;
+  const bool can_run_again = !kept.may_replace_a_capture();
+  const bool wants_history = !traced->runs_backward && std::ranges::any_of(kept.tensors(), &Tensor::requires_grad);
+  const bool is_exact = kept.make_real() && !traced->refusal;
+  if (can_run_again) {
+    traced->kept = is_exact && !wants_history ? Kept::kAsIfItHadRun : Kept::kInPart;
+  } else {
+    traced->kept = is_exact ? Kept::kAsIfItHadRun : Kept::kBeyondRepair;
+  }
   return traced;
 }
 
@@ -248,7 +253,10 @@ FunctionTracer::StandIn& FunctionTracer::input_at(int32_t position) {
   const Join join = joined != joins_.end() ? joined->second : Join{position, position, 0, real.array.layout().span()};
   std::shared_ptr<Storage>& storage = joined_memory_[join.memory];
   if (!storage) storage = writer_.recorder().input(dtype, join.size, real.array.device());
-  if (join.memory == position) engine::Escapes::note_input(*storage, real.array);
+  if (join.memory == position) {
+    engine::Escapes::note_input(
+        {.fake = storage, .real = real_at(position), .is_captured = position >= std::ssize(arguments_.tensors)});
+  }
   std::shared_ptr<engine::Version>& version = joined_versions_[join.version];
   if (!version) version = std::make_shared<engine::Version>(real.version->load());
 
@@ -399,7 +407,7 @@ std::pair<variable_list, variable_list> FunctionTracer::supply(engine::Supplier 
   }
   for (const Scalar& number : given.numbers) {
     const Tensor& fake = numbers.emplace_back(writer_.admit_number(number.type()));
-    engine::Escapes::note_input(*fake.impl()->array.storage(), Array::number(number));
+    engine::Escapes::note_input({fake.impl()->array.storage(), engine::number(number)});
   }
   writer_.stage().supplies.push_back(std::move(supply));
   return {std::move(tensors), std::move(numbers)};

@@ -23,6 +23,7 @@ enum class Kept : uint8_t {
   kNone,
   kAsIfItHadRun,  // They are real now, and are what the call would have left.
   kInPart,        // Some lack their values or their history, so the call should be made again, plainly.
+  kBeyondRepair,  // The same, but that would update one of them a second time.
 };
 
 struct TracedFunction {

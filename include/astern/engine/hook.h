@@ -10,12 +10,12 @@
 
 #include "astern/engine/tensor.h"
 
-#pragma GCC visibility push(default)
-namespace astern {
-
-namespace engine {
+namespace astern::engine {
 class HookTable;
 }
+
+#pragma GCC visibility push(default)
+namespace astern {
 
 /// Leaves whose gradients have become complete; see `register_bucket_hook`.
 struct GradBucket {

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <memory>
 
+namespace astern::engine {
+struct TrackedCell;
+}
+
 #pragma GCC visibility push(default)
 namespace astern::engine {
-
-struct TrackedCell;
 
 /// A number of the library's own, such as a module's mode, that compiled functions stay current with. One that has read
 /// it is traced again when it differs, and one that has set it does so on every call. Thread-safe. A copy is a number

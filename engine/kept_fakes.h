@@ -1,0 +1,61 @@
+// Code that is being traced may store one of its fake tensors, in a member or a static. That breaks its promise, and it
+// runs as ordinary code from then on. For that to work, the tensors that it has kept must become real.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "compiler/recorder.h"
+#include "engine/tensor_impl.h"
+
+namespace astern::engine {
+
+/// An input of a recorded dataflow, and what it stands for.
+struct TraceInput {
+  std::weak_ptr<Storage> fake;
+  Tensor real = {};                  // It starts at the input's first element.
+  std::function<Array()> draw = {};  // In place of `real`, for a number that places a random draw.
+  bool is_captured = false;          // The code reaches `real` through a handle to which it could assign.
+};
+
+/// What is known of the first part that a recorder has recorded.
+struct TraceRecord {
+  std::shared_ptr<const compiler::Dataflow> dataflow;
+  std::map<int32_t, TraceInput> inputs;  // By value.
+};
+
+class KeptFakes {
+ public:
+  /// `traces` are by the numbers of their recorders.
+  KeptFakes(variable_list tensors, std::map<uint64_t, TraceRecord> traces)
+      : tensors_(std::move(tensors)), traces_(std::move(traces)) {}
+
+  const variable_list& tensors() const { return tensors_; }
+
+  /// For a trace that was made on predicted inputs. `reals` are the true ones, in the dataflow's order. With none, only
+  /// constants can be computed.
+  void set_inputs(TensorList reals);
+
+  /// Whether one looks like the next value of a captured tensor, as after `mean = mean * 0.5 + x`. Running the code
+  /// again would then make that step twice.
+  bool may_replace_a_capture() const;
+
+  /// Gives each tensor, and its `grad`, its values. One that lies in an input shares the real one's memory. A history
+  /// cannot be rebuilt, so it becomes a node that makes backward throw.
+  ///
+  /// Returns whether the values are what a run of the first recorder's program would leave. They are not if they draw
+  /// random numbers, come from a later recorder, or stay fake since they follow from what was yet to be computed.
+  bool make_real() const;
+
+ private:
+  variable_list tensors_;
+  std::map<uint64_t, TraceRecord> traces_;
+};
+
+/// Whether backward through the fake would have gone on to some other tensor.
+inline bool has_history_to_lose(const TensorImpl& fake) {
+  return fake.grad_fn || (fake.is_stand_in && fake.requires_grad);
+}
+
+}  // namespace astern::engine
