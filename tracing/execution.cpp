@@ -33,11 +33,6 @@ class Execution {
         options_(options),
         eager_(pass.plan, pass.progress, pass.keeps_graph) {}
 
-  // Until the pass is over, later segments must find the steps as they were planned.
-  ~Execution() {
-    for (const Step& keeper : keepers_) report_broken_promise(pass_.plan, keeper, kKeepsFake);
-  }
-
   void run() {
     size_t index = 0;
     try {
@@ -46,6 +41,8 @@ class Execution {
       abandon_plan(index, program_.segments.size());
       throw;
     }
+    // Only now, since later segments had to find the steps as they were planned.
+    for (const Step& keeper : keepers_) report_broken_promise(pass_.plan, keeper, kKeepsFake);
     if (index == program_.segments.size()) return;
     abandon_plan(index, program_.segments.size());
     walk_.lifted().clear();
