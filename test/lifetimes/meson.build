@@ -17,7 +17,7 @@ endforeach
 test('lifetimes', find_program('check'),
   args: [
     executable('endings', 'endings.cpp', kwargs: with_work),
-    executable('forks', 'forks.cpp', kwargs: with_work),
+    executable('forks', 'forks.cpp', 'sanitized_fork.cpp', kwargs: with_work),
     executable('host', 'host.cpp', dependencies: threads, kwargs: user_program),
     libastern,
     plug_ins,
