@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/check.h"
+#include "core/words.h"
 
 namespace astern::cache {
 namespace {
@@ -112,6 +113,8 @@ Change Signature::change_from(const Signature& old) const {
     return {fmt::format("{}{} in place of {}", where, now.text(), was.text())};
   }
   const Field& field = now.field();
+  if (field.describe_change != nullptr)
+    return {where + field.describe_change(was.values(), now.values()), field.remedy};
   const std::string before = was.value_text(), after = now.value_text();
   if (field.role == Role::kHeading) {
     return {fmt::format("{} was {}, now {}", field.name, named(before, was.name()), named(after, now.name()))};
@@ -125,6 +128,14 @@ Change Signature::change_from(const Signature& old) const {
 std::string describe_integer(IntArrayRef values) { return std::to_string(values[0]); }
 std::string describe_on_or_off(IntArrayRef values) { return values[0] != 0 ? "on" : "off"; }
 std::string describe_dtype(IntArrayRef values) { return to_text(static_cast<Dtype>(values[0])); }
+
+void add_number(Signature& signature, const Field& field, const Scalar& value) {
+  signature.add(field, {value.isFloatingPoint(), bits_of(value)});
+}
+
+std::string describe_number(IntArrayRef values) {
+  return values[0] != 0 ? to_text(Scalar(std::bit_cast<double>(values[1]))) : to_text(Scalar(values[1]));
+}
 
 std::vector<int64_t> pack(std::string_view text) {
   std::vector<int64_t> values(1 + (text.size() + sizeof(int64_t) - 1) / sizeof(int64_t));

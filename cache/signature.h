@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "astern/core/scalar.h"
 #include "core/small_vector.h"
 
 namespace astern::cache {
@@ -23,6 +24,8 @@ struct Field {
   std::string (*describe)(IntArrayRef values) = nullptr;
   Role role = Role::kPlain;
   std::string_view remedy = {};  // See `Change`.
+  /// For an entry that has several things in it: says which differs, and how.
+  std::string (*describe_change)(IntArrayRef was, IntArrayRef now) = nullptr;
 };
 
 /// Why something was not found.
@@ -79,6 +82,10 @@ class Signature {
 std::string describe_integer(IntArrayRef values);
 std::string describe_on_or_off(IntArrayRef values);
 std::string describe_dtype(IntArrayRef values);
+
+/// Adds a number, which `field` describes with `describe_number`.
+void add_number(Signature& signature, const Field& field, const Scalar& value);
+std::string describe_number(IntArrayRef values);
 
 /// Text as an entry's values, and back.
 std::vector<int64_t> pack(std::string_view text);

@@ -7,7 +7,11 @@
 
 namespace astern::compiler {
 
-Region Node::result() const { return has_base() ? place : Region{0, row_major(extents, reduced)}; }
+void Node::set_extents(Dims sizes) {
+  extents = std::move(sizes);
+  size = num_points(extents);
+  result = {0, row_major(extents)};
+}
 
 Value Dataflow::add(Node node) {
   nodes.push_back(std::move(node));
@@ -58,10 +62,10 @@ bool can_fault(const Dataflow& dataflow) { return std::ranges::any_of(dataflow.n
 
 Node copy_of(const Dataflow& dataflow, Value value) {
   const Node& source = dataflow.nodes[value];
-  Node copy{{.kind = Kind::kMap, .dtype = source.dtype, .compute = source.dtype}, source.size};
+  Node copy{{kind::Map{Op::kCopy, source.dtype}, source.dtype}, source.size};
   copy.device = source.device;
-  if (source.size > 1) copy.extents = {source.size};
-  copy.operands = {{value, copy.result()}};
+  if (source.size > 1) copy.set_extents({source.size});
+  copy.operands = {{value, copy.result}};
   return copy;
 }
 
@@ -71,11 +75,10 @@ int64_t num_points(IntArrayRef extents) {
   return count;
 }
 
-Dims row_major(IntArrayRef extents, DimSet skipped) {
+Dims row_major(IntArrayRef extents) {
   Dims strides(extents.size());
   int64_t stride = 1;
   for (size_t d = extents.size(); d-- > 0;) {
-    if (contains(skipped, d)) continue;
     strides[d] = stride;
     stride *= extents[d];
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "compiler/operation.h"
@@ -13,7 +12,7 @@ namespace astern::compiler {
 using Value = int32_t;
 inline constexpr Value kNoValue = -1;
 
-/// What a node reads: a region of a value, over the node's extents.
+/// What a node reads: a region of a value, with the sizes that `Operation::sizes_of` gives.
 struct Operand {
   Value value = kNoValue;
   Region region = {};
@@ -21,30 +20,29 @@ struct Operand {
   bool operator==(const Operand&) const = default;
 };
 
-/// Unless it has a base, its value is row-major over the extents that are not reduced.
+/// An operation with its operands. It defines one value.
 struct Node : Operation {
-  int64_t size = 0;  // Of its value, in elements.
+  int64_t size = 0;    // Of its value, in elements.
+  Region result = {};  // Where each point's result lies in its value. Unless it has a base, that fills the value.
   std::vector<Operand> operands = {};
-  Value base = kNoValue;   // The value of which an update or a scatter gives a changed copy.
-  Region place = {};       // Where in the base.
-  std::string bytes = {};  // Of a constant.
+  Value base = kNoValue;  // The value of which an update or a scatter gives a changed copy.
   /// Counts the times that the trace went between forward, backward and recomputing before this node. Nodes of
-  /// different stretches are never one subexpression, and fuse only once each stretch has fused its own.
-  int32_t stretch = 0;
+  /// different sections are never one subexpression, and fuse only once each section has fused its own.
+  int32_t section = 0;
   bool is_recomputed = false;  // A checkpoint computes it again, so that it need not be stored. It must stay that late.
   /// Of its value and of all that it uses, except a transfer's operand, and one element of the CPU's that a GPU loads.
   Device device = kCPU;
 
-  /// False for inputs, constants and uninitialised values.
-  bool is_computed() const { return kind > Kind::kEmpty; }
   bool has_base() const { return base != kNoValue; }
   /// What a matmul adds its product to, or null.
-  const Operand* addend() const { return kind == Kind::kMatmul && operands.size() > 2 ? &operands[2] : nullptr; }
+  const Operand* addend() const { return is<kind::Matmul>() && operands.size() > 2 ? &operands[2] : nullptr; }
+  /// The extents; for a node that computes nothing, the size.
+  IntArrayRef shape() const { return is_computed() ? IntArrayRef(extents) : IntArrayRef(size); }
   int64_t size_in_bytes() const { return size * static_cast<int64_t>(elementSize(dtype)); }
   /// Whether it is a loop that can share a kernel with others.
-  bool is_fusible() const { return is_computed() && !is_library_call() && !is_scatter(); }
-  /// Where each point's result goes.
-  Region result() const;
+  bool is_fusible() const { return family_of(kind) == Family::kLoop && !is<kind::Scatter>(); }
+  /// Makes it a row-major map over these extents. The regions of its operands are left to the caller.
+  void set_extents(Dims sizes);
 
   /// Calls `visit` with a reference to each value that it needs, the base included.
   template <class Self, class Visit>
@@ -96,7 +94,7 @@ bool can_fault(const Dataflow& dataflow);
 Node copy_of(const Dataflow& dataflow, Value value);
 
 int64_t num_points(IntArrayRef extents);
-/// The strides of a row-major buffer over the extents that are not `skipped`. The others get 0.
-Dims row_major(IntArrayRef extents, DimSet skipped = 0);
+/// The strides of a row-major buffer.
+Dims row_major(IntArrayRef extents);
 
 }  // namespace astern::compiler

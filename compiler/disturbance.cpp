@@ -10,25 +10,28 @@ namespace {
 
 constexpr double kExaggeration = 256;
 
+bool reduces_by(const Node& node, Reducer reducer) {
+  return node.is<kind::Reduce>() && node.as<kind::Reduce>()->reducer == reducer;
+}
+
 bool is_sum(const Node& node) {
-  return node.kind == Kind::kMatmul || node.kind == Kind::kConvolution ||
-         (node.kind == Kind::kReduce && node.reducer == Reducer::kSum);
+  return node.is<kind::Matmul>() || node.is<kind::Convolution>() || reduces_by(node, Reducer::kSum);
 }
 
 bool is_inexact(const Node& node) {
   if (!isFloatingType(node.dtype)) return false;
-  if (node.kind == Kind::kMap) {
-    return (node.op >= Op::kExp && node.op <= Op::kErfc) || node.op == Op::kPow || node.op == Op::kAtan2;
+  if (const auto* map = node.as<kind::Map>()) {
+    return (map->op >= Op::kExp && map->op <= Op::kErfc) || map->op == Op::kPow || map->op == Op::kAtan2;
   }
-  return is_sum(node) || (node.kind == Kind::kReduce && node.reducer == Reducer::kProd);
+  return is_sum(node) || reduces_by(node, Reducer::kProd);
 }
 
 // The same sum over the terms' absolute values.
 Value add_magnitude(Dataflow& dataflow, Node sum) {
   for (Operand& operand : sum.operands) {
     Node absolute = copy_of(dataflow, operand.value);
-    absolute.op = Op::kAbs;
-    absolute.dtype = absolute.compute = sum.dtype;
+    absolute.kind = kind::Map{Op::kAbs, sum.dtype};
+    absolute.dtype = sum.dtype;
     operand.value = dataflow.add(std::move(absolute));
   }
   return dataflow.add(std::move(sum));
@@ -44,12 +47,12 @@ std::string relative_error(Value value) {
 
 Value add_error(Dataflow& dataflow, Value value) {
   const Node node = dataflow.nodes[value];
-  Node error{{.kind = Kind::kConstant, .dtype = node.dtype}, 1};
-  error.bytes = node.dtype == kFloat32 ? relative_error<float>(value) : relative_error<double>(value);
+  const std::string bytes = node.dtype == kFloat32 ? relative_error<float>(value) : relative_error<double>(value);
+  Node error{{kind::Constant{bytes}, node.dtype}, 1};
 
   Node moved = copy_of(dataflow, value);
   const Operand exact = moved.operands[0];
-  moved.op = Op::kMulAdd;
+  moved.kind = kind::Map{Op::kMulAdd, node.dtype};
   moved.operands = {{is_sum(node) ? add_magnitude(dataflow, node) : value, exact.region},
                     {dataflow.add(std::move(error)), {0, Dims(moved.extents.size())}},
                     exact};

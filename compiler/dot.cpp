@@ -35,7 +35,7 @@ class Drawing {
       Node::for_each_use(node, [&](Value used) {
         if (is_shown[used]) add_edge(id_of(used), id_of(value));
       });
-      if (node.kind == Kind::kInput && !last_call_.empty()) add_edge(last_call_, id_of(value), " [style=dotted]");
+      if (node.is<kind::Input>() && !last_call_.empty()) add_edge(last_call_, id_of(value), " [style=dotted]");
     }
     for (size_t i = 0; i < dataflow.outputs.size(); ++i) add_result("output", i, dataflow.outputs[i]);
     for (const auto& [input, value] : dataflow.write_backs) add_result("input", input, value);
@@ -55,12 +55,12 @@ class Drawing {
   }
 
   /// The callee is drawn as an input of the call. Dotted edges show only what comes before and after.
-  void end_segment(const std::optional<Call>& call) {
+  void end_segment(const std::optional<ir::Call>& call) {
     if (call) {
       const std::string callee = fmt::format("callee_{}", segment_);
       if (!last_call_.empty()) results_.push_back(last_call_);
       last_call_ = fmt::format("call_{}", segment_);
-      add_node(callee, call->label, "ellipse");
+      add_node(callee, call->description, "ellipse");
       add_node(last_call_, "call", "diamond");
       add_edge(callee, last_call_);
       for (const std::string& result : results_) add_edge(result, last_call_, " [style=dotted]");
@@ -110,6 +110,8 @@ std::string Program::to_dot() const {
     if (const auto& schedule = impl_->schedules[i]) {
       drawing.add_dataflow(schedule->dataflow);
       drawing.add_kernels(schedule->plan);
+    } else if (const auto& dataflow = impl_->source->segments[i].dataflow) {
+      drawing.add_dataflow(*dataflow);
     }
     drawing.end_segment(impl_->source->segments[i].call);
   }

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <functional>
 
-#include "compiler/on_host.h"
-#include "compiler/runner.h"
+#include "compiler/runtime/on_host.h"
+#include "compiler/runtime/runner.h"
 #include "compiler/text.h"
 #include "core/check.h"
 #include "core/function_ref.h"
@@ -16,30 +16,35 @@ namespace {
 
 std::atomic<int64_t> num_compilers = 0;
 
-std::shared_ptr<ProgramImpl> make_program(const Graph& graph, kernels::Backend& host_backend,
-                                          FunctionRef<Dataflow(const Dataflow&)> place) {
+// `prepare` is applied to each dataflow before the passes.
+std::shared_ptr<ProgramImpl> fill_in(const Graph& graph, Executables given, kernels::Backend& host_backend,
+                                     FunctionRef<Dataflow(const Dataflow&)> prepare) {
+  const std::vector<Segment>& segments = graph.impl()->segments;
+  given.resize(segments.size());
   auto program = std::make_shared<ProgramImpl>();
   program->source = graph.impl();
-  for (const Segment& segment : graph.impl()->segments) {
-    program->schedules.push_back(segment.dataflow ? std::make_shared<Schedule>(optimise(place(*segment.dataflow)))
-                                                  : nullptr);
+  program->schedules.resize(segments.size());
+  for (size_t i = 0; i < segments.size(); ++i) {
+    if (given[i] || !segments[i].dataflow) continue;
+    program->schedules[i] = std::make_shared<Schedule>(optimise(prepare(*segments[i].dataflow)));
   }
   program->executables = make_runners(program->schedules, host_backend);
+  for (size_t i = 0; i < segments.size(); ++i) {
+    if (given[i]) program->executables[i] = std::move(given[i]);
+  }
   return program;
 }
 
 class NativeCompiler final : public Compiler {
  public:
-  std::shared_ptr<const Program> compile(const Graph& graph) override {
-    return std::make_shared<Program>(make_program(graph, kernels::cpu_backend(), std::identity()));
-  }
+  std::shared_ptr<const Program> compile(const Graph& graph) override { return compile_the_rest(graph, {}); }
 };
 
 class ReferenceCompiler final : public Compiler {
  public:
   std::shared_ptr<const Program> compile(const Graph& graph) override {
-    std::shared_ptr<ProgramImpl> program = make_program(
-        graph, kernels::reference_backend(), [](const Dataflow& dataflow) { return moved_to_host(dataflow); });
+    std::shared_ptr<ProgramImpl> program = fill_in(graph, {}, kernels::reference_backend(),
+                                                   [](const Dataflow& dataflow) { return moved_to_host(dataflow); });
     for (size_t i = 0; i < program->executables.size(); ++i) {
       std::shared_ptr<const Executable>& executable = program->executables[i];
       if (executable) executable = with_copies(executable, program->source->segments[i].dataflow);
@@ -49,8 +54,9 @@ class ReferenceCompiler final : public Compiler {
 };
 
 int64_t count_hooks(const GraphImpl& graph) {
-  return std::ranges::count_if(
-      graph.segments, [](const Segment& segment) { return segment.call && segment.call->kind == Call::Kind::kHook; });
+  return std::ranges::count_if(graph.segments, [](const Segment& segment) {
+    return segment.call && segment.call->kind != ir::Call::Kind::kNode;
+  });
 }
 
 std::string list_segments(const GraphImpl& graph, FunctionRef<std::string(size_t segment)> list_arithmetic) {
@@ -58,12 +64,16 @@ std::string list_segments(const GraphImpl& graph, FunctionRef<std::string(size_t
   for (size_t i = 0; i < graph.segments.size(); ++i) {
     const Segment& segment = graph.segments[i];
     if (segment.dataflow) text += fmt::format("segment {}:\n{}", i, list_arithmetic(i));
-    if (segment.call) text += fmt::format("call {}\n", segment.call->label);
+    if (segment.call) text += fmt::format("call {}\n", segment.call->description);
   }
   return text;
 }
 
 }  // namespace
+
+std::shared_ptr<const Program> compile_the_rest(const Graph& graph, Executables given) {
+  return std::make_shared<Program>(fill_in(graph, std::move(given), kernels::cpu_backend(), std::identity()));
+}
 
 std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow) {
   return make_runner(leave_unoptimised(dataflow));
@@ -104,8 +114,9 @@ int64_t Program::num_hook_calls() const { return compiler::count_hooks(*impl_->s
 
 std::string Program::to_string() const {
   return compiler::list_segments(*impl_->source, [&](size_t segment) {
-    const compiler::Schedule& schedule = *impl_->schedules[segment];
-    return listing(schedule.dataflow, schedule.plan);
+    const compiler::Schedule* schedule = impl_->schedules[segment].get();
+    if (schedule != nullptr) return listing(schedule->dataflow, schedule->plan);
+    return "  run by the back end's own function\n" + listing(*impl_->source->segments[segment].dataflow);
   });
 }
 

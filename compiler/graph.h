@@ -7,23 +7,16 @@
 #include <vector>
 
 #include "astern/compiler/compiler.h"
-#include "compiler/executable.h"
-#include "compiler/recorder.h"
+#include "compiler/runtime/executable.h"
 
 namespace astern::compiler {
 
-/// A call to code that the trace could not see into. The callee is an input: whoever runs the program supplies it.
-struct Call {
-  enum class Kind : uint8_t { kHook, kFunction };
-
-  Kind kind;
-  std::string label;  // Such as "tensor hook of node 3 (MulBackward0)". It may hold any text.
-};
+struct Dataflow;
 
 /// Arithmetic, and then perhaps a call.
 struct Segment {
   std::shared_ptr<const Dataflow> dataflow;  // Null if there is no arithmetic.
-  std::optional<Call> call;
+  std::optional<ir::Call> call;
 };
 
 struct GraphImpl {
@@ -32,14 +25,18 @@ struct GraphImpl {
 
 struct Schedule;
 
+using Executables = std::vector<std::shared_ptr<const Executable>>;
+
 struct ProgramImpl {
   const Executable* executable(size_t segment) const { return executables[segment].get(); }
 
   std::shared_ptr<const GraphImpl> source;
-  // One of each for each segment; null where that has no dataflow.
-  std::vector<std::shared_ptr<const Schedule>> schedules;
-  std::vector<std::shared_ptr<const Executable>> executables;
+  Executables executables;                                 // One for each segment; null where that has no dataflow.
+  std::vector<std::shared_ptr<const Schedule>> schedules;  // The same, and null too where a user's back end runs it.
 };
+
+/// `given` has an entry for each segment. The native compiler takes those that are null.
+std::shared_ptr<const Program> compile_the_rest(const Graph& graph, Executables given);
 
 /// Runs every node as a kernel of its own, with no pass applied: what `verify` checks a program against.
 std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow);

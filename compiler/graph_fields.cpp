@@ -1,7 +1,9 @@
 #include "compiler/graph_fields.h"
 
+#include <bit>
+
 #include "compiler/text.h"
-#include "core/device_word.h"
+#include "core/words.h"
 
 namespace astern::compiler {
 namespace {
@@ -12,29 +14,28 @@ void add_list(cache::Signature& signature, IntArrayRef list) {
 }
 
 // From the first words of a node's entry.
-std::string describe_node(IntArrayRef values) {
-  Node node{{.kind = static_cast<Kind>(values[0]), .dtype = static_cast<Dtype>(values[1])}, values[4]};
-  node.op = static_cast<Op>(values[2]);
-  node.reducer = static_cast<Reducer>(values[3]);
-  node.device = device_in(values[5]);
-  node.extents = values.slice(7, values[6]);
-  node.bytes = cache::unpack(values.slice(7 + values[6]));
-  return outline(node);
+std::string describe_node(IntArrayRef words) {
+  const IntArrayRef shape = words.slice(5, words[4]);
+  IntArrayRef rest = words.slice(5 + shape.size());
+  Attributes attributes;
+  while (std::ssize(attributes) < words[3]) attributes.push_back(take_attribute(rest));
+  return outline(std::bit_cast<const char*>(words[0]), attributes, static_cast<Dtype>(words[1]), shape,
+                 device_in(words[2]));
 }
 
 }  // namespace
 
 void add_node(cache::Signature& signature, const Node& node) {
   static constexpr cache::Field kNode{"an operation", describe_node, cache::Role::kPlain, cache::kPassAsTensor};
-  const auto word = [](auto value) { return static_cast<int64_t>(value); };
-  signature.add(
-      kNode, {word(node.kind), word(node.dtype), word(node.op), word(node.reducer), node.size, word_of(node.device)});
-  add_list(signature, node.extents);
-  signature.extend(cache::pack(node.bytes));
-  signature.extend({word(node.compute), word(node.reduced), node.dim, word(node.reversed), node.base, node.place.offset,
-                    node.stretch, word(node.is_recomputed)});
-  add_list(signature, node.steps);
-  add_list(signature, node.place.strides);
+  const Attributes attributes = attributes_of(node.kind);
+  signature.add(kNode, {std::bit_cast<int64_t>(name_of(node.kind)), static_cast<int64_t>(node.dtype),
+                        word_of(node.device), std::ssize(attributes)});
+  add_list(signature, node.shape());
+  Dims words;
+  for (const Attribute& attribute : attributes) append_words(words, attribute);
+  signature.extend(words);
+  signature.extend({node.size, node.base, node.result.offset, node.section, int64_t{node.is_recomputed}});
+  add_list(signature, node.result.strides);
   for (const auto& [value, region] : node.operands) {
     signature.extend({value, region.offset});
     add_list(signature, region.strides);
@@ -53,7 +54,7 @@ void add_graph(cache::Signature& signature, const std::vector<Segment>& segments
       for (const Value output : dataflow->outputs) signature.extend(output);
       for (const auto& [input, value] : dataflow->write_backs) signature.extend({input, value});
     }
-    if (call) signature.add(kCall, cache::pack(call->label));
+    if (call) signature.add(kCall, cache::pack(call->description));
   }
 }
 

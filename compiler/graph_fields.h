@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cache/signature.h"
+#include "compiler/dataflow.h"
 #include "compiler/graph.h"
 
 namespace astern::compiler {

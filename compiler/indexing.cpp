@@ -8,8 +8,8 @@ namespace {
 template <class Visit>
 void for_each_strides(Node& node, const Visit& visit) {
   for (Operand& operand : node.operands) visit(operand.region.strides);
-  if (node.has_base()) visit(node.place.strides);
-  if (node.kind == Kind::kPositions) visit(node.steps);
+  visit(node.result.strides);
+  if (auto* positions = std::get_if<kind::Positions>(&node.kind)) visit(positions->steps);
 }
 
 struct Interval {
@@ -73,12 +73,26 @@ bool are_disjoint(IntArrayRef a_extents, const Region& a, IntArrayRef b_extents,
   });
 }
 
+Dims as_list(DimSet set) {
+  Dims dims;
+  for (int64_t d = 0; d < kMostDimensions; ++d) {
+    if (contains(set, d)) dims.push_back(d);
+  }
+  return dims;
+}
+
 Axes moving_axes(IntArrayRef extents) {
   Axes axes;
   for (int64_t d = 0; d < std::ssize(extents); ++d) {
     if (extents[d] > 1) axes.push_back({d, 1});
   }
   return axes;
+}
+
+Axes memory_order(IntArrayRef extents, IntArrayRef strides) {
+  Axes order = moving_axes(extents);
+  std::ranges::sort(order, std::greater(), [&](const Axis& axis) { return strides[axis.dim]; });
+  return order;
 }
 
 Dims along(const Axes& axes, IntArrayRef strides) {
@@ -97,7 +111,7 @@ DimSet along(const Axes& axes, DimSet dims) {
 
 void reindex(Node& node, const Dims& extents, const Axes& axes) {
   for_each_strides(node, [&](Dims& strides) { strides = along(axes, strides); });
-  node.reduced = along(axes, node.reduced);
+  if (auto* reduce = std::get_if<kind::Reduce>(&node.kind)) reduce->dims = along(axes, reduce->dims);
   node.extents = extents;
 }
 
@@ -107,7 +121,7 @@ void coalesce(Node& node) {
   Axes axes;
   const auto continues_last = [&](int64_t d) {
     const int64_t outer = axes.back().dim;
-    bool joins = contains(node.reduced, outer) == contains(node.reduced, d);
+    bool joins = contains(node.reduced(), outer) == contains(node.reduced(), d);
     for_each_strides(node, [&](const Dims& strides) { joins &= strides[outer] == strides[d] * node.extents[d]; });
     return joins;
   };

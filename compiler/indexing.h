@@ -18,6 +18,9 @@ bool covers_once(IntArrayRef extents, const Region& region, int64_t size);
 /// False unless the two provably share no element.
 bool are_disjoint(IntArrayRef a_extents, const Region& a, IntArrayRef b_extents, const Region& b);
 
+/// The dimensions in the set, rising.
+Dims as_list(DimSet set);
+
 /// One dimension of a new index space: a step along it is `scale` steps along dimension `dim` of an old one.
 struct Axis {
   int64_t dim;
@@ -28,6 +31,8 @@ using Axes = SmallVector<Axis, 5>;
 
 /// The dimensions that have more than one point.
 Axes moving_axes(IntArrayRef extents);
+/// The same, from the largest stride to the smallest.
+Axes memory_order(IntArrayRef extents, IntArrayRef strides);
 
 /// Strides over the old space, as strides over the new.
 Dims along(const Axes& axes, IntArrayRef strides);

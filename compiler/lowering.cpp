@@ -1,6 +1,9 @@
 #include "compiler/lowering.h"
 
 #include <algorithm>
+#include <map>
+
+#include "core/check.h"
 
 namespace astern::compiler {
 namespace {
@@ -41,13 +44,15 @@ class NestBuilder {
         access = open({.value = used, .region = region, .is_exact = false});
       }
     }
-    const Region result = member.over_domain(node.result());
-    if (node.kind == Kind::kPositions) access = open({.region = member.over_domain({0, node.steps})});
-    if (node.is_scatter()) access = open({member.value, result, true, false});
+    const Region result = member.over_domain(node.result);
+    if (const auto* positions = node.as<kind::Positions>()) {
+      access = open({.region = member.over_domain({0, positions->steps})});
+    }
+    if (node.is<kind::Scatter>()) access = open({member.value, result, true, false});
 
     members_.push_back(member.value);
     computed_.push_back(emit(nest_, node, args, access));
-    if (node.is_scatter() || !(is_needed_in_memory || node.has_base())) return;
+    if (node.is<kind::Scatter>() || !(is_needed_in_memory || node.has_base())) return;
     write(computed_.back(), member.value, result);
   }
 
@@ -82,32 +87,54 @@ class NestBuilder {
   std::vector<int16_t> loaded_;  // The instruction that loads each of those.
 };
 
-Launch lower_library_call(const Dataflow& dataflow, Value value) {
-  const Node& node = dataflow.nodes[value];
-  SmallVector<const Region*, 3> regions;
-  for (const Operand& operand : node.operands) regions.push_back(&operand.region);
-  std::vector<Access> accesses;
-  accesses.reserve(node.operands.size() + 1);
-  for (const Operand& operand : node.operands)
-    accesses.push_back({operand.value, operand.region, false, &operand == node.addend()});
-  accesses.push_back({value, node.result(), true, node.addend() != nullptr});
-  if (node.kind == Kind::kTransfer) {
-    return {{value}, std::move(accesses), as_copy(node), node.device, dataflow.nodes[node.operands[0].value].device};
+// By the node of each call that has several results, the values of those after the first, in order.
+std::map<Value, std::vector<Value>> find_further_results(const Dataflow& dataflow) {
+  std::map<Value, std::vector<Value>> results;
+  for (Value value = 0; value < dataflow.size(); ++value) {
+    const auto* result = dataflow.nodes[value].as<kind::Result>();
+    if (result == nullptr) continue;
+    std::vector<Value>& of_call = results[dataflow.nodes[value].operands[0].value];
+    of_call.push_back(value);
+    ASTERN_ASSERT(result->index == std::ssize(of_call));
   }
-  const kernels::LibraryCall call = as_library_call(node, regions);  // Moving it trips a false warning in GCC 12.
-  return {{value}, std::move(accesses), call, node.device};
+  return results;
+}
+
+Launch lower_library_call(const Dataflow& dataflow, std::vector<Value> results) {
+  const Node& node = dataflow.nodes[results[0]];
+  SmallVector<const Region*, 3> regions;
+  std::vector<Access> accesses;
+  accesses.reserve(node.operands.size() + results.size());
+  for (const Operand& operand : node.operands) {
+    regions.push_back(&operand.region);
+    accesses.push_back({operand.value, operand.region, false, &operand == node.addend()});
+  }
+  for (const Value result : results) {
+    accesses.push_back({result, dataflow.nodes[result].result, true, node.addend() != nullptr});
+  }
+  if (node.is<kind::Transfer>()) {
+    const Device source = dataflow.nodes[node.operands[0].value].device;
+    return {std::move(results), std::move(accesses), as_copy(node), node.device, source};
+  }
+  // Moving it trips a false warning in GCC 12.
+  const kernels::LibraryCall call = as_library_call(node, regions, results.size());
+  return {std::move(results), std::move(accesses), call, node.device};
 }
 
 }  // namespace
 
 std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& groups) {
   const std::vector<bool> is_needed = needed_in_memory(dataflow, groups);
+  std::map<Value, std::vector<Value>> further_results = find_further_results(dataflow);
   std::vector<Launch> launches;
   launches.reserve(groups.size());
   for (const Group& group : groups) {
     const Value first = group.members[0].value;
+    if (dataflow.nodes[first].is<kind::Result>()) continue;
     if (dataflow.nodes[first].is_library_call()) {
-      launches.push_back(lower_library_call(dataflow, first));
+      std::vector<Value> results = std::move(further_results[first]);
+      results.insert(results.begin(), first);
+      launches.push_back(lower_library_call(dataflow, std::move(results)));
       continue;
     }
     NestBuilder builder(dataflow, group.domain);

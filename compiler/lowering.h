@@ -26,8 +26,8 @@ struct Launch {
   std::optional<Device> source = {};  // Of a transfer, whose work only describes it.
 };
 
-/// One launch for each group. A value is stored only if it is needed outside its group. An update or a scatter writes
-/// only what it changes, so its buffer must already hold its base.
+/// One launch for each group, where a `kind::Result` goes with its call. A value is stored only if it is needed outside
+/// its group. An update or a scatter writes only what it changes, so its buffer must already hold its base.
 std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& groups);
 
 /// Copies all of one value's buffer to another's.

@@ -1,6 +1,7 @@
 #include "compiler/operation.h"
 
-#include "compiler/convolution.h"
+#include <algorithm>
+
 #include "core/check.h"
 
 namespace astern::compiler {
@@ -8,86 +9,129 @@ namespace {
 
 using kernels::Instruction;
 using kernels::LoopNest;
-using Step = Instruction::Kind;
+using Regions = ArrayRef<const Region*>;
 
 int16_t convert(LoopNest& nest, int16_t value, Dtype dtype) {
   if (nest.body[value].dtype == dtype) return value;
-  return nest.add({.kind = Step::kMap, .dtype = dtype, .op = Op::kCopy, .args = {value, -1, -1}});
+  return nest.add({.kind = Instruction::Kind::kMap, .dtype = dtype, .op = Op::kCopy, .args = {value, -1, -1}});
 }
 
-int16_t emit_map(LoopNest& nest, const Operation& map, ArrayRef<int16_t> args) {
-  Instruction step{.kind = Step::kMap, .dtype = result_dtype(map.op, map.compute), .op = map.op};
+int16_t emit_map(LoopNest& nest, const kind::Map& map, ArrayRef<int16_t> args) {
+  Instruction instruction{.kind = Instruction::Kind::kMap, .dtype = result_dtype(map.op, map.compute), .op = map.op};
   for (size_t i = 0; i < args.size(); ++i) {
     const bool is_condition = map.op == Op::kWhere && i == 0;
-    step.args[i] = is_condition ? args[i] : convert(nest, args[i], map.compute);
+    instruction.args[i] = is_condition ? args[i] : convert(nest, args[i], map.compute);
   }
-  return convert(nest, map.op == Op::kCopy ? step.args[0] : nest.add(step), map.dtype);
+  return map.op == Op::kCopy ? instruction.args[0] : nest.add(instruction);
 }
 
-kernels::Matmul as_matmul(const Operation& operation, ArrayRef<const Region*> operands) {
-  const Region &a = *operands[0], &b = *operands[1];
-  const Dims& extents = operation.extents;
-  const size_t m = extents.size() - 3;
-  const size_t n = m + 1;
-  const size_t k = m + 2;
-  kernels::Matmul matmul{operation.dtype, IntArrayRef(extents.data(), m), extents[m], extents[n], extents[k], a.strides,
-                         b.strides};
-  matmul.a_strides.erase_at(n);
-  matmul.b_strides[m] = b.strides[k];
-  matmul.b_strides.pop_back();
-  if (operands.size() > 2) matmul.addend_strides = IntArrayRef(operands[2]->strides).slice(0, k);
-  if (operands.size() > 3) matmul.scale_dtype = operation.compute;
-  return matmul;
-}
-
-kernels::Sort as_sort(const Operation& operation, const Region& elements) {
-  const Dims& extents = operation.extents;
+kernels::Matmul as_matmul(const Operation& operation, const kind::Matmul& matmul, Regions operands) {
+  const IntArrayRef extents = operation.extents;
   const size_t rank = extents.size() - 2;
-  kernels::Sort sort{operation.compute, IntArrayRef(extents.data(), rank),
-                     extents[rank + 1], extents[rank],
-                     elements.strides,  operation.reversed};
-  sort.strides.erase_at(rank);
-  return sort;
+  return {.dtype = operation.dtype,
+          .batch = extents.slice(0, rank),
+          .m = extents[rank],
+          .n = extents[rank + 1],
+          .k = matmul.depth,
+          .a_strides = operands[0]->strides,
+          .b_strides = operands[1]->strides,
+          .addend_strides = operands.size() > 2 ? operands[2]->strides : Dims(),
+          .scale_dtype = matmul.scale};
 }
 
-kernels::Scan as_scan(const Operation& operation, ArrayRef<const Region*> operands) {
-  return {operation.dtype,
-          operation.reducer,
-          operation.extents,
-          operation.dim,
-          operation.reversed,
-          operands[0]->strides,
-          operands.size() > 1 ? operands[1]->strides : Dims()};
+// Kernels have a dimension for the groups, before the channels.
+Layout with_groups(Layout layout, conv::Role role, int64_t groups) {
+  const size_t channels = role == conv::kWeight ? 0 : 1;
+  layout.sizes[channels] /= groups;
+  layout.strides.insert_at(channels, layout.sizes[channels] * layout.strides[channels]);
+  layout.sizes.insert_at(channels, groups);
+  return layout;
+}
+
+kernels::Convolution as_convolution(const Operation& operation, const kind::Convolution& given, Regions operands) {
+  kernels::Convolution work{operation.dtype,
+                            given.result,
+                            {},
+                            {IntArrayRef(given.stride), IntArrayRef(given.padding), IntArrayRef(given.dilation)}};
+  work.layouts[given.result] = with_groups(Layout::contiguous(operation.extents), given.result, given.groups);
+  for (size_t i = 0; const conv::Role role : conv::operands_of(given.result)) {
+    work.layouts[role] = with_groups({operation.sizes_of(i), operands[i]->strides}, role, given.groups);
+    ++i;
+  }
+  return work;
+}
+
+kernels::Sort as_sort(const Operation& operation, const kind::Sort& sort, Regions operands, size_t num_results) {
+  const IntArrayRef extents = operation.extents;
+  return {.dtype = sort.compared,
+          .batch = extents.slice(0, extents.size() - 1),
+          .length = sort.length,
+          .count = extents.back(),
+          .strides = operands[0]->strides,
+          .descending = sort.descending,
+          .gives_elements = num_results > 1};
+}
+
+kernels::Scan as_scan(const Operation& operation, const kind::Scan& scan, Regions operands) {
+  return {.dtype = operation.dtype,
+          .reducer = scan.reducer,
+          .extents = operation.extents,
+          .dim = scan.dim,
+          .reversed = scan.reversed,
+          .strides = operands[0]->strides,
+          .link_strides = operands.size() > 1 ? operands[1]->strides : Dims()};
 }
 
 }  // namespace
 
+Dims Operation::sizes_of(size_t operand) const {
+  Dims sizes = extents;
+  if (const auto* matmul = as<kind::Matmul>()) {
+    if (operand < 2) sizes[sizes.size() - 1 - operand] = matmul->depth;
+    if (operand == 3) sizes.clear();
+  } else if (const auto* convolution = as<kind::Convolution>()) {
+    sizes = IntArrayRef(convolution->operand_sizes[operand]);
+  } else if (const auto* sort = as<kind::Sort>()) {
+    sizes.back() = sort->length;
+  } else if (is<kind::Result>()) {
+    sizes.clear();
+  }
+  return sizes;
+}
+
+bool Operation::operator==(const Operation& other) const {
+  return kind.index() == other.kind.index() && dtype == other.dtype && extents == other.extents &&
+         std::ranges::equal(attributes_of(kind), attributes_of(other.kind));
+}
+
 int16_t emit_load(LoopNest& nest, Dtype dtype, int16_t access) {
-  return nest.add({.kind = Step::kLoad, .dtype = dtype, .access = access});
+  return nest.add({.kind = Instruction::Kind::kLoad, .dtype = dtype, .access = access});
 }
 
 void emit_store(LoopNest& nest, int16_t value, int16_t access) {
-  nest.add({.kind = Step::kStore, .dtype = nest.body[value].dtype, .access = access, .args = {value, -1, -1}});
+  nest.add(
+      {.kind = Instruction::Kind::kStore, .dtype = nest.body[value].dtype, .access = access, .args = {value, -1, -1}});
 }
 
 int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args, int16_t access) {
   const Dtype dtype = operation.dtype;
-  switch (operation.kind) {
-    case Kind::kMap: return emit_map(nest, operation, args);
-    case Kind::kUpdate: return args[0];
-    case Kind::kPositions: return nest.add({.kind = Step::kPosition, .dtype = dtype, .access = access});
-    case Kind::kGather:
-      return nest.add({.kind = Step::kGather, .dtype = dtype, .access = access, .args = {args[0], -1, -1}});
-    case Kind::kReduce: {
-      const int16_t term = convert(nest, args[0], dtype);
-      return nest.add({.kind = Step::kReduce, .dtype = dtype, .reducer = operation.reducer, .args = {term, -1, -1}});
-    }
-    default: {
-      ASTERN_ASSERT(operation.is_scatter());
-      const Step step = operation.kind == Kind::kScatter ? Step::kScatter : Step::kScatterAdd;
-      return nest.add({.kind = step, .dtype = dtype, .access = access, .args = {args[0], args[1], -1}});
-    }
+  if (const auto* map = operation.as<kind::Map>()) return convert(nest, emit_map(nest, *map, args), dtype);
+  if (const auto* reduce = operation.as<kind::Reduce>()) {
+    const int16_t term = convert(nest, args[0], dtype);
+    return nest.add(
+        {.kind = Instruction::Kind::kReduce, .dtype = dtype, .reducer = reduce->reducer, .args = {term, -1, -1}});
   }
+  if (const auto* scatter = operation.as<kind::Scatter>()) {
+    const auto how = scatter->accumulates ? Instruction::Kind::kScatterAdd : Instruction::Kind::kScatter;
+    return nest.add({.kind = how, .dtype = dtype, .access = access, .args = {args[0], args[1], -1}});
+  }
+  if (operation.is<kind::Gather>()) {
+    return nest.add({.kind = Instruction::Kind::kGather, .dtype = dtype, .access = access, .args = {args[0], -1, -1}});
+  }
+  if (operation.is<kind::Positions>())
+    return nest.add({.kind = Instruction::Kind::kPosition, .dtype = dtype, .access = access});
+  ASTERN_ASSERT(operation.is<kind::Update>());
+  return args[0];
 }
 
 LoopNest as_copy(const Operation& transfer) {
@@ -98,12 +142,12 @@ LoopNest as_copy(const Operation& transfer) {
   return nest;
 }
 
-kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands) {
-  if (operation.kind == Kind::kConvolution) return as_convolution(operation, *operands[0], *operands[1]);
-  if (operation.kind == Kind::kSort) return as_sort(operation, *operands[0]);
-  if (operation.kind == Kind::kScan) return as_scan(operation, operands);
-  ASTERN_ASSERT(operation.kind == Kind::kMatmul);
-  return as_matmul(operation, operands);
+kernels::LibraryCall as_library_call(const Operation& operation, Regions operands, size_t num_results) {
+  if (const auto* sort = operation.as<kind::Sort>()) return as_sort(operation, *sort, operands, num_results);
+  ASTERN_ASSERT(num_results == 1);
+  if (const auto* matmul = operation.as<kind::Matmul>()) return as_matmul(operation, *matmul, operands);
+  if (const auto* scan = operation.as<kind::Scan>()) return as_scan(operation, *scan, operands);
+  return as_convolution(operation, std::get<kind::Convolution>(operation.kind), operands);
 }
 
 }  // namespace astern::compiler

@@ -1,32 +1,13 @@
 // What a primitive does, apart from its operands. Eager ops and the nodes of a dataflow are described alike, and reach
-// a back end through the same two functions, so they cannot come to disagree.
+// a back end through the same two functions, `emit` and `as_library_call`, so they cannot come to disagree.
 #pragma once
 
 #include <cstdint>
 
+#include "compiler/kinds.h"
 #include "kernels/backend.h"
 
 namespace astern::compiler {
-
-enum class Kind : uint8_t {
-  kInput,
-  kConstant,
-  kEmpty,
-  kPositions,
-  kMap,
-  kReduce,
-  kGather,      // Its operands are the offsets and the source.
-  kUpdate,      // A base, with one region replaced by the operand.
-  kScatter,     // Into a base. Its operands are the offsets and the values.
-  kScatterAdd,  // The same.
-
-  // The rest are library calls.
-  kConvolution,  // See compiler/convolution.h.
-  kMatmul,       // Its extents are the batch sizes, then m, n and k. After a and b may come an addend and a scale.
-  kSort,         // Its extents are the batch sizes, then how many positions are wanted, and of how many.
-  kScan,         // Its operands are the elements and perhaps the links.
-  kTransfer,     // An unbroken run of elements, from another device.
-};
 
 /// The elements at `offset + sum(i[d] * strides[d])` of a flat buffer, for each point `i` of some extents.
 struct Region {
@@ -36,27 +17,34 @@ struct Region {
   bool operator==(const Region&) const = default;
 };
 
-/// Work that is done at each point of `extents`, none of which is 0.
 struct Operation {
-  Kind kind = Kind::kMap;
-  Dtype dtype = kFloat32;    // Of the result.
-  Dtype compute = kFloat32;  // To which a map converts its operands, in which a sort compares, or of a matmul's scale.
-  Op op = Op::kCopy;
-  Reducer reducer = Reducer::kSum;
-  Dims extents = {};
-  DimSet reduced = 0;
-  Dims steps = {};        // Of `kPositions` or a convolution.
-  int8_t dim = 0;         // Along which a scan runs.
-  bool reversed = false;  // Of a scan or a sort.
+  template <class Wanted>
+  bool is() const {
+    return std::holds_alternative<Wanted>(kind);
+  }
+  /// Null if it is of another kind.
+  template <class Wanted>
+  const Wanted* as() const {
+    return std::get_if<Wanted>(&kind);
+  }
+  /// Whether it is a map of that op.
+  bool applies(Op op) const { return is<kind::Map>() && as<kind::Map>()->op == op; }
 
-  bool is_scatter() const { return kind == Kind::kScatter || kind == Kind::kScatterAdd; }
-  /// Whether it is a call to a library, rather than a loop nest.
-  bool is_library_call() const { return kind >= Kind::kConvolution; }
-  /// Whether a loop loads this operand at each point. If not, the work finds its own way about the operand's buffer.
-  bool loads(size_t operand) const { return !is_library_call() && (kind != Kind::kGather || operand == 0); }
-  bool can_fault() const { return kind == Kind::kMap && astern::can_fault(op, compute); }
+  bool is_computed() const { return family_of(kind) != Family::kSource; }
+  bool is_library_call() const { return family_of(kind) == Family::kLibraryCall; }
+  /// Whether a loop loads this operand at each point. If not, the kernel may read anywhere in the operand's buffer.
+  bool loads(size_t operand) const { return !is_library_call() && (!is<kind::Gather>() || operand == 0); }
+  bool can_fault() const { return is<kind::Map>() && astern::can_fault(as<kind::Map>()->op, as<kind::Map>()->compute); }
+  /// The extents along which the result does not move.
+  DimSet reduced() const { return is<kind::Reduce>() ? as<kind::Reduce>()->dims : 0; }
+  /// The sizes that an operand's region has. They are the extents, unless this is a library call.
+  Dims sizes_of(size_t operand) const;
 
-  bool operator==(const Operation&) const = default;
+  bool operator==(const Operation& other) const;
+
+  Kind kind;
+  Dtype dtype = kFloat32;  // Of the result.
+  Dims extents = {};       // The loops, or a library call's result's sizes. None is 0.
 };
 
 int16_t emit_load(kernels::LoopNest& nest, Dtype dtype, int16_t access);
@@ -69,7 +57,7 @@ int16_t emit(kernels::LoopNest& nest, const Operation& operation, ArrayRef<int16
 /// What a transfer would be within one device.
 kernels::LoopNest as_copy(const Operation& transfer);
 
-/// Any but a transfer. `operands` are the regions that it reads.
-kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands);
+/// Any but a transfer. `operands` are the regions that it reads. It writes its first `num_results`, contiguously.
+kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands, size_t num_results);
 
 }  // namespace astern::compiler

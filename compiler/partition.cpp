@@ -54,15 +54,9 @@ class Network {
 };
 
 bool is_cheap_to_repeat(const Node& node) {
-  switch (node.kind) {
-    case Kind::kConstant:
-    case Kind::kEmpty:
-    case Kind::kPositions:
-    case Kind::kGather:
-    case Kind::kUpdate: return true;
-    case Kind::kMap: return node.op != Op::kRandomBits && !node.can_fault();
-    default: return false;
-  }
+  if (node.is<kind::Map>()) return !node.applies(Op::kRandomBits) && !node.can_fault();
+  return node.is<kind::Constant>() || node.is<kind::Empty>() || node.is<kind::Positions>() || node.is<kind::Gather>() ||
+         node.is<kind::Update>();
 }
 
 }  // namespace
@@ -78,7 +72,7 @@ std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vecto
   for (Value value = forward.size() - 1; value >= 0; --value) {
     if (!is_relevant[value]) continue;
     const Node& node = forward.nodes[value];
-    const bool is_repeated = node.is_recomputed && node.kind != Kind::kInput;
+    const bool is_repeated = node.is_recomputed && !node.is<kind::Input>();
     const int64_t cost = 1 + node.size_in_bytes() * (stays[value] ? 1 : 2);
     network.connect(Network::inlet(value), Network::outlet(value), is_repeated ? kUncuttable : cost);
     if (!is_repeated && !is_cheap_to_repeat(node)) {

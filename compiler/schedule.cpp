@@ -7,6 +7,7 @@
 #include "compiler/passes/distinct_results.h"
 #include "compiler/passes/epilogues.h"
 #include "compiler/passes/forwarding.h"
+#include "compiler/passes/loop_order.h"
 #include "compiler/passes/placement.h"
 #include "compiler/passes/sinking.h"
 #include "compiler/passes/transposition.h"
@@ -19,14 +20,9 @@ namespace {
 constexpr auto kChannel = logging::Channel::kGraph;
 
 constexpr void (*kPasses[])(Dataflow&) = {
-    forward_copies,
-    share_common_subexpressions,
-    make_results_distinct,
-    remove_dead_code,
-    move_numbers_to_their_users,
-    add_within_products,
-    sink_producers,
-    remove_dead_code,
+    order_loops_by_memory,     forward_copies,   share_common_subexpressions,
+    make_results_distinct,     remove_dead_code, move_numbers_to_their_users,
+    add_within_products,       sink_producers,   remove_dead_code,
     transpose_reused_operands,
 };
 

@@ -5,90 +5,88 @@
 
 #include "compiler/graph.h"
 #include "compiler/indexing.h"
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 
 namespace astern::compiler {
 namespace {
 
-constexpr int64_t kMostElementsShown = 8;
+constexpr size_t kMostElementsShown = 8;
 
-bool is_number(const Node& node) { return node.kind == Kind::kConstant && node.size == 1; }
+bool is_number(const Node& node) { return node.is<kind::Constant>() && node.size == 1; }
 
-void append_to_list(std::string& list, const std::string& item) { list += list.empty() ? item : ", " + item; }
+void append_to_list(std::string& list, const std::string& item) {
+  if (!item.empty()) list += list.empty() ? item : ", " + item;
+}
 
-std::string elements_of(const Node& constant) {
+std::string elements_text(std::string_view bytes, Dtype dtype) {
   std::string list;
-  for (int64_t i = 0; i < std::min(constant.size, kMostElementsShown); ++i) {
-    dispatch(constant.dtype, [&]<class T>(T element) {
-      std::memcpy(&element, constant.bytes.data() + i * sizeof element, sizeof element);
+  const size_t count = bytes.size() / elementSize(dtype);
+  for (size_t i = 0; i < std::min(count, kMostElementsShown); ++i) {
+    visit_dtype(dtype, [&]<class T>(T element) {
+      std::memcpy(&element, bytes.data() + i * sizeof element, sizeof element);
       append_to_list(list, to_text(Scalar(element)));
     });
   }
-  return constant.size > kMostElementsShown ? list + ", ..." : list;
+  return count > kMostElementsShown ? list + ", ..." : list;
 }
 
-std::string region_text(const Dataflow& dataflow, const Node& user, Value value, const Region& region) {
+std::string region_text(const Dataflow& dataflow, Value value, const Dims& sizes, const Region& region) {
   const Node& node = dataflow.nodes[value];
-  if (is_number(node)) return elements_of(node);
-  // No array of a convolution spans its extents, whose product may not even fit an integer.
-  const bool is_whole = user.kind != Kind::kConvolution && node.size == num_points(user.extents) &&
-                        Layout{user.extents, region.strides}.is_contiguous();
+  if (is_number(node)) return elements_text(node.as<kind::Constant>()->bytes, node.dtype);
+  const bool is_whole = node.size == num_points(sizes) && Layout{sizes, region.strides}.is_contiguous();
   return is_whole || node.size == 1 ? fmt::format("%{}", value)
                                     : fmt::format("%{}@{}{}", value, region.offset, region.strides);
 }
 
-Dims as_list(DimSet set) {
-  Dims dims;
-  for (int64_t d = 0; d < kMostDimensions; ++d) {
-    if (contains(set, d)) dims.push_back(d);
+// Such as "dims [1]". It is empty for a flag that is off.
+std::string attribute_text(const Attribute& attribute, Dtype dtype) {
+  return std::visit(
+      [&]<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, bool>) {
+          return value ? attribute.name : "";
+        } else if constexpr (std::is_same_v<T, Attribute::Bytes>) {
+          return elements_text(value.bytes, dtype);
+        } else if constexpr (std::is_same_v<T, Attribute::Name>) {
+          return fmt::format("{} {}", attribute.name, value.text);
+        } else if constexpr (std::is_same_v<T, Attribute::DimList>) {
+          return fmt::format("{} {}", attribute.name, as_list(value.dims));
+        } else {
+          return fmt::format("{} {}", attribute.name, value);
+        }
+      },
+      attribute.value);
+}
+
+// Such as "sum(%1, dims [1])". An attribute named "op" replaces the kind's name. A dtype that the reader would assume,
+// which is the result's or `operand_dtype`, is left out.
+std::string call_text(std::string_view name, std::string arguments, ArrayRef<Attribute> attributes, Dtype dtype,
+                      Dtype operand_dtype) {
+  for (const Attribute& attribute : attributes) {
+    const Dtype* given = std::get_if<Dtype>(&attribute.value);
+    if (attribute.name == std::string_view("op")) {
+      name = std::get<Attribute::Name>(attribute.value).text;
+    } else if (given == nullptr || (*given != dtype && *given != operand_dtype)) {
+      append_to_list(arguments, attribute_text(attribute, dtype));
+    }
   }
-  return dims;
+  return fmt::format("{}({})", name, arguments);
 }
 
-std::string_view name_of(const Node& node) {
-  switch (node.kind) {
-    case Kind::kInput: return "input";
-    case Kind::kConstant: return "constant";
-    case Kind::kEmpty: return "empty";
-    case Kind::kPositions: return "positions";
-    case Kind::kMap: return info(node.op).name;
-    case Kind::kReduce: return name(node.reducer);
-    case Kind::kGather: return "gather";
-    case Kind::kUpdate: return "update";
-    case Kind::kScatter: return "scatter";
-    case Kind::kScatterAdd: return "scatter_add";
-    case Kind::kConvolution: return "convolution";
-    case Kind::kMatmul: return "matmul";
-    case Kind::kSort: return "argsort";
-    case Kind::kScan: return "scan";
-    case Kind::kTransfer: return "transfer";
-  }
-  return "?";
-}
-
-std::string type_of(const Node& node) {
-  return fmt::format("{}{}{}", node.dtype, node.is_computed() ? node.extents : Dims{node.size},
-                     node.device.is_cpu() ? "" : " on " + node.device.str());
-}
-
-std::string arguments_of(const Dataflow& dataflow, Value value) {
+std::string operands_text(const Dataflow& dataflow, Value value) {
   const Node& node = dataflow.nodes[value];
-  if (node.kind == Kind::kConstant) return elements_of(node);
-  if (node.kind == Kind::kPositions) return to_text(node.steps);
-  if (node.kind == Kind::kInput) {
+  if (node.is<kind::Input>()) {
     return std::to_string(std::ranges::lower_bound(dataflow.inputs, value) - dataflow.inputs.begin());
   }
-  std::string list = node.has_base() ? region_text(dataflow, node, node.base, node.place) : "";
-  for (const auto& [used, region] : node.operands) append_to_list(list, region_text(dataflow, node, used, region));
-  if (node.kind == Kind::kReduce || node.kind == Kind::kConvolution)
-    append_to_list(list, "over " + to_text(as_list(node.reduced)));
-  if (node.kind == Kind::kConvolution) append_to_list(list, "steps " + to_text(node.steps));
-  if (node.kind == Kind::kScan) append_to_list(list, fmt::format("{} along {}", name(node.reducer), node.dim));
-  if (node.reversed) append_to_list(list, "reversed");
-  if (node.kind == Kind::kMap && result_dtype(node.op, node.compute) != node.dtype) {
-    append_to_list(list, "in " + to_text(node.compute));
+  if (node.is<kind::Result>()) return fmt::format("%{}", node.operands[0].value);
+  std::string list = node.has_base() ? region_text(dataflow, node.base, node.extents, node.result) : "";
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    append_to_list(list, region_text(dataflow, node.operands[i].value, node.sizes_of(i), node.operands[i].region));
   }
   return list;
+}
+
+std::string type_text(Dtype dtype, IntArrayRef sizes, Device device) {
+  return fmt::format("{}{}{}", dtype, sizes, device.is_cpu() ? "" : " on " + device.str());
 }
 
 std::string describe(const Location& location) {
@@ -131,12 +129,20 @@ std::string launch_lines(const Dataflow& dataflow, const MemoryPlan& plan, const
 
 std::string describe(const Dataflow& dataflow, Value value) {
   const Node& node = dataflow.nodes[value];
-  return fmt::format("%{} = {}({}) : {}", value, name_of(node), arguments_of(dataflow, value), type_of(node));
+  const Dtype operand_dtype = node.operands.empty() ? node.dtype : dataflow.nodes[node.operands[0].value].dtype;
+  const bool is_permuted = node.is<kind::Map>() && !Layout{node.extents, node.result.strides}.is_contiguous();
+  return fmt::format("%{} = {} : {}{}", value,
+                     call_text(name_of(node.kind), operands_text(dataflow, value), attributes_of(node.kind), node.dtype,
+                               operand_dtype),
+                     type_text(node.dtype, node.shape(), node.device),
+                     is_permuted ? fmt::format(" with strides {}", node.result.strides) : "");
 }
 
-std::string outline(const Node& node) {
-  return fmt::format("{}{} : {}", name_of(node), node.kind == Kind::kConstant ? "(" + elements_of(node) + ")" : "",
-                     type_of(node));
+std::string outline(std::string_view kind, ArrayRef<Attribute> attributes, Dtype dtype, IntArrayRef shape,
+                    Device device) {
+  std::string call = call_text(kind, "", attributes, dtype, dtype);
+  if (call.ends_with("()")) call.resize(call.size() - 2);
+  return fmt::format("{} : {}", call, type_text(dtype, shape, device));
 }
 
 std::string describe(const Launch& launch) {
@@ -151,7 +157,7 @@ std::vector<bool> values_to_show(const Dataflow& dataflow) {
   std::vector<bool> is_shown = dataflow.results();
   for (Value value = 0; value < dataflow.size(); ++value) {
     const Node& node = dataflow.nodes[value];
-    if (node.is_computed() || node.kind == Kind::kInput) is_shown[value] = true;
+    if (node.is_computed() || node.is<kind::Input>()) is_shown[value] = true;
     Node::for_each_use(node, [&](Value used) {
       if (!is_number(dataflow.nodes[used])) is_shown[used] = true;
     });

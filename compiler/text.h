@@ -10,7 +10,8 @@ namespace astern::compiler {
 /// Such as "%3 = mul(%1, 2.5) : float32[4, 6]".
 std::string describe(const Dataflow& dataflow, Value value);
 /// The same without names and operands, such as "mul : float32[4, 6]".
-std::string outline(const Node& node);
+std::string outline(std::string_view kind, ArrayRef<Attribute> attributes, Dtype dtype, IntArrayRef shape,
+                    Device device);
 /// Such as "loops [4, 6], reducing [1]".
 std::string describe(const Launch& launch);
 

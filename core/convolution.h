@@ -26,7 +26,7 @@ constexpr std::array<Role, 2> operands_of(Role result) {
 }
 
 /// Each list has an entry for each spatial dimension. What padding there is at the far end follows from the sizes.
-struct Steps {
+struct Geometry {
   Dims stride, padding, dilation;
 };
 

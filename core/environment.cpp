@@ -15,11 +15,6 @@ namespace {
 constexpr std::array<std::string_view, 6> kWordsForOn{"1", "true", "on", "yes", "t", "y"};
 constexpr std::array<std::string_view, 7> kWordsForOff{"", "0", "false", "off", "no", "f", "n"};
 
-std::string_view read(const char* name) {
-  const char* value = std::getenv(name);
-  return trimmed(value != nullptr ? value : "");
-}
-
 void warn_of_value(const char* name, std::string_view advice) {
   logging::warn_of_setting(fmt::format("{} is \"{}\", which is ignored; use {}", name, read(name), advice));
 }
@@ -48,6 +43,11 @@ std::string normalized(std::string_view value) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return text;
+}
+
+std::string_view read(const char* name) {
+  const char* value = std::getenv(name);
+  return trimmed(value != nullptr ? value : "");
 }
 
 bool flag(const char* name) {

@@ -13,6 +13,9 @@ std::string_view trimmed(std::string_view value);
 /// The same in lower case, for a value that is made of keywords.
 std::string normalized(std::string_view value);
 
+/// The variable's value, trimmed. It is empty if the variable is not set.
+std::string_view read(const char* name);
+
 /// True for 1, true, on or yes, and false for 0, false, off or no, in any case.
 bool flag(const char* name);
 

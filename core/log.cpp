@@ -1,11 +1,13 @@
+// Each channel is a logger of spdlog's, whose level says whether it is on. All share one sink. They stay out of
+// spdlog's registry, which belongs to the application, and is destroyed at exit.
 #include "core/log.h"
 
 #include <pthread.h>
 #include <spdlog/logger.h>
+#include <spdlog/sinks/base_sink-inl.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <mutex>
 
@@ -16,104 +18,138 @@
 namespace astern {
 namespace {
 
+using logging::Channel;
 using logging::kChannelNames;
 
-class Output {
- public:
-  Output() { stderr_.set_pattern("%v"); }
+std::string_view as_view(spdlog::string_view_t text) { return {text.data(), text.size()}; }
 
-  // `fork` cannot wait for the mutex, since a sink may need the locks that it has taken already.
+// Passes each line to the application's sink, or else to stderr. The mutex is recursive, since that sink may itself use
+// the library.
+class Outlet final : public spdlog::sinks::base_sink<std::recursive_mutex> {
+ public:
+  Outlet() {
+    information_.set_pattern("[astern %n] %v");
+    warnings_.set_pattern("[astern %n] %l: %v");
+  }
+
+  void set_application_sink(LogSink sink) {
+    const std::lock_guard lock(mutex_);
+    application_ = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
+  }
+
+  // `fork` cannot wait for the mutex, since a sink may need the locks that `fork` has taken already.
   void start_afresh_in_child() { new (&mutex_) std::recursive_mutex; }
 
-  void set_sink(LogSink sink) {
-    const std::lock_guard lock(mutex_);
-    sink_ = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
-  }
-
-  void write(LogLevel level, std::string_view channel, std::string_view line) {
-    const std::lock_guard lock(mutex_);
-    if (const std::shared_ptr<LogSink> sink = sink_) {
-      (*sink)(level, channel, line);
-    } else if (level == LogLevel::kWarning) {
-      stderr_.warn(fmt::format("[astern {}] warning: {}", channel, line));
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    const bool is_warning = message.level >= spdlog::level::warn;
+    if (const std::shared_ptr<LogSink> sink = application_) {  // A copy, since the sink may replace itself.
+      (*sink)(is_warning ? LogLevel::kWarning : LogLevel::kInfo, as_view(message.logger_name),
+              as_view(message.payload));
     } else {
-      stderr_.info(fmt::format("[astern {}] {}", channel, line));
+      (is_warning ? warnings_ : information_).log(message);
     }
   }
+  void flush_() override {}
 
- private:
-  std::recursive_mutex mutex_;  // A sink may itself use the library.
-  std::shared_ptr<LogSink> sink_;
-  spdlog::logger stderr_{"astern", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+  std::shared_ptr<LogSink> application_;
+  spdlog::sinks::stderr_sink_st information_, warnings_;
 };
 
-Output& output() {
-  static Output& instance = *new Output;
+const std::shared_ptr<Outlet>& outlet() {
+  static const auto& instance = *new auto(std::make_shared<Outlet>());
   return instance;
 }
 
 [[maybe_unused]] const int kWatchesFork =
-    (output(), pthread_atfork(nullptr, nullptr, [] { output().start_afresh_in_child(); }));
+    (outlet(), pthread_atfork(nullptr, nullptr, [] { outlet()->start_afresh_in_child(); }));
 
-struct Selection {
-  unsigned mask = 0;
+spdlog::logger make_logger(std::string_view channel) {
+  spdlog::logger logger(std::string(channel), outlet());
+  logger.set_level(spdlog::level::warn);
+  // spdlog calls this while it handles an exception from the sink, which may be meant to stop the program.
+  logger.set_error_handler([](const std::string& /*what*/) { throw; });
+  return logger;
+}
+
+void write(spdlog::logger& logger, LogLevel level, std::string_view text) {
+  logger.log(level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::info,
+             spdlog::string_view_t(text.data(), text.size()));
+}
+
+struct ChannelList {
+  std::array<bool, kChannelNames.size()> is_on = {};
   std::string complaint;
 };
 
-Selection parse_channels(std::string_view list) {
-  Selection selection;
-  while (!list.empty()) {
-    const std::string_view item = list.substr(0, list.find_first_of(",; \t"));
-    list.remove_prefix(std::min(item.size() + 1, list.size()));
+ChannelList parse_channels(std::string_view text) {
+  ChannelList list;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find_first_of(",; \t"));
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
     const std::string name = environment::normalized(item);
     if (const auto* known = std::ranges::find(kChannelNames, name); known != kChannelNames.end()) {
-      selection.mask |= 1U << (known - kChannelNames.begin());
+      list.is_on[known - kChannelNames.begin()] = true;
     } else if (name == "all") {
-      selection.mask = ~0U;
+      list.is_on.fill(true);
     } else if (!name.empty()) {
-      selection.complaint = fmt::format("no channel is named \"{}\"; use cache, hooks, graph, kernels or all", name);
+      list.complaint = fmt::format("no channel is named \"{}\"; use cache, hooks, graph, kernels or all", name);
     }
   }
-  return selection;
+  return list;
 }
 
-constexpr unsigned kUnread = 1U << kChannelNames.size();
-std::atomic<unsigned> channel_mask = kUnread;
-
-unsigned read_environment() {
-  const char* list = std::getenv("ASTERN_LOG");
-  const Selection selection = parse_channels(list != nullptr ? list : "");
-  unsigned expected = kUnread;
-  if (channel_mask.compare_exchange_strong(expected, selection.mask) && !selection.complaint.empty()) {
-    logging::warn_of_setting("ASTERN_LOG: " + selection.complaint);
+class Loggers {
+ public:
+  static Loggers& get() {
+    static Loggers& instance = *new Loggers;
+    // Not by the constructor, since the sink may use the library.
+    if (instance.has_complaint_ && instance.has_complaint_.exchange(false)) {
+      logging::warn_of_setting("ASTERN_LOG: " + instance.from_environment_.complaint);
+    }
+    return instance;
   }
-  return channel_mask;
-}
+
+  spdlog::logger& operator[](Channel channel) { return loggers_[static_cast<size_t>(channel)]; }
+
+  void set_levels(const ChannelList& list) {
+    for (size_t i = 0; i < loggers_.size(); ++i) {
+      loggers_[i].set_level(list.is_on[i] ? spdlog::level::info : spdlog::level::warn);
+    }
+  }
+
+ private:
+  Loggers() {
+    for (const std::string_view name : kChannelNames) loggers_.push_back(make_logger(name));
+    set_levels(from_environment_);
+  }
+
+  std::vector<spdlog::logger> loggers_;
+  const ChannelList from_environment_ = parse_channels(environment::read("ASTERN_LOG"));
+  std::atomic<bool> has_complaint_ = !from_environment_.complaint.empty();
+};
 
 }  // namespace
 
-void set_log_sink(LogSink sink) { output().set_sink(std::move(sink)); }
+void set_log_sink(LogSink sink) { outlet()->set_application_sink(std::move(sink)); }
 
 void set_log_channels(std::string_view channels) {
-  const Selection selection = parse_channels(channels);
-  if (!selection.complaint.empty()) fail("set_log_channels: {}", selection.complaint);
-  channel_mask = selection.mask;
+  const ChannelList list = parse_channels(channels);
+  if (!list.complaint.empty()) fail("set_log_channels: {}", list.complaint);
+  Loggers::get().set_levels(list);
 }
 
 void log_warning(std::string_view channel, std::string_view line) {
-  output().write(LogLevel::kWarning, channel, printable(line));
+  spdlog::logger logger = make_logger(channel);
+  write(logger, LogLevel::kWarning, printable(line));
 }
 
 namespace logging {
 
-bool enabled(Channel channel) {
-  unsigned mask = channel_mask.load(std::memory_order_relaxed);
-  if (mask == kUnread) mask = read_environment();
-  return (mask >> static_cast<unsigned>(channel) & 1) != 0;
-}
+bool enabled(Channel channel) { return Loggers::get()[channel].should_log(spdlog::level::info); }
 
 void info(Channel channel, std::string_view line) {
-  if (enabled(channel)) output().write(LogLevel::kInfo, name_of(channel), printable(line));
+  if (enabled(channel)) write(Loggers::get()[channel], LogLevel::kInfo, printable(line));
 }
 
 void write_lines(LogLevel level, Channel channel, std::string_view lines) {
@@ -121,7 +157,7 @@ void write_lines(LogLevel level, Channel channel, std::string_view lines) {
   for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1)) {
     text.append(printable(lines.substr(0, end))).push_back('\n');
   }
-  output().write(level, name_of(channel), text + printable(lines));
+  write(Loggers::get()[channel], level, text + printable(lines));
 }
 
 }  // namespace logging

@@ -11,8 +11,6 @@ namespace astern::logging {
 enum class Channel : uint8_t { kCache, kHooks, kGraph, kKernels };
 inline constexpr std::array<std::string_view, 4> kChannelNames{"cache", "hooks", "graph", "kernels"};
 
-inline std::string_view name_of(Channel channel) { return kChannelNames[static_cast<size_t>(channel)]; }
-
 /// Cheap. Ask before formatting a line.
 bool enabled(Channel channel);
 
@@ -24,7 +22,9 @@ void info(Channel channel, std::string_view line);
 void write_lines(LogLevel level, Channel channel, std::string_view lines);
 
 /// Always written.
-inline void warn(Channel channel, std::string_view line) { log_warning(name_of(channel), line); }
+inline void warn(Channel channel, std::string_view line) {
+  log_warning(kChannelNames[static_cast<size_t>(channel)], line);
+}
 
 /// A warning about an environment variable.
 inline void warn_of_setting(std::string_view line) { log_warning("settings", line); }

@@ -2,12 +2,12 @@
 
 #include <cstring>
 
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 
 namespace astern {
 
 Storage::Storage(const Scalar& value) : data_(&number_), bytes_(static_cast<int64_t>(elementSize(value.type()))) {
-  dispatch(value.type(), [&]<class T>(T) {
+  visit_dtype(value.type(), [&]<class T>(T) {
     const T element = value.to<T>();
     std::memcpy(data_, &element, sizeof element);
   });

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <utility>
 
-#include "compiler/prim.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/stepper.h"
 #include "engine/swap.h"
 #include "engine/tensor_impl.h"

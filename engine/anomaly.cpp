@@ -10,6 +10,8 @@
 #include "core/check.h"
 #include "core/log.h"
 #include "core/scoped_value.h"
+#include "dispatch/prim.h"
+#include "engine/access.h"
 
 namespace astern::engine {
 namespace {
@@ -19,6 +21,11 @@ thread_local const NodeImpl* running = nullptr;
 std::string whereabouts(const NodeImpl& node) {
   if (node.origin().empty()) return "Run the forward pass in anomaly mode too, to see where this node was made.";
   return fmt::format("Traceback of forward, where {} was made:{}", node.label(), node.origin());
+}
+
+bool has_nan(const Array& array) {
+  const Array is_nan = prim::map(Op::kNe, array.dtype(), {&array, &array});
+  return wrap(prim::reduce(Reducer::kSum, kBool, is_nan, ~DimSet{0})).item<bool>();
 }
 
 void apply_explained(NodeImpl& node, const Invocation& call) {
@@ -64,7 +71,7 @@ void apply_watched(NodeImpl& node, const Invocation& call) {
   if (!autograd::AnomalyMode::should_check_nan()) return;
   const NoGradGuard no_grad;
   for (size_t i = 0; i < call.results.size(); ++i) {
-    if (call.results[i].defined() && call.results[i].isnan().any().item<bool>()) {
+    if (call.results[i].defined() && has_nan(array_of(call.results[i]))) {
       fail("{} returned nan values in gradient {}. {}", node.label(), i, whereabouts(node));
     }
   }

@@ -3,10 +3,10 @@
 
 #include "astern/engine/autograd.h"
 #include "astern/engine/modes.h"
-#include "compiler/perform.h"
-#include "compiler/prim.h"
 #include "core/check.h"
 #include "core/log.h"
+#include "dispatch/perform.h"
+#include "dispatch/prim.h"
 #include "engine/gradient_totals.h"
 #include "engine/history.h"
 #include "engine/pass.h"
@@ -30,7 +30,7 @@ edge_list root_edges(const Request& request) {
   }
   edge_list edges;
   for (const Tensor& root : request.roots) {
-    if (array_of(root, request.op).is_fake() && FunctionTrace::active() == nullptr) compiler::fail_on_escaped_fake();
+    if (array_of(root, request.op).is_fake() && FunctionTrace::active() == nullptr) dispatch::fail_on_escaped_fake();
     edges.push_back(gradient_edge(root));
     if (!edges.back().is_valid()) {
       fail(

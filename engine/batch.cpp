@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/prim.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
-#include "core/device_word.h"
 #include "core/log.h"
+#include "core/words.h"
+#include "dispatch/prim.h"
+#include "dispatch/recorder.h"
 #include "engine/history.h"
 #include "engine/in_place.h"
 #include "engine/thread_state.h"
@@ -15,7 +15,7 @@
 namespace astern::engine {
 namespace {
 
-using compiler::Column;
+using dispatch::Column;
 using Operand = Needs::Operand;
 using Shape = Column::Shape;
 
@@ -151,17 +151,17 @@ variable_list Batch::run() {
   if (records_graph || !are_all_plain_) check_written(records_graph);
 
   variable_list results;
-  if (records_graph || compiler::Recorder::active() != nullptr || has_overlap()) {
+  if (records_graph || dispatch::Recorder::active() != nullptr || has_overlap()) {
     for (uint32_t call = 0; call < calls_.size(); ++call) run_alone(call, results);
     return results;
   }
   for (Group& group : groups_) find_kernel(group);
   for (const Group& group : groups_) {
-    if (group.kernel) continue;
+    if (group.composite.kernel) continue;
     for (const uint32_t call : group.calls) run_alone(call, results);
   }
   for (const Group& group : groups_) {
-    if (!group.kernel) continue;
+    if (!group.composite.kernel) continue;
     launch(group, results);
     if (logging::enabled(logging::Channel::kKernels)) {
       logging::info(logging::Channel::kKernels, fmt::format("one launch for {} tensors", group.calls.size()));
@@ -203,12 +203,12 @@ void Batch::find_kernel(Group& group) const {
   SmallVector<Column, 8> columns;
   for (const int64_t kind : group.kinds) columns.push_back(column_of(kind));
   const Needs needs = needs_of(calls_[group.calls[0]]);
-  group.kernel = compiler::TableKernel::find(
+  group.composite = dispatch::find_batched(
       key, columns, [&](ArrayRef<Array> fakes) { return run_on_arrays(group.body, needs, fakes); });
 }
 
 void Batch::launch(const Group& group, variable_list& results) const {
-  const std::optional<Column>& result = group.kernel->result();
+  const std::optional<Column>& result = group.composite.result;
   if (result) results.resize(calls_.size());
   std::vector<int64_t> lengths, numbers;
   std::vector<void*> table;
@@ -223,7 +223,7 @@ void Batch::launch(const Group& group, variable_list& results) const {
       if (TensorImpl* impl = tensor_in(operand)) {
         table.push_back(impl->array.data());
         if (operand.kind == Operand::Kind::kWritten) count_change(*impl);
-      } else {
+      } else if (operand.tensor == nullptr) {
         table.push_back(&numbers.emplace_back(bits_of(operand.number)));
       }
     }
@@ -233,7 +233,7 @@ void Batch::launch(const Group& group, variable_list& results) const {
         result->dtype, result->shape == Shape::kFlat ? Layout{like.sizes, like.strides} : Layout(), result->device));
     table.push_back(array_of(results[index]).data());
   }
-  group.kernel->run(lengths, table);
+  group.composite.kernel->run(lengths, table);
 }
 
 void Batch::run_alone(uint32_t call, variable_list& results) const {

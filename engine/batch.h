@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler/table.h"
+#include "dispatch/composite.h"
 #include "engine/fused.h"
 
 namespace astern::engine {
@@ -39,7 +39,7 @@ class Batch {
     SmallVector<int64_t, 8> kinds;  // Of the operands. None if each call runs alone.
     size_t num_operands;
     std::vector<uint32_t> calls = {};
-    std::shared_ptr<const compiler::TableKernel> kernel = nullptr;
+    dispatch::BatchedComposite composite = {};
   };
   struct Call {
     uint32_t group, first_operand;

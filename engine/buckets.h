@@ -12,17 +12,11 @@ namespace astern::engine {
 
 struct Task;
 
-/// Each of a bucket hook's leaves has an entry for it. Of those, a pass runs only the ones that end a bucket.
-class BucketEnds {
- public:
-  BucketEnds() = default;
-  explicit BucketEnds(ArrayRef<Task> tasks);
+/// Each of a bucket hook's leaves has an entry for it. Of those, a pass runs only the ones that end a bucket. This
+/// gives the bucket, by the number of the task and the entry.
+using BucketEnds = std::map<std::pair<uint32_t, HookTable::Entry>, GradBucket>;
 
-  /// The bucket that this entry of that task ends, or null.
-  const GradBucket* find(uint32_t task, const HookTable::Entry& entry) const;
-
- private:
-  std::map<std::pair<uint32_t, HookTable::Entry>, GradBucket> ends_;
-};
+/// hooks/ defines this.
+BucketEnds find_bucket_ends(ArrayRef<Task> tasks);
 
 }  // namespace astern::engine

@@ -99,7 +99,7 @@ struct Frame {
   std::shared_ptr<PassRunner> runner = thread_state().runner;  // It decides whether compiled functions run plainly.
   std::vector<Input> inputs;
   Dependencies dependencies;
-  bool has_values = compiler::Recorder::active() == nullptr;  // Fakes have none to compare.
+  bool has_values = dispatch::Recorder::active() == nullptr;  // Fakes have none to compare.
   std::vector<Draw> draws;
   std::vector<Slot> slots;
   uint64_t first_node = next_sequence_nr();
@@ -124,7 +124,7 @@ class Recomputation final : Packer, RandomSource {
     {
       const ScopedValue modes(thread_state(),
                               {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
-      const compiler::Recorder::Stretch stretch(/*is_recomputed=*/true);
+      const dispatch::Recorder::Section section(/*is_recomputed=*/true);
       frame_.rerun(std::move(inputs));
     }
     const size_t expected = frame_.slots.size();

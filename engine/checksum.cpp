@@ -1,7 +1,7 @@
 #include "engine/checksum.h"
 
-#include "compiler/composite.h"
-#include "compiler/prim.h"
+#include "dispatch/composite.h"
+#include "dispatch/prim.h"
 
 namespace astern::engine {
 namespace {
@@ -33,7 +33,7 @@ constexpr auto kSumOfHashes = [](ArrayRef<Array> inputs) -> std::vector<Array> {
 Array checksum_of(const Array& array) {
   const Dtype integer = array.dtype() == kFloat32 ? kInt32 : array.dtype() == kFloat64 ? kInt64 : array.dtype();
   const Array bits(array.storage(), integer, array.layout());
-  return compiler::run_composite(reinterpret_cast<intptr_t>(&kSumOfHashes), bits, kSumOfHashes)[0];
+  return dispatch::run_composite(reinterpret_cast<intptr_t>(&kSumOfHashes), bits, kSumOfHashes)[0];
 }
 
 }  // namespace astern::engine

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/creation.h"
 #include "engine/dependencies.h"
 #include "engine/formula_node.h"
 #include "engine/history.h"
@@ -42,6 +43,16 @@ bool is_computed_number(const Tensor& result, ArrayRef<Partial> partials) {
 }
 
 }  // namespace
+
+Partial identity_wrt(const Tensor& input) {
+  return wrt(input, [](const Tensor& grad) { return grad; });
+}
+
+Partial zero_wrt(const Tensor& input) {
+  return wrt(input, [](const Tensor& grad) {
+    return constant_tensor(0, grad.dtype(), array_of(grad).layout().densified(), grad.device());
+  });
+}
 
 bool records(ArrayRef<const Tensor*> operands) {
   return is_recording_graph() && std::ranges::any_of(operands, &Tensor::requires_grad);

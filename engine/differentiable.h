@@ -11,39 +11,50 @@
 #include <vector>
 
 #include "engine/access.h"
-#include "engine/needs.h"
+#include "engine/attributes.h"
 
 namespace astern::engine {
 
+/// Each use of `wrt` in the source has one, whose address stands for it in a signature.
+struct Formula {
+  Tensor (*compute)(TensorList grads, NeedsReader needs);
+  ArrayRef<AttributeInfo> attributes;
+};
+
 /// The derivative with respect to one operand.
 struct Partial {
-  using Formula = Tensor (*)(TensorList grads, NeedsReader needs);
-
   const Tensor* input;
-  Formula formula;
+  const Formula* formula;
   Needs needs;
 };
 
 /// `formula(grad, needs...)` is the gradient of `input`; see `Needs`. They are saved only if `input` requires
-/// gradients.
+/// gradients. There is a name for each that is an attribute: `wrt<"dim", "index">(x, formula, mask, dim, index)`.
 ///
 /// `grad` is defined, and has the result's shape and dtype. An op with several results takes a `TensorList` instead, of
 /// which at least one is defined. The engine sums what the formula returns down to `input`'s shape, and casts it to its
 /// dtype. `input` may be undefined.
-template <class Formula, class... Added>
-Partial wrt(const Tensor& input, Formula /*formula*/, const Added&... needs) {
-  Partial partial{&input,
-                  [](TensorList grads, NeedsReader reader) -> Tensor {
-                    if constexpr (std::is_invocable_v<Formula, TensorList, NeedsReader::Given<Added>...>) {
-                      return reader.call<Formula, Added...>(grads);
-                    } else {
-                      return reader.call<Formula, Added...>(grads[0]);
-                    }
-                  },
-                  {}};
+template <Literal... kNames, class Lambda, class... Added>
+Partial wrt(const Tensor& input, Lambda /*formula*/, const Added&... needs) {
+  static_assert(sizeof...(kNames) == kNumAttributes<Added...>, "give each attribute a name, for the log");
+  static constexpr auto kAttributes = describe_attributes<Added...>({kNames.text...});
+  static constexpr Formula kFormula{
+      [](TensorList grads, NeedsReader reader) -> Tensor {
+        if constexpr (std::is_invocable_v<Lambda, TensorList, NeedsReader::Given<Added>...>) {
+          return reader.call<Lambda, Added...>(grads);
+        } else {
+          return reader.call<Lambda, Added...>(grads[0]);
+        }
+      },
+      {kAttributes.data(), kAttributes.size()}};
+  Partial partial{&input, &kFormula, {}};
   (partial.needs.add(needs), ...);
   return partial;
 }
+
+/// Derivatives of 1, and of 0.
+Partial identity_wrt(const Tensor& input);
+Partial zero_wrt(const Tensor& input);
 
 /// Whether an op on these tensors would be recorded. They may be undefined.
 bool records(ArrayRef<const Tensor*> operands);

@@ -18,7 +18,7 @@ void Escapes::note(const std::shared_ptr<TensorImpl>& fake) {
   if (innermost != nullptr && !is_outline) innermost->made_.push_back(fake);
 }
 
-void Escapes::note_recorder(const compiler::Recorder& recorder) {
+void Escapes::note_recorder(const dispatch::Recorder& recorder) {
   if (innermost != nullptr)
     innermost->traces_.try_emplace(recorder.trace(), TraceRecord{recorder.share_dataflow(), {}});
 }
@@ -27,7 +27,7 @@ void Escapes::note_input(TraceInput input) {
   if (innermost == nullptr) return;
   const Placeholder place = *input.fake.lock()->placeholder();
   if (place.part != 0 || (input.real.defined() && input.real.impl()->array.is_fake())) return;
-  note_recorder(*compiler::Recorder::active());
+  note_recorder(*dispatch::Recorder::active());
   innermost->traces_.at(place.trace).inputs.insert_or_assign(place.value, std::move(input));
 }
 

@@ -22,7 +22,7 @@ class Escapes {
   /// The two inputs that place a draw of `count` random words. They are reserved only if they are needed.
   static void note_draw(const Tensor& seed, const Tensor& offset, const Generator& generator, uint64_t count);
   /// For a recorder that may have no inputs.
-  static void note_recorder(const compiler::Recorder& recorder);
+  static void note_recorder(const dispatch::Recorder& recorder);
 
   /// All so far, in order.
   ArrayRef<std::weak_ptr<TensorImpl>> made() const { return made_; }

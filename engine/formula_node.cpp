@@ -1,6 +1,7 @@
 #include "engine/formula_node.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/check.h"
 #include "engine/history.h"
@@ -10,9 +11,16 @@ namespace astern::engine {
 namespace {
 
 constexpr cache::Field kFormula{"formula", [](IntArrayRef values) { return "variant " + std::to_string(values[0]); }};
+
+// The entry's first word is the formula.
+std::string describe_attribute_change(IntArrayRef was, IntArrayRef now) {
+  return describe_change(std::bit_cast<const Formula*>(now[0])->attributes, was.slice(1), now.slice(1));
+}
+
 constexpr cache::Field kAttributes{
-    "attributes", nullptr, cache::Role::kPlain,
-    "Keep dimensions and indices the same, and pass an exponent that keeps changing as a 0-dim tensor"};
+    .name = "attributes",
+    .remedy = "Keep dimensions and indices the same, and pass an exponent that keeps changing as a 0-dim tensor",
+    .describe_change = describe_attribute_change};
 constexpr cache::Field kComputedIn{"dtype of the arithmetic", cache::describe_dtype};
 
 class FormulaNode final : public NodeImpl {
@@ -38,19 +46,23 @@ class FormulaNode final : public NodeImpl {
 
     const Tensor widened = specs()[0].dtype != dtype_ ? call.grads[0].to(dtype_) : Tensor();
     const TensorList grads = widened.defined() ? TensorList(widened) : call.grads;
-    for (const Formula& formula : formulas_) {
-      if (!call.wants(formula.edge)) continue;
-      const NeedsReader needs(saved.data() + formula.first_saved, attributes_.data() + formula.first_attribute);
-      call.results[formula.edge] = formula.compute(grads, needs);
+    for (const Derivative& derivative : derivatives_) {
+      if (!call.wants(derivative.edge)) continue;
+      const NeedsReader needs(saved.data() + derivative.first_saved, attributes_.data() + derivative.first_attribute);
+      call.results[derivative.edge] = derivative.formula->compute(grads, needs);
     }
   }
 
   bool collect(NodeKey& key) const override {
     cache::Signature& signature = key.signature();
     signature.add(kFormula);
-    for (const Formula& formula : formulas_) signature.extend(reinterpret_cast<intptr_t>(formula.compute));
+    for (const Derivative& derivative : derivatives_) signature.extend(reinterpret_cast<intptr_t>(derivative.formula));
     if (specs()[0].dtype != dtype_) signature.add(kComputedIn, static_cast<int64_t>(dtype_));
-    if (!attributes_.empty()) signature.add(kAttributes, attributes_);
+    for (const Derivative& derivative : derivatives_) {
+      if (derivative.num_words == 0) continue;
+      signature.add(kAttributes, reinterpret_cast<intptr_t>(derivative.formula));
+      signature.extend(IntArrayRef(attributes_).slice(derivative.first_attribute, derivative.num_words));
+    }
     lift_saved(key, /*writable=*/false);
     return true;
   }
@@ -58,16 +70,17 @@ class FormulaNode final : public NodeImpl {
   const char* label() const override { return name_; }
 
  private:
-  struct Formula {
-    Partial::Formula compute;
+  struct Derivative {
+    const Formula* formula;
     uint32_t edge;
     uint32_t first_saved;
-    uint32_t first_attribute;
+    uint32_t first_attribute, num_words;  // In `attributes_`.
   };
 
   void add_formula(uint32_t edge, const Partial& partial, const Tensor& result) {
-    formulas_.push_back(
-        {partial.formula, edge, static_cast<uint32_t>(num_saved()), static_cast<uint32_t>(attributes_.size())});
+    derivatives_.push_back({partial.formula, edge, static_cast<uint32_t>(num_saved()),
+                            static_cast<uint32_t>(attributes_.size()),
+                            static_cast<uint32_t>(partial.needs.attributes.size())});
     attributes_.append(partial.needs.attributes);
     for (const Needs::Operand& operand : partial.needs.operands) {
       using enum Needs::Operand::Kind;
@@ -80,8 +93,8 @@ class FormulaNode final : public NodeImpl {
   }
 
   const char* name_;
-  Dtype dtype_;                       // That formulas expect of the first gradient, even after `narrow_result`.
-  SmallVector<Formula, 2> formulas_;  // For the valid edges.
+  Dtype dtype_;                             // That formulas expect of the first gradient, even after `narrow_result`.
+  SmallVector<Derivative, 2> derivatives_;  // For the valid edges.
   Dims attributes_;
 };
 

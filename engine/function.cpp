@@ -150,7 +150,7 @@ variable_list detail::apply_function(FunctionType& type, FunctionArguments argum
                                      const std::function<variable_list(autograd::AutogradContext*)>& forward) {
   const std::string& label = engine::record_of(type).name;
   if (engine::FunctionTrace::active() != nullptr && !engine::can_be_traced(type)) {
-    compiler::refuse_if_recording(
+    dispatch::refuse_if_recording(
         fmt::format("calls the opaque custom function {}, which {}", label,
                     type.is_traceable ? "has broken its promise" : "does not declare is_traceable"));
   }

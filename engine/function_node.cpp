@@ -4,11 +4,12 @@
 #include <bit>
 #include <utility>
 
-#include "compiler/recorder.h"
 #include "core/check.h"
-#include "core/device_word.h"
 #include "core/scoped_value.h"
 #include "core/type_name.h"
+#include "core/words.h"
+#include "dispatch/recorder.h"
+#include "engine/creation.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
@@ -164,7 +165,7 @@ variable_list FunctionNode::run_backward(AutogradContext& context, const Invocat
   variable_list grads = call.grads.vec();
   for (size_t i = 0; i < grads.size(); ++i) {
     if (!grads[i].defined() && is_output_defined_[i] && context.materializes_grads_) {
-      grads[i] = zeros(specs()[i].sizes, dtype(specs()[i].dtype).device(specs()[i].device));
+      grads[i] = constant_tensor(0, specs()[i].dtype, Layout::contiguous(specs()[i].sizes), specs()[i].device);
     }
   }
   const ScopedValue running(context.call_, &call);
@@ -188,7 +189,7 @@ variable_list FunctionNode::trace_backward(const Invocation& call) {
   const auto check_is_unchanged = [&] {
     if (identity_of(context.saved_data) != identity_of(data) ||
         context.materializes_grads_ != context_->materializes_grads_) {
-      compiler::refuse_if_recording("changes its context");
+      dispatch::refuse_if_recording("changes its context");
     }
   };
   variable_list gradients;

@@ -1,7 +1,10 @@
 #include "engine/function_trace.h"
 
+#include <mutex>
+
 #include "astern/engine/tracked.h"
 #include "core/check.h"
+#include "core/printable.h"
 #include "engine/dependencies.h"
 
 namespace astern::engine {
@@ -15,8 +18,10 @@ void store(const std::shared_ptr<TrackedCell>& cell, int64_t value) {
 }  // namespace
 
 std::string TrackedCell::describe_change(int64_t was, int64_t now) const {
-  if (describe == nullptr) return fmt::format("{} has changed", what);
-  return fmt::format("{} was {}, now {}", what, describe(was), describe(now));
+  const std::lock_guard lock(owner_lock);
+  const std::string subject = owner.empty() ? what : fmt::format("{} ({})", what, printable(owner));
+  if (describe == nullptr) return subject + " has changed";
+  return fmt::format("{} was {}, now {}", subject, describe(was), describe(now));
 }
 
 int64_t value_of(const std::shared_ptr<TrackedCell>& cell) {
@@ -30,11 +35,11 @@ FunctionTrace*& FunctionTrace::current() {
 }
 
 void refuse_in_backward_trace(std::string_view action) {
-  if (FunctionTrace::active() == nullptr) compiler::refuse_if_recording(action);
+  if (FunctionTrace::active() == nullptr) dispatch::refuse_if_recording(action);
 }
 
 void refuse_in_function_trace(std::string_view action) {
-  if (FunctionTrace::active() != nullptr) compiler::refuse_if_recording(action);
+  if (FunctionTrace::active() != nullptr) dispatch::refuse_if_recording(action);
 }
 
 Tracked::Tracked(const char* what, int64_t value, Describe describe)
@@ -53,6 +58,11 @@ int64_t Tracked::get() const {
 }
 
 void Tracked::set(int64_t value) { store(cell_, value); }
+
+void Tracked::set_owner(std::string name) {
+  const std::lock_guard lock(cell_->owner_lock);
+  cell_->owner = std::move(name);
+}
 
 Tracked::Scope::Scope(const Tracked& number, int64_t value) : cell_(number.cell_), before_(number.get()) {
   cell_->is_scoped = true;

@@ -16,8 +16,9 @@
 #include "astern/engine/generator.h"
 #include "astern/engine/node.h"
 #include "astern/engine/tracked.h"
-#include "compiler/recorder.h"
+#include "core/lock.h"
 #include "core/scoped_value.h"
+#include "dispatch/recorder.h"
 
 namespace astern::engine {
 
@@ -28,27 +29,29 @@ struct TrackedCell {
   TrackedCell(const char* name, int64_t initial, Tracked::Describe words)
       : what(name), describe(words), value(initial) {}
 
-  /// Such as "a module's training mode was on, now off".
+  /// Such as "a module's training mode (encoder.norm) was on, now off".
   std::string describe_change(int64_t was, int64_t now) const;
 
   const char* what;
   Tracked::Describe describe;
   std::atomic<int64_t> value;
   std::atomic<bool> is_scoped = false;  // Whether a `Tracked::Scope` has ever set it.
+  std::string owner;                    // Under `owner_lock`.
+  mutable Lock owner_lock;
 };
 
 /// As `Tracked::get` gives it.
 int64_t value_of(const std::shared_ptr<TrackedCell>& cell);
 
 /// What a part of the library, such as an optimiser, gives a compiled function afresh on every call.
-struct Supply {
+struct CallInputs {
   // Another key means another trace. It fixes the length of the lists, and the numbers' types.
   std::vector<int64_t> key;
   variable_list tensors;
   std::vector<Scalar> numbers;
   std::function<void()> undo;  // Takes back what supplying has changed, if the program does not run. May be empty.
 };
-using Supplier = std::function<void(Supply&)>;
+using CallInputSource = std::function<void(CallInputs&)>;
 
 class FunctionTrace {
  public:
@@ -67,7 +70,7 @@ class FunctionTrace {
   /// While one exists, this thread works on real tensors.
   class Pause {
     Scope scope_{nullptr};
-    compiler::Recorder::Pause recorder_;
+    dispatch::Recorder::Pause recorder_;
   };
 
   /// The function depends on this very tensor from now on. The result lasts as long as the trace.
@@ -86,7 +89,7 @@ class FunctionTrace {
 
   /// Stand-ins for the tensors and for the numbers that `supplier` gives. It is called on real tensors, now and on
   /// every later call, as long as all the `Tracked` numbers that have been read so far exist.
-  virtual std::pair<variable_list, variable_list> supply(Supplier supplier) = 0;
+  virtual std::pair<variable_list, variable_list> supply(CallInputSource supplier) = 0;
 
   /// Backward needs the tensors that have this version counter as they were when that node was made. Their stand-ins
   /// cannot show what an ordinary hook will do to them.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/composite.h"
-#include "compiler/recorder.h"
+#include "dispatch/composite.h"
+#include "dispatch/recorder.h"
 #include "engine/dependencies.h"
 #include "engine/in_place.h"
 #include "engine/tensor_impl.h"
@@ -42,7 +42,7 @@ std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Ar
 }
 
 std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
-  if (compiler::Recorder::active() != nullptr ||
+  if (dispatch::Recorder::active() != nullptr ||
       (is_recording_graph() && std::ranges::any_of(needs.operands, requires_grad))) {
     return run_plainly(body, needs);
   }
@@ -69,7 +69,7 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
   }
 
   std::vector<Array> arrays =
-      compiler::run_composite(key, inputs, [&](ArrayRef<Array> given) { return run_on_arrays(body, needs, given); });
+      dispatch::run_composite(key, inputs, [&](ArrayRef<Array> given) { return run_on_arrays(body, needs, given); });
   for (TensorImpl* impl : written) count_change(*impl);
   std::vector<Tensor> results(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {

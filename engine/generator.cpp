@@ -5,10 +5,10 @@
 #include <random>
 
 #include "astern/core/cuda.h"
-#include "compiler/prim.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "core/fork.h"
+#include "dispatch/prim.h"
+#include "dispatch/recorder.h"
 #include "engine/access.h"
 
 namespace astern {
@@ -28,20 +28,20 @@ std::unique_lock<std::mutex> lock_streams() {
 }
 
 Generator::Position read(const Generator::Position& position) {
-  compiler::refuse_if_recording("reads the state of a random generator");
+  dispatch::refuse_if_recording("reads the state of a random generator");
   const auto lock = lock_streams();
   return position;
 }
 
 std::unique_lock<std::mutex> lock_to_set() {
-  compiler::refuse_if_recording("sets the state of a random generator");
+  dispatch::refuse_if_recording("sets the state of a random generator");
   return lock_streams();
 }
 
 }  // namespace
 
 Generator::Generator(uint64_t seed) : stream_(std::make_shared<Stream>(Stream{{seed, 0}})) {
-  compiler::refuse_if_recording("makes a random generator");
+  dispatch::refuse_if_recording("makes a random generator");
 }
 
 Generator Generator::clone() const {
@@ -88,7 +88,7 @@ void Generator::set_state(const Tensor& state) const {
 }
 
 Generator::Position Generator::reserve(uint64_t count) const {
-  compiler::refuse_if_recording("draws random numbers");
+  dispatch::refuse_if_recording("draws random numbers");
   const auto lock = lock_streams();
   const Position start = stream_->position;
   stream_->position.offset += count;
@@ -98,7 +98,7 @@ Generator::Position Generator::reserve(uint64_t count) const {
 const Generator& default_generator() {
   // Never destroyed, so that threads may draw from it while the process exits.
   static const auto* generator = [] {
-    const compiler::Recorder::Pause pause;
+    const dispatch::Recorder::Pause pause;
     return new Generator;
   }();
   return *generator;

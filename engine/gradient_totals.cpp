@@ -2,6 +2,7 @@
 
 #include "astern/engine/modes.h"
 #include "engine/accumulate_grad.h"
+#include "engine/creation.h"
 #include "engine/pass.h"
 #include "engine/tensor_impl.h"
 
@@ -39,7 +40,8 @@ void GradientTotals::add(const Tensor& leaf, Tensor grad) {
   auto& [owner, sum] = total_of(leaf);
   if (!sum.defined() && inner_trace() != nullptr) {
     const FunctionTrace::Pause pause;
-    sum = full_like(owner, -0.0);  // Adding to it changes no value.
+    // Adding to a negative zero changes no value.
+    sum = constant_tensor(-0.0, owner.dtype(), array_of(owner).layout().densified(), owner.device());
   }
   if (sum.defined()) {
     sum.add_(grad);

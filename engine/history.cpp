@@ -73,7 +73,7 @@ Edge gradient_edge(const Tensor& tensor) {
 void set_history(const Tensor& tensor, std::shared_ptr<NodeImpl> node, uint32_t output_nr) {
   TensorImpl& impl = impl_of(tensor);
   if (impl.retains_grad) {
-    impl.grad_fn->hooks().get()->remove(Phase::kRetainGrad, impl.output_nr);
+    impl.grad_fn->hooks().get()->remove(Phase::kRetainGrad, impl.output_nr, std::nullopt);
     if (node)
       node->hooks().get()->add({.phase = Phase::kRetainGrad, .output = output_nr, .retainer = resolved(tensor).impl()});
     impl.retains_grad = node != nullptr;

@@ -1,4 +1,4 @@
-// The hooks of one node or leaf, in the order in which they run.
+// What a backward pass needs to know of the hooks of one node or leaf. hooks/ keeps them, and decides their order.
 #pragma once
 
 #include <atomic>
@@ -55,11 +55,11 @@ struct HookEntry {
   // Set by the table.
   UserType* type = nullptr;  // Of a hook that is not ordinary.
   unsigned position = 0;     // How many were added before with this phase and output.
-  uint64_t rank = 0;         // Orders the entries of a phase: its group, then how many the table had had with it.
+  uint64_t rank = 0;         // Orders the entries of a phase.
 };
 
 /// How far a pass has got through the entries of one phase.
-struct Bookmark {
+struct HookCursor {
   uint64_t rank = 0;   // Of the last entry that ran; 0 before the first.
   uint32_t limit = 0;  // How many entries the table had ever had when the first ran.
 };
@@ -70,36 +70,32 @@ class HookTable {
  public:
   using Entry = std::shared_ptr<const HookEntry>;
 
-  Entry add(HookEntry entry);
-  /// The entry at `position`, or all. Returns false if none such was ever added. Removing one twice is harmless.
-  bool remove(Phase phase, uint32_t output, std::optional<unsigned> position = std::nullopt);
+  virtual ~HookTable() = default;
 
-  /// The entry of this phase that follows the bookmark, which moves to it; or null.
-  Entry next(Phase phase, Bookmark& bookmark);
+  virtual Entry add(HookEntry entry) = 0;
+  /// The entry at `position`, or all. Returns false if none such was ever added. Removing one twice is harmless.
+  virtual bool remove(Phase phase, uint32_t output, std::optional<unsigned> position) = 0;
+
+  /// The entry of this phase that follows the cursor, which moves to it; or null.
+  virtual Entry next(Phase phase, HookCursor& cursor) const = 0;
 
   /// In the order in which they run.
-  std::vector<Entry> entries();
+  virtual std::vector<Entry> entries() const = 0;
 
   bool may_have(Phase phase) const {
     return (phases_.load(std::memory_order_relaxed) >> static_cast<int>(phase) & 1) != 0;
   }
 
+ protected:
+  static UserType& type_of(const Hook& hook);
+  void note_phase(Phase phase) { phases_ |= 1U << static_cast<int>(phase); }
+
  private:
-  /// The hooks of one tensor run together, and tensors go in the order in which they got their first.
-  struct Group {
-    Phase phase;
-    uint32_t output;
-    unsigned added;
-  };
-
-  std::vector<Group>::iterator find_group(Phase phase, uint32_t output);
-
-  Lock lock_;
-  std::vector<Entry> entries_;  // By phase, then rank.
-  std::vector<Group> groups_;
-  uint32_t added_ = 0;
   std::atomic<unsigned> phases_ = 0;  // Those that ever had an entry.
 };
+
+/// An empty one. hooks/ defines this.
+std::shared_ptr<HookTable> make_hook_table();
 
 /// Most nodes and tensors never have a hook.
 class LazyHookTable {

@@ -1,9 +1,10 @@
 #include "engine/in_place.h"
 
 #include "astern/engine/modes.h"
-#include "compiler/prim.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
+#include "dispatch/recorder.h"
+#include "engine/creation.h"
 #include "engine/differentiable.h"
 #include "engine/history.h"
 
@@ -18,8 +19,9 @@ void overwrite(std::string_view op, const Array& target, const Tensor& value) {
 
 // For a result that does not depend smoothly on the old value, such as a comparison's.
 Tensor with_zero_derivative(const Tensor& value, const Tensor& old) {
-  return differentiable("ZeroBackward0", array_of(value),
-                        wrt(old, [](const Tensor& grad) { return grad.new_zeros(grad.sizes()); }));
+  return differentiable("ZeroBackward0", array_of(value), wrt(old, [](const Tensor& grad) {
+                          return constant_tensor(0, grad.dtype(), Layout::contiguous(grad.sizes()), grad.device());
+                        }));
 }
 
 // Whether nothing else has the value or its node, so that the node can be handed on to a tensor of another dtype.
@@ -90,7 +92,7 @@ Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*
 Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace compute) {
   TensorImpl& impl = impl_of(target);
   if (impl.is_stand_in || !impl.array.is_fake())
-    compiler::refuse_if_recording("changes the shape of a tensor that it was given");
+    dispatch::refuse_if_recording("changes the shape of a tensor that it was given");
   const bool is_recorded = records(&target);
   if (is_recorded) check_can_record_change(op, target);
   if (!is_recorded && impl.grad_fn && !impl.base.defined()) {

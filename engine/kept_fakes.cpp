@@ -42,7 +42,7 @@ std::vector<bool> find_computable(const TraceRecord& trace) {
   std::vector<bool> is_computable;
   for (const Node& node : trace.dataflow->nodes) {
     const auto input = trace.inputs.find(static_cast<Value>(is_computable.size()));
-    bool can = node.kind != compiler::Kind::kInput || (input != trace.inputs.end() && is_at_hand(input->second));
+    bool can = !node.is<compiler::kind::Input>() || (input != trace.inputs.end() && is_at_hand(input->second));
     Node::for_each_use(node, [&](Value used) { can = can && is_computable[used]; });
     is_computable.push_back(can);
   }

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::engine {

@@ -1,17 +1,18 @@
 dependencies += dependency('boost', version: '>=1.81', include_type: 'system')
-cpp.has_header('dlpack/dlpack.h', required: true)
 
 sources += files(
   'accumulate_grad.cpp',
   'anomaly.cpp',
+  'attributes.cpp',
   'backward.cpp',
   'batch.cpp',
-  'buckets.cpp',
   'checkpoint.cpp',
   'checksum.cpp',
+  'conversion.cpp',
+  'creation.cpp',
   'dependencies.cpp',
   'differentiable.cpp',
-  'dlpack.cpp',
+  'elements.cpp',
   'escapes.cpp',
   'formula_node.cpp',
   'function.cpp',
@@ -20,7 +21,6 @@ sources += files(
   'function_trace.cpp',
   'fused.cpp',
   'generator.cpp',
-  'gradcheck.cpp',
   'gradient_totals.cpp',
   'history.cpp',
   'hook_table.cpp',
@@ -42,5 +42,3 @@ sources += files(
   'tensor_impl.cpp',
   'user_type.cpp',
 )
-
-subdir('ops')

@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include "astern/engine/tensor.h"
-#include "core/device_word.h"
 #include "core/small_vector.h"
+#include "core/words.h"
 
 namespace astern::engine {
 
@@ -26,11 +26,6 @@ inline Written written(const Tensor& tensor) { return {&tensor}; }
 struct Keyed {
   Scalar value;
 };
-
-/// A Scalar's value as it lies in memory.
-inline int64_t bits_of(const Scalar& value) {
-  return value.isFloatingPoint() ? std::bit_cast<int64_t>(value.toDouble()) : value.toLong();
-}
 
 /// A list of values, each of which reaches the formula in one of two ways:
 ///

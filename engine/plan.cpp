@@ -279,22 +279,24 @@ GradientTotals* Plan::totals_for(const Task& task) const {
   return totals_ != nullptr && task.node->leaf() != nullptr && totals_->takes(*task.node->leaf()) ? totals_ : nullptr;
 }
 
-HookTable::Entry Plan::entry_after(const Task& task, Phase phase, Bookmark& bookmark) const {
+HookTable::Entry Plan::entry_after(const Task& task, Phase phase, HookCursor& hook_cursor) const {
   HookTable* table = task.node->hooks().peek();
   if (table == nullptr || !table->may_have(phase) || (!task.runs && phase > Phase::kCaptureLate)) return nullptr;
-  return phase > Phase::kApply && totals_for(task) != nullptr ? nullptr : table->next(phase, bookmark);
+  return phase > Phase::kApply && totals_for(task) != nullptr ? nullptr : table->next(phase, hook_cursor);
 }
 
 // Gives the next entry of the cursor's phase that is to run, if there is one.
 bool Plan::next_entry(Cursor& cursor, Step& step) const {
   const Task& task = tasks_[cursor.task];
   step = {cursor.task, cursor.phase, false, nullptr};
-  while ((step.entry = entry_after(task, cursor.phase, cursor.bookmark))) {
+  while ((step.entry = entry_after(task, cursor.phase, cursor.hook_cursor))) {
     const bool concerns_a_result = cursor.phase <= Phase::kRetainGrad;
     if (concerns_a_result && !is_idle_.empty() && is_idle_[task.first_slot + step.entry->output]) continue;
     if (!step.entry->membership) return true;
-    step.bucket = buckets_.find(cursor.task, step.entry);
-    if (step.bucket != nullptr) return true;
+    const auto ended = buckets_.find({cursor.task, step.entry});
+    if (ended == buckets_.end()) continue;
+    step.bucket = &ended->second;
+    return true;
   }
   return false;
 }
@@ -316,7 +318,7 @@ bool Plan::next(Cursor& cursor, Step& step) const {
                                              : Cursor{cursor.task, Phase(static_cast<int>(step.phase) + 1), {}};
     if (has_plain_step(task, step.phase)) break;
   }
-  Bookmark first;
+  HookCursor first;
   step.has_post_hooks = step.phase == Phase::kApply && entry_after(task, Phase::kPostHook, first);
   return true;
 }

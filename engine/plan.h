@@ -36,6 +36,8 @@ struct Capture {
 };
 
 struct Step {
+  bool calls_hook() const { return entry && entry->hook; }
+
   uint32_t task = 0;
   Phase phase = Phase::kApply;
   bool has_post_hooks = false;         // For `kApply`: whether the node's gradients are still needed afterwards.
@@ -47,7 +49,7 @@ struct Step {
 struct Cursor {
   uint32_t task = 0;
   Phase phase = Phase::kCaptureEarly;
-  Bookmark bookmark;
+  HookCursor hook_cursor;
 };
 
 /// It keeps the graph alive, and does not change once its pass has begun.
@@ -82,7 +84,7 @@ class Plan {
   GradientTotals* totals_for(const Task& task) const;
 
   /// Takes the leaves' bucket hooks as they are now, in place of those that they had at first.
-  void find_buckets() { buckets_ = BucketEnds(tasks_); }
+  void find_buckets() { buckets_ = find_bucket_ends(tasks_); }
 
   /// Such as `tensor hook "clip" of node 3 (AccumulateGrad, fc1.weight)`.
   std::string describe(const Step& step) const;
@@ -91,7 +93,7 @@ class Plan {
   struct PlacedCapture;
 
   void add_captures(std::vector<PlacedCapture> captures);
-  HookTable::Entry entry_after(const Task& task, Phase phase, Bookmark& bookmark) const;
+  HookTable::Entry entry_after(const Task& task, Phase phase, HookCursor& hook_cursor) const;
   bool next_entry(Cursor& cursor, Step& step) const;
 
   edge_list roots_;

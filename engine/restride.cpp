@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/prim.h"
+#include "dispatch/prim.h"
+#include "engine/creation.h"
 #include "engine/differentiable.h"
 #include "engine/formula_node.h"
 #include "engine/history.h"
@@ -45,19 +46,22 @@ void add_into(const Array& buffer, Layout layout, Array values) {
 
 // The adjoint of `restride`: a buffer of zeros to which each of `values` is added at its place in `layout`.
 Tensor spread(const Tensor& values, const Layout& layout, int64_t size) {
-  Array buffer = array_of(values.new_zeros({size}));
+  Array buffer = array_of(constant_tensor(0, values.dtype(), Layout::contiguous(size), values.device()));
   add_into(buffer, layout, array_of(values));
   const auto gather_back = [](const Tensor& grad, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
     return restride(grad.contiguous(), {sizes, strides, offset});
   };
-  return differentiable("AsStridedBackwardBackward0", std::move(buffer),
-                        wrt(values, gather_back, layout.sizes, layout.strides, layout.offset));
+  return differentiable(
+      "AsStridedBackwardBackward0", std::move(buffer),
+      wrt<"sizes", "strides", "offset">(values, gather_back, layout.sizes, layout.strides, layout.offset));
 }
 
 Tensor restride_backward(const Tensor& grad, const Frame& frame) {
   Tensor buffer = spread(grad, frame.view, frame.size);
   if (frame.base.may_overlap_itself()) {  // Elements of the source that are one in memory share its gradient.
-    buffer = buffer.div(spread(grad.new_ones(frame.base.sizes), frame.base, frame.size).clamp_min(1));
+    const Tensor ones = constant_tensor(1, grad.dtype(), Layout::contiguous(frame.base.sizes), grad.device());
+    const Array counts = array_of(spread(ones, frame.base, frame.size)), one = Array::number(1);
+    buffer = buffer.div(wrap(prim::map(Op::kMaximum, counts.dtype(), {&counts, &one})));
   }
   return restride(buffer, frame.base);
 }
@@ -76,7 +80,7 @@ Tensor inside_view(const Tensor& grad, const Frame& frame) {
 // A partial whose formula is given the frame of `base` and `view`, with `view`'s offset counted from `base`'s.
 template <Tensor (*formula)(const Tensor&, const Frame&)>
 Partial wrt_in_frame(const Tensor& input, const Layout& base, const Layout& view) {
-  return wrt(
+  return wrt<"base_sizes", "base_strides", "sizes", "strides", "offset">(
       input,
       [](const Tensor& grad, IntArrayRef base_sizes, IntArrayRef base_strides, IntArrayRef sizes, IntArrayRef strides,
          int64_t offset) { return formula(grad, Frame({base_sizes, base_strides}, {sizes, strides, offset})); },

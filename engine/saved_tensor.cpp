@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "compiler/prim.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/history.h"
 #include "engine/packing.h"
 #include "engine/thread_state.h"

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "astern/engine/modes.h"
-#include "compiler/prim.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/accumulate_grad.h"
 #include "engine/anomaly.h"
 #include "engine/gradient_totals.h"

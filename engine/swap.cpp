@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "astern/engine/swap.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
+#include "dispatch/recorder.h"
 #include "engine/accumulate_grad.h"
 #include "engine/history.h"
 
@@ -80,7 +80,7 @@ void fail_as_poisoned(std::string_view node) {
 }  // namespace engine
 
 void swap_tensors(const Tensor& a, const Tensor& b) {
-  compiler::refuse_if_recording("swaps tensors");
+  dispatch::refuse_if_recording("swaps tensors");
   engine::check_swappable("first", a);
   engine::check_swappable("second", b);
   if (a.is_same(b)) return;

@@ -1,16 +1,16 @@
 // A tensor's autograd state. In the trace of a backward pass, a stand-in's is not the real tensor's, so what would read
 // or change it is refused. The trace of a function follows most of it.
 #include "astern/engine/tensor.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "core/log.h"
+#include "dispatch/recorder.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 
 namespace astern {
 namespace {
 
-using compiler::refuse_if_recording;
+using dispatch::refuse_if_recording;
 using engine::impl_of;
 using engine::refuse_in_backward_trace;
 using engine::TensorImpl;

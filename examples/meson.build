@@ -1,3 +1,4 @@
+back_end = executable('back_end', 'back_end.cpp', dependencies: astern)
 convnet = executable('convnet', 'convnet.cpp', dependencies: astern)
 fashion_mnist = executable('fashion_mnist', 'fashion_mnist.cpp', dependencies: astern)
 gpt = executable('gpt', 'gpt.cpp', dependencies: astern)

@@ -47,7 +47,7 @@ struct Convolution {
   Dtype dtype = kFloat32;
   conv::Role result = conv::kOutput;
   std::array<Layout, 3> layouts;  // By role. Each has three dimensions before the spatial ones.
-  conv::Steps steps;
+  conv::Geometry steps;
 
   size_t rank() const { return steps.stride.size(); }
   int64_t batch() const { return layouts[conv::kInput].sizes[0]; }
@@ -65,6 +65,7 @@ struct Sort {
   int64_t length = 0, count = 0;
   Dims strides;  // For the batch dimensions, then along a line.
   bool descending = false;
+  bool gives_elements = false;  // Whether a second result has the elements at those positions. Not on a GPU.
 };
 
 /// Running totals along `dim`, in int64, float32 or float64. The result is contiguous. A sum may have a second operand,
@@ -79,7 +80,7 @@ struct Scan {
   Dims link_strides;  // None if there are no links.
 };
 
-/// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its result.
+/// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its results.
 using LibraryCall = std::variant<Matmul, Convolution, Sort, Scan>;
 
 using Work = std::variant<LoopNest, LibraryCall>;
@@ -100,9 +101,9 @@ struct BoundKernel {
 };
 
 /// Launches whose buffers never change, and which so cost little more than one. One thread at a time may use it.
-class Recording {
+class LaunchGraph {
  public:
-  virtual ~Recording() = default;
+  virtual ~LaunchGraph() = default;
 
   /// As running each kernel in turn, except that those between two that can fault may run after the first has.
   virtual void replay() const = 0;
@@ -140,7 +141,7 @@ class Backend {
 
   /// Runs nothing. The kernels are this back end's own, and must outlast the result. What is on the host is read now.
   /// Null if the back end has nothing to gain.
-  virtual std::unique_ptr<const Recording> record(ArrayRef<BoundKernel> /*launches*/) { return nullptr; }
+  virtual std::unique_ptr<const LaunchGraph> record(ArrayRef<BoundKernel> /*launches*/) { return nullptr; }
 };
 
 /// Generated vector code on several threads, and oneDNN.

@@ -2,7 +2,7 @@
 
 #include "astern/nn/module.h"
 #include "core/check.h"
-#include "nn/backward_hooks.h"
+#include "hooks/module_backward.h"
 
 namespace astern::nn::detail {
 namespace {
@@ -36,16 +36,16 @@ void HookedCall::begin(const TensorSlots& arguments) {
   TensorSlots slots = arguments;
   std::erase_if(slots, [](const Tensor* slot) { return slot == nullptr || !slot->defined(); });
   inputs_ = read(slots);
-  const std::shared_ptr<ModuleHookTable>& table = module_.hook_table_;
+  const std::shared_ptr<hooks::ModuleTable>& table = module_.hook_table_;
   table->run(table->list(ModuleHookKind::kForwardPre), inputs_);
-  backward_ = BackwardHooks::of(table);
+  backward_ = hooks::ModuleBackward::of(table);
   if (backward_) backward_->watch_inputs(inputs_);
   write(slots, inputs_);
 }
 
 void HookedCall::end(const TensorSlots& outputs) {
   variable_list tensors = read(outputs);
-  const ModuleHookTable& table = *module_.hook_table_;
+  const hooks::ModuleTable& table = *module_.hook_table_;
   table.run(table.list(ModuleHookKind::kForward), tensors, inputs_);
   if (backward_) backward_->watch_outputs(tensors);
   write(outputs, tensors);

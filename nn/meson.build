@@ -2,7 +2,6 @@ zlib = dependency('zlib', include_type: 'system')
 dependencies += [zlib, dependency('nlohmann_json', include_type: 'system')]
 
 sources += files(
-  'backward_hooks.cpp',
   'data/datasets.cpp',
   'data/idx.cpp',
   'data/loader.cpp',
@@ -22,11 +21,11 @@ sources += files(
   'files/safetensors.cpp',
   'files/serialize.cpp',
   'files/stored_type.cpp',
-  'hook_table.cpp',
   'hooked_call.cpp',
   'host_values.cpp',
   'init.cpp',
   'module.cpp',
+  'module_hooks.cpp',
   'modules/activation.cpp',
   'modules/adapters.cpp',
   'modules/any.cpp',

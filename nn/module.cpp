@@ -121,6 +121,7 @@ void Module::name_child(const std::string& key, Module& child) const {
 
 void Module::set_path(std::string path) {
   path_ = std::move(path);
+  for (engine::Tracked* number : {&is_training_, &structure_, &hook_state_}) number->set_owner(path_);
   for (const Tensors* tensors : {&parameters_, &buffers_}) {
     for (const auto& item : *tensors) engine::set_name(*item, join(path_, item.key()));
   }

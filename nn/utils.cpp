@@ -4,8 +4,8 @@
 
 #include "astern/engine/foreach.h"
 #include "astern/engine/modes.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
+#include "dispatch/recorder.h"
 #include "engine/batch.h"
 
 namespace astern::nn::utils {
@@ -44,7 +44,7 @@ void clip_grads_with_norm_(TensorList parameters, double max_norm, const Tensor&
 }
 
 double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type, bool error_if_nonfinite) {
-  compiler::refuse_if_recording(
+  dispatch::refuse_if_recording(
       "calls clip_grad_norm_, which returns a double; use nn::utils::get_total_norm(grads) and "
       "clip_grads_with_norm_(parameters, max_norm, total_norm)");
   const variable_list grads = gradients_of(parameters);

@@ -23,6 +23,7 @@ subdir('cache')
 subdir('kernels')
 subdir('compiler')
 subdir('engine')
+subdir('ops')
 subdir('hooks')
 subdir('tracing')
 subdir('workloads')
@@ -47,7 +48,7 @@ endif
 
 libraries = mpi.found() ? [libastern, libastern_mpi] : [libastern]
 test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], depends: libraries, suite: 'outside', timeout: 600)
-test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet], timeout: 300)
+test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet, back_end], timeout: 300)
 test('gpt', find_program('examples/gpt'), args: gpt, timeout: 300)
 test('optimizer_in_backward', find_program('examples/optimizer_in_backward'), args: optimizer_in_backward, timeout: 300)
 test('pinn', find_program('examples/pinn'), args: pinn, timeout: 300)

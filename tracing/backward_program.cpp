@@ -12,7 +12,7 @@ ProcessMutex unplanned_mutex;
 
 }  // namespace
 
-std::shared_ptr<const Variant> Segment::find(const cache::Signature& signature) const {
+std::shared_ptr<const Variant> PassSegment::find(const cache::Signature& signature) const {
   if (planned && planned->signature == signature) return planned;
   const std::lock_guard lock(unplanned_mutex);
   const auto found =
@@ -20,12 +20,12 @@ std::shared_ptr<const Variant> Segment::find(const cache::Signature& signature) 
   return found != unplanned_.end() ? *found : nullptr;
 }
 
-bool Segment::has_room() const {
+bool PassSegment::has_room() const {
   const std::lock_guard lock(unplanned_mutex);
   return unplanned_.size() < kMostVariants;
 }
 
-void Segment::add(std::shared_ptr<const Variant> variant) const {
+void PassSegment::add(std::shared_ptr<const Variant> variant) const {
   const std::lock_guard lock(unplanned_mutex);
   const auto is_same = [&](const auto& other) { return other->signature == variant->signature; };
   if (std::ranges::none_of(unplanned_, is_same)) unplanned_.push_back(std::move(variant));
@@ -33,7 +33,7 @@ void Segment::add(std::shared_ptr<const Variant> variant) const {
 
 bool BackwardProgram::has_keeping() const {
   return std::ranges::any_of(
-      segments, [](const Segment& segment) { return segment.planned && segment.planned->recording.keeping; });
+      segments, [](const PassSegment& segment) { return segment.planned && segment.planned->recording.keeping; });
 }
 
 std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording) {

@@ -27,21 +27,21 @@ struct Variant {
 std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording);
 
 /// Which step of a pass comes next.
-struct Place {
+struct StepId {
   uint32_t task;
   engine::Phase phase;
 
-  bool operator==(const Place&) const = default;
+  bool operator==(const StepId&) const = default;
 };
 
 /// Steps that run as one dataflow, and then perhaps a call: a step that the eager engine runs on real tensors.
 ///
 /// What a call leaves behind is only predicted when the pass is compiled. So a segment walks its steps again on entry,
 /// and gets another variant if they, or their tensors, are not as predicted.
-class Segment {
+class PassSegment {
  public:
   size_t num_steps = 0;
-  std::optional<Place> next;  // Nothing at the end of the pass.
+  std::optional<StepId> next;  // Nothing at the end of the pass.
   bool ends_in_call = false;
   std::shared_ptr<const Variant> planned;  // Null if the steps throw on what was predicted.
 
@@ -60,7 +60,7 @@ struct BackwardProgram {
   /// Whether traced code has kept fakes, which only a run of this program can make real.
   bool has_keeping() const;
 
-  std::vector<Segment> segments;
+  std::vector<PassSegment> segments;
   std::shared_ptr<const Compilation> compilation;
   /// Whether its only segment was traced from the walk that is its key, which therefore need not be taken again.
   bool is_whole = false;

@@ -1,6 +1,6 @@
 #include "tracing/boundary.h"
 
-#include "compiler/prim.h"
+#include "dispatch/prim.h"
 #include "engine/history.h"
 #include "engine/tensor_impl.h"
 

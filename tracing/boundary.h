@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "compiler/executable.h"
+#include "compiler/runtime/executable.h"
 #include "core/layout.h"
 #include "tracing/lifted.h"
 

@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
+#include "hooks/lifting.h"
 #include "kernels/fault.h"
 #include "tracing/grad_locks.h"
 #include "tracing/report.h"
@@ -42,7 +43,7 @@ class Execution {
       throw;
     }
     // Only now, since later segments had to find the steps as they were planned.
-    for (const Step& keeper : keepers_) report_broken_promise(pass_.plan, keeper, kKeepsFake);
+    for (const Step& keeper : keepers_) hooks::break_promise(pass_.plan, keeper, kKeepsFake);
     if (index == program_.segments.size()) return;
     abandon_plan(index, program_.segments.size());
     walk_.lifted().clear();
@@ -57,7 +58,7 @@ class Execution {
  private:
   // These segments will not run as planned. Of the fakes that were kept there, the constants can still be made real.
   void abandon_plan(size_t first, size_t end) const {
-    for (const Segment& segment : ArrayRef<Segment>(program_.segments).slice(first, end - first)) {
+    for (const PassSegment& segment : ArrayRef<PassSegment>(program_.segments).slice(first, end - first)) {
       if (!segment.planned || !segment.planned->recording.keeping) continue;
       engine::KeptFakes& fakes = segment.planned->recording.keeping->fakes;
       fakes.set_inputs({});
@@ -75,7 +76,7 @@ class Execution {
 
   // Returns false, having changed nothing, if the eager engine must take over.
   bool run_segment(size_t index) {
-    const Segment& segment = program_.segments[index];
+    const PassSegment& segment = program_.segments[index];
     engine::Cursor after_call;
     Step call;
     if (index > 0 && Modes() != modes_) return give_up("a hook or function has switched a mode during the pass");
@@ -83,7 +84,7 @@ class Execution {
       if (!is_walked) walk_.take(pass_.progress, segment.num_steps);
       after_call = walk_.end();
       const bool has_next = pass_.plan.next(after_call, call);
-      if (segment.next != (has_next ? std::optional(Place{call.task, call.phase}) : std::nullopt)) {
+      if (segment.next != (has_next ? std::optional(StepId{call.task, call.phase}) : std::nullopt)) {
         return give_up("a hook was added or removed during the pass");
       }
       if (walk_.has_outlines()) return give_up("a checkpoint was not recomputed during the pass as expected");
@@ -106,7 +107,7 @@ class Execution {
 
   // The variant for the walk, traced now if there is none or it is to be checked. Null if there can be none.
   std::shared_ptr<const Variant> checked(size_t index, std::shared_ptr<const Variant> found) {
-    const Segment& segment = program_.segments[index];
+    const PassSegment& segment = program_.segments[index];
     if (found && !is_due_for_check(*found) && (!options_.verify || is_fresh_)) return found;
     if (!found) abandon_plan(index, index + 1);
     if (!found && !segment.has_room()) {

@@ -1,4 +1,5 @@
 sources += files(
+  'back_end.cpp',
   'backward_program.cpp',
   'boundary.cpp',
   'compilation.cpp',
@@ -18,7 +19,6 @@ sources += files(
   'function/script_writer.cpp',
   'function/survey.cpp',
   'function/tracer.cpp',
-  'hook_fields.cpp',
   'lifted.cpp',
   'promises.cpp',
   'replay.cpp',

@@ -9,7 +9,7 @@
 namespace astern::tracing {
 namespace {
 
-const compiler::Dataflow& recorded() { return compiler::Recorder::active()->dataflow(); }
+const compiler::Dataflow& recorded() { return dispatch::Recorder::active()->dataflow(); }
 
 int64_t count_other_handles(const std::weak_ptr<engine::TensorImpl>& fake, ArrayRef<const Tensor*> own) {
   const int64_t all = fake.use_count();
@@ -19,18 +19,13 @@ int64_t count_other_handles(const std::weak_ptr<engine::TensorImpl>& fake, Array
 
 }  // namespace
 
-engine::UserType* user_type_of(const engine::Plan& plan, const engine::Step& step) {
-  if (step.entry) return step.entry->type;
-  return step.phase == engine::Phase::kApply ? plan.tasks()[step.task].node->user_type() : nullptr;
-}
-
 std::optional<size_t> first_difference(ArrayRef<Fingerprint> was, ArrayRef<Fingerprint> now) {
   const auto [old_one, new_one] = std::ranges::mismatch(was, now);
   return old_one != was.end() && new_one != now.end() ? std::optional(old_one->visit) : std::nullopt;
 }
 
 void PromiseWatch::begin_step(size_t visit, ArrayRef<const Tensor*> tensors) {
-  engine::Escapes::note_recorder(*compiler::Recorder::active());
+  engine::Escapes::note_recorder(*dispatch::Recorder::active());
   Watched& step = steps_.emplace_back(Watched{visit, recorded().size(), escapes_.made().size()});
   for (const Tensor* tensor : tensors) {
     if (tensor->defined()) step.fakes.push_back({tensor->impl(), count_other_handles(tensor->impl(), tensors)});

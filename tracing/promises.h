@@ -11,9 +11,6 @@
 
 namespace astern::tracing {
 
-/// The user's class whose code the step runs, if that may be traced; otherwise null.
-engine::UserType* user_type_of(const engine::Plan& plan, const engine::Step& step);
-
 /// A hash of the arithmetic that the user's code added at one step, and of the tensors that it left.
 struct Fingerprint {
   size_t visit;

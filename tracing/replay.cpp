@@ -8,6 +8,8 @@
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
+#include "hooks/inlining.h"
+#include "hooks/lifting.h"
 #include "tracing/stand_ins.h"
 
 namespace astern::tracing {
@@ -37,7 +39,7 @@ class SavedStandIns final : public engine::NodeKey {
   cache::Signature ignored_;
 };
 
-class Replay final : engine::Stepper, Tracer {
+class Replay final : engine::Stepper {
  public:
   Replay(const Walk& walk, engine::Progress& progress, PromiseWatch* watch)
       : Stepper(walk.plan(), progress, /*keeps_graph=*/true),
@@ -77,7 +79,7 @@ class Replay final : engine::Stepper, Tracer {
     if (visit().is_opaque) {
       recorder_.note_refusal("");
     } else {
-      const bool is_watched = watch_ != nullptr && user_type_of(plan(), step) != nullptr;
+      const bool is_watched = watch_ != nullptr && hooks::user_type_of(plan(), step) != nullptr;
       if (is_watched) watch_->begin_step(current_, reachable_from(step));
       try {
         execute(step);
@@ -162,7 +164,9 @@ class Replay final : engine::Stepper, Tracer {
   }
 
   void call_hook(const Step& step, HookArgs& args) override {
-    step.entry->hook->trace(*this, args);
+    variable_list inputs;
+    for (int32_t i = 0; i < visit().num_lifted; ++i) inputs.push_back(stand_ins_[visit().first_lifted + i]);
+    hooks::inline_hook(plan(), step, inputs, args);
     check_are_fake(args.grads);
   }
 
@@ -187,20 +191,10 @@ class Replay final : engine::Stepper, Tracer {
 
   Tensor parameter(const Step& step) override { return stand_ins_[leaves_.at(step.task)]; }
 
-  void lift(Hook& /*hook*/, HookArgs& /*args*/) override { recorder_.note_refusal(""); }
-
-  Tensor input(size_t index) override {
-    if (index >= static_cast<size_t>(visit().num_lifted)) {
-      fail("Tracer::input: the {} asked for input {}, but its collect() lifted {} tensors",
-           plan().describe(visit().step), index, visit().num_lifted);
-    }
-    return stand_ins_[visit().first_lifted + index];
-  }
-
   const Walk& walk_;
   engine::Progress& progress_;
   PromiseWatch* watch_;  // Null if none of the user's code is traced.
-  compiler::Recorder recorder_;
+  dispatch::Recorder recorder_;
   StandIns stand_ins_;
   std::unordered_map<uint32_t, int32_t> leaves_;  // By task: the lifted leaf.
   size_t current_ = 0;
@@ -211,7 +205,7 @@ class Replay final : engine::Stepper, Tracer {
 
 Tensor without_data(const engine::GradSpec& spec) {
   const Layout layout = Layout::contiguous(spec.sizes);
-  compiler::Recorder* recorder = compiler::Recorder::active();
+  dispatch::Recorder* recorder = dispatch::Recorder::active();
   if (recorder == nullptr) return spec.outline();
   return engine::wrap({recorder->input(spec.dtype, layout.numel(), spec.device), spec.dtype, layout});
 }
@@ -220,7 +214,7 @@ Tensor without_data(const engine::GradSpec& spec) {
 
 Replayed replay(const Walk& walk, engine::Progress& progress) {
   const auto is_promised = [&](const Walk::Visit& visit) {
-    return !visit.is_opaque && user_type_of(walk.plan(), visit.step) != nullptr;
+    return !visit.is_opaque && hooks::user_type_of(walk.plan(), visit.step) != nullptr;
   };
   if (std::ranges::none_of(walk.visits(), is_promised)) return Replay(walk, progress, nullptr).run();
   PromiseWatch watch;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "tracing/boundary.h"
 #include "tracing/promises.h"
 #include "tracing/walk.h"

@@ -9,6 +9,7 @@
 #include "core/fork.h"
 #include "core/log.h"
 #include "core/per_thread.h"
+#include "hooks/lifting.h"
 
 namespace astern::tracing {
 namespace {
@@ -140,35 +141,14 @@ void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
     if (action.empty()) continue;
     const engine::Step& step = walk.visits()[visit].step;
     if (breaks_promise) {
-      report_broken_promise(walk.plan(), step, action);
+      hooks::break_promise(walk.plan(), step, action);
       continue;
     }
-    if (step.entry && step.entry->hook) *step.entry->has_failed_to_trace = true;
-    if (told.emplace(user_type_of(walk.plan(), step), action).second) report_untraceable(walk.plan(), step, action);
+    hooks::note_failure_to_trace(step);
+    const bool is_first = told.emplace(hooks::user_type_of(walk.plan(), step), action).second;
+    if (is_first) hooks::warn_of_lifting(walk.plan(), step, action);
   }
 }
-
-void report_broken_promise(const engine::Plan& plan, const engine::Step& step, std::string_view action) {
-  if (step.entry && step.entry->hook) *step.entry->has_failed_to_trace = true;
-  engine::UserType* type = user_type_of(plan, step);
-  if (type == nullptr || type->promise.mark_broken()) report_untraceable(plan, step, action);
-}
-
-void report_untraceable(const engine::Plan& plan, const engine::Step& step, std::string_view action) {
-  logging::warn(Channel::kHooks,
-                fmt::format("{} cannot be traced, because it {}; it runs as an ordinary {} instead",
-                            plan.describe(step), action, step.entry && step.entry->hook ? "hook" : "call"));
-}
-
-void report_inlined(const Walk& walk, size_t num_steps) {
-  if (!logging::enabled(Channel::kHooks)) return;
-  for (const Walk::Visit& visit : walk.visits().slice(0, num_steps)) {
-    const engine::Step& step = visit.step;
-    if (step.entry && step.entry->hook) logging::info(Channel::kHooks, "inlined " + walk.plan().describe(step));
-  }
-}
-
-void report_lifted(std::string_view call) { logging::info(Channel::kHooks, fmt::format("lifted {}", call)); }
 
 }  // namespace astern::tracing
 

@@ -46,13 +46,5 @@ void report_program(std::shared_ptr<const Program> program);
 /// Warns of the code that was meant to be traced and could not be, and marks such hooks, and promises that are
 /// broken, so that no later program is planned with them inlined.
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals);
-/// The same for one step that has broken its promise.
-void report_broken_promise(const engine::Plan& plan, const engine::Step& step, std::string_view action);
-/// The warning for one such step. `action` completes "it ...".
-void report_untraceable(const engine::Plan& plan, const engine::Step& step, std::string_view action);
-
-/// For the hooks among the walk's first steps.
-void report_inlined(const Walk& walk, size_t num_steps);
-void report_lifted(std::string_view call);
 
 }  // namespace astern::tracing

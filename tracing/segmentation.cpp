@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "hooks/inlining.h"
+#include "hooks/lifting.h"
 #include "tracing/report.h"
 
 namespace astern::tracing {
@@ -14,8 +16,8 @@ class Segmenter {
   Segmenter(Walk& walk, engine::Progress start) : walk_(walk), predicted_(std::move(start)) {
     for (size_t i = 0; i < walk.visits().size(); ++i) {
       const Walk::Visit& visit = walk.visits()[i];
-      if (visit.is_opaque || (visit.step.entry && *visit.step.entry->has_failed_to_trace)) calls_.insert(i);
-      if (visit.step.entry && visit.step.entry->hook) ++result_->num_hooks;
+      if (visit.is_opaque || hooks::has_failed_to_trace(visit.step)) calls_.insert(i);
+      if (visit.step.calls_hook()) ++result_->num_hooks;
     }
     result_->is_whole = calls_.empty();
   }
@@ -51,14 +53,15 @@ class Segmenter {
     auto variant = std::make_shared<Variant>();
     const Recording& recording = variant->recording = trace_to_next_call();
     variant->signature = walk_.key();
-    report_inlined(walk_, recording.steps_done);
+    for (const Walk::Visit& visit : walk_.visits().slice(0, recording.steps_done))
+      hooks::report_inlined(walk_.plan(), visit.step);
     // Only the first segment is traced on what the pass really has, so only there is it sure to throw.
     const bool is_doomed = recording.failure && result_->segments.empty();
     const bool is_unplanned = recording.failure && !is_doomed;
     fill_slots(recording);
     if (is_unplanned) end_with_failed_step(recording.steps_done);
 
-    Segment& segment = result_->segments.emplace_back();
+    PassSegment& segment = result_->segments.emplace_back();
     segment.num_steps = walk_.visits().size();
     graph_.push_back({is_unplanned ? nullptr : recording.dataflow, std::nullopt});
     variants_.push_back(is_unplanned ? nullptr : std::move(variant));
@@ -75,9 +78,7 @@ class Segmenter {
   }
 
   void add_call(const Step& step, const engine::Cursor& after) {
-    using enum compiler::Call::Kind;
-    graph_.back().call = {step.entry && step.entry->hook ? kHook : kFunction, walk_.plan().describe(step)};
-    report_lifted(graph_.back().call->label);
+    graph_.back().call = hooks::lift(walk_.plan(), step);
     predict(walk_.plan(), step, predicted_);
     predicted_.cursor = after;
     ++position_;

@@ -19,7 +19,7 @@ bool lies_within(const Layout& part, const Layout& whole) {
   return part.numel() == 0 || (part.offset >= whole.offset && part.offset + part.span() <= whole.offset + whole.span());
 }
 
-StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
+StandIns::StandIns(dispatch::Recorder& recorder, const LiftedList& lifted)
     : recorder_(recorder), lifted_(lifted), fakes_(lifted.size()), first_versions_(lifted.size()) {
   const auto count = static_cast<int32_t>(lifted.size());
   const std::vector<int64_t> sizes = input_sizes(lifted);
@@ -43,7 +43,7 @@ StandIns::StandIns(compiler::Recorder& recorder, const LiftedList& lifted)
     fakes_[i] = make_stand_in(i, storage, offset_in_input(lifted, i));
     first_versions_[i] = *impl_of(fakes_[i]).version;
     counters_.try_emplace(impl_of(fakes_[i]).version.get(), i);
-    tenants_[storage.get()].push_back(i);
+    occupants_[storage.get()].push_back(i);
     // An input holds only the storage that it starts in, and `from_blob` can put the rest in another.
     if (lifted[i].memory != i) keep(i);
   }
@@ -66,7 +66,7 @@ Tensor StandIns::make_stand_in(int32_t position, const std::shared_ptr<Storage>&
 }
 
 bool StandIns::is_constant(const Tensor& fake) const {
-  return impl_of(fake).is_stand_in && !lifted_[tenants_.at(array_of(fake).storage().get())[0]].is_writable;
+  return impl_of(fake).is_stand_in && !lifted_[occupants_.at(array_of(fake).storage().get())[0]].is_writable;
 }
 
 int32_t StandIns::escape(const Tensor& fake) {
@@ -92,8 +92,8 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
   if (impl.base.defined()) return result(Source::kView, escape(impl.base), array_of(impl.base).layout().offset);
 
   Storage* storage = impl.array.storage().get();
-  const auto tenants = tenants_.find(storage);
-  if (tenants == tenants_.end()) {
+  const auto occupants = occupants_.find(storage);
+  if (occupants == occupants_.end()) {
     const auto [entry, is_new] = output_numbers_.try_emplace(storage, outputs_.size());
     if (is_new) {
       outputs_.push_back(storage);
@@ -103,7 +103,7 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
   }
 
   // Of the stand-ins in its storage, the one that it came from.
-  const int32_t origin = std::ranges::max(tenants->second, {}, [&](int32_t i) {
+  const int32_t origin = std::ranges::max(occupants->second, {}, [&](int32_t i) {
     return std::tuple(fakes_[i].is_same(fake), lies_within(impl.array.layout(), array_of(fakes_[i]).layout()),
                       impl_of(fakes_[i]).version == impl.version);
   });

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "engine/tensor_impl.h"
 #include "tracing/boundary.h"
 
@@ -18,7 +18,7 @@ bool lies_within(const Layout& part, const Layout& whole);
 class StandIns {
  public:
   /// Both must outlive it.
-  StandIns(compiler::Recorder& recorder, const LiftedList& lifted);
+  StandIns(dispatch::Recorder& recorder, const LiftedList& lifted);
 
   const Tensor& operator[](size_t position) const { return fakes_[position]; }
 
@@ -39,11 +39,11 @@ class StandIns {
   Tensor make_stand_in(int32_t position, const std::shared_ptr<Storage>& storage, int64_t offset) const;
   Boundary::Result describe(const Tensor& fake);
 
-  compiler::Recorder& recorder_;
+  dispatch::Recorder& recorder_;
   const LiftedList& lifted_;
   variable_list fakes_;
   std::vector<int64_t> first_versions_;
-  std::unordered_map<const Storage*, std::vector<int32_t>> tenants_;  // Of each input: the stand-ins that lie in it.
+  std::unordered_map<const Storage*, std::vector<int32_t>> occupants_;  // Of each input: the stand-ins that lie in it.
 
   Boundary boundary_;
   variable_list escaped_;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/check.h"
-#include "core/device_word.h"
+#include "core/words.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::tracing {

@@ -49,7 +49,7 @@ bool may_be_filled(const compiler::Dataflow& dataflow, compiler::Value value) {
   int64_t written = 0;
   const compiler::Node* node = &dataflow.nodes[value];
   for (; node->has_base(); node = &dataflow.nodes[node->base]) written += compiler::num_points(node->extents);
-  return node->kind != compiler::Kind::kEmpty || written >= node->size;
+  return !node->is<compiler::kind::Empty>() || written >= node->size;
 }
 
 double largest(const Tensor& tensor) { return tensor.nan_to_num(0, 0, 0).abs().max().item<double>(); }

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "core/check.h"
-#include "core/device_word.h"
 #include "core/per_thread.h"
+#include "core/words.h"
 #include "engine/names.h"
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
@@ -194,7 +194,7 @@ void Walk::visit_hook(const Task& task, Visit& visit) {
   const engine::HookEntry& entry = *visit.step.entry;
   const Hook& hook = *entry.hook;
   visit.is_opaque = entry.is_opaque();
-  add_hook(signature_, entry, visit.is_opaque);
+  hooks::add_hook(signature_, entry, visit.is_opaque);
   if (is_naming_) signature_.name(entry.name);
   if (visit.is_opaque) return;
 
@@ -203,7 +203,7 @@ void Walk::visit_hook(const Task& task, Visit& visit) {
   for (const GradSpec& spec : task.node->specs()) add_spec(signature_, kHookedGradient, spec);
   if (entry.phase == Phase::kPostAccumulateHook) lift_leaf(*task.node->leaf(), visit.step.task);
   visit.first_lifted = static_cast<int32_t>(lifted_.size());
-  hook.collect(*this);
+  collect(hook, is_naming_ ? std::string_view(entry.name) : std::string_view());
   visit.num_lifted = static_cast<int32_t>(lifted_.size()) - visit.first_lifted;
 }
 
@@ -298,6 +298,9 @@ engine::SavedTensor Walk::unpacked(const engine::SavedTensor& saved) {
   return saved.outline();
 }
 
-void Walk::input(const Tensor& tensor) { lift_visible(kHookInput, tensor, true); }
+void Walk::input(const Tensor& tensor) {
+  lift_visible(kHookInput, tensor, true);
+  name_entry();
+}
 
 }  // namespace astern::tracing

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "engine/stepper.h"
-#include "tracing/hook_fields.h"
+#include "hooks/key.h"
 #include "tracing/lifted.h"
 
 namespace astern::tracing {
 
 /// Looks ahead over some steps of a pass, without running them, and gathers all that a replay of them can depend on:
 /// their signature, and the tensors that they read. This is the whole cost of finding a program on a hit.
-class Walk final : engine::NodeKey, SignedHookKey {
+class Walk final : engine::NodeKey, hooks::SignedHookKey {
  public:
   struct Visit {
     engine::Step step;

@@ -27,7 +27,7 @@ std::vector<Value> overwriters_of(const Dataflow& dataflow) {
   return overwriters;
 }
 
-bool reduces_rows(const Node& node) { return node.reduced == DimSet{1} << (node.extents.size() - 1); }
+bool reduces_rows(const Node& node) { return node.reduced() == DimSet{1} << (node.extents.size() - 1); }
 
 class Fuser {
  public:
@@ -42,15 +42,15 @@ class Fuser {
     put_readers_before_overwriters();
     // A kernel has one set of reduced loops. Rows have the first claim, since more can be fused around them.
     for (Value value = 0; value < dataflow_.size(); ++value) {
-      if (node(value).reduced == 0 || reduces_rows(node(value))) join_producers(value);
+      if (node(value).reduced() == 0 || reduces_rows(node(value))) join_producers(value);
     }
     for (Value value = 0; value < dataflow_.size(); ++value) join_producers(value);
     join_siblings();
     // Last, or the start of a derivative, which needs only forward values, would go to the forward kernel and be
     // stored.
-    crosses_stretches_ = true;
+    crosses_sections_ = true;
     for (Value value = 0; value < dataflow_.size(); ++value) {
-      if (node(value).stretch > 0 && !node(value).is_recomputed) join_producers(value);
+      if (node(value).section > 0 && !node(value).is_recomputed) join_producers(value);
     }
 
     std::vector<Group> groups;
@@ -63,7 +63,7 @@ class Fuser {
 
  private:
   // A node, and the strides over its extents at which it goes through some buffer.
-  struct Walk {
+  struct Traversal {
     Value value = kNoValue;
     Dims strides = {};
   };
@@ -92,23 +92,23 @@ class Fuser {
       for (size_t i = 0; i < reader.operands.size(); ++i) {
         const auto& [used, region] = reader.operands[i];
         if (!node(used).is_fusible() || node(used).has_base() || reads_all_once(reader, i) != whole) continue;
-        try_to_merge({used, node(used).result().strides}, {value, region.strides}, node(used).size);
+        try_to_merge({used, node(used).result.strides}, {value, region.strides}, node(used).size);
       }
     }
-    if (reader.has_base() && node(reader.base).kind == Kind::kUpdate) {
+    if (reader.has_base() && node(reader.base).is<kind::Update>()) {
       const Dims& earlier = node(reader.base).extents;
       try_to_merge({reader.base, row_major(earlier)}, {value, row_major(reader.extents)}, num_points(earlier));
     }
   }
 
   void join_siblings() {
-    std::vector<Walk> last_reads(dataflow_.nodes.size());
+    std::vector<Traversal> last_reads(dataflow_.nodes.size());
     for (Value value = 0; value < dataflow_.size(); ++value) {
       const Node& reader = node(value);
       for (size_t i = 0; reader.is_fusible() && i < reader.operands.size(); ++i) {
         const auto& [used, region] = reader.operands[i];
         if (node(used).size == 1 || !reads_all_once(reader, i)) continue;
-        const Walk last = std::exchange(last_reads[used], {value, region.strides});
+        const Traversal last = std::exchange(last_reads[used], {value, region.strides});
         if (last.value != kNoValue && value - last.value <= kSiblingWindow) {
           try_to_merge(last, last_reads[used], node(used).size);
         }
@@ -116,10 +116,10 @@ class Fuser {
     }
   }
 
-  void try_to_merge(Walk a, Walk b, int64_t size) {
+  void try_to_merge(Traversal a, Traversal b, int64_t size) {
     if (node(a.value).device != node(b.value).device) return;
-    if ((node(a.value).stretch != node(b.value).stretch) != crosses_stretches_) return;
-    if (crosses_stretches_ && !node(a.value).is_recomputed && has_recomputed(group_of(b))) return;
+    if ((node(a.value).section != node(b.value).section) != crosses_sections_) return;
+    if (crosses_sections_ && !node(a.value).is_recomputed && has_recomputed(group_of(b))) return;
     if (group_of(a).members.size() < group_of(b).members.size()) std::swap(a, b);
     Group& host = group_of(a);
     Group& guest = group_of(b);
@@ -142,18 +142,19 @@ class Fuser {
     return std::ranges::any_of(group.members, [&](const Member& member) { return node(member.value).is_recomputed; });
   }
 
-  Group& group_of(const Walk& walk) { return groups_[order_.leader_of(walk.value)]; }
+  Group& group_of(const Traversal& traversal) { return groups_[order_.leader_of(traversal.value)]; }
 
-  Dims over_domain(const Walk& walk) {
-    const std::vector<Member>& members = group_of(walk).members;
-    return along(std::ranges::find(members.rbegin(), members.rend(), walk.value, &Member::value)->axes, walk.strides);
+  Dims over_domain(const Traversal& traversal) {
+    const std::vector<Member>& members = group_of(traversal).members;
+    return along(std::ranges::find(members.rbegin(), members.rend(), traversal.value, &Member::value)->axes,
+                 traversal.strides);
   }
 
   const Dataflow& dataflow_;
   GroupOrder order_;
   MergeRules rules_;
   std::vector<Group> groups_;  // By leader.
-  bool crosses_stretches_ = false;
+  bool crosses_sections_ = false;
 };
 
 }  // namespace

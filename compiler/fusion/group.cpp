@@ -59,7 +59,7 @@ std::optional<LoopList> common_refinement(const Numbering& host, const Numbering
 Group group_of_one(const Dataflow& dataflow, Value value) {
   const Node& node = dataflow.nodes[value];
   const Axes axes = moving_axes(node.extents);
-  return {{along(axes, node.extents), along(axes, node.reduced)}, {{value, axes}}};
+  return {{along(axes, node.extents), along(axes, node.reduced())}, {{value, axes}}};
 }
 
 std::optional<Alignment> align(const Loops& host, const Dims& host_strides, const Loops& guest,

@@ -41,7 +41,7 @@ std::vector<Value> chains_of(const Dataflow& dataflow) {
   const std::vector<int> uses = dataflow.count_uses();
   std::vector<Value> chains(dataflow.nodes.size(), kNoValue);
   for (Value value = 0; value < dataflow.size(); ++value) {
-    if (dataflow.nodes[value].kind != Kind::kUpdate) continue;
+    if (!dataflow.nodes[value].is<kind::Update>()) continue;
     const Value base = dataflow.nodes[value].base;
     chains[value] = chains[base] != kNoValue && uses[base] == 1 ? chains[base] : value;
   }
@@ -51,20 +51,20 @@ std::vector<Value> chains_of(const Dataflow& dataflow) {
 }  // namespace
 
 MergeRules::MergeRules(const Dataflow& dataflow)
-    : dataflow_(dataflow), chains_(chains_of(dataflow)), seats_(chains_.size()), last_loaded_(chains_.size()) {}
+    : dataflow_(dataflow), chains_(chains_of(dataflow)), candidates_(chains_.size()), last_loaded_(chains_.size()) {}
 
 bool MergeRules::allow(const Group& host, const Group& guest, const Alignment& alignment) {
   if (host.members.size() + guest.members.size() > kMostNodes) return false;
   ++merge_;
   int reductions = 0;
-  const auto seat = [&](const Group& group, const Axes& refinement) {
+  const auto enter = [&](const Group& group, const Axes& refinement) {
     for (const Member& member : group.members) {
-      seats_[member.value] = {merge_, &member, &refinement};
-      reductions += dataflow_.nodes[member.value].kind == Kind::kReduce;
+      candidates_[member.value] = {merge_, &member, &refinement};
+      reductions += dataflow_.nodes[member.value].is<kind::Reduce>();
     }
   };
-  seat(host, alignment.host);
-  seat(guest, alignment.guest);
+  enter(host, alignment.host);
+  enter(guest, alignment.guest);
   return reductions <= kMostReductions && can_use_other_side(guest, host, alignment.domain) &&
          can_use_other_side(host, guest, alignment.domain) && !loads_too_much(host, guest);
 }
@@ -76,7 +76,7 @@ bool MergeRules::loads_too_much(const Group& host, const Group& guest) {
     for (const Member& member : group->members) {
       for (const Operand& operand : dataflow_.nodes[member.value].operands) {
         const Value value = operand.value;
-        if (seats_[value].merge == merge_ || last_loaded_[value] == merge_ || is_uniform(operand.region)) continue;
+        if (candidates_[value].merge == merge_ || last_loaded_[value] == merge_ || is_uniform(operand.region)) continue;
         last_loaded_[value] = merge_;
         ++arrays;
         products += dataflow_.nodes[value].is_library_call();
@@ -88,19 +88,19 @@ bool MergeRules::loads_too_much(const Group& host, const Group& guest) {
 
 bool MergeRules::can_use_other_side(const Group& side, const Group& other, const Loops& domain) {
   return std::ranges::all_of(side.members, [&](const Member& member) {
-    const Seat& seat = seats_[member.value];
+    const Candidate& candidate = candidates_[member.value];
     const auto is_across = [&](Value used) {
-      return seats_[used].merge == merge_ && seats_[used].refinement != seat.refinement;
+      return candidates_[used].merge == merge_ && candidates_[used].refinement != candidate.refinement;
     };
     const Node& node = dataflow_.nodes[member.value];
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (is_across(node.operands[i].value) && !can_read(seat, i, domain)) return false;
+      if (is_across(node.operands[i].value) && !can_read(candidate, i, domain)) return false;
     }
     return !node.has_base() || !is_across(node.base) || can_continue_chain(member.value, side, other);
   });
 }
 
-bool MergeRules::can_read(const Seat& reader, size_t operand, const Loops& domain) const {
+bool MergeRules::can_read(const Candidate& reader, size_t operand, const Loops& domain) const {
   const Node& node = dataflow_.nodes[reader.member->value];
   const auto& [value, region] = node.operands[operand];
   const Node& producer = dataflow_.nodes[value];
@@ -108,7 +108,7 @@ bool MergeRules::can_read(const Seat& reader, size_t operand, const Loops& domai
 
   const Axes axes = reader.axes();
   const Dims strides = along(axes, region.strides);
-  if (strides != along(seats_[value].axes(), producer.result().strides)) return false;
+  if (strides != along(candidates_[value].axes(), producer.result.strides)) return false;
   const Dims points = along(axes, row_major(node.extents));
   const bool spreads_row_value = moves_along(domain.reduced, points) && !moves_along(domain.reduced, strides);
   return !spreads_row_value || suits_row_by_row(domain, points);
@@ -123,7 +123,7 @@ bool MergeRules::can_continue_chain(Value update, const Group& side, const Group
     const Node& a = dataflow_.nodes[later.value];
     for (const Member& earlier : other.members) {
       const Node& b = dataflow_.nodes[earlier.value];
-      if (chains_[earlier.value] == chain && !are_disjoint(a.extents, a.place, b.extents, b.place)) return false;
+      if (chains_[earlier.value] == chain && !are_disjoint(a.extents, a.result, b.extents, b.result)) return false;
     }
   }
   return true;

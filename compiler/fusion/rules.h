@@ -14,7 +14,7 @@ class MergeRules {
   bool allow(const Group& host, const Group& guest, const Alignment& alignment);
 
  private:
-  struct Seat {
+  struct Candidate {
     int64_t merge = -1;  // The merge for which the rest is valid.
     const Member* member = nullptr;
     const Axes* refinement = nullptr;  // The member's side of the alignment.
@@ -24,12 +24,12 @@ class MergeRules {
 
   bool loads_too_much(const Group& host, const Group& guest);
   bool can_use_other_side(const Group& side, const Group& other, const Loops& domain);
-  bool can_read(const Seat& reader, size_t operand, const Loops& domain) const;
+  bool can_read(const Candidate& reader, size_t operand, const Loops& domain) const;
   bool can_continue_chain(Value update, const Group& side, const Group& other) const;
 
   const Dataflow& dataflow_;
   std::vector<Value> chains_;  // Updates share one if each is the only use of the one before.
-  std::vector<Seat> seats_;
+  std::vector<Candidate> candidates_;
   std::vector<int64_t> last_loaded_;
   int64_t merge_ = 0;
 };

@@ -78,47 +78,47 @@ void Arena::remove_gap(Gaps::iterator gap) {
   gaps_.erase(gap);
 }
 
-int64_t place_as_they_come(std::vector<Tenant>& tenants) {
+int64_t place_as_they_come(std::vector<LiveRange>& ranges) {
   Arena arena;
-  std::multimap<int64_t, const Tenant*> by_last;
-  for (Tenant& tenant : tenants) {
-    for (; !by_last.empty() && by_last.begin()->first < tenant.first; by_last.erase(by_last.begin())) {
+  std::multimap<int64_t, const LiveRange*> by_last;
+  for (LiveRange& range : ranges) {
+    for (; !by_last.empty() && by_last.begin()->first < range.first; by_last.erase(by_last.begin())) {
       arena.give_back(by_last.begin()->second->offset, by_last.begin()->second->bytes);
     }
-    tenant.offset = arena.take(tenant.bytes);
-    by_last.emplace(tenant.last, &tenant);
+    range.offset = arena.take(range.bytes);
+    by_last.emplace(range.last, &range);
   }
   return arena.bytes();
 }
 
 // Each goes as low as it can, so that the small ones fill the gaps that the large ones leave.
-int64_t place_largest_first(std::vector<Tenant>& tenants) {
-  std::vector<Tenant*> order, by_offset;
-  order.reserve(tenants.size());
-  for (Tenant& tenant : tenants) order.push_back(&tenant);
-  std::ranges::sort(order, {}, [](const Tenant* tenant) { return std::pair(-tenant->bytes, tenant); });
+int64_t place_largest_first(std::vector<LiveRange>& ranges) {
+  std::vector<LiveRange*> order, by_offset;
+  order.reserve(ranges.size());
+  for (LiveRange& range : ranges) order.push_back(&range);
+  std::ranges::sort(order, {}, [](const LiveRange* range) { return std::pair(-range->bytes, range); });
   int64_t top = 0;
-  for (Tenant* tenant : order) {
-    tenant->offset = 0;
-    for (const Tenant* other : by_offset) {
-      if (other->last < tenant->first || other->first > tenant->last) continue;
-      if (other->offset >= tenant->offset + tenant->bytes) break;
-      tenant->offset = std::max(tenant->offset, other->offset + aligned(other->bytes));
+  for (LiveRange* range : order) {
+    range->offset = 0;
+    for (const LiveRange* other : by_offset) {
+      if (other->last < range->first || other->first > range->last) continue;
+      if (other->offset >= range->offset + range->bytes) break;
+      range->offset = std::max(range->offset, other->offset + aligned(other->bytes));
     }
-    by_offset.insert(std::ranges::upper_bound(by_offset, tenant->offset, {}, &Tenant::offset), tenant);
-    top = std::max(top, tenant->offset + aligned(tenant->bytes));
+    by_offset.insert(std::ranges::upper_bound(by_offset, range->offset, {}, &LiveRange::offset), range);
+    top = std::max(top, range->offset + aligned(range->bytes));
   }
   return top;
 }
 
 }  // namespace
 
-int64_t lay_out_arena(std::vector<Tenant>& tenants) {
-  const int64_t bytes = place_as_they_come(tenants);
-  if (tenants.size() > kMostToSort || bytes > INT64_MAX / static_cast<int64_t>(kMostToSort)) return bytes;
-  std::vector<Tenant> sorted = tenants;
+int64_t lay_out_arena(std::vector<LiveRange>& ranges) {
+  const int64_t bytes = place_as_they_come(ranges);
+  if (ranges.size() > kMostToSort || bytes > INT64_MAX / static_cast<int64_t>(kMostToSort)) return bytes;
+  std::vector<LiveRange> sorted = ranges;
   const int64_t fewer = place_largest_first(sorted);
-  if (fewer < bytes) tenants = std::move(sorted);
+  if (fewer < bytes) ranges = std::move(sorted);
   return std::min(fewer, bytes);
 }
 

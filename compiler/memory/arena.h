@@ -6,13 +6,13 @@
 namespace astern::compiler {
 
 /// A buffer that is in use from the launch `first` to the launch `last`.
-struct Tenant {
+struct LiveRange {
   int64_t bytes, first, last;
   int64_t offset = 0;
 };
 
 /// Gives each an aligned offset in one block, such that no two meet, and returns the block's size. They must be in the
 /// order of their first launches.
-int64_t lay_out_arena(std::vector<Tenant>& tenants);
+int64_t lay_out_arena(std::vector<LiveRange>& ranges);
 
 }  // namespace astern::compiler

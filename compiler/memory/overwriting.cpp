@@ -70,7 +70,7 @@ class Overwriter {
   // False if the value gets a new buffer, into which its base must first be copied.
   bool find_buffer(Value value, const Launch& launch, int64_t time) {
     const Value base = node(value).base;
-    if (base == kNoValue || node(base).kind == Kind::kEmpty) {
+    if (base == kNoValue || node(base).is<kind::Empty>()) {
       if (destinations_[value] == kNoValue || !try_to_overwrite(destinations_[value], value, launch, time)) {
         try_to_overwrite_an_operand(value, launch, time);
       }
@@ -97,9 +97,9 @@ class Overwriter {
 
   bool try_to_overwrite(Value old, Value value, const Launch& launch, int64_t time) {
     const Value owner = owners_[old];
-    if (node(owner).kind == Kind::kConstant || last_uses_[old] > time) return false;
+    if (node(owner).is<kind::Constant>() || last_uses_[old] > time) return false;
     if (node(owner).device != node(value).device) return false;
-    if (node(owner).kind == Kind::kInput && (destinations_[value] != owner || time <= last_fault_)) return false;
+    if (node(owner).is<kind::Input>() && (destinations_[value] != owner || time <= last_fault_)) return false;
     if (disturbs_reads(old, value, launch)) return false;
     owners_[value] = owner;
     last_uses_[old] = kStillNeeded;  // Nothing else may take its buffer.

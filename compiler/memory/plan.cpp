@@ -15,35 +15,36 @@ void place_constants(const Dataflow& dataflow, MemoryPlan& plan) {
   constexpr int64_t kWord = sizeof(int64_t);
   for (Value value = 0; value < dataflow.size(); ++value) {
     const Node& node = dataflow.nodes[value];
-    if (node.kind != Kind::kConstant) continue;
+    const auto* constant = node.as<kind::Constant>();
+    if (constant == nullptr) continue;
     const int64_t first = std::ssize(plan.constants);
     plan.constants.resize(first + (node.size_in_bytes() + kWord - 1) / kWord);
-    std::memcpy(&plan.constants[first], node.bytes.data(), node.bytes.size());
+    std::memcpy(&plan.constants[first], constant->bytes.data(), constant->bytes.size());
     plan.locations[value] = {Space::kConstants, 0, first * kWord};
   }
 }
 
 // A buffer holds its place from the first launch that touches it to the last.
 void place_intermediates(const Dataflow& dataflow, const std::vector<Value>& owners, Device device, MemoryPlan& plan) {
-  std::vector<Tenant> tenants;
-  std::vector<int32_t> tenant_of(owners.size(), -1);
+  std::vector<LiveRange> ranges;
+  std::vector<int32_t> range_of(owners.size(), -1);
   for (int64_t time = 0; time < std::ssize(plan.launches); ++time) {
     for (const Access& access : plan.launches[time].accesses) {
       if (access.value == kNoValue || plan.locations[owners[access.value]].space != Space::kArena) continue;
       if (dataflow.nodes[access.value].device != device) continue;
-      int32_t& tenant = tenant_of[owners[access.value]];
-      if (tenant < 0) {
-        tenant = static_cast<int32_t>(tenants.size());
-        tenants.push_back({dataflow.nodes[owners[access.value]].size_in_bytes(), time, time});
+      int32_t& range = range_of[owners[access.value]];
+      if (range < 0) {
+        range = static_cast<int32_t>(ranges.size());
+        ranges.push_back({dataflow.nodes[owners[access.value]].size_in_bytes(), time, time});
       }
-      tenants[tenant].last = time;
+      ranges[range].last = time;
     }
   }
-  if (tenants.empty()) return;
+  if (ranges.empty()) return;
   const auto arena = static_cast<int32_t>(plan.arenas.size());
-  plan.arenas.push_back({device, lay_out_arena(tenants)});
+  plan.arenas.push_back({device, lay_out_arena(ranges)});
   for (size_t owner = 0; owner < owners.size(); ++owner) {
-    if (tenant_of[owner] >= 0) plan.locations[owner] = {Space::kArena, arena, tenants[tenant_of[owner]].offset};
+    if (range_of[owner] >= 0) plan.locations[owner] = {Space::kArena, arena, ranges[range_of[owner]].offset};
   }
 }
 

@@ -8,11 +8,14 @@ namespace astern::compiler {
 namespace {
 
 size_t hash_of(const Node& node) {
-  size_t hash = std::hash<std::string>()(node.bytes);
+  size_t hash = 0;
   const auto mix = [&](IntArrayRef words) {
     for (const int64_t word : words) hash = (hash ^ (hash >> 29) ^ word) * 0x9e3779b97f4a7c15;
   };
-  mix({static_cast<int64_t>(node.kind), static_cast<int64_t>(node.op), node.base, node.place.offset, node.stretch});
+  Dims attributes;
+  for (const Attribute& attribute : attributes_of(node.kind)) append_words(attributes, attribute);
+  mix(attributes);
+  mix({static_cast<int64_t>(node.kind.index()), node.base, node.result.offset, node.section});
   mix(node.extents);
   for (const Operand& operand : node.operands) {
     mix({operand.value, operand.region.offset});
@@ -23,8 +26,8 @@ size_t hash_of(const Node& node) {
 
 // A filled array is usually about to be updated in place, and filling another costs less than copying this one.
 bool is_worth_sharing(const Node& node) {
-  if (node.kind == Kind::kInput || node.kind == Kind::kEmpty) return false;
-  return node.kind != Kind::kMap || node.op != Op::kCopy || node.size == 1 || !is_uniform(node.operands[0].region);
+  if (node.is<kind::Input>() || node.is<kind::Empty>()) return false;
+  return !node.applies(Op::kCopy) || node.size == 1 || !is_uniform(node.operands[0].region);
 }
 
 }  // namespace

@@ -40,14 +40,14 @@ class Epilogues {
   const Node& node(Value value) const { return dataflow_.nodes[value]; }
 
   static bool is_plain(const Node& map, Op op) {
-    return map.kind == Kind::kMap && map.op == op && map.compute == map.dtype && isFloatingType(map.dtype);
+    return map.applies(op) && map.as<kind::Map>()->compute == map.dtype && isFloatingType(map.dtype);
   }
 
   // Whether each point reads the element of its own number, and nothing else reads any.
   bool takes_over(const Node& reader, const Operand& operand) const {
     const Node& source = node(operand.value);
     return uses_[operand.value] == 1 && source.dtype == reader.dtype && source.size == reader.size &&
-           source.device == reader.device && operand.region == reader.result();
+           source.device == reader.device && operand.region == reader.result;
   }
 
   // `term` is the operand of the sum that would be the product.
@@ -66,7 +66,7 @@ class Epilogues {
       if (const Node& copy = node(scale->value); is_plain(copy, Op::kCopy) && copy.dtype == add.dtype && copy.size == 1)
         scale = copy.operands[0];
     }
-    if (node(product).kind != Kind::kMatmul || node(product).operands.size() != 2) return false;
+    if (!node(product).is<kind::Matmul>() || node(product).operands.size() != 2) return false;
 
     const Operand& addend = add.operands[1 - term];
     const auto is_ready = [&](const Operand& operand) { return places_[operand.value] < places_[product]; };
@@ -82,8 +82,8 @@ class Epilogues {
     Node fused = node(product);
     fused.operands.push_back({addend.value, *region});
     if (scale) {
-      fused.operands.push_back({scale->value, {scale->region.offset, Dims(fused.extents.size())}});
-      fused.compute = node(scale->value).dtype;
+      fused.operands.push_back({scale->value, {scale->region.offset, {}}});
+      std::get<kind::Matmul>(fused.kind).scale = node(scale->value).dtype;
     }
     dataflow_.nodes[sum] = std::move(fused);
     places_[sum] = places_[product];
@@ -93,16 +93,15 @@ class Epilogues {
 
   // Nothing unless the region is a matrix with dense rows for each point of the batch.
   static std::optional<Region> over_product(const Node& add, const Region& region, const Node& product) {
-    const Region result = product.result();
-    const size_t columns = product.extents.size() - 2;
-    const Axes axes = moving_axes(IntArrayRef(product.extents).slice(0, columns + 1));
+    const Region& result = product.result;
+    const Axes axes = moving_axes(product.extents);
     const std::optional<IndexMap> map =
-        trace_read(along(axes, product.extents), {0, along(axes, result.strides)}, add.extents, add.result());
+        trace_read(along(axes, product.extents), {0, along(axes, result.strides)}, add.extents, add.result);
     if (!map || map->extents.size() != axes.size()) return std::nullopt;
     const Region moving = map->compose(region);
     Region all{moving.offset, result.strides};
     for (size_t i = 0; i < axes.size(); ++i) all.strides[axes[i].dim] = moving.strides[i];
-    return all.strides[columns] == 1 ? std::optional(all) : std::nullopt;
+    return all.strides.back() == 1 ? std::optional(all) : std::nullopt;
   }
 
   Dataflow& dataflow_;

@@ -9,13 +9,13 @@ namespace {
 constexpr int kMostSteps = 32;
 
 bool is_copy(const Dataflow& dataflow, const Node& node) {
-  return node.kind == Kind::kMap && node.op == Op::kCopy && node.compute == node.dtype &&
+  return node.applies(Op::kCopy) && node.as<kind::Map>()->compute == node.dtype &&
          dataflow.nodes[node.operands[0].value].dtype == node.dtype;
 }
 
 // Whether it copies one unbroken run of elements, in order, within a device.
 bool is_flat_copy(const Dataflow& dataflow, const Node& node) {
-  return is_copy(dataflow, node) && node.operands[0].region.strides == node.result().strides &&
+  return is_copy(dataflow, node) && node.operands[0].region.strides == node.result.strides &&
          dataflow.nodes[node.operands[0].value].device == node.device;
 }
 
@@ -28,7 +28,7 @@ void forward_whole(const Dataflow& dataflow, Value& value) {
 
 // If `writer` put there all that `operand` reads, reads the writer's source instead.
 bool read_source_of(const Node& writer, Node& reader, Operand& operand) {
-  const auto map = trace_read(reader.extents, operand.region, writer.extents, writer.result());
+  const auto map = trace_read(reader.extents, operand.region, writer.extents, writer.result);
   if (!map) return false;
   reindex(reader, map->extents, map->reader);
   operand = {writer.operands[0].value, map->compose(writer.operands[0].region)};
@@ -41,7 +41,7 @@ void forward_operand(const Dataflow& dataflow, Node& reader, size_t index) {
   Value value = operand.value;
   for (int step = 0; step < kMostSteps; ++step) {
     const Node& writer = dataflow.nodes[value];
-    const bool is_update = writer.kind == Kind::kUpdate;
+    const bool is_update = writer.is<kind::Update>();
     if (is_flat_copy(dataflow, writer)) {
       value = operand.value = writer.operands[0].value;
       operand.region.offset += writer.operands[0].region.offset;
@@ -49,8 +49,8 @@ void forward_operand(const Dataflow& dataflow, Node& reader, size_t index) {
       return;
     } else if (read_source_of(writer, reader, operand)) {
       value = operand.value;
-    } else if (is_update && dataflow.nodes[writer.base].kind == Kind::kUpdate &&
-               are_disjoint(writer.extents, writer.place, reader.extents, operand.region)) {
+    } else if (is_update && dataflow.nodes[writer.base].is<kind::Update>() &&
+               are_disjoint(writer.extents, writer.result, reader.extents, operand.region)) {
       value = writer.base;
     } else {
       return;

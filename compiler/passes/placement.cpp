@@ -13,8 +13,8 @@ void move_numbers_to_their_users(Dataflow& dataflow) {
   dataflow.for_each_result([&](Value value) { want(value, kCPU); });
   for (Value value = dataflow.size() - 1; value >= 0; --value) {
     Node& node = dataflow.nodes[value];
-    if (node.device.is_cpu() && node.kind == Kind::kMap && node.size == 1) node.device = wanted[value].value_or(kCPU);
-    Node::for_each_use(node, [&](Value used) { want(used, node.kind == Kind::kTransfer ? kCPU : node.device); });
+    if (node.device.is_cpu() && node.is<kind::Map>() && node.size == 1) node.device = wanted[value].value_or(kCPU);
+    Node::for_each_use(node, [&](Value used) { want(used, node.is<kind::Transfer>() ? kCPU : node.device); });
   }
 }
 

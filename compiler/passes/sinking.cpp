@@ -15,7 +15,7 @@ constexpr int kMostUniformCost = 24;   // A back end computes such a value outsi
 constexpr int kMostBroadcastCost = 3;  // This is paid again at every point.
 constexpr size_t kMostSlices = 8;
 
-bool can_move(const Node& node) { return node.kind == Kind::kMap && !node.can_fault(); }
+bool can_move(const Node& node) { return node.is<kind::Map>() && !node.can_fault(); }
 
 bool has_one_value(const Node& map) {
   return std::ranges::all_of(map.operands, [](const Operand& operand) { return is_uniform(operand.region); });
@@ -26,7 +26,7 @@ std::vector<int> costs_of(const Dataflow& dataflow) {
   for (Value value = 0; value < dataflow.size(); ++value) {
     const Node& node = dataflow.nodes[value];
     if (!can_move(node)) continue;
-    int cost = info(node.op).is_costly ? kCostOfCostlyOp : 1;
+    int cost = info(node.as<kind::Map>()->op).is_costly ? kCostOfCostlyOp : 1;
     for (const Operand& operand : node.operands) cost += costs[operand.value];
     costs[value] = std::min(cost, kMostUniformCost + 1);
   }
@@ -95,17 +95,16 @@ class Sinker {
     Node& reader = dataflow_.nodes[read.reader];
     if (copy.size == 1 && num_points(reader.extents) == 1) return false;
     Operand& operand = reader.operands[read.operand];
-    const auto map = trace_read(reader.extents, operand.region, copy.extents, copy.result());
+    const auto map = trace_read(reader.extents, operand.region, copy.extents, copy.result);
     if (!map) return false;
 
     reindex(reader, map->extents, map->reader);
     for (Operand& source : copy.operands) source.region = map->compose(source.region);
-    copy.extents = map->extents;
-    copy.size = num_points(copy.extents);
+    copy.set_extents(map->extents);
     copy.device = reader.device;
-    copy.stretch = reader.stretch;
+    copy.section = reader.section;
     copy.is_recomputed = reader.is_recomputed;
-    operand = {dataflow_.size(), copy.result()};
+    operand = {dataflow_.size(), copy.result};
     originals_.push_back(value);
     note_reads_of(dataflow_.add(std::move(copy)));
     return true;

@@ -18,16 +18,16 @@ struct RightOperand {
 
 // Of the products that have no batch.
 std::map<RightOperand, std::vector<Value>> readers_of_transposed(const Dataflow& dataflow) {
-  constexpr size_t kM = 0, kN = 1, kK = 2;
   std::map<RightOperand, std::vector<Value>> readers;
   for (Value value = 0; value < dataflow.size(); ++value) {
     const Node& node = dataflow.nodes[value];
-    if (node.kind != Kind::kMatmul || node.extents.size() != 3) continue;
+    const auto* matmul = node.as<kind::Matmul>();
+    if (matmul == nullptr || node.extents.size() != 2) continue;
     if (!node.device.is_cpu()) continue;  // cuBLAS reads either layout in place.
     const auto& [source, region] = node.operands[1];
-    if (node.extents[kM] == 1 || node.extents[kN] == 1 || region.strides[kN] <= 1) continue;
-    readers[{source, region.offset, node.extents[kK], node.extents[kN], region.strides[kK], region.strides[kN]}]
-        .push_back(value);
+    const int64_t rows = node.extents[0], columns = node.extents[1];
+    if (rows == 1 || columns == 1 || region.strides[1] <= 1) continue;
+    readers[{source, region.offset, matmul->depth, columns, region.strides[0], region.strides[1]}].push_back(value);
   }
   return readers;
 }
@@ -40,11 +40,10 @@ void transpose_reused_operands(Dataflow& dataflow) {
   for (const auto& [matrix, readers] : readers_of_transposed(dataflow)) {
     if (readers.size() < kLeastReaders) continue;
     Node transposed = copy_of(dataflow, matrix.value);
-    transposed.extents = {matrix.rows, matrix.columns};
-    transposed.size = matrix.rows * matrix.columns;
+    transposed.set_extents({matrix.rows, matrix.columns});
     transposed.operands[0].region = {matrix.offset, {matrix.row_stride, matrix.column_stride}};
     const Value copy = dataflow.add(std::move(transposed));
-    for (const Value reader : readers) dataflow.nodes[reader].operands[1] = {copy, {0, {0, 1, matrix.columns}}};
+    for (const Value reader : readers) dataflow.nodes[reader].operands[1] = {copy, {0, {matrix.columns, 1}}};
     first_readers.push_back(readers[0]);
   }
   if (first_readers.empty()) return;

@@ -40,6 +40,7 @@
 #include "astern/hooks/traced.h"
 #include "astern/kernels/profiler.h"
 #include "astern/nn/nn.h"
+#include "astern/tracing/back_end.h"
 #include "astern/tracing/compile.h"
 #include "astern/tracing/compiled_autograd.h"
 #include "astern/tracing/gradient_accumulation.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/allocator.h"
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/cpu/convolution_piece.h"
 #include "kernels/divide_up.h"
 
@@ -154,7 +154,7 @@ class Products {
 }  // namespace
 
 void convolve_by_products(const ConvolutionPiece& piece, const Gemm& gemm) {
-  dispatch(piece.dtype, [&]<class T>(T) {
+  visit_dtype(piece.dtype, [&]<class T>(T) {
     if constexpr (std::is_floating_point_v<T>) {
       Products<T>(piece, gemm).run();
     } else if constexpr (!std::is_same_v<T, bool>) {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/cpu/arguments.h"
 #include "kernels/cpu/emit_math.h"
 #include "kernels/cpu/emit_op.h"
@@ -289,7 +289,7 @@ class NestEmitter {
 
   Value identity_of(int i) const {
     const Dtype dtype = accumulator_dtype(body_[i].reducer, body_[i].dtype);
-    return dispatch(dtype, [&]<class T>(T) {
+    return visit_dtype(dtype, [&]<class T>(T) {
       using Literal = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
       return function_.constant(dtype, static_cast<Literal>(identity<T>(body_[i].reducer)));
     });

@@ -6,7 +6,7 @@
 
 #include "core/allocator.h"
 #include "core/check.h"
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/cpu/emit_gemm.h"
 #include "kernels/cpu/generation.h"
 #include "kernels/divide_up.h"
@@ -61,7 +61,7 @@ Gemm::Gemm(Dtype dtype, Target target)
   transposition_ = std::move(products_[0]);
   dot_products_ = std::move(products_[1]);
   products_.erase(products_.begin(), products_.begin() + 2);
-  dispatch(dtype, [&]<class T>(T) { new (&one_) T(1); });
+  visit_dtype(dtype, [&]<class T>(T) { new (&one_) T(1); });
 }
 
 const Gemm& Gemm::get(Dtype dtype, Target target) {
@@ -145,7 +145,7 @@ Matrix Gemm::as_panel(const Matrix& b, int64_t rows_of_a, char* room) const {
     PanelTransposition transposition{b, room, width};
     (*transposition_)(&transposition);
   } else {
-    dispatch(dtype_, [&]<class T>(T) { copy_panel(b, width, reinterpret_cast<T*>(room)); });
+    visit_dtype(dtype_, [&]<class T>(T) { copy_panel(b, width, reinterpret_cast<T*>(room)); });
   }
   return {room, b.rows, b.columns, width, 1};
 }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/checked.h"
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/divide_up.h"
 
@@ -124,14 +124,14 @@ class Scanner {
 
 // Each key is paired with its position, so no two entries are equal, and an unstable sort gives the stable order.
 void sort_lines(const Sort& sort, ArrayRef<Buffer> buffers) {
-  ASTERN_ASSERT(buffers.size() == 2 && sort.length > 0);
+  ASTERN_ASSERT(buffers.size() == (sort.gives_elements ? 3 : 2) && sort.length > 0);
   const int64_t each = std::max<int64_t>(kSortedPerTask / sort.length, 1);
   share_lines(checked_numel(sort.batch, "sort"), each, [&](int64_t first, int64_t end) {
     auto entries = host_list<std::pair<int64_t, int64_t>>("sort", sort.length);
     const auto last_wanted = entries.begin() + sort.count;
     const int64_t stride = sort.strides[sort.batch.size()];
     for (int64_t line = first; line < end; ++line) {
-      dispatch(sort.dtype, [&]<class T>(T /*zero*/) {
+      visit_dtype(sort.dtype, [&]<class T>(T /*zero*/) {
         const T* elements = static_cast<const T*>(buffers[0].data) + start_of(line, sort.batch, sort.strides);
         for (int64_t i = 0; i < sort.length; ++i) {
           const int64_t key = key_of(elements[i * stride]);
@@ -142,6 +142,12 @@ void sort_lines(const Sort& sort, ArrayRef<Buffer> buffers) {
       std::sort(entries.begin(), last_wanted);
       int64_t* order = static_cast<int64_t*>(buffers[1].data) + line * sort.count;
       for (int64_t i = 0; i < sort.count; ++i) order[i] = entries[i].second;
+      if (!sort.gives_elements) continue;
+      visit_dtype(sort.dtype, [&]<class T>(T /*zero*/) {
+        const T* elements = static_cast<const T*>(buffers[0].data) + start_of(line, sort.batch, sort.strides);
+        T* sorted = static_cast<T*>(buffers[2].data) + line * sort.count;
+        for (int64_t i = 0; i < sort.count; ++i) sorted[i] = elements[order[i] * stride];
+      });
     }
   });
 }

@@ -40,7 +40,7 @@ class GpuBackend final : public Backend {
     cuda::run_each(gpu(), nest, lengths, table);
   }
 
-  std::unique_ptr<const Recording> record(ArrayRef<BoundKernel> launches) override {
+  std::unique_ptr<const LaunchGraph> record(ArrayRef<BoundKernel> launches) override {
     return cuda::record(gpu(), launches);
   }
 

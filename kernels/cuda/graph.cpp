@@ -78,7 +78,7 @@ class Graph {
 };
 
 // The host looks for a fault once, after the last kernel that can have one.
-class GraphRecording final : public Recording {
+class GraphRecording final : public LaunchGraph {
  public:
   GraphRecording(const Gpu& gpu, ArrayRef<BoundKernel> launches) : queue_(gpu) {
     size_t count = launches.size();
@@ -101,7 +101,7 @@ class GraphRecording final : public Recording {
 
 }  // namespace
 
-std::unique_ptr<const Recording> record(const Gpu& gpu, ArrayRef<BoundKernel> launches) {
+std::unique_ptr<const LaunchGraph> record(const Gpu& gpu, ArrayRef<BoundKernel> launches) {
   const OnGpu on(gpu);
   return std::make_unique<GraphRecording>(gpu, launches);
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/reducer.h"
 
 namespace astern::kernels::cuda {
@@ -136,7 +136,7 @@ std::string op_source(Op op, Dtype dtype, std::string_view a, std::string_view b
 }
 
 std::string identity_source(Reducer reducer, Dtype dtype) {
-  return dispatch(dtype, [&]<class T>(T) {
+  return visit_dtype(dtype, [&]<class T>(T) {
     const T value = identity<T>(reducer);
     if constexpr (std::is_floating_point_v<T>) {
       if (value != 0 && value != 1) return fmt::format("{}__int_as_float(0x7f800000)", value < 0 ? "-" : "");

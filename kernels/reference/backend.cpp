@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/reducer.h"
 #include "kernels/reference/lines.h"
 #include "kernels/reference/ops.h"
@@ -37,7 +37,8 @@ class Interpreter {
   void run(const Pass& pass) {
     run(pass.before);
     for (const int i : pass.reductions) {
-      values_[i] = dispatch(accumulator_of(i), [&]<class T>(T) { return Value(identity<T>(nest_.body[i].reducer)); });
+      values_[i] =
+          visit_dtype(accumulator_of(i), [&]<class T>(T) { return Value(identity<T>(nest_.body[i].reducer)); });
     }
     for_each_point(nest_.extents, nest_.reduced, index_, [&] {
       run(pass.inside);
@@ -70,7 +71,7 @@ class Interpreter {
     if (instruction.kind == kGather || is_scatter(instruction)) {
       ASTERN_ASSERT(!__builtin_add_overflow(offset, operand(instruction, 0).as<int64_t>(), &offset));
     }
-    return dispatch(instruction.dtype, [&]<class T>(T) {
+    return visit_dtype(instruction.dtype, [&]<class T>(T) {
       // Any byte but zero is true.
       auto& place =
           element<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>(buffers_[instruction.access], offset);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checked.h"
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/reducer.h"
 #include "kernels/reference/ops.h"
 #include "kernels/reference/points.h"
@@ -20,7 +20,7 @@ class SortKernel final : public Kernel {
   explicit SortKernel(Sort sort) : sort_(std::move(sort)) {}
 
   void run(ArrayRef<Buffer> buffers) const override {
-    ASTERN_ASSERT(buffers.size() == 2 && sort_.count <= sort_.length);
+    ASTERN_ASSERT(buffers.size() == (sort_.gives_elements ? 3 : 2) && sort_.count <= sort_.length);
     Dims index(sort_.batch.size());
     int64_t next = 0;
     for_each_point(sort_.batch, ~DimSet{0}, index, [&] {
@@ -32,14 +32,20 @@ class SortKernel final : public Kernel {
         if (!below && !above) return i < j;
         return sort_.descending ? above : below;
       });
-      for (int64_t i = 0; i < sort_.count; ++i) element<int64_t>(buffers[1], next++) = order[i];
+      for (int64_t i = 0; i < sort_.count; ++i, ++next) {
+        element<int64_t>(buffers[1], next) = order[i];
+        if (!sort_.gives_elements) continue;
+        visit_dtype(sort_.dtype, [&]<class T>(T /*zero*/) {
+          element<T>(buffers[2], next) = element<T>(buffers[0], first + order[i] * sort_.strides.back());
+        });
+      }
     });
   }
 
  private:
   bool is_below(const Buffer& elements, int64_t first, int64_t i, int64_t j) const {
     const int64_t stride = sort_.strides[sort_.batch.size()];
-    return dispatch(sort_.dtype, [&]<class T>(T /*zero*/) {
+    return visit_dtype(sort_.dtype, [&]<class T>(T /*zero*/) {
       const T a = element<T>(elements, first + i * stride), b = element<T>(elements, first + j * stride);
       return a < b || (!std::isnan(a) && std::isnan(b));
     });
@@ -73,7 +79,7 @@ class ScanKernel final : public Kernel {
       index[scan_.dim] = position;
       const Value term = load(buffers[0], offset_of(index, scan_.strides));
       total = step == 0 ? term : apply(combining_op(scan_.reducer), accumulator_, total, term);
-      dispatch(scan_.dtype, [&]<class T>(T /*zero*/) {
+      visit_dtype(scan_.dtype, [&]<class T>(T /*zero*/) {
         element<T>(buffers.back(), offset_of(index, result_strides)) =
             convert(total, accumulator_, scan_.dtype).as<T>();
       });
@@ -81,7 +87,8 @@ class ScanKernel final : public Kernel {
   }
 
   Value load(const Buffer& buffer, int64_t offset) const {
-    const Value value = dispatch(scan_.dtype, [&]<class T>(T /*zero*/) { return Value(element<T>(buffer, offset)); });
+    const Value value =
+        visit_dtype(scan_.dtype, [&]<class T>(T /*zero*/) { return Value(element<T>(buffer, offset)); });
     return convert(value, scan_.dtype, accumulator_);
   }
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/fault.h"
 #include "kernels/philox.h"
 
@@ -119,14 +119,14 @@ To convert_to(From x) {
 }  // namespace
 
 Value convert(Value value, Dtype from, Dtype to) {
-  return dispatch(from, [&]<class From>(From) {
-    return dispatch(to, [&]<class To>(To) { return Value(convert_to<To>(value.as<From>())); });
+  return visit_dtype(from, [&]<class From>(From) {
+    return visit_dtype(to, [&]<class To>(To) { return Value(convert_to<To>(value.as<From>())); });
   });
 }
 
 Value apply(Op op, Dtype dtype, Value a, Value b, Value c) {
   if (op == kWhere) return a.as<bool>() ? b : c;
-  return dispatch(dtype, [&]<class T>(T) {
+  return visit_dtype(dtype, [&]<class T>(T) {
     switch (op) {
       case kEq: return Value(a.as<T>() == b.as<T>());
       case kNe: return Value(a.as<T>() != b.as<T>());

@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/dispatch.h"
 #include "core/function_ref.h"
+#include "core/visit_dtype.h"
 #include "kernels/reference/points.h"
 
 namespace astern::kernels::reference {
@@ -25,7 +25,7 @@ class MatmulKernel final : public Kernel {
 
   void run(ArrayRef<Buffer> buffers) const override {
     ASTERN_ASSERT(buffers.size() == matmul_.num_buffers());
-    dispatch(matmul_.dtype, [&]<class T>(T) { multiply<T>(buffers); });
+    visit_dtype(matmul_.dtype, [&]<class T>(T) { multiply<T>(buffers); });
   }
 
  private:
@@ -34,7 +34,8 @@ class MatmulKernel final : public Kernel {
     if constexpr (std::is_floating_point_v<T>) {
       if (!matmul_.has_addend()) return product;
       if (const std::optional<Dtype> dtype = matmul_.scale_dtype) {
-        product *= dispatch(*dtype, [&]<class Scale>(Scale) { return static_cast<T>(element<Scale>(buffers[3], 0)); });
+        product *=
+            visit_dtype(*dtype, [&]<class Scale>(Scale) { return static_cast<T>(element<Scale>(buffers[3], 0)); });
       }
       const Dims& strides = matmul_.addend_strides;
       product += element<T>(buffers[2], offset_of(index, strides) + i * strides[index.size()] + j);
@@ -76,7 +77,7 @@ class ConvolutionKernel final : public Kernel {
 
   void run(ArrayRef<Buffer> buffers) const override {
     ASTERN_ASSERT(buffers.size() == 3);
-    dispatch(work_.dtype, [&]<class T>(T) { convolve<T>(buffers[0], buffers[1], buffers[2]); });
+    visit_dtype(work_.dtype, [&]<class T>(T) { convolve<T>(buffers[0], buffers[1], buffers[2]); });
   }
 
  private:

@@ -3,9 +3,9 @@
 #include <tuple>
 
 #include "astern/nn/data/loader_base.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "core/limits.h"
+#include "dispatch/recorder.h"
 #include "nn/data/workers.h"
 
 namespace astern::data {
@@ -22,7 +22,7 @@ std::string describe(const std::exception_ptr& error) {
   }
 }
 
-void refuse_if_traced() { compiler::refuse_if_recording("takes a batch from a data loader; pass it as an argument"); }
+void refuse_if_traced() { dispatch::refuse_if_recording("takes a batch from a data loader; pass it as an argument"); }
 
 }  // namespace
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "engine/fused.h"
 
 namespace astern::data::transforms {
@@ -35,7 +35,7 @@ Tensor stack_member(std::vector<Item>& examples, Tensor Item::* member) {
   std::vector<Tensor> parts;
   parts.reserve(examples.size());
   for (Item& example : examples) parts.push_back(std::move(example.*member));
-  return compiler::Recorder::active() == nullptr && are_plain_and_alike(parts) ? stack_bytes(parts) : stack(parts);
+  return dispatch::Recorder::active() == nullptr && are_plain_and_alike(parts) ? stack_bytes(parts) : stack(parts);
 }
 
 }  // namespace

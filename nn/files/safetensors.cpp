@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/recorder.h"
 #include "core/check.h"
 #include "core/printable.h"
+#include "dispatch/recorder.h"
 #include "nn/files/checksum.h"
 
 namespace astern::files {
@@ -58,7 +58,7 @@ std::map<std::string, Tensor> read_tensors(const Header& header, Input& input) {
 }
 
 void write_contents(const Contents& contents, Output output) {
-  compiler::refuse_if_recording("saves a file");
+  dispatch::refuse_if_recording("saves a file");
   Header header{.items = {}, .metadata = contents.metadata};
   for (const auto& [name, tensor] : contents.tensors) {
     if (!tensor.defined()) fail("save_file: the tensor {} is undefined", name);

@@ -4,8 +4,8 @@
 
 #include "astern/nn/modules/attention.h"
 #include "core/check.h"
-#include "engine/ops/attending.h"
-#include "engine/ops/promotion.h"
+#include "ops/attention/attending.h"
+#include "ops/common/promotion.h"
 
 namespace astern::nn::functional {
 namespace {
@@ -19,7 +19,7 @@ void check_arguments(const Tensor& query, const Tensor& key, const Tensor& value
   if (width < 1 || heads < 1 || width % heads != 0) {
     fail("{}: cannot divide an embed_dim of {} into {} heads", kOp, width, heads);
   }
-  for (const Tensor* x : {&query, &key, &value}) engine::check_floating(kOp, *x);
+  for (const Tensor* x : {&query, &key, &value}) ops::check_floating(kOp, *x);
   if (query.dim() != 3 || key.dim() != 3 || value.dim() != 3 || query.size(2) != width ||
       key.size(1) != query.size(1) || key.sizes().slice(0, 2) != value.sizes().slice(0, 2)) {
     fail("{}: expected [targets, batch, {}] and twice [sources, batch, features], but got {}, {} and {}", kOp, width,
@@ -98,11 +98,11 @@ Tensor sources_from(const Tensor& projected, const Tensor& fixed, const Tensor& 
 }
 
 // The masks cover `count` sources, and are widened to let through the `appended` ones.
-engine::Scoring scoring_for(const Tensor& query, int64_t count, int64_t appended, const Options& options) {
+ops::Scoring scoring_for(const Tensor& query, int64_t count, int64_t appended, const Options& options) {
   const int64_t targets = query.size(0), batch = query.size(1), heads = options.num_heads();
   const int64_t head_dim = query.size(2) / heads;
   const auto widened = [&](const Tensor& mask) { return appended == 0 ? mask : constant_pad_nd(mask, {0, appended}); };
-  engine::Scoring scoring{.scale = 1 / std::sqrt(head_dim), .dropout = options.training() ? options.dropout_p() : 0};
+  ops::Scoring scoring{.scale = 1 / std::sqrt(head_dim), .dropout = options.training() ? options.dropout_p() : 0};
   if (const Tensor& mask = options.attn_mask(); mask.defined()) {
     if (!broadcasts_to(mask.sizes(), {batch * heads, targets, count})) {
       fail("{}: attn_mask must have shape [{}, {}] or [{}, {}, {}], but has {}", kOp, targets, count, batch * heads,
@@ -144,8 +144,8 @@ std::tuple<Tensor, Tensor> multi_head_attention_forward(const Tensor& query, con
   const int64_t count = static_k.defined() && static_k.dim() == 3 ? static_k.size(1) : key.size(0);
   const Tensor keys = sources_from(projected[1], static_k, options.bias_k(), count, options);
   const Tensor values = sources_from(projected[2], options.static_v(), options.bias_v(), count, options);
-  const auto [mixed, weights] = engine::attend(by_head(projected[0], options.num_heads()), keys, values,
-                                               scoring_for(query, count, keys.size(2) - count, options));
+  const auto [mixed, weights] = ops::attend(by_head(projected[0], options.num_heads()), keys, values,
+                                            scoring_for(query, count, keys.size(2) - count, options));
   const Tensor joined = mixed.permute({2, 0, 1, 3}).contiguous().flatten(2);
   const Tensor result = linear(joined, options.out_proj_weight(), options.out_proj_bias());
   if (!options.need_weights()) return {result, Tensor()};

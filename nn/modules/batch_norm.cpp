@@ -6,14 +6,14 @@
 #include "astern/engine/ops/normalization.h"
 #include "astern/nn/init.h"
 #include "core/check.h"
-#include "engine/ops/running_statistics.h"
+#include "ops/normalization/running_statistics.h"
 
 namespace astern::nn {
 namespace {
 
 // One element has no variance to normalise by.
 Tensor checked_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
-                          const engine::RunningStatistics& running, bool training, double eps) {
+                          const ops::RunningStatistics& running, bool training, double eps) {
   const IntArrayRef sizes = engine::array_of(input, "batch_norm").sizes();
   if (training && sizes.size() >= 2 && input.numel() > 0 && input.numel() == sizes[1]) {
     fail(
@@ -21,7 +21,7 @@ Tensor checked_batch_norm(const Tensor& input, const Tensor& weight, const Tenso
         "call eval()",
         sizes);
   }
-  return engine::batch_norm_tracking(input, weight, bias, running, training, eps);
+  return ops::batch_norm_tracking(input, weight, bias, running, training, eps);
 }
 
 template <class Options>
@@ -72,9 +72,9 @@ Tensor ChannelStatistics::normalize(const Tensor& input, int64_t spatial_dims, b
   }
   const bool tracks = options.track_running_stats();
   // With tracking switched off after construction, the counter stands still, and so an average of all batches does.
-  const engine::RunningStatistics running{running_mean, running_var,
-                                          tracks ? options.momentum() : options.momentum().value_or(0),
-                                          tracks ? num_batches_tracked : Tensor()};
+  const ops::RunningStatistics running{running_mean, running_var,
+                                       tracks ? options.momentum() : options.momentum().value_or(0),
+                                       tracks ? num_batches_tracked : Tensor()};
   return checked_batch_norm(input, weight, bias, running, training || !tracks, options.eps());
 }
 

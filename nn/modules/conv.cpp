@@ -6,8 +6,8 @@
 #include "astern/engine/ops/convolution.h"
 #include "astern/engine/ops/resizing.h"
 #include "astern/nn/init.h"
-#include "engine/ops/spatial.h"
 #include "nn/modules/padding_mode.h"
+#include "ops/spatial/spatial.h"
 
 namespace astern::nn {
 namespace {
@@ -37,8 +37,8 @@ void check(const ConvNdOptions<D>& options) {
     fail("{}: cannot map {} channels to {} in {} groups; each must be a positive multiple of the groups", name, inputs,
          outputs, groups);
   }
-  engine::for_each_dim(name, "kernel_size", options.kernel_size(), D, 1);
-  engine::for_each_dim(name, "dilation", options.dilation(), D, 1);
+  ops::for_each_dim(name, "kernel_size", options.kernel_size(), D, 1);
+  ops::for_each_dim(name, "dilation", options.dilation(), D, 1);
   if (std::holds_alternative<enumtype::kSame>(options.padding()) && *options.stride() != *ExpandingArray<D>(1)) {
     fail("{}: padding kSame needs a stride of 1, but it is {}", name, IntArrayRef(options.stride()));
   }
@@ -51,7 +51,7 @@ Dims margins_of(const ConvNdOptions<D>& options) {
   for (size_t d = D; d-- > 0;) {
     int64_t total = 0;
     if (const auto* amounts = std::get_if<ExpandingArray<D>>(&options.padding())) {
-      total = 2 * engine::for_each_dim(name_of(options), "padding", *amounts, D, 0)[d];
+      total = 2 * ops::for_each_dim(name_of(options), "padding", *amounts, D, 0)[d];
     } else if (std::holds_alternative<enumtype::kSame>(options.padding())) {
       total = ((*options.kernel_size())[d] - 1) * (*options.dilation())[d];
     }
@@ -74,18 +74,18 @@ template <size_t D>
 ExpandingArray<D> output_padding_for(const ConvNdOptions<D>& options, const ExpandingArray<D>& padding,
                                      const Tensor& input, IntArrayRef output_size) {
   const std::string name = name_of(options);
-  engine::check_images(name, input, D);
+  ops::check_images(name, input, D);
   if (output_size.size() != D && std::ssize(output_size) != input.dim()) {
     fail("{}: output_size {} has neither the spatial dimensions of shape {}, nor all of them", name, output_size,
          input.sizes());
   }
-  const Dims wanted = engine::for_each_dim(name, "output_size", output_size.slice(output_size.size() - D), D, 1);
-  const Dims stride = engine::for_each_dim(name, "stride", options.stride(), D, 1);
-  const Dims margin = engine::for_each_dim(name, "padding", padding, D, 0);
+  const Dims wanted = ops::for_each_dim(name, "output_size", output_size.slice(output_size.size() - D), D, 1);
+  const Dims stride = ops::for_each_dim(name, "stride", options.stride(), D, 1);
+  const Dims margin = ops::for_each_dim(name, "padding", padding, D, 0);
   ExpandingArray<D> extra = 0;
   for (size_t d = 0; d < D; ++d) {
     const int64_t span = ((*options.kernel_size())[d] - 1) * (*options.dilation())[d] + 1;
-    const int64_t least = (engine::spatial_sizes(input, D)[d] - 1) * stride[d] - 2 * margin[d] + span;
+    const int64_t least = (ops::spatial_sizes(input, D)[d] - 1) * stride[d] - 2 * margin[d] + span;
     if (wanted[d] < least || wanted[d] >= least + stride[d]) {
       fail("{}: shape {} cannot give output_size {}; spatial dimension {} must be from {} to {}", name, input.sizes(),
            output_size, d, least, least + stride[d] - 1);

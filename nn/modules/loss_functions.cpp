@@ -3,7 +3,7 @@
 #include "astern/engine/ops/activations.h"
 #include "astern/engine/ops/distances.h"
 #include "core/log.h"
-#include "engine/ops/loss_terms.h"
+#include "ops/losses/loss_terms.h"
 
 namespace astern::nn::functional {
 namespace {
@@ -16,7 +16,7 @@ int64_t reduction_of(const Options& options) {
 }
 
 void warn_of_broadcast(std::string_view op, const Tensor& input, const Tensor& target) {
-  const Dims sizes = engine::common_sizes(op, {&input, &target});
+  const Dims sizes = ops::common_sizes(op, {&input, &target});
   if (input.sizes() == target.sizes()) return;
   logging::warn_of_use(
       fmt::format("{}: the input is {} and the target {}, so they broadcast to {}. Give them one shape", op,
@@ -115,8 +115,8 @@ Tensor triplet_margin_with_distance_loss(const Tensor& anchor, const Tensor& pos
   const Tensor near = distance(anchor, positive);
   Tensor far = distance(anchor, negative);
   if (options.swap()) far = minimum(far, distance(positive, negative));
-  return engine::combine_terms("triplet_margin_with_distance_loss", (near - far + options.margin()).clamp_min(0),
-                               reduction_of(options));
+  return ops::combine_terms("triplet_margin_with_distance_loss", (near - far + options.margin()).clamp_min(0),
+                            reduction_of(options));
 }
 
 Tensor soft_margin_loss(const Tensor& input, const Tensor& target, const SoftMarginLossOptions& options) {
@@ -126,10 +126,10 @@ Tensor soft_margin_loss(const Tensor& input, const Tensor& target, const SoftMar
 Tensor multilabel_soft_margin_loss(const Tensor& input, const Tensor& target,
                                    const MultiLabelSoftMarginLossOptions& options) {
   constexpr std::string_view op = "multilabel_soft_margin_loss";
-  engine::common_sizes(op, {&input, &target});
+  ops::common_sizes(op, {&input, &target});
   Tensor terms = -(target * log_sigmoid(input) + (1 - target) * log_sigmoid(-input));
   if (options.weight().defined()) terms = terms * options.weight();
-  return engine::combine_terms(op, terms.sum(input.dim() - 1) / input.size(-1), reduction_of(options));
+  return ops::combine_terms(op, terms.sum(input.dim() - 1) / input.size(-1), reduction_of(options));
 }
 
 Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const MultiMarginLossOptions& options) {

@@ -6,7 +6,7 @@
 #include "astern/nn/init.h"
 #include "core/check.h"
 #include "core/layout.h"
-#include "engine/ops/promotion.h"
+#include "ops/common/promotion.h"
 
 namespace astern::nn {
 namespace {
@@ -86,7 +86,7 @@ Tensor functional::group_norm(const Tensor& input, const GroupNormFuncOptions& o
 
 Tensor functional::local_response_norm(const Tensor& input, const LocalResponseNormFuncOptions& options) {
   constexpr std::string_view op = "local_response_norm";
-  engine::check_floating(op, input);
+  ops::check_floating(op, input);
   if (input.dim() < 3) fail("{}: the input must be [batch, channels, at least one more], not {}", op, input.sizes());
   const int64_t size = options.size();
   if (size < 1) fail("{}: the size must be positive, but is {}", op, size);

@@ -1,8 +1,8 @@
 #include "astern/nn/modules/pooling.h"
 
 #include "astern/engine/ops/pooling.h"
-#include "engine/ops/spatial.h"
 #include "nn/modules/spatial_module.h"
+#include "ops/spatial/spatial.h"
 
 namespace astern::nn {
 namespace {
@@ -69,11 +69,11 @@ auto adaptive_pool(Function function, const Tensor& input, const Options& option
 
 template <size_t D>
 Dims unpooled_sizes(std::string_view op, const Tensor& input, const functional::MaxUnpoolFuncOptions<D>& options) {
-  engine::check_images(op, input, D);
-  const Dims kernel = engine::for_each_dim(op, "kernel_size", options.kernel_size(), D, 1);
-  const Dims stride = engine::for_each_dim(op, "stride", options.stride(), D, 1);
-  const Dims padding = engine::for_each_dim(op, "padding", options.padding(), D, 0);
-  Dims sizes = engine::spatial_sizes(input, D);
+  ops::check_images(op, input, D);
+  const Dims kernel = ops::for_each_dim(op, "kernel_size", options.kernel_size(), D, 1);
+  const Dims stride = ops::for_each_dim(op, "stride", options.stride(), D, 1);
+  const Dims padding = ops::for_each_dim(op, "padding", options.padding(), D, 0);
+  Dims sizes = ops::spatial_sizes(input, D);
   for (size_t d = 0; d < D; ++d) sizes[d] = (sizes[d] - 1) * stride[d] + kernel[d] - 2 * padding[d];
   if (!options.output_size()) return sizes;
 

@@ -6,14 +6,14 @@
 #include "astern/nn/init.h"
 #include "core/checked.h"
 #include "core/function_ref.h"
-#include "engine/ops/unrolling.h"
 #include "nn/host_values.h"
+#include "ops/recurrent/unrolling.h"
 
 namespace astern::nn {
 
 using detail::RNNOptionsBase;
-using engine::CellKind;
-using engine::CellState;
+using ops::CellKind;
+using ops::CellState;
 using utils::rnn::PackedSequence;
 
 namespace {
@@ -58,13 +58,13 @@ void check_options(const RNNOptionsBase& options) {
     fail("{}: proj_size must be from 0 to below hidden_size, {}, but is {}", layer, options.hidden_size(),
          options.proj_size());
   }
-  checked_numel({engine::num_gates(mode_of(options).kind), options.hidden_size(), output_size(options)}, layer);
+  checked_numel({ops::num_gates(mode_of(options).kind), options.hidden_size(), output_size(options)}, layer);
   if (!(options.dropout() >= 0 && options.dropout() <= 1)) {
     fail("{}: dropout must be between 0 and 1, but is {}", layer, options.dropout());
   }
 }
 
-engine::Recurrence network_of(const RNNOptionsBase& options, TensorList weights, bool training) {
+ops::Recurrence network_of(const RNNOptionsBase& options, TensorList weights, bool training) {
   const auto [layer, kind] = mode_of(options);
   return {
       layer, kind, weights, options.bias(), options.num_layers(), options.dropout(), training, options.bidirectional()};
@@ -99,7 +99,7 @@ namespace detail {
 void RecurrentLayers::register_in(Module& module) {
   const RNNOptionsBase& options = options_base;
   check_options(options);
-  const int64_t rows = engine::num_gates(mode_of(options).kind) * options.hidden_size(), width = output_size(options);
+  const int64_t rows = ops::num_gates(mode_of(options).kind) * options.hidden_size(), width = output_size(options);
   flat_weights_.clear();
   for (int64_t layer = 0; layer < options.num_layers(); ++layer) {
     for (int64_t direction = 0; direction < directions(options); ++direction) {
@@ -136,26 +136,26 @@ void RecurrentLayers::print(std::ostream& out) const {
 }
 
 Tensor RecurrentLayers::run(const Tensor& input, State& state, bool training) const {
-  const engine::Recurrence network = network_of(options_base, flat_weights_, training);
+  const ops::Recurrence network = network_of(options_base, flat_weights_, training);
   const bool batch_first = options_base.batch_first();
   // An input of another rank is refused below.
   if (!state[0].defined() && engine::array_of(input, network.op).dim() == 3) {
     fill_with_zeros(state, options_base, input.size(batch_first ? 0 : 1), input);
   }
-  engine::Unrolled done = engine::unroll(network, input, state, batch_first);
+  ops::Unrolled done = ops::unroll(network, input, state, batch_first);
   state = std::move(done.state);
   return done.output;
 }
 
 PackedSequence RecurrentLayers::run(const PackedSequence& input, State& state, bool training) const {
-  const engine::Recurrence network = network_of(options_base, flat_weights_, training);
+  const ops::Recurrence network = network_of(options_base, flat_weights_, training);
   const std::vector<int64_t> batch_sizes = read_batch_sizes(network.op, input);
   if (state[0].defined()) {
     reorder(network.op, state, input.sorted_indices());
   } else {
     fill_with_zeros(state, options_base, batch_sizes[0], input.data());
   }
-  engine::Unrolled done = engine::unroll_packed(network, input.data(), batch_sizes, state);
+  ops::Unrolled done = ops::unroll_packed(network, input.data(), batch_sizes, state);
   state = std::move(done.state);
   reorder(network.op, state, input.unsorted_indices());
   return PackedSequence(done.output, input.batch_sizes(), input.sorted_indices(), input.unsorted_indices());

@@ -6,12 +6,12 @@
 
 #include "astern/nn/init.h"
 #include "core/check.h"
-#include "engine/ops/cell.h"
+#include "ops/recurrent/cell.h"
 
 namespace astern::nn {
 
-using engine::CellKind;
-using engine::CellState;
+using ops::CellKind;
+using ops::CellState;
 
 namespace {
 
@@ -28,7 +28,7 @@ CellState take_step(const char* layer, CellKind kind, const detail::CellParamete
   } else if (rank == 1) {
     for (Tensor& part : state) part = part.unsqueeze(0);
   }
-  state = engine::run_cell(layer, kind, {cell.weight_ih, cell.weight_hh, cell.bias_ih, cell.bias_hh}, batch, state);
+  state = ops::run_cell(layer, kind, {cell.weight_ih, cell.weight_hh, cell.bias_ih, cell.bias_hh}, batch, state);
   if (rank == 1) {
     for (Tensor& part : state) part = part.squeeze(0);
   }

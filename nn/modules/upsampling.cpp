@@ -4,8 +4,8 @@
 
 #include "astern/engine/ops/pooling.h"
 #include "astern/engine/ops/resizing.h"
-#include "engine/ops/spatial.h"
 #include "nn/modules/spatial_module.h"
+#include "ops/spatial/spatial.h"
 
 namespace astern::nn {
 namespace {

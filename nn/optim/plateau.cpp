@@ -4,8 +4,8 @@
 
 #include "astern/nn/files/archive.h"
 #include "astern/nn/optim/schedulers.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
+#include "dispatch/recorder.h"
 
 namespace astern::optim {
 
@@ -29,7 +29,7 @@ ReduceLROnPlateauScheduler::ReduceLROnPlateauScheduler(Optimizer& optimizer, Sch
 }
 
 void ReduceLROnPlateauScheduler::step(float metric) {
-  compiler::refuse_if_recording("steps a scheduler");
+  dispatch::refuse_if_recording("steps a scheduler");
   check_floors();
   auto& [best, steps, bad_steps, cooldown_left] = progress_;
   ++steps;

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "astern/nn/files/archive.h"
-#include "compiler/recorder.h"
 #include "core/check.h"
+#include "dispatch/recorder.h"
 
 namespace astern::optim {
 namespace {
@@ -26,7 +26,7 @@ void check_one_for_each_group(const Optimizer& optimizer, size_t count, std::str
 LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(optimizer), base_lrs_(get_current_lrs()) {}
 
 void LRScheduler::step() {
-  compiler::refuse_if_recording("steps a scheduler");
+  dispatch::refuse_if_recording("steps a scheduler");
   set_optimizer_lrs(get_lrs());
   ++step_count_;
 }

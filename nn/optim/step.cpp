@@ -46,7 +46,7 @@ void Step::depend_on_parameters(const Optimizer& optimizer) {
   if (trace == nullptr) return;
   optimizer.presence_.get();
   // The trace goes on to capture them, so no other tensor can come to have one of these addresses.
-  trace->supply([&optimizer](engine::Supply& supply) {
+  trace->supply([&optimizer](engine::CallInputs& supply) {
     for (const OptimizerParamGroup& group : optimizer.param_groups()) {
       for (const Tensor& parameter : group.params()) {
         supply.key.push_back(reinterpret_cast<intptr_t>(parameter.impl().get()));
@@ -58,7 +58,7 @@ void Step::depend_on_parameters(const Optimizer& optimizer) {
 void Step::trace(FunctionTrace& trace, Optimizer& optimizer, Update update) {
   depend_on_parameters(optimizer);
   const std::vector<bool> has_grad = which_have_grads(optimizer);
-  const auto [buffers, numbers] = trace.supply([&optimizer, update, has_grad](engine::Supply& supply) {
+  const auto [buffers, numbers] = trace.supply([&optimizer, update, has_grad](engine::CallInputs& supply) {
     Step step(optimizer);
     step.supply_ = &supply;
     step.update_all(update, has_grad);

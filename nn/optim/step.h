@@ -92,8 +92,8 @@ class Step {
   Changes changes_;
   std::deque<Tensor> aliases_;
 
-  engine::Supply* supply_ = nullptr;  // In the first half.
-  bool is_recording_ = false;         // In the second, where these are the stand-ins that are still to be used.
+  engine::CallInputs* supply_ = nullptr;  // In the first half.
+  bool is_recording_ = false;             // In the second, where these are the stand-ins that are still to be used.
   TensorList buffers_, numbers_;
 };
 

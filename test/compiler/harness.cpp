@@ -6,7 +6,7 @@
 #include <optional>
 #include <random>
 
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "test/support/catch.h"
 
 namespace astern::test {
@@ -79,7 +79,7 @@ Numbers elements(const Array& array) {
     for (int64_t d = array.dim() - 1, rest = i; d >= 0; rest /= array.sizes()[d--]) {
       offset += rest % array.sizes()[d] * array.strides()[d];
     }
-    dispatch(array.dtype(), [&]<class T>(T) { numbers.push_back(static_cast<T*>(array.data())[offset]); });
+    visit_dtype(array.dtype(), [&]<class T>(T) { numbers.push_back(static_cast<T*>(array.data())[offset]); });
   }
   return numbers;
 }
@@ -119,7 +119,7 @@ Array clone(const Array& array) { return apply(Op::kCopy, array); }
 void assign(const Array& target, const Array& source) { prim::map_into(target, Op::kCopy, target.dtype(), {&source}); }
 
 Trace::Trace(const Arrays& inputs, const Body& body) {
-  compiler::Recorder recorder;
+  dispatch::Recorder recorder;
   Arrays fakes;
   for (const Array& input : inputs) {
     fakes.emplace_back(recorder.input(input.dtype(), input.numel(), kCPU), input.dtype(), input.layout());

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "compiler/graph.h"
-#include "compiler/prim.h"
+#include "dispatch/prim.h"
+#include "dispatch/recorder.h"
 
 namespace astern::test {
 

@@ -1,12 +1,12 @@
-#include "compiler/composite.h"
 #include "core/check.h"
+#include "dispatch/composite.h"
 #include "test/compiler/harness.h"
 #include "test/support/catch.h"
 
 namespace astern::test {
 
-using compiler::Recorder;
-using compiler::run_composite;
+using dispatch::Recorder;
+using dispatch::run_composite;
 
 TEST_CASE("A map broadcasts, converts, and keeps its operands' memory order") {
   const Array x = transpose(array_of({1, 2, 3, 4, 5, 6}, {2, 3}, kInt32));
@@ -60,6 +60,29 @@ TEST_CASE("Sorts and scans of strided lines agree on every back end") {
     if (dtype != kInt64) results.push_back(prim::linked_sum(x, expand(slice(x, 0, 0, 1), x.sizes()), 2, reversed));
     return results;
   });
+}
+
+TEST_CASE("Each result of a sort can be returned, fused with, written back or dropped") {
+  const unsigned uses = GENERATE(range(1U, 16U));
+  const auto program =
+      check_everywhere({sample({5, 6}), sample({6, 3}), sample({6, 3}, kInt64)}, [&](const Arrays& in) {
+        const auto [positions, elements] = prim::sort(transpose(in[0]), 3, /*descending=*/true);
+        Arrays results;
+        if ((uses & 1) != 0) results.push_back(elements);
+        if ((uses & 2) != 0) results.push_back(prim::sort(transpose(in[0]), 3, true).elements * 2 + in[1]);
+        if ((uses & 4) != 0) assign(in[1], elements);
+        if ((uses & 8) != 0) assign(in[2], positions);
+        return results;
+      });
+  if (uses == 1 || uses == 12 || uses == 8) CHECK(program->num_kernels() == 1);
+  CHECK((program->to_string().find("result(") != std::string::npos) == (uses != 8));
+}
+
+TEST_CASE("A map keeps its result's strides until the passes put its loops in that order") {
+  const Arrays inputs{sample({2, 3})};
+  const Body body = [](const Arrays& in) { return Arrays{transpose(in[0]) * 2}; };
+  CHECK_CONTAINS(Trace(inputs, body).graph().to_string(), ": float32[3, 2] with strides [1, 3]\n");
+  CHECK_CONTAINS(check_everywhere(inputs, body)->to_string(), "mul(%0, 2) : float32[6] -> output 0\n");
 }
 
 TEST_CASE("Combining no elements gives the identity") {

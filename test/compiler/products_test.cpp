@@ -128,20 +128,20 @@ TEST_CASE("A map is stored over an operand that dies with it, but not over one t
 }
 
 TEST_CASE("Buffers that are in use together never meet in the arena, and a small one leaves no gap") {
-  std::vector<compiler::Tenant> tenants{{64, 0, 1}, {64, 1, 3}, {128, 2, 3}};
-  CHECK(compiler::lay_out_arena(tenants) == 192);
+  std::vector<compiler::LiveRange> ranges{{64, 0, 1}, {64, 1, 3}, {128, 2, 3}};
+  CHECK(compiler::lay_out_arena(ranges) == 192);
 
   std::mt19937 random(1);
-  tenants.resize(GENERATE(300, 3000));
-  for (int64_t time = 0; compiler::Tenant & tenant : tenants) {
+  ranges.resize(GENERATE(300, 3000));
+  for (int64_t time = 0; compiler::LiveRange & range : ranges) {
     time += static_cast<int64_t>(random() % 2);
-    tenant = {1 + static_cast<int64_t>(random() % 999), time, time + static_cast<int64_t>(random() % 9)};
+    range = {1 + static_cast<int64_t>(random() % 999), time, time + static_cast<int64_t>(random() % 9)};
   }
-  const int64_t bytes = compiler::lay_out_arena(tenants);
+  const int64_t bytes = compiler::lay_out_arena(ranges);
   int faults = 0;
-  for (const auto& a : tenants) {
+  for (const auto& a : ranges) {
     faults += a.offset % 64 != 0 || a.offset + a.bytes > bytes;
-    for (const auto& b : tenants) {
+    for (const auto& b : ranges) {
       faults += &a < &b && b.first <= a.last && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
     }
   }

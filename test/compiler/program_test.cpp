@@ -10,7 +10,7 @@
 namespace astern::test {
 namespace {
 
-using compiler::Call;
+using ir::Call;
 
 Arrays compile_and_run(const Arrays& inputs, const Body& body) {
   const Trace trace(inputs, body);
@@ -131,8 +131,8 @@ TEST_CASE("A graph of 100,000 nodes compiles") {
 
 TEST_CASE("Graphs and programs describe their kernels and calls") {
   auto impl = std::make_shared<compiler::GraphImpl>();
-  impl->segments = {{doubling().dataflow, Call{Call::Kind::kHook, R"(hook "a\b")"}},
-                    {nullptr, Call{Call::Kind::kFunction, "Square"}}};
+  impl->segments = {{doubling().dataflow, Call{Call::Kind::kTensorHook, "", R"(hook "a\b")"}},
+                    {nullptr, Call{Call::Kind::kNode, "Square", "Square"}}};
   const Graph graph(impl);
   const auto program = native_compiler()->compile(graph);
   CHECK(program->impl()->source == impl);
@@ -140,12 +140,12 @@ TEST_CASE("Graphs and programs describe their kernels and calls") {
   CHECK(graph.num_nodes() == 2);
   CHECK(graph.num_hooks() == 1);
   CHECK(program->num_hook_calls() == 1);
-  CHECK_CONTAINS(graph.to_string(), "%3 = mul(%0, 2) : float32[2, 3]\n");
+  CHECK_CONTAINS(graph.to_string(), "%3 = mul(%0@0[1, 3], 2) : float32[3, 2] with strides [1, 3]\n");
   CHECK(program->to_string() == R"(segment 0:
   %0 = input(0) : float32[6]
   kernel 0: loops [2, 3], reducing [0]
     %2 = mul(%0, 2) : float32[6]
-    %3 = sum(%2@0[1, 3], over [1]) : float32[3, 2] -> output 0
+    %3 = sum(%2@0[1, 3], dims [1]) : float32[3, 2] -> output 0
   return %3
 call hook "a\b"
 call Square

@@ -124,6 +124,21 @@ TEST_CASE("The sink gets warnings, and the lines of the channels that are on") {
   CHECK(log.lines == Lines{"cache: one", "hooks!: two", "kernels: three"});
 }
 
+TEST_CASE("A sink may log, replace itself, or throw") {
+  const CapturedLog log;
+  Lines lines;
+  set_log_sink([&](LogLevel, std::string_view channel, std::string_view line) {
+    lines.emplace_back(line);
+    if (channel == "mine") return;
+    log_warning("mine", "{} inner");
+    set_log_sink([](LogLevel, std::string_view, std::string_view last) { throw Error(std::string(last)); });
+    lines.emplace_back("end");
+  });
+  logging::warn(logging::Channel::kCache, "outer");
+  CHECK(lines == Lines{"outer", "{} inner", "end"});
+  CHECK_ERROR(logging::warn(logging::Channel::kCache, "fatal"), "fatal");
+}
+
 TEST_CASE("An unknown log channel throws, and leaves the others as they were") {
   const CapturedLog log;
   set_log_channels("hooks");

@@ -115,8 +115,8 @@ TEST_CASE("A GPU scales a product and adds to it, wherever the scale and the add
   Matmul matmul{dtype, {2}, 3, 5, 4, {12, 4, 1}, {0, 1, 4}, {}, scale_dtype};
   matmul.addend_strides = is_in_place ? result_of(matmul).strides : Dims{7, 0, 1};
   Call call = call_for(matmul);
-  dispatch(dtype,
-           [&]<class T>(T) { call.data[0].at<T>(5) = std::numeric_limits<T>::infinity(); });  // No scale hides it.
+  visit_dtype(dtype,
+              [&]<class T>(T) { call.data[0].at<T>(5) = std::numeric_limits<T>::infinity(); });  // No scale hides it.
   const Data addend = small_numbers(dtype, {result_of(matmul).sizes, matmul.addend_strides});
   if (is_in_place) call.data.back() = addend;
   call.data.insert(call.data.end() - 1, addend);

@@ -15,8 +15,11 @@ foreach name, suite_sources : cuda_suites
   test('cuda_' + name, program, kwargs: on_emulator)
 endforeach
 
+# Each new kernel costs the emulator a run of the C++ compiler, so the whole tables are left to `./run test --long`.
 foreach name : ['composites', 'layers', 'modules', 'ops', 'spatial']
-  test('cuda_' + name, programs[name], args: ['--device', 'cuda', '[table]'], priority: 1, kwargs: on_emulator)
+  sample = ['--device', 'cuda', '--sample', '6', '--rng-seed', '1', '[table]']
+  test('cuda_' + name, programs[name], args: sample, priority: 1, kwargs: on_emulator)
+  benchmark('cuda_whole_' + name, programs[name], args: ['--device', 'cuda', '[table]'], kwargs: on_emulator)
 endforeach
 test('cuda_random_programs', programs['random_programs'], args: ['--device', 'cuda', '[native]'], kwargs: on_emulator)
 

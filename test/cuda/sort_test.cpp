@@ -39,7 +39,7 @@ TEST_CASE("A GPU sorts NaN above all, both zeros alike, and the extremes of each
   const Dtype dtype = GENERATE(kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64);
   const bool descending = GENERATE(false, true);
   CAPTURE(dtype, descending);
-  dispatch(dtype, [&]<class T>(T) {
+  visit_dtype(dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     std::vector<T> values{Limits::lowest(), Limits::max(), Limits::min(), 0, 1, static_cast<T>(-1)};
     if constexpr (std::is_floating_point_v<T>) {

@@ -5,5 +5,3 @@ suites += {'engine': files(
 )}
 
 suites += {'foreach_swap_checkpoint': files('checkpoint_test.cpp', 'foreach_test.cpp', 'swap_test.cpp')}
-
-subdir('ops')

@@ -8,7 +8,7 @@ struct Shape {
   const char* name;
   int64_t batch, groups, inputs, outputs;
   Dims input, kernel, output;
-  conv::Steps steps;
+  conv::Geometry steps;
 };
 
 inline Convolution contiguous(const Shape& shape, Dtype dtype, conv::Role result) {

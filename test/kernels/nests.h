@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "astern/core/threads.h"
-#include "core/dispatch.h"
+#include "core/visit_dtype.h"
 #include "kernels/cpu/backend.h"
 #include "test/support/catch.h"
 
@@ -39,7 +39,7 @@ class Data {
   /// Element `i` is `value(i)`.
   template <class Fn>
   Data(Dtype dtype, int64_t size, const Fn& value) : Data(dtype, size) {
-    dispatch(dtype, [&]<class T>(T) {
+    visit_dtype(dtype, [&]<class T>(T) {
       for (int64_t i = 0; i < size; ++i) at<T>(i) = static_cast<T>(value(i));
     });
   }
@@ -63,7 +63,7 @@ class Data {
     return reinterpret_cast<T*>(data_)[i];
   }
   long double operator[](int64_t i) const {
-    return dispatch(dtype_, [&]<class T>(T) { return static_cast<long double>(at<T>(i)); });
+    return visit_dtype(dtype_, [&]<class T>(T) { return static_cast<long double>(at<T>(i)); });
   }
   std::vector<double> values() const {
     std::vector<double> result;

@@ -26,7 +26,7 @@ std::vector<T> special_values() {
 
 /// Every combination of special values, as one list for each operand.
 inline std::vector<Data> operands_for(Op op, Dtype dtype) {
-  return dispatch(dtype, [&]<class T>(T) {
+  return visit_dtype(dtype, [&]<class T>(T) {
     const std::vector<T> values = special_values<T>();
     const auto count = static_cast<int64_t>(values.size());
     std::vector<Data> operands;

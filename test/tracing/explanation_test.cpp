@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Compiled, "a miss tells of dtypes, graph structure, attributes 
   }
   SECTION("attribute") {
     x.pow(4).sum().backward();
-    CHECK_CONTAINS(cache::last_miss(), "node 1 (PowBackward0): attributes was");
+    CHECK_CONTAINS(cache::last_miss(), "node 1 (PowBackward0): exponent was 3, now 4");
   }
   SECTION("aliasing") {
     const auto add = strictly([](In a, In b) { a.add_(b * 2); });
@@ -74,6 +74,39 @@ TEST_CASE_METHOD(Compiled, "a miss tells of dtypes, graph structure, attributes 
     add(ones({2}), ones({2}));
     add(memory.narrow(0, 0, 2), memory.narrow(0, 1, 2));
     CHECK_CONTAINS(cache::last_miss(), "overlap of inputs 0 and 1 (1 elements apart) has been added");
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a miss names the attribute that has changed, and the hook or the module") {
+  nn::Sequential model({{"table", nn::Embedding(4, 2)}, {"drop", nn::Dropout()}});
+  const Tensor weight = model->parameters()[0];
+  SECTION("an index") {
+    for (const int64_t row : {0, 1}) weight[row].sum().backward();
+    CHECK_CONTAINS(cache::last_miss(), "node 1 (SelectBackward0, table.weight): index was 0, now 1;");
+  }
+  SECTION("a list") {
+    const Tensor x = ones({2, 2, 2}).requires_grad_();
+    for (const int64_t dim : {0, 2}) x.sum({1, dim}).sum().backward();
+    CHECK_CONTAINS(cache::last_miss(), "(SumBackward1): dims was [1, 0], now [1, 2];");
+  }
+  SECTION("a hook's key") {
+    struct Keyed : Hook {
+      void call(HookArgs&) override {}
+      void collect(HookKey& key) const override { key.add(limit); }
+      void trace(Tracer&, HookArgs&) override {}
+      int limit = 1;
+    };
+    const auto hook = std::make_shared<Keyed>();
+    weight.register_hook(hook, "clip");
+    for (; hook->limit < 3; ++hook->limit) weight.sum().backward();
+    CHECK_CONTAINS(cache::last_miss(), "(AccumulateGrad, table.weight): hook's key (clip) was 1, now 2;");
+  }
+  SECTION("a module's mode") {
+    const auto forward = strictly([&](In x) { return model->forward(x); });
+    forward(tensor({1}));
+    model->ptr(1)->eval();
+    forward(tensor({1}));
+    CHECK_CONTAINS(cache::last_miss(), "a module's training mode (drop) was train, now eval");
   }
 }
 

@@ -1,4 +1,11 @@
-suites += {'tracing': files('boundary_test.cpp', 'cache_test.cpp', 'explanation_test.cpp', 'on_miss_test.cpp', 'segment_test.cpp')}
+suites += {'tracing': files(
+  'back_end_test.cpp',
+  'boundary_test.cpp',
+  'cache_test.cpp',
+  'explanation_test.cpp',
+  'on_miss_test.cpp',
+  'segment_test.cpp',
+)}
 suites += {'compile': files(
   'accumulation_test.cpp',
   'compile_test.cpp',

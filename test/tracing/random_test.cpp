@@ -1,6 +1,6 @@
 // Random programs must look the same to their user whether backward, or a function of theirs, is eager or compiled.
 //
-// RANDOM_PROGRAMS_COUNT and RANDOM_PROGRAMS_FIRST set the seeds. The tags [reference] and [native] choose a back end:
+// RANDOM_PROGRAMS_COUNT and RANDOM_PROGRAMS_FIRST set the seeds. [reference], [native] and [example] choose a back end:
 //
 //   RANDOM_PROGRAMS_COUNT=50000 build/test/random_programs_test '[reference]'
 //
@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "examples/interpreter.h"
 #include "test/support/autograd.h"
 #include "test/support/device.h"
 #include "test/tracing/random_statements.h"
@@ -199,6 +200,14 @@ TEST_CASE("random programs behave alike eager and compiled on the reference back
 
 TEST_CASE("random programs behave alike eager and compiled natively", "[native]") {
   Campaign(native_compiler()).run(20);
+}
+
+TEST_CASE("random programs and functions behave alike on the example of a user's back end", "[example]") {
+  const auto back_end = std::make_shared<interpreter::BackEnd>();
+  Campaign(back_end).run(40);
+  try_functions(back_end, 60);
+  fmt::print("{} segments interpreted, {} native\n", back_end->segments_taken.load(), back_end->segments_left.load());
+  CHECK(back_end->segments_taken > back_end->segments_left);
 }
 
 }  // namespace

@@ -293,7 +293,9 @@ TEST_CASE_METHOD(Compiled, "verify reports a program that computes something els
   struct Miscompiler final : Compiler {
     std::shared_ptr<const Program> compile(const Graph& graph) override {
       compiler::Dataflow dataflow = *graph.impl()->segments[0].dataflow;
-      for (compiler::Node& node : dataflow.nodes) node.op = node.op == Op::kNeg ? Op::kCopy : node.op;
+      for (compiler::Node& node : dataflow.nodes) {
+        if (node.applies(Op::kNeg)) std::get<compiler::kind::Map>(node.kind).op = Op::kCopy;
+      }
       compiler::GraphImpl wrong = *graph.impl();
       wrong.segments[0].dataflow = std::make_shared<compiler::Dataflow>(dataflow);
       compiler::ProgramImpl program =

@@ -86,7 +86,7 @@ TEST_CASE("a compiled step trains as eager does with each optimiser, and a new r
 TEST_CASE("between calls of a compiled step, each change to the library's state takes effect") {
   SECTION("eval, and back") {
     check_follows([](Trainer& t) { t.model->eval(), t.train(), t.model->train(); });
-    CHECK_CONTAINS(cache::last_miss(), "a module's training mode was train, now eval");
+    CHECK_CONTAINS(cache::last_miss(), "a module's training mode (1) was train, now eval");
     CHECK_STATS(4, 2);
   }
   SECTION("a frozen parameter") {

@@ -31,7 +31,7 @@ constexpr cache::Field kLengths{"lengths of the lists and optionals among the ar
 constexpr cache::Field kTensorArgument{"tensor argument", cache::describe_integer, cache::Role::kHeading};
 constexpr cache::Field kTensor{"it", describe_tensor};
 constexpr cache::Field kNumberArgument{"number argument", cache::describe_integer, cache::Role::kHeading};
-constexpr cache::Field kNumber{"it", describe_number, cache::Role::kPlain, cache::kPassAsTensor};
+constexpr cache::Field kNumber{"it", cache::describe_number, cache::Role::kPlain, cache::kPassAsTensor};
 constexpr cache::Field kModes{"the call", nullptr, cache::Role::kHeading};
 constexpr cache::Field kGradMode{"grad mode", cache::describe_on_or_off};
 constexpr cache::Field kRecomputing{"recomputing for a checkpoint", cache::describe_on_or_off};
@@ -277,7 +277,7 @@ Callable::~Callable() {
 
 bool Callable::is_switched_off() const {
   // Inside another trace, it becomes part of that.
-  if (compiler::Recorder::active() != nullptr || engine::thread_state().runner == engine::eager_runner()) return true;
+  if (dispatch::Recorder::active() != nullptr || engine::thread_state().runner == engine::eager_runner()) return true;
   // A checkpoint's two runs must save the same, and only the second may be in anomaly mode.
   if (autograd::AnomalyMode::is_enabled() && engine::thread_state().packer == nullptr) {
     report_fallback(*options_, "anomaly mode is on, and checks each node on its own", "a compiled function");

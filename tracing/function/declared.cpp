@@ -1,8 +1,8 @@
 #include "tracing/function/declared.h"
 
-#include "compiler/recorder.h"
 #include "core/check.h"
-#include "tracing/hook_fields.h"
+#include "dispatch/recorder.h"
+#include "hooks/key.h"
 
 namespace astern::tracing {
 
@@ -21,7 +21,7 @@ std::vector<engine::SavedTensor> saved_by(const engine::NodeImpl& node, cache::S
 }
 
 variable_list state_of(const Hook& hook) {
-  struct Key final : SignedHookKey {
+  struct Key final : hooks::SignedHookKey {
     void input(const Tensor& tensor) override { list.push_back(tensor); }
 
     variable_list list;
@@ -33,7 +33,7 @@ variable_list state_of(const Hook& hook) {
 void trace_hook(Hook& hook, TensorList state, HookArgs& args) {
   struct Lender final : Tracer {
     void lift(Hook& lifted, HookArgs& given) override {
-      compiler::refuse_if_recording(kHasOpaqueHook);
+      dispatch::refuse_if_recording(kHasOpaqueHook);
       lifted.call(given);
     }
     Tensor input(size_t index) override {

@@ -1,8 +1,8 @@
 #include "tracing/function/inner_graph.h"
 
 #include "astern/engine/modes.h"
-#include "compiler/prim.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/escapes.h"
 #include "engine/stepper.h"
 #include "tracing/function/declared.h"
@@ -135,8 +135,8 @@ void fail_on_hidden_gradient(const InnerGraph& graph, uint32_t root, std::string
       kCompiledNodeName, what, engine::spec_of(graph.roots[root]).sizes);
 }
 
-compiler::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept) {
-  compiler::Splice splice(*compiler::Recorder::active(), *graph.forward);
+dispatch::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept) {
+  dispatch::Splice splice(*dispatch::Recorder::active(), *graph.forward);
   for (size_t i = 0; i < kept.size(); ++i) {
     const auto& [value, layout] = graph.kept[i];
     splice.provide(value, as_buffer(kept[i], layout, graph.forward->nodes[value]).storage());
@@ -147,13 +147,13 @@ compiler::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept) {
 variable_list trace_inner_graph(const InnerGraph& graph, const InnerCall& call) {
   std::vector<Array> kept;
   for (const Tensor& tensor : call.kept) kept.push_back(engine::array_of(tensor));
-  compiler::Splice splice = splice_of(graph, kept);
+  dispatch::Splice splice = splice_of(graph, kept);
 
   const auto restore = [&](const InnerGraph::Saved& saved) {
     const auto& [value, layout] = saved.place;
     if (value == compiler::kNoValue) return saved.number;
     const std::shared_ptr<Storage> storage = splice.fake_of(value);
-    compiler::Recorder::active()->forbid_writes(*storage);
+    dispatch::Recorder::active()->forbid_writes(*storage);
     Tensor fake = engine::wrap({storage, graph.forward->nodes[value].dtype, layout});
     engine::impl_of(fake).is_number = saved.is_number;
     return fake;
@@ -177,7 +177,7 @@ variable_list trace_inner_graph(const InnerGraph& graph, const InnerCall& call) 
 
 Recording record_inner_graph(const InnerGraph& graph, const LiftedList& lifted, std::vector<bool> wanted) {
   const NoGradGuard no_grad;
-  compiler::Recorder recorder;
+  dispatch::Recorder recorder;
   engine::Escapes::note_recorder(recorder);
   StandIns stand_ins(recorder, lifted);
   variable_list fakes;

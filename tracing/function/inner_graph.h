@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/splice.h"
 #include "core/function_ref.h"
+#include "dispatch/splice.h"
 #include "engine/node_impl.h"
 #include "tracing/backward_program.h"
 
@@ -93,7 +93,7 @@ variable_list trace_inner_graph(const InnerGraph& graph, const InnerCall& call);
 Recording record_inner_graph(const InnerGraph& graph, const LiftedList& lifted, std::vector<bool> wanted);
 
 /// Lets the thread's recorder compute the forward values, given fakes for those that are kept.
-compiler::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept);
+dispatch::Splice splice_of(const InnerGraph& graph, ArrayRef<Array> kept);
 
 /// One of the graph's hooks, with a call's `states`.
 std::shared_ptr<Hook> bind_hook(std::shared_ptr<const InnerGraph> graph, const engine::HookEntry& entry,

@@ -16,8 +16,8 @@
 namespace astern::tracing {
 namespace {
 
-using compiler::refuse_if_recording;
 using compiler::Value;
+using dispatch::refuse_if_recording;
 using engine::impl_of;
 using engine::node_of;
 using engine::NodeImpl;
@@ -233,7 +233,7 @@ class Capture {
   }
 
   void choose_kept() {
-    compiler::Recorder& recorder = writer_.recorder();
+    dispatch::Recorder& recorder = writer_.recorder();
     graph_->forward =
         std::make_shared<compiler::Dataflow>(needed_.empty() ? compiler::Dataflow() : recorder.dataflow());
     if (needed_.empty()) return;

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "core/check.h"
-#include "core/log.h"
+#include "hooks/inlining.h"
+#include "hooks/lifting.h"
 #include "tracing/function/declared.h"
 #include "tracing/function/tracer.h"
 #include "tracing/report.h"
@@ -11,7 +12,7 @@
 namespace astern::tracing {
 namespace {
 
-using compiler::refuse_if_recording;
+using dispatch::refuse_if_recording;
 using engine::node_of;
 using engine::Step;
 using StandIn = FunctionTracer::StandIn;
@@ -26,7 +27,7 @@ class InnerPass final : engine::Stepper {
   }
 
   void run() {
-    const compiler::Recorder::Stretch stretch(/*is_recomputed=*/false);
+    const dispatch::Recorder::Section section(/*is_recomputed=*/false);
     for (uint32_t task = 0; task < plan().tasks().size(); ++task) lend_hooks(task);
     pass_.plan.find_buckets();
     for (Step step; plan().next(pass_.progress.cursor, step);) {
@@ -83,7 +84,7 @@ class InnerPass final : engine::Stepper {
     const StandIn& leaf = *leaves_.at(step.task);
     const Survey::SeenHook hook = tracer_.hooks(*leaf.hook_list)[lent->second];
     if (hook.is_opaque)
-      return add_call({plan().describe(step), leaf.slot, *leaf.hook_list, lent->second, args.kind, 0}, args);
+      return add_call({hooks::lift(plan(), step), leaf.slot, *leaf.hook_list, lent->second, args.kind, 0}, args);
 
     variable_list state;
     for (int32_t i = 0; i < hook.num_inputs; ++i) state.push_back(tracer_.stand_in_at(hook.first_input + i));
@@ -94,24 +95,23 @@ class InnerPass final : engine::Stepper {
     }
     if (const std::optional<std::string> action = tracer_.writer().recorder().take_refusal()) {
       demote(step, *action);
-    } else if (logging::enabled(logging::Channel::kHooks)) {
-      logging::info(logging::Channel::kHooks, "inlined " + plan().describe(step));
+    } else {
+      hooks::report_inlined(plan(), step);
     }
   }
 
   // The pass goes on, so that one attempt finds them all.
   void demote(const Step& step, const std::string& action) {
-    *step.entry->has_failed_to_trace = true;
+    hooks::note_failure_to_trace(step);
     tracer_.ask_for_another_attempt();
     if (action == kHasOpaqueHook || std::exchange(has_warned_, true)) return;
-    report_untraceable(plan(), step, action);
+    hooks::warn_of_lifting(plan(), step, action);
   }
 
   void add_call(HookCall call, HookArgs& args) {
     if (pass_.creates_graph) refuse_if_recording("runs backward with create_graph through an ordinary hook");
     ScriptWriter& writer = tracer_.writer();
     const variable_list& given = args.kind == HookKind::kPost ? args.grad_outputs : args.grads;
-    report_lifted(call.label);
     writer.use(call.leaf);
     if (args.bucket != nullptr) call.bucket = *args.bucket;
     call.grad = given.empty() ? kNoSlot : writer.escape(given[0]);

@@ -6,8 +6,8 @@
 #include "astern/engine/modes.h"
 #include "compiler/dataflow.h"
 #include "compiler/graph.h"
-#include "compiler/prim.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/history.h"
 #include "engine/names.h"
 #include "engine/needs.h"
@@ -101,7 +101,7 @@ class Performance {
     fail(
         "a compiled step cannot go on: the {}, or an ordinary hook before it, has {}{}, which the rest of the step "
         "relies on. Make it a traced hook, or compile only the backward",
-        (call != nullptr ? *call : *script_.stages[current_ - 1].call).label, what, subject);
+        (call != nullptr ? *call : *script_.stages[current_ - 1].call).shown.description, what, subject);
   }
 
   bool run_arithmetic() {
@@ -128,10 +128,10 @@ class Performance {
     Supplies& supplies = survey_.supplies();
     for (size_t i = 0; i < stage().supplies.size(); ++i) {
       const Stage::Supply& expected = stage().supplies[i];
-      const engine::Supply& supply = has_calls() ? supplies.take(expected.supplier) : supplies[i];
+      const engine::CallInputs& supply = has_calls() ? supplies.take(expected.supplier) : supplies[i];
       if (current_ > 0 && supply.key != expected.key) give_up(kNoSlot, "changed an optimiser's parameters or terms");
       for (size_t t = 0; has_calls() && t < supply.tensors.size(); ++t) place(expected.tensors[t], supply.tensors[t]);
-      std::ranges::transform(supply.numbers, numbers_.begin() + expected.first_number, engine::bits_of);
+      std::ranges::transform(supply.numbers, numbers_.begin() + expected.first_number, bits_of);
     }
   }
 
@@ -148,7 +148,7 @@ class Performance {
             "a compiled step cannot go on: the {} has given a grad() to {} (shape {}), which the step's own backward "
             "has "
             "not. Give it a grad() of zeros before the step, and use zero_grad(false)",
-            call.label, name.empty() ? "a tensor" : name, grad.sizes());
+            call.shown.description, name.empty() ? "a tensor" : name, grad.sizes());
       } else if (grad.defined() != (*before != kNoSlot) ||
                  (grad.defined() && (grad.requires_grad() || !has_shape(grad, script_.shapes[*before])))) {
         give_up(owner, "set, cleared or reshaped the grad() of a tensor");
@@ -274,7 +274,7 @@ class Performance {
     const NoGradGuard no_grad;
     if (std::ranges::count(impl_of(leaf).hooks.entries(), entry) != 0) entry->hook->call(args);
     if (args.grads.size() != count)
-      fail("the {} returned {} gradients in place of {}", call.label, args.grads.size(), count);
+      fail("the {} returned {} gradients in place of {}", call.shown.description, args.grads.size(), count);
     if (count == 0) return;
     const bool keeps = call.kind == HookKind::kTensor && !args.grads[0].defined();
     take_replacement(call, given, keeps ? given : std::move(args.grads[0]));
@@ -282,13 +282,13 @@ class Performance {
 
   void take_replacement(const HookCall& call, const Tensor& given, Tensor grad) {
     if (grad.defined() != given.defined()) {
-      fail("the {} returned {} in place of {} gradient, which a compiled step cannot follow", call.label,
+      fail("the {} returned {} in place of {} gradient, which a compiled step cannot follow", call.shown.description,
            grad.defined() ? "a tensor" : "an undefined tensor", given.defined() ? "a defined" : "an undefined");
     }
     if (!grad.defined()) return;
     const Script::Shape& shape = script_.shapes[call.result];
     const engine::GradSpec& spec = shape.spec;
-    spec.check_replacement(grad, [&] { return call.label; });
+    spec.check_replacement(grad, [&] { return call.shown.description; });
     if (!has_shape(grad, shape) || !(grad.is_same(given) || engine::is_sole_owner(grad))) {
       grad = engine::wrap(prim::empty(spec.dtype, {spec.sizes, shape.strides}, spec.device)).copy_(grad);
     }

@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "compiler/composite.h"
 #include "core/scoped_value.h"
+#include "dispatch/composite.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 #include "tracing/function/declared.h"
@@ -104,9 +104,9 @@ std::map<compiler::Value, Array> recompute(const InnerGraph& graph, TensorList k
   static constexpr char kThisBody = 0;
   std::vector<Array> inputs;
   for (const Tensor& tensor : kept) inputs.push_back(engine::array_of(tensor));
-  const std::vector<Array> arrays = compiler::run_composite(
+  const std::vector<Array> arrays = dispatch::run_composite(
       {reinterpret_cast<intptr_t>(&kThisBody), graph.number}, inputs, [&](ArrayRef<Array> fakes) {
-        compiler::Splice splice = splice_of(graph, fakes);
+        dispatch::Splice splice = splice_of(graph, fakes);
         std::vector<Array> all;
         for (const auto& [value, unset] : buffers) {
           const compiler::Node& node = graph.forward->nodes[value];

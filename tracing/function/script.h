@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "astern/compiler/ir.h"
 #include "engine/node_impl.h"
 #include "engine/tensor_impl.h"
 
@@ -42,7 +43,7 @@ struct Made {
 
 /// A call of an ordinary hook.
 struct HookCall {
-  std::string label;
+  ir::Call shown;
   Slot leaf;
   int32_t list, position;  // In the survey's hooks.
   HookKind kind;
@@ -55,7 +56,7 @@ struct HookCall {
 /// into stages. The trace goes on as if they changed only elements, and each later stage checks what it relies on.
 struct Stage {
   struct Supply {
-    engine::Supplier supplier;
+    engine::CallInputSource supplier;
     std::vector<int64_t> key;
     std::vector<Slot> tensors;
     int32_t first_number;

@@ -124,7 +124,7 @@ void ScriptWriter::cut() {
   first_nodes_.push_back(engine::next_sequence_nr());
 }
 
-void ScriptWriter::connect(size_t stage, const compiler::Part& part) {
+void ScriptWriter::connect(size_t stage, const dispatch::Part& part) {
   Stage& script = script_.stages[stage];
   for (const std::shared_ptr<Storage>& output : part.outputs) script.outputs.push_back(output_number(output, stage));
   for (const compiler::WriteBack& write : part.dataflow->write_backs) written_.insert(part.inputs[write.input].get());
@@ -143,7 +143,7 @@ void ScriptWriter::connect(size_t stage, const compiler::Part& part) {
 
 std::vector<std::shared_ptr<const compiler::Dataflow>> ScriptWriter::finish() {
   add_bumps();
-  const std::vector<compiler::Part> parts = recorder_.finish_parts();
+  const std::vector<dispatch::Part> parts = recorder_.finish_parts();
   std::vector<std::shared_ptr<const compiler::Dataflow>> dataflows;
   for (size_t stage = 0; stage < parts.size(); ++stage) {
     connect(stage, parts[stage]);

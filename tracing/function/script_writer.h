@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "tracing/function/script.h"
 
 namespace astern::tracing {
@@ -15,7 +15,7 @@ class ScriptWriter {
  public:
   ScriptWriter();
 
-  compiler::Recorder& recorder() { return recorder_; }
+  dispatch::Recorder& recorder() { return recorder_; }
   Script& script() { return script_; }
   Stage& stage() { return script_.stages.back(); }
   bool is_first_stage() const { return script_.stages.size() == 1; }
@@ -73,9 +73,9 @@ class ScriptWriter {
   int32_t output_number(const std::shared_ptr<Storage>& storage, size_t stage);
   void use_memory(Slot slot, size_t stage);
   void add_bumps();
-  void connect(size_t stage, const compiler::Part& part);
+  void connect(size_t stage, const dispatch::Part& part);
 
-  compiler::Recorder recorder_;
+  dispatch::Recorder recorder_;
   Script script_;
   std::vector<uint64_t> first_nodes_;  // The first sequence number of each stage.
   std::vector<Tenant> slots_;

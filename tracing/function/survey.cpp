@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "compiler/perform.h"
 #include "core/check.h"
+#include "dispatch/perform.h"
 #include "engine/names.h"
 #include "engine/node_impl.h"
 #include "engine/tensor_impl.h"
@@ -37,7 +37,7 @@ bool has_history(const engine::TensorImpl& impl) {
 void add_real_tensor(cache::Signature& signature, const Field& field, const Tensor& tensor) {
   int64_t notes = 0;
   if (const engine::TensorImpl* impl = tensor.impl().get()) {
-    if (impl->array.is_fake()) compiler::fail_on_escaped_fake();
+    if (impl->array.is_fake()) dispatch::fail_on_escaped_fake();
     notes = (impl->requires_grad ? kRequiresGrad : 0) | (has_history(*impl) ? kHasHistory : 0) |
             (impl->array.storage()->is_borrowed() ? kBorrowed : 0);
   }
@@ -52,7 +52,7 @@ bool Premises::has_expired() const {
   });
 }
 
-const engine::Supply& Supplies::take(const engine::Supplier& supplier) {
+const engine::CallInputs& Supplies::take(const engine::CallInputSource& supplier) {
   supplier(list_.emplace_back());
   return list_.back();
 }
@@ -116,7 +116,7 @@ Survey::Trouble Survey::look(const probe::Hooks& probe) {
   for (engine::HookTable::Entry& entry : (owner->grad_fn ? owner->grad_fn->hooks() : owner->hooks).entries()) {
     const bool is_opaque = !entry->hook || entry->is_opaque() || *entry->has_failed_to_trace;
     const auto first = static_cast<int32_t>(tensors_.size());
-    add_hook(signature_, *entry, is_opaque);
+    astern::hooks::add_hook(signature_, *entry, is_opaque);
     if (is_naming_) signature_.name(entry->name);
     if (const auto& part = entry->membership)
       signature_.add(kMembership, {part->hook, static_cast<int64_t>(part->position)});
@@ -135,7 +135,7 @@ Survey::Trouble Survey::look(const probe::Setting& probe) {
 }
 
 Survey::Trouble Survey::look(const probe::Supplied& probe) {
-  const engine::Supply& supply = supplies_.take(probe.supplier);
+  const engine::CallInputs& supply = supplies_.take(probe.supplier);
   if (probe.key && supply.key != *probe.key) {
     return cache::Change{"an optimiser has other parameters, or other terms in its update"};
   }

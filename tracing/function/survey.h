@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/function_trace.h"
-#include "tracing/hook_fields.h"
+#include "hooks/key.h"
 #include "tracing/lifted.h"
 
 namespace astern::tracing {
@@ -31,7 +31,7 @@ struct Setting {
   int64_t value;
 };
 struct Supplied {
-  engine::Supplier supplier;
+  engine::CallInputSource supplier;
   std::optional<std::vector<int64_t>> key;  // Nothing accepts any.
 };
 
@@ -57,8 +57,8 @@ class Supplies {
   Supplies& operator=(const Supplies&) = delete;
   ~Supplies() { undo(); }
 
-  const engine::Supply& take(const engine::Supplier& supplier);
-  const engine::Supply& operator[](size_t index) const { return list_[index]; }
+  const engine::CallInputs& take(const engine::CallInputSource& supplier);
+  const engine::CallInputs& operator[](size_t index) const { return list_[index]; }
   size_t size() const { return list_.size(); }
 
   /// Both leave it empty.
@@ -66,11 +66,11 @@ class Supplies {
   void undo();
 
  private:
-  std::vector<engine::Supply> list_;
+  std::vector<engine::CallInputs> list_;
 };
 
 /// The real state that one call finds. It must be taken on real tensors, outside any trace.
-class Survey final : SignedHookKey {
+class Survey final : hooks::SignedHookKey {
  public:
   struct SeenHook {
     engine::HookTable::Entry entry;

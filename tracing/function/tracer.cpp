@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/perform.h"
 #include "core/check.h"
+#include "dispatch/perform.h"
 #include "engine/escapes.h"
 #include "engine/names.h"
 #include "engine/needs.h"
@@ -16,7 +16,7 @@
 namespace astern::tracing {
 namespace {
 
-using compiler::refuse_if_recording;
+using dispatch::refuse_if_recording;
 using engine::impl_of;
 using engine::Phase;
 using engine::TensorImpl;
@@ -79,7 +79,7 @@ std::optional<TracedFunction> attempt(const detail::Flattened& arguments, const 
 }  // namespace
 
 bool have_same_numbers(const detail::Flattened& a, const detail::Flattened& b) {
-  return a.lengths == b.lengths && std::ranges::equal(a.values, b.values, {}, engine::bits_of, engine::bits_of);
+  return a.lengths == b.lengths && std::ranges::equal(a.values, b.values, {}, bits_of, bits_of);
 }
 
 TracedFunction trace_function(const detail::Flattened& arguments, const detail::FlatFunction& function) {
@@ -165,7 +165,7 @@ bool FunctionTracer::finish(TracedFunction& traced) {
       const std::optional<HookCall>& call = traced.script.stages[i].call;
       compiler::Segment& segment = traced.segments.emplace_back();
       if (compiler::has_effect(*dataflows[i])) segment.dataflow = dataflows[i];
-      if (call) segment.call = {compiler::Call::Kind::kHook, call->label};
+      if (call) segment.call = call->shown;
     }
   }
 
@@ -284,7 +284,7 @@ FunctionTracer::StandIn& FunctionTracer::input_for(const TensorImpl& fake) {
   if (found != by_fake_.end()) return *found->second;
   if (writer_.slot_of(&fake) != kNoSlot)
     refuse_if_recording("differentiates a gradient that an ordinary hook has seen");
-  compiler::fail_on_escaped_fake();
+  dispatch::fail_on_escaped_fake();
 }
 
 FunctionTracer::StandIn* FunctionTracer::input_behind(engine::NodeImpl& node) {
@@ -395,9 +395,9 @@ void FunctionTracer::write(const std::shared_ptr<engine::TrackedCell>& cell, int
   writer_.stage().settings_written.push_back({cell, value});
 }
 
-std::pair<variable_list, variable_list> FunctionTracer::supply(engine::Supplier supplier) {
+std::pair<variable_list, variable_list> FunctionTracer::supply(engine::CallInputSource supplier) {
   int32_t position = take(probe::Supplied{supplier, std::nullopt});
-  const engine::Supply& given = survey_.supplies()[survey_.supplies().size() - 1];
+  const engine::CallInputs& given = survey_.supplies()[survey_.supplies().size() - 1];
   std::get<probe::Supplied>(probes_.back()).key = given.key;
 
   Stage::Supply supply{std::move(supplier), given.key, {}, writer_.script().num_numbers};

@@ -104,7 +104,7 @@ class FunctionTracer final : engine::FunctionTrace, engine::RandomSource {
   std::pair<Tensor, Tensor> numbers_of(Generator::Position position) override;
   int64_t read(const std::shared_ptr<engine::TrackedCell>& cell) override;
   void write(const std::shared_ptr<engine::TrackedCell>& cell, int64_t value) override;
-  std::pair<variable_list, variable_list> supply(engine::Supplier supplier) override;
+  std::pair<variable_list, variable_list> supply(engine::CallInputSource supplier) override;
   void expect_unchanged(const engine::Version& counter, uint64_t since_sequence_nr) override;
   void check_pass(ArrayRef<engine::Edge> roots, ArrayRef<engine::Edge> inputs) override;
   void run(engine::Pass& pass) override;

@@ -4,6 +4,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "astern/compiler/ir.h"
 
 #pragma GCC visibility push(default)
 namespace astern {
@@ -24,6 +27,9 @@ class Graph {
   /// The hooks that were lifted to inputs. Those whose arithmetic was inlined do not count.
   int64_t num_hooks() const;
 
+  /// The whole graph as plain data, made anew on each call. What no result needs is left out, unless it can throw.
+  std::vector<ir::Segment> segments() const;
+
   /// A listing for people: segment by segment, a line for each operation.
   std::string to_string() const;
   /// In Graphviz's language.
@@ -39,10 +45,10 @@ class Graph {
 /// A compiled Graph. Immutable, and so may run on any number of threads at once.
 class Program {
  public:
-  /// For the library. Get one from a built-in `Compiler`, or from `last_program`.
+  /// For the library. Get one from a built-in `Compiler`, from `make_program`, or from `last_program`.
   explicit Program(std::shared_ptr<const compiler::ProgramImpl> impl) : impl_(std::move(impl)) {}
 
-  /// The launches in one run: fused loops, matrix products and copies.
+  /// The launches in one run: fused loops, matrix products and copies. A `SegmentFunction` counts as none.
   int64_t num_kernels() const;
   /// The calls to lifted hooks in one run.
   int64_t num_hook_calls() const;
@@ -59,7 +65,8 @@ class Program {
   std::shared_ptr<const compiler::ProgramImpl> impl_;
 };
 
-/// Turns a Graph into a Program. Derive from it to wrap the built-in compilers, or to choose between them.
+/// Turns a Graph into a Program. Derive from it to wrap the built-in compilers, to choose between them, or to run
+/// segments with your own code by `make_program`.
 class Compiler {
  public:
   /// A compiler that is new, copied or assigned to shares no cached programs with any other.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 namespace astern::engine {
 struct TrackedCell;
@@ -42,6 +43,9 @@ class Tracked {
   /// In a function that is being traced, these are what make it depend on the number, or set it.
   int64_t get() const;
   void set(int64_t value);
+
+  /// Whose number it is, for the log: such as a module's path. A copy has no owner.
+  void set_owner(std::string name);
 
  private:
   std::shared_ptr<TrackedCell> cell_;

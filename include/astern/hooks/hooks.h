@@ -44,6 +44,8 @@ class HookHandle {
 
 namespace detail {
 
+enum class ModuleHookKind : uint8_t { kForwardPre, kForward, kBackwardPre, kBackward };
+
 /// Calls `fn` with the arguments of a hook of this kind and then `state`, and stores what it returns.
 template <HookKind kind, class Fn, class... State>
 void invoke_hook(Fn& fn, HookArgs& args, const State&... state) {

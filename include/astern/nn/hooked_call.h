@@ -12,10 +12,12 @@
 
 #include "astern/nn/module_hooks.h"
 
+namespace astern::hooks {
+class ModuleBackward;
+}
+
 #pragma GCC visibility push(default)
 namespace astern::nn::detail {
-
-class BackwardHooks;
 
 /// The places of tensors that hooks may replace.
 using TensorSlots = std::vector<Tensor*>;
@@ -61,7 +63,7 @@ class HookedCall {
   Module& module_;
   const HookedCall* outer_;
   variable_list inputs_;
-  std::shared_ptr<BackwardHooks> backward_;
+  std::shared_ptr<hooks::ModuleBackward> backward_;
 };
 
 /// An argument on its way to `forward`. `Arg` is as a forwarding reference deduces it.

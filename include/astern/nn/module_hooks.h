@@ -17,6 +17,11 @@
 
 #include "astern/engine/tensor.h"
 #include "astern/engine/tracked.h"
+#include "astern/hooks/hooks.h"
+
+namespace astern::hooks {
+class ModuleTable;
+}
 
 #pragma GCC visibility push(default)
 namespace astern::nn {
@@ -26,9 +31,8 @@ class Module;
 namespace detail {
 
 class HookedCall;
-class ModuleHookTable;
 
-enum class ModuleHookKind : uint8_t { kForwardPre, kForward, kBackwardPre, kBackward };
+using astern::detail::ModuleHookKind;
 
 /// Every kind of hook in one form. Those that take one list get `first` alone.
 using ModuleHook =
@@ -62,8 +66,8 @@ class RemovableHandle {
  private:
   friend class ModuleHookMethods;
 
-  std::weak_ptr<detail::ModuleHookTable> table_;
-  uint64_t id_ = 0;
+  std::weak_ptr<hooks::ModuleTable> table_;
+  int64_t id_ = 0;
 };
 
 /// The part of `Module` that holds its hooks. They belong to one object: a copy or a clone starts with none, and they
@@ -109,8 +113,8 @@ class ModuleHookMethods {
   ~ModuleHookMethods() = default;
 
  private:
+  friend class Module;
   friend class detail::HookedCall;
-  friend class detail::ModuleHookTable;
 
   template <class Hook>
   static detail::ModuleHook with_one_list(Hook hook) {
@@ -126,7 +130,7 @@ class ModuleHookMethods {
   }
   RemovableHandle add_hook(detail::ModuleHookKind kind, detail::ModuleHook hook, bool prepend);
 
-  std::shared_ptr<detail::ModuleHookTable> hook_table_;    // Null until the first is registered.
+  std::shared_ptr<hooks::ModuleTable> hook_table_;         // Null until the first is registered.
   engine::Tracked hook_state_{"a module's set of hooks"};  // 0 if there are none; otherwise new after each change.
 };
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "astern/astern.h"
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "test/support/backends.h"
 #include "test/tracing/fixture.h"
 
@@ -199,7 +199,7 @@ TEST_CASE("A forward hook cannot be traced") {
   Identity layer;
   const Tensor x = reals({1});
   layer->register_forward_pre_hook([](Module&, List) {});
-  const compiler::Recorder recorder;
+  const dispatch::Recorder recorder;
   CHECK_ERROR(layer(x), "runs a module's forward hook");
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "astern/astern.h"
-#include "compiler/recorder.h"
+#include "dispatch/recorder.h"
 #include "test/tracing/fixture.h"
 
 namespace astern::test {
@@ -267,7 +267,7 @@ TEST_CASE("Clipping scales gradients together, and only when they are too large"
   a.grad().fill_(INFINITY);
   CHECK_ERROR(utils::clip_grad_norm_({a, b}, 1, 2, true), "is inf, which is non-finite");
   CHECK_SAME(b.grad(), reals({0., -0.5}), 1e-12);
-  const compiler::Recorder recorder;
+  const dispatch::Recorder recorder;
   CHECK_ERROR(utils::clip_grad_norm_(b, 1), "use nn::utils::get_total_norm");
 }
 

@@ -1,0 +1,7 @@
+sources += files(
+  'composite.cpp',
+  'eager.cpp',
+  'prim.cpp',
+  'recorder.cpp',
+  'splice.cpp',
+)

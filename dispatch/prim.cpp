@@ -1,0 +1,291 @@
+// Describes each primitive as an Operation. Cases with no work, or with nothing to combine, are settled here, so that
+// neither the passes nor the back ends meet them.
+#include "dispatch/prim.h"
+
+#include <array>
+#include <utility>
+
+#include "core/check.h"
+#include "core/gpu.h"
+#include "dispatch/perform.h"
+
+namespace astern::prim {
+namespace {
+
+namespace kind = compiler::kind;
+using compiler::Operation;
+using dispatch::ArrayRegion;
+using dispatch::ArrayRegions;
+using dispatch::Recorder;
+
+constexpr size_t kMostOperands = 3;
+using OperandRegions = std::array<ArrayRegion, kMostOperands>;
+
+void check_devices(const Operation& operation, ArrayRegions operands, const Array& result) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Array& operand = *operands[i].array;
+    if (operand.device() == result.device() || operation.is<kind::Transfer>()) continue;
+    if (operand.device().is_cpu() && operand.dim() == 0 && operation.loads(i)) continue;
+    fail(
+        "expected all tensors to be on the same device, but found {} and {} (a tensor of shape {}); move one with to()",
+        result.device(), operand.device(), operand.sizes());
+  }
+}
+
+void perform(const Operation& operation, ArrayRegions operands, ArrayRegions results) {
+  check_devices(operation, operands, *results[0].array);
+  if (Recorder* recorder = Recorder::active()) {
+    record(*recorder, operation, operands, results);
+  } else {
+    run_now(operation, operands, results);
+  }
+}
+
+ArrayRegion region_of(const Array& array, const Layout& layout) { return {&array, {layout.offset, layout.strides}}; }
+ArrayRegion region_of(const Array& array) { return region_of(array, array.layout()); }
+
+ArrayRegion broadcast(const Array& array, IntArrayRef sizes) {
+  if (array.sizes() == sizes) return region_of(array);
+  ASTERN_ASSERT(broadcasts_to(array.sizes(), sizes));
+  return {&array, {array.layout().offset, broadcast_strides(array.layout(), sizes)}};
+}
+
+OperandRegions broadcast(Operands operands, IntArrayRef sizes) {
+  ASTERN_ASSERT(operands.size() <= kMostOperands);
+  OperandRegions regions;
+  for (size_t i = 0; i < operands.size(); ++i) regions[i] = broadcast(*operands[i], sizes);
+  return regions;
+}
+
+void perform_map(const Array& out, Op op, Dtype dtype, ArrayRegions operands) {
+  ASTERN_ASSERT(std::ssize(operands) == info(op).arity && accepts(op, dtype));
+  ASTERN_ASSERT(op != Op::kWhere || operands[0].array->dtype() == kBool);
+  if (out.numel() == 0) return;
+  perform({kind::Map{op, dtype}, out.dtype(), out.sizes()}, operands, region_of(out));
+}
+
+Array copied_into(Array out, const Array& source) {
+  perform_map(out, Op::kCopy, out.dtype(), broadcast(source, out.sizes()));
+  return out;
+}
+
+Array clone(const Array& array) { return map(Op::kCopy, array.dtype(), {&array}); }
+
+// A trace is pure, so there every operand is read as it was.
+bool overlap(const Array& a, const Array& b) {
+  return Footprint(a).overlaps(Footprint(b)) && Recorder::active() == nullptr;
+}
+
+bool is_same_place(const ArrayRegion& operand, const Array& out) {
+  if (operand.array->data() != out.data() || operand.array->dtype() != out.dtype()) return false;
+  for (int64_t d = 0; d < out.dim(); ++d) {
+    if (out.sizes()[d] > 1 && operand.region.strides[d] != out.strides()[d]) return false;
+  }
+  return true;
+}
+
+Array scanned(Reducer reducer, ArrayRegions operands, int64_t dim, bool reversed) {
+  const Array& x = *operands[0].array;
+  Array result = empty(x.dtype(), Layout::contiguous(x.sizes()), x.device());
+  if (x.numel() <= 1 || x.sizes()[dim] == 1) return copied_into(std::move(result), x);
+  perform({kind::Scan{reducer, dim, reversed}, x.dtype(), x.sizes()}, operands, region_of(result));
+  return result;
+}
+
+Sorted sorted(const Array& x, int64_t count, bool descending, bool with_elements) {
+  ASTERN_ASSERT(x.dim() > 0 && count >= 0 && count <= x.sizes().back());
+  if (x.dim() >= kMostDimensions) {
+    fail("sort: the shape {} has too many dimensions; the limit for it is {}", x.sizes(), kMostDimensions - 1);
+  }
+  Dims sizes = x.sizes();
+  const int64_t length = std::exchange(sizes.back(), count);
+  const auto make = [&](Dtype dtype) { return empty(dtype, Layout::contiguous(sizes), x.device()); };
+  Sorted result{make(kInt64), with_elements ? make(x.dtype()) : Array()};
+  if (result.positions.numel() == 0) return result;
+  if (length == 1) {
+    if (with_elements) copied_into(result.elements, x);
+    copied_into(result.positions, Array::number(0));
+    return result;
+  }
+  const std::array results{region_of(result.positions), with_elements ? region_of(result.elements) : ArrayRegion()};
+  perform({kind::Sort{length, x.dtype(), descending}, kInt64, sizes}, region_of(x),
+          {results.data(), with_elements ? 2U : 1U});
+  return result;
+}
+
+}  // namespace
+
+Array empty(Dtype dtype, Layout layout, Device device) {
+  ASTERN_ASSERT(layout.offset == 0);
+  Recorder* recorder = Recorder::active();
+  if (recorder == nullptr) return Array::allocate(dtype, std::move(layout), device);
+  const int64_t size = layout.span();
+  return {make_fake(*recorder, dtype, size, device), dtype, std::move(layout)};
+}
+
+Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device device) {
+  const Layout layout = Layout::contiguous(sizes);
+  if (Recorder* recorder = Recorder::active()) {
+    return {make_fake(*recorder, dtype, layout.numel(), device, elements), dtype, layout};
+  }
+  Array result = Array::allocate(dtype, layout, device);
+  gpu::copy(device, result.data(), kCPU, elements, result.numel() * result.element_size());
+  return result;
+}
+
+void* real_data(const Array& array) {
+  if (!array.storage()->is_number()) dispatch::refuse_if_recording("reads a tensor's values on the host");
+  if (array.is_fake()) dispatch::fail_on_escaped_fake();
+  return array.data();
+}
+
+Array moved(const Array& array, Device device) {
+  if (array.device() == device) return array;
+  const Array dense = array.layout().is_dense() ? array : clone(array);
+  Array result = empty(dense.dtype(), {dense.sizes(), dense.strides()}, device);
+  if (result.numel() == 0) return result;
+  perform({kind::Transfer{}, dense.dtype(), {dense.numel()}}, ArrayRegion{&dense, {dense.layout().offset, {1}}},
+          ArrayRegion{&result, {0, {1}}});
+  return result;
+}
+
+Array positions(IntArrayRef sizes, IntArrayRef steps, Device device) {
+  ASTERN_ASSERT(sizes.size() == steps.size());
+  Array result = empty(kInt64, Layout::contiguous(sizes), device);
+  if (result.numel() == 0) return result;
+  perform({kind::Positions{steps}, kInt64, sizes}, {}, region_of(result));
+  return result;
+}
+
+Device map_device(Operands operands) {
+  for (const Array* operand : operands) {
+    if (!operand->device().is_cpu()) return operand->device();
+  }
+  return kCPU;
+}
+
+Layout map_layout(Operands operands) {
+  Dims sizes = operands.front()->sizes();
+  bool all_contiguous = true;
+  for (const Array* operand : operands) {
+    const bool same_sizes = operand->sizes() == sizes;
+    if (!same_sizes) sizes = broadcast_sizes(sizes, operand->sizes(), "map");
+    all_contiguous = all_contiguous && same_sizes && operand->layout().is_contiguous();
+  }
+  if (all_contiguous) return Layout::contiguous(sizes);
+
+  const OperandRegions regions = broadcast(operands, sizes);
+  std::array<IntArrayRef, kMostOperands> models;
+  for (size_t i = 0; i < operands.size(); ++i) models[i] = regions[i].region.strides;
+  return Layout::ordered_like(sizes, {models.data(), operands.size()});
+}
+
+Array map(Op op, Dtype dtype, Operands operands) {
+  Array result = empty(result_dtype(op, dtype), map_layout(operands), map_device(operands));
+  const OperandRegions regions = broadcast(operands, result.sizes());
+  perform_map(result, op, dtype, {regions.data(), operands.size()});
+  return result;
+}
+
+void map_into(const Array& out, Op op, Dtype dtype, Operands operands) {
+  ASTERN_ASSERT(!out.storage()->is_number());
+  OperandRegions regions = broadcast(operands, out.sizes());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!overlap(*operands[i], out)) continue;
+    if (!is_same_place(regions[i], out)) {
+      copied_into(out, map(op, dtype, operands));
+      return;
+    }
+    regions[i].region.strides = out.strides();
+  }
+  perform_map(out, op, dtype, {regions.data(), operands.size()});
+}
+
+Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims) {
+  Dims sizes = x.sizes();
+  DimSet reduced = 0;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (contains(dims, d) && std::exchange(sizes[d], 1) != 1) reduced |= DimSet{1} << d;
+  }
+  Array result = empty(dtype, Layout::contiguous(sizes), x.device());
+  if (reduced == 0) return copied_into(std::move(result), x);
+  if (x.numel() == 0) {
+    ASTERN_ASSERT(reducer == Reducer::kSum || reducer == Reducer::kProd || result.numel() == 0);
+    return copied_into(std::move(result), Array::number(reducer == Reducer::kProd ? 1 : 0));
+  }
+  perform({kind::Reduce{reducer, reduced}, dtype, x.sizes()}, region_of(x), broadcast(result, x.sizes()));
+  return result;
+}
+
+Array matmul(const Array& a, const Array& b) {
+  ASTERN_ASSERT(a.dim() >= 2 && a.dim() == b.dim() && a.dtype() == b.dtype() && a.dtype() != kBool);
+  const size_t rank = a.dim() - 2;
+  const int64_t depth = a.sizes().back();
+  ASTERN_ASSERT(a.sizes().slice(0, rank) == b.sizes().slice(0, rank) && b.sizes()[rank] == depth);
+  // A back end may use a loop for each of the result's dimensions, and one more.
+  if (a.dim() >= kMostDimensions) fail("matmul: the shape {} has too many dimensions", a.sizes());
+  Dims sizes = a.sizes();
+  sizes.back() = b.sizes().back();
+  Array result = empty(a.dtype(), Layout::contiguous(sizes), a.device());
+  if (result.numel() == 0 || depth == 0) return copied_into(std::move(result), Array::number(0));
+  perform({kind::Matmul{depth}, a.dtype(), std::move(sizes)}, {region_of(a), region_of(b)}, region_of(result));
+  return result;
+}
+
+Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Geometry& steps,
+               int64_t groups) {
+  ASTERN_ASSERT(a.dtype() == b.dtype() && a.dtype() != kBool && steps.stride.size() <= conv::kMostSpatialDims);
+  Array out = empty(a.dtype(), Layout::contiguous(sizes), a.device());
+  if (out.numel() == 0 || a.numel() == 0 || b.numel() == 0) return copied_into(std::move(out), Array::number(0));
+
+  const auto list = [](IntArrayRef values) { return values.vec(); };
+  kind::Convolution convolution{
+      result, {list(a.sizes()), list(b.sizes())}, list(steps.stride), list(steps.padding), list(steps.dilation),
+      groups};
+  perform({std::move(convolution), a.dtype(), sizes}, {region_of(a), region_of(b)}, region_of(out));
+  return out;
+}
+
+Array argsort(const Array& x, int64_t count, bool descending) { return sorted(x, count, descending, false).positions; }
+
+Sorted sort(const Array& x, int64_t count, bool descending) {
+  if (x.device().is_cpu()) return sorted(x, count, descending, true);
+  Array positions = argsort(x, count, descending);
+  const Array stride = Array::number(x.strides().back());
+  Layout origin{positions.sizes(), x.strides(), x.layout().offset};
+  origin.strides.back() = 0;
+  Array elements = gather(x, origin, map(Op::kMul, kInt64, {&positions, &stride}));
+  return {std::move(positions), std::move(elements)};
+}
+
+Array scan(Reducer reducer, const Array& x, int64_t dim, bool reversed) {
+  ASTERN_ASSERT(x.dtype() >= kInt64);
+  return scanned(reducer, region_of(x), dim, reversed);
+}
+
+Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed) {
+  ASTERN_ASSERT(isFloatingType(x.dtype()) && links.dtype() == x.dtype() && links.sizes() == x.sizes());
+  return scanned(Reducer::kSum, {region_of(x), region_of(links)}, dim, reversed);
+}
+
+// No index into an empty array is valid, so there the check of the indices faults and nothing is left to do.
+
+Array gather(const Array& source, const Layout& origin, const Array& offsets) {
+  ASTERN_ASSERT(offsets.dtype() == kInt64);
+  Array result = empty(source.dtype(), Layout::contiguous(origin.sizes), source.device());
+  if (result.numel() == 0 || source.numel() == 0) return result;
+  perform({kind::Gather{}, source.dtype(), origin.sizes}, {broadcast(offsets, origin.sizes), region_of(source, origin)},
+          region_of(result));
+  return result;
+}
+
+void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode) {
+  ASTERN_ASSERT(offsets.dtype() == kInt64 && values.dtype() == target.dtype() && !target.storage()->is_number());
+  if (origin.numel() == 0 || target.numel() == 0) return;
+  const Array old_offsets = overlap(offsets, target) ? clone(offsets) : offsets;
+  const Array old_values = overlap(values, target) ? clone(values) : values;
+  perform({kind::Scatter{mode == Scatter::kAdd}, target.dtype(), origin.sizes},
+          {broadcast(old_offsets, origin.sizes), broadcast(old_values, origin.sizes)}, region_of(target, origin));
+}
+
+}  // namespace astern::prim

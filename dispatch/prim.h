@@ -1,0 +1,88 @@
+// The primitives, as calls on Arrays. Each runs at once, or is recorded if this thread has a `Recorder`; either way
+// the result has the same layout. Callers have already checked shapes and dtypes, so a misfit is an `InternalError`.
+//
+// Devices are checked here. The operands share one, which is the result's, except that a GPU may be given a 0-dim array
+// of the CPU's where it would broadcast. Devices that are named are resolved.
+#pragma once
+
+#include "core/array.h"
+#include "core/convolution.h"
+#include "core/primitive.h"
+
+namespace astern::prim {
+
+using Operands = ArrayRef<const Array*>;
+
+/// Uninitialised. The layout's offset is 0.
+Array empty(Dtype dtype, Layout layout, Device device);
+
+/// A contiguous copy of elements in host memory. A trace keeps them as a constant.
+Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device device);
+
+/// The address of the first element, on the array's device, for code that no trace can see. Throws `Untraceable` while
+/// a trace is being recorded, unless the array is a number, and `Error` for a fake that has outlived its trace.
+void* real_data(const Array& array);
+
+/// `array` if it is on that device, and otherwise a dense copy in the same memory order.
+Array moved(const Array& array, Device device);
+
+/// The contiguous int64 array whose element `i` is `sum(i[d] * steps[d])`. No step is negative.
+Array positions(IntArrayRef sizes, IntArrayRef steps, Device device);
+
+/// The device of `map`'s result.
+Device map_device(Operands operands);
+
+/// The layout of `map`'s result: dense, in the operands' memory order, with earlier ones deciding first.
+Layout map_layout(Operands operands);
+
+/// Broadcasts the operands, converts each to `dtype` (but not `kWhere`'s condition), and applies `op`. So `kCopy` is a
+/// clone or a cast.
+Array map(Op op, Dtype dtype, Operands operands);
+
+/// The same, converted to `out`'s dtype and written there. The operands broadcast to `out`, and may overlap it in any
+/// way: they are read as they were before. `out` does not overlap itself.
+void map_into(const Array& out, Op op, Dtype dtype, Operands operands);
+
+/// Converts to `dtype` and reduces. The result is contiguous, and keeps `dims` with size 1. `kMax` and `kMin` need at
+/// least one element for each of the result's.
+Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims);
+
+/// `[..., m, k]` by `[..., k, n]`, with equal batch sizes and dtypes. The result is contiguous.
+Array matmul(const Array& a, const Array& b);
+
+/// The contiguous array of `sizes` that has the role `result` in a convolution with `a` and `b`, which have the other
+/// two roles in order; see core/convolution.h. The groups are part of the channels: of dimension 0 of the weight, and
+/// of dimension 1 of the others.
+Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Geometry& steps,
+               int64_t groups);
+
+/// The int64 positions of the first `count` elements along the last dimension, once sorted. NaN is above every number,
+/// and ties keep their order. The result is contiguous.
+Array argsort(const Array& x, int64_t count, bool descending);
+
+/// The same, with the elements at those positions.
+struct Sorted {
+  Array positions, elements;
+};
+Sorted sort(const Array& x, int64_t count, bool descending);
+
+/// What `reduce` gives for each element and those before it along `dim`, or after it if `reversed`. The dtype is int64
+/// or floating-point, and the result is contiguous.
+Array scan(Reducer reducer, const Array& x, int64_t dim, bool reversed);
+
+/// The running sum that is multiplied by `links[i]` as it passes between elements `i` and `i + 1`. The two have one
+/// shape and one floating-point dtype, and the last link is not used.
+Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed);
+
+/// Element `i` of the contiguous result lies `offsets[i]` elements past element `i` of `origin`, in its storage. To
+/// index along a dimension, give `origin` stride 0 there, and as offsets the checked indices times the real stride.
+/// `offsets` is int64 and broadcasts to `origin`. `source` is the array that `origin` was made from, and holds every
+/// element that can be reached; a trace needs it because `origin`'s layout does not show what is read.
+Array gather(const Array& source, const Layout& origin, const Array& offsets);
+
+/// The reverse: writes, or adds, `values[i]` there, in row-major order of `i`. `values` has `target`'s dtype and
+/// broadcasts to `origin`. It and `offsets` may overlap `target`.
+enum class Scatter : uint8_t { kAssign, kAdd };
+void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode);
+
+}  // namespace astern::prim

@@ -1,0 +1,17 @@
+// The pointwise part of a gated cell's step, as one node. Backward computes the gates again, rather than saving them.
+// All tensors are matrices with a row for each sample, of one dtype and of sizes that fit.
+#pragma once
+
+#include <vector>
+
+#include "ops/common/vocabulary.h"
+
+namespace astern::ops {
+
+/// The next `{h, c}`. `sums` holds what goes into the four gates, side by side.
+std::vector<Tensor> lstm_gates(const Tensor& sums, const Tensor& c);
+
+/// The next `h`. The other two hold what the input and `h` contribute to the three gates.
+Tensor gru_gates(const Tensor& from_input, const Tensor& from_state, const Tensor& h);
+
+}  // namespace astern::ops

@@ -1,0 +1,56 @@
+#include "ops/spatial/resampling.h"
+
+namespace astern::ops {
+namespace {
+
+// A table, as it broadcasts to a tensor that has `trailing` dimensions after the taps and the new size.
+Tensor before_trailing(Tensor table, int64_t trailing) {
+  while (trailing-- > 0) table = table.unsqueeze(-1);
+  return table;
+}
+
+Tensor masked(const Tensor& terms, const Taps& taps, int64_t trailing, const Scalar& fill) {
+  return taps.is_used.defined() ? where(before_trailing(taps.is_used, trailing), terms, fill) : terms;
+}
+
+}  // namespace
+
+Tensor gather_taps(const Tensor& x, int64_t dim, const Taps& taps, const Scalar& fill) {
+  const Tensor picked = x.index_select(dim, taps.sources.flatten()).unflatten(dim, taps.sources.sizes());
+  return masked(picked, taps, x.dim() - 1 - dim, fill);
+}
+
+// Only along the last dimension are elements picked one by one, so that comes while the others have their old sizes,
+// which are usually the smaller.
+
+Tensor apply_taps(const Tensor& x, const std::vector<Taps>& taps) {
+  const int64_t rank = std::ssize(taps);
+  Tensor result = x;
+  for (int64_t trailing = 0; trailing < rank; ++trailing) {
+    const Taps& along = taps[rank - 1 - trailing];
+    if (!along.sources.defined()) continue;
+    const int64_t dim = x.dim() - 1 - trailing;
+    const Tensor picked = gather_taps(result, dim, along, 0);
+    result =
+        along.weights.defined() ? (picked * before_trailing(along.weights, trailing)).sum(dim) : picked.squeeze(dim);
+  }
+  return laid_out_like(result, x, rank);
+}
+
+Tensor apply_transposed_taps(const Tensor& x, const std::vector<Taps>& taps) {
+  const int64_t rank = std::ssize(taps);
+  Tensor result = x;
+  for (int64_t trailing = rank - 1; trailing >= 0; --trailing) {
+    const Taps& along = taps[rank - 1 - trailing];
+    if (!along.sources.defined()) continue;
+    const int64_t dim = x.dim() - 1 - trailing;
+    Dims sizes = result.sizes();
+    sizes[dim] = along.size;
+    Tensor terms = result.unsqueeze(dim);
+    if (along.weights.defined()) terms = masked(terms * before_trailing(along.weights, trailing), along, trailing, 0);
+    result = zeros(sizes, x.options()).index_add_(dim, along.sources.flatten(), terms.flatten(dim, dim + 1));
+  }
+  return laid_out_like(result, x, rank);
+}
+
+}  // namespace astern::ops

@@ -1,0 +1,125 @@
+#include "ops/spatial/windows.h"
+
+#include <numeric>
+#include <utility>
+
+#include "dispatch/prim.h"
+#include "ops/common/shapes.h"
+
+namespace astern::ops {
+namespace {
+
+constexpr int64_t kMostUnrolledTaps = 32;
+
+Dims padded_sizes(Dims leading, const Slidings& slidings) {
+  for (const Sliding& sliding : slidings) leading.push_back(sliding.padding + sliding.size + sliding.overhang());
+  return leading;
+}
+
+// The windows over a layout that includes the padding.
+Layout window_layout(const Layout& padded, const Slidings& slidings) {
+  const size_t first = padded.sizes.size() - slidings.size();
+  Layout windows = padded;
+  for (size_t d = 0; d < slidings.size(); ++d) {
+    const Sliding& sliding = slidings[d];
+    const int64_t unit = padded.strides[first + d];
+    windows.sizes[first + d] = sliding.kernel;
+    windows.strides[first + d] = sliding.kernel > 1 ? unit * sliding.dilation : 0;
+    windows.sizes.push_back(sliding.count);
+    windows.strides.push_back(sliding.count > 1 ? unit * sliding.stride : 0);
+  }
+  checked_numel(windows.sizes, "windows");
+  return windows;
+}
+
+}  // namespace
+
+Slidings slide(std::string_view op, IntArrayRef sizes, const WindowOptions& options) {
+  const int64_t rank = std::ssize(sizes);
+  const Dims kernel = for_each_dim(op, "the kernel's size", options.kernel, rank, 1);
+  const Dims stride = for_each_dim(op, "stride", options.stride, rank, 1);
+  const Dims padding = for_each_dim(op, "padding", options.padding, rank, 0);
+  const Dims dilation = for_each_dim(op, "dilation", options.dilation, rank, 1);
+  Slidings slidings;
+  for (int64_t d = 0; d < rank; ++d) {
+    Sliding sliding{sizes[d], 0, kernel[d], stride[d], padding[d], dilation[d]};
+    const int64_t room = sizes[d] + 2 * padding[d] - sliding.span() + (options.ceil_mode ? stride[d] - 1 : 0);
+    if (room < 0) {
+      fail("{}: a kernel of {} with dilation {} does not fit in {} with padding {}", op, kernel, dilation, sizes,
+           padding);
+    }
+    sliding.count = room / stride[d] + 1;
+    if (options.ceil_mode && (sliding.count - 1) * stride[d] >= sizes[d] + padding[d]) --sliding.count;
+    slidings.push_back(sliding);
+  }
+  return slidings;
+}
+
+void check_windows(std::string_view op, IntArrayRef leading, const Slidings& slidings) {
+  checked_numel(padded_sizes(leading, slidings), op);
+  Dims sizes = leading;
+  sizes.append(each(slidings, &Sliding::kernel));
+  sizes.append(each(slidings, &Sliding::count));
+  checked_numel(sizes, op);
+}
+
+Slidings slide_pool(std::string_view op, const Tensor& x, int64_t rank, WindowOptions options) {
+  check_images(op, x, rank);
+  if (options.stride.empty()) options.stride = options.kernel;
+  Slidings slidings = slide(op, spatial_sizes(x, rank), options);
+  if (std::ranges::any_of(slidings, [](const Sliding& sliding) { return sliding.padding > sliding.kernel / 2; })) {
+    fail("{}: padding of {} is more than half of a kernel of {}", op, options.padding, options.kernel);
+  }
+  check_windows(op, x.sizes().slice(0, x.dim() - rank), slidings);
+  return slidings;
+}
+
+Dims each(const Slidings& slidings, int64_t Sliding::* field) {
+  Dims values;
+  for (const Sliding& sliding : slidings) values.push_back(sliding.*field);
+  return values;
+}
+
+Tensor windows_of(const Tensor& x, const Slidings& slidings, const Scalar& fill) {
+  Dims margins;
+  for (size_t d = slidings.size(); d-- > 0;) margins.append({slidings[d].padding, slidings[d].overhang()});
+  const bool is_padded = std::ranges::any_of(margins, [](int64_t margin) { return margin > 0; });
+  const Array padded = array_of(is_padded ? constant_pad_nd(x, margins, fill) : x);
+  return wrap(padded.view(window_layout(padded.layout(), slidings)));
+}
+
+Tensor add_windows(const Tensor& windows, const Slidings& slidings) {
+  const int64_t first = windows.dim() - 2 * std::ssize(slidings);
+  const Array sums = array_of(zeros(padded_sizes(windows.sizes().slice(0, first), slidings), windows.options()));
+  const Array places = sums.view(window_layout(sums.layout(), slidings));
+  if (std::ranges::all_of(slidings, &Sliding::is_disjoint)) {
+    prim::map_into(places, Op::kAdd, sums.dtype(), {&places, &array_of(windows)});
+  } else {
+    prim::scatter_into(sums, places.layout(), Array::number(0), array_of(windows), prim::Scatter::kAdd);
+  }
+  Layout inside = sums.layout();
+  for (int64_t d = 0; d < std::ssize(slidings); ++d) {
+    inside = narrowed(std::move(inside), first + d, slidings[d].padding, slidings[d].size);
+  }
+  return wrap(sums.view(std::move(inside)));
+}
+
+std::vector<Tensor> few_taps(const Tensor& windows, int64_t rank) {
+  const int64_t first = windows.dim() - 2 * rank;
+  if (checked_numel(windows.sizes().slice(first, rank), "windows") > kMostUnrolledTaps) return {};
+  std::vector<Tensor> taps{windows};
+  for (int64_t d = 0; d < rank; ++d) {
+    for (const Tensor& outer : std::exchange(taps, {})) {
+      for (Tensor& tap : outer.unbind(first)) taps.push_back(std::move(tap));
+    }
+  }
+  return taps;
+}
+
+Dims tap_dims(const Tensor& windows, int64_t rank) {
+  Dims dims(rank);
+  std::iota(dims.begin(), dims.end(), windows.dim() - 2 * rank);
+  return dims;
+}
+
+}  // namespace astern::ops
