@@ -24,7 +24,7 @@ void check_name(std::string_view op, const std::string& name) {
   if (name.find('.') != std::string::npos) fail("{}: the name \"{}\" must not contain a dot", op, name);
 }
 
-// `path` is the parent's.
+// Throws unless `child` may be registered in `parent`, whose dotted path is `path`.
 void check_child(std::string_view op, const Module& parent, const std::string& path, const std::string& name,
                  const Module* child) {
   if (child == nullptr) fail("{}: the module for \"{}\" is null", op, name);
@@ -38,7 +38,8 @@ void check_child(std::string_view op, const Module& parent, const std::string& p
   });
 }
 
-// Programs compare these names with LibTorch's. The string lives as long as the process.
+// Reports the library's classes under `torch::`, since users' programs compare these names with LibTorch's. The string
+// lives as long as the process.
 const std::string& class_name(const std::type_info& type) {
   constexpr std::string_view ours = "astern::";
   const std::string& name = type_name(type);
@@ -98,7 +99,7 @@ void Module::watch_registrations(const std::shared_ptr<std::function<void()>>& w
 }
 
 void Module::tell_watchers() const {
-  // Over a copy, since a watcher may add itself again.
+  // Iterate over a copy, since a watcher may add itself again.
   for (const auto& weak : std::vector(watchers_)) {
     if (const auto watcher = weak.lock()) (*watcher)();
   }
@@ -166,7 +167,7 @@ std::shared_ptr<Module> Module::shared_self() const {
 }
 
 void Module::visit_descendants(const NamedModulePointerApplyFunction& function, const std::string& path) const {
-  // Over a copy, since the function may add or remove children.
+  // Iterate over a copy, since the function may add or remove children.
   for (const auto& [key, child] : current(children_).pairs()) {
     const std::string child_path = join(path, key);
     function(child_path, child);

@@ -12,7 +12,8 @@
 namespace astern::nn::utils::rnn {
 namespace {
 
-// Lengths from batch sizes, or the reverse: for each `i`, how many of `counts` exceed it. They never grow.
+// Converts batch sizes to lengths, or the reverse: element `i` is the number of `counts` that exceed `i`. `counts` must
+// never increase.
 std::vector<int64_t> conjugate(std::string_view op, const std::vector<int64_t>& counts) {
   std::vector<int64_t> others = host_list<int64_t>(op, counts[0]);
   auto exceeding = std::ssize(counts);

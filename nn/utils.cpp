@@ -11,7 +11,8 @@
 namespace astern::nn::utils {
 namespace {
 
-// As `data()`, so that clipping neither joins nor spoils a graph that the gradients are part of.
+// Returns the gradients through `data()`, so that clipping neither joins nor spoils a graph that the gradients are part
+// of.
 variable_list gradients_of(TensorList parameters) {
   variable_list grads;
   for (const Tensor& parameter : parameters) {

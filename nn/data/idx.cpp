@@ -13,22 +13,22 @@
 namespace astern::data {
 namespace {
 
-constexpr int64_t kBytesMagic = 0x800;      // Plus the number of dimensions.
-constexpr int64_t kMostCompression = 1032;  // Deflate can do no better.
+constexpr int64_t kBytesMagic = 0x800;      // The number of dimensions is added to this.
+constexpr int64_t kMostCompression = 1032;  // Deflate's highest possible compression ratio.
 
 // A plain or gzipped file.
-class Input {
+class IdxFile {
  public:
-  explicit Input(std::string path) : path_(std::move(path)) {
+  explicit IdxFile(std::string path) : path_(std::move(path)) {
     std::error_code error;
     bytes_ = static_cast<int64_t>(std::filesystem::file_size(path_, error));
     if (error) refuse(error.message());
     file_ = gzopen(path_.c_str(), "rbe");
     if (file_ == nullptr) refuse(std::generic_category().message(errno));
   }
-  Input(const Input&) = delete;
-  Input& operator=(const Input&) = delete;
-  ~Input() { gzclose(file_); }
+  IdxFile(const IdxFile&) = delete;
+  IdxFile& operator=(const IdxFile&) = delete;
+  ~IdxFile() { gzclose(file_); }
 
   [[noreturn]] void refuse(std::string_view cause) const { fail("cannot read {}: {}", path_, cause); }
 
@@ -59,7 +59,7 @@ class Input {
   gzFile file_ = nullptr;
 };
 
-Dims read_shape(Input& input, IntArrayRef item_sizes) {
+Dims read_shape(IdxFile& input, IntArrayRef item_sizes) {
   Dims sizes(item_sizes.size() + 1);
   const int64_t magic = input.read_header_word(), expected = kBytesMagic + std::ssize(sizes);
   if (magic != expected) {
@@ -76,7 +76,7 @@ Dims read_shape(Input& input, IntArrayRef item_sizes) {
 }  // namespace
 
 Tensor read_idx(const std::string& path, IntArrayRef item_sizes) {
-  Input input(path);
+  IdxFile input(path);
   const Dims sizes = read_shape(input, item_sizes);
   const int64_t bytes = checked_numel(sizes, path);
   const auto cut_off = fmt::format("the file is cut off: it is too short for the shape {} in its header", sizes);

@@ -33,8 +33,8 @@ FullDataLoaderOptions::FullDataLoaderOptions(const DataLoaderOptions& options)
       timeout(options.timeout()),
       enforce_ordering(options.enforce_ordering()),
       drop_last(options.drop_last()) {
-  // Far more than any machine can use. A negative int lands here.
   if (batch_size == 0) fail("DataLoader: batch_size must be 1 or more, but is 0");
+  // The limit on workers is far more than any machine can use. It catches a negative int converted to `size_t`.
   if (workers > size_t{kMostThreads}) fail("DataLoader: workers must be at most {}, but is {}", kMostThreads, workers);
   if (workers > 0 && max_jobs == 0) fail("DataLoader: max_jobs must be 1 or more when there are workers, but is 0");
 }
@@ -76,7 +76,7 @@ std::shared_ptr<void> Loader::next_batch(size_t pass) {
   if (pass != pass_ || !workers_) {
     fail("DataLoader: this iterator's pass was ended by begin(), join() or fork(); call begin() for a new one");
   }
-  // A job that threw left its place empty.
+  // Refill the queue, since a job that threw was taken without being replaced.
   keep_workers_busy();
   while (workers_->num_pending() > 0) {
     if (std::shared_ptr<void> batch = workers_->take()) {

@@ -14,7 +14,8 @@ using serialize::InputArchive;
 using serialize::OutputArchive;
 using Request = std::optional<std::vector<size_t>>;
 
-// The next batch from a pass whose indices are `index_at(0)` to `index_at(size - 1)`, of which `given` have gone.
+// The next batch from a pass whose indices are `index_at(0)` to `index_at(size - 1)`, of which `given` have been
+// returned already.
 template <class IndexAt>
 Request take(size_t batch_size, size_t size, size_t& given, const IndexAt& index_at) {
   if (given == size) return std::nullopt;
@@ -23,7 +24,8 @@ Request take(size_t batch_size, size_t size, size_t& given, const IndexAt& index
   return indices;
 }
 
-// Shares are worked out from the sum of the size and the replicas, which must not wrap. A negative int lands here.
+// Shares are worked out from the sum of the size and the replicas, which must not wrap. The check also catches a
+// negative int converted to `size_t`.
 size_t checked_term(std::string_view what, size_t count) {
   if (count > size_t{kMostElements}) fail("DistributedSampler: {} must be at most 2^56, but is {}", what, count);
   return count;

@@ -19,16 +19,17 @@ class Workers {
   explicit Workers(const FullDataLoaderOptions& options);
   ~Workers();
 
-  /// Whether this process was forked from the one that has the threads. Nothing else may then be called, not even the
-  /// destructor.
+  /// Whether this process is a fork of the one that started the threads. If so, no other method may be called, not even
+  /// the destructor.
   bool were_lost_to_fork() const;
 
   void submit(Job job);
   /// The jobs that have been submitted and not taken.
   size_t num_pending() const { return slots_.size(); }
-  /// Waits for a pending job's batch, or throws a `WorkerException` in its place. After a timeout it is still pending.
+  /// Waits for a pending job's batch, or throws a `WorkerException` in its place. After a timeout the job is still
+  /// pending.
   std::shared_ptr<void> take();
-  /// Forgets all pending jobs, once those that have begun are over.
+  /// Drops all pending jobs, after waiting for those that are already running.
   void discard();
 
  private:

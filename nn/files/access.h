@@ -7,15 +7,15 @@
 
 namespace astern::serialize {
 
-/// The library's own view of archives.
+/// Gives the library access to the private members of archives.
 struct Access {
   static const files::Entries& entries(const OutputArchive& archive) { return archive.entries_; }
   static const files::Entries& entries(const InputArchive& archive) { return archive.entries_; }
   static files::Entries& entries(InputArchive& archive) { return archive.entries_; }
 
-  /// What errors call it.
+  /// The archive's name in error messages.
   static std::string name(const InputArchive& archive);
-  /// What is under `key` and a dot, which may be nothing.
+  /// An archive of the entries whose keys start with `key` and a dot. It is empty if there are none.
   static InputArchive nested(const InputArchive& archive, const std::string& key);
   static void load(InputArchive& archive, files::Input input, std::optional<Device> device);
 };

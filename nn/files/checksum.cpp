@@ -12,7 +12,7 @@
 namespace astern::files {
 namespace {
 
-// With two keys, damage to the name of one cannot make a file pass for one that has no checksums.
+// There are two keys so that damage to one key's name cannot make the file look as if it had no checksums.
 constexpr const char* kHeaderKey = "astern.checksum.header";
 constexpr const char* kTensorsKey = "astern.checksum.tensors";
 

@@ -1,7 +1,7 @@
 // The checksums that a file's metadata holds. docs/files.md defines them.
 //
-// They cover what the file means and not how it is laid out, so they still hold after another program has written the
-// same tensors and metadata in an order of its own.
+// The checksums cover what the file means and not how it is laid out, so they still hold after another program has
+// written the same tensors and metadata in an order of its own.
 #pragma once
 
 #include <memory>
@@ -27,13 +27,14 @@ class Checksum {
   std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
 };
 
-/// The header as it is stored: its metadata has gained its items' checksums, and its own.
+/// Returns the header as it is stored, with the items' checksums and the header's own checksum added to its metadata.
 Header with_checksums(Header header);
 
-/// The reverse: moves any checksums from the metadata to the items. Throws just the cause if the header does not match.
+/// Undoes `with_checksums`: moves any checksums from the metadata to the items. If the header does not match its
+/// checksum, throws an error that states only the cause, so that the caller can add the file's name.
 void take_checksums(Header& header);
 
-/// Why a file is refused whose `part` does not match its checksum, and what to do about it.
+/// The reason to give for refusing a file whose `part` does not match its checksum, with the remedy.
 std::string describe_damage(std::string_view part);
 
 }  // namespace astern::files

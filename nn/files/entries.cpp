@@ -9,12 +9,14 @@
 namespace astern::files {
 namespace {
 
-// Raise it for any change that an earlier release would misread. Every earlier version must stay readable.
+// The file format's version. Raise it for any change that an earlier release would misread. Every earlier version must
+// stay readable.
 constexpr int64_t kVersion = 1;
 constexpr const char* kVersionKey = "astern.version";
 constexpr std::string_view kValuePrefix = "astern.value.";
 
-// Each of these follows the kind of a value, after a space. A double is written so that it reads back exactly.
+// Each overload gives the text that follows a value's kind in the metadata, starting with a space. A double is written
+// so that it reads back exactly.
 
 std::string words_of(std::monostate) { return ""; }
 std::string words_of(const std::string& text) { return " " + text; }
@@ -144,7 +146,7 @@ Entries read_entries(Input& input, Device device) {
   Entries entries;
   for (const auto& [name, tensor] : read_tensors(header, input)) entries.emplace(name, tensor.to(device));
 
-  // Backwards, so that the items of a list come before it.
+  // Go through the keys in reverse order, so that a list's items are restored before the list.
   for (auto value = header.metadata.rbegin(); value != header.metadata.rend(); ++value) {
     if (!value->first.starts_with(kValuePrefix)) continue;
     const std::string key = value->first.substr(kValuePrefix.size());

@@ -10,10 +10,11 @@
 
 namespace astern::files {
 
-/// By whole key. An entry with no value marks a nested archive, whose entries are those under its key and a dot.
+/// An archive's values, by their full dotted keys. An entry with no value marks a nested archive, whose entries are
+/// those under its key and a dot.
 using Entries = std::map<std::string, std::optional<IValue>>;
 
-/// Null unless `key` holds a defined tensor.
+/// The tensor under `key`, or null unless `key` holds a defined tensor.
 const Tensor* find_tensor(const Entries& entries, const std::string& key);
 
 void write_entries(const Entries& entries, Output output);

@@ -52,9 +52,10 @@ std::string read_text(Input& input) {
 
 // The parsing functions throw an `Error` that holds just the cause.
 
-// Parsed, a bracket or an item takes many times its bytes. So what no header needs is refused first.
+// Once parsed, a bracket or a list item takes many times its size as text. So nesting and lists beyond what any valid
+// header needs are refused before parsing.
 void check_outline(std::string_view text) {
-  int64_t depth = 0, items = 0;  // The second counts since the last key, and so through a list.
+  int64_t depth = 0, items = 0;  // `items` counts the commas since the last key, and so measures a list.
   bool is_in_string = false;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
@@ -173,7 +174,7 @@ std::string encode(const Header& header) {
   } catch (const json::type_error&) {
     fail("save: a name or a string is not UTF-8; keep binary data in a uint8 tensor");
   }
-  text.append(-text.size() % kLengthBytes, ' ');  // So that the elements are aligned.
+  text.append(-text.size() % kLengthBytes, ' ');  // The padding aligns the elements.
   if (text.size() > kLongestHeader)
     fail("save: the header would take {} bytes; keep large data in tensors", text.size());
   const auto length = std::bit_cast<std::array<char, kLengthBytes>>(uint64_t{text.size()});

@@ -16,19 +16,19 @@ struct Header {
     std::string name;
     const StoredType* type;
     std::vector<int64_t> shape;
-    /// Of the elements as they are stored. Empty if the file has none.
+    /// The checksum of the elements as they are stored. It is empty if the file has no checksums.
     std::string checksum = {};
 
     int64_t bytes() const;
   };
 
-  /// In the order of their elements, which follow the header with no gaps.
+  /// The tensors, in the order in which their data follows the header. There are no gaps between them.
   std::vector<Item> items;
   safetensors::Metadata metadata;
 };
 
-/// Throws unless the header is sound, and the rest of the input holds all that it describes. The checksums
-/// are taken out of the metadata.
+/// Reads the header, and moves its checksums out of the metadata. Throws unless the header is valid and the rest of the
+/// input holds all the data that it describes.
 Header read_header(Input& input);
 
 std::string encode(const Header& header);

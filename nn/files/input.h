@@ -8,7 +8,8 @@
 
 namespace astern::files {
 
-/// Bytes to be read in order. How many there are is known first, so that any size that they claim can be checked.
+/// A sequential reader of a file, a stream or a buffer. The total length is measured first, so that any size which the
+/// data claims can be checked against it.
 class Input {
  public:
   explicit Input(const std::string& path);
@@ -16,7 +17,7 @@ class Input {
   Input(std::string bytes, std::string name);
   ~Input();
 
-  /// What errors call it.
+  /// The input's name in error messages.
   const std::string& name() const { return name_; }
   /// Whether other data may follow the file that is being read.
   bool is_stream() const { return is_stream_; }

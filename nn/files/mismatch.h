@@ -19,7 +19,7 @@ struct Mismatch {
   void throw_if_any(std::string_view source, std::string_view target) const;
 };
 
-/// With commas between them, and cut short if there are very many.
+/// Joins `items` with commas, and cuts the list short if it is very long.
 std::string list_some(const std::vector<std::string>& items);
 
 }  // namespace astern::files

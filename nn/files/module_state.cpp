@@ -40,7 +40,7 @@ struct Matching {
   Mismatch mismatch;
 };
 
-// Tied tensors are the same elements under several names. Any one of those names will do for all.
+// Tied tensors are the same elements under several names. Any one of those names is enough to load them all.
 Matching match(const StateDict& targets, const Entries& saved) {
   const auto elements_of = [](const Tensor& tensor) {
     return std::tuple(storage_of(tensor), tensor.storage_offset(), tensor.sizes().vec(), tensor.strides().vec());
@@ -68,7 +68,8 @@ Matching match(const StateDict& targets, const Entries& saved) {
   return matching;
 }
 
-// A module may override `save` to write more or less than its state. That says what an archive should hold.
+// A module may override `save` to write more or less than its state. So the keys that `save` writes decide what the
+// archive should hold.
 Matching match(const nn::Module& module, const serialize::InputArchive& archive) {
   serialize::OutputArchive model;
   module.save(model);
@@ -141,7 +142,8 @@ void Module::load(serialize::InputArchive& archive) {
   mismatch.extra.clear();
   mismatch.throw_if_any(Access::name(archive), name());
 
-  // A child cannot see the names that its tensors are tied to elsewhere.
+  // A child cannot see the names that its tensors are tied to elsewhere, so the archive is given an entry under every
+  // name.
   serialize::InputArchive complete = archive;
   for (const auto& source : sources) Access::entries(complete).insert_or_assign(source.key(), *source);
 

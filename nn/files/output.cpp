@@ -30,7 +30,8 @@ void keep_permissions(const Descriptor& file, const struct stat& old) {
   fchmod(file.number(), old.st_mode & ACCESSPERMS);
 }
 
-// Returns false if `draft` is taken, as it may be after a crash. `old` is null if there is no file yet.
+// Returns false if a file named `draft` already exists, as it may be after a crash. `old` is null if there is no file
+// yet.
 bool write_and_rename(const fs::path& draft, const fs::path& target, const struct stat* old,
                       FunctionRef<void(Output)> write) {
   const Descriptor file(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, old != nullptr ? S_IRUSR | S_IWUSR : DEFFILEMODE);
@@ -54,14 +55,15 @@ bool write_and_rename(const fs::path& draft, const fs::path& target, const struc
 }
 
 void replace_regular_file(const fs::path& target, const struct stat* old, FunctionRef<void(Output)> write) {
-  // Renaming asks only for the folder's permission.
+  // Renaming needs only the folder's permission, so check here that the file itself is writable.
   if (old != nullptr) checked(faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS));
 
   static std::atomic<uint64_t> drafts = 0;
   const fs::path folder = target.parent_path();
   while (!write_and_rename(folder / fmt::format(".astern-{}-{}.tmp", getpid(), drafts++), target, old, write)) {
   }
-  // So that the new name survives a power cut. The file is already replaced, so a failure here is not reported.
+  // Sync the folder, so that the new name survives a power cut. The file is already replaced, so a failure here is not
+  // reported.
   fsync(Descriptor(folder.c_str(), O_RDONLY | O_DIRECTORY).number());
 }
 

@@ -8,19 +8,20 @@
 
 namespace astern::files {
 
-/// Takes bytes, or throws.
+/// A function that writes the given bytes, or throws.
 using Sink = FunctionRef<void(std::string_view bytes)>;
 
 /// Where a file is written.
 struct Output {
-  /// Takes the next bytes.
+  /// Writes the next bytes.
   Sink append;
-  /// Replaces the first bytes, once all have been appended. A pipe or a stream cannot.
+  /// Overwrites the first bytes, once all have been appended. It is absent for a pipe or a stream, which cannot seek.
   std::optional<Sink> overwrite_start = std::nullopt;
 };
 
-/// Makes `path` hold what `write` gives, on disk, or else throws and leaves it as it was. A symbolic link is followed,
-/// and an existing file's permissions are kept. A pipe or a device is simply written to.
+/// Atomically replaces the file at `path` with what `write` produces, and flushes it to disk. On failure it throws and
+/// leaves the file as it was. A symbolic link is followed, and an existing file's permissions are kept. A pipe or a
+/// device is simply written to.
 void replace_file(const std::string& path, FunctionRef<void(Output)> write);
 
 }  // namespace astern::files

@@ -15,7 +15,7 @@ struct Contents {
 /// Reads what follows the header, and throws if a tensor does not match its checksum.
 std::map<std::string, Tensor> read_tensors(const Header& header, Input& input);
 
-/// Gives `output` nothing unless the names and the metadata can be stored.
+/// Writes a whole file. If a name or the metadata cannot be stored, it throws before anything is written to `output`.
 void write_contents(const Contents& contents, Output output);
 
 }  // namespace astern::files

@@ -12,7 +12,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are stored as they lie in memory");
 
-// From the last element to the first, so that none is overwritten before it is read.
+// Widens the elements in place, from the last to the first, so that none is overwritten before it is read.
 template <class Stored, auto widen>
 void convert(void* data, int64_t count) {
   auto* bytes = static_cast<char*>(data);

@@ -11,13 +11,14 @@ namespace astern::files {
 struct StoredType {
   std::string_view name;
   int64_t bytes;
-  /// What it loads as, which holds each of its values exactly.
+  /// The dtype that this type is loaded as. That dtype holds each stored value exactly.
   Dtype dtype;
-  /// Turns `count` stored elements at the start of `data` into elements of `dtype`. Null if they are the same.
+  /// Turns `count` stored elements at the start of `data` into elements of `dtype`. It is null if no conversion is
+  /// needed.
   void (*convert)(void* data, int64_t count);
 };
 
-/// Null if no dtype can hold it.
+/// The stored type with this name, or null if no dtype can hold its values.
 const StoredType* find_stored_type(std::string_view name);
 const StoredType& stored_type_of(Dtype dtype);
 

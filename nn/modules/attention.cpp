@@ -16,7 +16,7 @@ void MultiheadAttentionImpl::reset() {
   if (width < 1 || heads < 1 || width % heads != 0) {
     fail("MultiheadAttention: cannot divide an embed_dim of {} into {} heads", width, heads);
   }
-  // These bound `width` too, which is about to be tripled.
+  // These checks also bound `width`, so that tripling it below cannot overflow.
   for (const int64_t inputs : {width, options.kdim(), options.vdim()})
     checked_numel({width, inputs}, "MultiheadAttention");
   head_dim = width / heads;

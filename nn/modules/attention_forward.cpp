@@ -4,7 +4,7 @@
 
 #include "astern/nn/modules/attention.h"
 #include "core/check.h"
-#include "ops/attention/attending.h"
+#include "ops/attention/attention_core.h"
 #include "ops/common/promotion.h"
 
 namespace astern::nn::functional {
@@ -39,7 +39,7 @@ const Tensor& checked(std::string_view role, const Tensor& tensor, IntArrayRef s
   return tensor;
 }
 
-// The projected query, key and value. Neighbours that are one tensor share a product.
+// The projected query, key and value. Consecutive inputs that are the same tensor share one matrix product.
 std::vector<Tensor> project(const Tensor& query, const Tensor& key, const Tensor& value, const Options& options) {
   const int64_t width = options.embed_dim_to_check();
   const Dtype dtype = query.dtype();
@@ -98,11 +98,11 @@ Tensor sources_from(const Tensor& projected, const Tensor& fixed, const Tensor& 
 }
 
 // The masks cover `count` sources, and are widened to let through the `appended` ones.
-ops::Scoring scoring_for(const Tensor& query, int64_t count, int64_t appended, const Options& options) {
+ops::ScoreOptions scoring_for(const Tensor& query, int64_t count, int64_t appended, const Options& options) {
   const int64_t targets = query.size(0), batch = query.size(1), heads = options.num_heads();
   const int64_t head_dim = query.size(2) / heads;
   const auto widened = [&](const Tensor& mask) { return appended == 0 ? mask : constant_pad_nd(mask, {0, appended}); };
-  ops::Scoring scoring{.scale = 1 / std::sqrt(head_dim), .dropout = options.training() ? options.dropout_p() : 0};
+  ops::ScoreOptions scoring{.scale = 1 / std::sqrt(head_dim), .dropout = options.training() ? options.dropout_p() : 0};
   if (const Tensor& mask = options.attn_mask(); mask.defined()) {
     if (!broadcasts_to(mask.sizes(), {batch * heads, targets, count})) {
       fail("{}: attn_mask must have shape [{}, {}] or [{}, {}, {}], but has {}", kOp, targets, count, batch * heads,

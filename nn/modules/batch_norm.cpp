@@ -71,7 +71,8 @@ Tensor ChannelStatistics::normalize(const Tensor& input, int64_t spatial_dims, b
          spatial_dims == 1 ? "2 or " : "", spatial_dims + 2, input.sizes());
   }
   const bool tracks = options.track_running_stats();
-  // With tracking switched off after construction, the counter stands still, and so an average of all batches does.
+  // If tracking is switched off after construction, the batch counter stops, and so a cumulative average stops changing
+  // too.
   const ops::RunningStatistics running{running_mean, running_var,
                                        tracks ? options.momentum() : options.momentum().value_or(0),
                                        tracks ? num_batches_tracked : Tensor()};

@@ -5,12 +5,13 @@
 #include "astern/engine/ops/tensor_index.h"
 #include "astern/nn/init.h"
 #include "engine/fused.h"
-#include "nn/modules/table.h"
+#include "nn/modules/embedding_table.h"
 
 namespace astern::nn {
 namespace {
 
-// A row that is named twice is written twice, with one value.
+// Scales down the indexed rows whose norm exceeds `max_norm`. A row that is indexed twice is written twice, with the
+// same value.
 void limit_norms(const Tensor& weight, const Tensor& indices, double max_norm, double norm_type) {
   constexpr auto limited = [](const Tensor& rows, const Tensor& max_norm, double norm_type) {
     const Tensor norms = rows.norm(norm_type, -1, true);

@@ -9,19 +9,19 @@
 #include "core/checked.h"
 #include "engine/access.h"
 #include "nn/host_values.h"
-#include "nn/modules/table.h"
+#include "nn/modules/embedding_table.h"
 
 namespace astern::nn {
 namespace {
 
 constexpr std::string_view kOp = "embedding_bag";
 
-// Where each of the indices belongs. Those past the last bag's end belong nowhere.
+// The assignment of indices to bags. Indices past the last bag's end belong to no bag.
 struct Bags {
   int64_t count;
   int64_t longest;
   Tensor owners;  // Each index's bag.
-  Tensor places;  // Its position there.
+  Tensor places;  // Each index's position within its bag.
 };
 
 Bags equal_bags(int64_t count, int64_t length, Device device) {

@@ -6,7 +6,8 @@
 
 namespace astern::nn {
 
-/// The whole `forward` of a layer that is just `function` of its inputs, and of its options if it has any.
+/// Implements `forward` for a layer that only calls `function` on its inputs, followed by the layer's options if
+/// `function` takes them. It also runs the module's hooks.
 template <class Function, class M, class... Inputs>
 Tensor forward_by(Function function, M& module, const Inputs&... inputs) {
   if (detail::owes_hooks(module)) return detail::call_with_hooks(module, inputs...);

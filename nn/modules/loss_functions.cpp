@@ -8,7 +8,7 @@
 namespace astern::nn::functional {
 namespace {
 
-// `kBatchMean` starts as a sum.
+// `kBatchMean` maps to a sum, which the caller then divides by the batch size.
 template <class Options>
 int64_t reduction_of(const Options& options) {
   if (std::holds_alternative<enumtype::kNone>(options.reduction())) return Reduction::None;

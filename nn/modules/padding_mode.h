@@ -6,7 +6,7 @@
 
 namespace astern::nn {
 
-/// The `mode` of `pad`, for a choice among padding tags.
+/// Converts a variant of padding tags to the string that `pad` takes as its `mode`.
 template <class Choice>
 std::string_view padding_mode_name(const Choice& mode) {
   if (std::holds_alternative<enumtype::kReflect>(mode)) return "reflect";

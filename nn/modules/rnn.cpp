@@ -7,7 +7,7 @@
 #include "core/checked.h"
 #include "core/function_ref.h"
 #include "nn/host_values.h"
-#include "ops/recurrent/unrolling.h"
+#include "ops/recurrent/rnn_layers.h"
 
 namespace astern::nn {
 
@@ -24,7 +24,7 @@ struct Mode {
 };
 
 Mode mode_of(const RNNOptionsBase& options) {
-  // In the order of the variant.
+  // The entries are in the order of the alternatives of `options.mode()`.
   constexpr Mode modes[] = {
       {"LSTM", CellKind::kLstm}, {"GRU", CellKind::kGru}, {"RNN", CellKind::kTanh}, {"RNN", CellKind::kRelu}};
   return modes[options.mode().index()];
@@ -64,7 +64,7 @@ void check_options(const RNNOptionsBase& options) {
   }
 }
 
-ops::Recurrence network_of(const RNNOptionsBase& options, TensorList weights, bool training) {
+ops::RnnSpec network_of(const RNNOptionsBase& options, TensorList weights, bool training) {
   const auto [layer, kind] = mode_of(options);
   return {
       layer, kind, weights, options.bias(), options.num_layers(), options.dropout(), training, options.bidirectional()};
@@ -136,26 +136,26 @@ void RecurrentLayers::print(std::ostream& out) const {
 }
 
 Tensor RecurrentLayers::run(const Tensor& input, State& state, bool training) const {
-  const ops::Recurrence network = network_of(options_base, flat_weights_, training);
+  const ops::RnnSpec network = network_of(options_base, flat_weights_, training);
   const bool batch_first = options_base.batch_first();
   // An input of another rank is refused below.
   if (!state[0].defined() && engine::array_of(input, network.op).dim() == 3) {
     fill_with_zeros(state, options_base, input.size(batch_first ? 0 : 1), input);
   }
-  ops::Unrolled done = ops::unroll(network, input, state, batch_first);
+  ops::RnnResult done = ops::unroll(network, input, state, batch_first);
   state = std::move(done.state);
   return done.output;
 }
 
 PackedSequence RecurrentLayers::run(const PackedSequence& input, State& state, bool training) const {
-  const ops::Recurrence network = network_of(options_base, flat_weights_, training);
+  const ops::RnnSpec network = network_of(options_base, flat_weights_, training);
   const std::vector<int64_t> batch_sizes = read_batch_sizes(network.op, input);
   if (state[0].defined()) {
     reorder(network.op, state, input.sorted_indices());
   } else {
     fill_with_zeros(state, options_base, batch_sizes[0], input.data());
   }
-  ops::Unrolled done = ops::unroll_packed(network, input.data(), batch_sizes, state);
+  ops::RnnResult done = ops::unroll_packed(network, input.data(), batch_sizes, state);
   state = std::move(done.state);
   reorder(network.op, state, input.unsorted_indices());
   return PackedSequence(done.output, input.batch_sizes(), input.sorted_indices(), input.unsorted_indices());
@@ -165,7 +165,8 @@ PackedSequence RecurrentLayers::run(const PackedSequence& input, State& state, b
 
 namespace {
 
-// Calls `run`, which gives the output and replaces `state`, amid the layer's hooks. They see the sequences' data.
+// Calls `run`, which gives the output and replaces `state`, between the layer's pre-hooks and hooks. The hooks see the
+// sequences' data.
 template <class Layer>
 PackedSequence amid_hooks(Layer& layer, const PackedSequence& input, variable_list& state,
                           FunctionRef<PackedSequence(const PackedSequence&)> run) {

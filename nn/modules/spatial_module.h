@@ -11,7 +11,7 @@
     out << ')';                                            \
   }
 
-/// The same, and a `forward` that is `function(input, options)`.
+/// Defines how `NameImpl` prints, and a `forward` that returns `function(input, options)`.
 #define ASTERN_DEFINE_SPATIAL_MODULE(Name, function) \
   ASTERN_DEFINE_PRINTING(Name)                       \
   Tensor Name##Impl::forward(const Tensor& input) { return forward_by(function, *this, input); }

@@ -1,5 +1,5 @@
-// How an optimiser is saved: its options and its state each list their members in `fields()`, and it overrides
-// `make_param_state()`. The rest is generic.
+// How an optimiser is saved. Its options class and its state class each list their members in `fields()`, and the
+// optimiser overrides `make_param_state()`. Generic code does the rest.
 #pragma once
 
 #include <cstdint>
@@ -14,17 +14,18 @@
 
 namespace astern::optim {
 
-/// A member under the name that it has in files, which can therefore never change. A tensor may be undefined.
+/// A pointer to a member, with the key under which the member is saved. Files hold that key, so it can never change. A
+/// tensor member may be undefined.
 struct Field {
   const char* name;
   std::variant<bool*, int64_t*, double*, std::tuple<double, double>*, std::optional<int64_t>*,
                std::optional<std::string>*, Tensor*, std::deque<Tensor>*, std::optional<std::vector<Tensor>>*>
       member;
-  /// For an option, whether it has been set. Null for a member of a state.
+  /// For an option, points to the flag that says whether it has been set. It is null for a member of a state.
   bool* is_set = nullptr;
 };
 
-/// Within a class of options, the `Field` of one that `ASTERN_OPTIMIZER_ARG` has declared.
+/// The `Field` for an option that `ASTERN_OPTIMIZER_ARG` has declared. Use it inside a method of the options class.
 #define ASTERN_OPTION_FIELD(name) (Field{#name, &name##_, &name##_is_set_})
 
 }  // namespace astern::optim

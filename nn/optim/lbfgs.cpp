@@ -36,7 +36,7 @@ class Objective {
     return loss;
   }
 
-  // From the last call of `loss`.
+  // The flat gradient that the last call of `loss` left.
   Tensor grad() const {
     std::vector<Tensor> parts;
     parts.reserve(parameters_.size());
@@ -94,7 +94,7 @@ class Objective {
   int64_t calls_ = 0;
 };
 
-// The parameters may have been converted since the last step.
+// Converts the state to `grad`'s dtype and device, since the parameters may have been converted since the last step.
 void convert_to_suit(LBFGSParamState& state, const Tensor& grad) {
   if (state.n_iter() == 0) return;
   if (!state.d().is_same_size(grad)) {

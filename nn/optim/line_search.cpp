@@ -10,9 +10,9 @@
 namespace astern::optim {
 namespace {
 
-constexpr double kEnoughFall = 1e-4;    // As a share of what the first slope promises.
-constexpr double kFlatEnough = 0.9;     // As a share of the first slope.
-constexpr double kSmallestMove = 1e-9;  // Of a parameter, across a bracket that is worth narrowing.
+constexpr double kEnoughFall = 1e-4;    // The least decrease, as a fraction of what the first slope predicts.
+constexpr double kFlatEnough = 0.9;     // The steepest slope accepted, as a fraction of the first slope.
+constexpr double kSmallestMove = 1e-9;  // Narrowing stops once no parameter moves this far across the bracket.
 constexpr double kMargin = 0.1;         // The share of a bracket, at each end, in which a probe gains little.
 constexpr int kMostRetries = 25;
 
@@ -32,7 +32,7 @@ class Search {
   Search(FunctionRef<Probe(double)> probe_at, const Probe& start, double reach)
       : probe_at_(probe_at), start_(start), reach_(reach) {}
 
-  // Goes ever further, until a probe is good or the last two have a good point between them.
+  // Probes at growing distances, until a probe is acceptable or the last two bracket an acceptable point.
   Probe widen(double distance) {
     Probe before = start_, latest = probe_at_(distance);
     for (; retries_ < kMostRetries; ++retries_) {
@@ -75,7 +75,8 @@ class Search {
     return ends[lower];
   }
 
-  // The cubic's choice, moved to the margin's edge if it is at an end, or in the margin for the second time running.
+  // Returns the minimum of the cubic. It is moved to the margin's inner edge if it lies at an end of the bracket, or
+  // lies in the margin for the second time in a row.
   double choose_within(const Bracket& ends) {
     const auto [low, high] = std::minmax(ends[0].distance, ends[1].distance);
     const double distance = interpolate(ends[0], ends[1], low, high), margin = kMargin * (high - low);

@@ -9,13 +9,13 @@ namespace astern::optim {
 struct Probe {
   double distance = 0;
   double loss = 0;
-  double slope = 0;  // Of the loss, by the distance.
+  double slope = 0;  // The derivative of the loss with respect to the distance.
   Tensor grad;
 };
 
 /// Looks for a point that meets the strong Wolfe conditions: the loss has fallen enough, and the slope has flattened
-/// enough. Failing that, it gives the lowest that it has bracketed, which may be `start`. `start` is at distance 0 and
-/// slopes down. `reach` is the most that any parameter moves in a unit of distance.
+/// enough. Failing that, it returns the lowest point that it has bracketed, which may be `start`. `start` is at
+/// distance 0 and slopes down. `reach` is the most that any parameter moves in a unit of distance.
 Probe search_strong_wolfe(FunctionRef<Probe(double distance)> probe_at, const Probe& start, double first_distance,
                           double reach);
 

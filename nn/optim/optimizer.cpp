@@ -30,7 +30,8 @@ void check_new_parameters(const std::vector<Tensor>& parameters, const std::vect
   }
 }
 
-// A compiled function follows only the library's own steps.
+// A frozen function can trace only the steps of the library's own first-order optimisers, so other access to options or
+// state is refused.
 void refuse_to_freeze() {
   engine::refuse_in_function_trace(
       "reads or changes an optimiser's options or state, as LBFGS and optimisers of your own do; do that outside");

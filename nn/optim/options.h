@@ -12,7 +12,8 @@ namespace astern::optim {
 void check_not_negative(std::string_view optimizer, std::string_view option, double value);
 void check_same_kind(const OptimizerOptions& options, const OptimizerOptions& defaults);
 
-/// Sets each of a group's `own` options that is not yet set to its value in `defaults`, which are of the same class.
+/// Gives each option in `own`, a group's options, its value from `defaults` unless it has been set. Both lists must
+/// come from the same options class.
 void inherit_options(const std::vector<Field>& own, const std::vector<Field>& defaults);
 
 }  // namespace astern::optim

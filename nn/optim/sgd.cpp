@@ -24,7 +24,7 @@ void update_sgd(Step& step, const Tensor& parameter, const OptimizerOptions& gro
   Tensor& velocity = has_momentum ? step.state<SGDParamState>(parameter).momentum_buffer() : none;
   // The first velocity is the gradient itself: undamped, and added to -0.0, which changes no value.
   const double undamped = velocity.defined() ? 1 - options.dampening() : 1;
-  step.add(kSgdUpdate, step.unnoticed(parameter), step.buffer(velocity, parameter, has_momentum, -0.0),
+  step.add(kSgdUpdate, step.unversioned(parameter), step.buffer(velocity, parameter, has_momentum, -0.0),
            parameter.grad(), Scalar(options.lr()), Scalar(options.momentum()), Scalar(undamped),
            Scalar(options.weight_decay()), options.weight_decay() != 0, options.nesterov());
 }

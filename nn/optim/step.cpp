@@ -45,7 +45,7 @@ void Step::depend_on_parameters(const Optimizer& optimizer) {
   FunctionTrace* trace = FunctionTrace::active();
   if (trace == nullptr) return;
   optimizer.presence_.get();
-  // The trace goes on to capture them, so no other tensor can come to have one of these addresses.
+  // The trace goes on to capture the parameters, so no other tensor can come to have one of these addresses.
   trace->supply([&optimizer](engine::CallInputs& supply) {
     for (const OptimizerParamGroup& group : optimizer.param_groups()) {
       for (const Tensor& parameter : group.params()) {

@@ -12,7 +12,7 @@
 
 namespace astern::optim {
 
-/// A parameter's state, which is made on first need.
+/// Returns the optimiser's state for `parameter`, and creates it on first use.
 template <class State>
 State& state_of(Optimizer& optimizer, const Tensor& parameter) {
   std::unique_ptr<OptimizerParamState>& slot = optimizer.state()[parameter.impl().get()];
@@ -22,47 +22,51 @@ State& state_of(Optimizer& optimizer, const Tensor& parameter) {
   return *state;
 }
 
-/// The closure's result, with grad mode on; undefined if there is no closure.
+/// Calls `closure` with grad mode on and returns the loss, or an undefined tensor if there is no closure.
 Tensor call_with_grad(const Optimizer::LossClosure& closure);
 
-/// The updates of all parameters, collected so that those which are alike share a launch.
+/// One step of an optimiser. It collects the updates of all parameters, so that similar ones share a kernel launch.
 ///
-/// In a compiled function the work is in two halves. On every call the updates only supply their state and their
-/// numbers. On the traced one they then run again, and their arithmetic is recorded on stand-ins for those.
+/// In a compiled function the step has two phases. The supply phase runs on every call: each update only hands over its
+/// state tensors and its scalars, as inputs of the program. The recording phase follows on the call that is traced: the
+/// updates run again on fake tensors that stand for those inputs, and their arithmetic is recorded.
 class Step {
  public:
-  /// Adds one call to `step`. It reads no tensor's values: the options and the step count become Scalars, and the rest
-  /// is in the fused body. `options` has the type of the optimiser's defaults.
+  /// Updates one parameter, by adding one call to `step`. It must read no tensor's values: the options and the step
+  /// count are passed as Scalars, and all other arithmetic is in the fused body. `options` has the same type as the
+  /// optimiser's defaults.
   using Update = void (*)(Step& step, const Tensor& parameter, const OptimizerOptions& options);
 
   /// Calls `closure`, and then updates each parameter that has a gradient. If that throws, the state stays as it was.
   static Tensor take(Optimizer& optimizer, const Optimizer::LossClosure& closure, Update update);
 
-  /// If a function is being traced, makes it depend on which parameters the optimiser has.
+  /// If a function is being traced, adds the optimiser's parameters to the trace's key, so that a change to them causes
+  /// a new trace.
   static void depend_on_parameters(const Optimizer& optimizer);
 
   template <class State>
   State& state(const Tensor& parameter) {
-    const engine::FunctionTrace::Scope own_business(nullptr);
+    const engine::FunctionTrace::Scope untraced(nullptr);
     const size_t before = optimizer_.state_.size();
     State& state = state_of<State>(optimizer_, parameter);
     if (optimizer_.state_.size() != before) changes_.added.push_back(parameter.impl().get());
     return state;
   }
 
-  /// Adds this step to a state's count, and returns the sum.
+  /// Increments a state's step count, and returns the new count. The recording phase does not increment it again.
   int64_t count(int64_t& steps);
 
-  /// A state's tensor, to be written beside `parameter`, or an undefined one unless `is_used`. It is first filled with
-  /// `initial` if it is undefined, and converted if the parameter has been.
+  /// Returns the state tensor `tensor` as an operand that the update writes, or an undefined operand if `is_used` is
+  /// false. An undefined `tensor` is first created like `parameter` and filled with `initial`. It is converted if its
+  /// dtype or device differs from the parameter's.
   engine::Written buffer(Tensor& tensor, const Tensor& parameter, bool is_used = true, double initial = 0);
 
-  /// The parameter, to be written without autograd noticing.
-  engine::Written unnoticed(const Tensor& parameter) {
+  /// Returns the parameter as an operand that the update writes without advancing its version counter.
+  engine::Written unversioned(const Tensor& parameter) {
     return engine::written(supply_ != nullptr ? parameter : aliases_.emplace_back(parameter.data()));
   }
 
-  /// As `engine::Batch::add`.
+  /// Adds a call of the fused `body`. The arguments are those of `engine::Batch::add`.
   template <class Body, class... Added>
   void add(Body /*body*/, const Added&... needs) {
     engine::Needs list;
@@ -71,7 +75,7 @@ class Step {
   }
 
  private:
-  /// What has been done to the optimiser's state.
+  /// An undo log of this step's changes to the optimiser's state.
   struct Changes {
     void undo(Optimizer& optimizer) const;
 
@@ -83,7 +87,8 @@ class Step {
   explicit Step(Optimizer& optimizer) : optimizer_(optimizer), batch_(optimizer.size()) {}
 
   static void trace(engine::FunctionTrace& trace, Optimizer& optimizer, Update update);
-  /// `has_grad` counts through the groups. The `batch_` is run. If that throws, the changes are undone.
+  /// Calls `update` for each parameter that has a gradient, and runs `batch_`. `has_grad` has one flag for each
+  /// parameter, group after group. If anything throws, the changes to the state are undone.
   void update_all(Update update, const std::vector<bool>& has_grad);
   void add_call(engine::FusedBody body, engine::Needs& needs);
 
@@ -92,8 +97,9 @@ class Step {
   Changes changes_;
   std::deque<Tensor> aliases_;
 
-  engine::CallInputs* supply_ = nullptr;  // In the first half.
-  bool is_recording_ = false;             // In the second, where these are the stand-ins that are still to be used.
+  engine::CallInputs* supply_ = nullptr;  // Non-null in the supply phase.
+  bool is_recording_ = false;             // True in the recording phase.
+  /// In the recording phase, the fake state tensors and scalars that no update has taken yet.
   TensorList buffers_, numbers_;
 };
 

@@ -10,16 +10,16 @@
 #include "astern/hooks/buckets.h"
 #include "core/check.h"
 #include "nn/parallel/drift.h"
-#include "nn/parallel/reducer.h"
-#include "nn/parallel/state.h"
+#include "nn/parallel/grad_reducer.h"
+#include "nn/parallel/replicated_tensors.h"
 #include "nn/parallel/world.h"
 
 namespace astern::nn::parallel {
 namespace {
 
-using distributed::Channel;
+using distributed::Communicator;
 using distributed::kDataParallel;
-using distributed::State;
+using distributed::ReplicatedTensors;
 
 constexpr uint64_t kPassesPerComparison = 8;
 
@@ -29,24 +29,25 @@ constexpr std::string_view kChangeAlike =
     "Every rank must change it in the same way, and so not by its own data, as a hook that updates weights, an "
     "Embedding with max_norm, or a scheduler that follows this rank's loss would";
 
-// Returns whether the module has any.
-bool share_buffers(Channel& channel, const Module& module) {
-  const State buffers("buffer", module.named_buffers());
-  buffers.check_same(channel);
-  buffers.take_from_first_rank(channel);
+// Copies rank 0's buffers to all ranks, and returns whether the module has any buffers.
+bool share_buffers(Communicator& communicator, const Module& module) {
+  const ReplicatedTensors buffers("buffer", module.named_buffers());
+  buffers.check_same(communicator);
+  buffers.broadcast_from_first_rank(communicator);
   return !buffers.tensors.empty();
 }
 
-// What a backward pass does for a replica. It is shared with the hook, which a pass may be running as the replica goes.
-class Averaging {
+// The work that a backward pass does for a replica. The replica shares it with the hook, since a pass may be running
+// the hook while the replica is destroyed.
+class GradAveraging {
  public:
-  Averaging(Channel& parent, const Module& module, const State& parameters,
-            const DistributedDataParallelOptions& options)
+  GradAveraging(Communicator& parent, const Module& module, const ReplicatedTensors& parameters,
+                const DistributedDataParallelOptions& options)
       : module_(module),
         owner_(module.weak_from_this().lock()),
         shares_buffers_(options.broadcast_buffers()),
-        channel_(parent, kDataParallel),
-        reducer_(channel_, parameters.names, parameters.tensors, options.bucket_bytes()) {
+        communicator_(parent, kDataParallel),
+        reducer_(communicator_, parameters.names, parameters.tensors, options.bucket_bytes()) {
     for (const Tensor& parameter : parameters.tensors) averaged_.insert(parameter.impl().get());
   }
 
@@ -61,8 +62,8 @@ class Averaging {
     if (bucket.is_last) keep_ranks_equal();
   }
 
-  // For a parameter that was registered after wrapping. `last_seen` is the count of averaged passes as it last found
-  // it.
+  // The hook of a parameter that was registered after wrapping. `last_seen` is the number of averaged passes when this
+  // hook last ran. If no pass has been averaged since, nothing is comparing the ranks, so this throws.
   void take_late(const std::string& name, std::optional<uint64_t>& last_seen) const {
     if (is_paused_.get() != 0 || std::exchange(last_seen, num_passes_) != num_passes_) return;
     fail("{}: the ranks would drift apart in parameter \"{}\". {}", kDataParallel, name, kWrapAgain);
@@ -75,26 +76,28 @@ class Averaging {
     const uint64_t pass = num_passes_ + 1;
     // Most mistakes show at once, so the first comparisons come sooner.
     const bool compares = std::has_single_bit(pass) || pass % kPassesPerComparison == 0;
-    if (shares_buffers_ && (has_buffers_ || compares)) has_buffers_ = share_buffers(channel_, module_);
+    if (shares_buffers_ && (has_buffers_ || compares)) has_buffers_ = share_buffers(communicator_, module_);
     if (compares) {
       distributed::check_no_drift(
-          channel_, State("parameter", module_.named_parameters()),
+          communicator_, ReplicatedTensors("parameter", module_.named_parameters()),
           [&](const Tensor& parameter) { return averages(parameter) ? kChangeAlike : kWrapAgain; });
     }
-    num_passes_ = pass;  // Only now, so that a comparison that has thrown is repeated by the next pass.
+    num_passes_ = pass;  // Counted last, so that a comparison that has thrown is repeated by the next pass.
   }
 
   const Module& module_;
-  std::shared_ptr<const Module> owner_;  // Null unless the module is shared.
+  std::shared_ptr<const Module> owner_;  // Null unless the module is owned by a `shared_ptr`.
   bool shares_buffers_;
   std::unordered_set<const void*> averaged_;
   engine::Tracked is_paused_{"no_sync", 0, [](int64_t value) { return value != 0 ? "on" : "off"; }};
 
-  std::mutex mutex_;  // For all that follows.
-  Channel channel_;
-  distributed::Reducer reducer_;
+  std::mutex mutex_;  // Guards all the members below.
+  Communicator communicator_;
+  distributed::GradReducer reducer_;
   uint64_t num_passes_ = 0;
-  bool has_buffers_ = false;  // As the ranks last agreed. With none, most passes need no message about them.
+  // Whether the module had buffers when the ranks last compared them. If not, most passes send no message about
+  // buffers.
+  bool has_buffers_ = false;
 };
 
 }  // namespace
@@ -103,18 +106,19 @@ class Replica::Impl {
  public:
   Impl(const Module& module, const DistributedDataParallelOptions& options) : module_(module) {
     const int64_t bucket_bytes = options.bucket_bytes();
-    const distributed::Turn turn(kDataParallel, fmt::format(" with buckets of {} bytes and broadcast_buffers {}",
-                                                            bucket_bytes, options.broadcast_buffers()));
+    const distributed::CollectiveGuard guard(
+        kDataParallel,
+        fmt::format(" with buckets of {} bytes and broadcast_buffers {}", bucket_bytes, options.broadcast_buffers()));
     if (bucket_bytes <= 0) fail("{}: bucket_bytes must be positive, but is {}", kDataParallel, bucket_bytes);
-    const State parameters("parameter", module.named_parameters());
-    parameters.check_same(*turn);
+    const ReplicatedTensors parameters("parameter", module.named_parameters());
+    parameters.check_same(*guard);
     if (parameters.tensors.empty()) fail("{}: the module has no parameters", kDataParallel);
-    if (options.broadcast_buffers()) share_buffers(*turn, module);
-    parameters.take_from_first_rank(*turn);
+    if (options.broadcast_buffers()) share_buffers(*guard, module);
+    parameters.broadcast_from_first_rank(*guard);
 
-    averaging_ = std::make_shared<Averaging>(*turn, module, parameters, options);
+    averaging_ = std::make_shared<GradAveraging>(*guard, module, parameters, options);
     const auto hook = [weak = std::weak_ptr(averaging_)](const GradBucket& bucket) {
-      if (const std::shared_ptr<Averaging> averaging = weak.lock()) averaging->take(bucket);
+      if (const std::shared_ptr<GradAveraging> averaging = weak.lock()) averaging->take(bucket);
     };
     hooks_.push_back(register_bucket_hook(parameters.tensors, bucket_bytes, hook, std::string(kDataParallel)));
     watch_late_parameters();
@@ -131,8 +135,8 @@ class Replica::Impl {
   const engine::Tracked& is_paused() const { return averaging_->is_paused(); }
 
   void sync_buffers() const {
-    const distributed::Turn turn("sync_buffers");
-    share_buffers(*turn, module_);
+    const distributed::CollectiveGuard guard("sync_buffers");
+    share_buffers(*guard, module_);
   }
 
  private:
@@ -144,14 +148,14 @@ class Replica::Impl {
       if (std::ranges::any_of(late_, [&](const Tensor& known) { return known.is_same(*item); })) continue;
       const auto hook = [weak = std::weak_ptr(averaging_), name = item.key(),
                          last_seen = std::optional<uint64_t>()](const GradBucket& /*bucket*/) mutable {
-        if (const std::shared_ptr<Averaging> averaging = weak.lock()) averaging->take_late(name, last_seen);
+        if (const std::shared_ptr<GradAveraging> averaging = weak.lock()) averaging->take_late(name, last_seen);
       };
       hooks_.push_back(register_bucket_hook(late_.emplace_back(*item), 1, hook, std::string(kDataParallel)));
     }
   }
 
   const Module& module_;
-  std::shared_ptr<Averaging> averaging_;
+  std::shared_ptr<GradAveraging> averaging_;
   std::vector<HookHandle> hooks_;
   variable_list late_;  // The parameters that were registered after wrapping.
   std::shared_ptr<std::function<void()>> on_registration_ =

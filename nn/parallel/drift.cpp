@@ -8,7 +8,7 @@
 #include "astern/engine/modes.h"
 #include "astern/engine/ops/factories.h"
 #include "core/check.h"
-#include "nn/parallel/reducer.h"
+#include "nn/parallel/grad_reducer.h"
 
 namespace astern::distributed {
 namespace {
@@ -27,35 +27,38 @@ double rounding_in(const Tensor& values) {
   return kUnitsInLastPlace * epsilon * values.abs().max().item<double>();
 }
 
-// For a parameter whose hashes differ.
-void mend_or_throw(Channel& channel, const std::string& name, const Tensor& parameter, std::string_view advice) {
-  const Tensor own = parameter.detach().cpu(), first = channel.broadcast(own, 0, kDataParallel);
-  const Tensor gaps = channel.all_gather((own.to(kFloat64) - first.to(kFloat64)).abs().max(), kDataParallel);
+// Handles a parameter whose hashes differ: copies rank 0's values if the difference is only rounding, and otherwise
+// throws.
+void repair_or_throw(Communicator& communicator, const std::string& name, const Tensor& parameter,
+                     std::string_view advice) {
+  const Tensor own = parameter.detach().cpu(), first = communicator.broadcast(own, 0, kDataParallel);
+  const Tensor gaps = communicator.all_gather((own.to(kFloat64) - first.to(kFloat64)).abs().max(), kDataParallel);
   const int64_t furthest = gaps.argmax().item<int64_t>();
   const auto gap = gaps[furthest].item<double>();
   if (!(gap <= rounding_in(first))) {
     fail("{}: the ranks have drifted apart: parameter \"{}\" on rank {} differs from rank 0's by up to {:g}. {}",
          kDataParallel, name, furthest, gap, advice);
   }
-  // Backward may still need the parameter, and to it these are the same values.
+  // Write through `data()` to keep the version. Backward may still need the parameter, and a change of mere rounding
+  // should not invalidate it.
   parameter.data().copy_(first);
 }
 
 }  // namespace
 
-void check_no_drift(Channel& channel, const State& parameters,
+void check_no_drift(Communicator& communicator, const ReplicatedTensors& parameters,
                     FunctionRef<std::string_view(const Tensor&)> advice_for) {
   const NoGradGuard no_grad;
   const variable_list& tensors = parameters.tensors;
-  check_same_parameters(channel, parameters.names, tensors);
+  check_same_parameters(communicator, parameters.names, tensors);
   std::vector<int64_t> hashes(tensors.size());
   std::ranges::transform(tensors, hashes.begin(), hash_of);
-  const Tensor gathered = channel.all_gather(tensor(hashes, kInt64), kDataParallel);
+  const Tensor gathered = communicator.all_gather(tensor(hashes, kInt64), kDataParallel);
   const auto by_rank = gathered.accessor<int64_t, 2>();
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {
     bool is_same = true;
-    for (int rank = 1; rank < channel.group().size(); ++rank) is_same &= by_rank[rank][i] == by_rank[0][i];
-    if (!is_same) mend_or_throw(channel, parameters.names[i], tensors[i], advice_for(tensors[i]));
+    for (int rank = 1; rank < communicator.group().size(); ++rank) is_same &= by_rank[rank][i] == by_rank[0][i];
+    if (!is_same) repair_or_throw(communicator, parameters.names[i], tensors[i], advice_for(tensors[i]));
   }
 }
 

@@ -1,7 +1,8 @@
-// Who is in the process group, and how a rank learns that it waits in vain.
+// The membership of the process group, and how a rank learns that a collective can never finish.
 //
-// Collectives go over numbered channels. A rank that closes one tells the others how many it has begun there. Whoever
-// has begun more can then give up at once, rather than at the timeout.
+// Collectives run on communicators, which have the same ids on every rank. A rank that closes a communicator sends the
+// others a close notice, with the number of collectives that it has begun there. A rank that has begun more can then
+// fail at once, rather than at the timeout.
 #pragma once
 
 #include <chrono>
@@ -17,58 +18,60 @@
 
 namespace astern::distributed {
 
-/// Thread-safe. `what` names the user's operation, for errors.
-class Group {
+/// All methods are thread-safe. `what` names the user's operation, for errors.
+class ProcessGroup {
  public:
-  /// Waits for every rank.
-  explicit Group(std::chrono::milliseconds timeout);
-  Group(const Group&) = delete;
-  Group& operator=(const Group&) = delete;
+  /// Blocks until every rank has joined.
+  explicit ProcessGroup(std::chrono::milliseconds timeout);
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
 
   int rank() const { return rank_; }
   int size() const { return size_; }
   int local_rank() const { return local_rank_; }
 
-  /// Every rank must open its channels in the same order. The first one's communicator is `first()`.
-  int64_t open_channel();
+  /// Registers a new communicator, and returns its id. Every rank must open its communicators in the same order. The
+  /// MPI handle of the first is `first()`.
+  int64_t open_communicator();
   MPI_Comm first() const { return first_; }
   /// Counts a collective that is about to begin. Throws if the group has failed, or has been left.
-  void count(int64_t channel, std::string_view what);
-  void close_channel(int64_t channel) noexcept;
+  void count(int64_t communicator_id, std::string_view what);
+  void close_communicator(int64_t communicator_id) noexcept;
 
-  /// If this throws, the group has failed.
-  void wait(Work& work, int64_t channel, std::string_view what);
-  /// A copy of `communicator`. That counts as a collective on `channel`.
-  MPI_Comm duplicate(MPI_Comm communicator, int64_t channel, std::string_view what);
+  /// Blocks until `operation` is done. If this throws, the group has failed.
+  void wait(AsyncOperation& operation, int64_t communicator_id, std::string_view what);
+  /// Duplicates `mpi_comm`. That counts as a collective on the communicator `communicator_id`.
+  MPI_Comm duplicate(MPI_Comm mpi_comm, int64_t communicator_id, std::string_view what);
 
   bool has_failed();
 
-  /// Closes every channel. If it `waits`, and the group has not failed, it returns when all ranks have left.
-  /// Otherwise it waits only a while for one that has caused the failure, whose own message `mpirun` would cut off.
+  /// Closes every communicator. If `waits` is true and the group has not failed, it returns when all ranks have left.
+  /// Otherwise it waits a limited time for the rank that caused the failure, so that `mpirun` does not cut off that
+  /// rank's own error message.
   void leave(bool waits) noexcept;
 
  private:
-  struct Farewell {
+  struct CloseNotice {
     int64_t count;
     int rank;
   };
 
-  void watch(Work& work, int64_t channel);
-  void say_farewell(int64_t channel);
-  void hear_farewells();
+  void watch(AsyncOperation& operation, int64_t communicator_id);
+  void send_close_notice(int64_t communicator_id);
+  void receive_close_notices();
 
   std::chrono::milliseconds timeout_;
   int rank_ = 0, size_ = 1, local_rank_ = 0;
-  MPI_Comm farewells_ = MPI_COMM_NULL, first_ = MPI_COMM_NULL;
+  MPI_Comm notices_ = MPI_COMM_NULL, first_ = MPI_COMM_NULL;
 
-  std::mutex mutex_;  // For all that follows.
+  std::mutex mutex_;  // Guards all the members below.
   int64_t num_opened_ = 0;
-  std::map<int64_t, int64_t> counts_;        // Of the channels that are open.
-  std::map<int64_t, Farewell> earliest_;     // By channel, from the rank that began the fewest.
-  std::set<int> gone_;                       // Other ranks that have closed the first channel, which they do last.
-  std::vector<std::shared_ptr<Work>> sent_;  // Farewells that may still be on their way.
+  std::map<int64_t, int64_t> counts_;                // The number of collectives begun on each open communicator.
+  std::map<int64_t, CloseNotice> earliest_notices_;  // For each communicator, the notice with the lowest count.
+  std::set<int> closed_ranks_;  // Ranks that have closed the first communicator, which they close last.
+  std::vector<std::shared_ptr<AsyncOperation>> sent_;  // Close notices that may still be in transit.
   std::optional<std::string> failure_;
-  std::optional<int> deserter_;  // The rank whose leaving was the cause.
+  std::optional<int> departed_rank_;  // The rank that caused the failure by leaving, if one did.
 };
 
 }  // namespace astern::distributed

@@ -9,15 +9,15 @@ mpi = declare_dependency(dependencies: mpi, compile_args: ['-DOMPI_SKIP_MPICXX',
 
 parallel_sources = files(
   'agreement.cpp',
-  'channel.cpp',
   'collectives.cpp',
+  'communicator.cpp',
   'distributed_data_parallel.cpp',
   'drift.cpp',
   'group.cpp',
   'mpi_calls.cpp',
   has_nccl ? 'nccl_link.cpp' : 'nccl_absent.cpp',
-  'reducer.cpp',
-  'state.cpp',
+  'grad_reducer.cpp',
+  'replicated_tensors.cpp',
   'world.cpp',
 )
 # It reaches libastern through the public API alone, and so has its own copy of these few helpers.

@@ -13,7 +13,7 @@
 namespace astern::distributed::mpi {
 namespace {
 
-// The thread may share a core with the backward pass, so it sleeps between polls.
+// The polling thread may share a core with the backward pass, so it sleeps between polls.
 constexpr std::chrono::microseconds kPollingInterval{250};
 
 void check(const char* name, int status) {
@@ -24,12 +24,12 @@ void check(const char* name, int status) {
   fail("{} failed: {}", name, text.data());
 }
 
-struct Request final : Work {
+struct Request final : AsyncOperation {
   Request(const char* function, std::shared_ptr<const void> memory) : name(function), buffers(std::move(memory)) {}
 
   bool is_done() override;
 
-  // Under the lock. Returns whether it is over, for better or worse.
+  // The caller must hold the lock. Returns whether the request has completed or failed.
   bool poll() {
     if (is_over == 0 && status == MPI_SUCCESS) status = MPI_Test(&handle, &is_over, MPI_STATUS_IGNORE);
     return is_over != 0 || status != MPI_SUCCESS;
@@ -41,7 +41,7 @@ struct Request final : Work {
   int is_over = 0, status = MPI_SUCCESS;
 };
 
-struct State {
+struct MpiState {
   std::mutex mutex;
   std::condition_variable has_work;
   std::vector<std::shared_ptr<Request>> pending;
@@ -50,9 +50,9 @@ struct State {
   void (*on_end)(bool) = nullptr;
 };
 
-// Never destroyed: MPI may write to the buffers of a request that never ends.
-State& state() {
-  static State& instance = *new State;
+// The state is never destroyed, because MPI may write to the buffers of a request that never ends.
+MpiState& state() {
+  static MpiState& instance = *new MpiState;
   return instance;
 }
 
@@ -93,7 +93,8 @@ void end(bool is_orderly) {
   state().has_work.notify_one();
 }
 
-// `MPI_Finalize` waits for every rank. One that fails must not, or `mpirun` would never learn of it.
+// `MPI_Finalize` waits for every rank. A rank that fails must not call it, or `mpirun` would never learn of the
+// failure.
 void end_at_exit(int status, void* /*argument*/) {
   const bool finalizes = is_running() && state().is_ours && status == 0 && !state().has_given_up;
   end(finalizes);
@@ -152,8 +153,8 @@ void call(const char* name, FunctionRef<int()> function) {
   check(name, function());
 }
 
-std::shared_ptr<Work> begin(const char* name, FunctionRef<int(MPI_Request*)> function,
-                            std::shared_ptr<const void> buffers) {
+std::shared_ptr<AsyncOperation> begin(const char* name, FunctionRef<int(MPI_Request*)> function,
+                                      std::shared_ptr<const void> buffers) {
   auto request = std::make_shared<Request>(name, std::move(buffers));
   const std::unique_lock lock = enter(name);
   state().pending.push_back(request);
@@ -163,7 +164,7 @@ std::shared_ptr<Work> begin(const char* name, FunctionRef<int(MPI_Request*)> fun
   return request;
 }
 
-std::shared_ptr<Work> begin(const Collective& collective, MPI_Comm communicator) {
+std::shared_ptr<AsyncOperation> begin(const Collective& collective, MPI_Comm communicator) {
   const void* from = collective.from.data_ptr();
   void* to = collective.to.data_ptr();
   const Dtype dtype = collective.from.scalar_type();

@@ -1,4 +1,4 @@
-// In place of nccl_link.cpp, in a build without NCCL's header.
+// This file replaces nccl_link.cpp in a build without NCCL's header.
 #include "core/check.h"
 #include "nn/parallel/nccl_link.h"
 

@@ -57,10 +57,11 @@ ncclRedOp_t op_of(ReduceOp op) {
                                     : ncclMax;
 }
 
-// From then on NCCL's own statics may be gone, and the system frees what it holds.
+// Set when the process begins to exit. NCCL's own statics may then be gone, so it is not called, and the system frees
+// its resources.
 std::atomic<bool> is_exiting = false;
 
-// Shared with its transfers, which may outlast the link.
+// A link shares its connection with its transfers, which may outlast the link.
 struct Connection {
   void end(decltype(&::ncclCommAbort) how, const char* call) noexcept {
     if (communicator == nullptr || is_exiting) return;
@@ -72,7 +73,7 @@ struct Connection {
   CUstream stream = nullptr;
 };
 
-class Transfer final : public Work {
+class Transfer final : public AsyncOperation {
  public:
   Transfer(std::shared_ptr<Connection> connection, Collective collective)
       : connection_(std::move(connection)), collective_(std::move(collective)) {
@@ -127,7 +128,7 @@ class Transfer final : public Work {
 
   std::shared_ptr<Connection> connection_;
   Collective collective_;
-  CUevent event_ = nullptr;  // First marks where the transfer may start, and then its end.
+  CUevent event_ = nullptr;  // It marks first where the transfer may start, and then where it ends.
   bool is_done_ = false;
 };
 
@@ -150,12 +151,12 @@ class StreamLink final : public Link {
     const cuda::OnGpu on(connection_->gpu);
     cuda::make_room(connection_->gpu);
     ASTERN_CALL(nccl(), ncclCommInitRank, &connection_->communicator, size, id, rank);
-    std::atexit([] { is_exiting = true; });  // Later than NCCL's handlers, and so run before them.
+    std::atexit([] { is_exiting = true; });  // Registered after NCCL's exit handlers, so it runs before them.
   }
 
   Device device() const override { return connection_->gpu.device; }
 
-  std::shared_ptr<Work> begin(const Collective& collective) override {
+  std::shared_ptr<AsyncOperation> begin(const Collective& collective) override {
     if (connection_->communicator == nullptr) fail("NCCL: the connection has been aborted");
     const cuda::OnGpu on(connection_->gpu);
     if (is_first_of_its_kind(collective)) cuda::make_room(connection_->gpu);
@@ -168,8 +169,9 @@ class StreamLink final : public Link {
   void abort() noexcept override { connection_->end(nccl().ncclCommAbort, "ncclCommAbort"); }
 
  private:
-  // NCCL loads kernels and sets up buffers when it first needs them, and which it needs depends on these. A call that
-  // finds the GPU full ruins the communicator on every rank, and so cannot be repeated.
+  // NCCL loads kernels and sets up buffers when it first needs them, and which it needs depends on the collective's
+  // kind, op, dtype and rough size. Memory must be freed beforehand, because a call that finds the GPU full breaks the
+  // communicator on every rank, and so cannot be retried.
   bool is_first_of_its_kind(const Collective& collective) {
     const int magnitude = static_cast<int>(std::bit_width(static_cast<uint64_t>(collective.from.numel())));
     return seen_.emplace(collective.kind, collective.op, collective.from.scalar_type(), magnitude).second;
@@ -182,7 +184,7 @@ class StreamLink final : public Link {
 }  // namespace
 
 Tensor make_id(bool is_blank) {
-  const Nccl& loaded = nccl();  // On every rank, so that all say alike if it is missing.
+  const Nccl& loaded = nccl();  // Every rank loads NCCL, so that all report the same error if it is missing.
   ncclUniqueId id{};
   if (!is_blank) ASTERN_CALL(loaded, ncclGetUniqueId, &id);
   return from_blob(&id, {sizeof id}, kUInt8).clone();

@@ -1,32 +1,33 @@
-// Collectives on GPUs. NCCL is loaded on first use, and these throw an `Error` if it is missing.
+// Collectives on GPUs. NCCL is loaded on first use, and the functions here throw an `Error` if it is missing.
 #pragma once
 
 #include <memory>
 
-#include "nn/parallel/work.h"
+#include "nn/parallel/transport.h"
 
 namespace astern::distributed::nccl {
 
-/// One GPU's connection to the other ranks'. Its destructor aborts it, unless it has been closed.
+/// An NCCL connection from one GPU to the other ranks' GPUs. The destructor aborts it, unless it has been closed.
 class Link {
  public:
   virtual ~Link() = default;
 
   virtual Device device() const = 0;
 
-  /// Runs after the work that the GPU has been given so far, and beside what it is given later.
-  virtual std::shared_ptr<Work> begin(const Collective& collective) = 0;
+  /// Starts a collective. It runs after the work that is already queued on the GPU, and concurrently with later work.
+  virtual std::shared_ptr<AsyncOperation> begin(const Collective& collective) = 0;
 
-  /// For when all its work is done. It may wait for the other ranks.
+  /// Closes the link. Call it only when all its collectives are done. It may wait for the other ranks.
   virtual void close() noexcept = 0;
-  /// Ends its work, wherever that has got to.
+  /// Stops the link's collectives, even if they are unfinished.
   virtual void abort() noexcept = 0;
 };
 
-/// Bytes on the CPU, by which the ranks find each other. One rank makes them, and the others room for them.
+/// Returns the id by which the ranks find each other, as bytes on the CPU. One rank generates the id. The others pass
+/// `is_blank`, and get zeros of the same size.
 Tensor make_id(bool is_blank);
 
-/// Waits for every rank.
+/// Connects `device` to the other ranks, and blocks until every rank has joined.
 std::unique_ptr<Link> connect(const Tensor& id, int rank, int size, Device device);
 
 }  // namespace astern::distributed::nccl

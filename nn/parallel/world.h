@@ -1,27 +1,27 @@
-// The process's one group.
+// Access to the process's single process group.
 #pragma once
 
 #include <memory>
 #include <mutex>
 #include <string_view>
 
-#include "nn/parallel/channel.h"
+#include "nn/parallel/communicator.h"
 
 namespace astern::distributed {
 
-/// The sole use of the group's first channel, for the length of one of the user's calls.
-class Turn {
+/// Holds exclusive use of the group's first communicator during one of the user's calls.
+class CollectiveGuard {
  public:
   /// Throws if there is no group, or a function is being traced. Otherwise all ranks check that they make the same
   /// call, which is `what` followed by `arguments`.
-  explicit Turn(std::string_view what, std::string_view arguments = "");
+  explicit CollectiveGuard(std::string_view what, std::string_view arguments = "");
 
-  Channel& operator*() const { return *channel_; }
-  Channel* operator->() const { return channel_.get(); }
+  Communicator& operator*() const { return *communicator_; }
+  Communicator* operator->() const { return communicator_.get(); }
 
  private:
   std::unique_lock<std::mutex> lock_;
-  std::shared_ptr<Channel> channel_;
+  std::shared_ptr<Communicator> communicator_;
 };
 
 }  // namespace astern::distributed

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/creation.h"
-#include "ops/attention/attending.h"
-#include "ops/common/elementwise.h"
+#include "core/check.h"
+#include "engine/differentiable.h"
+#include "engine/fused.h"
+#include "ops/attention/attention_core.h"
+#include "ops/common/promotion.h"
 
 namespace astern {
 
@@ -65,7 +67,7 @@ Tensor additive(const Tensor& mask, IntArrayRef sizes, Dtype dtype) {
 
 // In these cases LibTorch runs one kernel, whose result has the query's order in memory. Callers rely on that to merge
 // the heads with `view`.
-bool follows_query(const Tensor& query, const Tensor& key, const Tensor& value, const Scoring& scoring) {
+bool follows_query(const Tensor& query, const Tensor& key, const Tensor& value, const ScoreOptions& scoring) {
   return (query.dim() == 3 || query.dim() == 4) && scoring.dropout == 0 && !scoring.added.requires_grad() &&
          key.sizes() == value.sizes() && key.dim() == query.dim() && key.numel() > 0 &&
          (query.dim() == 3 || key.size(0) == query.size(0)) && query.stride(-1) == 1 && key.stride(-1) == 1 &&
@@ -86,10 +88,10 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Dims scores = with_matrix(leading, query.size(-2), key.size(-2));
   checked_numel(scores, kOp);
 
-  Scoring scoring{.scale = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1))),
-                  .is_causal = is_causal,
-                  .allows_empty_rows = true,
-                  .dropout = dropout_p};
+  ScoreOptions scoring{.scale = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1))),
+                       .is_causal = is_causal,
+                       .allows_empty_rows = true,
+                       .dropout = dropout_p};
   if (attn_mask && attn_mask->defined()) {
     if (is_causal) fail("{}: is_causal stands for a mask, so attn_mask must be absent", kOp);
     scoring.added = additive(*attn_mask, scores, query.dtype());

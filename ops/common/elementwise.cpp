@@ -1,7 +1,5 @@
 #include "ops/common/elementwise.h"
 
-#include "engine/creation.h"
-
 namespace astern::ops {
 namespace {
 
@@ -14,7 +12,8 @@ Tensor in_order_of(Operands operands, const Tensor& value) {
   for (const Tensor* operand : operands) {
     if (!is_number(*operand)) arrays.push_back(&array_of(*operand));
   }
-  // A primitive takes three operands at most. `value` has the shape of any more, and their order.
+  // A primitive takes at most three operands. If there are more, `value` stands in for the rest, since it reflects
+  // their shape and memory order.
   if (arrays.size() > 3) arrays = {arrays[0], arrays[1], &array_of(value)};
   return arrays.empty() ? value : wrap(laid_out(array_of(value), prim::map_layout(arrays)));
 }

@@ -1,4 +1,7 @@
-// The shapes that most pointwise ops take, so that each op states only its arithmetic.
+// The patterns that most pointwise ops follow, so that each op states only its arithmetic.
+//
+// A body is a lambda that computes an op's value, and a formula is one that computes a gradient. Neither may capture
+// anything: its needs, the tensors, scalars and attributes that it reads, are listed after it and passed as arguments.
 #pragma once
 
 #include <string_view>
@@ -13,11 +16,11 @@
 
 namespace astern::ops {
 
-/// An argument that is a Tensor or a Scalar, as an operand.
+/// Converts an argument that is a Tensor or a Scalar to a tensor operand.
 inline const Tensor& operand(const Tensor& tensor) { return tensor; }
 inline Tensor operand(const Scalar& value) { return number(value); }
 
-/// For listing a temporary among `Operands`.
+/// Takes the address of a temporary, so that it can be listed in `Operands`.
 inline const Tensor* address_of(const Tensor& tensor) { return &tensor; }
 
 /// `x * factor`, where an undefined factor stands for 1.
@@ -34,7 +37,7 @@ SmallVector<const Tensor*, 4> tensors_among(const Args&... args) {
   return tensors;
 }
 
-/// `Body` on its arguments, of which the tensors are first converted to one dtype.
+/// Calls `Body` after converting each of its tensor arguments to `dtype`.
 template <class Body>
 struct Converted {
   template <class... Args>
@@ -49,7 +52,8 @@ struct Converted {
   }
 };
 
-/// `value`, laid out as one primitive on `operands` would be, whichever way round its steps took them.
+/// Returns `value` in the memory layout that a single primitive on `operands` would produce, regardless of the order in
+/// which the steps that computed `value` combined them.
 Tensor in_order_of(Operands operands, const Tensor& value);
 
 /// The value of `body(needs...)`, from one kernel; see `fused`. Each Tensor and Scalar reaches `body` as a tensor of
@@ -64,7 +68,7 @@ Array compose(std::string_view op, Dtype dtype, Body /*body*/, const Added&... n
       dtype, needs...);
 }
 
-/// The promoted dtype, made floating-point.
+/// The operands' promoted dtype, made floating-point if it is not.
 template <class... Tensors>
 Dtype floating_dtype(std::string_view op, const Tensors&... operands) {
   return promoted_to_floating(op, {&operands...});
@@ -76,7 +80,8 @@ Array compose_unary(std::string_view op, Body body, const Tensor& x, const Added
   return compose(op, floating_dtype(op, x), body, x, needs...);
 }
 
-/// `compose` with `target` as the first need, and written back there: the `write` of an in-place op.
+/// Like `compose`, but passes `target` as the body's first argument and stores the result in it. It serves as the
+/// `write` argument of `update`, for an in-place op.
 template <class Body, class... Added>
 void compose_into(const Array& target, std::string_view op, Dtype dtype, Body /*body*/, const Added&... needs) {
   const Tensor old = wrap(target);
@@ -100,12 +105,12 @@ Partial fused_wrt(const Tensor& input, Lambda /*formula*/, const Added&... needs
       needs...);
 }
 
-/// Derivatives of -1, and of `factor`.
+/// Partials for a derivative that is -1, or that is `factor`.
 Partial negated_wrt(const Tensor& input);
 Partial scaled_wrt(const Tensor& input, const Scalar& factor);
 Partial scaled_wrt(const Tensor& input, const Tensor& factor);
 
-/// Derivatives of 1 where `mask` is true, or where it is false, and of 0 elsewhere.
+/// Partials for a derivative that is 1 where `mask` is true (or false, for the second), and 0 elsewhere.
 Partial where_true_wrt(const Tensor& input, const Tensor& mask);
 Partial where_false_wrt(const Tensor& input, const Tensor& mask);
 
@@ -118,7 +123,7 @@ Tensor& in_place(std::string_view op, OpOf<Args...> compute, const Tensor& self,
   return update(op, self, tensors_among(args...), [&](const Tensor& old) { return compute(old, args...); });
 }
 
-/// The same for an op that is just `primitive`, which then needs no temporary.
+/// The in-place form of an op that is a single `primitive`, which can write to `self` without a temporary.
 template <class... Args>
 Tensor& in_place(std::string_view op, Op primitive, OpOf<Args...> compute, const Tensor& self, const Args&... args) {
   return update(

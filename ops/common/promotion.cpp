@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "core/visit_dtype.h"
+#include "core/check.h"
 #include "dispatch/prim.h"
 #include "engine/in_place.h"
 

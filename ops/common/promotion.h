@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/primitive.h"
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
@@ -13,7 +13,7 @@ using Operands = ArrayRef<const Tensor*>;
 /// The dtype in which the operands are combined; see `astern::result_type`. Throws, naming `op`, if one is undefined.
 /// Numbers alone are combined in their own dtype, whatever the default is.
 Dtype promoted(std::string_view op, Operands operands);
-/// The same, made floating-point.
+/// Like `promoted`, but the result is made floating-point if it is not.
 Dtype promoted_to_floating(std::string_view op, Operands operands);
 
 /// `dtype` if it is floating-point, and otherwise the default dtype.
@@ -32,13 +32,16 @@ void check_same_dtype(std::string_view op, const Tensor& a, const Tensor& b);
 /// The shape to which all the operands broadcast. Throws, naming `op`, if there is none.
 Dims common_sizes(std::string_view op, Operands operands);
 
-/// `prim::map`, but an `Error` that names `op` if the shapes do not broadcast or `primitive` does not take `dtype`.
+/// Calls `prim::map`, but throws an `Error` that names `op` if the shapes do not broadcast or `primitive` does not take
+/// `dtype`.
 Array map(std::string_view op, Op primitive, Dtype dtype, Operands operands);
 
-/// The same in the promoted dtype, made floating-point for a primitive that takes nothing else.
+/// Like the `map` above, in the operands' promoted dtype. That is made floating-point if the primitive takes no other
+/// kind.
 Array map(std::string_view op, Op primitive, Operands operands);
 
-/// The same two, written to `target` after `check_fits`: the `write` of an in-place op.
+/// Like the two forms of `map`, but these call `check_fits` and store the result in `target`. They serve as the `write`
+/// argument of `update`, for an in-place op.
 void map_into(const Array& target, std::string_view op, Op primitive, Dtype dtype, Operands operands);
 void map_into(const Array& target, std::string_view op, Op primitive, Operands operands);
 

@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "dispatch/prim.h"
-#include "engine/creation.h"
 #include "engine/differentiable.h"
 
 namespace astern::ops {
 namespace {
 
-// Only an empty view can start past the limit. It reads nothing there, and views of views would go ever further.
+// The offset is clamped so that repeated views cannot overflow it. Only an empty view can start past the limit, and it
+// reads nothing there.
 void advance(Layout& layout, int64_t dim, int64_t count) {
   layout.offset = std::min(layout.offset + count * layout.strides[dim], kMostElements);
 }
@@ -98,7 +98,7 @@ MemoryFormat format_of(const Layout& layout) {
     if (layout.strides[d] < reach) return MemoryFormat::Contiguous;
     reach = layout.strides[d] * layout.sizes[d];
   }
-  // With one element a sample, the strides show no order.
+  // If each sample has one element, the strides do not distinguish the two formats.
   return layout.strides[0] >= reach && reach > layout.strides[1] ? MemoryFormat::ChannelsLast
                                                                  : MemoryFormat::Contiguous;
 }

@@ -58,8 +58,8 @@ Layout layout_from(const DLTensor& tensor) {
   return layout;
 }
 
-// It owns all that `managed` points at.
-struct Loan {
+// An exported tensor's context, which owns everything that `managed` points at.
+struct ExportContext {
   std::shared_ptr<Storage> storage;
   Layout layout;
   DLManagedTensor managed{};
@@ -70,19 +70,19 @@ struct Loan {
 DLManagedTensor* toDLPack(const Tensor& src) {
   const Array& array = engine::array_of(src, "toDLPack");
   void* data = prim::real_data(array);
-  auto* loan = new Loan{array.storage(), array.layout()};
-  loan->managed = {
+  auto* context = new ExportContext{array.storage(), array.layout()};
+  context->managed = {
       .dl_tensor = {.data = data,
                     .device = array.device().is_cpu() ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, array.device().index()},
                     .ndim = static_cast<int>(array.dim()),
                     .dtype = dlpack_type_of(array.dtype()),
-                    .shape = loan->layout.sizes.data(),
-                    .strides = loan->layout.strides.data(),
+                    .shape = context->layout.sizes.data(),
+                    .strides = context->layout.strides.data(),
                     .byte_offset = 0},
-      .manager_ctx = loan,
-      .deleter = [](DLManagedTensor* managed) { delete static_cast<Loan*>(managed->manager_ctx); },
+      .manager_ctx = context,
+      .deleter = [](DLManagedTensor* managed) { delete static_cast<ExportContext*>(managed->manager_ctx); },
   };
-  return &loan->managed;
+  return &context->managed;
 }
 
 Tensor fromDLPack(DLManagedTensor* src, std::function<void(void*)> deleter) {

@@ -1,13 +1,13 @@
-// Factories of tensors that hold one value, none, or the caller's own.
+// Factories of tensors that hold one repeated value, uninitialised memory, or the caller's own data.
 #include <algorithm>
 #include <memory>
 
+#include "core/check.h"
 #include "core/gpu.h"
 #include "core/visit_dtype.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
-#include "engine/creation.h"
-#include "ops/common/promotion.h"
+#include "ops/common/prelude.h"
 
 namespace astern {
 
@@ -24,7 +24,7 @@ Tensor filled(std::string_view op, Layout layout, const Scalar& value, const Ten
   return new_leaf(copy_as(Array::number(value), dtype, std::move(layout), device_from(op, options)), options);
 }
 
-// What `options` leaves open is the model's.
+// Fills in the dtype and the device from `model`, where `options` does not set them.
 TensorOptions defaulted(const TensorOptions& options, const Array& model) {
   return options.dtype(options.dtype_opt().value_or(model.dtype()))
       .device(options.has_device() ? options.device() : model.device());

@@ -1,7 +1,6 @@
 // Factories of tensors whose elements follow from their positions.
 #include <cmath>
 
-#include "engine/creation.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -38,7 +37,7 @@ int64_t arange_count(const Scalar& start, const Scalar& end, const Scalar& step)
   return static_cast<int64_t>(std::ceil(count));
 }
 
-// In float64. Each half counts from its own end, so that both ends are exact.
+// Returns `steps` evenly spaced float64 values. Each half counts from its own end, so that both ends are exact.
 Tensor spaced(const Tensor& start, const Tensor& end, int64_t steps, Device device) {
   const Tensor i = counting(steps, kFloat64, device);
   if (steps <= 1) return start + i;

@@ -7,7 +7,7 @@
 #include "engine/in_place.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 
 namespace astern {
 
@@ -16,7 +16,8 @@ using prim::Scatter;
 
 namespace {
 
-// The elements of shape `sizes` at their own positions, except along one dimension.
+// A selection of shape `sizes` that follows `index` along one dimension, and keeps each element's position in the
+// others.
 Selection select_along(const IndexedDim& along, IntArrayRef sizes, const Array& index, Op check) {
   Selection selection{sizes, Dims(sizes.size()), {}};
   std::iota(selection.axes.begin(), selection.axes.end(), 0);
@@ -74,7 +75,7 @@ Tensor slices_from(std::string_view op, const Tensor& x, const Selection& select
   return source.view(selection.sizes);
 }
 
-// The same, but `source` may be larger.
+// Like `slices_from`, but `source` may be larger than the selection, and is then cropped.
 Tensor elements_from(std::string_view op, const Tensor& x, const Selection& selection, const Tensor& source) {
   Tensor part = source;
   if (checked_numel(selection.sizes, op) == 0) part = source.flatten().narrow(0, 0, 0).view(selection.sizes);
@@ -89,7 +90,8 @@ Tensor times(const Tensor& source, const Scalar& alpha) {
   return source * full({}, alpha, source.options());
 }
 
-// Of the values that go to one place the last stays, so they are sent in order, with NaN last.
+// When several values are scattered to one element, the last one wins. So they are sorted first, with the extreme or a
+// NaN last.
 Tensor scattered_extremes(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& values, bool largest,
                           bool include_self) {
   const bool negates = !largest && values.is_floating_point();
@@ -158,7 +160,7 @@ Tensor& IndexingMethods::index_fill_(int64_t dim, const Tensor& index, const Sca
   return write_in_place("IndexFillBackward0", "index_fill_", self(this), slices, value);
 }
 
-// Through a mask, so that a repeated index counts once in the gradient of `value`.
+// This goes through a mask, so that a repeated index counts once in the gradient of `value`.
 Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& value) {
   if (array_of(value, "index_fill").dim() != 0)
     fail("index_fill: the value must have no dimensions, but has shape {}", value.sizes());
@@ -244,7 +246,7 @@ Tensor take(const Tensor& x, const Tensor& index) {
   return read("TakeBackward0", x.flatten(), elements);
 }
 
-// Where the mask is false, what is taken is a zero put in front of the source.
+// A zero is put in front of the source, and the positions where the mask is false read that zero.
 Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
   check_values_dtype(x, source, "masked_scatter");
   check_mask("masked_scatter", mask);

@@ -8,7 +8,7 @@
 #include "engine/in_place.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 
 namespace astern {
 
@@ -65,7 +65,7 @@ class Subscripter {
       fail("index: a mask of shape {} does not match shape {} from dimension {} on", index.sizes(), view().sizes(),
            dim_);
     }
-    // These alone among indices may be on the CPU while the tensor is not.
+    // Unlike the index tensors of other ops, subscripts may be on the CPU while the tensor is not.
     result_.tensors.push_back({dim_, index.is_cpu() ? index.to(view().device()) : index});
     dim_ += is_mask(index) ? index.dim() : 1;
   }
@@ -76,7 +76,7 @@ class Subscripter {
   Tensor& view() { return result_.view; }
 
   Subscripted result_;
-  int64_t spare_dims_;  // Those that no index takes, and an ellipsis skips.
+  int64_t spare_dims_;  // The number of dimensions that no index takes, which an ellipsis skips.
   int64_t dim_ = 0;
 };
 
@@ -148,7 +148,8 @@ Tensor values_for(IntArrayRef sizes, const Tensor& values) {
 
 Scatter mode_for(bool accumulate) { return accumulate ? Scatter::kAdd : Scatter::kAssign; }
 
-// If one value is assigned through one bool mask, that mask in a shape that broadcasts to the view. Else undefined.
+// If a single value is assigned through a single bool mask, returns that mask in a shape that broadcasts to the view.
+// Otherwise returns an undefined tensor.
 Tensor filling_mask(const Subscripted& parts, const Tensor& values, bool accumulate) {
   const auto& [dim, mask] = parts.tensors[0];
   if (accumulate || parts.tensors.size() != 1 || mask.dtype() != kBool || values.numel() != 1) return {};

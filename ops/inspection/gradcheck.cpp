@@ -13,7 +13,7 @@
 namespace astern::autograd {
 namespace {
 
-using Jacobian = std::vector<std::vector<double>>;  // By element of the outputs, then element of the inputs.
+using Jacobian = std::vector<std::vector<double>>;  // Indexed by output element, and then by input element.
 
 void append_elements(std::vector<double>& list, const Tensor& tensor) {
   const Tensor dense = tensor.detach().to(kCPU, kFloat64).contiguous();
@@ -21,7 +21,7 @@ void append_elements(std::vector<double>& list, const Tensor& tensor) {
   list.insert(list.end(), first, first + dense.numel());
 }
 
-// One element of a float64 tensor, which is changed behind the back of its version counter.
+// One element of a float64 tensor, which is changed without advancing its version counter.
 class Element {
  public:
   Element(const Tensor& tensor, int64_t index) : place_(tensor.data_ptr<double>()), device_(tensor.device()) {
@@ -138,7 +138,8 @@ bool gradgradcheck(const CheckedFunction& fn, const variable_list& inputs, const
     return outputs;
   };
 
-  // The first derivative is a function of the inputs and of the outputs' gradients. Those get fixed, uneven values.
+  // The first derivative is a function of the inputs and of the outputs' gradients. The latter get fixed, uneven
+  // values.
   variable_list arguments = inputs;
   double phase = 0;
   for (const Tensor& output : differentiable_outputs(inputs)) {

@@ -29,7 +29,7 @@ struct Notation {
   double scale = 1;  // A factor common to all elements, printed once above them.
 };
 
-// The digits before the point; or, less than 1, minus the zeros after it.
+// The number of digits before the decimal point. For a value below 1, it is minus the number of zeros after the point.
 int magnitude(double value) { return value == 0 ? 1 : static_cast<int>(std::floor(std::log10(value))) + 1; }
 
 Notation notation_for(Values values) {

@@ -5,7 +5,7 @@
 
 #include "astern/engine/ops/losses.h"
 #include "ops/common/elementwise.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern::ops {
 
@@ -24,12 +24,12 @@ inline Tensor combine_terms(std::string_view op, const Tensor& terms, int64_t re
   return terms.mean();
 }
 
-/// The derivative of that with respect to each term, when there are `count`.
+/// The derivative of `combine_terms` with respect to each of `count` terms.
 inline Scalar share_of_term(int64_t reduction, int64_t count) {
   return reduction == Reduction::Mean ? 1 / static_cast<double>(count) : 1;
 }
 
-/// `compose`, with its terms combined in the same pass.
+/// Like `compose`, but the terms that `body` computes are also reduced, in the same fused call.
 template <class Body, class... Added>
 Array loss_value(std::string_view op, Dtype dtype, int64_t reduction, Body body, const Added&... needs) {
   check_reduction(op, reduction);
@@ -45,7 +45,8 @@ inline void check_is_constant(std::string_view op, std::string_view role, const 
   if (records({&tensor})) fail("{}: there is no gradient for the {}. Pass it detached", op, role);
 }
 
-/// The weights, which may be undefined. Throws, naming `op`, unless they suit `input`, which has so many `classes`.
+/// Returns the class weights, or an undefined tensor if there are none. Throws, naming `op`, unless they are a vector
+/// of `classes` elements in `input`'s dtype.
 inline Tensor class_weights(std::string_view op, const optional<Tensor>& weight, const Tensor& input, int64_t classes) {
   if (!weight || !weight->defined()) return {};
   if (weight->sizes() != classes || weight->dtype() != input.dtype()) {

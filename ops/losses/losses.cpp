@@ -1,12 +1,12 @@
 #include "astern/engine/ops/losses.h"
 
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 #include "ops/losses/loss_terms.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -66,7 +66,8 @@ std::vector<Tensor> label_loss_value(const Tensor& input, const Tensor& labels, 
   return {combined(where(counts, losses, 0), reduction, total), total};
 }
 
-// A comparison with positions, rather than a scatter, so that it fuses with what follows. `total` is for a mean.
+// The gradient compares the labels with class positions, rather than scattering, so that it fuses with what follows.
+// `total` is the divisor of a mean, and is undefined for other reductions.
 Tensor label_loss_gradient(const Tensor& grad, const Tensor& labels, const Tensor& weights, const Tensor& total,
                            IntArrayRef sizes, int64_t ignore_index) {
   const int64_t dim = class_dim(sizes);
@@ -90,8 +91,8 @@ LabelLoss label_loss(std::string_view op, const Tensor& input, const Tensor& lab
                     [&] { values = fused_values(value, input, labels, weights, reduction, ignore_index); });
   const Tensor total = reduction == Reduction::Mean ? values[1] : Tensor();
   return {differentiable(input.dim() <= 2 ? "NllLossBackward0" : "NllLoss2DBackward0", array_of(values[0]),
-                         {wrt<"sizes", "ignore_index">(input, fusing(gradient), labels, weights, total, input.sizes(),
-                                                       ignore_index)}),
+                         {wrt<"sizes", "ignore_index">(input, fused_formula(gradient), labels, weights, total,
+                                                       input.sizes(), ignore_index)}),
           values[1]};
 }
 

@@ -2,7 +2,7 @@
 #include "astern/engine/ops/activations.h"
 #include "astern/engine/ops/distances.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 #include "ops/losses/loss_terms.h"
 
 namespace astern {

@@ -10,7 +10,7 @@ using namespace ops;
 namespace {
 
 // The target in a shape that broadcasts to the input's. As in LibTorch, the two are lined up from their last dimensions
-// as if neither had any of size 1. Where ordinary broadcasting would line them up otherwise, it throws.
+// as if neither had any of size 1. Where ordinary broadcasting would line them up differently, this throws.
 Tensor lined_up(std::string_view op, const Tensor& target, IntArrayRef sizes) {
   if (target.sizes() == sizes) return target;
   const Tensor squeezed = target.squeeze();

@@ -9,8 +9,8 @@ using namespace ops;
 
 namespace {
 
-// A loss whose terms are `term(input - target, width)`, with the derivative `slope` of the same two. As in LibTorch,
-// the target's gradient is `slope` of the opposite difference.
+// A loss whose terms are `term(input - target, width)`. `slope` takes the same two arguments, and gives a term's
+// derivative. As in LibTorch, the target's gradient is `slope` of the opposite difference.
 template <class Term, class Slope>
 Tensor difference_loss(const char* node, std::string_view op, const Tensor& input, const Tensor& target,
                        int64_t reduction, const Scalar& width, Term /*term*/, Slope /*slope*/) {
@@ -38,7 +38,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reducti
   constexpr auto term = [](const Tensor& error, const Tensor& beta) {
     return where(abs(error) < beta, 0.5 * error * error / beta, abs(error) - 0.5 * beta);
   };
-  // Were it to divide by a `beta` of 0 on the side not taken, the second derivative would be NaN.
+  // If this divided by a `beta` of 0 on the side not taken, the second derivative would be NaN.
   constexpr auto slope = [](const Tensor& error, const Tensor& beta) {
     return where(error <= -beta, -1, where(error >= beta, 1, error / where(beta == 0, 1, beta)));
   };

@@ -7,7 +7,7 @@
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/normalization/running_statistics.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -17,7 +17,7 @@ namespace {
 
 Tensor or_undefined(const optional<Tensor>& tensor) { return tensor.value_or(Tensor()); }
 
-// `start`, `start + 1` and so on, short of `end`, after those `before`.
+// Returns `before`, followed by the dimensions from `start` up to but excluding `end`.
 Dims dim_range(int64_t start, int64_t end, Dims before = {}) {
   for (int64_t dim = start; dim < end; ++dim) before.push_back(dim);
   return before;
@@ -81,7 +81,7 @@ Grouping by_channel(const Tensor& input) {
   return {input.sizes(), others, others};
 }
 
-// As `[batch, groups, channels in a group, ...]`.
+// Groups the input as `[batch, groups, channels in a group, ...]`.
 Grouping by_group(const Tensor& input, int64_t groups, int64_t channels_each) {
   Dims sizes = input.sizes();
   sizes[1] = channels_each;
@@ -130,7 +130,8 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor
     fail("group_norm: cannot divide the {} channels of shape {} into {} groups", input.size(1), input.sizes(),
          num_groups);
   }
-  if (input.size(1) == 0) num_groups = 1;  // Any number would divide them, and each group would get statistics.
+  // Any number of groups divides zero channels, and each group would get its own statistics.
+  if (input.size(1) == 0) num_groups = 1;
   const Grouping grouping = by_group(input, num_groups, input.size(1) / num_groups);
   return standardize({"NativeGroupNormBackward0", grouping, format_for(input), eps}, input, scale, shift).result;
 }

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ops/normalization/standardizing.h"
+#include "ops/normalization/standardize.h"
 
 namespace astern::ops {
 
@@ -11,7 +11,7 @@ namespace astern::ops {
 struct RunningStatistics {
   Tensor mean;
   Tensor variance;
-  /// The share that a new batch gets. With none, all batches count alike, which needs `batches`.
+  /// The weight of a new batch in the moving average. Without it, all batches weigh the same, which requires `batches`.
   std::optional<double> momentum;
   /// How many batches there have been.
   Tensor batches = {};

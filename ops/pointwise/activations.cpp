@@ -2,7 +2,6 @@
 
 #include <numbers>
 
-#include "engine/creation.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -26,7 +25,7 @@ void check_keeps_signs(std::string_view op, const Tensor& x, std::initializer_li
   }
 }
 
-// It is both the function, with `x` as `value`, and its derivative, with the gradient.
+// This computes the function when `value` is `x`, and the input's gradient when `value` is the result's gradient.
 constexpr auto kLeaky = [](const Tensor& value, const Tensor& x, const Tensor& slope) {
   return where(x > 0, value, value * slope);
 };

@@ -7,7 +7,8 @@ using namespace ops;
 
 namespace {
 
-// Only an integer counts, so that a floating-point alpha that passes through 1 keeps its formula and its cache entry.
+// Whether `alpha` can be ignored. Only the integer 1 counts, so that a floating-point alpha that passes through 1 keeps
+// its formula and its cache entry.
 bool is_plain(const Scalar& alpha) { return !alpha.isFloatingPoint() && alpha.toLong() == 1; }
 
 constexpr auto kAddScaled = [](const Tensor& a, const Tensor& b, const Tensor& alpha) { return a + alpha * b; };
@@ -72,8 +73,8 @@ Tensor& divide_in_place(const Tensor& self, const Other& other) {
       });
 }
 
-// An op on inference tensors alone is not recorded. But to LibTorch the number in these ops is a normal tensor, so for
-// such an operand they take their form for two tensors.
+// An op on inference tensors alone is not recorded. But LibTorch treats the Scalar in these ops as a normal tensor, so
+// for an inference tensor they call their two-tensor overload.
 bool needs_normal_operand(const Tensor& self) { return records({&self}) && self.is_inference(); }
 
 constexpr auto kOver = [](const Tensor& grad, const Tensor& divisor) { return grad / divisor; };

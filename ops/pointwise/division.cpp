@@ -13,7 +13,7 @@ Dtype numeric_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
   return dtype;
 }
 
-// Whether truncating a quotient rounded it up, judging by what was `left`.
+// Whether truncating a quotient rounded it up, judging by the remainder `left`.
 Tensor was_rounded_up(const Tensor& left, const Tensor& divisor) { return (left != 0) & ((left < 0) ^ (divisor < 0)); }
 
 Tensor truncated_quotient(const Tensor& a, const Tensor& b) {
@@ -105,7 +105,7 @@ Tensor fmod(const Tensor& self, const Scalar& other) {
   return differentiable("FmodBackward0", map("fmod", Op::kRem, {&self, &divisor}), identity_wrt(self));
 }
 
-// These all go through a temporary, so that an integer zero throws before anything is written.
+// These all go through a temporary, so that an integer division by zero throws before anything is written.
 
 Tensor& PointwiseMethods::div_(const Tensor& other, std::optional<std::string_view> rounding_mode) const {
   return divide_in_place(self(this), other, rounding_mode);

@@ -10,7 +10,7 @@
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "engine/tensor_impl.h"
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern {
 

@@ -1,7 +1,6 @@
 // Powers and roots.
 #include <limits>
 
-#include "engine/creation.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -10,7 +9,7 @@ using namespace ops;
 
 namespace {
 
-// By squaring, which wraps as repeated multiplication would.
+// Exponentiation by squaring, which wraps as repeated multiplication would.
 Tensor whole_power(const Tensor& base, int64_t exponent) {
   if (exponent == 0) return ones_like(base);
   if (exponent == 1) return base.clone();

@@ -1,4 +1,5 @@
-// The error functions and the gamma function's kin. Those that are composed work in float64, whatever their dtype.
+// The error functions and the gamma family. Those that are composed from other ops work in float64, whatever their
+// dtype.
 #include <array>
 #include <cmath>
 #include <limits>
@@ -29,7 +30,8 @@ Tensor bernoulli_series(const Tensor& x, double (*weight)(double n)) {
   return sum;
 }
 
-// The reflection formulas need only the distance to the nearest pole. Where none is used, it is a harmless half.
+// The reflection formulas need only the distance to the nearest pole. Where `x` is not negative and no reflection is
+// used, the distance is set to a harmless 0.5.
 Tensor angle_from_pole(const Tensor& x) { return pi * where(x < 0, x - round(x), 0.5); }
 Tensor reflected(const Tensor& x) { return where(x < 0, 1 - x, x); }
 

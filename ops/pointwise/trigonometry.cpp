@@ -88,7 +88,7 @@ Tensor sinh(const Tensor& self) {
 }
 
 Tensor cosh(const Tensor& self) {
-  // `exp(x)` overflows before half of it does.
+  // `exp(x)` overflows sooner than `exp(x) / 2` does, so this works with its square root.
   constexpr auto body = [](const Tensor& x) {
     const Tensor root = exp(abs(x) * 0.5);
     return 0.5 * root * root + 0.5 / (root * root);

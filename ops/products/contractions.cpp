@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "astern/engine/ops/linalg.h"
-#include "ops/common/elementwise.h"
+#include "engine/differentiable.h"
+#include "engine/fused.h"
+#include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 
 namespace astern {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "astern/engine/ops/linalg.h"
+#include "core/check.h"
 #include "ops/common/promotion.h"
-#include "ops/common/shapes.h"
 
 namespace astern {
 
@@ -140,7 +140,8 @@ class Equation {
   int64_t result_rank_ = 0;
 };
 
-// `x` as a batch of matrices, whose three dimensions are made of these groups of its own. The rest have size 1.
+// Reshapes `x` to a batch of matrices. Each of the three `groups` lists the dimensions of `x` that merge into one
+// dimension of the result. The dimensions in `rest` have size 1.
 Tensor grouped(const Tensor& x, const std::array<Dims, 3>& groups, const Dims& rest) {
   Dims order;
   Dims sizes;
@@ -153,7 +154,7 @@ Tensor grouped(const Tensor& x, const std::array<Dims, 3>& groups, const Dims& r
   return x.permute(order).reshape(sizes);
 }
 
-// `a * b`, summed over `summed`, which stay with size 1.
+// `a * b`, summed over the dimensions in `summed`, which are kept with size 1.
 Tensor contracted(Tensor a, Tensor b, DimSet summed) {
   Dims batch, rows, inner, columns;
   for (int64_t d = 0; d < a.dim(); ++d) {

@@ -3,7 +3,7 @@
 #include "dispatch/prim.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/shapes.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -16,7 +16,7 @@ void check_dtypes(std::string_view op, const Tensor& a, const Tensor& b) {
   if (a.dtype() == kBool) fail("{}: cannot multiply bools. Convert them with to()", op);
 }
 
-// For operands of any rank, read as `matmul` reads them.
+// Throws unless `a` and `b`, of any rank, can be multiplied under the rules of `matmul`.
 void check_product(std::string_view op, const Tensor& a, const Tensor& b) {
   check_dtypes(op, a, b);
   if (a.dim() == 0 || b.dim() == 0) {
@@ -30,7 +30,7 @@ void check_product(std::string_view op, const Tensor& a, const Tensor& b) {
   check_read(op, std::max(a.numel(), b.numel()));
 }
 
-// The shape of `x` by a matrix of so many columns.
+// The shape of the product of `x` and a matrix with `columns` columns.
 Dims product_sizes(const Tensor& x, int64_t columns) {
   Dims sizes = x.sizes();
   sizes.back() = columns;
@@ -66,7 +66,8 @@ Tensor factor(std::string_view op, const Scalar& value, Dtype dtype) {
 
 bool is_column_major(const Tensor& x) { return x.stride(-2) == 1 && x.stride(-1) == x.size(-2); }
 
-// `a` by `b`, laid out like the operand whose gradient it is. A transposed weight then gets its gradient with no copy.
+// The product of `a` and `b`, laid out like the operand whose gradient it is. A transposed weight then gets its
+// gradient with no copy.
 Tensor gradient_product(const Tensor& a, const Tensor& b, bool column_major) {
   if (column_major) return gradient_product(b.mT(), a.mT(), false).mT();
   return a.dim() == 2 ? mm(a, b) : bmm(a, b);
@@ -92,7 +93,7 @@ Tensor plain_product(const char* name, Array value, const Tensor& a, const Tenso
   return differentiable(name, std::move(value), {left_partial(a, b, unscaled), right_partial(a, b, unscaled)});
 }
 
-// `value` is the product of `a` and `b`.
+// Computes `beta * x + alpha * value`, where `value` is the product of `a` and `b`.
 Tensor added_product(const char* name, std::string_view op, Array value, const Tensor& x, const Tensor& a,
                      const Tensor& b, const Scalar& beta, const Scalar& alpha) {
   check_dtypes(op, x, a);
@@ -130,8 +131,8 @@ Tensor folded_product(const Tensor& batch, const Tensor& other) {
   return reshape_temporary(mm(rows_of(batch), other), product_sizes(batch, other.size(1)));
 }
 
-// Whether a batch by a single matrix or vector should be one large product. That may need a copy of the batch, which
-// pays only if it spares the other operand a gradient for each of the batch's matrices.
+// Whether the product of a batch and a single matrix or vector should be folded into one large product. That may need a
+// copy of the batch, which pays only if it spares the other operand a gradient for each of the batch's matrices.
 bool should_fold(const Tensor& a, const Tensor& b) {
   if (std::max(a.dim(), b.dim()) < 3 || std::min(a.dim(), b.dim()) > 2) return false;
   const bool batch_is_left = a.dim() > b.dim();

@@ -5,7 +5,7 @@
 #include "core/check.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 #include "ops/random/sampling.h"
 
@@ -21,12 +21,13 @@ constexpr double kSeluDepth = 1.0507009873554805 * 1.6732632423543772;
 enum class Unit : uint8_t { kElement, kChannel };
 enum class Filling : uint8_t { kZero, kSeluLimit };
 
-// A product rather than a choice, so that a NaN which is dropped still shows, as in LibTorch.
+// This multiplies by the mask rather than selecting with it, so that a NaN which is dropped still shows, as in
+// LibTorch.
 constexpr auto kMasked = [](const Tensor& x, const Tensor& keeps, const Tensor& scale) {
   return x * (keeps.to(x.dtype()) * scale);
 };
 
-struct Dropping {
+struct DropoutVariant {
   Tensor apply(const Tensor& x, double p, bool train) const { return is_active(x, p, train) ? dropped(x, p) : x; }
 
   Tensor& apply_in_place(const Tensor& x, double p, bool train) const {
@@ -53,7 +54,7 @@ struct Dropping {
     if (filling == Filling::kZero || p == 1) {
       const Scalar scale = p == 1 ? 0 : 1 / (1 - p);
       return differentiable("MulBackward0", fused_value(kMasked, x, keeps, scale),
-                            {wrt(x, fusing(kMasked), keeps, scale)});
+                            {wrt(x, fused_formula(kMasked), keeps, scale)});
     }
     constexpr auto value = [](const Tensor& x, const Tensor& keeps, const Tensor& scale, const Tensor& kept_shift,
                               const Tensor& dropped_shift) {
@@ -63,7 +64,7 @@ struct Dropping {
     const double depth = scale * kSeluDepth;
     return differentiable("AddBackward0",
                           fused_value(value, x, keeps, Scalar(scale), Scalar(depth * p), Scalar(depth * (p - 1))),
-                          {wrt(x, fusing(kMasked), keeps, Scalar(scale))});
+                          {wrt(x, fused_formula(kMasked), keeps, Scalar(scale))});
   }
 
   std::string_view op;
@@ -71,10 +72,10 @@ struct Dropping {
   Filling filling;
 };
 
-constexpr Dropping kPlain{"dropout", Unit::kElement, Filling::kZero};
-constexpr Dropping kAlpha{"alpha_dropout", Unit::kElement, Filling::kSeluLimit};
-constexpr Dropping kFeature{"feature_dropout", Unit::kChannel, Filling::kZero};
-constexpr Dropping kFeatureAlpha{"feature_alpha_dropout", Unit::kChannel, Filling::kSeluLimit};
+constexpr DropoutVariant kPlain{"dropout", Unit::kElement, Filling::kZero};
+constexpr DropoutVariant kAlpha{"alpha_dropout", Unit::kElement, Filling::kSeluLimit};
+constexpr DropoutVariant kFeature{"feature_dropout", Unit::kChannel, Filling::kZero};
+constexpr DropoutVariant kFeatureAlpha{"feature_alpha_dropout", Unit::kChannel, Filling::kSeluLimit};
 
 }  // namespace
 

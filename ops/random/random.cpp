@@ -1,7 +1,6 @@
 #include "astern/engine/ops/counting.h"
-#include "engine/creation.h"
 #include "ops/common/elementwise.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 #include "ops/random/sampling.h"
 
 namespace astern {
@@ -10,8 +9,8 @@ using namespace ops;
 
 namespace {
 
-using Source = const std::optional<Generator>&;
-using Sampler = FunctionRef<Array(const Draw&)>;
+using OptionalGenerator = const std::optional<Generator>&;
+using Sampler = FunctionRef<Array(const SampleRequest&)>;
 
 Tensor sampled_like(std::string_view op, const Tensor& model, const TensorOptions& options,
                     std::optional<MemoryFormat> format, Sampler sampler) {
@@ -19,23 +18,24 @@ Tensor sampled_like(std::string_view op, const Tensor& model, const TensorOption
   const Dtype dtype = dtype_from(op, options, array.dtype());
   const Layout layout = layout_like(op, array, format);
   const Array samples = sampler({op, layout.sizes, dtype, device_from(op, options, array.device()), std::nullopt});
-  // The samples are alike and independent, so any dense layout over them will do.
+  // The samples are independent and identically distributed, so any dense layout over them will do.
   return new_leaf(samples.view(layout), options);
 }
 
-Tensor& resample(const char* node, std::string_view op, const Tensor& target, Source generator, Sampler sampler) {
+Tensor& resample(const char* node, std::string_view op, const Tensor& target, OptionalGenerator generator,
+                 Sampler sampler) {
   return update(op, target, {}, [&](const Tensor& old) {
     return differentiable(node, sampler({op, old.sizes(), old.scalar_type(), old.device(), generator}), zero_wrt(old));
   });
 }
 
 Tensor& resample_integers(const char* node, const Tensor& target, int64_t from, std::optional<int64_t> to,
-                          Source generator) {
+                          OptionalGenerator generator) {
   return resample(node, "random_", target, generator,
-                  [&](const Draw& draw) { return sample_integers(draw, from, to); });
+                  [&](const SampleRequest& request) { return sample_integers(request, from, to); });
 }
 
-Array shifted_normal(const Tensor& mean, const Tensor& std, Source generator) {
+Array shifted_normal(const Tensor& mean, const Tensor& std, OptionalGenerator generator) {
   constexpr auto body = [](const Tensor& unit, const Tensor& mean, const Tensor& std) { return unit * std + mean; };
   const Dims sizes = common_sizes("normal", {&mean, &std});
   require_all(std >= 0, "normal: every standard deviation must be at least 0");
@@ -45,13 +45,13 @@ Array shifted_normal(const Tensor& mean, const Tensor& std, Source generator) {
                  std);
 }
 
-Draw draw_like(std::string_view op, const Tensor& model, Source generator) {
+SampleRequest request_like(std::string_view op, const Tensor& model, OptionalGenerator generator) {
   const Array& array = array_of(model, op);
   return {op, array.sizes(), array.dtype(), array.device(), generator};
 }
 
-Draw draw_new(std::string_view op, IntArrayRef sizes, const TensorOptions& options, Source generator,
-              Dtype fallback = get_default_dtype()) {
+SampleRequest request_new(std::string_view op, IntArrayRef sizes, const TensorOptions& options,
+                          OptionalGenerator generator, Dtype fallback = get_default_dtype()) {
   return {op, sizes, dtype_from(op, options, fallback), device_from(op, options), generator};
 }
 
@@ -59,27 +59,29 @@ Draw draw_new(std::string_view op, IntArrayRef sizes, const TensorOptions& optio
 
 Tensor rand(IntArrayRef size, TensorOptions options) { return rand(size, std::nullopt, options); }
 
-Tensor rand(IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_uniform(draw_new("rand", size, options, generator), 0, 1), options);
+Tensor rand(IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
+  return new_leaf(sample_uniform(request_new("rand", size, options, generator), 0, 1), options);
 }
 
 Tensor rand_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
-  return sampled_like("rand_like", self, options, format, [](const Draw& draw) { return sample_uniform(draw, 0, 1); });
+  return sampled_like("rand_like", self, options, format,
+                      [](const SampleRequest& request) { return sample_uniform(request, 0, 1); });
 }
 
 Tensor randn(IntArrayRef size, TensorOptions options) { return randn(size, std::nullopt, options); }
 
-Tensor randn(IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_normal(draw_new("randn", size, options, generator), 0, 1), options);
+Tensor randn(IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
+  return new_leaf(sample_normal(request_new("randn", size, options, generator), 0, 1), options);
 }
 
 Tensor randn_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
-  return sampled_like("randn_like", self, options, format, [](const Draw& draw) { return sample_normal(draw, 0, 1); });
+  return sampled_like("randn_like", self, options, format,
+                      [](const SampleRequest& request) { return sample_normal(request, 0, 1); });
 }
 
 Tensor randint(int64_t high, IntArrayRef size, TensorOptions options) { return randint(0, high, size, options); }
 
-Tensor randint(int64_t high, IntArrayRef size, Source generator, TensorOptions options) {
+Tensor randint(int64_t high, IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
   return randint(0, high, size, generator, options);
 }
 
@@ -87,8 +89,8 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, TensorOptions option
   return randint(low, high, size, std::nullopt, options);
 }
 
-Tensor randint(int64_t low, int64_t high, IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_integers(draw_new("randint", size, options, generator, kInt64), low, high), options);
+Tensor randint(int64_t low, int64_t high, IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
+  return new_leaf(sample_integers(request_new("randint", size, options, generator, kInt64), low, high), options);
 }
 
 Tensor randint_like(const Tensor& self, int64_t high, TensorOptions options, std::optional<MemoryFormat> format) {
@@ -98,12 +100,12 @@ Tensor randint_like(const Tensor& self, int64_t high, TensorOptions options, std
 Tensor randint_like(const Tensor& self, int64_t low, int64_t high, TensorOptions options,
                     std::optional<MemoryFormat> format) {
   return sampled_like("randint_like", self, options, format,
-                      [&](const Draw& draw) { return sample_integers(draw, low, high); });
+                      [&](const SampleRequest& request) { return sample_integers(request, low, high); });
 }
 
 Tensor randperm(int64_t n, TensorOptions options) { return randperm(n, std::nullopt, options); }
 
-Tensor randperm(int64_t n, Source generator, TensorOptions options) {
+Tensor randperm(int64_t n, OptionalGenerator generator, TensorOptions options) {
   const Dtype dtype = dtype_from("randperm", options, kInt64);
   checked_numel({n}, "randperm");
   if (n - 1 > last_exact_integer(dtype)) fail("randperm: {} does not hold every whole number below {}", dtype, n);
@@ -112,32 +114,32 @@ Tensor randperm(int64_t n, Source generator, TensorOptions options) {
   return new_leaf(array_of(keys.argsort().to(dtype)), options);
 }
 
-Tensor normal(double mean, double std, IntArrayRef size, Source generator, TensorOptions options) {
-  return new_leaf(sample_normal(draw_new("normal", size, options, generator), mean, std), options);
+Tensor normal(double mean, double std, IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
+  return new_leaf(sample_normal(request_new("normal", size, options, generator), mean, std), options);
 }
 
-Tensor normal(const Tensor& mean, double std, Source generator) {
+Tensor normal(const Tensor& mean, double std, OptionalGenerator generator) {
   return differentiable("NormalBackward1", shifted_normal(mean, number(std), generator), zero_wrt(mean));
 }
 
-Tensor normal(double mean, const Tensor& std, Source generator) {
+Tensor normal(double mean, const Tensor& std, OptionalGenerator generator) {
   return differentiable("NormalBackward2", shifted_normal(number(mean), std, generator), zero_wrt(std));
 }
 
-Tensor normal(const Tensor& mean, const Tensor& std, Source generator) {
+Tensor normal(const Tensor& mean, const Tensor& std, OptionalGenerator generator) {
   return differentiable("NormalBackward3", shifted_normal(mean, std, generator), {zero_wrt(mean), zero_wrt(std)});
 }
 
-Tensor bernoulli(const Tensor& self, Source generator) {
-  return differentiable("BernoulliBackward0", sample_bernoulli(draw_like("bernoulli", self, generator), self),
+Tensor bernoulli(const Tensor& self, OptionalGenerator generator) {
+  return differentiable("BernoulliBackward0", sample_bernoulli(request_like("bernoulli", self, generator), self),
                         zero_wrt(self));
 }
 
-Tensor bernoulli(const Tensor& self, double p, Source generator) {
-  return wrap(sample_bernoulli(draw_like("bernoulli", self, generator), p));
+Tensor bernoulli(const Tensor& self, double p, OptionalGenerator generator) {
+  return wrap(sample_bernoulli(request_like("bernoulli", self, generator), p));
 }
 
-Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement, Source generator) {
+Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement, OptionalGenerator generator) {
   constexpr std::string_view op = "multinomial";
   check_floating(op, weights);
   if (weights.dim() == 0 || weights.dim() > 2)
@@ -152,7 +154,7 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
               "multinomial: the weights must be finite and not negative, and no row may be all zeros");
   if (!replacement) {
     // Each category waits for a time whose rate is its weight, and the first to arrive are drawn.
-    const Tensor waits = wrap(sample_exponential(draw_like(op, odds, generator), 1)) * totals / odds.abs();
+    const Tensor waits = wrap(sample_exponential(request_like(op, odds, generator), 1)) * totals / odds.abs();
     return std::get<1>(waits.topk(num_samples, -1, false));
   }
   Dims sizes = odds.sizes();
@@ -162,51 +164,51 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
                       wrap(sample_uniform({op, sizes, kFloat64, odds.device(), generator}, 0, 1)), false, true);
 }
 
-Tensor RandomMethods::multinomial(int64_t num_samples, bool replacement, Source generator) const {
+Tensor RandomMethods::multinomial(int64_t num_samples, bool replacement, OptionalGenerator generator) const {
   return astern::multinomial(self(this), num_samples, replacement, generator);
 }
 
-Tensor RandomMethods::bernoulli(Source generator) const { return astern::bernoulli(self(this), generator); }
-Tensor RandomMethods::bernoulli(double p, Source generator) const {
+Tensor RandomMethods::bernoulli(OptionalGenerator generator) const { return astern::bernoulli(self(this), generator); }
+Tensor RandomMethods::bernoulli(double p, OptionalGenerator generator) const {
   return astern::bernoulli(self(this), p, generator);
 }
 
-Tensor& RandomMethods::uniform_(double from, double to, Source generator) const {
+Tensor& RandomMethods::uniform_(double from, double to, OptionalGenerator generator) const {
   return resample("UniformBackward0", "uniform_", self(this), generator,
-                  [&](const Draw& draw) { return sample_uniform(draw, from, to); });
+                  [&](const SampleRequest& request) { return sample_uniform(request, from, to); });
 }
 
-Tensor& RandomMethods::normal_(double mean, double std, Source generator) const {
+Tensor& RandomMethods::normal_(double mean, double std, OptionalGenerator generator) const {
   return resample("NormalBackward0", "normal_", self(this), generator,
-                  [&](const Draw& draw) { return sample_normal(draw, mean, std); });
+                  [&](const SampleRequest& request) { return sample_normal(request, mean, std); });
 }
 
-Tensor& RandomMethods::exponential_(double lambda, Source generator) const {
+Tensor& RandomMethods::exponential_(double lambda, OptionalGenerator generator) const {
   return resample("ExponentialBackward0", "exponential_", self(this), generator,
-                  [&](const Draw& draw) { return sample_exponential(draw, lambda); });
+                  [&](const SampleRequest& request) { return sample_exponential(request, lambda); });
 }
 
-Tensor& RandomMethods::bernoulli_(double p, Source generator) const {
+Tensor& RandomMethods::bernoulli_(double p, OptionalGenerator generator) const {
   return resample("BernoulliBackward2", "bernoulli_", self(this), generator,
-                  [&](const Draw& draw) { return sample_bernoulli(draw, p); });
+                  [&](const SampleRequest& request) { return sample_bernoulli(request, p); });
 }
 
-Tensor& RandomMethods::bernoulli_(const Tensor& p, Source generator) const {
+Tensor& RandomMethods::bernoulli_(const Tensor& p, OptionalGenerator generator) const {
   return update("bernoulli_", self(this), {&p}, [&](const Tensor& old) {
-    return differentiable("BernoulliBackward1", sample_bernoulli(draw_like("bernoulli_", old, generator), p),
+    return differentiable("BernoulliBackward1", sample_bernoulli(request_like("bernoulli_", old, generator), p),
                           {zero_wrt(old), zero_wrt(p)});
   });
 }
 
-Tensor& RandomMethods::random_(int64_t from, std::optional<int64_t> to, Source generator) const {
+Tensor& RandomMethods::random_(int64_t from, std::optional<int64_t> to, OptionalGenerator generator) const {
   return resample_integers("RandomBackward0", self(this), from, to, generator);
 }
 
-Tensor& RandomMethods::random_(int64_t to, Source generator) const {
+Tensor& RandomMethods::random_(int64_t to, OptionalGenerator generator) const {
   return resample_integers("RandomBackward1", self(this), 0, to, generator);
 }
 
-Tensor& RandomMethods::random_(Source generator) const {
+Tensor& RandomMethods::random_(OptionalGenerator generator) const {
   return resample_integers("RandomBackward2", self(this), 0, std::nullopt, generator);
 }
 

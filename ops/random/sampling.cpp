@@ -4,12 +4,15 @@
 #include <limits>
 #include <numbers>
 
+#include "core/check.h"
 #include "core/visit_dtype.h"
+#include "dispatch/prim.h"
 #include "engine/function_trace.h"
+#include "engine/fused.h"
 #include "engine/random_source.h"
 #include "engine/thread_state.h"
-#include "ops/common/elementwise.h"
-#include "ops/indexing/picking.h"
+#include "ops/common/promotion.h"
+#include "ops/indexing/gather_scatter.h"
 
 namespace astern::ops {
 namespace {
@@ -17,7 +20,7 @@ namespace {
 constexpr int kDoubleDigits = std::numeric_limits<double>::digits;
 
 // A reserved part of a stream, seen as arrays of random int64s laid end to end.
-struct Words {
+struct RandomBits {
   Tensor array(int64_t index = 0) const {
     const Layout layout = Layout::contiguous(sizes);
     const Tensor counters =
@@ -40,23 +43,24 @@ struct Words {
   const Tensor& offset;
 };
 
-// `body(words, dtype, needs...)`, converted to the dtype, from one kernel. It may use this many `arrays` of words.
+// Computes `body(random, dtype, needs...)` in one kernel, and converts the result to the dtype. `arrays` is how many
+// arrays of random bits the body may read.
 template <class Body, class... Added>
-Array sample(const Draw& draw, int64_t arrays, Body /*body*/, const Added&... needs) {
-  const int64_t count = arrays * checked_numel(draw.sizes, draw.op);
+Array sample(const SampleRequest& request, int64_t arrays, Body /*body*/, const Added&... needs) {
+  const int64_t count = arrays * checked_numel(request.sizes, request.op);
   const Generator::Position start =
-      reserve_from(thread_state().random, draw.generator ? *draw.generator : default_generator(), count);
+      reserve_from(thread_state().random, request.generator ? *request.generator : default_generator(), count);
   FunctionTrace* trace = FunctionTrace::active();
   const auto [seed, offset] = trace ? trace->numbers_of(start) : std::pair(number(start.seed), number(start.offset));
   return fused_value(
       [](IntArrayRef sizes, Device device, const Tensor& seed, const Tensor& offset, Dtype dtype, const auto&... args) {
-        return Body()(Words{sizes, device, seed, offset}, dtype, args...).to(dtype);
+        return Body()(RandomBits{sizes, device, seed, offset}, dtype, args...).to(dtype);
       },
-      draw.sizes, draw.device, seed, offset, draw.dtype, needs...);
+      request.sizes, request.device, seed, offset, request.dtype, needs...);
 }
 
-void check_real(const Draw& draw) {
-  if (!isFloatingType(draw.dtype)) fail("{}: needs a floating-point dtype, but got {}", draw.op, draw.dtype);
+void check_real(const SampleRequest& request) {
+  if (!isFloatingType(request.dtype)) fail("{}: needs a floating-point dtype, but got {}", request.op, request.dtype);
 }
 
 int64_t first_exact_integer(Dtype dtype) {
@@ -76,76 +80,77 @@ int64_t last_exact_integer(Dtype dtype) {
   });
 }
 
-Array sample_uniform(const Draw& draw, double from, double to) {
-  constexpr auto body = [](const Words& words, Dtype dtype, const Tensor& from, const Tensor& to) {
+Array sample_uniform(const SampleRequest& request, double from, double to) {
+  constexpr auto body = [](const RandomBits& random, Dtype dtype, const Tensor& from, const Tensor& to) {
     const Tensor low = from.to(dtype);
     const Tensor high = to.to(dtype);
-    const Tensor value = low + words.fractions(dtype) * (high - low);
+    const Tensor value = low + random.fractions(dtype) * (high - low);
     return where(value < high, value, low);  // Rounding can reach the end.
   };
-  check_real(draw);
-  if (!(from <= to && std::isfinite(to - from))) fail("{}: [{}, {}) is not a finite range", draw.op, from, to);
-  for (const double value : {from, to, to - from}) check_range(draw.op, value, draw.dtype);
-  return sample(draw, 1, body, Scalar(from), Scalar(to));
+  check_real(request);
+  if (!(from <= to && std::isfinite(to - from))) fail("{}: [{}, {}) is not a finite range", request.op, from, to);
+  for (const double value : {from, to, to - from}) check_range(request.op, value, request.dtype);
+  return sample(request, 1, body, Scalar(from), Scalar(to));
 }
 
-Array sample_normal(const Draw& draw, double mean, double std) {
+Array sample_normal(const SampleRequest& request, double mean, double std) {
   // Box and Muller's transform.
-  constexpr auto body = [](const Words& words, Dtype dtype, const Tensor& mean, const Tensor& std) {
-    const Tensor radius = sqrt(-2 * log(1 - words.fractions(dtype, 0)));
-    return radius * cos(2 * std::numbers::pi * words.fractions(dtype, 1)) * std + mean;
+  constexpr auto body = [](const RandomBits& random, Dtype dtype, const Tensor& mean, const Tensor& std) {
+    const Tensor radius = sqrt(-2 * log(1 - random.fractions(dtype, 0)));
+    return radius * cos(2 * std::numbers::pi * random.fractions(dtype, 1)) * std + mean;
   };
-  check_real(draw);
-  if (!(std >= 0)) fail("{}: the standard deviation must not be negative, but is {}", draw.op, std);
-  return sample(draw, 2, body, Scalar(mean), Scalar(std));
+  check_real(request);
+  if (!(std >= 0)) fail("{}: the standard deviation must not be negative, but is {}", request.op, std);
+  return sample(request, 2, body, Scalar(mean), Scalar(std));
 }
 
-Array sample_exponential(const Draw& draw, double lambda) {
-  // In float64, because callers divide by the samples, and a float32 fraction is 0 once in 17 million.
-  constexpr auto body = [](const Words& words, Dtype /*dtype*/, const Tensor& lambda) {
-    return -log1p(-words.fractions(kFloat64)) / lambda;
+Array sample_exponential(const SampleRequest& request, double lambda) {
+  // This works in float64, because callers divide by the samples, and a float32 fraction is 0 once in 17 million.
+  constexpr auto body = [](const RandomBits& random, Dtype /*dtype*/, const Tensor& lambda) {
+    return -log1p(-random.fractions(kFloat64)) / lambda;
   };
-  check_real(draw);
-  if (!(lambda > 0)) fail("{}: lambda must be positive, but is {}", draw.op, lambda);
-  return sample(draw, 1, body, Scalar(lambda));
+  check_real(request);
+  if (!(lambda > 0)) fail("{}: lambda must be positive, but is {}", request.op, lambda);
+  return sample(request, 1, body, Scalar(lambda));
 }
 
-Array sample_bernoulli(const Draw& draw, double p) {
-  constexpr auto body = [](const Words& words, Dtype /*dtype*/, const Tensor& limit) {
-    return words.bits(kDoubleDigits) < limit;
+Array sample_bernoulli(const SampleRequest& request, double p) {
+  constexpr auto body = [](const RandomBits& random, Dtype /*dtype*/, const Tensor& limit) {
+    return random.bits(kDoubleDigits) < limit;
   };
-  if (!(p >= 0 && p <= 1)) fail("{}: the probability must be between 0 and 1, but is {}", draw.op, p);
-  return sample(draw, 1, body, Scalar(static_cast<int64_t>(std::ldexp(p, kDoubleDigits))));
+  if (!(p >= 0 && p <= 1)) fail("{}: the probability must be between 0 and 1, but is {}", request.op, p);
+  return sample(request, 1, body, Scalar(static_cast<int64_t>(std::ldexp(p, kDoubleDigits))));
 }
 
-Array sample_bernoulli(const Draw& draw, const Tensor& p) {
-  constexpr auto body = [](const Words& words, Dtype /*dtype*/, const Tensor& p) {
-    return words.fractions(kFloat64) < p;
+Array sample_bernoulli(const SampleRequest& request, const Tensor& p) {
+  constexpr auto body = [](const RandomBits& random, Dtype /*dtype*/, const Tensor& p) {
+    return random.fractions(kFloat64) < p;
   };
-  check_floating(draw.op, p);
-  if (!broadcasts_to(p.sizes(), draw.sizes)) {
-    fail("{}: the probabilities' shape {} does not broadcast to {}", draw.op, p.sizes(), draw.sizes);
+  check_floating(request.op, p);
+  if (!broadcasts_to(p.sizes(), request.sizes)) {
+    fail("{}: the probabilities' shape {} does not broadcast to {}", request.op, p.sizes(), request.sizes);
   }
-  require_all((p >= 0) & (p <= 1), fmt::format("{}: every probability must be between 0 and 1", draw.op));
-  return sample(draw, 1, body, p);
+  require_all((p >= 0) & (p <= 1), fmt::format("{}: every probability must be between 0 and 1", request.op));
+  return sample(request, 1, body, p);
 }
 
-Array sample_integers(const Draw& draw, int64_t from, std::optional<int64_t> to) {
-  // A count of 2^63 or more wraps, to 0 or below. A word then holds it at most once, which an unsigned comparison
-  // tells.
-  constexpr auto body = [](const Words& words, Dtype /*dtype*/, const Tensor& from, const Tensor& count, bool wraps) {
+Array sample_integers(const SampleRequest& request, int64_t from, std::optional<int64_t> to) {
+  // A count of 2^63 or more wraps to 0 or below. A random word is then less than twice the count, so one unsigned
+  // comparison and a subtraction give the remainder.
+  constexpr auto body = [](const RandomBits& random, Dtype /*dtype*/, const Tensor& from, const Tensor& count,
+                           bool wraps) {
     constexpr int64_t sign = std::numeric_limits<int64_t>::min();
-    const Tensor word = words.array();
+    const Tensor word = random.array();
     return from + (wraps ? where((word ^ sign) < (count ^ sign), word, word - count) : remainder(word, count));
   };
-  if (to && *to <= from) fail("{}: the range [{}, {}) is empty", draw.op, from, *to);
-  const int64_t most = last_exact_integer(draw.dtype);
+  if (to && *to <= from) fail("{}: the range [{}, {}) is empty", request.op, from, *to);
+  const int64_t most = last_exact_integer(request.dtype);
   const int64_t last = to ? *to - 1 : most;
-  if (from < first_exact_integer(draw.dtype) || std::max(from, last) > most) {
-    fail("{}: {} does not hold every whole number from {} to {}", draw.op, draw.dtype, from, last);
+  if (from < first_exact_integer(request.dtype) || std::max(from, last) > most) {
+    fail("{}: {} does not hold every whole number from {} to {}", request.op, request.dtype, from, last);
   }
   const Scalar count = static_cast<uint64_t>(last) - static_cast<uint64_t>(from) + 1;
-  return sample(draw, 1, body, Scalar(from), count, count.toLong() <= 0);
+  return sample(request, 1, body, Scalar(from), count, count.toLong() <= 0);
 }
 
 }  // namespace astern::ops

@@ -5,12 +5,13 @@
 #include <optional>
 #include <string_view>
 
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
-/// What to draw, and from where: `generator`, or else the default one.
-struct Draw {
+/// The shape, dtype and device of the samples. They come from `generator`, or from the default generator if it is
+/// empty.
+struct SampleRequest {
   std::string_view op;
   IntArrayRef sizes;
   Dtype dtype;
@@ -18,19 +19,19 @@ struct Draw {
   const std::optional<Generator>& generator;
 };
 
-/// These need a floating-point dtype. `uniform` never gives `to`, unless that equals `from`.
-Array sample_uniform(const Draw& draw, double from, double to);
-Array sample_normal(const Draw& draw, double mean, double std);
-Array sample_exponential(const Draw& draw, double lambda);
+/// These three need a floating-point dtype. `sample_uniform` never gives `to`, unless `to` equals `from`.
+Array sample_uniform(const SampleRequest& request, double from, double to);
+Array sample_normal(const SampleRequest& request, double mean, double std);
+Array sample_exponential(const SampleRequest& request, double lambda);
 
 /// 1 with probability `p`, and otherwise 0. A tensor `p` broadcasts to the sizes.
-Array sample_bernoulli(const Draw& draw, double p);
-Array sample_bernoulli(const Draw& draw, const Tensor& p);
+Array sample_bernoulli(const SampleRequest& request, double p);
+Array sample_bernoulli(const SampleRequest& request, const Tensor& p);
 
 /// Whole numbers in `[from, to)`. With no `to`, up to `last_exact_integer`.
-Array sample_integers(const Draw& draw, int64_t from, std::optional<int64_t> to);
+Array sample_integers(const SampleRequest& request, int64_t from, std::optional<int64_t> to);
 
-/// The end of the unbroken run of whole numbers that `dtype` holds.
+/// The largest integer up to which `dtype` holds every whole number exactly.
 int64_t last_exact_integer(Dtype dtype);
 
 }  // namespace astern::ops

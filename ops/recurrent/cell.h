@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
@@ -15,7 +15,7 @@ constexpr int64_t num_gates(CellKind kind) { return kind == CellKind::kLstm ? 4 
 /// `{h}`, or for an LSTM `{h, c}`.
 using CellState = std::vector<Tensor>;
 
-/// The last three may be undefined.
+/// The two biases and the projection may be undefined.
 struct CellWeights {
   Tensor input;
   Tensor state;
@@ -24,7 +24,8 @@ struct CellWeights {
   Tensor projection = {};
 };
 
-/// A step has two parts, since the input's can be done for a whole sequence in one product.
+/// A time step is split into `from_input` and `step`, so that the input's part can be computed for a whole sequence in
+/// one matrix product.
 class Cell {
  public:
   /// Throws, naming `op`, unless the weights suit inputs like `input`, of `[..., features]`, and states like `state`,
@@ -33,13 +34,13 @@ class Cell {
 
   /// What `input` contributes to the gates.
   Tensor from_input(const Tensor& input) const;
-  /// The next state, given one step's share of that.
+  /// Computes the next state. `from_input` is one time step's slice of what `from_input()` returned.
   CellState step(const Tensor& from_input, const CellState& state) const;
 
  private:
   CellKind kind_;
   Tensor input_weight_;
-  Tensor input_bias_;  // With the state's added, unless that passes through a gate.
+  Tensor input_bias_;  // Includes the state's bias, except in a GRU, where that passes through the reset gate.
   Tensor state_bias_;
   // These two are transposed once, so that every step's gradient goes to the same node.
   Tensor state_weight_;

@@ -1,7 +1,7 @@
 #include "ops/recurrent/cell_gates.h"
 
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 
 namespace astern::ops {
 namespace {
@@ -21,7 +21,7 @@ struct LstmStep {
     squashed = c.tanh();
   }
 
-  // All that reaches `c`: directly, and through `h`. One of the two may be undefined.
+  // The total gradient of `c`, both direct and through `h`. Either argument may be undefined, but not both.
   Tensor c_gradient(const Tensor& h_grad, const Tensor& c_grad) const {
     if (!h_grad.defined()) return c_grad;
     const Tensor through_h = h_grad * output * tanh_slope(squashed);
@@ -102,9 +102,9 @@ std::vector<Tensor> lstm_gates(const Tensor& sums, const Tensor& c) {
 
 Tensor gru_gates(const Tensor& from_input, const Tensor& from_state, const Tensor& h) {
   return differentiable("ThnnFusedGruCellBackward0", fused_value(kGruValue, from_input, from_state, h),
-                        {wrt<"of_input">(from_input, fusing(kGruSumsGradient), from_input, from_state, h, false),
-                         wrt<"of_input">(from_state, fusing(kGruSumsGradient), from_input, from_state, h, true),
-                         wrt(h, fusing(kGruStateGradient), from_input, from_state)});
+                        {wrt<"of_input">(from_input, fused_formula(kGruSumsGradient), from_input, from_state, h, false),
+                         wrt<"of_input">(from_state, fused_formula(kGruSumsGradient), from_input, from_state, h, true),
+                         wrt(h, fused_formula(kGruStateGradient), from_input, from_state)});
 }
 
 }  // namespace astern::ops

@@ -4,14 +4,14 @@
 
 #include <vector>
 
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
 /// The next `{h, c}`. `sums` holds what goes into the four gates, side by side.
 std::vector<Tensor> lstm_gates(const Tensor& sums, const Tensor& c);
 
-/// The next `h`. The other two hold what the input and `h` contribute to the three gates.
+/// The next `h`. `from_input` and `from_state` hold what the input and `h` contribute to the three gates.
 Tensor gru_gates(const Tensor& from_input, const Tensor& from_state, const Tensor& h);
 
 }  // namespace astern::ops

@@ -1,7 +1,7 @@
 #include "astern/engine/ops/recurrent.h"
 
 #include "core/check.h"
-#include "ops/recurrent/unrolling.h"
+#include "ops/recurrent/rnn_layers.h"
 
 namespace astern {
 
@@ -14,7 +14,7 @@ CellWeights weights_of(const Tensor& w_ih, const Tensor& w_hh, const optional<Te
   return {w_ih, w_hh, b_ih.value_or(Tensor()), b_hh.value_or(Tensor())};
 }
 
-std::tuple<Tensor, Tensor> output_and_state(const Unrolled& done) { return {done.output, done.state[0]}; }
+std::tuple<Tensor, Tensor> output_and_state(const RnnResult& done) { return {done.output, done.state[0]}; }
 
 }  // namespace
 
@@ -42,28 +42,28 @@ Tensor rnn_relu_cell(const Tensor& input, const Tensor& hx, const Tensor& w_ih, 
 std::tuple<Tensor, Tensor, Tensor> lstm(const Tensor& input, TensorList hx, TensorList params, bool has_biases,
                                         int64_t num_layers, double dropout, bool train, bool bidirectional,
                                         bool batch_first) {
-  const Recurrence network{"lstm", CellKind::kLstm, params, has_biases, num_layers, dropout, train, bidirectional};
-  const Unrolled done = unroll(network, input, hx.vec(), batch_first);
+  const RnnSpec network{"lstm", CellKind::kLstm, params, has_biases, num_layers, dropout, train, bidirectional};
+  const RnnResult done = unroll(network, input, hx.vec(), batch_first);
   return {done.output, done.state[0], done.state[1]};
 }
 
 std::tuple<Tensor, Tensor> gru(const Tensor& input, const Tensor& hx, TensorList params, bool has_biases,
                                int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first) {
-  const Recurrence network{"gru", CellKind::kGru, params, has_biases, num_layers, dropout, train, bidirectional};
+  const RnnSpec network{"gru", CellKind::kGru, params, has_biases, num_layers, dropout, train, bidirectional};
   return output_and_state(unroll(network, input, {hx}, batch_first));
 }
 
 std::tuple<Tensor, Tensor> rnn_tanh(const Tensor& input, const Tensor& hx, TensorList params, bool has_biases,
                                     int64_t num_layers, double dropout, bool train, bool bidirectional,
                                     bool batch_first) {
-  const Recurrence network{"rnn_tanh", CellKind::kTanh, params, has_biases, num_layers, dropout, train, bidirectional};
+  const RnnSpec network{"rnn_tanh", CellKind::kTanh, params, has_biases, num_layers, dropout, train, bidirectional};
   return output_and_state(unroll(network, input, {hx}, batch_first));
 }
 
 std::tuple<Tensor, Tensor> rnn_relu(const Tensor& input, const Tensor& hx, TensorList params, bool has_biases,
                                     int64_t num_layers, double dropout, bool train, bool bidirectional,
                                     bool batch_first) {
-  const Recurrence network{"rnn_relu", CellKind::kRelu, params, has_biases, num_layers, dropout, train, bidirectional};
+  const RnnSpec network{"rnn_relu", CellKind::kRelu, params, has_biases, num_layers, dropout, train, bidirectional};
   return output_and_state(unroll(network, input, {hx}, batch_first));
 }
 

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
+#include "core/check.h"
 #include "core/checked.h"
 #include "engine/fused.h"
 #include "ops/common/promotion.h"
-#include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
-#include "ops/reductions/reducing.h"
+#include "ops/indexing/gather_scatter.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -15,7 +15,7 @@ using namespace ops;
 
 namespace {
 
-// All the searches halve their ranges in step. A NaN among `values` goes to the end.
+// Binary search for all of `values` at once, halving every range in each round. A NaN among `values` goes to the end.
 Tensor bisected(const Tensor& sorted, const Tensor& values, bool right) {
   const int64_t length = sorted.size(-1);
   Tensor low = sorted.new_zeros(values.sizes(), kInt64);
@@ -48,7 +48,7 @@ std::tuple<Tensor, Tensor, Tensor> runs_of(const Tensor& elements, const Tensor&
           return_counts ? tally(runs, values.numel(), x.new_ones({}, kInt64)) : x.new_empty({0}, kInt64)};
 }
 
-// For an op whose result depends on `x`, but which has no derivative.
+// Flattens and detaches `x`, for an op whose result depends on `x`, but which has no derivative.
 Tensor flat_constant(std::string_view op, const Tensor& x) { return wrap(array_of(x, op)).flatten(); }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "astern/engine/ops/linalg.h"
 #include "core/check.h"
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 
 namespace astern {
@@ -34,7 +34,7 @@ Tensor distances(const Tensor& a, const Tensor& b, double p, bool by_product) {
   return sqrt((squares - 2 * matmul(a, b.mT())).clamp_min(0));
 }
 
-// The gradient of `a`. It is taken as 0 where two rows meet.
+// The gradient of `a`. It is taken as 0 where two rows are equal.
 Tensor distances_gradient(const Tensor& grad, const Tensor& a, const Tensor& b, const Tensor& result, double p,
                           bool by_product) {
   const Tensor divisor = where(result == 0, 1, result);
@@ -94,7 +94,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p, optional<int64_t> compu
   const bool by_product =
       p == 2 && (choice == 1 || (choice == 0 && std::max(a.size(-2), b.size(-2)) > kMostRowsWithoutProduct));
   return differentiable("CdistBackward0", fused_value(value, a, b, p, by_product),
-                        {wrt<"p", "by_product">(a, fusing(gradient), a, b, save_result, p, by_product),
+                        {wrt<"p", "by_product">(a, fused_formula(gradient), a, b, save_result, p, by_product),
                          wrt<"p", "by_product">(b, by_b, a, b, save_result, p, by_product)});
 }
 

@@ -3,9 +3,9 @@
 
 #include "dispatch/prim.h"
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -60,8 +60,9 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
   check_has_choice(array_of(x, op).sizes(), dim, op);
   const std::vector<Tensor> found = fused(value, x.detach(), reducer, dim, keepdim);
   const Tensor& indices = found[1];
-  return {differentiable(name, array_of(found[0]),
-                         {wrt<"sizes", "dim">(x, fusing(gradient), indices, x.sizes(), wrap_dim(dim, x.sizes(), op))}),
+  return {differentiable(
+              name, array_of(found[0]),
+              {wrt<"sizes", "dim">(x, fused_formula(gradient), indices, x.sizes(), wrap_dim(dim, x.sizes(), op))}),
           indices};
 }
 

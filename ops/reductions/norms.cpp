@@ -7,7 +7,7 @@
 #include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 

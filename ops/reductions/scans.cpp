@@ -1,15 +1,16 @@
-// The derivative of a scan is a scan in the other direction. That of a product, or of a sum of exponentials, is a sum
-// that is scaled on its way: `prim::linked_sum`, whose own derivative is another.
+// The derivative of a scan is a scan in the other direction. For a running product or a running sum of exponentials,
+// that scan is a linear recurrence, `prim::linked_sum`, whose own derivative is again a linked sum.
+#include "ops/reductions/scans.h"
+
 #include <limits>
 
 #include "dispatch/prim.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/reductions/reducing.h"
-#include "ops/reductions/scanning.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -17,14 +18,15 @@ using namespace ops;
 
 namespace {
 
-// The primitive takes no narrow integers. Narrowing an int64 total wraps just as they would have.
+// The primitive takes no narrow integers. Narrowing an int64 total wraps just as a narrow total would have.
 Array scanned(Reducer reducer, Dtype dtype, const Tensor& x, int64_t dim, bool reversed) {
   const NoGradGuard no_grad;
   const Tensor wide = x.to(dtype).to(promote_types(dtype, kInt64));
   return array_of(wrap(prim::scan(reducer, array_of(wide), dim, reversed)).to(dtype));
 }
 
-// What a scan meets just before each element, or `first` where it starts.
+// Shifts `x` along `dim`, so that each position holds the element before it in scan order. The starting position gets
+// `first`.
 Tensor previous(const Tensor& x, int64_t dim, bool reversed, double first) {
   if (x.numel() <= 1) return full_like(x, first);
   Dims pad(2 * (x.dim() - dim - 1));
@@ -83,7 +85,8 @@ std::tuple<Tensor, Tensor> running_extreme(const char* name, std::string_view op
   return values_and_indices(name, x, dim, fused_value(latest_record, x, reducer, dim));
 }
 
-// Each sum is kept relative to the largest element so far. The links multiply up, errors and all, hence float64.
+// Each sum is kept relative to the largest element so far. The links' rounding errors compound along the scan, so this
+// works in float64.
 Tensor log_of_running_sum(const Tensor& input, int64_t dim) {
   const auto ratio = [](const Tensor& a, const Tensor& b) { return exp(where(a == b, 0, a - b)); };
   const Tensor x = input.to(kFloat64);
@@ -131,7 +134,7 @@ Tensor logcumsumexp(const Tensor& x, int64_t dim) {
   check_floating("logcumsumexp", x);
   dim = wrap_dim(dim, x.sizes(), "logcumsumexp");
   return differentiable("LogcumsumexpBackward0", fused_value(value, x, dim),
-                        wrt<"dim">(x, fusing(gradient), x, save_result, dim));
+                        wrt<"dim">(x, fused_formula(gradient), x, save_result, dim));
 }
 
 Tensor diff(const Tensor& x, int64_t n, int64_t dim) { return diff(x, n, dim, nullopt, nullopt); }

@@ -2,9 +2,9 @@
 #include <limits>
 
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -33,7 +33,7 @@ Tensor softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
   };
   const Tensor input = checked_input("softmax", x, dim, dtype);
   return differentiable("SoftmaxBackward0", fused_value(value, input, dim),
-                        {wrt<"dim">(input, fusing(gradient), save_result, dim)});
+                        {wrt<"dim">(input, fused_formula(gradient), save_result, dim)});
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
@@ -46,7 +46,7 @@ Tensor log_softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
   };
   const Tensor input = checked_input("log_softmax", x, dim, dtype);
   return differentiable("LogSoftmaxBackward0", fused_value(value, input, dim),
-                        {wrt<"dim">(input, fusing(gradient), save_result, dim)});
+                        {wrt<"dim">(input, fused_formula(gradient), save_result, dim)});
 }
 
 Tensor logsumexp(const Tensor& x, IntArrayRef dims, bool keepdim) {

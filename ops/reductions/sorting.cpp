@@ -2,13 +2,11 @@
 #include <limits>
 
 #include "dispatch/prim.h"
-#include "engine/creation.h"
 #include "engine/differentiable.h"
-#include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
-#include "ops/reductions/reducing.h"
+#include "ops/indexing/gather_scatter.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -33,13 +31,13 @@ class Lines {
     }
   }
 
-  // These two have the lines last.
+  // These two return tensors in which the lines run along the last dimension.
   Tensor elements() const { return atleast_1d(x_.detach()).movedim(dim_, -1); }
   Tensor order(int64_t count, bool descending) const {
     return wrap(prim::argsort(array_of(elements()), count, descending));
   }
 
-  // `indices` with the lines back in their place.
+  // Moves the last dimension of `indices` back to the lines' original dimension.
   Array in_place(const Tensor& indices) const {
     return array_of(x_.dim() == 0 ? indices.view({}) : indices.movedim(-1, dim_));
   }
@@ -48,7 +46,7 @@ class Lines {
     return values_and_indices(name, x_, dim_, indices);
   }
 
-  // The first `count` of each line in sorted order, with results that lie as `layout` says.
+  // The first `count` of each line in sorted order, with results in the layout that `layout` returns.
   std::tuple<Tensor, Tensor> sorted(const char* name, int64_t count, bool descending,
                                     FunctionRef<Layout(IntArrayRef sizes)> layout) const {
     const auto [positions, values] = prim::sort(array_of(elements()), count, descending);
@@ -59,7 +57,7 @@ class Lines {
     return sorted(name, length(), descending, [&](IntArrayRef) { return array_of(x_).layout().densified(); });
   }
 
-  // `indices` has one for each line.
+  // Returns one value and one index for each line. `indices` has the lines last, with size 1.
   std::tuple<Tensor, Tensor> one_each(const char* name, const Tensor& indices, bool keepdim) const {
     return at(name, packed(keepdim ? in_place(indices) : array_of(indices.squeeze(-1))));
   }
@@ -74,7 +72,7 @@ Array full_order(const Lines& lines, const Tensor& x, bool descending) {
   return laid_out(lines.in_place(lines.order(lines.length(), descending)), array_of(x).layout().densified());
 }
 
-// Where in `order` the middle element of each line is, or else the first NaN.
+// The index of each line's median, or of its first NaN if it has one.
 Tensor middle_of(const Tensor& elements) {
   const int64_t length = elements.size(-1);
   const Tensor nans = elements.isnan().sum(-1, true);
@@ -82,7 +80,7 @@ Tensor middle_of(const Tensor& elements) {
   return order.gather(-1, where(nans > 0, length - nans, (length - 1) / 2));
 }
 
-// The last element of the first of the longest runs.
+// The index of each line's mode: the last element of the first longest run of equal values, in sorted order.
 Tensor most_frequent_of(const Tensor& elements) {
   const prim::Sorted result = prim::sort(array_of(elements), elements.size(-1), false);
   const Tensor order = wrap(result.positions), sorted = wrap(result.elements);

@@ -4,9 +4,9 @@
 
 #include "core/check.h"
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 

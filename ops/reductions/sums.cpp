@@ -6,8 +6,8 @@
 #include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/reductions/reducing.h"
-#include "ops/reductions/scanning.h"
+#include "ops/reductions/reduction.h"
+#include "ops/reductions/scans.h"
 
 namespace astern {
 
@@ -39,7 +39,7 @@ Tensor mean_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim
   return differentiable(name, std::move(total), {wrt<"sizes", "dims">(x, gradient, x.sizes(), dims)});
 }
 
-// `dims` holds at most one.
+// `dims` holds one dimension, or none for the product of all elements.
 Tensor prod_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& x, IntArrayRef dims) {
     return fused(

@@ -9,19 +9,20 @@
 namespace astern::ops {
 
 /// `count` windows that together cover `size` elements.
-struct Adaptive {
+struct AdaptiveWindows {
   int64_t size = 1, count = 1;
 
   /// Each window's first element.
   Tensor starts(Device device) const;
-  /// The weights are those of a mean.
+  /// The windows as taps, whose weights compute each window's mean.
   Taps taps(Dtype dtype, Device device) const;
 };
 
-/// Throws, naming `op`, unless `x` holds floating-point images and `output_size` is valid.
-Axes<Adaptive> adapt(std::string_view op, const Tensor& x, int64_t rank, IntArrayRef output_size);
+/// Returns the windows for each spatial dimension. Throws, naming `op`, unless `x` holds floating-point images and
+/// `output_size` is valid.
+Axes<AdaptiveWindows> adapt(std::string_view op, const Tensor& x, int64_t rank, IntArrayRef output_size);
 
-/// The same windows, if they tile the input evenly.
-std::optional<Slidings> as_slidings(const Axes<Adaptive>& axes);
+/// The same windows as ordinary sliding ones, or nothing unless they tile the input evenly.
+std::optional<SlidingWindows> as_slidings(const Axes<AdaptiveWindows>& axes);
 
 }  // namespace astern::ops

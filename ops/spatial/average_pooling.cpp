@@ -9,27 +9,27 @@ using namespace ops;
 namespace {
 
 // A window's divisor is the product of a factor for each dimension.
-struct Averaging {
+struct AveragedAxis {
   static constexpr int64_t kCountInside = 0;
 
-  Sliding sliding;
+  SlidingWindow sliding;
   int64_t counted_padding = 0;    // How far beyond each edge taps still count.
-  int64_t factor = kCountInside;  // Unless it is the same for all windows.
+  int64_t factor = kCountInside;  // The factor that all windows share, or `kCountInside` if each counts its own taps.
 };
-using Averagings = Axes<Averaging>;
+using AveragedAxes = Axes<AveragedAxis>;
 
-Slidings slidings_of(const Averagings& axes) {
-  Slidings slidings;
-  for (const Averaging& axis : axes) slidings.push_back(axis.sliding);
+SlidingWindows slidings_of(const AveragedAxes& axes) {
+  SlidingWindows slidings;
+  for (const AveragedAxis& axis : axes) slidings.push_back(axis.sliding);
   return slidings;
 }
 
-Tensor divided(const Tensor& sums, const Averagings& axes) {
+Tensor divided(const Tensor& sums, const AveragedAxes& axes) {
   int64_t constant = 1;
   Tensor counts;
   for (int64_t d = 0; d < std::ssize(axes); ++d) {
     const auto& [sliding, margin, factor] = axes[d];
-    if (factor != Averaging::kCountInside) {
+    if (factor != AveragedAxis::kCountInside) {
       constant *= factor;
       continue;
     }
@@ -42,7 +42,7 @@ Tensor divided(const Tensor& sums, const Averagings& axes) {
   return sums.is_floating_point() ? sums / divisor : div(sums, divisor, "trunc");
 }
 
-Tensor means(const Tensor& x, const Averagings& axes) {
+Tensor means(const Tensor& x, const AveragedAxes& axes) {
   const int64_t rank = std::ssize(axes);
   const Tensor windows = windows_of(x, slidings_of(axes), 0);
   Tensor sums = number(0);
@@ -51,21 +51,21 @@ Tensor means(const Tensor& x, const Averagings& axes) {
   return laid_out_like(divided(taps.empty() ? windows.sum(tap_dims(windows, rank)) : sums, axes), x, rank);
 }
 
-Tensor shares(const Tensor& grad, const Averagings& axes) {
+Tensor shares(const Tensor& grad, const AveragedAxes& axes) {
   const int64_t rank = std::ssize(axes);
-  const Slidings slidings = slidings_of(axes);
-  Dims sizes = with_spatial_sizes(grad, each(slidings, &Sliding::kernel));
+  const SlidingWindows slidings = slidings_of(axes);
+  Dims sizes = with_spatial_sizes(grad, per_axis(slidings, &SlidingWindow::kernel));
   sizes.append(spatial_sizes(grad, rank));
   Tensor share = divided(grad, axes);
   for (int64_t d = 0; d < rank; ++d) share = share.unsqueeze(-rank - 1);
   return laid_out_like(add_windows(share.expand(sizes), slidings), grad, rank);
 }
 
-Tensor average(const char* name, const Tensor& x, const Slidings& slidings, bool count_include_pad = true,
+Tensor average(const char* name, const Tensor& x, const SlidingWindows& slidings, bool count_include_pad = true,
                optional<int64_t> divisor = nullopt) {
-  Averagings axes;
-  for (const Sliding& sliding : slidings) {
-    Averaging axis{sliding, count_include_pad ? sliding.padding : 0};
+  AveragedAxes axes;
+  for (const SlidingWindow& sliding : slidings) {
+    AveragedAxis axis{sliding, count_include_pad ? sliding.padding : 0};
     if (std::max(sliding.padding, sliding.overhang()) <= axis.counted_padding) axis.factor = sliding.kernel;
     if (divisor) axis.factor = axes.empty() ? *divisor : 1;
     axes.push_back(axis);
@@ -77,7 +77,7 @@ Tensor average(const char* name, const Tensor& x, const Slidings& slidings, bool
 
 Tensor avg_pool(std::string_view op, const Tensor& x, int64_t rank, const WindowOptions& options,
                 bool count_include_pad, optional<int64_t> divisor) {
-  Slidings slidings = slide_pool(op, x, rank, options);
+  SlidingWindows slidings = slide_pool(op, x, rank, options);
   if (x.dtype() != kInt64) check_floating(op, x);
   if (divisor == 0) fail("{}: divisor_override must not be 0", op);
   const char* name = rank == 3 ? "AvgPool3DBackward0" : "AvgPool2DBackward0";
@@ -87,13 +87,13 @@ Tensor avg_pool(std::string_view op, const Tensor& x, int64_t rank, const Window
 }
 
 Tensor adaptive_avg_pool(std::string_view op, const Tensor& x, int64_t rank, IntArrayRef output_size) {
-  const Axes<Adaptive> axes = adapt(op, x, rank, output_size);
+  const Axes<AdaptiveWindows> axes = adapt(op, x, rank, output_size);
   if (rank == 1) return adaptive_avg_pool(op, x.unsqueeze(-2), 2, {1, axes[0].count}).squeeze(-2);
-  if (std::ranges::count(axes, 1, &Adaptive::count) == rank) {
+  if (std::ranges::count(axes, 1, &AdaptiveWindows::count) == rank) {
     return rank == 2 ? x.mean({-2, -1}, true) : x.mean({-3, -2, -1}, true);
   }
   const char* name = rank == 3 ? "AdaptiveAvgPool3DBackward0" : "AdaptiveAvgPool2DBackward0";
-  const std::optional<Slidings> slidings = as_slidings(axes);
+  const std::optional<SlidingWindows> slidings = as_slidings(axes);
   return slidings ? average(name, x, *slidings) : resample(name, x, axes);
 }
 

@@ -1,7 +1,6 @@
 #include "astern/engine/ops/convolution.h"
 
 #include "dispatch/prim.h"
-#include "engine/creation.h"
 #include "ops/common/shapes.h"
 #include "ops/spatial/windows.h"
 
@@ -14,7 +13,7 @@ namespace {
 using conv::Role;
 
 // The shape and the memory format of one of a convolution's three tensors.
-struct Wanted {
+struct ResultSpec {
   Role role;
   IntArrayRef sizes;
   MemoryFormat format;
@@ -25,11 +24,12 @@ struct Operand {
   const Tensor& tensor;
 };
 
-Tensor convolve(const Wanted& result, const Operand& a, const Operand& b, const Tensor& bias,
-                const conv::Geometry& steps, int64_t groups);
+Tensor convolve(const ResultSpec& result, const Operand& a, const Operand& b, const Tensor& bias,
+                const conv::Geometry& geometry, int64_t groups);
 
-// The gradient takes the result's place, and the operand's own is asked for.
-Partial partial(const Operand& operand, const Operand& other, Role result, const conv::Geometry& steps,
+// An operand's gradient is another convolution, in which the incoming gradient has the result's role and the operand's
+// role is the one computed.
+Partial partial(const Operand& operand, const Operand& other, Role result, const conv::Geometry& geometry,
                 int64_t groups) {
   constexpr auto gradient = [](const Tensor& grad, Role result, const Tensor& other, Role other_role, Role role,
                                IntArrayRef sizes, MemoryFormat format, IntArrayRef stride, IntArrayRef padding,
@@ -40,15 +40,15 @@ Partial partial(const Operand& operand, const Operand& other, Role result, const
   const Layout& layout = array_of(operand.tensor).layout();
   return wrt<"result", "other_role", "role", "sizes", "format", "stride", "padding", "dilation", "groups">(
       operand.tensor, gradient, result, other.tensor, other.role, operand.role, layout.sizes, format_of(layout),
-      steps.stride, steps.padding, steps.dilation, groups);
+      geometry.stride, geometry.padding, geometry.dilation, groups);
 }
 
-Tensor convolve(const Wanted& result, const Operand& a, const Operand& b, const Tensor& bias,
-                const conv::Geometry& steps, int64_t groups) {
+Tensor convolve(const ResultSpec& result, const Operand& a, const Operand& b, const Tensor& bias,
+                const conv::Geometry& geometry, int64_t groups) {
   const auto& [first, second] = std::minmax(a, b, [](const Operand& x, const Operand& y) { return x.role < y.role; });
   Layout layout = new_layout("convolution", result.sizes, result.format);
   Array value = laid_out(
-      prim::convolve(result.role, result.sizes, array_of(first.tensor), array_of(second.tensor), steps, groups),
+      prim::convolve(result.role, result.sizes, array_of(first.tensor), array_of(second.tensor), geometry, groups),
       std::move(layout));
   if (bias.defined()) {
     Layout along_channels = array_of(bias).layout();
@@ -59,21 +59,21 @@ Tensor convolve(const Wanted& result, const Operand& a, const Operand& b, const 
   constexpr auto bias_gradient = [](const Tensor& grad) {
     return grad.sum_to_size(sizes_along(grad.sizes(), 1)).flatten();
   };
-  return differentiable(
-      "ConvolutionBackward0", std::move(value),
-      {partial(a, b, result.role, steps, groups), partial(b, a, result.role, steps, groups), wrt(bias, bias_gradient)});
+  return differentiable("ConvolutionBackward0", std::move(value),
+                        {partial(a, b, result.role, geometry, groups), partial(b, a, result.role, geometry, groups),
+                         wrt(bias, bias_gradient)});
 }
 
-// As the user gave them.
+// A convolution's options, unchecked, as the user gave them.
 struct Options {
   IntArrayRef stride, padding, dilation;
   int64_t groups;
   bool transposed = false;
   IntArrayRef output_padding = {};
-  bool keeps_sizes = false;  // In place of `padding`.
+  bool keeps_sizes = false;  // Padding "same", which replaces `padding`.
 };
 
-// The number of the result's channels.
+// Checks the tensors' shapes and dtypes, and returns the number of the result's channels.
 int64_t checked_channels(std::string_view op, const Tensor& input, const Tensor& weight, const Tensor& bias,
                          int64_t rank, const Options& options) {
   check_images(op, input, rank);
@@ -103,20 +103,20 @@ int64_t checked_channels(std::string_view op, const Tensor& input, const Tensor&
   return outputs;
 }
 
-Dims transposed_sizes(std::string_view op, IntArrayRef sizes, IntArrayRef kernel, const conv::Geometry& steps,
+Dims transposed_sizes(std::string_view op, IntArrayRef sizes, IntArrayRef kernel, const conv::Geometry& geometry,
                       IntArrayRef output_padding) {
   const Dims extra = for_each_dim(op, "output_padding", output_padding, std::ssize(sizes), 0);
   Dims result;
   for (size_t d = 0; d < sizes.size(); ++d) {
-    if (extra[d] >= std::max(steps.stride[d], steps.dilation[d])) {
-      fail("{}: output_padding {} must be less than the stride {} or the dilation {}", op, extra, steps.stride,
-           steps.dilation);
+    if (extra[d] >= std::max(geometry.stride[d], geometry.dilation[d])) {
+      fail("{}: output_padding {} must be less than the stride {} or the dilation {}", op, extra, geometry.stride,
+           geometry.dilation);
     }
-    result.push_back((sizes[d] - 1) * steps.stride[d] - 2 * steps.padding[d] + (kernel[d] - 1) * steps.dilation[d] + 1 +
-                     extra[d]);
+    result.push_back((sizes[d] - 1) * geometry.stride[d] - 2 * geometry.padding[d] +
+                     (kernel[d] - 1) * geometry.dilation[d] + 1 + extra[d]);
   }
   if (std::ranges::min(result) <= 0)
-    fail("{}: padding {} leaves sizes {} of an input of {}", op, steps.padding, result, sizes);
+    fail("{}: padding {} leaves sizes {} of an input of {}", op, geometry.padding, result, sizes);
   return result;
 }
 
@@ -125,23 +125,24 @@ Tensor checked_convolution(std::string_view op, const Tensor& input, const Tenso
   const Tensor bias = given_bias.value_or(Tensor());
   const int64_t channels = checked_channels(op, input, weight, bias, rank, options);
   const Dims kernel = for_each_dim(op, "the kernel's size", spatial_sizes(weight, rank), rank, 1);
-  conv::Geometry steps{for_each_dim(op, "stride", options.stride, rank, 1),
-                       for_each_dim(op, "padding", options.padding, rank, 0),
-                       for_each_dim(op, "dilation", options.dilation, rank, 1)};
+  conv::Geometry geometry{for_each_dim(op, "stride", options.stride, rank, 1),
+                          for_each_dim(op, "padding", options.padding, rank, 0),
+                          for_each_dim(op, "dilation", options.dilation, rank, 1)};
 
   const bool has_batch = input.dim() == rank + 2;
   const Tensor images = has_batch ? input : input.unsqueeze(0);
   const IntArrayRef old_sizes = spatial_sizes(input, rank);
   Dims sizes{images.size(0), channels};
   if (options.transposed) {
-    sizes.append(transposed_sizes(op, old_sizes, kernel, steps, options.output_padding));
+    sizes.append(transposed_sizes(op, old_sizes, kernel, geometry, options.output_padding));
   } else if (options.keeps_sizes) {
-    if (std::ranges::max(steps.stride) > 1)
-      fail("{}: padding \"same\" needs a stride of 1, but it is {}", op, steps.stride);
-    for (int64_t d = 0; d < rank; ++d) steps.padding[d] = (kernel[d] - 1) * steps.dilation[d] / 2;
+    if (std::ranges::max(geometry.stride) > 1)
+      fail("{}: padding \"same\" needs a stride of 1, but it is {}", op, geometry.stride);
+    for (int64_t d = 0; d < rank; ++d) geometry.padding[d] = (kernel[d] - 1) * geometry.dilation[d] / 2;
     sizes.append(old_sizes);
   } else {
-    sizes.append(each(slide(op, old_sizes, {kernel, steps.stride, steps.padding, steps.dilation}), &Sliding::count));
+    sizes.append(per_axis(slide(op, old_sizes, {kernel, geometry.stride, geometry.padding, geometry.dilation}),
+                          &SlidingWindow::count));
   }
   checked_numel(sizes, op);
 
@@ -150,7 +151,7 @@ Tensor checked_convolution(std::string_view op, const Tensor& input, const Tenso
   const Role from = options.transposed ? conv::kOutput : conv::kInput,
              to = options.transposed ? conv::kInput : conv::kOutput;
   const Tensor result =
-      convolve({to, sizes, format}, {from, images}, {conv::kWeight, weight}, bias, steps, options.groups);
+      convolve({to, sizes, format}, {from, images}, {conv::kWeight, weight}, bias, geometry, options.groups);
   return has_batch ? result : result.squeeze(0);
 }
 

@@ -28,7 +28,7 @@ struct Interpolation {
   Method method;
   int32_t aligns_corners;
   int64_t size, new_size;
-  double step;  // Between the coordinates of new elements.
+  double step;  // The distance between the coordinates of neighbouring new elements.
 
   Taps taps(Dtype dtype, Device device) const {
     switch (method) {
@@ -96,8 +96,8 @@ Tensor interpolate(const char* name, std::string_view op, Method method, const T
     const auto from = static_cast<double>(x.size(2 + d)), to = static_cast<double>(new_sizes[d]);
     double step = scales[d] > 0.0 ? std::min<double>(1 / *scales[d], kMostSpatialSize) : from / to;
     if (align_corners) step = to > 1 ? (from - 1) / (to - 1) : 0;
-    // LibTorch's kernels differ on whether a scale counts if it merely keeps or doubles the size. For images, it
-    // doesn't.
+    // LibTorch's kernels differ on whether a scale counts if it merely keeps or doubles the size. Its kernel for images
+    // ignores such a scale.
     if (method == Method::kNearest && rank == 2 && (to == from || to == 2 * from)) step = from / to;
     axes.push_back({method, align_corners, x.size(2 + d), new_sizes[d], step});
   }

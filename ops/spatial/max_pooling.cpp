@@ -1,13 +1,13 @@
-// An index here counts through one channel in row-major order.
+// An index here is a row-major position within one channel.
 #include <limits>
 #include <tuple>
 
 #include "astern/engine/ops/pooling.h"
 #include "core/visit_dtype.h"
 #include "dispatch/prim.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 #include "ops/spatial/adaptive.h"
 
 namespace astern {
@@ -25,12 +25,12 @@ Scalar lowest(Dtype dtype) {
 
 struct Windows {
   Tensor values;   // `[..., kernels..., counts...]`, with the lowest value where there is no element.
-  Dims steps;      // From one tap's index to the next's, along each dimension.
-  Tensor starts;   // The index that each window's tap 0 would have, if it were no padding.
-  Tensor skipped;  // From there to its first element, which is chosen if none is above the lowest value.
+  Dims steps;      // The difference between neighbouring taps' indices, along each dimension.
+  Tensor starts;   // The index that each window's tap 0 would have, even where that tap is padding.
+  Tensor skipped;  // The offset from tap 0 to the first real element, which is chosen if none exceeds the lowest value.
 };
 
-// Each window's choice, and its distance from tap 0.
+// Returns each window's maximum, and the offset of its index from that of tap 0.
 std::pair<Tensor, Tensor> choose_tap_by_tap(const std::vector<Tensor>& taps, const Layout& kernel, Tensor distance) {
   Tensor best = full({}, lowest(taps[0].dtype()), taps[0].options());
   for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
@@ -45,7 +45,7 @@ std::pair<Tensor, Tensor> choose_tap_by_tap(const std::vector<Tensor>& taps, con
   return {best, distance};
 }
 
-// The distance alone.
+// Returns only the offset of each window's maximum from tap 0.
 Tensor choose_by_reduction(const Windows& windows, const Layout& kernel) {
   const Tensor& values = windows.values;
   const Dims dims = tap_dims(values, kernel.dim());
@@ -74,12 +74,12 @@ std::vector<Tensor> choose(const Tensor& x, const Windows& windows) {
   return {laid_out_like(best, x, rank), laid_out_like(indices.to(index_type), x, rank)};
 }
 
-std::vector<Tensor> choose(const Tensor& x, const Slidings& slidings) {
+std::vector<Tensor> choose(const Tensor& x, const SlidingWindows& slidings) {
   const int64_t rank = std::ssize(slidings);
   const Dims pitches = Layout::contiguous(spatial_sizes(x, rank)).strides;
   Windows windows{windows_of(x, slidings, lowest(x.dtype())), {}, number(0), x.new_zeros({}, kInt64)};
   for (int64_t d = 0; d < rank; ++d) {
-    const Sliding& sliding = slidings[d];
+    const SlidingWindow& sliding = slidings[d];
     const Tensor start = counting_along(sliding.count, d, rank, x.device()) * sliding.stride - sliding.padding;
     windows.steps.push_back(sliding.kernel > 1 ? sliding.dilation * pitches[d] : 0);
     windows.starts = windows.starts + start * pitches[d];
@@ -89,7 +89,7 @@ std::vector<Tensor> choose(const Tensor& x, const Slidings& slidings) {
   return choose(x, windows);
 }
 
-std::vector<Tensor> choose(const Tensor& x, const Axes<Adaptive>& axes) {
+std::vector<Tensor> choose(const Tensor& x, const Axes<AdaptiveWindows>& axes) {
   const int64_t rank = std::ssize(axes), first = x.dim() - rank;
   Windows windows{x, Layout::contiguous(spatial_sizes(x, rank)).strides, number(0), x.new_zeros({}, kInt64)};
   for (int64_t d = 0; d < rank; ++d) {
@@ -103,18 +103,18 @@ std::vector<Tensor> choose(const Tensor& x, const Axes<Adaptive>& axes) {
 }
 
 // Whether the windows cover each element once, two at a time along a row. A back end can repeat a value for two lanes.
-bool tile_in_pairs(const Slidings& slidings) {
-  const auto tiles = [](const Sliding& s) {
+bool tile_in_pairs(const SlidingWindows& slidings) {
+  const auto tiles = [](const SlidingWindow& s) {
     return s.stride == s.kernel && s.span() == s.kernel && s.padding == 0 && s.size == s.count * s.kernel;
   };
   return slidings.back().kernel == 2 && std::ranges::all_of(slidings, tiles);
 }
 
 // Each element's window is found by broadcasting.
-Tensor gradient_of_tiling(const Tensor& grad, const Tensor& indices, const Slidings& slidings) {
-  const Dims plane = each(slidings, &Sliding::size);
+Tensor gradient_of_tiling(const Tensor& grad, const Tensor& indices, const SlidingWindows& slidings) {
+  const Dims plane = per_axis(slidings, &SlidingWindow::size);
   Dims tiles, pooled = grad.sizes().slice(0, grad.dim() - slidings.size());
-  for (const Sliding& sliding : slidings) {
+  for (const SlidingWindow& sliding : slidings) {
     tiles.append({sliding.count, sliding.kernel});
     pooled.append({sliding.count, 1});
   }
@@ -124,14 +124,14 @@ Tensor gradient_of_tiling(const Tensor& grad, const Tensor& indices, const Slidi
       .reshape(with_spatial_sizes(grad, plane));
 }
 
-// Each element asks the one window that could have chosen it. So nothing is scattered, and what follows can fuse with
-// it.
-Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Slidings& slidings) {
+// Each input element reads from the only window that could have chosen it. So nothing is scattered, and later ops can
+// fuse with this one.
+Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const SlidingWindows& slidings) {
   if (tile_in_pairs(slidings)) return gradient_of_tiling(grad, indices, slidings);
   const int64_t rank = std::ssize(slidings);
   Tensor owners = number(0);
   for (int64_t d = 0; d < rank; ++d) {
-    const Sliding& sliding = slidings[d];
+    const SlidingWindow& sliding = slidings[d];
     const Tensor window =
         div(counting_along(sliding.size, d, rank, grad.device()) + sliding.padding, sliding.stride, "trunc");
     owners = owners * sliding.count + window.clamp_max(sliding.count - 1);
@@ -141,11 +141,11 @@ Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Sli
   return where(is_chosen, of_owner(grad), 0).unflatten(-1, owners.sizes());
 }
 
-Partial max_partial(const Tensor& x, const Tensor& indices, const Slidings& slidings) {
+Partial max_partial(const Tensor& x, const Tensor& indices, const SlidingWindows& slidings) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef slidings) {
-    return gradient_of_disjoint(grad, indices, as_axes<Sliding>(slidings));
+    return gradient_of_disjoint(grad, indices, as_axes<SlidingWindow>(slidings));
   };
-  return wrt<"windows">(x, fusing(gradient), indices, as_attributes(slidings));
+  return wrt<"windows">(x, fused_formula(gradient), indices, as_attributes(slidings));
 }
 
 Partial max_partial(const Tensor& x, const Tensor& indices, int64_t rank) {
@@ -173,14 +173,14 @@ Pooled pool(const char* name, const Tensor& x, Axes<Axis> axes) {
   const auto finish = [&](const Partial& partial) -> Pooled {
     return {differentiable(name, array_of(chosen[0]), partial), chosen[1]};
   };
-  if constexpr (std::is_same_v<Axis, Sliding>) {
-    if (std::ranges::all_of(axes, &Sliding::is_disjoint)) return finish(max_partial(x, chosen[1], axes));
+  if constexpr (std::is_same_v<Axis, SlidingWindow>) {
+    if (std::ranges::all_of(axes, &SlidingWindow::is_disjoint)) return finish(max_partial(x, chosen[1], axes));
   }
   return finish(max_partial(x, chosen[1], std::ssize(axes)));
 }
 
 // Dilation can step over all of a short dimension.
-bool has_empty_window(const Sliding& sliding) {
+bool has_empty_window(const SlidingWindow& sliding) {
   if (sliding.dilation <= sliding.size) return false;
   for (int64_t i = 0; i < sliding.count && i * sliding.stride < sliding.padding; ++i) {
     const int64_t behind = (sliding.padding - i * sliding.stride) % sliding.dilation;
@@ -190,7 +190,7 @@ bool has_empty_window(const Sliding& sliding) {
 }
 
 Pooled max_pool(std::string_view op, const Tensor& x, int64_t rank, const WindowOptions& options) {
-  const Slidings slidings = slide_pool(op, x, rank, options);
+  const SlidingWindows slidings = slide_pool(op, x, rank, options);
   if (x.dtype() == kBool) fail("{}: does not take bools. Convert them with to(kUInt8)", op);
   if (std::ranges::any_of(slidings, has_empty_window)) {
     fail("{}: with dilation {}, a window holds nothing but padding of shape {}", op, options.dilation, x.sizes());
@@ -199,9 +199,9 @@ Pooled max_pool(std::string_view op, const Tensor& x, int64_t rank, const Window
 }
 
 Pooled adaptive_max_pool(std::string_view op, const Tensor& x, int64_t rank, IntArrayRef output_size) {
-  const Axes<Adaptive> axes = adapt(op, x, rank, output_size);
+  const Axes<AdaptiveWindows> axes = adapt(op, x, rank, output_size);
   const char* name = rank == 3 ? "AdaptiveMaxPool3DBackward0" : "AdaptiveMaxPool2DBackward0";
-  const std::optional<Slidings> slidings = as_slidings(axes);
+  const std::optional<SlidingWindows> slidings = as_slidings(axes);
   return with_int64_indices(slidings ? pool(name, x, *slidings) : pool(name, x, axes));
 }
 

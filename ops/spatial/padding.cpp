@@ -11,7 +11,7 @@ namespace {
 
 enum class Mode : int64_t { kReflect, kReplicate, kCircular };
 
-// By mode and rank. LibTorch pads in a circle by writing to slices of a contiguous result.
+// The nodes' names, by mode and rank. LibTorch does circular padding by writing to slices of a contiguous result.
 constexpr const char* kNodeNames[][3] = {
     {"ReflectionPad1DBackward0", "ReflectionPad2DBackward0", "ReflectionPad3DBackward0"},
     {"ReplicationPad1DBackward0", "ReplicationPad2DBackward0", "ReplicationPad3DBackward0"},
@@ -23,7 +23,7 @@ struct Margins {
   int64_t size, before, after;
 
   int64_t new_size() const { return before + size + after; }
-  // What is left after cropping.
+  // The number of elements that remain after negative padding has cropped the dimension.
   int64_t kept() const { return size + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0); }
 
   Tensor source_of(const Tensor& position) const {

@@ -10,14 +10,14 @@ using namespace ops;
 
 namespace {
 
-Tensor to_columns(const Tensor& x, const Slidings& slidings) {
+Tensor to_columns(const Tensor& x, const SlidingWindows& slidings) {
   return wrap(packed(array_of(windows_of(x, slidings, 0)))).flatten(-2).flatten(-4, -2);
 }
 
-Tensor from_columns(const Tensor& x, const Slidings& slidings) {
+Tensor from_columns(const Tensor& x, const SlidingWindows& slidings) {
   const int64_t height = slidings[0].kernel, width = slidings[1].kernel;
-  const Tensor windows =
-      x.unflatten(-2, {x.size(-2) / (height * width), height, width}).unflatten(-1, each(slidings, &Sliding::count));
+  const Tensor windows = x.unflatten(-2, {x.size(-2) / (height * width), height, width})
+                             .unflatten(-1, per_axis(slidings, &SlidingWindow::count));
   return wrap(packed(array_of(add_windows(windows, slidings))));
 }
 
@@ -47,7 +47,7 @@ void check_shuffle(std::string_view op, const Tensor& x, int64_t factor) {
 
 Tensor im2col(const Tensor& x, IntArrayRef kernel_size, IntArrayRef dilation, IntArrayRef padding, IntArrayRef stride) {
   check_images("im2col", x, 2);
-  const Slidings slidings = slide("im2col", spatial_sizes(x, 2), {kernel_size, stride, padding, dilation});
+  const SlidingWindows slidings = slide("im2col", spatial_sizes(x, 2), {kernel_size, stride, padding, dilation});
   check_windows("im2col", x.sizes().slice(0, x.dim() - 2), slidings);
   return linear_map<to_columns, from_columns>("Im2ColBackward0", x, slidings);
 }
@@ -56,9 +56,9 @@ Tensor col2im(const Tensor& x, IntArrayRef output_size, IntArrayRef kernel_size,
               IntArrayRef padding, IntArrayRef stride) {
   check_images("col2im", x, 1);
   const Dims sizes = for_each_dim("col2im", "output_size", output_size, 2, 1);
-  const Slidings slidings = slide("col2im", sizes, {kernel_size, stride, padding, dilation});
-  const int64_t taps = checked_numel(each(slidings, &Sliding::kernel), "col2im");
-  const int64_t windows = checked_numel(each(slidings, &Sliding::count), "col2im");
+  const SlidingWindows slidings = slide("col2im", sizes, {kernel_size, stride, padding, dilation});
+  const int64_t taps = checked_numel(per_axis(slidings, &SlidingWindow::kernel), "col2im");
+  const int64_t windows = checked_numel(per_axis(slidings, &SlidingWindow::count), "col2im");
   if (x.size(-2) % taps != 0 || x.size(-1) != windows) {
     fail("col2im: for images of {} and a kernel of {}, expected [..., channels * {}, {}], but got shape {}", sizes,
          kernel_size, taps, windows, x.sizes());

@@ -20,8 +20,8 @@ Tensor gather_taps(const Tensor& x, int64_t dim, const Taps& taps, const Scalar&
   return masked(picked, taps, x.dim() - 1 - dim, fill);
 }
 
-// Only along the last dimension are elements picked one by one, so that comes while the others have their old sizes,
-// which are usually the smaller.
+// The last dimension is the only one whose elements are gathered one by one. So it is resampled first, while the others
+// still have their old sizes, which are usually the smaller.
 
 Tensor apply_taps(const Tensor& x, const std::vector<Taps>& taps) {
   const int64_t rank = std::ssize(taps);

@@ -1,5 +1,6 @@
-// Linear maps that act on each spatial dimension in turn, with each new element a weighted sum of a few old ones. The
-// tables are computed from positions, inside the fused op, so a cached program holds none.
+// Linear maps that act on each spatial dimension in turn, with each new element a weighted sum of a few old ones. Each
+// term of such a sum is called a tap. The tables of taps are computed from positions, inside the fused op, so a cached
+// program holds none.
 #pragma once
 
 #include <vector>
@@ -8,18 +9,21 @@
 
 namespace astern::ops {
 
-/// The map along one dimension. Its tensors broadcast to `[taps, new size]`, and the first has that shape.
+/// The map along one dimension. Its tensors broadcast to `[taps, new size]`, and `sources` has that shape.
 struct Taps {
-  int64_t size = 0;     // The old one.
-  Tensor sources = {};  // int64, within `size`. Undefined if the dimension stays as it is.
+  int64_t size = 0;     // The dimension's size before resampling.
+  Tensor sources = {};  // Each tap's int64 index, below `size`. Undefined if the dimension is unchanged.
   Tensor weights = {};  // Undefined if there is one tap, which is copied.
-  Tensor is_used = {};  // Undefined if all are. A weight of zero would let a NaN through.
+  /// A mask of the taps that count, or undefined if all do. A weight of zero could not replace it, since that would let
+  /// a NaN through.
+  Tensor is_used = {};
 };
 
-/// Replaces dimension `dim` by `[taps, new size]`, with `fill` for those that are not used.
+/// Replaces dimension `dim` by `[taps, new size]`, with `fill` for the taps that are not used.
 Tensor gather_taps(const Tensor& x, int64_t dim, const Taps& taps, const Scalar& fill);
 
-/// With one `Taps` for each spatial dimension. These two are each other's transposes, and have no derivatives.
+/// `taps` has one entry for each spatial dimension. These two functions are each other's transposes, and are not
+/// differentiable.
 Tensor apply_taps(const Tensor& x, const std::vector<Taps>& taps);
 Tensor apply_transposed_taps(const Tensor& x, const std::vector<Taps>& taps);
 

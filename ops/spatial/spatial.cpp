@@ -1,6 +1,5 @@
 #include "ops/spatial/spatial.h"
 
-#include "engine/creation.h"
 #include "ops/common/shapes.h"
 
 namespace astern::ops {

@@ -8,7 +8,7 @@
 #include "core/check.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
@@ -16,7 +16,8 @@ namespace astern::ops {
 /// empty.
 void check_images(std::string_view op, const Tensor& x, int64_t rank);
 
-/// `rank` numbers, from as many or from one. Throws, naming `op` and `what` they are, if one is below `least`.
+/// Expands `values`, which holds one number or `rank` of them, to a number for each spatial dimension. Throws, naming
+/// `op` and the option `what`, if a number is below `least` or too large.
 Dims for_each_dim(std::string_view op, std::string_view what, IntArrayRef values, int64_t rank, int64_t least);
 
 inline IntArrayRef spatial_sizes(const Tensor& x, int64_t rank) { return x.sizes().slice(x.dim() - rank); }
@@ -35,7 +36,7 @@ Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank);
 template <class Axis>
 using Axes = SmallVector<Axis, 3>;
 
-/// To and from the attributes of a formula.
+/// These convert axes to and from a list of integers, so that a formula can take them as an attribute.
 template <class Axis>
 Dims as_attributes(const Axes<Axis>& axes) {
   Dims words;
@@ -53,7 +54,7 @@ Axes<Axis> as_axes(IntArrayRef words) {
   return axes;
 }
 
-/// `map(x, axes)`, fused, with a node named `name`. It is linear in `x`, so it and `transpose` are each other's
+/// `map(x, axes)`, fused, with a node named `name`. `map` is linear in `x`, so it and `transpose` are each other's
 /// derivatives, and nothing is saved.
 template <auto map, auto transpose, class Axis>
 Tensor linear_map(const char* name, const Tensor& x, const Axes<Axis>& axes) {

@@ -11,17 +11,17 @@ namespace {
 
 constexpr int64_t kMostUnrolledTaps = 32;
 
-Dims padded_sizes(Dims leading, const Slidings& slidings) {
-  for (const Sliding& sliding : slidings) leading.push_back(sliding.padding + sliding.size + sliding.overhang());
+Dims padded_sizes(Dims leading, const SlidingWindows& slidings) {
+  for (const SlidingWindow& sliding : slidings) leading.push_back(sliding.padding + sliding.size + sliding.overhang());
   return leading;
 }
 
 // The windows over a layout that includes the padding.
-Layout window_layout(const Layout& padded, const Slidings& slidings) {
+Layout window_layout(const Layout& padded, const SlidingWindows& slidings) {
   const size_t first = padded.sizes.size() - slidings.size();
   Layout windows = padded;
   for (size_t d = 0; d < slidings.size(); ++d) {
-    const Sliding& sliding = slidings[d];
+    const SlidingWindow& sliding = slidings[d];
     const int64_t unit = padded.strides[first + d];
     windows.sizes[first + d] = sliding.kernel;
     windows.strides[first + d] = sliding.kernel > 1 ? unit * sliding.dilation : 0;
@@ -34,15 +34,15 @@ Layout window_layout(const Layout& padded, const Slidings& slidings) {
 
 }  // namespace
 
-Slidings slide(std::string_view op, IntArrayRef sizes, const WindowOptions& options) {
+SlidingWindows slide(std::string_view op, IntArrayRef sizes, const WindowOptions& options) {
   const int64_t rank = std::ssize(sizes);
   const Dims kernel = for_each_dim(op, "the kernel's size", options.kernel, rank, 1);
   const Dims stride = for_each_dim(op, "stride", options.stride, rank, 1);
   const Dims padding = for_each_dim(op, "padding", options.padding, rank, 0);
   const Dims dilation = for_each_dim(op, "dilation", options.dilation, rank, 1);
-  Slidings slidings;
+  SlidingWindows slidings;
   for (int64_t d = 0; d < rank; ++d) {
-    Sliding sliding{sizes[d], 0, kernel[d], stride[d], padding[d], dilation[d]};
+    SlidingWindow sliding{sizes[d], 0, kernel[d], stride[d], padding[d], dilation[d]};
     const int64_t room = sizes[d] + 2 * padding[d] - sliding.span() + (options.ceil_mode ? stride[d] - 1 : 0);
     if (room < 0) {
       fail("{}: a kernel of {} with dilation {} does not fit in {} with padding {}", op, kernel, dilation, sizes,
@@ -55,32 +55,33 @@ Slidings slide(std::string_view op, IntArrayRef sizes, const WindowOptions& opti
   return slidings;
 }
 
-void check_windows(std::string_view op, IntArrayRef leading, const Slidings& slidings) {
+void check_windows(std::string_view op, IntArrayRef leading, const SlidingWindows& slidings) {
   checked_numel(padded_sizes(leading, slidings), op);
   Dims sizes = leading;
-  sizes.append(each(slidings, &Sliding::kernel));
-  sizes.append(each(slidings, &Sliding::count));
+  sizes.append(per_axis(slidings, &SlidingWindow::kernel));
+  sizes.append(per_axis(slidings, &SlidingWindow::count));
   checked_numel(sizes, op);
 }
 
-Slidings slide_pool(std::string_view op, const Tensor& x, int64_t rank, WindowOptions options) {
+SlidingWindows slide_pool(std::string_view op, const Tensor& x, int64_t rank, WindowOptions options) {
   check_images(op, x, rank);
   if (options.stride.empty()) options.stride = options.kernel;
-  Slidings slidings = slide(op, spatial_sizes(x, rank), options);
-  if (std::ranges::any_of(slidings, [](const Sliding& sliding) { return sliding.padding > sliding.kernel / 2; })) {
+  SlidingWindows slidings = slide(op, spatial_sizes(x, rank), options);
+  if (std::ranges::any_of(slidings,
+                          [](const SlidingWindow& sliding) { return sliding.padding > sliding.kernel / 2; })) {
     fail("{}: padding of {} is more than half of a kernel of {}", op, options.padding, options.kernel);
   }
   check_windows(op, x.sizes().slice(0, x.dim() - rank), slidings);
   return slidings;
 }
 
-Dims each(const Slidings& slidings, int64_t Sliding::* field) {
+Dims per_axis(const SlidingWindows& slidings, int64_t SlidingWindow::* field) {
   Dims values;
-  for (const Sliding& sliding : slidings) values.push_back(sliding.*field);
+  for (const SlidingWindow& sliding : slidings) values.push_back(sliding.*field);
   return values;
 }
 
-Tensor windows_of(const Tensor& x, const Slidings& slidings, const Scalar& fill) {
+Tensor windows_of(const Tensor& x, const SlidingWindows& slidings, const Scalar& fill) {
   Dims margins;
   for (size_t d = slidings.size(); d-- > 0;) margins.append({slidings[d].padding, slidings[d].overhang()});
   const bool is_padded = std::ranges::any_of(margins, [](int64_t margin) { return margin > 0; });
@@ -88,11 +89,11 @@ Tensor windows_of(const Tensor& x, const Slidings& slidings, const Scalar& fill)
   return wrap(padded.view(window_layout(padded.layout(), slidings)));
 }
 
-Tensor add_windows(const Tensor& windows, const Slidings& slidings) {
+Tensor add_windows(const Tensor& windows, const SlidingWindows& slidings) {
   const int64_t first = windows.dim() - 2 * std::ssize(slidings);
   const Array sums = array_of(zeros(padded_sizes(windows.sizes().slice(0, first), slidings), windows.options()));
   const Array places = sums.view(window_layout(sums.layout(), slidings));
-  if (std::ranges::all_of(slidings, &Sliding::is_disjoint)) {
+  if (std::ranges::all_of(slidings, &SlidingWindow::is_disjoint)) {
     prim::map_into(places, Op::kAdd, sums.dtype(), {&places, &array_of(windows)});
   } else {
     prim::scatter_into(sums, places.layout(), Array::number(0), array_of(windows), prim::Scatter::kAdd);

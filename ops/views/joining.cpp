@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "dispatch/prim.h"
-#include "engine/creation.h"
 #include "engine/differentiable.h"
 #include "ops/common/shapes.h"
 
@@ -56,7 +55,8 @@ std::vector<Tensor> each_raised(TensorList tensors, Tensor (*raise)(const Tensor
   return raised;
 }
 
-// The first GPU, if there is one. The copies then refuse the tensors that are elsewhere.
+// The device of the first tensor that is on a GPU, or else the CPU. The copies then refuse any tensor on another
+// device.
 Device joined_device(TensorList tensors) {
   const Tensor* found = std::ranges::find_if(tensors, &Tensor::is_cuda);
   return found != tensors.end() ? found->device() : kCPU;

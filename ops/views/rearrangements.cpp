@@ -3,13 +3,11 @@
 
 #include "astern/engine/ops/counting.h"
 #include "dispatch/prim.h"
-#include "engine/creation.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
 #include "engine/in_place.h"
-#include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
-#include "ops/indexing/picking.h"
+#include "ops/indexing/gather_scatter.h"
 
 namespace astern {
 
@@ -113,7 +111,7 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_
   }
   const Tensor counts = repeats.expand(length);
   const Tensor ends = counts.cumsum(0);
-  // The first end that wraps around is negative.
+  // If the running sum overflows, the first sum that wraps around is negative.
   require_all(minimum(counts, ends) >= 0, "repeat_interleave: a count is negative, or their sum is too large");
   const int64_t total = output_size ? *output_size : counts.sum().item<int64_t>();
   if (output_size) require_all(counts.sum() == total, fmt::format("{}: the counts do not add up to {}", op, total));

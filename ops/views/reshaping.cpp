@@ -53,7 +53,7 @@ std::optional<Layout> viewed_as(const Layout& old, IntArrayRef sizes) {
   return layout;
 }
 
-// For layouts that keep the elements' row-major order.
+// Makes a view of `x`, for a layout that keeps the elements' row-major order.
 Tensor view_in_order(const char* name, const Tensor& x, Layout layout) {
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes) { return grad.reshape(sizes); };
   return differentiable_view(name, std::move(layout), wrt<"sizes">(x, gradient, x.sizes()));

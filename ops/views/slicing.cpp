@@ -1,4 +1,4 @@
-// Views of some of a tensor's elements. The gradient of one is written into the same view of a tensor of zeros.
+// Views of some of a tensor's elements. A view's gradient is written into the same view of a tensor of zeros.
 #include <utility>
 
 #include "core/checked.h"

@@ -1,10 +1,10 @@
 // A node saves where the selected elements lie in a contiguous tensor, rather than the indices. So backward has nothing
-// to check or work out, and three functions that are each other's derivatives serve every op.
-#include "ops/indexing/picking.h"
+// to check or work out, and three functions (`take`, `spread` and `erase`) that are each other's derivatives serve
+// every op.
+#include "ops/indexing/gather_scatter.h"
 
 #include <utility>
 
-#include "engine/creation.h"
 #include "kernels/fault.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/shapes.h"
@@ -15,7 +15,7 @@ namespace {
 using prim::Scatter;
 
 // The arguments of `prim::gather`, with the origin counted from the tensor's first element.
-struct Places {
+struct Locations {
   Tensor offsets;
   Dims sizes;
   Dims strides;
@@ -30,18 +30,18 @@ struct Places {
     prim::scatter_into(target, origin(target), array_of(offsets), values, mode);
   }
 
-  // `formula(grad, places, extra...)` as a partial.
+  // `formula(grad, locations, extra...)` as a partial.
   template <auto formula, Literal... kNames, class... Extra>
   Partial wrt(const Tensor& input, const Extra&... extra) const {
     constexpr auto unpack = [](const Tensor& grad, const Tensor& offsets, IntArrayRef sizes, IntArrayRef strides,
                                NeedsReader::Given<Extra>... extra) {
-      return formula(grad, Places{offsets, sizes, strides}, extra...);
+      return formula(grad, Locations{offsets, sizes, strides}, extra...);
     };
     return engine::wrt<"index_sizes", "index_strides", kNames...>(input, unpack, offsets, sizes, strides, extra...);
   }
 };
 
-Places locate(const Selection& selection, IntArrayRef strides) {
+Locations locate(const Selection& selection, IntArrayRef strides) {
   Array offsets;
   for (const auto& [dim, positions] : selection.indices) {
     Array term = positions;
@@ -51,55 +51,59 @@ Places locate(const Selection& selection, IntArrayRef strides) {
     }
     offsets = offsets.defined() ? prim::map(Op::kAdd, kInt64, {&offsets, &term}) : term;
   }
-  Places places{wrap(std::move(offsets)), selection.sizes, {}};
-  for (const int64_t axis : selection.axes) places.strides.push_back(axis == Selection::kIndexed ? 0 : strides[axis]);
-  return places;
+  Locations locations{wrap(std::move(offsets)), selection.sizes, {}};
+  for (const int64_t axis : selection.axes)
+    locations.strides.push_back(axis == Selection::kIndexed ? 0 : strides[axis]);
+  return locations;
 }
 
-// `places` in `x`, moved to a contiguous array of its shape if the op on `operands` is recorded.
-Places for_gradient(const Array& x, const Selection& selection, const Places& places,
-                    ArrayRef<const Tensor*> operands) {
-  if (!records(operands)) return places;
+// Returns the locations that the gradient uses. If the op on `operands` is recorded, they are recomputed for a
+// contiguous array of `x`'s shape.
+Locations for_gradient(const Array& x, const Selection& selection, const Locations& locations,
+                       ArrayRef<const Tensor*> operands) {
+  if (!records(operands)) return locations;
   const Layout contiguous = Layout::contiguous(x.sizes());
-  return x.strides() == contiguous.strides ? places : locate(selection, contiguous.strides);
+  return x.strides() == contiguous.strides ? locations : locate(selection, contiguous.strides);
 }
 
-Tensor take(const Tensor& whole, const Places& places);
+Tensor take(const Tensor& whole, const Locations& locations);
 
-// Zeros, with `values` added at the places.
-Tensor spread(const Tensor& values, const Places& places, IntArrayRef sizes) {
+// Zeros, with `values` added at `locations`.
+Tensor spread(const Tensor& values, const Locations& locations, IntArrayRef sizes) {
   Array whole = array_of(zeros(sizes, values.options()));
-  places.scatter(whole, array_of(values), Scatter::kAdd);
-  return differentiable("IndexPutBackward0", std::move(whole), places.wrt<take>(values));
+  locations.scatter(whole, array_of(values), Scatter::kAdd);
+  return differentiable("IndexPutBackward0", std::move(whole), locations.wrt<take>(values));
 }
 
-Tensor take(const Tensor& whole, const Places& places) {
+Tensor take(const Tensor& whole, const Locations& locations) {
   const Array& array = array_of(whole);
-  return differentiable("IndexBackward0", places.gather(array.layout().is_contiguous() ? array : packed(array)),
-                        places.wrt<spread, "sizes">(whole, whole.sizes()));
+  return differentiable("IndexBackward0", locations.gather(array.layout().is_contiguous() ? array : packed(array)),
+                        locations.wrt<spread, "sizes">(whole, whole.sizes()));
 }
 
-// A copy with zeros at the places.
-Tensor erase(const Tensor& whole, const Places& places) {
+// A copy with zeros at `locations`.
+Tensor erase(const Tensor& whole, const Locations& locations) {
   Array rest = packed(array_of(whole));
-  places.scatter(rest, array_of(zeros({}, whole.options())), Scatter::kAssign);
-  return differentiable("IndexPutBackward0", std::move(rest), places.wrt<erase>(whole));
+  locations.scatter(rest, array_of(zeros({}, whole.options())), Scatter::kAssign);
+  return differentiable("IndexPutBackward0", std::move(rest), locations.wrt<erase>(whole));
 }
 
-Tensor spread_rows(const Tensor& grad, const Places& places, IntArrayRef sizes, int64_t frozen_row, bool by_frequency) {
+Tensor spread_rows(const Tensor& grad, const Locations& locations, IntArrayRef sizes, int64_t frozen_row,
+                   bool by_frequency) {
   Tensor rows = grad;
-  if (frozen_row >= 0) rows = rows.masked_fill(places.offsets == frozen_row * sizes[1], 0);
-  if (by_frequency) rows = rows / take(spread(ones_like(grad), places, sizes), places);
-  return spread(rows, places, sizes);
+  if (frozen_row >= 0) rows = rows.masked_fill(locations.offsets == frozen_row * sizes[1], 0);
+  if (by_frequency) rows = rows / take(spread(ones_like(grad), locations, sizes), locations);
+  return spread(rows, locations, sizes);
 }
 
-// A copy of `x` after the write, and the places for its gradient.
-std::pair<Array, Places> written_copy(const Tensor& x, const Selection& selection, const Tensor& values, Scatter mode) {
+// A copy of `x` after the write, and the locations for its gradient.
+std::pair<Array, Locations> written_copy(const Tensor& x, const Selection& selection, const Tensor& values,
+                                         Scatter mode) {
   const Array& old = array_of(x);
   Array copy = selection.keeps_order ? copy_as(old, old.dtype(), old.layout().densified()) : packed(old);
-  const Places places = locate(selection, copy.strides());
-  places.scatter(copy, array_of(values), mode);
-  return {copy, for_gradient(copy, selection, places, {&x, &values})};
+  const Locations locations = locate(selection, copy.strides());
+  locations.scatter(copy, array_of(values), mode);
+  return {copy, for_gradient(copy, selection, locations, {&x, &values})};
 }
 
 }  // namespace
@@ -144,29 +148,29 @@ void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view 
 }
 
 Tensor read(const char* name, const Tensor& x, const Selection& selection) {
-  const Places places = locate(selection, x.strides());
-  Array result = selection.keeps_order ? places.gather_in_order(array_of(x)) : places.gather(array_of(x));
+  const Locations locations = locate(selection, x.strides());
+  Array result = selection.keeps_order ? locations.gather_in_order(array_of(x)) : locations.gather(array_of(x));
   return differentiable(name, std::move(result),
-                        for_gradient(array_of(x), selection, places, {&x}).wrt<spread, "sizes">(x, x.sizes()));
+                        for_gradient(array_of(x), selection, locations, {&x}).wrt<spread, "sizes">(x, x.sizes()));
 }
 
 Tensor read_rows(const char* name, const Tensor& x, const Selection& selection, int64_t frozen_row, bool by_frequency) {
-  const Places places = locate(selection, x.strides());
+  const Locations locations = locate(selection, x.strides());
   return differentiable(
-      name, places.gather(array_of(x)),
-      for_gradient(array_of(x), selection, places, {&x})
+      name, locations.gather(array_of(x)),
+      for_gradient(array_of(x), selection, locations, {&x})
           .wrt<spread_rows, "sizes", "padding_idx", "scale_grad_by_freq">(x, x.sizes(), frozen_row, by_frequency));
 }
 
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Tensor& values, Scatter mode) {
-  const auto [result, places] = written_copy(x, selection, values, mode);
-  const Partial kept = mode == Scatter::kAdd ? identity_wrt(x) : places.wrt<erase>(x);
-  return differentiable(name, result, {kept, places.wrt<take>(values)});
+  const auto [result, locations] = written_copy(x, selection, values, mode);
+  const Partial kept = mode == Scatter::kAdd ? identity_wrt(x) : locations.wrt<erase>(x);
+  return differentiable(name, result, {kept, locations.wrt<take>(values)});
 }
 
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Scalar& value) {
-  const auto [result, places] = written_copy(x, selection, full({}, value, x.options()), Scatter::kAssign);
-  return differentiable(name, result, places.wrt<erase>(x));
+  const auto [result, locations] = written_copy(x, selection, full({}, value, x.options()), Scatter::kAssign);
+  return differentiable(name, result, locations.wrt<erase>(x));
 }
 
 Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value) {

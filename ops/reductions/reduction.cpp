@@ -1,9 +1,8 @@
-#include "ops/reductions/reducing.h"
+#include "ops/reductions/reduction.h"
 
 #include "core/checked.h"
 #include "dispatch/prim.h"
-#include "engine/creation.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 
 namespace astern::ops {
@@ -66,7 +65,7 @@ Partial shared_by_ties(const Tensor& x) {
     const Tensor chosen = holds_extreme(x, best);
     return where(chosen, grad / chosen.sum(), 0);
   };
-  return wrt(x, fusing(gradient), x, save_result);
+  return wrt(x, fused_formula(gradient), x, save_result);
 }
 
 std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x, int64_t dim, const Array& indices) {

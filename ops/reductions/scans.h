@@ -1,7 +1,7 @@
 // What other ops take from the scans.
 #pragma once
 
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 

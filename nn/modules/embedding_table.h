@@ -20,8 +20,8 @@ std::optional<int64_t> padding_row(std::string_view op, std::optional<int64_t> p
 /// Fills `weight` with standard normal samples, and the padding row with zeros.
 void draw(const Tensor& weight, std::optional<int64_t> padding_idx);
 
-/// Checks the options, and registers the weight that they ask for. A clone, which starts out with the original's as
-/// `old`, gets a copy of a `_weight`.
+/// Checks the options, and registers the weight that they ask for. `old` is the layer's current weight. In a clone that
+/// is still the original's weight, so if it came from the `_weight` option, a copy is registered instead.
 template <class Options>
 Tensor register_weight(std::string_view layer, Module& module, Options& options, const Tensor& old) {
   const Dims sizes{options.num_embeddings(), options.embedding_dim()};
@@ -51,7 +51,8 @@ Target with_look_up(Target target, const Source& source) {
       .sparse(source.sparse());
 }
 
-/// A layer with these options, but the weight `embeddings`, and what else `given` says.
+/// Implements `from_pretrained`: makes a layer from `options`, with `embeddings` as its weight, and with the look-up
+/// options and `freeze` taken from `given`.
 template <class Holder, class Options, class Given>
 Holder pretrained(const Options& options, const Tensor& embeddings, const Given& given) {
   Holder layer(with_look_up(options, given)._weight(embeddings));

@@ -1,4 +1,4 @@
-#include "nn/parallel/reducer.h"
+#include "nn/parallel/grad_reducer.h"
 
 #include <algorithm>
 #include <map>
@@ -23,23 +23,25 @@ void copy_each(const variable_list& to, const variable_list& from) {
 
 }  // namespace
 
-void check_same_parameters(Channel& channel, const std::vector<std::string>& names, const variable_list& parameters) {
+void check_same_parameters(Communicator& communicator, const std::vector<std::string>& names,
+                           const variable_list& parameters) {
   std::vector<std::string> outlines;
   outlines.reserve(parameters.size());
   for (size_t i = 0; i < parameters.size(); ++i) {
     outlines.push_back(fmt::format("parameter \"{}\", {}", names[i], outline(parameters[i])));
   }
-  check_same(channel, outlines, kDataParallel, "now has");
+  check_same(communicator, outlines, kDataParallel, "now has");
 }
 
-Reducer::Reducer(Channel& channel, std::vector<std::string> names, variable_list parameters, int64_t bucket_bytes)
-    : channel_(channel),
+GradReducer::GradReducer(Communicator& communicator, std::vector<std::string> names, variable_list parameters,
+                         int64_t bucket_bytes)
+    : communicator_(communicator),
       names_(std::move(names)),
       parameters_(std::move(parameters)),
       bucket_bytes_(bucket_bytes),
       arrivals_(parameters_.size(), kNotReady) {}
 
-void Reducer::take(const GradBucket& ready) {
+void GradReducer::take(const GradBucket& ready) {
   if (GradMode::is_enabled()) {
     fail(
         "{}: the mean of the gradients is not differentiable, so backward cannot take create_graph. Use autograd::grad "
@@ -55,22 +57,22 @@ void Reducer::take(const GradBucket& ready) {
   if (ready.is_last) finish_pass(num_sent_early);
 }
 
-bool Reducer::fits(const Member& member) const {
+bool GradReducer::fits(const Member& member) const {
   const Tensor& parameter = parameters_[member.parameter];
   return parameter.scalar_type() == member.dtype && parameter.is_cuda() == member.is_cuda &&
          parameter.sizes() == member.own.sizes();
 }
 
-bool Reducer::fits(const Bucket& bucket) const {
+bool GradReducer::fits(const Bucket& bucket) const {
   return std::ranges::all_of(bucket.members, [&](const Member& member) { return fits(member); });
 }
 
-bool Reducer::is_ready(const Bucket& bucket) const {
+bool GradReducer::is_ready(const Bucket& bucket) const {
   return std::ranges::none_of(bucket.members, [&](const Member& m) { return arrivals_[m.parameter] == kNotReady; });
 }
 
-// Undefined if the member counts as zeros.
-Tensor Reducer::grad_of(const Member& member) const {
+// Returns the member's gradient, or an undefined tensor if zeros are to be sent for it.
+Tensor GradReducer::grad_of(const Member& member) const {
   const Tensor& parameter = parameters_[member.parameter];
   const Tensor grad = fits(member) ? parameter.grad() : Tensor();
   if (grad.defined() && grad.sizes() != parameter.sizes()) {
@@ -82,7 +84,7 @@ Tensor Reducer::grad_of(const Member& member) const {
 
 // Whether a later hook has changed a gradient that had been sent. Only the values can tell, since a write through
 // `data()` or a pointer leaves the version as it was.
-bool Reducer::is_stale(const Bucket& bucket) const {
+bool GradReducer::is_stale(const Bucket& bucket) const {
   variable_list changes;
   for (const Member& member : bucket.members) {
     const Tensor grad = grad_of(member);
@@ -91,7 +93,7 @@ bool Reducer::is_stale(const Bucket& bucket) const {
   return stack(changes).any().item<bool>();
 }
 
-void Reducer::send(const Bucket& bucket) {
+void GradReducer::send(const Bucket& bucket) {
   variable_list to, from;
   for (const Member& member : bucket.members) {
     if (const Tensor grad = grad_of(member); grad.defined()) {
@@ -102,36 +104,36 @@ void Reducer::send(const Bucket& bucket) {
     }
   }
   copy_each(to, from);
-  channel_.begin_all_reduce(bucket.own, bucket.sum, ReduceOp::kSum, kDataParallel);
+  communicator_.begin_all_reduce(bucket.own, bucket.sum, ReduceOp::kSum, kDataParallel);
 }
 
-// No hook has run since the buckets after the first `num_sent_early` were packed.
-void Reducer::finish_pass(size_t num_sent_early) {
+// Only the first `num_sent_early` buckets can be stale, since no hook has run since the others were packed.
+void GradReducer::finish_pass(size_t num_sent_early) {
   bool must_resend = has_restarted_;
   for (size_t i = 0; i < layout_.size() && !must_resend; ++i) {
     must_resend = !fits(layout_[i]) || (i < num_sent_early && is_stale(layout_[i]));
   }
-  const std::vector<Use> uses = take_census(must_resend);
+  const std::vector<Use> uses = all_reduce_uses(must_resend);
   num_sent_ = 0;
   has_restarted_ = false;
   if (must_resend || !covers(uses)) {
     agree_on_layout(uses);
     for (const Bucket& bucket : layout_) send(bucket);
-    channel_.finish(kDataParallel);
+    communicator_.finish(kDataParallel);
   }
   num_arrived_ = 0;
   std::ranges::fill(arrivals_, kNotReady);
   for (const Bucket& bucket : layout_) receive(bucket, uses);
 }
 
-// Also makes `must_resend` true if it is so on any rank.
-std::vector<Reducer::Use> Reducer::take_census(bool& must_resend) {
+// Returns each parameter's greatest `Use` over all ranks. It also sets `must_resend` if that is true on any rank.
+std::vector<GradReducer::Use> GradReducer::all_reduce_uses(bool& must_resend) {
   std::vector<int64_t> answers;
   for (const Tensor& parameter : parameters_) {
     answers.push_back(parameter.grad().defined() ? kHasGrad : parameter.requires_grad() ? kIdle : kFrozen);
   }
   answers.push_back(must_resend ? 1 : 0);
-  const Tensor greatest = channel_.all_reduce(tensor(answers, kInt64), ReduceOp::kMax, kDataParallel);
+  const Tensor greatest = communicator_.all_reduce(tensor(answers, kInt64), ReduceOp::kMax, kDataParallel);
   const int64_t* results = greatest.data_ptr<int64_t>();
   must_resend = results[parameters_.size()] != 0;
   std::vector<Use> uses(parameters_.size());
@@ -140,7 +142,7 @@ std::vector<Reducer::Use> Reducer::take_census(bool& must_resend) {
 }
 
 // Whether the layout has all the parameters that are not frozen, and no others.
-bool Reducer::covers(const std::vector<Use>& uses) const {
+bool GradReducer::covers(const std::vector<Use>& uses) const {
   std::vector<bool> is_member(uses.size());
   for (const Bucket& bucket : layout_) {
     for (const Member& member : bucket.members) is_member[member.parameter] = true;
@@ -148,18 +150,19 @@ bool Reducer::covers(const std::vector<Use>& uses) const {
   return std::ranges::equal(is_member, uses, [](bool is_in, Use use) { return is_in == (use != kFrozen); });
 }
 
-void Reducer::agree_on_layout(const std::vector<Use>& uses) {
+void GradReducer::agree_on_layout(const std::vector<Use>& uses) {
   layout_.clear();
-  check_same_parameters(channel_, names_, parameters_);
+  check_same_parameters(communicator_, names_, parameters_);
 
-  const Tensor shared = channel_.broadcast(tensor(arrivals_, kInt64), 0, kDataParallel);
+  const Tensor shared = communicator_.broadcast(tensor(arrivals_, kInt64), 0, kDataParallel);
   const int64_t* arrivals = shared.data_ptr<int64_t>();
   std::vector<size_t> order(parameters_.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](size_t parameter) { return uses[parameter] == kFrozen; });
   std::ranges::sort(order, {}, [&](size_t i) { return std::pair(static_cast<uint64_t>(arrivals[i]), i); });
 
-  // These end where the hook's buckets do. Those that rank 0 has not reached come last, and hold up no others.
+  // Buckets end at the same sizes as the hook's buckets. Parameters that rank 0 has not reached come last, so that they
+  // delay no others.
   std::map<std::pair<Dtype, bool>, std::vector<size_t>> by_kind;
   int64_t bytes = 0;
   for (size_t i = 0; i < order.size(); ++i) {
@@ -172,10 +175,10 @@ void Reducer::agree_on_layout(const std::vector<Use>& uses) {
   }
 }
 
-void Reducer::add_bucket(const std::vector<size_t>& parameters) {
+void GradReducer::add_bucket(const std::vector<size_t>& parameters) {
   const Tensor& first = parameters_[parameters.front()];
   const TensorOptions options =
-      TensorOptions(first.scalar_type()).device(channel_.device_for(first.device(), kDataParallel));
+      TensorOptions(first.scalar_type()).device(communicator_.device_for(first.device(), kDataParallel));
   int64_t size = 0;
   for (const size_t parameter : parameters) size += parameters_[parameter].numel();
 
@@ -191,8 +194,8 @@ void Reducer::add_bucket(const std::vector<size_t>& parameters) {
   layout_.push_back(std::move(bucket));
 }
 
-void Reducer::receive(const Bucket& bucket, const std::vector<Use>& uses) {
-  bucket.sum.div_(channel_.group().size());
+void GradReducer::receive(const Bucket& bucket, const std::vector<Use>& uses) {
+  bucket.sum.div_(communicator_.group().size());
   variable_list to, from;
   for (const Member& member : bucket.members) {
     if (uses[member.parameter] != kHasGrad) continue;

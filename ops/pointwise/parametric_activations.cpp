@@ -1,6 +1,5 @@
 // Activations with a dead zone, or with a slope that is learnt, drawn, or taken from other elements.
 #include "astern/engine/ops/activations.h"
-#include "engine/creation.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/shapes.h"
 #include "ops/random/sampling.h"
@@ -11,7 +10,8 @@ using namespace ops;
 
 namespace {
 
-// It is both `hardshrink`, with `x` as `value`, and the derivative of either shrink, with the gradient.
+// This computes `hardshrink` when `value` is `x`, and the input's gradient for either shrink when `value` is the
+// result's gradient.
 constexpr auto kOutsideDeadZone = [](const Tensor& value, const Tensor& x, const Tensor& width) {
   return where(abs(x) <= width, 0, value);
 };
@@ -30,7 +30,7 @@ struct RandomSlopes {
                              ? wrap(sample_uniform({op, x.sizes(), x.dtype(), x.device(), generator}, lower, upper))
                              : number((lower + upper) / 2);
     constexpr auto choose = [](const Tensor& x, const Tensor& drawn, bool training) {
-      return where(training ? ~(x <= 0) : x > 0, 1, drawn);  // As in LibTorch, the two differ at NaN.
+      return where(training ? ~(x <= 0) : x > 0, 1, drawn);  // As in LibTorch, training and evaluation differ at NaN.
     };
     const Tensor slopes = wrap(compose_unary(op, choose, x, drawn, training));
     const Array value = map(op, Op::kMul, {&x, &slopes});

@@ -81,7 +81,8 @@ void write_groups(const Optimizer& optimizer, OutputArchive& archive) {
   });
 }
 
-// The kind of optimiser shows in the names of its options.
+// Throws unless the archive has this optimiser's groups and shapes. An archive from another kind of optimiser is caught
+// too, because its options have other names.
 void check_groups(const Optimizer& optimizer, const InputArchive& archive) {
   OutputArchive model;
   write_groups(optimizer, model);
@@ -102,7 +103,8 @@ void check_groups(const Optimizer& optimizer, const InputArchive& archive) {
   mismatch.throw_if_any(Access::name(archive), type_name(typeid(optimizer)));
 }
 
-// The parameter may have been converted since the save, and the archive may be loaded again.
+// Replaces a loaded tensor with a copy in the parameter's dtype and device. The parameter may have been converted since
+// the save, and the archive's own tensor must stay intact, since it may be loaded again.
 void copy_to_suit(Tensor& tensor, const Tensor& parameter) {
   if (!tensor.defined()) return;
   const TensorOptions options = parameter.options();
@@ -162,7 +164,7 @@ void Optimizer::load(InputArchive& archive) {
     options.serialize(nested);
     options.check();
   };
-  // First on copies, in case one fails.
+  // Load into copies first, so that the optimiser is unchanged if any group's options are invalid.
   for (size_t group = 0; group < param_groups_.size(); ++group) {
     read_options(group, *param_groups_[group].options().clone());
   }

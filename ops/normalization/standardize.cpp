@@ -1,16 +1,16 @@
-#include "ops/normalization/standardizing.h"
+#include "ops/normalization/standardize.h"
 
 #include <cmath>
 
 #include "ops/common/elementwise.h"
-#include "ops/common/fusing.h"
-#include "ops/reductions/reducing.h"
+#include "ops/common/fused_formula.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern::ops {
 namespace {
 
 // Where the moments come from. `kMayBeConstant` is `kMeanAndVariance`, but scales a group that has no variance by 0.
-enum class Source : uint8_t { kMeanAndVariance, kMayBeConstant, kMeanSquare, kGiven };
+enum class MomentSource : uint8_t { kMeanAndVariance, kMayBeConstant, kMeanSquare, kGiven };
 
 // `values`, which may be undefined, in the shape that repeats them along `dims` of `sizes`.
 Tensor repeating(const Tensor& values, IntArrayRef sizes, IntArrayRef dims) {
@@ -23,13 +23,14 @@ Tensor repeating(const Tensor& values, IntArrayRef sizes, IntArrayRef dims) {
 Tensor centred(const Tensor& x, const Tensor& mean) { return mean.defined() ? x - mean : x; }
 
 // Subtracting the mean before squaring keeps the variance accurate far from zero.
-Moments moments_of(const Tensor& x, IntArrayRef pooled, Source source) {
-  const Tensor mean = source == Source::kMeanSquare ? Tensor() : x.mean(pooled, true);
+Moments moments_of(const Tensor& x, IntArrayRef pooled, MomentSource source) {
+  const Tensor mean = source == MomentSource::kMeanSquare ? Tensor() : x.mean(pooled, true);
   const Tensor deviation = centred(x, mean);
   return {mean, (deviation * deviation).mean(pooled, true)};
 }
 
-// What takes `x` to zero mean and unit variance. Backward keeps this and `x`, and computes the rest again.
+// The shift and the factor that take `x` to zero mean and unit variance. Backward saves these and `x`, and computes the
+// rest again.
 struct Scaling {
   Tensor apply(const Tensor& x) const { return centred(x, mean) * factor; }
 
@@ -37,27 +38,27 @@ struct Scaling {
   Tensor factor;
 };
 
-Scaling scaling_for(const Moments& moments, const Tensor& eps, Source source) {
+Scaling scaling_for(const Moments& moments, const Tensor& eps, MomentSource source) {
   const Tensor divisor = moments.variance + eps;
   return {moments.mean,
-          (source == Source::kMayBeConstant ? divisor.masked_fill(divisor == 0, INFINITY) : divisor).rsqrt()};
+          (source == MomentSource::kMayBeConstant ? divisor.masked_fill(divisor == 0, INFINITY) : divisor).rsqrt()};
 }
 
-// The saved scaling has no history, so it does not serve a gradient that will itself be differentiated.
-Scaling for_gradient(Scaling saved, const Tensor& x, IntArrayRef pooled, Source source, const Tensor& eps) {
-  return source != Source::kGiven && records({&x}) ? scaling_for(moments_of(x, pooled, source), eps, source)
-                                                   : std::move(saved);
+// The saved scaling has no history, so it is recomputed for a gradient that will itself be differentiated.
+Scaling for_gradient(Scaling saved, const Tensor& x, IntArrayRef pooled, MomentSource source, const Tensor& eps) {
+  return source != MomentSource::kGiven && records({&x}) ? scaling_for(moments_of(x, pooled, source), eps, source)
+                                                         : std::move(saved);
 }
 
-// The result, the mean, the variance and the scaling's factor.
+// Returns the result, the mean, the variance and the scaling's factor.
 constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& given_mean,
                            const Tensor& given_variance, const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled,
-                           IntArrayRef shared, Source source, MemoryFormat format) -> std::vector<Tensor> {
+                           IntArrayRef shared, MomentSource source, MemoryFormat format) -> std::vector<Tensor> {
   const Tensor x = input.reshape(sizes);
   // Given moments are copied, since running statistics may be updated before backward.
-  const Moments moments = source == Source::kGiven ? Moments{repeating(given_mean, sizes, pooled).clone(),
-                                                             repeating(given_variance, sizes, pooled).clone()}
-                                                   : moments_of(x, pooled, source);
+  const Moments moments = source == MomentSource::kGiven ? Moments{repeating(given_mean, sizes, pooled).clone(),
+                                                                   repeating(given_variance, sizes, pooled).clone()}
+                                                         : moments_of(x, pooled, source);
   const Scaling scaling = scaling_for(moments, eps, source);
   Tensor y = scaled(scaling.apply(x), repeating(weight, sizes, shared));
   if (bias.defined()) y = y + repeating(bias, sizes, shared);
@@ -66,7 +67,7 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
 
 constexpr auto kInputGradient = [](const Tensor& result_grad, const Tensor& input, const Tensor& weight,
                                    const Tensor& mean, const Tensor& factor, const Tensor& eps, IntArrayRef sizes,
-                                   IntArrayRef pooled, IntArrayRef shared, Source source) {
+                                   IntArrayRef pooled, IntArrayRef shared, MomentSource source) {
   const Tensor x = input.reshape(sizes);
   const Scaling scaling = for_gradient({mean, factor}, x, pooled, source, eps);
   Tensor grad = result_grad.reshape(sizes);
@@ -74,11 +75,11 @@ constexpr auto kInputGradient = [](const Tensor& result_grad, const Tensor& inpu
   // A weight that is constant within a group stays out of the sums, which are then the parameters' gradients too.
   Tensor& weighted = pooled == shared ? slope : grad;
   weighted = scaled(weighted, repeating(weight, sizes, shared));
-  if (source != Source::kGiven) {
+  if (source != MomentSource::kGiven) {
     const auto count = static_cast<double>(reduced_count(sizes, pooled, "normalisation"));
     const Tensor unit = scaling.apply(x);
     const Tensor through_variance = unit * ((grad * unit).sum(pooled, true) / count);
-    if (source != Source::kMeanSquare) grad = grad - grad.sum(pooled, true) / count;
+    if (source != MomentSource::kMeanSquare) grad = grad - grad.sum(pooled, true) / count;
     grad = grad - through_variance;
   }
   return (grad * slope).reshape(input.sizes());
@@ -86,7 +87,7 @@ constexpr auto kInputGradient = [](const Tensor& result_grad, const Tensor& inpu
 
 constexpr auto kWeightGradient = [](const Tensor& grad, const Tensor& input, const Tensor& mean, const Tensor& factor,
                                     const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled, IntArrayRef shared,
-                                    Source source, IntArrayRef weight_sizes) {
+                                    MomentSource source, IntArrayRef weight_sizes) {
   const Tensor x = input.reshape(sizes);
   const Tensor unit = for_gradient({mean, factor}, x, pooled, source, eps).apply(x);
   return (grad.reshape(sizes) * unit).sum(shared, true).reshape(weight_sizes);
@@ -103,9 +104,9 @@ IntArrayRef sizes_if_defined(const Tensor& tensor) { return tensor.defined() ? t
 Standardized standardize(const Standardization& how, const Tensor& x, const Tensor& weight, const Tensor& bias,
                          const Moments& given) {
   const auto& [sizes, pooled, shared] = how.grouping;
-  Source own = how.centres ? Source::kMeanAndVariance : Source::kMeanSquare;
-  if (how.allows_constant_groups && how.eps == 0) own = Source::kMayBeConstant;
-  const Source source = given.mean.defined() ? Source::kGiven : own;
+  MomentSource own = how.centres ? MomentSource::kMeanAndVariance : MomentSource::kMeanSquare;
+  if (how.allows_constant_groups && how.eps == 0) own = MomentSource::kMayBeConstant;
+  const MomentSource source = given.mean.defined() ? MomentSource::kGiven : own;
   const Scalar eps = how.eps;
   const std::vector<Tensor> values =
       fused_values(kValue, x, weight, bias, given.mean, given.variance, eps, sizes, pooled, shared, source, how.format);
@@ -113,12 +114,13 @@ Standardized standardize(const Standardization& how, const Tensor& x, const Tens
   const Tensor& factor = values[3];
   const Tensor result = differentiable(
       how.node, array_of(values[0]),
-      {wrt<"sizes", "pooled_dims", "shared_dims", "source">(x, fusing(kInputGradient), x, weight, mean, factor, eps,
-                                                            sizes, pooled, shared, source),
-       wrt<"sizes", "pooled_dims", "shared_dims", "source", "weight_sizes">(weight, fusing(kWeightGradient), x, mean,
-                                                                            factor, eps, sizes, pooled, shared, source,
-                                                                            sizes_if_defined(weight)),
-       wrt<"sizes", "shared_dims", "bias_sizes">(bias, fusing(kBiasGradient), sizes, shared, sizes_if_defined(bias))});
+      {wrt<"sizes", "pooled_dims", "shared_dims", "source">(x, fused_formula(kInputGradient), x, weight, mean, factor,
+                                                            eps, sizes, pooled, shared, source),
+       wrt<"sizes", "pooled_dims", "shared_dims", "source", "weight_sizes">(weight, fused_formula(kWeightGradient), x,
+                                                                            mean, factor, eps, sizes, pooled, shared,
+                                                                            source, sizes_if_defined(weight)),
+       wrt<"sizes", "shared_dims", "bias_sizes">(bias, fused_formula(kBiasGradient), sizes, shared,
+                                                 sizes_if_defined(bias))});
   return {result, {mean, values[2]}};
 }
 

@@ -1,4 +1,4 @@
-#include "ops/foreach/each.h"
+#include "ops/foreach/batched_calls.h"
 
 #include <algorithm>
 

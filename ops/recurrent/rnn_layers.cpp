@@ -1,6 +1,6 @@
 // Sequences are cut into steps by one op and joined by one, since a slice for each step would cost a gradient of the
 // whole sequence's size for each.
-#include "ops/recurrent/unrolling.h"
+#include "ops/recurrent/rnn_layers.h"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ namespace astern::ops {
 namespace {
 
 // How steps lie in a tensor: along its first dimension, or with `batch_sizes`, as runs of rows.
-struct Steps {
+struct SequenceLayout {
   std::vector<Tensor> cut(const Tensor& x) const {
     return batch_sizes.empty() ? x.unbind() : x.split_with_sizes(batch_sizes);
   }
@@ -27,7 +27,7 @@ CellState samples(CellState state, int64_t start, int64_t end) {
   return state;
 }
 
-// `join` of each part of the states.
+// Applies `join` to the states' `h` tensors and, for an LSTM, to their `c` tensors.
 template <class Join>
 CellState joined(const std::vector<CellState>& states, Join join) {
   CellState whole(states[0].size());
@@ -44,8 +44,8 @@ CellState concatenated(const std::vector<CellState>& states) {
 }
 
 // Going forward, sequences end one after another, and leave their final states behind.
-Unrolled run_forward(const Cell& cell, const Steps& steps, const Tensor& input, CellState state) {
-  std::vector<Tensor> outputs = steps.cut(cell.from_input(input));
+RnnResult run_forward(const Cell& cell, const SequenceLayout& layout, const Tensor& input, CellState state) {
+  std::vector<Tensor> outputs = layout.cut(cell.from_input(input));
   std::vector<CellState> finals;
   for (Tensor& step : outputs) {
     const int64_t active = step.size(0), before = state[0].size(0);
@@ -55,12 +55,13 @@ Unrolled run_forward(const Cell& cell, const Steps& steps, const Tensor& input, 
   }
   finals.push_back(std::move(state));
   std::ranges::reverse(finals);
-  return {steps.join(outputs), concatenated(finals)};
+  return {layout.join(outputs), concatenated(finals)};
 }
 
-// Going back, they begin one after another, each from its initial state.
-Unrolled run_in_reverse(const Cell& cell, const Steps& steps, const Tensor& input, const CellState& initial) {
-  std::vector<Tensor> outputs = steps.cut(cell.from_input(input));
+// In reverse, sequences begin one after another, each from its initial state.
+RnnResult run_in_reverse(const Cell& cell, const SequenceLayout& layout, const Tensor& input,
+                         const CellState& initial) {
+  std::vector<Tensor> outputs = layout.cut(cell.from_input(input));
   CellState state = samples(initial, 0, outputs.back().size(0));
   for (auto step = outputs.rbegin(); step != outputs.rend(); ++step) {
     const int64_t active = step->size(0), before = state[0].size(0);
@@ -68,7 +69,7 @@ Unrolled run_in_reverse(const Cell& cell, const Steps& steps, const Tensor& inpu
     state = cell.step(*step, state);
     *step = state[0];
   }
-  return {steps.join(outputs), state};
+  return {layout.join(outputs), state};
 }
 
 // Each cell's initial state.
@@ -82,7 +83,7 @@ std::vector<CellState> unstacked(const CellState& state) {
 }
 
 // Each cell's weights.
-std::vector<CellWeights> grouped_weights(const Recurrence& network, size_t cells, bool projects) {
+std::vector<CellWeights> grouped_weights(const RnnSpec& network, size_t cells, bool projects) {
   const size_t each = 2 + (network.has_biases ? 2 : 0) + (projects ? 1 : 0);
   if (network.weights.size() != cells * each) {
     fail("{}: expected {} weights for each of {} cells, but got {} in all", network.op, each, cells,
@@ -96,14 +97,14 @@ std::vector<CellWeights> grouped_weights(const Recurrence& network, size_t cells
   return groups;
 }
 
-Unrolled run_layers(const Recurrence& network, const Steps& steps, Tensor x, const CellState& state) {
+RnnResult run_layers(const RnnSpec& network, const SequenceLayout& layout, Tensor x, const CellState& state) {
   std::vector<CellState> states = unstacked(state);
   const std::vector<CellWeights> weights =
       grouped_weights(network, states.size(), state[0].size(2) != state.back().size(2));
   size_t next = 0;
   const auto run = [&](auto direction) {
     const size_t i = next++;
-    Unrolled done = direction(Cell(network.op, network.kind, weights[i], x, states[i]), steps, x, states[i]);
+    RnnResult done = direction(Cell(network.op, network.kind, weights[i], x, states[i]), layout, x, states[i]);
     states[i] = std::move(done.state);
     return done.output;
   };
@@ -115,7 +116,7 @@ Unrolled run_layers(const Recurrence& network, const Steps& steps, Tensor x, con
   return {x, joined(states, [](TensorList pieces) { return stack(pieces); })};
 }
 
-void check_network(const Recurrence& network, const Tensor& input, const CellState& state, int64_t batch) {
+void check_network(const RnnSpec& network, const Tensor& input, const CellState& state, int64_t batch) {
   if (network.layers < 1 || network.layers > std::ssize(network.weights)) {
     fail("{}: cannot make {} layers from {} weights", network.op, network.layers, network.weights.size());
   }
@@ -127,18 +128,18 @@ void check_network(const Recurrence& network, const Tensor& input, const CellSta
 
 }  // namespace
 
-Unrolled unroll(const Recurrence& network, const Tensor& input, const CellState& state, bool batch_first) {
+RnnResult unroll(const RnnSpec& network, const Tensor& input, const CellState& state, bool batch_first) {
   if (array_of(input, network.op).dim() != 3 || input.size(batch_first ? 1 : 0) == 0) {
     fail("{}: the input must be {}, with at least one step, but has shape {}", network.op,
          batch_first ? "[batch, steps, features]" : "[steps, batch, features]", input.sizes());
   }
   check_network(network, input, state, input.size(batch_first ? 0 : 1));
-  Unrolled done = run_layers(network, {}, batch_first ? input.transpose(0, 1) : input, state);
+  RnnResult done = run_layers(network, {}, batch_first ? input.transpose(0, 1) : input, state);
   if (batch_first) done.output = done.output.transpose(0, 1);
   return done;
 }
 
-Unrolled unroll_packed(const Recurrence& network, const Tensor& rows, IntArrayRef batch_sizes, const CellState& state) {
+RnnResult unroll_packed(const RnnSpec& network, const Tensor& rows, IntArrayRef batch_sizes, const CellState& state) {
   if (array_of(rows, network.op).dim() != 2) {
     fail("{}: a packed input's data must be [rows, features], but has shape {}", network.op, rows.sizes());
   }

@@ -1,4 +1,4 @@
-#include "nn/parallel/state.h"
+#include "nn/parallel/replicated_tensors.h"
 
 #include <cstring>
 #include <map>
@@ -10,7 +10,7 @@
 #include "astern/engine/ops/factories.h"
 #include "core/check.h"
 #include "nn/parallel/agreement.h"
-#include "nn/parallel/reducer.h"
+#include "nn/parallel/grad_reducer.h"
 
 namespace astern::distributed {
 namespace {
@@ -29,15 +29,15 @@ variable_list parts_of(const Tensor& flat, const variable_list& tensors) {
   return parts;
 }
 
-// The tensors have elements, and one dtype and kind of device. They are compared on the host, so they travel from
-// there.
-void broadcast_together(Channel& channel, const variable_list& tensors) {
+// Broadcasts rank 0's values of `tensors` in one message. They must be non-empty, and share a dtype and a kind of
+// device. They are compared on the host, so they are also sent from there.
+void broadcast_together(Communicator& communicator, const variable_list& tensors) {
   int64_t size = 0;
   for (const Tensor& tensor : tensors) size += tensor.numel();
   const Tensor flat = tensors.front().new_empty({size});
   _foreach_copy_(parts_of(flat, tensors), tensors);
-  const Tensor own = flat.cpu(), received = channel.broadcast(own, 0, kDataParallel);
-  if (channel.group().rank() == 0) return;
+  const Tensor own = flat.cpu(), received = communicator.broadcast(own, 0, kDataParallel);
+  if (communicator.group().rank() == 0) return;
 
   const variable_list sources = parts_of(received.to(flat.device()), tensors);
   const auto *own_bytes = static_cast<const char*>(own.data_ptr()),
@@ -53,7 +53,7 @@ void broadcast_together(Channel& channel, const variable_list& tensors) {
 
 }  // namespace
 
-State::State(const char* word, const OrderedDict<std::string, Tensor>& named) {
+ReplicatedTensors::ReplicatedTensors(const char* word, const OrderedDict<std::string, Tensor>& named) {
   std::unordered_map<const void*, std::string> first_names;
   for (const auto& item : named) {
     const Tensor& tensor = item.value();
@@ -68,9 +68,11 @@ State::State(const char* word, const OrderedDict<std::string, Tensor>& named) {
   }
 }
 
-void State::check_same(Channel& channel) const { distributed::check_same(channel, outlines, kDataParallel, "has"); }
+void ReplicatedTensors::check_same(Communicator& communicator) const {
+  distributed::check_same(communicator, outlines, kDataParallel, "has");
+}
 
-void State::take_from_first_rank(Channel& channel) const {
+void ReplicatedTensors::broadcast_from_first_rank(Communicator& communicator) const {
   struct Message {
     variable_list tensors;
     size_t bytes = 0;
@@ -80,11 +82,11 @@ void State::take_from_first_rank(Channel& channel) const {
   for (const Tensor& tensor : tensors) {
     if (tensor.numel() == 0) continue;
     Message& message = by_kind[{tensor.scalar_type(), tensor.is_cuda()}];
-    if (message.bytes >= kMessageBytes) broadcast_together(channel, std::exchange(message, {}).tensors);
+    if (message.bytes >= kMessageBytes) broadcast_together(communicator, std::exchange(message, {}).tensors);
     message.tensors.push_back(tensor);
     message.bytes += tensor.nbytes();
   }
-  for (const auto& [kind, message] : by_kind) broadcast_together(channel, message.tensors);
+  for (const auto& [kind, message] : by_kind) broadcast_together(communicator, message.tensors);
 }
 
 }  // namespace astern::distributed

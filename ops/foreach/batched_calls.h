@@ -9,18 +9,19 @@
 
 namespace astern::ops {
 
-/// Each throws, naming `_foreach_<name>`, unless a list has `length` items, at least one, and its tensors are defined.
+/// Each overload throws, naming `_foreach_<name>`, unless a list has `length` items, at least one, and its tensors are
+/// defined.
 void check_list(std::string_view name, TensorList list, size_t length);
 void check_list(std::string_view name, ArrayRef<Scalar> list, size_t length);
 void check_list(std::string_view name, const Tensor& shared, size_t length);
 inline void check_list(std::string_view /*name*/, const Scalar& /*shared*/, size_t /*length*/) {}
 inline void check_list(std::string_view /*name*/, Dtype /*shared*/, size_t /*length*/) {}
 
-/// Whether the Scalars beside these tensors can be inputs of a kernel. They are otherwise attributes, and the
-/// single-tensor op, which then gets them as they are, applies its own rules of promotion and records its own node.
+/// Whether the Scalars that accompany these tensors can be lifted, that is, passed as inputs of a kernel. If not, they
+/// are attributes: the single-tensor op gets them unchanged, applies its own promotion rules and records its own node.
 bool can_lift_scalars(ArrayRef<const Tensor*> tensors);
 
-/// Throws unless the tensors broadcast, and to the first one's shape if `in_place`.
+/// Throws unless the tensors broadcast together. If `in_place`, the common shape must be the first tensor's.
 void check_shapes(std::string_view name, size_t index, ArrayRef<const Tensor*> tensors, bool in_place);
 
 namespace rows {
@@ -75,13 +76,14 @@ variable_list run(std::string_view name, TensorList self, const Arguments&... ar
 
 }  // namespace rows
 
-/// `Op::compute(self[i], arguments[i]...)` for each `i`. An argument that is no list is the same for all.
+/// Returns `Op::compute(self[i], arguments[i]...)` for each `i`. An argument that is not a list is passed to every
+/// call.
 template <class Op, class... Arguments>
-variable_list each(std::string_view name, Op /*op*/, TensorList self, const Arguments&... arguments) {
+variable_list compute_each(std::string_view name, Op /*op*/, TensorList self, const Arguments&... arguments) {
   return rows::run<Op, false>(name, self, arguments...);
 }
 
-/// The same with `Op::update`, which changes `self[i]`.
+/// Like `compute_each`, but calls `Op::update`, which changes `self[i]` in place.
 template <class Op, class... Arguments>
 void update_each(std::string_view name, Op /*op*/, TensorList self, const Arguments&... arguments) {
   rows::run<Op, true>(name, self, arguments...);

@@ -1,7 +1,7 @@
 // The arithmetic that all normalisation ops share, and its derivatives. Nothing here checks its arguments.
 #pragma once
 
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
@@ -9,19 +9,19 @@ namespace astern::ops {
 struct Grouping {
   Dims sizes;   // The input's shape, with dimensions split or added as needed.
   Dims pooled;  // The dimensions of `sizes` over which statistics are taken.
-  Dims shared;  // Those along which the weight and the bias repeat.
+  Dims shared;  // The dimensions of `sizes` along which the weight and the bias repeat.
 };
 
 struct Standardization {
   const char* node;
   Grouping grouping;
-  MemoryFormat format;  // Of the result.
+  MemoryFormat format;  // The result's memory format.
   double eps;
-  bool centres = true;                  // If not, the mean counts as 0.
-  bool allows_constant_groups = false;  // With an `eps` of 0, such a group is then normalised to 0 rather than NaN.
+  bool centres = true;                  // If false, the mean is taken as 0, as in RMS normalisation.
+  bool allows_constant_groups = false;  // Whether a constant group becomes 0, not NaN, when `eps` is 0.
 };
 
-/// They have one element for each group. The variance is the biased one.
+/// Both tensors have one element for each group. The variance is the biased estimate.
 struct Moments {
   Tensor mean;
   Tensor variance;
@@ -29,11 +29,11 @@ struct Moments {
 
 struct Standardized {
   Tensor result;
-  Moments moments;  // With no history.
+  Moments moments;  // These have no autograd history.
 };
 
-/// `(x - mean) / sqrt(variance + eps) * weight + bias`; the last two may be undefined. The moments are `x`'s own,
-/// unless some are `given`, which count as constants.
+/// `(x - mean) / sqrt(variance + eps) * weight + bias`; `weight` and `bias` may be undefined. The moments are computed
+/// from `x`, unless `given` holds some, which then count as constants.
 Standardized standardize(const Standardization& how, const Tensor& x, const Tensor& weight, const Tensor& bias,
                          const Moments& given = {});
 

@@ -1,4 +1,5 @@
-// The one mechanism behind every op that takes index tensors.
+// The gathers and scatters behind every op that takes index tensors. An op describes the elements that it touches as a
+// `Selection`, and passes that to `read` or `write`.
 #pragma once
 
 #include <string_view>
@@ -6,18 +7,18 @@
 
 #include "core/function_ref.h"
 #include "dispatch/prim.h"
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
-/// Some elements of a tensor, arranged in a shape of their own. It holds for any layout of that tensor.
+/// Some elements of a tensor, arranged in a shape of their own. A selection does not depend on that tensor's layout.
 struct Selection {
-  /// Stands in `axes` for a dimension along which only indices vary.
+  /// The entry of `axes` for a dimension of the selection along which only the index tensors vary.
   static constexpr int64_t kIndexed = -1;
 
   struct Index {
-    int64_t dim;      // Of the tensor.
-    Array positions;  // From `checked_indices`. They broadcast to `sizes`.
+    int64_t dim;      // The tensor's dimension that is indexed.
+    Array positions;  // Indices from `checked_indices`, which broadcast to `sizes`.
   };
 
   Dims sizes;
@@ -26,7 +27,7 @@ struct Selection {
   bool keeps_order = false;  // Whether results follow the tensor's order in memory, rather than being contiguous.
 };
 
-/// Throws, naming `op`, unless the tensor is int64 or int32.
+/// Returns the array of an index tensor. Throws, naming `op`, unless it is int64 or int32.
 const Array& index_array(const Tensor& index, std::string_view op);
 
 /// The dimension into which an op's indices point.
@@ -39,33 +40,35 @@ struct IndexedDim {
 /// Runs `check`. A kernel's error tells only the index and its bound, so this adds the op and the shape.
 void explain_bad_index(const IndexedDim& indexed, FunctionRef<void()> check);
 
-/// The indices as int64 within the dimension, by `Op::kCheckIndex` or `Op::kWrapIndex`, which throw on any other. A
-/// 0-dim tensor has one element.
+/// Returns the indices as int64 values that lie within the dimension. `check` is `Op::kCheckIndex` or `Op::kWrapIndex`,
+/// and an index that it rejects causes an error. A 0-dim tensor counts as having one element.
 Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed);
 
-/// Throws `complaint` unless every element of the bool tensor is true. A kernel checks that, so it can be compiled; the
-/// program then reports a bad index instead.
+/// Throws `complaint` unless every element of the bool tensor is true. The check runs in a kernel, so it can be
+/// compiled. A compiled program reports a bad index instead of `complaint`.
 void require_all(const Tensor& condition, std::string_view complaint);
 
 /// The selected elements, with a node named `name`.
 Tensor read(const char* name, const Tensor& x, const Selection& selection);
 
-/// The same for rows of a matrix, where the gradient may leave out one row, and may be divided by each row's uses.
+/// Like `read`, for rows of a matrix. The row `frozen_row` gets no gradient, unless it is negative. With
+/// `by_frequency`, each row's gradient is divided by the number of times that the row was selected.
 Tensor read_rows(const char* name, const Tensor& x, const Selection& selection, int64_t frozen_row, bool by_frequency);
 
-/// A copy of `x` in which the selected elements are replaced by `values`, or have them added. Those have `x`'s dtype
-/// and broadcast to the selection. As in LibTorch, a value that a later one replaces still gets that place's gradient.
+/// A copy of `x` in which the selected elements are replaced by `values`, or have them added. `values` must have `x`'s
+/// dtype and broadcast to the selection. As in LibTorch, a value that is overwritten by a later one still gets that
+/// element's gradient.
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Tensor& values, prim::Scatter mode);
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Scalar& value);
 
-/// The same, in place.
+/// Like `write`, but changes `x` in place.
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,
                        const Tensor& values, prim::Scatter mode);
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,
                        const Scalar& value);
 
-/// A copy of `x` with `value` wherever `mask` is true; both broadcast to it. Unlike a selection
-/// by a mask, it reads nothing on the host, so it can be compiled.
+/// A copy of `x` with `value` wherever `mask` is true; both broadcast to `x`. Unlike a selection by a mask, it reads
+/// nothing on the host, so it can be compiled.
 Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value);
 
 /// Throws, naming `op`, unless `values` has `x`'s dtype.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/fused.h"
-#include "ops/common/vocabulary.h"
+#include "ops/common/prelude.h"
 
 namespace astern::ops {
 
@@ -15,9 +15,9 @@ std::vector<Tensor> fused_values(Body body, const Added&... needs) {
   return fused(body, needs...);
 }
 
-/// A formula for `wrt` that runs `Formula`, of an op with one result, through `fused`.
+/// Wraps `Formula` for use in `wrt`, so that it runs through `fused`. The op must have one result.
 template <class Formula>
-constexpr auto fusing(Formula /*formula*/) {
+constexpr auto fused_formula(Formula /*formula*/) {
   return [](const Tensor& grad, const auto&... needs) -> Tensor { return fused(Formula(), grad, needs...); };
 }
 

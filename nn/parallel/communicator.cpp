@@ -1,4 +1,4 @@
-#include "nn/parallel/channel.h"
+#include "nn/parallel/communicator.h"
 
 #include <exception>
 
@@ -11,28 +11,28 @@ namespace astern::distributed {
 
 using Kind = Collective::Kind;
 
-Channel::Channel(std::shared_ptr<Group> group)
-    : group_(std::move(group)), communicator_(group_->first()), number_(group_->open_channel()) {}
+Communicator::Communicator(std::shared_ptr<ProcessGroup> group)
+    : group_(std::move(group)), mpi_comm_(group_->first()), id_(group_->open_communicator()) {}
 
-Channel::Channel(Channel& parent, std::string_view what) : group_(parent.group_) {
-  group_->count(parent.number_, what);
-  communicator_ = group_->duplicate(parent.communicator_, parent.number_, what);
-  number_ = group_->open_channel();
+Communicator::Communicator(Communicator& parent, std::string_view what) : group_(parent.group_) {
+  group_->count(parent.id_, what);
+  mpi_comm_ = group_->duplicate(parent.mpi_comm_, parent.id_, what);
+  id_ = group_->open_communicator();
 }
 
-Channel::~Channel() {
-  group_->close_channel(number_);
+Communicator::~Communicator() {
+  group_->close_communicator(id_);
   const bool is_sound = mpi::is_running() && unfinished_.empty() && !group_->has_failed();
   if (link_ && is_sound && std::uncaught_exceptions() == 0) link_->close();
-  if (!is_sound || number_ == 0) return;
+  if (!is_sound || id_ == 0) return;
   try {
-    mpi::call("MPI_Comm_free", [&] { return MPI_Comm_free(&communicator_); });
+    mpi::call("MPI_Comm_free", [&] { return MPI_Comm_free(&mpi_comm_); });
   } catch (const Error& error) {
     logging::warn_of_use(error.what());
   }
 }
 
-Device Channel::device_for(Device device, std::string_view what) {
+Device Communicator::device_for(Device device, std::string_view what) {
   if (device.is_cpu()) return device;
   if (!link_) {
     // NCCL waits for the other ranks with no timeout. After a gather, all are known to be on their way.
@@ -42,31 +42,31 @@ Device Channel::device_for(Device device, std::string_view what) {
   return link_->device();
 }
 
-void Channel::begin(const Collective& collective, std::string_view what) {
+void Communicator::begin(const Collective& collective, std::string_view what) {
   if (collective.from.numel() == 0) return;
-  group_->count(number_, what);
-  unfinished_.push_back(collective.to.is_cuda() ? link_->begin(collective) : mpi::begin(collective, communicator_));
+  group_->count(id_, what);
+  unfinished_.push_back(collective.to.is_cuda() ? link_->begin(collective) : mpi::begin(collective, mpi_comm_));
 }
 
-void Channel::begin_all_reduce(const Tensor& from, const Tensor& to, ReduceOp op, std::string_view what) {
+void Communicator::begin_all_reduce(const Tensor& from, const Tensor& to, ReduceOp op, std::string_view what) {
   const variable_list sources = from.split(kMostInMessage), targets = to.split(kMostInMessage);
   for (size_t i = 0; i < sources.size(); ++i) begin({Kind::kAllReduce, sources[i], targets[i], op}, what);
 }
 
-void Channel::finish(std::string_view what) try {
-  for (const std::shared_ptr<Work>& work : unfinished_) group_->wait(*work, number_, what);
+void Communicator::finish(std::string_view what) try {
+  for (const std::shared_ptr<AsyncOperation>& operation : unfinished_) group_->wait(*operation, id_, what);
   unfinished_.clear();
 } catch (const Error&) {
-  if (link_) link_->abort();  // Its kernels would spin for ever, and with them whoever waits for the GPU.
+  if (link_) link_->abort();  // Otherwise NCCL's kernels would spin for ever, and block whoever waits for the GPU.
   throw;
 }
 
-Tensor Channel::flat_copy(const Tensor& tensor, Dtype dtype, std::string_view what) {
+Tensor Communicator::flat_copy(const Tensor& tensor, Dtype dtype, std::string_view what) {
   const Device device = device_for(tensor.device(), what);
   return empty(tensor.sizes(), TensorOptions(dtype).device(device)).copy_(tensor.detach()).view({tensor.numel()});
 }
 
-Tensor Channel::all_reduce(const Tensor& tensor, ReduceOp op, std::string_view what) {
+Tensor Communicator::all_reduce(const Tensor& tensor, ReduceOp op, std::string_view what) {
   // MPI has no arithmetic on bools, and some builds saturate sums of bytes.
   const Tensor from = flat_copy(tensor, promote_types(tensor.scalar_type(), kInt64), what), to = empty_like(from);
   begin_all_reduce(from, to, op == ReduceOp::kAvg ? ReduceOp::kSum : op, what);
@@ -74,14 +74,14 @@ Tensor Channel::all_reduce(const Tensor& tensor, ReduceOp op, std::string_view w
   return (op == ReduceOp::kAvg ? to.div_(group_->size()) : to).view(tensor.sizes());
 }
 
-Tensor Channel::broadcast(const Tensor& tensor, int source, std::string_view what) {
+Tensor Communicator::broadcast(const Tensor& tensor, int source, std::string_view what) {
   const Tensor flat = flat_copy(tensor, tensor.scalar_type(), what);
   for (const Tensor& piece : flat.split(kMostInMessage)) begin({Kind::kBroadcast, piece, piece, {}, source}, what);
   finish(what);
   return flat.view(tensor.sizes());
 }
 
-Tensor Channel::all_gather(const Tensor& tensor, std::string_view what) {
+Tensor Communicator::all_gather(const Tensor& tensor, std::string_view what) {
   variable_list gathered;
   for (const Tensor& piece : flat_copy(tensor, tensor.scalar_type(), what).split(kMostInMessage)) {
     gathered.push_back(empty({group_->size(), piece.numel()}, piece.options()));

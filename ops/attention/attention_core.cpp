@@ -1,11 +1,11 @@
-#include "ops/attention/attending.h"
+#include "ops/attention/attention_core.h"
 
 #include <limits>
 
 #include "astern/engine/ops/dropout.h"
 #include "dispatch/prim.h"
 #include "engine/differentiable.h"
-#include "ops/common/fusing.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 
 namespace astern::ops {
@@ -49,19 +49,19 @@ constexpr auto kScoreGradient = [](const Tensor& grad, const Tensor& weights, co
   return hidden.defined() ? where(hidden, 0, slope) : slope;
 };
 
-// Scaling, masking and softmax, as one pass over the scores each way.
-Tensor weights_from(const Tensor& products, const Scoring& scoring) {
+// Scaling, masking and softmax, fused into one pass over the scores in forward and one in backward.
+Tensor weights_from(const Tensor& products, const ScoreOptions& scoring) {
   const Scalar scale = scoring.scale, unscaled = 1;
   return differentiable("SoftmaxBackward0",
                         fused_value(kWeights, products, scale, scoring.added, scoring.hidden, scoring.is_causal,
                                     scoring.allows_empty_rows),
-                        {wrt(products, fusing(kScoreGradient), save_result, scoring.hidden, scale),
-                         wrt(scoring.added, fusing(kScoreGradient), save_result, scoring.hidden, unscaled)});
+                        {wrt(products, fused_formula(kScoreGradient), save_result, scoring.hidden, scale),
+                         wrt(scoring.added, fused_formula(kScoreGradient), save_result, scoring.hidden, unscaled)});
 }
 
 }  // namespace
 
-Attended attend(const Tensor& query, const Tensor& key, const Tensor& value, const Scoring& scoring) {
+AttentionResult attend(const Tensor& query, const Tensor& key, const Tensor& value, const ScoreOptions& scoring) {
   const Tensor weights = dropout(weights_from(batch_product(query, key.mT()), scoring), scoring.dropout, true);
   return {batch_product(weights, value), weights};
 }
