@@ -39,7 +39,7 @@ void Dataflow::rearrange(const std::vector<Value>& order) {
     value = new_names[value];
     ASTERN_ASSERT(value != kNoValue);
   };
-  // Fresh memory is most of what a large graph costs, so nodes that keep their order only move up.
+  // Fresh memory is most of what a large graph costs, so if the nodes keep their order they are compacted in place.
   const bool keeps_order = std::ranges::is_sorted(order);
   std::vector<Node> old_nodes =
       keeps_order ? std::vector<Node>() : std::exchange(nodes, std::vector<Node>(order.size()));

@@ -1,4 +1,8 @@
 // The pure graph that a trace records and the passes rewrite.
+//
+// A node runs over its extents, and each combination of indices within them is a point. A region says which element of
+// a flat buffer each point touches. The results of a dataflow are its outputs and the values that it writes back to its
+// inputs.
 #pragma once
 
 #include <cstdint>
@@ -22,29 +26,34 @@ struct Operand {
 
 /// An operation with its operands. It defines one value.
 struct Node : Operation {
-  int64_t size = 0;    // Of its value, in elements.
-  Region result = {};  // Where each point's result lies in its value. Unless it has a base, that fills the value.
+  int64_t size = 0;  // The number of elements in the node's value.
+  /// Where each point's result lies in the node's value. The region fills the value, unless the node has a base.
+  Region result = {};
   std::vector<Operand> operands = {};
   Value base = kNoValue;  // The value of which an update or a scatter gives a changed copy.
-  /// Counts the times that the trace went between forward, backward and recomputing before this node. Nodes of
-  /// different sections are never one subexpression, and fuse only once each section has fused its own.
+  /// How many times the trace had switched between forward, backward and recomputation before this node. Nodes of
+  /// different sections are never merged as common subexpressions, and fuse only after the nodes within each section
+  /// have fused.
   int32_t section = 0;
-  bool is_recomputed = false;  // A checkpoint computes it again, so that it need not be stored. It must stay that late.
-  /// Of its value and of all that it uses, except a transfer's operand, and one element of the CPU's that a GPU loads.
+  /// Whether a checkpoint computes this node again so that its value need not be stored. Such a node must not move
+  /// earlier.
+  bool is_recomputed = false;
+  /// The device of the node's value and of every value that the node uses. There are two exceptions: the operand of a
+  /// transfer, and a single element on the CPU that a GPU kernel loads.
   Device device = kCPU;
 
   bool has_base() const { return base != kNoValue; }
   /// What a matmul adds its product to, or null.
   const Operand* addend() const { return is<kind::Matmul>() && operands.size() > 2 ? &operands[2] : nullptr; }
-  /// The extents; for a node that computes nothing, the size.
+  /// The extents, or just the size if the node computes nothing.
   IntArrayRef shape() const { return is_computed() ? IntArrayRef(extents) : IntArrayRef(size); }
   int64_t size_in_bytes() const { return size * static_cast<int64_t>(elementSize(dtype)); }
-  /// Whether it is a loop that can share a kernel with others.
+  /// Whether the node is a loop that can share a kernel with others.
   bool is_fusible() const { return family_of(kind) == Family::kLoop && !is<kind::Scatter>(); }
-  /// Makes it a row-major map over these extents. The regions of its operands are left to the caller.
+  /// Makes the node a row-major map over these extents. The regions of its operands are left to the caller.
   void set_extents(Dims sizes);
 
-  /// Calls `visit` with a reference to each value that it needs, the base included.
+  /// Calls `visit` with a reference to each value that the node uses, the base included.
   template <class Self, class Visit>
   static void for_each_use(Self& node, const Visit& visit) {
     for (auto& operand : node.operands) visit(operand.value);
@@ -63,7 +72,7 @@ struct WriteBack {
 };
 
 struct Dataflow {
-  std::vector<Node> nodes;  // Each comes after those that it uses.
+  std::vector<Node> nodes;  // Each node comes after the nodes that it uses.
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   std::vector<WriteBack> write_backs;
@@ -73,7 +82,7 @@ struct Dataflow {
 
   /// For each value, whether it is an output or is written back.
   std::vector<bool> results() const;
-  /// For each value, how many operands, bases and results it is.
+  /// For each value, how many times it is used as an operand, a base or a result.
   std::vector<int> count_uses() const;
   /// Keeps only the nodes in `order`, in that order.
   void rearrange(const std::vector<Value>& order);

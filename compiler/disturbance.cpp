@@ -26,7 +26,7 @@ bool is_inexact(const Node& node) {
   return is_sum(node) || reduces_by(node, Reducer::kProd);
 }
 
-// The same sum over the terms' absolute values.
+// Adds a node that computes the same sum over the terms' absolute values.
 Value add_magnitude(Dataflow& dataflow, Node sum) {
   for (Operand& operand : sum.operands) {
     Node absolute = copy_of(dataflow, operand.value);
@@ -37,7 +37,7 @@ Value add_magnitude(Dataflow& dataflow, Node sum) {
   return dataflow.add(std::move(sum));
 }
 
-// Each is another, so that the errors of two nodes do not cancel where their values do.
+// Each node gets a different error, so that the errors of two nodes do not cancel where their values do.
 template <class T>
 std::string relative_error(Value value) {
   const double share = 1 + std::fmod(value * std::numbers::phi, 1);

@@ -5,8 +5,8 @@
 namespace astern::compiler {
 
 /// The same dataflow with an exaggerated rounding error added wherever two correct programs may differ: in sums and
-/// products of many terms, whose order is free, and in the maths functions. How far its results move shows how much of
-/// them is noise. That can be all of a result whose terms cancel.
+/// products of many terms, whose order is free, and in the maths functions. How far the results move shows how much of
+/// each is rounding noise. A result whose terms cancel can be nothing but noise.
 Dataflow disturbed(const Dataflow& dataflow);
 
 }  // namespace astern::compiler

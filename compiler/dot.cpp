@@ -24,7 +24,7 @@ std::string quoted(std::string_view text) {
   return result + '"';
 }
 
-class Drawing {
+class DotWriter {
  public:
   void add_dataflow(const Dataflow& dataflow) {
     const std::vector<bool> is_shown = values_to_show(dataflow);
@@ -88,7 +88,7 @@ class Drawing {
 
   std::string text_;
   size_t segment_ = 0;
-  std::vector<std::string> results_;  // Of this segment.
+  std::vector<std::string> results_;  // The ids of the current segment's results.
   std::string last_call_;
 };
 
@@ -96,26 +96,26 @@ class Drawing {
 }  // namespace compiler
 
 std::string Graph::to_dot() const {
-  compiler::Drawing drawing;
+  compiler::DotWriter writer;
   for (const compiler::Segment& segment : impl_->segments) {
-    if (segment.dataflow) drawing.add_dataflow(*segment.dataflow);
-    drawing.end_segment(segment.call);
+    if (segment.dataflow) writer.add_dataflow(*segment.dataflow);
+    writer.end_segment(segment.call);
   }
-  return drawing.finish();
+  return writer.finish();
 }
 
 std::string Program::to_dot() const {
-  compiler::Drawing drawing;
+  compiler::DotWriter writer;
   for (size_t i = 0; i < impl_->schedules.size(); ++i) {
     if (const auto& schedule = impl_->schedules[i]) {
-      drawing.add_dataflow(schedule->dataflow);
-      drawing.add_kernels(schedule->plan);
+      writer.add_dataflow(schedule->dataflow);
+      writer.add_kernels(schedule->plan);
     } else if (const auto& dataflow = impl_->source->segments[i].dataflow) {
-      drawing.add_dataflow(*dataflow);
+      writer.add_dataflow(*dataflow);
     }
-    drawing.end_segment(impl_->source->segments[i].call);
+    writer.end_segment(impl_->source->segments[i].call);
   }
-  return drawing.finish();
+  return writer.finish();
 }
 
 }  // namespace astern

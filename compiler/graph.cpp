@@ -120,7 +120,7 @@ std::string Program::to_string() const {
   });
 }
 
-// Neither is ever destroyed, since a thread may still be compiling while the process exits.
+// Neither compiler is ever destroyed, since a thread may still be compiling while the process exits.
 
 std::shared_ptr<Compiler> native_compiler() {
   static const auto& instance = *new auto(std::make_shared<compiler::NativeCompiler>());

@@ -1,4 +1,4 @@
-// What stands behind the public Graph and Program.
+// The implementations of the public Graph and Program.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ namespace astern::compiler {
 
 struct Dataflow;
 
-/// Arithmetic, and then perhaps a call.
+/// A part of a graph: a dataflow, followed by an optional call to a hook or an opaque node.
 struct Segment {
   std::shared_ptr<const Dataflow> dataflow;  // Null if there is no arithmetic.
   std::optional<ir::Call> call;
@@ -31,17 +31,18 @@ struct ProgramImpl {
   const Executable* executable(size_t segment) const { return executables[segment].get(); }
 
   std::shared_ptr<const GraphImpl> source;
-  Executables executables;                                 // One for each segment; null where that has no dataflow.
-  std::vector<std::shared_ptr<const Schedule>> schedules;  // The same, and null too where a user's back end runs it.
+  Executables executables;  // One for each segment; null if the segment has no dataflow.
+  /// One for each segment; null if the segment has no dataflow, or if a user's back end runs it.
+  std::vector<std::shared_ptr<const Schedule>> schedules;
 };
 
-/// `given` has an entry for each segment. The native compiler takes those that are null.
+/// `given` has an entry for each segment. The native compiler compiles the segments whose entry is null.
 std::shared_ptr<const Program> compile_the_rest(const Graph& graph, Executables given);
 
 /// Runs every node as a kernel of its own, with no pass applied: what `verify` checks a program against.
 std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow);
 
-/// Where two recordings first differ, constants included, in words; nothing if they are the same.
+/// Describes the first difference between two dataflows, constants included. Returns nothing if they are the same.
 std::optional<std::string> difference(const Dataflow& was, const Dataflow& now);
 
 }  // namespace astern::compiler

@@ -13,7 +13,7 @@ void add_list(cache::Signature& signature, IntArrayRef list) {
   signature.extend(list);
 }
 
-// From the first words of a node's entry.
+// Describes a node from the first words of its entry in a signature.
 std::string describe_node(IntArrayRef words) {
   const IntArrayRef shape = words.slice(5, words[4]);
   IntArrayRef rest = words.slice(5 + shape.size());

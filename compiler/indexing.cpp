@@ -19,7 +19,8 @@ struct Interval {
   bool is_apart_from(const Interval& other) const { return last < other.first || other.last < first; }
 };
 
-// The columns that a region has, if the buffer is seen as rows of `width`. They pass `width` if it wraps around.
+// The columns that a region has, if the buffer is seen as rows of `width`. The interval goes past `width` if the region
+// wraps around.
 Interval columns(IntArrayRef extents, const Region& region, int64_t width) {
   Interval interval{region.offset % width, region.offset % width};
   for (size_t d = 0; d < extents.size(); ++d) interval.last += (extents[d] - 1) * (region.strides[d] % width);

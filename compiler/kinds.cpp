@@ -17,7 +17,7 @@ IntArrayRef take(IntArrayRef& words, size_t count) { return std::exchange(words,
 
 size_t words_for(size_t bytes) { return (bytes + sizeof(int64_t) - 1) / sizeof(int64_t); }
 
-// Each type of value has one of each of these two. The second is chosen by the type of its last argument.
+// Each type of attribute value has a `write` and a `read`. The `read` is chosen by the type of its last argument.
 
 template <class Number>
 void write(Dims& words, Number number) {

@@ -191,8 +191,9 @@ struct Transfer {
   static constexpr Family kFamily = Family::kLibraryCall;
 };
 
-/// A node defines one value, so a library call that has several results has one of these for each after the first. Its
-/// operand is that call's node, whose launch computes it. If there is none for an index, that result is not computed.
+/// A node defines one value, so a library call that has several results has a `Result` node for each result after the
+/// first. The operand is the call's node, whose launch computes this value too. A result that has no such node is not
+/// computed.
 struct Result {
   static constexpr const char* kName = "result";
   static constexpr Family kFamily = Family::kLibraryCall;
@@ -219,7 +220,8 @@ Attributes attributes_of(const Kind& kind);
 
 /// Appends the attribute to a list of words, which are equal exactly if the attributes are.
 void append_words(Dims& words, const Attribute& attribute);
-/// The reverse, which drops those words from the front of `words`. The attribute points into them.
+/// Reads back one attribute that `append_words` wrote, and drops its words from the front of `words`. The attribute
+/// points into those words.
 Attribute take_attribute(IntArrayRef& words);
 
 }  // namespace astern::compiler

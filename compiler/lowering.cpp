@@ -10,11 +10,11 @@ namespace {
 
 constexpr int16_t kNone = -1;
 
-std::vector<bool> needed_in_memory(const Dataflow& dataflow, const std::vector<Group>& groups) {
+std::vector<bool> needed_in_memory(const Dataflow& dataflow, const std::vector<FusionGroup>& groups) {
   std::vector<bool> is_needed = dataflow.results();
-  std::vector<const Group*> homes(dataflow.nodes.size());
-  for (const Group& group : groups) {
-    for (const Member& member : group.members) {
+  std::vector<const FusionGroup*> homes(dataflow.nodes.size());
+  for (const FusionGroup& group : groups) {
+    for (const GroupMember& member : group.members) {
       homes[member.value] = &group;
       Node::for_each_use(dataflow.nodes[member.value], [&](Value used) {
         if (homes[used] != &group) is_needed[used] = true;
@@ -26,12 +26,12 @@ std::vector<bool> needed_in_memory(const Dataflow& dataflow, const std::vector<G
 
 class NestBuilder {
  public:
-  NestBuilder(const Dataflow& dataflow, const Loops& domain) : dataflow_(dataflow) {
+  NestBuilder(const Dataflow& dataflow, const LoopDomain& domain) : dataflow_(dataflow) {
     nest_.extents = domain.extents;
     nest_.reduced = domain.reduced;
   }
 
-  void add(const Member& member, bool is_needed_in_memory) {
+  void add(const GroupMember& member, bool is_needed_in_memory) {
     const Node& node = dataflow_.nodes[member.value];
     SmallVector<int16_t, 3> args;
     int16_t access = kNone;
@@ -59,7 +59,7 @@ class NestBuilder {
   int16_t read(Value value, const Region& region) {
     const auto member = std::ranges::lower_bound(members_, value);
     if (member != members_.end() && *member == value) return computed_[member - members_.begin()];
-    const Access access{value, region};
+    const BufferAccess access{value, region};
     const auto known = std::ranges::find(accesses_, access);
     if (known != accesses_.end()) return loaded_[known - accesses_.begin()];
     const int16_t index = open(access);
@@ -73,7 +73,7 @@ class NestBuilder {
   Launch finish(Device device) { return {std::move(members_), std::move(accesses_), std::move(nest_), device}; }
 
  private:
-  int16_t open(const Access& access) {
+  int16_t open(const BufferAccess& access) {
     accesses_.push_back(access);
     loaded_.push_back(kNone);
     return nest_.add_access(access.region.strides);
@@ -81,13 +81,13 @@ class NestBuilder {
 
   const Dataflow& dataflow_;
   kernels::LoopNest nest_;
-  std::vector<Value> members_;     // Rising.
-  std::vector<int16_t> computed_;  // The instruction that gives each of those.
-  std::vector<Access> accesses_;
-  std::vector<int16_t> loaded_;  // The instruction that loads each of those.
+  std::vector<Value> members_;     // In ascending order.
+  std::vector<int16_t> computed_;  // For each member, the instruction that gives its value.
+  std::vector<BufferAccess> accesses_;
+  std::vector<int16_t> loaded_;  // For each access, the instruction that loads it, or `kNone`.
 };
 
-// By the node of each call that has several results, the values of those after the first, in order.
+// Maps each library call that has several results to the values of its results after the first, in order.
 std::map<Value, std::vector<Value>> find_further_results(const Dataflow& dataflow) {
   std::map<Value, std::vector<Value>> results;
   for (Value value = 0; value < dataflow.size(); ++value) {
@@ -103,7 +103,7 @@ std::map<Value, std::vector<Value>> find_further_results(const Dataflow& dataflo
 Launch lower_library_call(const Dataflow& dataflow, std::vector<Value> results) {
   const Node& node = dataflow.nodes[results[0]];
   SmallVector<const Region*, 3> regions;
-  std::vector<Access> accesses;
+  std::vector<BufferAccess> accesses;
   accesses.reserve(node.operands.size() + results.size());
   for (const Operand& operand : node.operands) {
     regions.push_back(&operand.region);
@@ -116,19 +116,19 @@ Launch lower_library_call(const Dataflow& dataflow, std::vector<Value> results) 
     const Device source = dataflow.nodes[node.operands[0].value].device;
     return {std::move(results), std::move(accesses), as_copy(node), node.device, source};
   }
-  // Moving it trips a false warning in GCC 12.
+  // Moving `call` trips a false warning in GCC 12.
   const kernels::LibraryCall call = as_library_call(node, regions, results.size());
   return {std::move(results), std::move(accesses), call, node.device};
 }
 
 }  // namespace
 
-std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& groups) {
+std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<FusionGroup>& groups) {
   const std::vector<bool> is_needed = needed_in_memory(dataflow, groups);
   std::map<Value, std::vector<Value>> further_results = find_further_results(dataflow);
   std::vector<Launch> launches;
   launches.reserve(groups.size());
-  for (const Group& group : groups) {
+  for (const FusionGroup& group : groups) {
     const Value first = group.members[0].value;
     if (dataflow.nodes[first].is<kind::Result>()) continue;
     if (dataflow.nodes[first].is_library_call()) {
@@ -138,7 +138,7 @@ std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& gr
       continue;
     }
     NestBuilder builder(dataflow, group.domain);
-    for (const Member& member : group.members) builder.add(member, is_needed[member.value]);
+    for (const GroupMember& member : group.members) builder.add(member, is_needed[member.value]);
     launches.push_back(builder.finish(dataflow.nodes[first].device));
   }
   return launches;

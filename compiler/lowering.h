@@ -9,26 +9,29 @@
 namespace astern::compiler {
 
 /// One of a launch's buffers.
-struct Access {
-  Value value = kNoValue;  // None for an access that touches no memory.
+struct BufferAccess {
+  Value value = kNoValue;  // `kNoValue` for an access that touches no memory.
   Region region = {};      // Over the launch's loops.
   bool is_write = false;
-  bool is_exact = true;  // Whether each point touches just its element of the region, or might touch any.
+  /// True if each point touches just its own element of the region; false if it might touch any element.
+  bool is_exact = true;
 
-  bool operator==(const Access&) const = default;
+  bool operator==(const BufferAccess&) const = default;
 };
 
 struct Launch {
-  std::vector<Value> members;  // None if it is a copy that the memory plan needed.
-  std::vector<Access> accesses;
+  std::vector<Value> members;  // The nodes that it computes; empty for a copy that the memory plan added.
+  std::vector<BufferAccess> accesses;
   kernels::Work work;
   Device device = kCPU;
-  std::optional<Device> source = {};  // Of a transfer, whose work only describes it.
+  /// Set only for a transfer: the device that it copies from. `work` then only describes the transfer, and is not run.
+  std::optional<Device> source = {};
 };
 
-/// One launch for each group, where a `kind::Result` goes with its call. A value is stored only if it is needed outside
-/// its group. An update or a scatter writes only what it changes, so its buffer must already hold its base.
-std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<Group>& groups);
+/// Makes one launch for each group, except that a `kind::Result` joins the launch of its library call. A value is
+/// stored only if it is needed outside its group. An update or a scatter writes only what it changes, so its buffer
+/// must already hold its base.
+std::vector<Launch> lower(const Dataflow& dataflow, const std::vector<FusionGroup>& groups);
 
 /// Copies all of one value's buffer to another's.
 Launch lower_copy(const Dataflow& dataflow, Value from, Value to);

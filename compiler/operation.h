@@ -22,12 +22,12 @@ struct Operation {
   bool is() const {
     return std::holds_alternative<Wanted>(kind);
   }
-  /// Null if it is of another kind.
+  /// Null if the operation is of another kind.
   template <class Wanted>
   const Wanted* as() const {
     return std::get_if<Wanted>(&kind);
   }
-  /// Whether it is a map of that op.
+  /// Whether the operation is a map of `op`.
   bool applies(Op op) const { return is<kind::Map>() && as<kind::Map>()->op == op; }
 
   bool is_computed() const { return family_of(kind) != Family::kSource; }
@@ -43,21 +43,22 @@ struct Operation {
   bool operator==(const Operation& other) const;
 
   Kind kind;
-  Dtype dtype = kFloat32;  // Of the result.
-  Dims extents = {};       // The loops, or a library call's result's sizes. None is 0.
+  Dtype dtype = kFloat32;  // The result's dtype.
+  Dims extents = {};       // The loops' extents, or for a library call the sizes of its result. No extent is 0.
 };
 
 int16_t emit_load(kernels::LoopNest& nest, Dtype dtype, int16_t access);
 void emit_store(kernels::LoopNest& nest, int16_t value, int16_t access);
 
-/// Appends the operation to `nest`, and returns its value. `args` are the operands that it loads. `access` is that of
-/// its steps, of a gather's source, or of a scatter's target.
+/// Appends the operation to `nest`, and returns its value. `args` are the operands that it loads. `access` is the
+/// nest's access for the steps of a `Positions`, the source of a gather, or the target of a scatter.
 int16_t emit(kernels::LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args, int16_t access);
 
-/// What a transfer would be within one device.
+/// The loop nest that would do a transfer's copy within one device.
 kernels::LoopNest as_copy(const Operation& transfer);
 
-/// Any but a transfer. `operands` are the regions that it reads. It writes its first `num_results`, contiguously.
+/// Describes any library call other than a transfer. `operands` are the regions that the call reads. It writes its
+/// first `num_results` results, each contiguously.
 kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands, size_t num_results);
 
 }  // namespace astern::compiler

@@ -12,35 +12,35 @@ constexpr int64_t kUncuttable = std::numeric_limits<int64_t>::max() / 4;
 
 using Traits = boost::adjacency_list_traits<boost::vecS, boost::vecS, boost::bidirectionalS>;
 
-struct Junction {
+struct FlowVertex {
   boost::default_color_type side = boost::gray_color;
   int64_t distance = 0;
   Traits::edge_descriptor predecessor = {};
 };
-struct Pipe {
+struct FlowEdge {
   int64_t capacity = 0, residual = 0;
   Traits::edge_descriptor reverse = {};
 };
 
-// Each value is a pipe as wide as it is costly to save. What flows from the values that cannot be computed again to
-// those that are needed has to pass through saved ones.
-class Network {
+// Each value is an edge whose capacity is the cost of saving it. Flow runs from the values that cannot be computed
+// again to the values that are needed, so a cut is a set of values that is enough to save.
+class FlowNetwork {
  public:
   static constexpr size_t kSource = 0, kSink = 1;
   static size_t inlet(Value value) { return 2 + 2 * static_cast<size_t>(value); }
   static size_t outlet(Value value) { return inlet(value) + 1; }
 
-  explicit Network(Value size) : graph_(inlet(size)) {}
+  explicit FlowNetwork(Value size) : graph_(inlet(size)) {}
 
   void connect(size_t from, size_t to, int64_t capacity = kUncuttable) {
-    const auto forth = boost::add_edge(from, to, Pipe{capacity}, graph_).first;
-    graph_[forth].reverse = boost::add_edge(to, from, Pipe{0, 0, forth}, graph_).first;
+    const auto forth = boost::add_edge(from, to, FlowEdge{capacity}, graph_).first;
+    graph_[forth].reverse = boost::add_edge(to, from, FlowEdge{0, 0, forth}, graph_).first;
   }
 
   void cut() {
-    boost::boykov_kolmogorov_max_flow(graph_, get(&Pipe::capacity, graph_), get(&Pipe::residual, graph_),
-                                      get(&Pipe::reverse, graph_), get(&Junction::predecessor, graph_),
-                                      get(&Junction::side, graph_), get(&Junction::distance, graph_),
+    boost::boykov_kolmogorov_max_flow(graph_, get(&FlowEdge::capacity, graph_), get(&FlowEdge::residual, graph_),
+                                      get(&FlowEdge::reverse, graph_), get(&FlowVertex::predecessor, graph_),
+                                      get(&FlowVertex::side, graph_), get(&FlowVertex::distance, graph_),
                                       get(boost::vertex_index, graph_), kSource, kSink);
   }
 
@@ -50,7 +50,7 @@ class Network {
   }
 
  private:
-  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS, Junction, Pipe> graph_;
+  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS, FlowVertex, FlowEdge> graph_;
 };
 
 bool is_cheap_to_repeat(const Node& node) {
@@ -63,10 +63,10 @@ bool is_cheap_to_repeat(const Node& node) {
 
 std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed,
                                        const std::vector<bool>& stays) {
-  Network network(forward.size());
+  FlowNetwork network(forward.size());
   std::vector<bool> is_relevant(forward.nodes.size());
   for (const Value value : needed) {
-    if (!is_relevant[value]) network.connect(Network::outlet(value), Network::kSink);
+    if (!is_relevant[value]) network.connect(FlowNetwork::outlet(value), FlowNetwork::kSink);
     is_relevant[value] = true;
   }
   for (Value value = forward.size() - 1; value >= 0; --value) {
@@ -74,14 +74,14 @@ std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vecto
     const Node& node = forward.nodes[value];
     const bool is_repeated = node.is_recomputed && !node.is<kind::Input>();
     const int64_t cost = 1 + node.size_in_bytes() * (stays[value] ? 1 : 2);
-    network.connect(Network::inlet(value), Network::outlet(value), is_repeated ? kUncuttable : cost);
+    network.connect(FlowNetwork::inlet(value), FlowNetwork::outlet(value), is_repeated ? kUncuttable : cost);
     if (!is_repeated && !is_cheap_to_repeat(node)) {
-      network.connect(Network::kSource, Network::inlet(value));
+      network.connect(FlowNetwork::kSource, FlowNetwork::inlet(value));
       continue;
     }
     Node::for_each_use(node, [&](Value used) {
       is_relevant[used] = true;
-      network.connect(Network::outlet(used), Network::inlet(value));
+      network.connect(FlowNetwork::outlet(used), FlowNetwork::inlet(value));
     });
   }
 

@@ -8,9 +8,9 @@
 
 namespace astern::compiler {
 
-/// The values with the fewest bytes from which all the `needed` ones follow by pointwise work, in rising order. Of
-/// equal choices it takes the one that leaves least to compute. An input that `stays` in memory anyway counts half.
-/// What a checkpoint has recomputed is never chosen.
+/// Returns, in ascending order, the set of values with the fewest bytes from which all the `needed` values follow by
+/// pointwise work. Among equally small sets it takes the one that leaves least to compute. An input that `stays` in
+/// memory anyway counts half. A value that a checkpoint recomputes is never chosen.
 std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed,
                                        const std::vector<bool>& stays);
 

@@ -41,7 +41,7 @@ Schedule optimise(Dataflow recorded) {
 
 Schedule leave_unoptimised(Dataflow recorded) {
   make_results_distinct(recorded);
-  std::vector<Group> groups;
+  std::vector<FusionGroup> groups;
   for (Value value = 0; value < recorded.size(); ++value) {
     if (recorded.nodes[value].is_computed()) groups.push_back(group_of_one(recorded, value));
   }

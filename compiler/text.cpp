@@ -119,7 +119,7 @@ std::string launch_lines(const Dataflow& dataflow, const MemoryPlan& plan, const
   }
   std::string text;
   for (const Value member : launch.members) {
-    const bool is_stored = std::ranges::count(launch.accesses, member, &Access::value) > 0;
+    const bool is_stored = std::ranges::count(launch.accesses, member, &BufferAccess::value) > 0;
     text += fmt::format("    {}{}\n", describe(dataflow, member), is_stored ? stored(member) : "");
   }
   return text;

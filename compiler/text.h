@@ -7,20 +7,21 @@
 
 namespace astern::compiler {
 
-/// Such as "%3 = mul(%1, 2.5) : float32[4, 6]".
+/// Describes one node, such as "%3 = mul(%1, 2.5) : float32[4, 6]".
 std::string describe(const Dataflow& dataflow, Value value);
-/// The same without names and operands, such as "mul : float32[4, 6]".
+/// Describes a node without its name and operands, such as "mul : float32[4, 6]".
 std::string outline(std::string_view kind, ArrayRef<Attribute> attributes, Dtype dtype, IntArrayRef shape,
                     Device device);
-/// Such as "loops [4, 6], reducing [1]".
+/// Describes a launch, such as "loops [4, 6], reducing [1]".
 std::string describe(const Launch& launch);
 
-/// For each value, whether it is worth a line: an uninitialised one is only if it is used, and a number never is.
+/// For each value, whether it gets a line of its own. An uninitialised value gets one only if it is used, and a
+/// constant of one element is shown where it is used instead.
 std::vector<bool> values_to_show(const Dataflow& dataflow);
 
 /// Indented lines: one for each node and each result.
 std::string listing(const Dataflow& dataflow);
-/// The same, kernel by kernel, and with where each value is stored.
+/// The listing kernel by kernel, with where each value is stored.
 std::string listing(const Dataflow& dataflow, const MemoryPlan& plan);
 
 }  // namespace astern::compiler

@@ -17,7 +17,7 @@ using namespace compiler;
 
 constexpr int64_t kMostComposites = 2048;
 constexpr int64_t kBatchedLength =
-    1009;  // At which a batched body is traced. A prime, so that no pass splits the loop.
+    1009;  // The length at which a batched body is traced. It is a prime, so that no pass splits the loop.
 
 enum class Form : uint8_t { kOneCall, kBatched };
 
@@ -28,14 +28,15 @@ struct Composite {
     int storage = kUndefined;
     Dtype dtype = kFloat32;
     Device device = kCPU;
-    Layout layout = {};  // In an input, the offset counts from that input's.
+    Layout layout = {};  // If the result lies in an input, the offset counts from that input's offset.
   };
 
-  // The one that its form asks for; or neither, if the body does not allow that.
+  // `executable` is set for `Form::kOneCall`, and `rows` for `Form::kBatched`. Neither is set if the body cannot run in
+  // that form.
   std::shared_ptr<const Executable> executable;
   std::shared_ptr<const RowKernel> rows;
 
-  std::vector<int> sources;  // The defined inputs.
+  std::vector<int> sources;  // The positions of the inputs that are defined.
   std::vector<int> written;
   std::vector<Result> results;
 };
@@ -101,7 +102,9 @@ std::shared_ptr<const Composite> trace(Form form, ArrayRef<Array> inputs, Compos
 
 std::shared_ptr<const Composite> find_or_trace(Form form, IntArrayRef key, ArrayRef<Array> inputs, CompositeBody body) {
   static cache::Lru& composites = *new cache::Lru(kMostComposites);
-  struct Spare : cache::Signature {};  // Kept for its memory. A body that is being traced does not come here.
+  // One signature for each thread, reused to save allocations. That is safe because a body that is being traced does
+  // not come here.
+  struct Spare : cache::Signature {};
   cache::Signature& signature = per_thread<Spare>();
   describe_call(form, key, inputs, signature);
   cache::Lru::Item item = composites.find(signature);
@@ -160,7 +163,7 @@ BatchedComposite find_batched(IntArrayRef key, ArrayRef<Column> columns, Composi
   for (size_t i = 0; i < columns.size(); ++i) {
     const auto [shape, dtype, device] = columns[i];
     if (shape == Shape::kAbsent) continue;
-    // Traced here, the error for two devices would show a shape that the user does not have.
+    // If the body were traced here, the error for mixed devices would show a shape that the user does not have.
     if (shape == Shape::kFlat && device != flat->device) return {};
     inputs[i] = Array::outline(dtype, shape == Shape::kFlat ? Layout::contiguous(kBatchedLength) : Layout(), device);
   }

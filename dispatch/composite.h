@@ -1,6 +1,6 @@
 // A composite is a few primitives that run as one small cached program: eager softmax, or an optimiser's update, in one
-// pass over memory. Its body is traced once for each key and each set of input dtypes, devices and layouts. The cache
-// is bounded, and `cache::stats()` does not count it. So the key must identify all else that the body depends on.
+// pass over memory. Its body is traced once for each key and each set of input dtypes, devices and layouts. So the key
+// must identify all else that the body depends on. The cache is bounded, and `cache::stats()` does not count it.
 #pragma once
 
 #include <memory>
@@ -21,7 +21,7 @@ using CompositeBody = FunctionRef<std::vector<Array>(ArrayRef<Array> inputs)>;
 /// `Untraceable`, or if an input that it writes overlaps another.
 std::vector<Array> run_composite(IntArrayRef key, ArrayRef<Array> inputs, CompositeBody body);
 
-/// What one input or result of a composite is, in each of many calls.
+/// Describes one input or result of a batched composite, which is alike in all of its calls.
 struct Column {
   enum class Shape : uint8_t { kAbsent, kSingle, kFlat };  // Undefined, one element, or as many as the call's length.
 

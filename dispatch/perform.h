@@ -13,7 +13,7 @@ struct ArrayRegion {
 };
 using ArrayRegions = ArrayRef<ArrayRegion>;
 
-/// Only a library call has several results. No operand may overlap one, unless it is the very same region.
+/// Only a library call has several results. No operand may overlap a result, unless it is the very same region.
 void run_now(const compiler::Operation& operation, ArrayRegions operands, ArrayRegions results);
 void record(Recorder& recorder, const compiler::Operation& operation, ArrayRegions operands, ArrayRegions results);
 

@@ -71,7 +71,7 @@ Array copied_into(Array out, const Array& source) {
 
 Array clone(const Array& array) { return map(Op::kCopy, array.dtype(), {&array}); }
 
-// A trace is pure, so there every operand is read as it was.
+// Nothing counts as overlapping in a trace, which is pure, and so reads every operand as it was before the op.
 bool overlap(const Array& a, const Array& b) {
   return Footprint(a).overlaps(Footprint(b)) && Recorder::active() == nullptr;
 }
@@ -268,7 +268,8 @@ Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed)
   return scanned(Reducer::kSum, {region_of(x), region_of(links)}, dim, reversed);
 }
 
-// No index into an empty array is valid, so there the check of the indices faults and nothing is left to do.
+// No index into an empty array is valid, so for an empty source the check of the indices faults, and nothing is left to
+// do here.
 
 Array gather(const Array& source, const Layout& origin, const Array& offsets) {
   ASTERN_ASSERT(offsets.dtype() == kInt64);

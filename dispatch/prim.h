@@ -1,8 +1,8 @@
 // The primitives, as calls on Arrays. Each runs at once, or is recorded if this thread has a `Recorder`; either way
 // the result has the same layout. Callers have already checked shapes and dtypes, so a misfit is an `InternalError`.
 //
-// Devices are checked here. The operands share one, which is the result's, except that a GPU may be given a 0-dim array
-// of the CPU's where it would broadcast. Devices that are named are resolved.
+// Devices are checked here. The operands share one device, which is also the result's, except that an op on a GPU may
+// be given a 0-dim CPU array where that would broadcast. A `Device` argument must already be resolved.
 #pragma once
 
 #include "core/array.h"
@@ -13,7 +13,7 @@ namespace astern::prim {
 
 using Operands = ArrayRef<const Array*>;
 
-/// Uninitialised. The layout's offset is 0.
+/// An uninitialised array. The layout's offset must be 0.
 Array empty(Dtype dtype, Layout layout, Device device);
 
 /// A contiguous copy of elements in host memory. A trace keeps them as a constant.
@@ -39,8 +39,8 @@ Layout map_layout(Operands operands);
 /// clone or a cast.
 Array map(Op op, Dtype dtype, Operands operands);
 
-/// The same, converted to `out`'s dtype and written there. The operands broadcast to `out`, and may overlap it in any
-/// way: they are read as they were before. `out` does not overlap itself.
+/// As `map`, but the result is converted to `out`'s dtype and written there. The operands broadcast to `out`, and may
+/// overlap it in any way: they are read as they were before. `out` does not overlap itself.
 void map_into(const Array& out, Op op, Dtype dtype, Operands operands);
 
 /// Converts to `dtype` and reduces. The result is contiguous, and keeps `dims` with size 1. `kMax` and `kMin` need at
@@ -60,7 +60,7 @@ Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array
 /// and ties keep their order. The result is contiguous.
 Array argsort(const Array& x, int64_t count, bool descending);
 
-/// The same, with the elements at those positions.
+/// The positions that `argsort` gives, and the elements at those positions.
 struct Sorted {
   Array positions, elements;
 };
@@ -70,8 +70,8 @@ Sorted sort(const Array& x, int64_t count, bool descending);
 /// or floating-point, and the result is contiguous.
 Array scan(Reducer reducer, const Array& x, int64_t dim, bool reversed);
 
-/// The running sum that is multiplied by `links[i]` as it passes between elements `i` and `i + 1`. The two have one
-/// shape and one floating-point dtype, and the last link is not used.
+/// The running sum that is multiplied by `links[i]` as it passes between elements `i` and `i + 1`. `x` and `links` have
+/// one shape and one floating-point dtype, and the last link is not used.
 Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed);
 
 /// Element `i` of the contiguous result lies `offsets[i]` elements past element `i` of `origin`, in its storage. To
@@ -80,8 +80,8 @@ Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed)
 /// element that can be reached; a trace needs it because `origin`'s layout does not show what is read.
 Array gather(const Array& source, const Layout& origin, const Array& offsets);
 
-/// The reverse: writes, or adds, `values[i]` there, in row-major order of `i`. `values` has `target`'s dtype and
-/// broadcasts to `origin`. It and `offsets` may overlap `target`.
+/// The reverse of `gather`: writes or adds `values[i]` to the element that `gather` would read, in row-major order of
+/// `i`. `values` has `target`'s dtype and broadcasts to `origin`. `values` and `offsets` may overlap `target`.
 enum class Scatter : uint8_t { kAssign, kAdd };
 void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode);
 

@@ -16,7 +16,7 @@ namespace astern::dispatch {
 
 using namespace compiler;
 
-struct Recorder::State {
+struct Recorder::TraceState {
   uint64_t trace = 0;
   std::vector<Part> parts;  // The last is the current one.
   std::unordered_set<const Storage*> read_only;
@@ -66,7 +66,7 @@ struct Recorder::State {
   std::shared_ptr<Storage> fake_of(Value value) {
     const Node& node = dataflow().nodes[value];
     auto storage = std::make_shared<Storage>(Placeholder{trace, value, part()}, node.size_in_bytes(), node.device);
-    read_only.erase(storage.get());  // One that has died may have had this address.
+    read_only.erase(storage.get());  // A storage that has been freed may have had this address.
     return storage;
   }
 
@@ -145,7 +145,7 @@ thread_local Recorder* active_recorder = nullptr;
 
 }  // namespace
 
-Recorder::Recorder() : state_(std::make_unique<State>()) {
+Recorder::Recorder() : state_(std::make_unique<TraceState>()) {
   static std::atomic<uint64_t> traces = 0;
   ASTERN_ASSERT(active_recorder == nullptr);
   state_->trace = ++traces;
@@ -164,7 +164,7 @@ Recorder::Pause::~Pause() { active_recorder = paused_; }
 
 Recorder::Section::Section(bool is_recomputed) {
   if (recorder_ == nullptr) return;
-  State& state = recorder_->state();
+  TraceState& state = recorder_->state();
   ++state.section;
   was_recomputed_ = std::exchange(state.is_recomputed, state.is_recomputed || is_recomputed);
 }
@@ -229,13 +229,13 @@ void refuse_if_recording(std::string_view action) {
 }
 
 std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, Device device, const void* elements) {
-  Recorder::State& state = recorder.state();
+  Recorder::TraceState& state = recorder.state();
   return state.fake_of(elements != nullptr && size > 0 ? state.add_constant(elements, dtype, size, device)
                                                        : state.add_source(kind::Empty{}, dtype, size, device));
 }
 
 void record(Recorder& recorder, const Operation& operation, ArrayRegions operands, ArrayRegions results) {
-  Recorder::State& state = recorder.state();
+  Recorder::TraceState& state = recorder.state();
   Node node = state.node_for(operation, results[0]);
   for (size_t i = 0; i < operands.size(); ++i) node.operands.push_back(state.read(operands[i], operation.sizes_of(i)));
   Value& contents = state.value_in(results[0].array->storage());

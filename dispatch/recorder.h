@@ -1,3 +1,6 @@
+// Tracing at the level of arrays. A fake array has a dtype, a layout and a device, but no data: its storage holds a
+// placeholder, which names a value of the dataflow that is being recorded. A refusal is the reason why some code cannot
+// be traced.
 #pragma once
 
 #include <memory>
@@ -65,7 +68,7 @@ class Recorder {
   /// From now on, writing to this fake storage throws `Untraceable`.
   void forbid_writes(Storage& storage);
 
-  /// What the placeholders of its fakes know it by.
+  /// The number that identifies this trace in the placeholders of its fakes.
   uint64_t trace() const;
   /// Whether the storage is a fake of this trace.
   bool owns(Storage& storage) const;
@@ -73,7 +76,7 @@ class Recorder {
   /// Remembers why the code that is running cannot be traced, unless there is a reason already. Each `Untraceable` is
   /// noted here before it is thrown, so that code which catches it cannot hide it.
   void note_refusal(std::string_view action);
-  /// Returns that reason, and forgets it.
+  /// Returns the reason that `note_refusal` remembered, and forgets it.
   std::optional<std::string> take_refusal();
 
   /// Whether this input has been written to.
@@ -85,28 +88,28 @@ class Recorder {
 
   // A recording in several parts, between which other code may read and change what is in memory.
 
-  /// Begins the next part. A fake from an earlier one becomes an input of it when it is used.
+  /// Begins the next part. A fake from an earlier part becomes an input of the new part when it is used.
   void cut();
   /// Makes a fake an output of the part that used it last, unless it is an input there.
   void keep(const std::shared_ptr<Storage>& storage);
-  /// In place of `finish`.
+  /// Ends a recording that has several parts. It is called in place of `finish`.
   std::vector<Part> finish_parts();
 
   // The values of the current part, which are named as in its dataflow.
 
   const compiler::Dataflow& dataflow() const;
-  /// The same, for use after the recorder has gone.
+  /// The same dataflow, for use after the recorder has gone.
   std::shared_ptr<const compiler::Dataflow> share_dataflow() const;
   int32_t contents_of(const std::shared_ptr<Storage>& storage);
   int32_t add(compiler::Node node);
   /// A new fake storage that holds the value.
   std::shared_ptr<Storage> fake_of(int32_t value);
 
-  struct State;
-  State& state() { return *state_; }
+  struct TraceState;
+  TraceState& state() { return *state_; }
 
  private:
-  std::unique_ptr<State> state_;
+  std::unique_ptr<TraceState> state_;
 };
 
 /// Throws `Untraceable(action)` if this thread is recording. `action` completes "it ...".

@@ -11,13 +11,14 @@ namespace astern::dispatch {
 /// Records the values of one dataflow again in another trace, each when it is first asked for.
 class Splice {
  public:
-  /// Both must outlive it.
+  /// `recorder` and `source` must outlive the splice.
   Splice(Recorder& recorder, const compiler::Dataflow& source);
 
-  /// The value need not be computed: it is what this fake holds now.
+  /// Declares that `value` is what `fake` holds now, so that it need not be computed.
   void provide(compiler::Value value, const std::shared_ptr<Storage>& fake);
 
-  /// A new fake that holds the value. It must follow from those provided, without any input of the source.
+  /// A new fake that holds the value. The value must follow from the values that were provided, without any input of
+  /// the source.
   std::shared_ptr<Storage> fake_of(compiler::Value value);
 
  private:

@@ -14,9 +14,9 @@ const Array& array_of(const Tensor& tensor, std::string_view op = "Tensor");
 /// A new tensor with no history.
 Tensor wrap(Array array);
 
-/// A Scalar as a read-only 0-dim tensor of `value.type()`, for use as an operand. In type promotion it counts only by
-/// its kind. It is how one formula serves every value of a scalar: in a trace it is an input. Arithmetic on numbers
-/// alone gives another, in float64 or int64.
+/// A Scalar as a read-only 0-dim tensor of `value.type()`, for use as an operand. Such a tensor is called a number. In
+/// type promotion only its kind (bool, integer or floating-point) counts. In a trace it is an input, so one formula
+/// serves every value of a scalar. Arithmetic on numbers alone gives another number, in float64 or int64.
 Tensor number(const Scalar& value);
 bool is_number(const Tensor& tensor);
 

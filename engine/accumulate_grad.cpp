@@ -20,7 +20,7 @@ class Poison final : public Hook {
 
 class AccumulateGrad final : public NodeImpl {
  public:
-  // The highest number, so that a gradient is delivered as soon as it is complete.
+  // The node has the highest sequence number, so that a gradient is delivered as soon as it is complete.
   explicit AccumulateGrad(const Tensor& leaf) : NodeImpl(UINT64_MAX), leaf_(leaf) { add_result(leaf); }
 
   // A pass hands the gradient over itself, so that it can be taken without a copy.

@@ -18,7 +18,7 @@ namespace {
 
 thread_local const NodeImpl* running = nullptr;
 
-std::string whereabouts(const NodeImpl& node) {
+std::string describe_origin(const NodeImpl& node) {
   if (node.origin().empty()) return "Run the forward pass in anomaly mode too, to see where this node was made.";
   return fmt::format("Traceback of forward, where {} was made:{}", node.label(), node.origin());
 }
@@ -32,12 +32,12 @@ void apply_explained(NodeImpl& node, const Invocation& call) {
   const ScopedValue scope(running, &node);
   const auto warn = [&] {
     logging::write_lines(LogLevel::kWarning, logging::Channel::kGraph,
-                         fmt::format("{} threw. {}", node.label(), whereabouts(node)));
+                         fmt::format("{} threw. {}", node.label(), describe_origin(node)));
   };
   try {
     node.apply(call);
   } catch (const Error& error) {
-    if (typeid(error) == typeid(Error)) fail("{}\n{}", error.what(), whereabouts(node));
+    if (typeid(error) == typeid(Error)) fail("{}\n{}", error.what(), describe_origin(node));
     warn();
     throw;
   } catch (...) {
@@ -62,7 +62,7 @@ std::string origin_of_new_node() {
   while (names && first < count && is_nameless(first)) ++first;
   for (int i = first; names && i < count; ++i) text += fmt::format("\n  {}", names[i]);
   if (running != nullptr)
-    text += fmt::format("\nThat was in the backward of {}. {}", running->label(), whereabouts(*running));
+    text += fmt::format("\nThat was in the backward of {}. {}", running->label(), describe_origin(*running));
   return text;
 }
 
@@ -72,7 +72,7 @@ void apply_watched(NodeImpl& node, const Invocation& call) {
   const NoGradGuard no_grad;
   for (size_t i = 0; i < call.results.size(); ++i) {
     if (call.results[i].defined() && has_nan(array_of(call.results[i]))) {
-      fail("{} returned nan values in gradient {}. {}", node.label(), i, whereabouts(node));
+      fail("{} returned nan values in gradient {}. {}", node.label(), i, describe_origin(node));
     }
   }
 }

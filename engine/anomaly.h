@@ -10,8 +10,8 @@ namespace astern::engine {
 /// This thread's call stack, one frame a line; and the origin of the node that is running, if one is.
 std::string origin_of_new_node();
 
-/// Runs the node, and throws if it gives NaN. An `Error` gets the node's origin added; for any other exception, a
-/// warning gives it.
+/// Runs the node, and throws if it gives NaN. If the node throws an `Error`, the node's origin is added to the message.
+/// For any other exception, the origin is logged as a warning.
 void apply_watched(NodeImpl& node, const Invocation& call);
 
 }  // namespace astern::engine

@@ -27,7 +27,7 @@ struct AttributeInfo {
   AttributeType type;
 };
 
-/// For a value that is added to a `Needs` as a `T`. It is `kNone` for one that becomes a tensor.
+/// The type of a value that is added to a `Needs` as a `T`. It is `kNone` for a value that becomes a tensor.
 template <class T>
 constexpr AttributeType attribute_type() {
   using Given = NeedsReader::Given<T>;

@@ -16,7 +16,7 @@ namespace {
 
 using namespace engine;
 
-struct Request {
+struct BackwardRequest {
   std::string_view op;
   TensorList roots;
   TensorList grads;
@@ -24,7 +24,7 @@ struct Request {
   bool create_graph;
 };
 
-edge_list root_edges(const Request& request) {
+edge_list root_edges(const BackwardRequest& request) {
   if (!request.grads.empty() && request.grads.size() != request.roots.size()) {
     fail("{}: got {} tensors and {} gradients", request.op, request.roots.size(), request.grads.size());
   }
@@ -42,7 +42,7 @@ edge_list root_edges(const Request& request) {
   return edges;
 }
 
-Tensor root_gradient(const Request& request, size_t index, const GradSpec& spec) {
+Tensor root_gradient(const BackwardRequest& request, size_t index, const GradSpec& spec) {
   if (request.grads.empty() || !request.grads[index].defined()) {
     const Layout layout = Layout::contiguous(spec.sizes);
     if (layout.numel() != 1) {
@@ -75,7 +75,7 @@ Goal goal_of(std::string_view op, TensorList inputs, bool captures) {
 }
 
 // Returns the slots as they are at the end.
-variable_list run(const Request& request, const Goal& goal) {
+variable_list run(const BackwardRequest& request, const Goal& goal) {
   refuse_in_backward_trace("calls backward");
   const edge_list roots = root_edges(request);
   if (FunctionTrace* trace = FunctionTrace::active()) trace->check_pass(roots, goal.inputs);
@@ -101,7 +101,7 @@ void warn_of_cycles() {
                 "the grad() when done, or use autograd::grad");
 }
 
-void accumulate(const Request& request, TensorList inputs) {
+void accumulate(const BackwardRequest& request, TensorList inputs) {
   if (request.create_graph) warn_of_cycles();
   const Goal goal = goal_of(request.op, inputs, /*captures=*/false);
   for (const Tensor& input : inputs) input.retain_grad();

@@ -19,7 +19,7 @@ using dispatch::Column;
 using Operand = Needs::Operand;
 using Shape = Column::Shape;
 
-// An operand's kind is its column, and what it is to the body.
+// An operand's kind is one word that packs its `Column` and its `Operand::Kind`.
 constexpr int kDtypeShift = 8, kRoleShift = 16, kDeviceShift = 24;
 
 int64_t kind_of(Shape shape, Dtype dtype, Device device, Operand::Kind role) {
@@ -39,7 +39,8 @@ TensorImpl* written_by(const Operand& operand) {
   return operand.kind == Operand::Kind::kWritten ? tensor_in(operand) : nullptr;
 }
 
-// These run for each tensor of a list, where a call to `memcmp` or to another file costs as much as the arithmetic.
+// The next three functions run for each tensor of a list, where a call to `memcmp` or to another file costs as much as
+// the arithmetic.
 
 bool same(IntArrayRef a, IntArrayRef b) {
   bool is_same = a.size() == b.size();
@@ -65,7 +66,7 @@ class StorageFilter {
  public:
   explicit StorageFilter(size_t count) : slots_(std::bit_ceil(4 * count + 1)) {}
 
-  // Returns whether it was there already.
+  // Returns whether the storage was there already.
   bool insert(const Storage* storage) { return std::exchange(slot_of(storage), storage) != nullptr; }
   bool contains(const Storage* storage) { return slot_of(storage) != nullptr; }
 
@@ -127,7 +128,7 @@ bool Batch::add_call(FusedBody body, const Needs& needs) {
   if (!is_regular || length == 0) kinds.clear();
   are_all_plain_ &= !kinds.empty();
 
-  const auto is_alike = [&](const Group& group) {
+  const auto is_alike = [&](const CallGroup& group) {
     return group.body == body && same(group.kinds, kinds) && same(group.attributes, needs.attributes);
   };
   // Only the latest groups are tried, so that calls which all differ take linear time.
@@ -155,12 +156,12 @@ variable_list Batch::run() {
     for (uint32_t call = 0; call < calls_.size(); ++call) run_alone(call, results);
     return results;
   }
-  for (Group& group : groups_) find_kernel(group);
-  for (const Group& group : groups_) {
+  for (CallGroup& group : groups_) find_kernel(group);
+  for (const CallGroup& group : groups_) {
     if (group.composite.kernel) continue;
     for (const uint32_t call : group.calls) run_alone(call, results);
   }
-  for (const Group& group : groups_) {
+  for (const CallGroup& group : groups_) {
     if (!group.composite.kernel) continue;
     launch(group, results);
     if (logging::enabled(logging::Channel::kKernels)) {
@@ -195,7 +196,7 @@ bool Batch::has_overlap() const {
   return writes_shared_memory(std::move(uses));
 }
 
-void Batch::find_kernel(Group& group) const {
+void Batch::find_kernel(CallGroup& group) const {
   if (group.kinds.empty()) return;
   SmallVector<int64_t, 24> key{reinterpret_cast<intptr_t>(group.body), static_cast<int64_t>(get_default_dtype())};
   key.append(group.kinds);
@@ -207,7 +208,7 @@ void Batch::find_kernel(Group& group) const {
       key, columns, [&](ArrayRef<Array> fakes) { return run_on_arrays(group.body, needs, fakes); });
 }
 
-void Batch::launch(const Group& group, variable_list& results) const {
+void Batch::launch(const CallGroup& group, variable_list& results) const {
   const std::optional<Column>& result = group.composite.result;
   if (result) results.resize(calls_.size());
   std::vector<int64_t> lengths, numbers;

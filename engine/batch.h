@@ -15,8 +15,9 @@ class Batch {
  public:
   explicit Batch(size_t expected_calls = 0) { calls_.reserve(expected_calls); }
 
-  /// As `fused`. The body works element by element, perhaps ending in a reduction of all, and pays no heed to shapes.
-  /// It returns one Tensor, or nothing. Tensors are borrowed until `run` returns.
+  /// Adds a call, with the arguments that `fused` takes. The body works element by element, may end in a reduction over
+  /// all elements, and must not depend on shapes. It returns one Tensor, or nothing. Tensors are borrowed until `run`
+  /// returns.
   ///
   /// Returns whether the call can share a launch. If it can, its shapes are known to fit.
   template <class Body, class... Added>
@@ -28,15 +29,15 @@ class Batch {
 
   bool add_call(FusedBody body, const Needs& needs);
 
-  /// For each call its result; empty if the bodies return nothing. A tensor that may not be written, and dtypes that
-  /// a shared launch's body refuses, are reported before anything has changed.
+  /// Runs the calls, and returns the result of each, or an empty list if the bodies return nothing. A tensor that may
+  /// not be written, and dtypes that a shared launch's body refuses, are reported before anything has changed.
   variable_list run();
 
  private:
-  struct Group {
+  struct CallGroup {
     FusedBody body;
     SmallVector<int64_t, 8> attributes;
-    SmallVector<int64_t, 8> kinds;  // Of the operands. None if each call runs alone.
+    SmallVector<int64_t, 8> kinds;  // The kind of each operand; empty if each call runs alone.
     size_t num_operands;
     std::vector<uint32_t> calls = {};
     dispatch::BatchedComposite composite = {};
@@ -44,23 +45,24 @@ class Batch {
   struct Call {
     uint32_t group, first_operand;
     const Array* model;  // The first operand that has dimensions.
-    int64_t length;      // Of that.
+    int64_t length;      // The number of elements in `model` if it is dense, and otherwise 0.
   };
 
   ArrayRef<Needs::Operand> operands_of(const Call& call) const;
   Needs needs_of(const Call& call) const;
   void check_written(bool records_graph) const;
   bool has_overlap() const;
-  void find_kernel(Group& group) const;
-  void launch(const Group& group, variable_list& results) const;
+  void find_kernel(CallGroup& group) const;
+  void launch(const CallGroup& group, variable_list& results) const;
   void run_alone(uint32_t call, variable_list& results) const;
 
-  std::vector<Group> groups_;
+  std::vector<CallGroup> groups_;
   std::vector<Call> calls_;
   std::vector<Needs::Operand> operands_;
   size_t num_written_ = 0;
-  bool has_history_ = false;   // Whether an operand requires gradients.
-  bool are_all_plain_ = true;  // Dense, and no inference tensors, so that any may be written.
+  bool has_history_ = false;  // Whether an operand requires gradients.
+  /// Whether all operands are dense and none is an inference tensor, so that any of them may be written.
+  bool are_all_plain_ = true;
 };
 
 }  // namespace astern::engine

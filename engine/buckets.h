@@ -12,8 +12,8 @@ namespace astern::engine {
 
 struct Task;
 
-/// Each of a bucket hook's leaves has an entry for it. Of those, a pass runs only the ones that end a bucket. This
-/// gives the bucket, by the number of the task and the entry.
+/// Each leaf of a bucket hook has a hook entry for it, but a pass runs only the entries that end a bucket. This maps
+/// the task's number and the entry to the bucket that ends there.
 using BucketEnds = std::map<std::pair<uint32_t, HookTable::Entry>, GradBucket>;
 
 /// hooks/ defines this.

@@ -1,6 +1,6 @@
-// A checkpoint numbers the tensors that its function saves, and keeps none. To get one back it runs the function again,
-// and takes what that run saves in the same places. Anything that the function uses may have changed meanwhile, in ways
-// that no counter shows, so those tensors are compared with checksums of the first ones.
+// A checkpoint numbers the tensors that its function saves, and keeps none. To get a tensor back it runs the function
+// again, and takes what that run saves in the same places. Anything that the function uses may have changed meanwhile,
+// in ways that no counter shows, so those tensors are compared with checksums of the first ones.
 #include "astern/engine/checkpoint.h"
 
 #include <algorithm>
@@ -29,26 +29,27 @@ bool are_equal(const Array& checksum, const Array& other) {
   return wrap(checksum).item<int64_t>() == wrap(other).item<int64_t>();
 }
 
-// What the first run saved in one place, in a form that costs no memory to speak of, for the second to be compared
-// with.
-class Witness {
+// A summary of one tensor that the first run saved, against which the second run's tensor is compared. It takes almost
+// no memory.
+class SavedDigest {
  public:
-  Witness() = default;
-  /// A tensor that `lives_on` whatever the checkpoint does is held itself, and any other is summed up.
-  Witness(const Tensor& tensor, bool lives_on)
+  SavedDigest() = default;
+  /// A tensor that `lives_on` whatever the checkpoint does is held itself. For any other, only a checksum is kept.
+  SavedDigest(const Tensor& tensor, bool lives_on)
       : spec_(GradSpec::of(tensor)),
         held_(lives_on ? array_of(tensor) : Array()),
         checksum_(lives_on ? Array() : checksum_of(array_of(tensor))) {}
 
-  /// Just before the second run. The plain code would use a held tensor as it is now, so that run must not change it.
-  /// Its values are summed up only if the first run has written to it, since most functions write to no such tensor.
+  /// Called just before the second run. Code without a checkpoint would use a held tensor as it is now, so the second
+  /// run must not change it. Its checksum is taken only if the first run has written to it, since most functions write
+  /// to no such tensor.
   void prepare(const Dependencies& dependencies) {
     if (!held_.defined()) return;
     writes_ = held_.storage()->writes();
     if (dependencies.has_written(*held_.storage())) checksum_ = checksum_of(held_);
   }
 
-  /// How the tensor that the second run saves differs, if it does, as a clause.
+  /// Returns a clause that says how the tensor that the second run saves differs, or nothing if it does not.
   std::optional<std::string> difference(const Tensor& again) const {
     if (!held_.defined() && !checksum_.defined()) return std::nullopt;
     if (!spec_.fits(again)) {
@@ -61,7 +62,7 @@ class Witness {
     return fmt::format("gave other values for a tensor that it saves ({})", spec_.text());
   }
 
-  /// After the second run: throws if that has changed the held tensor.
+  /// Called after the second run. Throws if that run has changed the held tensor.
   void check_is_unchanged() const {
     if (!held_.defined() || held_.storage()->writes() == writes_) return;
     if (checksum_.defined() && are_equal(checksum_, checksum_of(held_))) return;
@@ -74,21 +75,21 @@ class Witness {
  private:
   GradSpec spec_;
   Array held_, checksum_;
-  int64_t writes_ = 0;  // To the held tensor, before the second run.
+  int64_t writes_ = 0;  // The held tensor's count of writes before the second run.
 };
 
-// One call of `checkpoint`. The nodes that it made own it.
-struct Frame {
+// The state of one call of `checkpoint`. The nodes that the call made own it.
+struct CheckpointFrame {
   struct Slot {
-    bool is_wanted = true;  // Its node may still run.
-    Witness witness = {};
+    bool is_wanted = true;  // Whether the node that saved this tensor may still run.
+    SavedDigest digest = {};
     SavedTensor recomputed = {};
   };
   struct Input {
     SavedTensor saved;
     std::weak_ptr<TensorImpl> original;
-    size_t first;         // The first input that is this very tensor.
-    Array checksum = {};  // If it is packed, which may lose some of its bits.
+    size_t first;         // The position of the first input that is this very tensor.
+    Array checksum = {};  // Defined if the input is packed, since packing may lose some of its bits.
   };
   struct Draw {
     uint64_t count;
@@ -110,17 +111,17 @@ struct Frame {
 // The function's second run.
 class Recomputation final : Packer, RandomSource {
  public:
-  explicit Recomputation(Frame& frame) : frame_(frame), changes_(frame.dependencies.what_has_changed()) {}
+  explicit Recomputation(CheckpointFrame& frame) : frame_(frame), changes_(frame.dependencies.what_has_changed()) {}
 
   void run() {
     frame_.dependencies.check_versions();
     variable_list inputs;
-    for (const Frame::Input& input : frame_.inputs) {
+    for (const CheckpointFrame::Input& input : frame_.inputs) {
       inputs.push_back(input.first < inputs.size() ? inputs[input.first] : restore(input));
       if (input.checksum.defined()) can_compare_ &= are_equal(input.checksum, checksum_of(array_of(inputs.back())));
     }
     if (!can_compare_ && frame_.is_complete && !changes_.empty()) fail_as_different("might give other values");
-    for (Frame::Slot& slot : frame_.slots) slot.witness.prepare(frame_.dependencies);
+    for (CheckpointFrame::Slot& slot : frame_.slots) slot.digest.prepare(frame_.dependencies);
     {
       const ScopedValue modes(thread_state(),
                               {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
@@ -131,7 +132,7 @@ class Recomputation final : Packer, RandomSource {
     if (saved_.size() < expected || (frame_.is_complete && saved_.size() > expected)) {
       fail_as_different(fmt::format("saved {} tensors rather than {}", saved_.size(), expected));
     }
-    for (const Frame::Slot& slot : frame_.slots) slot.witness.check_is_unchanged();
+    for (const CheckpointFrame::Slot& slot : frame_.slots) slot.digest.check_is_unchanged();
     if (difference_) fail_as_different(*difference_);
     for (size_t i = 0; i < expected; ++i) {
       if (frame_.slots[i].is_wanted) frame_.slots[i].recomputed = std::move(saved_[i]);
@@ -145,10 +146,11 @@ class Recomputation final : Packer, RandomSource {
                           : "Since its first run, " + changes_);
   }
 
-  // The original if it will do, since what a compiled function saves depends on which of its tensors are the same.
-  Tensor restore(const Frame::Input& input) const {
+  // Returns the original tensor if it is unchanged, since what a compiled function saves depends on which of its
+  // tensors are the same object.
+  Tensor restore(const CheckpointFrame::Input& input) const {
     Tensor tensor = input.saved.unpack(kName, /*with_history=*/true);
-    input.saved.put_away();
+    input.saved.drop_unpacked();
     if (!tensor.defined()) return tensor;
     const TensorImpl& saved = impl_of(tensor);
     if (FunctionTrace* trace = FunctionTrace::active()) trace->expect_unchanged(*saved.version, frame_.first_node);
@@ -161,7 +163,7 @@ class Recomputation final : Packer, RandomSource {
 
   std::shared_ptr<Packed> pack(const Tensor& tensor) override {
     if (can_compare_ && !difference_ && saved_.size() < frame_.slots.size()) {
-      difference_ = frame_.slots[saved_.size()].witness.difference(tensor);
+      difference_ = frame_.slots[saved_.size()].digest.difference(tensor);
     }
     saved_.push_back(SavedTensor::as_is(tensor.detach()));
     return nullptr;
@@ -171,25 +173,27 @@ class Recomputation final : Packer, RandomSource {
     const size_t index = draws_++;
     if (index < frame_.draws.size() && frame_.draws[index].count == count) return frame_.draws[index].position;
     if (frame_.is_complete) fail_as_different("drew other random numbers");
-    return {generator.current_seed(), generator.get_offset()};  // Past all that is wanted so far.
+    return {generator.current_seed(), generator.get_offset()};  // No tensor that is wanted so far depends on this draw.
   }
 
-  Frame& frame_;
-  std::string changes_;                   // Taken before the run, which may make its own.
-  bool can_compare_ = frame_.has_values;  // Not if an input has come back with other values.
+  CheckpointFrame& frame_;
+  std::string changes_;  // What had changed before this run, which may make changes of its own.
+  // False if there are no values, or if an input has been unpacked with other values.
+  bool can_compare_ = frame_.has_values;
   std::vector<SavedTensor> saved_;
-  std::optional<std::string> difference_;  // The first.
+  std::optional<std::string> difference_;  // The first difference that was found.
   size_t draws_ = 0;
 };
 
-class Ticket final : public Packed {
+// What a node keeps in place of a tensor that the first run saved: the number of its slot in the frame.
+class CheckpointedTensor final : public Packed {
  public:
-  Ticket(std::shared_ptr<Frame> frame, Witness witness) : frame_(std::move(frame)) {
+  CheckpointedTensor(std::shared_ptr<CheckpointFrame> frame, SavedDigest digest) : frame_(std::move(frame)) {
     const RecursiveLock::Guard guard(frame_->lock);
     index_ = frame_->slots.size();
-    frame_->slots.push_back({.witness = std::move(witness)});
+    frame_->slots.push_back({.digest = std::move(digest)});
   }
-  ~Ticket() override {
+  ~CheckpointedTensor() override {
     const RecursiveLock::Guard guard(frame_->lock);
     frame_->slots[index_] = {.is_wanted = false};
   }
@@ -208,7 +212,7 @@ class Ticket final : public Packed {
 
   const void* source() const override { return frame_.get(); }
 
-  void put_away() override {
+  void drop_unpacked() override {
     const RecursiveLock::Guard guard(frame_->lock);
     recomputed() = {};
   }
@@ -216,7 +220,7 @@ class Ticket final : public Packed {
  private:
   SavedTensor& recomputed() const { return frame_->slots[index_].recomputed; }
 
-  std::shared_ptr<Frame> frame_;
+  std::shared_ptr<CheckpointFrame> frame_;
   size_t index_;
 };
 
@@ -226,7 +230,7 @@ class Ticket final : public Packed {
 // The function's first run.
 class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource {
  public:
-  explicit Impl(std::shared_ptr<engine::Frame> frame) : frame_(std::move(frame)) {}
+  explicit Impl(std::shared_ptr<engine::CheckpointFrame> frame) : frame_(std::move(frame)) {}
   ~Impl() {
     frame_->dependencies.finish();
     frame_->is_complete = true;
@@ -235,8 +239,9 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
  private:
   std::shared_ptr<engine::Packed> pack(const Tensor& tensor) override {
     frame_->dependencies.confirm();
-    if (!frame_->has_values) return std::make_shared<engine::Ticket>(frame_, engine::Witness());
-    return std::make_shared<engine::Ticket>(frame_, engine::Witness(tensor, frame_->dependencies.lives_on(tensor)));
+    if (!frame_->has_values) return std::make_shared<engine::CheckpointedTensor>(frame_, engine::SavedDigest());
+    return std::make_shared<engine::CheckpointedTensor>(
+        frame_, engine::SavedDigest(tensor, frame_->dependencies.lives_on(tensor)));
   }
 
   engine::Dependencies* dependencies() override { return &frame_->dependencies; }
@@ -246,20 +251,21 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
     return frame_->draws.back().position;
   }
 
-  std::shared_ptr<engine::Frame> frame_;
+  std::shared_ptr<engine::CheckpointFrame> frame_;
   ScopedValue<engine::Packer*> packer_{engine::thread_state().packer, this};
   ScopedValue<engine::RandomSource*> random_{engine::thread_state().random, this};
 };
 
 detail::CheckpointScope::CheckpointScope(const variable_list& inputs, std::function<void(variable_list)> rerun) {
   if (!engine::is_recording_graph()) return;
-  auto frame = std::make_shared<engine::Frame>();
+  auto frame = std::make_shared<engine::CheckpointFrame>();
   frame->rerun = std::move(rerun);
   std::unordered_map<const engine::TensorImpl*, size_t> positions;
   for (const Tensor& input : inputs) {
     const std::shared_ptr<engine::TensorImpl>& impl = engine::resolved(input).impl();
     const size_t first = positions.try_emplace(impl.get(), frame->inputs.size()).first->second;
-    engine::Frame::Input& kept = frame->inputs.emplace_back(engine::SavedTensor::of_operand(input), impl, first);
+    engine::CheckpointFrame::Input& kept =
+        frame->inputs.emplace_back(engine::SavedTensor::of_operand(input), impl, first);
     if (kept.saved.packed() != nullptr && frame->has_values) kept.checksum = engine::checksum_of(impl->array);
     frame->dependencies.note_lasting(kept.saved.tensor());
   }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kCopyNode = "torch::autograd::CopyBackwards";
 
-// Makes `target` hold `source`. `record` gives the history to the value that it will have.
+// Makes `target` hold `source`. `record` gives a history to the value that `target` will have.
 Tensor& overwrite(std::string_view op, const Tensor& target, const Tensor& source,
                   FunctionRef<Tensor(const Tensor& old, Array value)> record) {
   const Array& from = array_of(source, op);

@@ -17,7 +17,7 @@ Dtype dtype_from(std::string_view op, const TensorOptions& options, Dtype fallba
 /// A dense layout. Throws, naming `op`, if `sizes` is no valid shape or does not suit `format`.
 Layout new_layout(std::string_view op, IntArrayRef sizes, MemoryFormat format = MemoryFormat::Contiguous);
 
-/// The same with `model`'s sizes, and unless `format` says otherwise, its order in memory.
+/// A dense layout with `model`'s sizes and, unless `format` says otherwise, `model`'s order in memory.
 Layout layout_like(std::string_view op, const Array& model, std::optional<MemoryFormat> format = std::nullopt);
 
 /// A new array that holds `source`, converted and broadcast, on its own device or on another.
@@ -36,7 +36,7 @@ Tensor constant_tensor(const Scalar& value, Dtype dtype, Layout layout, Device d
 /// Throws, naming `op`, if `value` is outside `dtype`'s range.
 void check_range(std::string_view op, const Scalar& value, Dtype dtype);
 
-/// `number(value)`, after that check.
+/// Returns `number(value)`, after `check_range`.
 Tensor number_as(std::string_view op, const Scalar& value, Dtype dtype);
 
 /// A leaf that requires gradients if `options` says so.

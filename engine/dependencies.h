@@ -16,40 +16,42 @@ namespace astern::engine {
 /// keeps none of that alive.
 class Dependencies {
  public:
-  /// Those of the innermost function that this thread is running for the first time, or null.
+  /// The dependencies of the innermost checkpointed function that this thread is running for the first time, or null.
   static Dependencies* active() {
     Packer* packer = thread_state().packer;
     return packer != nullptr ? packer->dependencies() : nullptr;
   }
 
-  // During the first run. An enclosing checkpoint learns of the uses too.
+  // These are called during the first run. An enclosing checkpoint learns of the uses too.
 
-  /// An op that is being recorded has this operand, which requires gradients.
+  /// Notes an operand that requires gradients, of an op that is being recorded.
   void note_differentiable(const Tensor& operand);
-  /// Any op has this operand, which may be undefined, and then this result.
+  /// These note an operand of any op, which may be undefined, and then the op's result.
   void note_operand(const Tensor& operand);
   void note_result(const Tensor& result);
-  /// An op has changed this storage in place.
+  /// Notes that an op has changed this storage in place.
   void note_write(const Storage& storage);
   void note_setting(const std::shared_ptr<TrackedCell>& cell);
 
-  /// The checkpoint holds this tensor anyway. It may be undefined.
+  /// Notes a tensor that the checkpoint holds anyway. It may be undefined.
   void note_lasting(const Tensor& tensor);
-  /// Whether the tensor lies in such a one, in a parameter or in a module's buffer, so that holding it costs nothing.
+  /// Whether the tensor lies in one that `note_lasting` was given, in a parameter or in a module's buffer, so that
+  /// holding it costs nothing.
   bool lives_on(const Tensor& tensor) const { return lasting_.contains(array_of(tensor).storage().get()); }
 
-  /// A tensor is being saved, and may follow from all that has been noted. What comes after the last one, such as a
-  /// final bias, is free to change.
+  /// Called when a tensor is saved, since that tensor may depend on all that has been noted so far. Whatever is first
+  /// used after the last saved tensor, such as a final bias, is free to change.
   void confirm();
-  /// The first run is over. What it has changed itself does not count.
+  /// Called when the first run is over. Changes that the run made itself do not count as changes.
   void finish();
 
-  // Before the second.
+  // These are called before the second run.
 
   bool has_written(const Storage& storage) const { return written_.contains(&storage); }
   /// Throws if a tensor that requires gradients has been changed in a way that autograd notices.
   void check_versions() const;
-  /// In words; empty if nothing has, or only what the library cannot see.
+  /// Describes what has changed since the first run. It is empty if nothing has, or only something that the library
+  /// cannot see.
   std::string what_has_changed() const;
 
  private:

@@ -15,7 +15,8 @@
 
 namespace astern::engine {
 
-/// Each use of `wrt` in the source has one, whose address stands for it in a signature.
+/// The code of one derivative. Each use of `wrt` in the source has its own `Formula`, whose address stands for it in a
+/// signature.
 struct Formula {
   Tensor (*compute)(TensorList grads, NeedsReader needs);
   ArrayRef<AttributeInfo> attributes;
@@ -28,8 +29,8 @@ struct Partial {
   Needs needs;
 };
 
-/// `formula(grad, needs...)` is the gradient of `input`; see `Needs`. They are saved only if `input` requires
-/// gradients. There is a name for each that is an attribute: `wrt<"dim", "index">(x, formula, mask, dim, index)`.
+/// `formula(grad, needs...)` is the gradient of `input`; see `Needs`. The needs are saved only if `input` requires
+/// gradients. Each need that is an attribute is given a name: `wrt<"dim", "index">(x, formula, mask, dim, index)`.
 ///
 /// `grad` is defined, and has the result's shape and dtype. An op with several results takes a `TensorList` instead, of
 /// which at least one is defined. The engine sums what the formula returns down to `input`'s shape, and casts it to its
@@ -63,7 +64,7 @@ bool records(ArrayRef<const Tensor*> operands);
 /// partial for each operand, in LibTorch's order. `value` shares no storage with them.
 Tensor differentiable(const char* name, Array value, ArrayRef<Partial> partials);
 
-/// The same for several results. `save_result` means the first.
+/// The same for an op with several results. `save_result` means the first.
 std::vector<Tensor> differentiable(const char* name, std::vector<Array> values, ArrayRef<Partial> partials);
 
 /// A view of `partial`'s input: another layout over its storage, sharing its version counter.

@@ -93,8 +93,8 @@ class FormulaNode final : public NodeImpl {
   }
 
   const char* name_;
-  Dtype dtype_;                             // That formulas expect of the first gradient, even after `narrow_result`.
-  SmallVector<Derivative, 2> derivatives_;  // For the valid edges.
+  Dtype dtype_;  // The dtype that the formulas expect of the first gradient, even after `narrow_result`.
+  SmallVector<Derivative, 2> derivatives_;  // One for each valid edge.
   Dims attributes_;
 };
 

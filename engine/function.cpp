@@ -20,7 +20,7 @@ bool contains(TensorList list, const Tensor& tensor) {
 
 bool is_view(const Tensor& tensor) { return impl_of(tensor).base.defined(); }
 
-// So that an input can be returned without its own history changing.
+// Returns a view of the whole input, so that an input can be returned without its own history changing.
 Tensor view_of_all(const Tensor& input) { return make_view(input, array_of(input).layout(), ViewKind::kFromFunction); }
 
 }  // namespace
@@ -32,7 +32,7 @@ class FunctionCall {
         label_(record_of(type).name),
         inputs_(std::move(arguments.tensors)),
         is_tensor_(std::move(arguments.is_tensor)) {
-    // Before `forward`, which may change the inputs.
+    // The edges are taken before `forward`, which may change the inputs.
     for (const Tensor& input : inputs_) {
       edges_.push_back(is_recording_graph() ? gradient_edge(input) : Edge());
       context_->input_requires_grad_.push_back(edges_.back().is_valid());
@@ -125,7 +125,7 @@ class FunctionCall {
     inherit_history(input, value);
   }
 
-  // Of an output that was returned twice, the later place is the one in its history.
+  // If an output was returned twice, its history has the later position, so the search goes backwards.
   static SavedTensor as_saved(const Tensor& tensor, TensorList outputs, const std::vector<bool>& is_differentiable) {
     for (auto i = static_cast<uint32_t>(outputs.size()); i-- > 0;) {
       if (is_differentiable[i] && outputs[i].is_same(tensor)) return SavedTensor::of_result(tensor, i);

@@ -49,7 +49,8 @@ ArrayRef<T> elements_of(const IValue& value) {
   return list != nullptr ? ArrayRef<T>(*list) : ArrayRef<T>();
 }
 
-// All but the tensors themselves. Looking up a missing key leaves None behind, so None counts as missing.
+// Adds all of `data` but the tensors themselves. Looking up a missing key leaves None behind, so None counts as
+// missing.
 void add_saved_data(cache::Signature& signature, const SavedData& data) {
   for (const auto& [name, value] : data) {
     if (value.isNone()) continue;
@@ -70,7 +71,7 @@ void add_saved_data(cache::Signature& signature, const SavedData& data) {
   }
 }
 
-// Tells apart any two that differ, as long as the tensors of both are alive.
+// Returns a signature that tells apart any two maps that differ, as long as the tensors of both are alive.
 cache::Signature identity_of(const SavedData& data) {
   cache::Signature identity;
   add_saved_data(identity, data);
@@ -95,19 +96,20 @@ bool can_be_traced(const detail::FunctionType& type) {
 }
 
 // Keeps other threads away from the context, but lets in a pass that `backward` itself starts.
-class FunctionNode::Turn {
+class FunctionNode::ContextGuard {
  public:
-  explicit Turn(const FunctionNode& node) : node_(node), is_nested_(node.turn_holder_ == thread_state().caller) {
+  explicit ContextGuard(const FunctionNode& node)
+      : node_(node), is_nested_(node.context_holder_ == thread_state().caller) {
     if (is_nested_) return;
-    node_.turn_lock_.lock();
-    node_.turn_holder_ = thread_state().caller;
+    node_.context_lock_.lock();
+    node_.context_holder_ = thread_state().caller;
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
+  ContextGuard(const ContextGuard&) = delete;
+  ContextGuard& operator=(const ContextGuard&) = delete;
+  ~ContextGuard() {
     if (is_nested_) return;
-    node_.turn_holder_ = nullptr;
-    node_.turn_lock_.unlock();
+    node_.context_holder_ = nullptr;
+    node_.context_lock_.unlock();
   }
 
  private:
@@ -128,13 +130,13 @@ FunctionNode::FunctionNode(const detail::FunctionType& type, std::unique_ptr<Aut
 std::string FunctionNode::name() const { return std::string("torch::autograd::") + label(); }
 
 void FunctionNode::apply(const Invocation& call) {
-  const Turn turn(*this);
+  const ContextGuard guard(*this);
   hand_over(call.stand_ins != nullptr ? trace_backward(call) : run_backward(*context_, call), call);
 }
 
 bool FunctionNode::collect(NodeKey& key) const {
   if (!can_be_traced(type_)) return false;
-  const Turn turn(*this);
+  const ContextGuard guard(*this);
   cache::Signature& signature = key.signature();
   signature.add(kFunction, reinterpret_cast<intptr_t>(user_type()));
   signature.add(kTensorArguments);

@@ -23,7 +23,7 @@ class FunctionNode final : public NodeImpl {
 
   /// In a trace, throws `Untraceable` if `backward` does what a program could not repeat.
   void apply(const Invocation& call) override;
-  /// Lifts the saved tensors, and then those in `saved_data`.
+  /// Lifts the saved tensors, and then the tensors in `saved_data`.
   bool collect(NodeKey& key) const override;
 
   const char* label() const override { return user_type()->name.c_str(); }
@@ -33,19 +33,20 @@ class FunctionNode final : public NodeImpl {
   variable_list saved_tensors(const Invocation* call);
 
  private:
-  class Turn;
+  class ContextGuard;
 
   variable_list run_backward(autograd::AutogradContext& context, const Invocation& call);
   variable_list trace_backward(const Invocation& call);
   void hand_over(variable_list gradients, const Invocation& call) const;
 
   const detail::FunctionType& type_;
-  std::unique_ptr<autograd::AutogradContext> context_;  // Used only during a `Turn`.
-  std::vector<bool> is_tensor_;                         // For each gradient that `backward` returns.
+  std::unique_ptr<autograd::AutogradContext> context_;  // Used only under a `ContextGuard`.
+  /// For each argument of `forward`, and so each gradient that `backward` returns: whether it is a tensor.
+  std::vector<bool> is_tensor_;
   std::vector<bool> is_output_defined_;
 
-  mutable Lock turn_lock_;
-  mutable std::atomic<const void*> turn_holder_ = nullptr;
+  mutable Lock context_lock_;
+  mutable std::atomic<const void*> context_holder_ = nullptr;
 };
 
 }  // namespace astern::engine

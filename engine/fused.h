@@ -26,9 +26,10 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs);
 /// Calls the body with `inputs` in place of the operands.
 std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Array> inputs);
 
-/// Means `body(needs...)`; see `Needs`. It returns a Tensor, a vector of them, or nothing. Unless a backward graph has
-/// to be recorded, its ops are fused, and `body` itself runs only once for each set of attributes and layouts. It reads
-/// no values, and changes only the tensors marked `written`. A result is never one of the arguments, or a view of one.
+/// Means `body(needs...)`; see `Needs`. The body returns a Tensor, a vector of them, or nothing. Unless a backward
+/// graph has to be recorded, its ops are fused, and `body` itself runs only once for each set of attributes and
+/// layouts. The body reads no values, and changes only the tensors marked `written`. A result is never one of the
+/// arguments, or a view of one.
 template <class Body, class... Added>
 auto fused(Body /*body*/, const Added&... needs) {
   using Result = std::invoke_result_t<Body, NeedsReader::Given<Added>...>;
@@ -42,7 +43,7 @@ auto fused(Body /*body*/, const Added&... needs) {
   }
 }
 
-/// The value alone, for an op that has a derivative of its own.
+/// As `fused`, but returns the value with no history, for an op that has a derivative of its own.
 template <class Body, class... Added>
 Array fused_value(Body body, const Added&... needs) {
   const NoGradGuard no_grad;

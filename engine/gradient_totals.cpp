@@ -54,7 +54,7 @@ void GradientTotals::deliver() {
   const NoGradGuard no_grad;
   edge_list roots;
   for (const Total& total : totals_) roots.emplace_back(accumulator_of(total.leaf), 0);
-  Pass pass{Plan(std::move(roots), {.inputs = {}, .delivers = true}), {}, false, false};
+  Pass pass{Plan(std::move(roots), {.inputs = {}, .accumulates_only = true}), {}, false, false};
   pass.progress.slots.resize(pass.plan.num_slots());
   for (size_t i = 0; i < totals_.size(); ++i)
     pass.progress.slots[pass.plan.root_targets()[i]] = std::move(totals_[i].sum);

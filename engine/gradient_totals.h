@@ -10,17 +10,18 @@ namespace astern::engine {
 class Plan;
 
 /// Sums the leaves' gradients over several backward passes, and hands them over as one pass would. Until then no
-/// `.grad` changes, and no hook runs that comes after one has.
+/// `.grad` changes, and the hooks that follow accumulation do not run.
 ///
 /// The passes may be traced. A sum is then a real tensor that the trace captures, so one program serves every pass.
 class GradientTotals {
  public:
-  /// False for a leaf that such a trace has made itself.
+  /// Whether the leaf's gradient is summed here. It is not if the leaf was made inside the trace of a pass.
   bool takes(const Tensor& leaf) const;
-  /// Before each pass: notes its leaves, whose hooks must run even if they get no gradient.
+  /// Called before each pass, to note its leaves, whose hooks must run even if they get no gradient.
   void expect(const Plan& plan);
   void add(const Tensor& leaf, Tensor grad);
-  /// Between passes: drops the leaves whose gradients nobody could see, such as those that a pass's own step has made.
+  /// Called between passes, to drop the leaves whose gradients nobody could see, such as those that a pass's own step
+  /// has made.
   void drop_unreachable();
 
   /// Adds each sum to its leaf's `.grad`, and runs the hooks that follow, in the order in which the leaves were

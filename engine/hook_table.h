@@ -18,10 +18,10 @@ struct TensorImpl;
 
 /// What a backward pass does at each node, in order.
 enum class Phase : uint8_t {
-  kCaptureEarly,  // `autograd::grad` takes a gradient before the hooks if the node goes on to run,
+  kCaptureEarly,  // `autograd::grad` takes a gradient here, before the hooks, if the node will run.
   kTensorHook,
   kRetainGrad,
-  kCaptureLate,  // and after them if it does not.
+  kCaptureLate,  // `autograd::grad` takes a gradient here, after the hooks, if the node will not run.
   kPreHook,
   kApply,
   kPostAccumulateHook,
@@ -30,9 +30,9 @@ enum class Phase : uint8_t {
 };
 
 /// A leaf's part in a bucket hook.
-struct Membership {
+struct BucketMembership {
   int64_t hook;     // A number that no other bucket hook has had.
-  size_t position;  // Among its leaves.
+  size_t position;  // The leaf's position among the hook's leaves.
   int64_t bucket_bytes;
 };
 
@@ -47,21 +47,21 @@ struct HookEntry {
   bool is_ordinary = false;
   std::string name = {};
   std::weak_ptr<TensorImpl> retainer = {};
-  std::optional<Membership> membership = {};  // Such entries run after the others of their phase.
+  std::optional<BucketMembership> membership = {};  // Such entries run after the others of their phase.
 
   // Set once the hook has done what a trace cannot repeat, so that it is not tried again.
   std::shared_ptr<std::atomic<bool>> has_failed_to_trace = std::make_shared<std::atomic<bool>>(false);
 
   // Set by the table.
-  UserType* type = nullptr;  // Of a hook that is not ordinary.
-  unsigned position = 0;     // How many were added before with this phase and output.
+  UserType* type = nullptr;  // The hook's class, unless the hook is ordinary.
+  unsigned position = 0;     // How many entries were added before with this phase and output.
   uint64_t rank = 0;         // Orders the entries of a phase.
 };
 
 /// How far a pass has got through the entries of one phase.
 struct HookCursor {
-  uint64_t rank = 0;   // Of the last entry that ran; 0 before the first.
-  uint32_t limit = 0;  // How many entries the table had ever had when the first ran.
+  uint64_t rank = 0;   // The rank of the last entry that ran; 0 before the first.
+  uint32_t limit = 0;  // How many entries had ever been added to the table when the phase began.
 };
 
 /// Thread-safe. A pass asks for one entry at a time, so a hook that is removed meanwhile does not run, and one that is
@@ -73,13 +73,15 @@ class HookTable {
   virtual ~HookTable() = default;
 
   virtual Entry add(HookEntry entry) = 0;
-  /// The entry at `position`, or all. Returns false if none such was ever added. Removing one twice is harmless.
+  /// Removes the entry at `position`, or with no position all entries of this phase and output. Returns false if no
+  /// such entry was ever added. Removing an entry twice is harmless.
   virtual bool remove(Phase phase, uint32_t output, std::optional<unsigned> position) = 0;
 
-  /// The entry of this phase that follows the cursor, which moves to it; or null.
+  /// Returns the entry of this phase that follows the cursor, and moves the cursor to it. Returns null if there is
+  /// none.
   virtual Entry next(Phase phase, HookCursor& cursor) const = 0;
 
-  /// In the order in which they run.
+  /// All entries, in the order in which they run.
   virtual std::vector<Entry> entries() const = 0;
 
   bool may_have(Phase phase) const {
@@ -91,18 +93,18 @@ class HookTable {
   void note_phase(Phase phase) { phases_ |= 1U << static_cast<int>(phase); }
 
  private:
-  std::atomic<unsigned> phases_ = 0;  // Those that ever had an entry.
+  std::atomic<unsigned> phases_ = 0;  // A bit for each phase that has ever had an entry.
 };
 
-/// An empty one. hooks/ defines this.
+/// Makes an empty table. hooks/ defines this.
 std::shared_ptr<HookTable> make_hook_table();
 
-/// Most nodes and tensors never have a hook.
+/// A table that is made on first use, since most nodes and tensors never have a hook.
 class LazyHookTable {
  public:
   HookTable* peek() const { return table_.load(std::memory_order_acquire); }
   std::shared_ptr<HookTable> get();
-  /// Those of the table, if there is one.
+  /// The table's entries; empty if there is no table.
   std::vector<HookTable::Entry> entries() const;
   /// Drops the table. No other thread may be using it.
   void reset();

@@ -101,7 +101,8 @@ Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace comp
 
   const Tensor view = compute(target);
   impl.array = array_of(view);
-  ++*impl.version;  // Which makes a view rebuild its history from its base, unless it gets one here.
+  // The new version makes a view rebuild its history from its base, unless it is given a history below.
+  ++*impl.version;
   if (is_recorded) {
     set_history(target, impl_of(view).grad_fn, impl_of(view).output_nr);
     impl.view_version = *impl.version;

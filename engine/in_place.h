@@ -19,7 +19,8 @@ using OutOfPlace = FunctionRef<Tensor(const Tensor& old)>;
 /// `target` may not be changed.
 Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute);
 
-/// The same, but when nothing is recorded, `write` does the work directly. It must then make those two checks itself.
+/// The same, but when nothing is recorded, `write` does the work directly. `write` must then check the result's shape
+/// and dtype itself.
 Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute,
                FunctionRef<void(const Array& target)> write);
 

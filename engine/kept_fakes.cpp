@@ -23,7 +23,7 @@ class LostHistory final : public NodeImpl {
     start_checking_passes(kDeeperThanAnyGraph);
   }
 
-  void check_pass(const Outlook& /*pass*/) override {
+  void check_pass(const PassPreview& /*pass*/) override {
     fail(
         "backward cannot pass through a tensor ({}) that a frozen function or a traced hook kept from its trace, "
         "because the trace's history is gone. Make that tensor outside, keep a detached one, or do not promise "
@@ -37,7 +37,7 @@ class LostHistory final : public NodeImpl {
 
 bool is_at_hand(const TraceInput& input) { return input.draw || input.real.defined(); }
 
-// For each value, whether it follows from inputs that are at hand.
+// For each value, whether it follows from inputs whose real contents are available.
 std::vector<bool> find_computable(const TraceRecord& trace) {
   std::vector<bool> is_computable;
   for (const Node& node : trace.dataflow->nodes) {
@@ -88,7 +88,7 @@ bool compute(const TraceRecord& trace, Storages& wanted) {
   return is_random;
 }
 
-// What the fake holds now, if that belongs to the first part of that trace.
+// The value that the fake holds now, or `kNoValue` unless that belongs to the first part of `trace`.
 Value value_in(uint64_t trace, const Tensor& fake) {
   const Placeholder* place = fake.impl()->array.storage()->placeholder();
   return place != nullptr && place->trace == trace && place->part == 0 ? place->value : compiler::kNoValue;

@@ -14,35 +14,35 @@ namespace astern::engine {
 /// An input of a recorded dataflow, and what it stands for.
 struct TraceInput {
   std::weak_ptr<Storage> fake;
-  Tensor real = {};                  // It starts at the input's first element.
-  std::function<Array()> draw = {};  // In place of `real`, for a number that places a random draw.
-  bool is_captured = false;          // The code reaches `real` through a handle to which it could assign.
+  Tensor real = {};                  // The real tensor, which starts at the input's first element.
+  std::function<Array()> draw = {};  // Used in place of `real` for the seed or the offset of a random draw.
+  bool is_captured = false;          // Whether the code reaches `real` through a handle to which it could assign.
 };
 
 /// What is known of the first part that a recorder has recorded.
 struct TraceRecord {
   std::shared_ptr<const compiler::Dataflow> dataflow;
-  std::map<int32_t, TraceInput> inputs;  // By value.
+  std::map<int32_t, TraceInput> inputs;  // Keyed by the input's value in the dataflow.
 };
 
 class KeptFakes {
  public:
-  /// `traces` are by the numbers of their recorders.
+  /// `traces` is keyed by `Recorder::trace()`.
   KeptFakes(variable_list tensors, std::map<uint64_t, TraceRecord> traces)
       : tensors_(std::move(tensors)), traces_(std::move(traces)) {}
 
   const variable_list& tensors() const { return tensors_; }
 
-  /// For a trace that was made on predicted inputs. `reals` are the true ones, in the dataflow's order. With none, only
-  /// constants can be computed.
+  /// Replaces the inputs of a trace that was made on predicted ones. `reals` are the true inputs, in the dataflow's
+  /// order. If it is empty, only constants can be computed.
   void set_inputs(TensorList reals);
 
-  /// Whether one looks like the next value of a captured tensor, as after `mean = mean * 0.5 + x`. Running the code
-  /// again would then make that step twice.
+  /// Whether a kept fake looks like the next value of a captured tensor, as after `mean = mean * 0.5 + x`. Running the
+  /// code again would then make that step twice.
   bool may_replace_a_capture() const;
 
-  /// Gives each tensor, and its `grad`, its values. One that lies in an input shares the real one's memory. A history
-  /// cannot be rebuilt, so it becomes a node that makes backward throw.
+  /// Gives each tensor, and its `grad`, its values. A tensor that lies in an input shares the real input's memory. A
+  /// history cannot be rebuilt, so it becomes a node that makes backward throw.
   ///
   /// Returns whether the values are what a run of the first recorder's program would leave. They are not if they draw
   /// random numbers, come from a later recorder, or stay fake since they follow from what was yet to be computed.

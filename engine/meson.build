@@ -13,7 +13,7 @@ sources += files(
   'dependencies.cpp',
   'differentiable.cpp',
   'elements.cpp',
-  'escapes.cpp',
+  'fake_tracker.cpp',
   'formula_node.cpp',
   'function.cpp',
   'function_context.cpp',

@@ -12,10 +12,12 @@ namespace astern::engine {
 void set_name(const Tensor& tensor, std::string name);
 std::string name_of(const Tensor& tensor);
 
-/// That of the leaf to which the edge leads, directly or through one op, such as a transpose. Empty if there is none.
+/// The name of the leaf to which the edge leads, directly or through one op, such as a transpose. Empty if there is
+/// none.
 std::string name_behind(const autograd::Edge& edge);
 
-/// That of a node's own leaf, or else of the largest one that it feeds.
+/// The name of the node's own leaf, or else, of the named leaves behind its edges, the name of the one whose edge has
+/// the most dimensions.
 std::string name_of(const autograd::Node& node);
 
 }  // namespace astern::engine

@@ -1,4 +1,9 @@
-// What a formula that captures nothing is given, and how that is stored without a class for each op.
+// The arguments of a formula: the lambda that is given to `wrt`, `fused` or `Batch::add`.
+//
+// A formula captures nothing. The values that it needs are listed after it, packed into a `Needs`, and handed back to
+// it by a `NeedsReader`. So no op needs a class of its own, and a signature cannot miss a value. Each value becomes
+// either an operand or an attribute. An operand is an input of a trace, so its value may change without a cache miss.
+// An attribute is part of the signature, so a new value needs a new trace.
 #pragma once
 
 #include <bit>
@@ -12,7 +17,7 @@
 
 namespace astern::engine {
 
-/// Stands for the op's own result.
+/// Listed among a derivative's needs, `save_result` stands for the op's own result.
 struct SaveResult {};
 inline constexpr SaveResult save_result;
 
@@ -22,20 +27,21 @@ struct Written {
 };
 inline Written written(const Tensor& tensor) { return {&tensor}; }
 
-/// Makes a Scalar an attribute.
+/// Wraps a Scalar so that it becomes an attribute rather than an operand.
 struct Keyed {
   Scalar value;
 };
 
-/// A list of values, each of which reaches the formula in one of two ways:
+/// The values that one formula needs. The type with which a value is added decides how the formula receives it:
 ///
-///   Tensor, save_result, Scalar     as a Tensor. In a trace it is an input, so its value may change.
-///   integers, bools, enums, double  as themselves. They are attributes: part of the signature.
-///   pointers to static constants    the same, as is a resolved Device.
-///   Keyed                           as a Scalar; also an attribute.
-///   lists of int64_t                as an IntArrayRef; also an attribute.
+///   Tensor, save_result, Scalar     an operand, received as a Tensor
+///   integers, bools, enums, double  an attribute, received as itself
+///   pointers to static constants    an attribute, received as itself
+///   a resolved Device               an attribute, received as itself
+///   Keyed                           an attribute, received as a Scalar
+///   lists of int64_t                an attribute, received as an IntArrayRef
 ///
-/// Tensors are borrowed.
+/// Tensors are borrowed, and so must outlive the `Needs`.
 struct Needs {
   struct Operand {
     enum class Kind : uint8_t { kTensor, kWritten, kResult, kNumber };
@@ -69,12 +75,12 @@ struct Needs {
   SmallVector<int64_t, 8> attributes;
 };
 
-/// Hands a `Needs`' values back, in order.
+/// Unpacks the values of a `Needs`, in the order in which they were added.
 class NeedsReader {
  public:
   NeedsReader(const Tensor* tensors, const int64_t* attributes) : tensors_(tensors), attributes_(attributes) {}
 
-  /// `Formula(leading..., values...)`, where the values were added with the types `Added`.
+  /// Calls `Formula(leading..., values...)`, where the values were added with the types `Added`.
   template <class Formula, class... Added, class... Leading>
   decltype(auto) call(const Leading&... leading) {
     static_assert(std::is_empty_v<Formula>, "a formula must capture nothing: list what it needs after it");

@@ -114,7 +114,7 @@ void NodeImpl::finish(bool keeps_graph) {
     SavedTensor freed;  // Outlives the lock, since freeing it may run the user's code.
     const std::lock_guard lock(saved_lock_);
     if (keeps_graph) {
-      saved.put_away();
+      saved.drop_unpacked();
     } else {
       freed = saved.release();
     }

@@ -1,3 +1,5 @@
+// The nodes of the backward graph. A node receives one gradient for each result of its forward op, and produces one for
+// each edge, which leads to the node of a forward operand.
 #pragma once
 
 #include <atomic>
@@ -25,9 +27,9 @@ struct GradSpec {
 
   bool fits(const Tensor& tensor) const;
   std::string text() const;
-  /// Throws unless `grad` fits, as what `hook` has returned.
+  /// Throws unless `grad`, which a hook has returned, fits. `hook` describes that hook for the message.
   void check_replacement(const Tensor& grad, FunctionRef<std::string()> hook) const;
-  /// Contiguous, with no data.
+  /// An outline: a contiguous tensor of this shape, dtype and device that has no data.
   Tensor outline() const;
 
   Dims sizes;
@@ -39,7 +41,7 @@ struct GradSpec {
 class NodeKey {
  public:
   virtual cache::Signature& signature() = 0;
-  /// Lifts a tensor to an input of the graph. Only those that the user's code can reach are `writable`.
+  /// Lifts a tensor to an input of the graph. Only tensors that the user's code can reach are `writable`.
   virtual void lift(const SavedTensor& saved, bool writable) = 0;
 
  protected:
@@ -57,18 +59,20 @@ struct Invocation {
   const std::vector<SavedTensor>* stand_ins = nullptr;
 };
 
-/// Where the gradient of one result leads, in a node that stands for a whole graph.
+/// A node may stand for a whole inner graph, as a compiled function's does. A route then says where in that graph the
+/// gradient of one of the node's results leads, and `edges` lists the node's edges that it reaches.
 struct Route {
   std::vector<uint32_t> edges;
-  std::vector<uint32_t> beside;  // The results that share its node in that graph, itself among them,
-  std::vector<uint32_t> below;   // and those whose nodes come later.
+  std::vector<uint32_t> beside;  // The results that have the same inner node as this one, itself included.
+  std::vector<uint32_t> below;   // The results whose inner nodes the gradient reaches later.
 };
 using Routes = std::vector<Route>;
 
 /// What a pass would do at a node, before anything has run.
-struct Outlook {
-  ArrayRef<Edge> inputs;               // Of its goal.
-  ArrayRef<uint32_t> reached, served;  // With routes: the results below the roots, and those that lead to the goal.
+struct PassPreview {
+  ArrayRef<Edge> inputs;  // The inputs of the pass's `Goal`.
+  /// For a node with routes: the results that the pass reaches from its roots, and those of them that lead to the goal.
+  ArrayRef<uint32_t> reached, served;
   FunctionRef<bool(size_t edge)> wants;
 };
 
@@ -97,30 +101,35 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   void finish(bool keeps_graph);
 
   void set_edges(edge_list edges);
-  /// Null for most nodes. With routes, a pass follows only those of the results that it reaches, and takes the leaves
-  /// in the order of their edges. Another thread may replace them, so a pass asks once.
+  /// Null for most nodes. If a node has routes, a pass follows only the routes of the results that it reaches, and
+  /// takes the leaves in the order of their edges. Another thread may replace the routes, so a pass asks once.
   const Routes* routes() const { return routes_.load(std::memory_order_acquire); }
-  /// Throws unless it can serve the pass. It is asked only if it `checks_passes`, and lies below the pass's roots.
-  virtual void check_pass(const Outlook& /*pass*/) {}
+  /// Throws unless the node can serve the pass. It is called only if `checks_passes()`, and the node can be reached
+  /// from the pass's roots.
+  virtual void check_pass(const PassPreview& /*pass*/) {}
   bool checks_passes() const { return checks_passes_; }
-  /// At least the longest path from here to a leaf. A pass leaves out what is less deep than all its inputs.
+  /// An upper bound on the longest path from this node to a leaf. A pass leaves out the nodes that are less deep than
+  /// all of its inputs.
   uint64_t depth() const { return depth_; }
 
   /// Returns the new result's `output_nr`. An undefined tensor stands for one that is not differentiable.
   uint32_t add_result(const Tensor& result);
   ArrayRef<GradSpec> specs() const { return specs_; }
-  /// Before anything points to this node: its one result has been rounded to `dtype`, in which gradients will come.
+  /// Notes that the node's one result has been rounded to `dtype`, in which its gradients will now come. Call it before
+  /// anything points to this node.
   void narrow_result(Dtype dtype) { specs_.front().dtype = dtype; }
 
   void save(SavedTensor saved) { saved_.push_back(std::move(saved)); }
-  /// After an in-place op: the result that this node saved now lives in `tensor`.
+  /// Called after an in-place op, when the result that this node saved has moved to `tensor`.
   void move_saved_result(uint32_t output_nr, const Tensor& tensor);
-  /// After an in-place op on a view: the view's new node, which leads here through its base's. While it lasts, higher
-  /// derivatives reach the saved result by that way, as in LibTorch, so that the view and its base see them.
+  /// Called after an in-place op on a view, with the view's new node, which leads here through the node of the view's
+  /// base. While that node lives, higher derivatives reach the saved result through it, as in LibTorch, so that the
+  /// view and its base see them.
   void set_result_view(const std::shared_ptr<NodeImpl>& view) { result_view_ = view; }
   std::shared_ptr<NodeImpl> result_view() const { return result_view_.lock(); }
 
-  /// Starts to fetch what lies `link` pointers away: the node, its lists, their tensors, and what those point to.
+  /// Prefetches the memory that lies `link` pointers away: 0 is the node, 1 its lists, 2 its saved tensors, and 3 their
+  /// storages and version counters.
   void prefetch(int link) const;
   static constexpr int kLinks = 4;
 
@@ -131,9 +140,9 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   NodeImpl();
   explicit NodeImpl(uint64_t sequence_nr) : Node(sequence_nr) {}
 
-  /// They must last as long as the node.
+  /// The routes must last as long as the node.
   void set_routes(const Routes& routes) { routes_.store(&routes, std::memory_order_release); }
-  /// Before it has edges. It is asked even if all the pass's inputs are as deep as `depth`.
+  /// Makes passes call `check_pass`, even a pass whose inputs are all as deep as `depth`. Call it before `set_edges`.
   void start_checking_passes(uint64_t depth = 0) { checks_passes_ = true, depth_ = depth; }
 
   size_t num_saved() const { return saved_.size(); }
@@ -159,7 +168,7 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
 /// Every node that is made from now on has at least this `sequence_nr`.
 uint64_t next_sequence_nr();
 
-/// Deletes a node, and those that only it kept alive, without recursion: a graph may be millions of nodes deep.
+/// Deletes a node, and the nodes that only it kept alive, without recursion: a graph may be millions of nodes deep.
 void destroy_node(NodeImpl* node);
 
 template <class T, class... Args>

@@ -1,4 +1,5 @@
-// The seam through which saved tensors can be kept some other way than as they are.
+// The interface through which saved tensors can be stored in another form, as checkpoints and `saved_tensors_hooks`
+// store them.
 #pragma once
 
 #include <memory>
@@ -14,20 +15,21 @@ class Packed {
  public:
   virtual ~Packed() = default;
 
-  /// May run any code of the user's.
+  /// Returns the tensor. It may run any code of the user's.
   virtual Tensor unpack() = 0;
 
-  /// What `unpack` would give, if it is at hand; otherwise undefined.
+  /// Returns what `unpack` would, if that is already available, and otherwise an undefined tensor.
   virtual Tensor peek() { return {}; }
-  /// Unpacking one puts all that have its source at hand.
+  /// Identifies where the tensor comes from. Unpacking one tensor makes all tensors with the same source available to
+  /// `peek`.
   virtual const void* source() const { return this; }
-  /// Its node is done with it for this pass.
-  virtual void put_away() {}
+  /// Frees what `unpack` has cached. It is called when the node is done with the tensor for this pass.
+  virtual void drop_unpacked() {}
 };
 
 class Packer {
  public:
-  /// Null keeps the tensor as it is.
+  /// Returning null keeps the tensor as it is.
   virtual std::shared_ptr<Packed> pack(const Tensor& tensor) = 0;
 
   /// Where ops note what they use, if a checkpoint's function is running for the first time.

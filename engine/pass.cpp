@@ -49,7 +49,7 @@ void run_here(Pass& pass) {
   runner->run(pass);
 }
 
-// On a thread of its own, for which this one waits.
+// Runs the pass on a new thread, and waits for it.
 void run_on_fresh_stack(Pass& pass) {
   struct Job {
     Pass& pass;

@@ -25,7 +25,7 @@ class PassRunner {
 
 const std::shared_ptr<PassRunner>& eager_runner();
 
-/// For threads that have no guard. The tracing room defines it.
+/// The runner of threads that have no `CompiledAutograd` or `EagerAutograd` guard. tracing/ defines this.
 const std::shared_ptr<PassRunner>& default_runner();
 
 /// Runs the pass with this thread's runner, unless it is part of a function's trace.

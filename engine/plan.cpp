@@ -33,7 +33,7 @@ class Reachable {
     size_t first_edge = 0;
     int32_t in_degree = 0;
     bool runs = true;
-    bool is_wanted = true;  // It runs, or its gradients are captured.
+    bool is_wanted = true;  // Whether the node runs, or its gradients are captured.
   };
 
   // Leaves out the nodes that lie less than `least_depth` above their furthest leaf.
@@ -53,7 +53,8 @@ class Reachable {
     return found != numbers_.end() ? found->second : kNone;
   }
 
-  // The wanted vertices. Ties, which only accumulators have, fall as they do in LibTorch's heap.
+  // Returns the wanted vertices in the order in which they run. Ties, which only accumulators have, fall as they do in
+  // LibTorch's heap.
   std::vector<int32_t> running_order() const {
     struct Ready {
       uint64_t sequence_nr;
@@ -108,7 +109,8 @@ class Reachable {
     }
   }
 
-  // Whether a result's node runs. Behind routes, that is the node that it has in the graph which this one stands for.
+  // Whether a result's node runs. If vertex `v` has routes, that means the result's node in the inner graph that `v`
+  // stands for.
   bool runs_for(int32_t v, uint32_t result, const Goal& goal) const {
     if (vertices_[v].routes == nullptr) return vertices_[v].runs;
     const Route& route = (*vertices_[v].routes)[result];
@@ -116,7 +118,7 @@ class Reachable {
            has_input(goal, v, route.below);
   }
 
-  // Visits each result behind routes that the pass has no business with.
+  // Visits each result of a node with routes that the pass does not serve.
   void for_each_idle_result(FunctionRef<void(int32_t vertex, uint32_t result)> visit) const {
     for (const auto& [v, results] : results_) {
       for (uint32_t result = 0; result < vertices_[v].routes->size(); ++result) {
@@ -154,7 +156,7 @@ class Reachable {
     });
   }
 
-  // A result behind routes gets no gradient unless its own node would have been wanted.
+  // A result of a node with routes gets no gradient unless its inner node would have been wanted.
   void cut_idle_routes(const edge_list& from, int32_t* targets, const Goal& goal) {
     for (size_t i = 0; i < from.size() && !results_.empty(); ++i) {
       const int32_t to = targets[i];
@@ -183,8 +185,9 @@ class Reachable {
   boost::unordered_flat_map<const NodeImpl*, int32_t> numbers_;
   std::vector<Vertex> vertices_;
   std::vector<int32_t> roots_, edges_;
-  std::vector<std::pair<int32_t, uint32_t>> routes_;  // Still to be followed: a vertex, and one of its results.
-  std::map<int32_t, Results> results_;                // Those that have been.
+  // The routes still to be followed, each as a vertex and one of its results.
+  std::vector<std::pair<int32_t, uint32_t>> routes_;
+  std::map<int32_t, Results> results_;  // By vertex, the results whose routes have been followed.
   std::vector<int32_t> checkers_;
 };
 
@@ -219,12 +222,12 @@ struct Plan::PlacedCapture {
 
 Plan::Plan(edge_list roots, const Goal& goal)
     : roots_(std::move(roots)),
-      first_phase_(goal.delivers ? Phase::kApply : Phase::kCaptureEarly),
+      first_phase_(goal.accumulates_only ? Phase::kApply : Phase::kCaptureEarly),
       totals_(goal.totals) {
   Reachable graph(roots_, least_depth(goal));
   if (!goal.inputs.empty()) graph.prune(roots_, goal);
   graph.check(goal);
-  const std::vector<int32_t> order = goal.delivers ? graph.roots().vec() : graph.running_order();
+  const std::vector<int32_t> order = goal.accumulates_only ? graph.roots().vec() : graph.running_order();
 
   std::vector<int32_t> task_of(graph.size(), kNone);
   first_result_slot_ = goal.captures ? static_cast<int32_t>(goal.inputs.size()) : 0;
@@ -286,7 +289,7 @@ HookTable::Entry Plan::entry_after(const Task& task, Phase phase, HookCursor& ho
 }
 
 // Gives the next entry of the cursor's phase that is to run, if there is one.
-bool Plan::next_entry(Cursor& cursor, Step& step) const {
+bool Plan::next_entry(StepCursor& cursor, Step& step) const {
   const Task& task = tasks_[cursor.task];
   step = {cursor.task, cursor.phase, false, nullptr};
   while ((step.entry = entry_after(task, cursor.phase, cursor.hook_cursor))) {
@@ -301,21 +304,21 @@ bool Plan::next_entry(Cursor& cursor, Step& step) const {
   return false;
 }
 
-bool Plan::next(Cursor& cursor, Step& step) const {
+bool Plan::next(StepCursor& cursor, Step& step) const {
   if (cursor.task == tasks_.size()) return false;
   const Task& task = tasks_[cursor.task];
-  if (task.node->hooks().peek() == nullptr && task.runs && task.num_captures == 0) {  // Nearly every node is so.
+  if (task.node->hooks().peek() == nullptr && task.runs && task.num_captures == 0) {  // The usual case.
     const bool applies = cursor.phase <= Phase::kApply;
     step = {cursor.task, applies ? Phase::kApply : Phase::kPropagate, false, nullptr};
-    cursor = applies ? Cursor{cursor.task, Phase::kPostAccumulateHook, {}}
-                     : Cursor{cursor.task + 1, Phase::kCaptureEarly, {}};
+    cursor = applies ? StepCursor{cursor.task, Phase::kPostAccumulateHook, {}}
+                     : StepCursor{cursor.task + 1, Phase::kCaptureEarly, {}};
     return true;
   }
   cursor.phase = std::max(cursor.phase, first_phase_);
   while (true) {
     if (next_entry(cursor, step)) return true;
-    cursor = step.phase == Phase::kPropagate ? Cursor{cursor.task + 1, Phase::kCaptureEarly, {}}
-                                             : Cursor{cursor.task, Phase(static_cast<int>(step.phase) + 1), {}};
+    cursor = step.phase == Phase::kPropagate ? StepCursor{cursor.task + 1, Phase::kCaptureEarly, {}}
+                                             : StepCursor{cursor.task, Phase(static_cast<int>(step.phase) + 1), {}};
     if (has_plain_step(task, step.phase)) break;
   }
   HookCursor first;

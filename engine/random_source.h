@@ -1,4 +1,4 @@
-// The seam through which random ops learn which part of a stream is theirs.
+// The interface through which random ops learn which part of a stream is theirs.
 #pragma once
 
 #include "astern/engine/generator.h"
@@ -7,7 +7,7 @@ namespace astern::engine {
 
 class RandomSource {
  public:
-  /// In place of `generator.reserve(count)`.
+  /// Called in place of `generator.reserve(count)`.
   virtual Generator::Position reserve(const Generator& generator, uint64_t count) = 0;
 
  protected:

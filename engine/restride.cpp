@@ -12,8 +12,8 @@ namespace astern::engine {
 namespace {
 
 // Two layouts over one storage, moved so that both lie in a buffer of `size` elements that starts at 0.
-struct Frame {
-  Frame(Layout base_layout, Layout view_layout) : base(std::move(base_layout)), view(std::move(view_layout)) {
+struct LayoutPair {
+  LayoutPair(Layout base_layout, Layout view_layout) : base(std::move(base_layout)), view(std::move(view_layout)) {
     // An empty layout can lie anywhere, and should not stretch the buffer to there.
     if (view.numel() == 0) view.offset = base.offset;
     if (base.numel() == 0) base.offset = view.offset;
@@ -56,34 +56,34 @@ Tensor spread(const Tensor& values, const Layout& layout, int64_t size) {
       wrt<"sizes", "strides", "offset">(values, gather_back, layout.sizes, layout.strides, layout.offset));
 }
 
-Tensor restride_backward(const Tensor& grad, const Frame& frame) {
-  Tensor buffer = spread(grad, frame.view, frame.size);
-  if (frame.base.may_overlap_itself()) {  // Elements of the source that are one in memory share its gradient.
-    const Tensor ones = constant_tensor(1, grad.dtype(), Layout::contiguous(frame.base.sizes), grad.device());
-    const Array counts = array_of(spread(ones, frame.base, frame.size)), one = Array::number(1);
+Tensor restride_backward(const Tensor& grad, const LayoutPair& layouts) {
+  Tensor buffer = spread(grad, layouts.view, layouts.size);
+  if (layouts.base.may_overlap_itself()) {  // Elements of the source that are one in memory share its gradient.
+    const Tensor ones = constant_tensor(1, grad.dtype(), Layout::contiguous(layouts.base.sizes), grad.device());
+    const Array counts = array_of(spread(ones, layouts.base, layouts.size)), one = Array::number(1);
     buffer = buffer.div(wrap(prim::map(Op::kMaximum, counts.dtype(), {&counts, &one})));
   }
-  return restride(buffer, frame.base);
+  return restride(buffer, layouts.base);
 }
 
-Tensor outside_view(const Tensor& grad, const Frame& frame) {
-  const Tensor buffer = spread(grad, frame.base, frame.size);
-  restride(buffer, frame.view).zero_();
-  return restride(buffer, frame.base);
+Tensor outside_view(const Tensor& grad, const LayoutPair& layouts) {
+  const Tensor buffer = spread(grad, layouts.base, layouts.size);
+  restride(buffer, layouts.view).zero_();
+  return restride(buffer, layouts.base);
 }
 
-Tensor inside_view(const Tensor& grad, const Frame& frame) {
-  const bool is_the_buffer = frame.size == grad.numel() && grad.strides() == frame.base.strides;
-  return restride(is_the_buffer ? grad : spread(grad, frame.base, frame.size), frame.view);
+Tensor inside_view(const Tensor& grad, const LayoutPair& layouts) {
+  const bool is_the_buffer = layouts.size == grad.numel() && grad.strides() == layouts.base.strides;
+  return restride(is_the_buffer ? grad : spread(grad, layouts.base, layouts.size), layouts.view);
 }
 
-// A partial whose formula is given the frame of `base` and `view`, with `view`'s offset counted from `base`'s.
-template <Tensor (*formula)(const Tensor&, const Frame&)>
-Partial wrt_in_frame(const Tensor& input, const Layout& base, const Layout& view) {
+// A partial whose formula is given the `LayoutPair` of `base` and `view`, with `view`'s offset counted from `base`'s.
+template <Tensor (*formula)(const Tensor&, const LayoutPair&)>
+Partial wrt_with_layouts(const Tensor& input, const Layout& base, const Layout& view) {
   return wrt<"base_sizes", "base_strides", "sizes", "strides", "offset">(
       input,
       [](const Tensor& grad, IntArrayRef base_sizes, IntArrayRef base_strides, IntArrayRef sizes, IntArrayRef strides,
-         int64_t offset) { return formula(grad, Frame({base_sizes, base_strides}, {sizes, strides, offset})); },
+         int64_t offset) { return formula(grad, LayoutPair({base_sizes, base_strides}, {sizes, strides, offset})); },
       base.sizes, base.strides, view.sizes, view.strides, view.offset - base.offset);
 }
 
@@ -92,7 +92,7 @@ Partial wrt_in_frame(const Tensor& input, const Layout& base, const Layout& view
 Tensor restride(const Tensor& source, Layout layout) {
   const Layout& from = array_of(source).layout();
   layout.offset += from.offset;
-  const Partial partial = wrt_in_frame<restride_backward>(source, from, layout);
+  const Partial partial = wrt_with_layouts<restride_backward>(source, from, layout);
   return differentiable_view("AsStridedBackward0", std::move(layout), partial);
 }
 
@@ -101,8 +101,8 @@ void record_write_through_view(const Tensor& base, const Tensor& view, const Ten
   const Layout& region = array_of(view).layout();
   std::shared_ptr<NodeImpl> node = make_formula_node(
       "torch::autograd::CopySlices", base,
-      {wrt_in_frame<outside_view>(base, whole, region), wrt_in_frame<inside_view>(value, whole, region)});
-  node->save(SavedTensor::token());  // LibTorch's runs only once unless the graph is retained.
+      {wrt_with_layouts<outside_view>(base, whole, region), wrt_with_layouts<inside_view>(value, whole, region)});
+  node->save(SavedTensor::token());  // As in LibTorch, the node runs only once unless the graph is retained.
   set_history(base, std::move(node), 0);
 }
 

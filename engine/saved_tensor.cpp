@@ -13,7 +13,7 @@ namespace {
 
 // A tensor with a history is kept as an alias. Were the original kept, a later in-place op could make it depend on the
 // node that holds it, and neither would ever be freed. A leaf is kept itself, so that backward sees `set_data`.
-Tensor keepsake(const Tensor& tensor) {
+Tensor handle_to_save(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
   if (!history_of(tensor) && !impl.is_about_to_change) return resolved(tensor);
   Tensor kept = impl.is_about_to_change ? wrap(prim::map(Op::kCopy, impl.array.dtype(), {&impl.array}))
@@ -25,7 +25,7 @@ Tensor keepsake(const Tensor& tensor) {
 }  // namespace
 
 /// A packed tensor, and what is known of it without unpacking.
-struct SavedTensor::Parcel {
+struct SavedTensor::PackedRecord {
   std::shared_ptr<Packed> contents;
   GradSpec spec;
   Dims strides;
@@ -38,7 +38,7 @@ SavedTensor SavedTensor::of_operand(const Tensor& tensor) {
   if (tensor.is_inference() && !is_number(tensor)) {
     fail("an inference tensor of shape {} cannot be saved for backward; use a clone of it", tensor.sizes());
   }
-  SavedTensor saved = as_is(keepsake(tensor));
+  SavedTensor saved = as_is(handle_to_save(tensor));
   saved.pack();
   saved.claim_ = LeafClaim(tensor);
   return saved;
@@ -52,7 +52,7 @@ SavedTensor SavedTensor::of_result(const Tensor& tensor, uint32_t output_nr) {
 }
 
 void SavedTensor::move_result_to(const Tensor& tensor) {
-  if (parcel_) return;
+  if (packed_record_) return;
   tensor_ = tensor.detach();
   version_ = *impl_of(tensor).version;
 }
@@ -65,8 +65,8 @@ void SavedTensor::pack() {
   if (!contents) return;
   const TensorImpl& impl = impl_of(tensor_);
   if (*impl.version != version_) fail("a pack hook has changed its tensor, of shape {}, in place", tensor_.sizes());
-  parcel_ = std::make_shared<Parcel>(
-      Parcel{std::move(contents), GradSpec::of(tensor_), impl.array.strides(), impl.version, std::move(history)});
+  packed_record_ = std::make_shared<PackedRecord>(
+      PackedRecord{std::move(contents), GradSpec::of(tensor_), impl.array.strides(), impl.version, std::move(history)});
   tensor_.reset();
 }
 
@@ -103,48 +103,49 @@ void SavedTensor::check(std::string_view node) const {
 
 Tensor SavedTensor::unpack(std::string_view node, bool with_history) const {
   check(node);
-  if (!parcel_) return tensor_;
-  const Tensor given = parcel_->contents->unpack();
+  if (!packed_record_) return tensor_;
+  const Tensor given = packed_record_->contents->unpack();
   if (!given.defined()) fail("{}: unpacking its saved tensor gave an undefined one", node);
-  if (!parcel_->spec.fits(given)) {
-    fail("{}: it saved a tensor that was {}, but unpacking or recomputing that gave {}", node, parcel_->spec.text(),
-         GradSpec::of(given).text());
+  if (!packed_record_->spec.fits(given)) {
+    fail("{}: it saved a tensor that was {}, but unpacking or recomputing that gave {}", node,
+         packed_record_->spec.text(), GradSpec::of(given).text());
   }
   unpacked_as(given).check(node);
   const Tensor tensor = given.detach();
   if (with_history)
-    set_history(tensor, std::static_pointer_cast<NodeImpl>(parcel_->history.function), parcel_->history.input_nr);
+    set_history(tensor, std::static_pointer_cast<NodeImpl>(packed_record_->history.function),
+                packed_record_->history.input_nr);
   return tensor;
 }
 
 // Changes to the original matter only if the tensor is still the original, or an alias of it.
 SavedTensor SavedTensor::unpacked_as(Tensor tensor) const {
   SavedTensor plain = as_is(std::move(tensor));
-  if (impl_of(plain.tensor_).version == parcel_->version) plain.version_ = version_;
+  if (impl_of(plain.tensor_).version == packed_record_->version) plain.version_ = version_;
   plain.claim_ = claim_;
   plain.output_nr_ = output_nr_;
   return plain;
 }
 
-Packed* SavedTensor::packed() const { return parcel_ ? parcel_->contents.get() : nullptr; }
+Packed* SavedTensor::packed() const { return packed_record_ ? packed_record_->contents.get() : nullptr; }
 
 std::optional<SavedTensor> SavedTensor::peek() const {
-  Tensor tensor = parcel_->contents->peek();
-  if (!tensor.defined() || !parcel_->spec.fits(tensor)) return {};
+  Tensor tensor = packed_record_->contents->peek();
+  if (!tensor.defined() || !packed_record_->spec.fits(tensor)) return {};
   return unpacked_as(std::move(tensor));
 }
 
 SavedTensor SavedTensor::outline() const {
-  const auto& [sizes, dtype, device] = parcel_->spec;
-  return unpacked_as(wrap(Array::outline(dtype, {sizes, parcel_->strides}, device)));
+  const auto& [sizes, dtype, device] = packed_record_->spec;
+  return unpacked_as(wrap(Array::outline(dtype, {sizes, packed_record_->strides}, device)));
 }
 
-void SavedTensor::put_away() const {
-  if (parcel_) parcel_->contents->put_away();
+void SavedTensor::drop_unpacked() const {
+  if (packed_record_) packed_record_->contents->drop_unpacked();
 }
 
 SavedTensor SavedTensor::release() {
-  if (tensor_.defined() ? is_number(tensor_) : !is_token_ && !parcel_) return {};
+  if (tensor_.defined() ? is_number(tensor_) : !is_token_ && !packed_record_) return {};
   SavedTensor held = std::exchange(*this, {});
   is_released_ = true;
   return held;

@@ -15,58 +15,60 @@ class Packed;
 /// A tensor that a node keeps for backward, with the version that it must still have then.
 class SavedTensor {
  public:
-  /// Something that the forward op read. It may be undefined. This and the next go through the thread's `Packer`.
+  /// Saves a tensor that the forward op read, which may be undefined. This function and `of_result` go through the
+  /// thread's `Packer`.
   static SavedTensor of_operand(const Tensor& tensor);
-  /// One of the node's own results. It is kept without its history, which would be a cycle.
+  /// Saves one of the node's own results. It is kept without its history, which would be a cycle.
   static SavedTensor of_result(const Tensor& tensor, uint32_t output_nr);
-  /// The tensor itself, as it is now.
+  /// Saves the tensor itself, as it is now.
   static SavedTensor as_is(Tensor tensor);
   /// Holds nothing, but stops its node from running again once it is released.
   static SavedTensor token();
 
-  /// After an in-place op: the result now lives in `tensor`.
+  /// Called after an in-place op, when the saved result has moved to `tensor`.
   void move_result_to(const Tensor& tensor);
 
-  /// Undefined if it is packed or released.
+  /// Undefined if the tensor is packed or released.
   const Tensor& tensor() const { return tensor_; }
   std::optional<uint32_t> output_nr() const { return output_nr_; }
 
   bool is_released() const { return is_released_; }
-  /// Whether `Module::to` has replaced the leaf that it is, or is a view of.
+  /// Whether `Module::to` has replaced the leaf that the tensor is, or is a view of.
   bool is_poisoned() const { return claim_.is_stale(); }
-  /// How many in-place ops it has seen since it was saved.
+  /// How many in-place ops the tensor has seen since it was saved.
   int64_t changes() const;
-  /// Throws if it is any of those.
+  /// Throws, naming `node`, if the tensor is released, poisoned or changed.
   void check(std::string_view node) const;
 
-  /// The tensor, after the checks. If it is packed, this may run any code of the user's, and it gets an operand's
-  /// history back only `with_history`.
+  /// Returns the tensor, after `check`. If the tensor is packed, this may run any code of the user's, and an operand
+  /// gets its history back only if `with_history` is set.
   Tensor unpack(std::string_view node, bool with_history) const;
 
-  /// Null unless it is packed.
+  /// Null unless the tensor is packed.
   Packed* packed() const;
-  /// For one that is packed: a plain one, if the tensor is at hand.
+  /// For a packed tensor: its unpacked form, if that is available without unpacking.
   std::optional<SavedTensor> peek() const;
-  /// For one that is packed: a plain one whose tensor has the original's layout, and no data.
+  /// For a packed tensor: an unpacked form that has the original's layout, and no data.
   SavedTensor outline() const;
-  /// Frees what `unpack` has left at hand.
-  void put_away() const;
+  /// Frees what `unpack` has cached.
+  void drop_unpacked() const;
 
-  /// Returns what was held. A number is kept: it costs nothing, and LibTorch lets a node that saved only scalars run
-  /// again.
+  /// Releases the tensor, and returns what was held. A number is kept: it costs nothing, and LibTorch lets a node that
+  /// saved only scalars run again.
   SavedTensor release();
 
-  /// The same checks on another tensor, whose version counter starts from this one's. It must not be packed.
+  /// Returns a copy that makes the same checks on `stand_in`, whose version counter must start from the saved tensor's.
+  /// The saved tensor must not be packed.
   SavedTensor with_stand_in(Tensor stand_in) const;
 
  private:
-  struct Parcel;
+  struct PackedRecord;
 
   void pack();
   SavedTensor unpacked_as(Tensor tensor) const;
 
   Tensor tensor_;
-  std::shared_ptr<const Parcel> parcel_;
+  std::shared_ptr<const PackedRecord> packed_record_;
   LeafClaim claim_;
   int64_t version_ = 0;
   std::optional<uint32_t> output_nr_;

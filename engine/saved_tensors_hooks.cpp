@@ -12,9 +12,9 @@ class saved_tensors_hooks::Impl final : engine::Packer {
   explicit Impl(std::function<Unpacker(const Tensor&)> pack) : pack_(std::move(pack)) {}
 
  private:
-  class Kept final : public engine::Packed {
+  class PackedByHook final : public engine::Packed {
    public:
-    explicit Kept(Unpacker unpack) : unpack_(std::move(unpack)) {}
+    explicit PackedByHook(Unpacker unpack) : unpack_(std::move(unpack)) {}
 
     Tensor unpack() override {
       const NoGradGuard no_grad;
@@ -28,7 +28,7 @@ class saved_tensors_hooks::Impl final : engine::Packer {
   std::shared_ptr<engine::Packed> pack(const Tensor& tensor) override {
     const NoGradGuard no_grad;
     const ScopedValue no_packer(engine::thread_state().packer, nullptr);
-    return std::make_shared<Kept>(pack_(tensor.detach()));
+    return std::make_shared<PackedByHook>(pack_(tensor.detach()));
   }
 
   // An enclosing checkpoint still has to know.

@@ -22,7 +22,7 @@ void Stepper::execute(const Step& step) {
   switch (step.phase) {
     case Phase::kCaptureEarly:
     case Phase::kCaptureLate:
-      for (const Capture& capture : plan_.captures(step)) slots[capture.to] = slots[capture.from];
+      for (const GradCapture& capture : plan_.captures(step)) slots[capture.to] = slots[capture.from];
       break;
     case Phase::kTensorHook:
       run_hook(step, {HookKind::kTensor, {}, {}, {}}, grads.subspan(step.entry->output, 1));
@@ -58,7 +58,7 @@ void Stepper::run_hook(const Step& step, HookArgs args, std::span<Tensor> replac
       fail("the {} returned a tensor of shape {} in place of an undefined gradient", plan_.describe(step),
            after.sizes());
     }
-    // A hook may also reshape its argument in place, so the forward tensor is what counts.
+    // A hook may also reshape its argument in place, so the result is checked against the forward tensor's spec.
     if (after.defined()) check_replacement(step, i, after);
     replaceable[i] = std::move(after);
   }

@@ -8,7 +8,7 @@ namespace astern::engine {
 
 /// How far a pass has got: all that is needed to go on from between two steps.
 struct Progress {
-  Cursor cursor;
+  StepCursor cursor;
   variable_list slots;  // See `Plan`. A gradient that nothing has produced is undefined.
 };
 
@@ -54,7 +54,7 @@ void for_each_slot(const Plan& plan, const Step& step, const Visit& visit) {
   if (step.phase == Phase::kPostAccumulateHook) return;
   for (size_t i = 0; i < task.node->specs().size(); ++i) visit(task.first_slot + static_cast<int32_t>(i));
   if (step.phase < Phase::kApply) {
-    for (const Capture& capture : plan.captures(step)) visit(capture.to);
+    for (const GradCapture& capture : plan.captures(step)) visit(capture.to);
     return;
   }
   const ArrayRef<int32_t> targets = plan.targets(task);

@@ -13,7 +13,7 @@ namespace astern::engine {
 class LeafClaim {
  public:
   LeafClaim() = default;
-  /// On the tensor if it is a leaf, on its base if it is a view of one, and otherwise on nothing.
+  /// Claims the tensor if it is a leaf, its base if it is a view of a leaf, and otherwise nothing.
   explicit LeafClaim(const Tensor& tensor);
   LeafClaim(const LeafClaim& other);
   LeafClaim(LeafClaim&&) noexcept = default;

@@ -1,5 +1,5 @@
-// A tensor's autograd state. In the trace of a backward pass, a stand-in's is not the real tensor's, so what would read
-// or change it is refused. The trace of a function follows most of it.
+// A tensor's autograd state. In the trace of a backward pass, a stand-in does not have the real tensor's state, so what
+// would read or change it is refused. The trace of a function follows most of it.
 #include "astern/engine/tensor.h"
 #include "core/check.h"
 #include "core/log.h"

@@ -2,14 +2,14 @@
 
 #include "core/check.h"
 #include "engine/dependencies.h"
-#include "engine/escapes.h"
+#include "engine/fake_tracker.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
 
 std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> version) {
   auto impl = std::make_shared<TensorImpl>(std::move(array), std::move(version));
-  if (impl->array.is_fake()) Escapes::note(impl);
+  if (impl->array.is_fake()) FakeTracker::note(impl);
   return impl;
 }
 

@@ -20,7 +20,7 @@ class NodeImpl;
 /// Counts in-place changes. A tensor shares it with its views, and with what is detached from it.
 using Version = std::atomic<int64_t>;
 
-/// How a view came about. Only the history of a plain one can be rebuilt after its base changes.
+/// How a view came about. Only the history of a `kPlain` view can be rebuilt after its base changes.
 enum class ViewKind : uint8_t { kPlain, kOneOfSeveral, kWithoutGrad, kInInference, kFromFunction };
 
 struct TensorImpl {
@@ -44,8 +44,8 @@ struct TensorImpl {
   ViewKind view_kind = ViewKind::kPlain;
 
   Tensor grad;
-  std::weak_ptr<NodeImpl> accumulator;  // The graph owns it, and it owns the leaf.
-  LazyHookTable hooks;                  // A leaf's, and its accumulator's.
+  std::weak_ptr<NodeImpl> accumulator;  // The graph owns the accumulator, and the accumulator owns the leaf.
+  LazyHookTable hooks;                  // The hooks of a leaf, which its accumulator shares.
 
   std::unique_ptr<const std::string> name;  // See engine/names.h.
 
@@ -63,11 +63,11 @@ struct TensorImpl {
   bool is_inference = false;
   bool is_about_to_change = false;  // An in-place op's old value, which must be copied if it is saved.
   bool is_stand_in = false;         // Stands for a real tensor in a trace.
-  bool knows_grad = false;          // Whether a stand-in's `grad` stands for the real one too.
+  bool knows_grad = false;          // Whether a stand-in's `grad` stands for the real tensor's `grad` too.
 };
 
-/// The tensor that ops work on: its stand-in while a function is traced, and otherwise itself. It may be undefined.
-/// What the engine keeps must be this handle, and only what it has kept may be read through `Tensor::impl`.
+/// The tensor that ops work on: its stand-in while a function is traced, and otherwise itself. It may be undefined. The
+/// engine must store only handles that this has returned, and may call `Tensor::impl` directly only on those.
 inline const Tensor& resolved(const Tensor& tensor) {
   FunctionTrace* trace = FunctionTrace::active();
   if (trace == nullptr || !tensor.defined()) [[likely]]
@@ -79,13 +79,14 @@ inline const Tensor& resolved(const Tensor& tensor) {
 /// Every tensor but a number is made here.
 std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> version);
 
-/// After the tensor's elements have been changed in place, `times` times.
+/// Notes that the tensor's elements have been changed in place, `times` times.
 void count_change(TensorImpl& impl, int64_t times = 1);
 
-/// That of `resolved(tensor)`. Throws if the tensor is undefined.
+/// The `TensorImpl` of `resolved(tensor)`. Throws if the tensor is undefined.
 TensorImpl& impl_of(const Tensor& tensor);
 
-/// The tensor's `grad`, which in a trace may first have to be lifted. Unless it `is_read`, the caller only replaces it.
+/// The tensor's `grad`, which in a trace may first have to be lifted. If `is_read` is false, the caller only replaces
+/// it.
 Tensor& grad_of(TensorImpl& impl, bool is_read = true);
 
 /// A tensor with no history that shares `model`'s version counter, over the same storage.

@@ -18,7 +18,8 @@ struct ThreadState {
   RandomSource* random = nullptr;      // Null draws from the generators.
   bool is_recomputing = false;         // A checkpoint is running its function again, whose side effects must not recur.
   int nested_passes = 0;               // Backward passes that are under way.
-  const void* caller = this;           // The same on a fresh stack as on the thread that waits for it.
+  /// Identifies the calling thread. A pass that moves to a fresh stack keeps the value of the thread that waits for it.
+  const void* caller = this;
 };
 
 ThreadState& thread_state();

@@ -22,7 +22,7 @@ engine::UserType& engine::user_type(const std::type_info& type, uint64_t load) {
     const std::lock_guard lock(mutex);
     if (const auto known = types.find(key); known != types.end()) return *known->second;
   }
-  const std::string& name = type_name(type);  // It has a mutex of its own.
+  const std::string& name = type_name(type);  // Called unlocked, since it takes a mutex of its own.
   const std::lock_guard lock(mutex);
   UserType*& record = types[key];
   if (record == nullptr) record = new UserType{name};

@@ -1,5 +1,5 @@
-// What the library remembers of the user's classes and lambdas. It never keeps one's address in place of this: a
-// plug-in may be closed, and another opened in the same memory.
+// What the library remembers of the user's classes and lambdas. It never identifies such a type by an address in the
+// user's code, because a plug-in may be closed, and another opened in the same memory.
 #pragma once
 
 #include <atomic>
@@ -10,7 +10,7 @@
 
 namespace astern::engine {
 
-/// The user's word that some code does the same each time, so that a trace may stand for it.
+/// The user's promise that some code does the same each time, so that a trace may stand for it.
 class Promise {
  public:
   bool is_broken() const { return is_broken_.load(std::memory_order_relaxed); }
@@ -32,7 +32,7 @@ class Rounds {
   std::atomic<uint64_t> calls_ = 0;
 };
 
-/// The rounds in which one trace has been checked. Making it counts as the check of the first.
+/// The rounds in which one trace has been checked. Making the trace counts as the check of the first round.
 class Checks {
  public:
   /// Returns whether the caller is the first to ask in that round, and so must check.
@@ -45,7 +45,7 @@ class Checks {
   std::atomic<int> latest_ = 1;
 };
 
-/// It is never destroyed, so its address stands for the type in a signature.
+/// The record of one of the user's types. It is never destroyed, so its address stands for the type in a signature.
 struct UserType {
   const std::string name;
   Promise promise = {};

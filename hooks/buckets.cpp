@@ -39,7 +39,8 @@ struct Arrival {
   HookTable::Entry entry;
 };
 
-// By hook, and latest first. After `set_data` a leaf can have two accumulators, and is complete only after the second.
+// For each bucket hook, the tasks at which its leaves get their gradients, latest first. After `set_data` a leaf can
+// have two accumulators, and is complete only after the second.
 std::map<int64_t, std::vector<Arrival>> find_arrivals(ArrayRef<Task> tasks) {
   std::map<int64_t, std::vector<Arrival>> arrivals;
   std::set<const HookEntry*> seen;
@@ -87,7 +88,7 @@ BucketEnds engine::find_bucket_ends(ArrayRef<Task> tasks) {
     GradBucket bucket;
     int64_t bytes = 0;
     for (const Arrival& arrival : std::views::reverse(arrivals)) {
-      const Membership& membership = *arrival.entry->membership;
+      const BucketMembership& membership = *arrival.entry->membership;
       bucket.leaves.push_back(membership.position);
       bucket.is_last = &arrival == &arrivals.front();
       bytes += bytes_of(tasks[arrival.task].node->specs()[0]);

@@ -6,7 +6,7 @@
 
 namespace astern::hooks {
 
-/// Adds its place, and its type unless it `is_opaque`.
+/// Adds the hook's phase and output, and its type unless `is_opaque`.
 void add_hook(cache::Signature& signature, const engine::HookEntry& entry, bool is_opaque);
 
 /// Adds the values that a hook's `collect` specialises on. Its tensors are left to the derived class.
@@ -16,7 +16,7 @@ class SignedHookKey : public HookKey {
 
   /// Calls `hook.collect`. If there is a `name`, an explanation of a miss gives it with each value that is added.
   void collect(const Hook& hook, std::string_view name = {});
-  /// Gives that name to the signature's latest entry.
+  /// Gives the name that `collect` was called with to the signature's latest entry.
   void name_entry();
 
   cache::Signature signature_;

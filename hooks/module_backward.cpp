@@ -32,7 +32,7 @@ void put(variable_list& list, const std::vector<size_t>& positions, const variab
   for (size_t i = 0; i < positions.size(); ++i) list[positions[i]] = tensors[i];
 }
 
-// `grads` are those that have nowhere to go.
+// Throws if any of `grads`, which have no tensor to go to, is defined.
 void check_undefined(const ModuleTable& table, const variable_list& grads) {
   for (size_t i = 0; i < grads.size(); ++i) {
     if (!grads[i].defined()) continue;
@@ -62,7 +62,7 @@ void ModuleBackward::watch_inputs(variable_list& inputs) {
 
 void ModuleBackward::watch_outputs(variable_list& outputs) { watch(outputs, &ModuleBackward::on_grad_outputs); }
 
-bool ModuleBackward::watch(variable_list& tensors, Reaction reaction) {
+bool ModuleBackward::watch(variable_list& tensors, Handler handler) {
   std::vector<size_t> positions;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].requires_grad()) positions.push_back(i);
@@ -71,13 +71,13 @@ bool ModuleBackward::watch(variable_list& tensors, Reaction reaction) {
   const variable_list views = BackwardHookFunction::apply(TensorList(take(tensors, positions)));
   put(tensors, positions, views);
 
-  const auto hook = [self = shared_from_this(), reaction, positions,
+  const auto hook = [self = shared_from_this(), handler, positions,
                      count = tensors.size()](const variable_list& given) {
     const std::shared_ptr<ModuleTable> table = self->table_.lock();
     if (!table) return given;
     variable_list grads(count);
     put(grads, positions, given);
-    (*self.*reaction)(*table, grads);
+    (*self.*handler)(*table, grads);
     variable_list replacements = take(grads, positions);
     check_undefined(*table, grads);
     return replacements;
@@ -102,7 +102,7 @@ void ModuleBackward::on_grad_inputs(const ModuleTable& table, variable_list& gra
   std::unique_lock guard(lock_);
   const auto pending = pending_.extract(std::this_thread::get_id());
   guard.unlock();
-  // There is none if the pass came by another way than the outputs, as that of a second derivative does.
+  // Nothing is pending if the pass did not come through the outputs, as happens for a second derivative.
   if (pending) table.run(hooks_, grad_inputs, pending.mapped());
 }
 

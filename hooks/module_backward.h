@@ -9,10 +9,11 @@
 namespace astern::hooks {
 
 /// The backward hooks of one call of a module. Its inputs pass through one node that does nothing, and its outputs
-/// through another. Ordinary pre-hooks on those two call the module's, so compiled backward needs to know nothing more.
+/// through another. Ordinary pre-hooks on those two call the module's hooks, so compiled backward needs to know nothing
+/// more.
 class ModuleBackward : public std::enable_shared_from_this<ModuleBackward> {
  public:
-  /// Null if the module has none, or if grad mode is off.
+  /// Null if the module has no backward hooks, or if grad mode is off.
   static std::shared_ptr<ModuleBackward> of(const std::shared_ptr<ModuleTable>& table);
 
   /// These replace the tensors that require gradients with views of them.
@@ -20,19 +21,19 @@ class ModuleBackward : public std::enable_shared_from_this<ModuleBackward> {
   void watch_outputs(variable_list& outputs);
 
  private:
-  using Reaction = void (ModuleBackward::*)(const ModuleTable& table, variable_list& grads);
+  using Handler = void (ModuleBackward::*)(const ModuleTable& table, variable_list& grads);
 
   /// Returns false if none of `tensors` requires gradients.
-  bool watch(variable_list& tensors, Reaction reaction);
+  bool watch(variable_list& tensors, Handler handler);
   void on_grad_outputs(const ModuleTable& table, variable_list& grad_outputs);
   void on_grad_inputs(const ModuleTable& table, variable_list& grad_inputs);
 
-  std::weak_ptr<ModuleTable> table_;  // Weak, since a module may keep its own output, and so this.
+  std::weak_ptr<ModuleTable> table_;  // Weak, since a module may keep its own output, whose graph owns this object.
   ModuleTable::Ids pre_hooks_, hooks_;
   size_t num_inputs_ = 0;
   bool watches_inputs_ = false;
 
-  // Between the two nodes: the `grad_outputs` of each thread's pass.
+  // The `grad_outputs` of each thread's pass, kept from the outputs' node until the inputs' node runs.
   Lock lock_;
   std::unordered_map<std::thread::id, variable_list> pending_;
 };

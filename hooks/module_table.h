@@ -22,8 +22,8 @@ class ModuleTable {
   using Callback = std::function<std::optional<variable_list>(const variable_list& first, const variable_list& second)>;
   using Ids = std::vector<int64_t>;
 
-  /// `state` is set to 0 whenever the table becomes empty, and to a new number after any other change. It belongs to
-  /// the module, as the table does.
+  /// `state` is set to 0 whenever the table becomes empty, and to a new number after any other change. Like the table,
+  /// `state` belongs to the module.
   ModuleTable(std::function<std::string()> module_name, engine::Tracked& state)
       : module_name_(std::move(module_name)), state_(state) {}
 
@@ -32,7 +32,7 @@ class ModuleTable {
   void remove(int64_t id);
   Ids list(ModuleHookKind kind) const;
 
-  /// Runs those of `ids` that have not been removed, each on what the one before it returned. They may replace
+  /// Runs the hooks in `ids` that have not been removed, each on what the one before it returned. They may replace
   /// `subject`; `context` is the other list of a hook that takes two.
   void run(const Ids& ids, variable_list& subject, const variable_list& context = {}) const;
 

@@ -13,7 +13,7 @@ using engine::Phase;
 
 std::pair<Phase, uint64_t> order_of(const HookEntry& entry) { return {entry.phase, entry.rank}; }
 
-// Within a phase, the hooks of one tensor run together, and tensors go in the order in which they got their first.
+// Within a phase, the hooks of one tensor run together, and tensors go in the order in which they got their first hook.
 // Bucket hooks come last. So a rank has, from its top bit down: whether it is a bucket hook's, the tensor's place, and
 // in the lower half how many entries the table had been given by then.
 class NodeTable final : public engine::HookTable {
@@ -53,19 +53,19 @@ class NodeTable final : public engine::HookTable {
 
  private:
   // The hooks of one phase and one tensor.
-  struct Group {
+  struct HookGroup {
     Phase phase;
     uint32_t output;
     unsigned added;
   };
 
-  std::vector<Group>::iterator find_group(Phase phase, uint32_t output) {
-    return std::ranges::find_if(groups_, [&](const Group& g) { return g.phase == phase && g.output == output; });
+  std::vector<HookGroup>::iterator find_group(Phase phase, uint32_t output) {
+    return std::ranges::find_if(groups_, [&](const HookGroup& g) { return g.phase == phase && g.output == output; });
   }
 
   Registry<HookEntry, order_of> registry_;
   Lock lock_;  // Guards `groups_`, and is held to raise `added_`.
-  std::vector<Group> groups_;
+  std::vector<HookGroup> groups_;
   std::atomic<uint32_t> added_ = 0;
 };
 

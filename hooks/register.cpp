@@ -36,7 +36,7 @@ Owner owner_of(const Tensor& tensor) {
 Owner owner_of(autograd::Node& node) { return {static_cast<engine::NodeImpl&>(node).hooks()}; }
 
 HookHandle attach(Owner owner, HookKind kind, std::shared_ptr<Hook> hook, std::string name,
-                  std::optional<engine::Membership> membership = {}) {
+                  std::optional<engine::BucketMembership> membership = {}) {
   engine::refuse_in_backward_trace("registers a hook");
   if (!hook) fail("register_hook: the hook is null or empty");
   const bool is_ordinary = dynamic_cast<const detail::OrdinaryHook*>(hook.get()) != nullptr;
@@ -59,7 +59,7 @@ void check_requires_grad(std::string_view op, const Tensor& tensor) {
 }  // namespace
 
 HookHandle hooks::attach_to_bucket(const Tensor& leaf, std::shared_ptr<Hook> hook, std::string name,
-                                   engine::Membership membership) {
+                                   engine::BucketMembership membership) {
   return attach(owner_of(leaf), HookKind::kPostAccumulate, std::move(hook), std::move(name), membership);
 }
 

@@ -13,7 +13,7 @@
 namespace astern::hooks {
 
 /// Entries sorted by `order_of(entry)`. Thread-safe. No lock is held while a hook runs or is destroyed, so a hook may
-/// add or remove any, itself included.
+/// add or remove any hook, itself included.
 template <class Entry, auto order_of>
 class Registry {
  public:
@@ -35,7 +35,7 @@ class Registry {
     std::erase_if(entries_, matches);
   }
 
-  /// The first that comes after `order` and passes the test, or null.
+  /// The first entry that comes after `order` and passes the test, or null.
   Handle first_after(const Order& order, Test test) const {
     const std::lock_guard lock(lock_);
     const auto found = std::find_if(after(order), entries_.end(), [&](const Handle& entry) { return test(*entry); });

@@ -95,7 +95,7 @@ class UserSegment final : public compiler::Executable {
   SegmentFunction function_;
   size_t number_;
   std::vector<GradSpec> inputs_, results_;
-  std::vector<int32_t> written_;  // The inputs to which the last results go.
+  std::vector<int32_t> written_;  // The inputs to which the last results are written back.
 };
 
 }  // namespace

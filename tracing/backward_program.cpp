@@ -31,9 +31,9 @@ void PassSegment::add(std::shared_ptr<const Variant> variant) const {
   if (std::ranges::none_of(unplanned_, is_same)) unplanned_.push_back(std::move(variant));
 }
 
-bool BackwardProgram::has_keeping() const {
+bool BackwardProgram::has_kept_fakes() const {
   return std::ranges::any_of(
-      segments, [](const PassSegment& segment) { return segment.planned && segment.planned->recording.keeping; });
+      segments, [](const PassSegment& segment) { return segment.planned && segment.planned->recording.kept; });
 }
 
 std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording) {

@@ -12,18 +12,18 @@ namespace astern::tracing {
 
 /// A segment's steps, compiled for what one walk found.
 struct Variant {
-  /// Only once the compilation has finished. Null if there is no arithmetic.
+  /// Call this only after the compilation has finished. It is null if there is no arithmetic.
   const compiler::Executable* executable() const { return compilation->program()->impl()->executable(segment); }
 
   cache::Signature signature;
   Recording recording;
   std::shared_ptr<const Compilation> compilation = nullptr;
-  size_t segment = 0;                  // Of that one's graph.
-  mutable engine::Rounds rounds = {};  // Of its runs, if it has fingerprints.
+  size_t segment = 0;                  // The index of this segment in the compilation's graph.
+  mutable engine::Rounds rounds = {};  // Counts the variant's runs, if its recording has fingerprints.
   mutable engine::Checks checks = {};
 };
 
-/// One that has a graph to itself, which is still to be compiled.
+/// Makes a variant that has a graph to itself. The graph is still to be compiled.
 std::shared_ptr<const Variant> make_variant(cache::Signature signature, Recording recording);
 
 /// Which step of a pass comes next.
@@ -41,11 +41,11 @@ struct StepId {
 class PassSegment {
  public:
   size_t num_steps = 0;
-  std::optional<StepId> next;  // Nothing at the end of the pass.
+  std::optional<StepId> next;  // The step that follows the segment; nothing at the end of the pass.
   bool ends_in_call = false;
   std::shared_ptr<const Variant> planned;  // Null if the steps throw on what was predicted.
 
-  /// Null if there is none.
+  /// The variant with this signature, or null.
   std::shared_ptr<const Variant> find(const cache::Signature& signature) const;
   bool has_room() const;
   void add(std::shared_ptr<const Variant> variant) const;
@@ -58,13 +58,14 @@ class PassSegment {
 
 struct BackwardProgram {
   /// Whether traced code has kept fakes, which only a run of this program can make real.
-  bool has_keeping() const;
+  bool has_kept_fakes() const;
 
   std::vector<PassSegment> segments;
   std::shared_ptr<const Compilation> compilation;
-  /// Whether its only segment was traced from the walk that is its key, which therefore need not be taken again.
+  /// Whether the program has one segment, traced from the same walk that gave the cache key. That walk then need not be
+  /// taken again.
   bool is_whole = false;
-  int64_t num_hooks = 0;  // Traced and lifted.
+  int64_t num_hooks = 0;  // Counts both traced and lifted hooks.
 };
 
 }  // namespace astern::tracing

@@ -41,15 +41,15 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& made) c
     if (owner == lifted.size() + tensors.size()) return std::make_shared<engine::Version>(version);
     return (owner < lifted.size() ? lifted[owner].tensor : tensors[owner - lifted.size()]).impl()->version;
   };
-  for (const auto& [source, index, dtype, layout, counter, version, is_inference] : results) {
-    if (source == Result::Source::kLifted) {
+  for (const auto& [kind, index, dtype, layout, counter, version, is_inference] : results) {
+    if (kind == Result::Kind::kLifted) {
       tensors.push_back(lifted[index].tensor);
-    } else if (source == Result::Source::kView) {
+    } else if (kind == Result::Kind::kView) {
       const Tensor& base = tensors[index];
       tensors.push_back(engine::make_view(base, placed_in(base, layout).layout(), engine::ViewKind::kPlain));
     } else {
-      Array array = source == Result::Source::kInLifted ? placed_in(lifted[index].tensor, layout)
-                                                        : Array(made[index], dtype, layout);
+      Array array =
+          kind == Result::Kind::kInLifted ? placed_in(lifted[index].tensor, layout) : Array(made[index], dtype, layout);
       auto impl = engine::make_impl(std::move(array), counter_of(counter, version));
       impl->is_inference = is_inference;
       tensors.emplace_back(std::move(impl));

@@ -29,7 +29,7 @@ bool Compilation::leave_to_background(const std::shared_ptr<Compiler>& compiler)
     std::shared_ptr<Compiler> compiler;
   };
   const Compiler& object = *compiler;
-  // One that has been evicted meanwhile is not worth compiling.
+  // A compilation that has been evicted meanwhile is not worth compiling.
   const auto job = [weak = weak_from_this(), held = Held{keep_loaded(&typeid(object)), compiler}] {
     const std::shared_ptr<const Compilation> self = weak.lock();
     try {
@@ -49,13 +49,15 @@ void Compilation::compile_once(Compiler& compiler) const {
     *running_in = 0;
     running_in->notify_all();
   };
-  const std::unique_ptr<std::atomic<pid_t>, decltype(let_others_in)> turn(&running_in_);
+  const std::unique_ptr<std::atomic<pid_t>, decltype(let_others_in)> running(&running_in_);
   if (is_ready_) return;
 
   std::shared_ptr<const Program> program = compiler.compile(graph_);
   if (!program) fail("Compiler::compile returned no program");
   if (program->impl()->source != graph_.impl()) fail("Compiler::compile returned a program for another graph");
-  program_ = std::make_shared<Program>(*program);  // A plug-in may have made the pointer, and be closed before it goes.
+  // The program is copied, since a plug-in may have made the pointer, and may be closed before the pointer is
+  // destroyed.
+  program_ = std::make_shared<Program>(*program);
   is_ready_ = true;
 }
 

@@ -11,20 +11,21 @@
 
 namespace astern::tracing {
 
-/// A graph on its way to a program. However many threads want it, one compiles it. Make it with `make_shared`.
+/// A graph on its way to a program. However many threads want the program, only one compiles it. Make a `Compilation`
+/// with `make_shared`.
 class Compilation : public std::enable_shared_from_this<Compilation> {
  public:
   explicit Compilation(std::vector<compiler::Segment> segments);
 
-  /// Compiles it, or waits for the thread that does, and returns true; or throws what the compiler throws. With
+  /// Compiles the graph, or waits for the thread that does, and returns true; or throws what the compiler throws. With
   /// `OnMiss::kBackground` it leaves the work to another thread, and returns false until that is done. If the work has
   /// failed there, it is done again here, so that the caller gets the error.
   bool finish(const CompileOptions& options) const;
 
-  /// The same, but never in the background.
+  /// As `finish`, but never in the background.
   void finish_now(const CompileOptions& options) const { compile_once(*options.compiler); }
 
-  /// Only after `finish` has returned true.
+  /// Call this only after `finish` has returned true.
   const std::shared_ptr<const Program>& program() const { return program_; }
 
  private:
@@ -34,12 +35,12 @@ class Compilation : public std::enable_shared_from_this<Compilation> {
   Graph graph_;
   mutable std::shared_ptr<const Program> program_;  // Written once, before `is_ready_`.
   mutable std::atomic<bool> is_ready_ = false, has_failed_ = false;
-  // These name a process rather than say yes, since a forked child lacks the thread that was at it.
+  // These hold a process id rather than a flag, since a forked child lacks the thread that was doing the work.
   mutable std::atomic<pid_t> queued_in_ = 0, running_in_ = 0;
 };
 
-/// `finish`, for one that has just gone into the cache of programs as part of `entry`. If it throws, that comes out
-/// again.
+/// Calls `finish` on a compilation that has just gone into the cache of programs as part of `entry`. If that throws,
+/// the entry is removed from the cache.
 bool finish_or_forget(const Compilation& compilation, const CompileOptions& options, uint64_t hash,
                       const std::shared_ptr<const void>& entry);
 

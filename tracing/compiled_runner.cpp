@@ -70,10 +70,10 @@ bool CompiledRunner::compile_unless_found(Walk& walk, const engine::Progress& st
   const cache::Change change = cache::programs().explain_miss(key);
   if (warm_up_ == WarmUp::kOver || (warm_up_ == WarmUp::kUntilFirstHit && has_hit_)) check_may_miss(options_, change);
   program = trace_pass(walk, start);
-  const bool serves_once = program->segments[0].planned->recording.failure || program->has_keeping();
+  const bool serves_once = program->segments[0].planned->recording.failure || program->has_kept_fakes();
   if (!serves_once) cache::programs().insert(key, program);
   turn.reset();
-  if (program->has_keeping()) program->compilation->finish_now(options_);
+  if (program->has_kept_fakes()) program->compilation->finish_now(options_);
   report_miss(options_, change, cost.text(finish_or_forget(*program->compilation, options_, key.hash(), program)));
   return true;
 }

@@ -15,7 +15,7 @@ enum class WarmUp : uint8_t { kOver, kUntilFirstHit, kThroughout };
 
 class CompiledRunner final : public engine::PassRunner {
  public:
-  /// The options are `completed`.
+  /// `options` must have been through `completed`.
   CompiledRunner(CompileOptions options, WarmUp warm_up);
 
   void run(engine::Pass& pass) override;

@@ -42,25 +42,26 @@ class Execution {
       abandon_plan(index, program_.segments.size());
       throw;
     }
-    // Only now, since later segments had to find the steps as they were planned.
-    for (const Step& keeper : keepers_) hooks::break_promise(pass_.plan, keeper, kKeepsFake);
+    // The promises are marked as broken only now, since later segments had to find the steps as they were planned.
+    for (const Step& keeper : steps_that_kept_) hooks::break_promise(pass_.plan, keeper, kKeepsFake);
     if (index == program_.segments.size()) return;
     abandon_plan(index, program_.segments.size());
     walk_.lifted().clear();
     if (has_broken_promise_) {
       report_allowed_fallback(options_, "running eagerly, since traced code has broken its promise");
     } else {
-      trouble_.empty() ? report_waiting(options_) : report_fallback(options_, trouble_);
+      fallback_reason_.empty() ? report_waiting(options_) : report_fallback(options_, fallback_reason_);
     }
     eager_.finish();
   }
 
  private:
-  // These segments will not run as planned. Of the fakes that were kept there, the constants can still be made real.
+  // The segments from `first` to `end` will not run as planned. Fakes that were kept while they were traced can still
+  // be made real if they are constants.
   void abandon_plan(size_t first, size_t end) const {
     for (const PassSegment& segment : ArrayRef<PassSegment>(program_.segments).slice(first, end - first)) {
-      if (!segment.planned || !segment.planned->recording.keeping) continue;
-      engine::KeptFakes& fakes = segment.planned->recording.keeping->fakes;
+      if (!segment.planned || !segment.planned->recording.kept) continue;
+      engine::KeptFakes& fakes = segment.planned->recording.kept->fakes;
       fakes.set_inputs({});
       fakes.make_real();
     }
@@ -69,15 +70,15 @@ class Execution {
   void make_kept_real(const Recording& recording) {
     variable_list inputs;
     for (const int32_t input : recording.boundary.inputs) inputs.push_back(walk_.lifted()[input].tensor);
-    recording.keeping->fakes.set_inputs(inputs);
-    recording.keeping->fakes.make_real();
-    for (const size_t visit : recording.keeping->visits) keepers_.push_back(walk_.visits()[visit].step);
+    recording.kept->fakes.set_inputs(inputs);
+    recording.kept->fakes.make_real();
+    for (const size_t visit : recording.kept->visits) steps_that_kept_.push_back(walk_.visits()[visit].step);
   }
 
   // Returns false, having changed nothing, if the eager engine must take over.
   bool run_segment(size_t index) {
     const PassSegment& segment = program_.segments[index];
-    engine::Cursor after_call;
+    engine::StepCursor after_call;
     Step call;
     if (index > 0 && Modes() != modes_) return give_up("a hook or function has switched a mode during the pass");
     for (bool is_walked = program_.is_whole;; is_walked = false) {
@@ -101,7 +102,7 @@ class Execution {
   }
 
   bool give_up(std::string reason) {
-    trouble_ = std::move(reason);
+    fallback_reason_ = std::move(reason);
     return false;
   }
 
@@ -117,7 +118,7 @@ class Execution {
 
     const CompileCost cost;
     auto [recording, refusals] = replay(walk_, pass_.progress);
-    if (recording.keeping) {
+    if (recording.kept) {
       std::shared_ptr<const Variant> once = make_variant(walk_.key(), std::move(recording));
       once->compilation->finish_now(options_);
       return once;
@@ -148,12 +149,12 @@ class Execution {
     return variant;
   }
 
-  // Counts a run.
+  // Also counts one run of the variant.
   static bool is_due_for_check(const Variant& variant) {
     return !variant.recording.fingerprints.empty() && variant.checks.claim(variant.rounds.count_call());
   }
 
-  // Null if tracing the variant's steps again has given something else.
+  // Returns `variant`, or null if tracing its steps again has given something else.
   std::shared_ptr<const Variant> unless_changed(std::shared_ptr<const Variant> variant, const Recording& again,
                                                 std::vector<Refusal> refusals) {
     const std::optional<size_t> changed = first_difference(variant->recording.fingerprints, again.fingerprints);
@@ -180,7 +181,7 @@ class Execution {
     };
     if (std::ranges::any_of(walk_.leaves(), is_stale)) return false;
     if (options_.verify) verify_results(variant, lifted);
-    if (recording.keeping) make_kept_real(recording);
+    if (recording.kept) make_kept_real(recording);
 
     Storages outputs;
     if (!run_dataflow(variant, outputs)) {
@@ -214,19 +215,19 @@ class Execution {
     const Recording& recording = variant.recording;
     std::vector<compiler::Input> inputs;
     if (variant.executable() != nullptr) inputs = recording.boundary.bind(walk_.lifted());
-    if (!recording.may_fault) let_go(recording);
+    if (!recording.may_fault) release_consumed(recording);
     try {
       if (variant.executable() != nullptr) variant.executable()->run(inputs, outputs);
     } catch (const kernels::BadOperand&) {
       if (recording.may_fault) return false;
       throw;
     }
-    if (recording.may_fault) let_go(recording);
+    if (recording.may_fault) release_consumed(recording);
     return true;
   }
 
   // Makes the dataflow the last owner of what the steps consume.
-  void let_go(const Recording& recording) {
+  void release_consumed(const Recording& recording) {
     for (const Walk::Slot& slot : walk_.slots()) {
       if (slot.lifted >= 0) pass_.progress.slots[slot.number].reset();
     }
@@ -252,10 +253,11 @@ class Execution {
   Walk& walk_;
   const CompileOptions& options_;
   engine::Stepper eager_;
-  std::vector<Step> keepers_;        // The steps that have kept fakes.
-  Modes modes_;                      // At the start.
-  std::string trouble_;              // Why the eager engine takes over, unless it is to wait for code,
-  bool has_broken_promise_ = false;  // or for this reason.
+  std::vector<Step> steps_that_kept_;  // The steps that have kept fakes.
+  Modes modes_;                        // The modes at the start of the pass.
+  // Why the eager engine takes over. It is empty if the pass is waiting for code, or if a promise was broken.
+  std::string fallback_reason_;
+  bool has_broken_promise_ = false;  // Whether the eager engine takes over because of a broken promise.
 };
 
 }  // namespace

@@ -21,28 +21,29 @@ constexpr cache::Field kMixedOverlap{"overlap with another dtype at input", null
 constexpr cache::Field kSharedVersion{"aliasing of inputs", nullptr, kOptional};
 constexpr cache::Field kSameTensor{"use of one tensor as inputs", nullptr, kOptional};
 
-// A range of addresses. A version counter is one too, so that one routine groups both.
-struct Range {
+// A range of addresses. A version counter is treated as a range too, so that one routine groups both.
+struct AddressRange {
   uintptr_t space, begin, end;
   int32_t position;
 };
-using RangeOf = Range (*)(const engine::TensorImpl&, int32_t position);
+using RangeOf = AddressRange (*)(const engine::TensorImpl&, int32_t position);
 
-Range memory_of(const engine::TensorImpl& impl, int32_t position) {
+AddressRange memory_of(const engine::TensorImpl& impl, int32_t position) {
   const Footprint footprint(impl.array);
   return {footprint.space, footprint.begin, footprint.end, position};
 }
 
-Range counter_of(const engine::TensorImpl& impl, int32_t position) {
+AddressRange counter_of(const engine::TensorImpl& impl, int32_t position) {
   const auto address = reinterpret_cast<uintptr_t>(impl.version.get());
   return {0, address, address + 1, position};
 }
 
-using Visit = FunctionRef<void(std::span<const Range>)>;
+using Visit = FunctionRef<void(std::span<const AddressRange>)>;
 
 // Calls `visit` with each set of two or more ranges that are linked by overlaps, lowest first.
-void for_each_group(std::vector<Range>& ranges, Visit visit) {
-  std::ranges::sort(ranges, {}, [](const Range& range) { return std::tie(range.space, range.begin, range.position); });
+void for_each_group(std::vector<AddressRange>& ranges, Visit visit) {
+  std::ranges::sort(ranges, {},
+                    [](const AddressRange& range) { return std::tie(range.space, range.begin, range.position); });
   for (auto first = ranges.begin(), last = first; first != ranges.end(); first = last) {
     uintptr_t end = first->end;
     for (++last; last != ranges.end() && last->space == first->space && last->begin < end; ++last) {
@@ -54,12 +55,13 @@ void for_each_group(std::vector<Range>& ranges, Visit visit) {
 
 // The same for tensors, whose positions count through `list` and on through `others`.
 void for_each_group(const LiftedList& list, TensorList others, RangeOf range_of, Visit visit) {
-  std::vector<Range> ranges;
+  std::vector<AddressRange> ranges;
   ranges.reserve(list.size() + others.size());
   int32_t position = 0;
   const auto add = [&](const Tensor& tensor) {
     if (tensor.defined() && !tensor.impl()->is_number) {
-      if (const Range range = range_of(*tensor.impl(), position); range.begin < range.end) ranges.push_back(range);
+      if (const AddressRange range = range_of(*tensor.impl(), position); range.begin < range.end)
+        ranges.push_back(range);
     }
     ++position;
   };
@@ -68,8 +70,8 @@ void for_each_group(const LiftedList& list, TensorList others, RangeOf range_of,
   for_each_group(ranges, visit);
 }
 
-bool has_writable(const LiftedList& list, std::span<const Range> group) {
-  return std::ranges::any_of(group, [&](const Range& range) { return list[range.position].is_writable; });
+bool has_writable(const LiftedList& list, std::span<const AddressRange> group) {
+  return std::ranges::any_of(group, [&](const AddressRange& range) { return list[range.position].is_writable; });
 }
 
 }  // namespace
@@ -93,36 +95,36 @@ std::vector<int64_t> input_sizes(const LiftedList& list) {
 void find_aliases(LiftedList& list, cache::Signature& signature) {
   if (std::ranges::none_of(list, &Lifted::is_writable)) return;
 
-  std::vector<Range> tensors;
-  for_each_group(list, {}, counter_of, [&](std::span<const Range> group) {
+  std::vector<AddressRange> tensors;
+  for_each_group(list, {}, counter_of, [&](std::span<const AddressRange> group) {
     if (!has_writable(list, group)) return;
-    for (const Range& range : group) list[range.position].version = group[0].position;
+    for (const AddressRange& range : group) list[range.position].version = group[0].position;
     // A tensor that is there twice has one counter.
     tensors.clear();
-    for (const Range& range : group) {
+    for (const AddressRange& range : group) {
       const auto address = reinterpret_cast<uintptr_t>(list[range.position].tensor.impl().get());
       tensors.push_back({0, address, address + 1, range.position});
     }
-    for_each_group(tensors, [&](std::span<const Range> same) {
+    for_each_group(tensors, [&](std::span<const AddressRange> same) {
       if (!has_writable(list, same)) return;
-      for (const Range& range : same) list[range.position].identity = same[0].position;
+      for (const AddressRange& range : same) list[range.position].identity = same[0].position;
     });
   });
   std::vector<bool> is_mixed(list.size());
-  for_each_group(list, {}, memory_of, [&](std::span<const Range> group) {
+  for_each_group(list, {}, memory_of, [&](std::span<const AddressRange> group) {
     if (!has_writable(list, group)) return;
     const Dtype dtype = list[group[0].position].tensor.dtype();
-    const bool is_uniform = std::ranges::all_of(group, [&](const Range& range) {
+    const bool is_uniform = std::ranges::all_of(group, [&](const AddressRange& range) {
       return list[range.position].tensor.dtype() == dtype && (range.begin - group[0].begin) % elementSize(dtype) == 0;
     });
-    for (const Range& range : group) {
+    for (const AddressRange& range : group) {
       list[range.position].is_writable = is_uniform;
       is_mixed[range.position] = !is_uniform;
       if (is_uniform) list[range.position].memory = group[0].position;
     }
   });
 
-  // In the list's order, since that of the groups depends on addresses.
+  // The entries are added in the list's order, since the order of the groups depends on addresses.
   for (int64_t i = 0; i < std::ssize(list); ++i) {
     const Lifted& lifted = list[i];
     if (lifted.memory != i) signature.add(kOverlap, {lifted.memory, i, offset_in_input(list, i)});
@@ -134,11 +136,11 @@ void find_aliases(LiftedList& list, cache::Signature& signature) {
 
 std::vector<bool> find_shared(const LiftedList& list, TensorList others) {
   std::vector<bool> is_shared(others.size());
-  const auto is_lifted = [&](const Range& range) { return range.position < std::ssize(list); };
+  const auto is_lifted = [&](const AddressRange& range) { return range.position < std::ssize(list); };
   for (const RangeOf range_of : {memory_of, counter_of}) {
-    for_each_group(list, others, range_of, [&](std::span<const Range> group) {
+    for_each_group(list, others, range_of, [&](std::span<const AddressRange> group) {
       if (std::ranges::none_of(group, is_lifted)) return;
-      for (const Range& range : group) {
+      for (const AddressRange& range : group) {
         if (!is_lifted(range)) is_shared[range.position - list.size()] = true;
       }
     });

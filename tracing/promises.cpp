@@ -25,8 +25,8 @@ std::optional<size_t> first_difference(ArrayRef<Fingerprint> was, ArrayRef<Finge
 }
 
 void PromiseWatch::begin_step(size_t visit, ArrayRef<const Tensor*> tensors) {
-  engine::Escapes::note_recorder(*dispatch::Recorder::active());
-  Watched& step = steps_.emplace_back(Watched{visit, recorded().size(), escapes_.made().size()});
+  engine::FakeTracker::note_recorder(*dispatch::Recorder::active());
+  Watched& step = steps_.emplace_back(Watched{visit, recorded().size(), fake_tracker_.made().size()});
   for (const Tensor* tensor : tensors) {
     if (tensor->defined()) step.fakes.push_back({tensor->impl(), count_other_handles(tensor->impl(), tensors)});
   }
@@ -34,7 +34,7 @@ void PromiseWatch::begin_step(size_t visit, ArrayRef<const Tensor*> tensors) {
 
 Fingerprint PromiseWatch::end_step(ArrayRef<const Tensor*> tensors) {
   Watched& step = steps_.back();
-  for (const auto& made : escapes_.made().slice(step.first_made)) step.fakes.push_back({made, 0});
+  for (const auto& made : fake_tracker_.made().slice(step.first_made)) step.fakes.push_back({made, 0});
   std::erase_if(step.fakes,
                 [&](const Count& count) { return count_other_handles(count.fake, tensors) <= count.other_handles; });
 
@@ -54,19 +54,19 @@ Fingerprint PromiseWatch::end_step(ArrayRef<const Tensor*> tensors) {
   return {step.visit, signature.hash()};
 }
 
-std::shared_ptr<Keeping> PromiseWatch::find_keeping() const {
-  engine::KeptFakes kept = escapes_.find_kept({});
+std::shared_ptr<KeptBySteps> PromiseWatch::find_kept_fakes() const {
+  engine::KeptFakes kept = fake_tracker_.find_kept({});
   if (kept.tensors().empty()) return nullptr;
   std::set<const engine::TensorImpl*> is_kept;
   for (const Tensor& tensor : kept.tensors()) is_kept.insert(tensor.impl().get());
-  std::vector<size_t> keepers;
+  std::vector<size_t> steps_that_kept;
   for (const Watched& step : steps_) {
     if (std::ranges::any_of(step.fakes,
                             [&](const Count& count) { return is_kept.contains(count.fake.lock().get()); })) {
-      keepers.push_back(step.visit);
+      steps_that_kept.push_back(step.visit);
     }
   }
-  return std::make_shared<Keeping>(std::move(kept), std::move(keepers));
+  return std::make_shared<KeptBySteps>(std::move(kept), std::move(steps_that_kept));
 }
 
 }  // namespace astern::tracing

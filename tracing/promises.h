@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/escapes.h"
+#include "engine/fake_tracker.h"
 #include "engine/plan.h"
 
 namespace astern::tracing {
@@ -23,7 +23,7 @@ struct Fingerprint {
 std::optional<size_t> first_difference(ArrayRef<Fingerprint> was, ArrayRef<Fingerprint> now);
 
 /// The fakes that a replay's steps have kept, and those steps.
-struct Keeping {
+struct KeptBySteps {
   engine::KeptFakes fakes;
   std::vector<size_t> visits;
 };
@@ -31,13 +31,13 @@ struct Keeping {
 /// Watches the user's code during one replay. It must outlive every fake that the replay itself holds.
 class PromiseWatch {
  public:
-  /// These go round each step that runs such code. `tensors` are the replay's own handles to all that the code can
-  /// reach.
+  /// Call these before and after each step that runs the user's code. `tensors` are the replay's own handles to all
+  /// that the code can reach.
   void begin_step(size_t visit, ArrayRef<const Tensor*> tensors);
   Fingerprint end_step(ArrayRef<const Tensor*> tensors);
 
-  /// Once the replay is gone. Null if no fake is still alive.
-  std::shared_ptr<Keeping> find_keeping() const;
+  /// Call this after the replay has been destroyed. Returns null if no fake is still alive.
+  std::shared_ptr<KeptBySteps> find_kept_fakes() const;
 
  private:
   /// A fake that a step was given or has made, and how many handles it had at the start, besides the replay's own.
@@ -49,10 +49,10 @@ class PromiseWatch {
     size_t visit;
     int32_t first_node;
     size_t first_made;
-    std::vector<Count> fakes = {};  // After the step, only those that have gained a handle.
+    std::vector<Count> fakes = {};  // After the step, only the fakes that have gained a handle.
   };
 
-  engine::Escapes escapes_;
+  engine::FakeTracker fake_tracker_;
   std::vector<Watched> steps_;
 };
 

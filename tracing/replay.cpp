@@ -134,7 +134,7 @@ class Replay final : engine::Stepper {
     }
   }
 
-  // Leaves are taken in the order of the steps, since that of their addresses changes from pass to pass.
+  // Leaves are taken in the order of the steps, since the order of their addresses changes from pass to pass.
   void add_new_grad(const Step& step) {
     const auto leaf = leaves_.extract(step.task);
     if (leaf.empty()) return;
@@ -196,7 +196,7 @@ class Replay final : engine::Stepper {
   PromiseWatch* watch_;  // Null if none of the user's code is traced.
   dispatch::Recorder recorder_;
   StandIns stand_ins_;
-  std::unordered_map<uint32_t, int32_t> leaves_;  // By task: the lifted leaf.
+  std::unordered_map<uint32_t, int32_t> leaves_;  // For each task, the position of its lifted leaf.
   size_t current_ = 0;
   std::vector<Effect> deliveries_;
   Recording recording_;
@@ -219,14 +219,14 @@ Replayed replay(const Walk& walk, engine::Progress& progress) {
   if (std::ranges::none_of(walk.visits(), is_promised)) return Replay(walk, progress, nullptr).run();
   PromiseWatch watch;
   Replayed replayed = Replay(walk, progress, &watch).run();
-  std::shared_ptr<Keeping> keeping = watch.find_keeping();
-  if (!keeping) return replayed;
-  if (replayed.refusals.empty() && !replayed.recording.failure && !keeping->visits.empty()) {
-    replayed.recording.keeping = std::move(keeping);
+  std::shared_ptr<KeptBySteps> kept = watch.find_kept_fakes();
+  if (!kept) return replayed;
+  if (replayed.refusals.empty() && !replayed.recording.failure && !kept->visits.empty()) {
+    replayed.recording.kept = std::move(kept);
     return replayed;
   }
-  keeping->fakes.make_real();
-  for (const size_t visit : keeping->visits) {
+  kept->fakes.make_real();
+  for (const size_t visit : kept->visits) {
     std::erase_if(replayed.refusals, [&](const Refusal& other) { return other.visit == visit; });
     replayed.refusals.push_back({visit, kKeepsFake, /*breaks_promise=*/true});
   }

@@ -18,7 +18,7 @@ struct Effect {
   enum class Kind : uint8_t {
     kFillSlot,    // `target` is the slot.
     kSetGrad,     // `target` is the lifted leaf whose `.grad` it replaces.
-    kAccumulate,  // `target` is the visit, here and below.
+    kAccumulate,  // For this kind and `kRetain`, `target` is the visit.
     kRetain,
   };
 
@@ -30,21 +30,23 @@ struct Effect {
   bool operator==(const Effect&) const = default;
 };
 
-/// All that some steps do: a dataflow, and then effects. One that is cached holds no tensor, node or hook.
+/// All that some steps do: a dataflow, and then effects. A recording that is cached holds no tensor, node or hook.
 struct Recording {
   std::shared_ptr<const compiler::Dataflow> dataflow;  // Null if there is no arithmetic.
   Boundary boundary;
-  std::vector<Effect> effects;  // Slots, then `.grad`s that are replaced, then the rest in the order of their steps.
+  /// The effects on slots come first, then the `.grad`s that are replaced, then the rest in the order of their steps.
+  std::vector<Effect> effects;
   /// Whether the user's traced code could make the dataflow throw.
   bool may_fault = false;
-  std::vector<Fingerprint> fingerprints;  // One for each step that runs such code.
+  std::vector<Fingerprint> fingerprints;  // One for each step that runs the user's traced code.
 
   size_t steps_done = 0;
-  /// If set, the step after those threw this, and the recording includes what it did until then.
+  /// If set, the step after the first `steps_done` threw this, and the recording includes what that step did until
+  /// then.
   std::exception_ptr failure;
   /// If set, the user's code has kept fakes. Running that code again would repeat what it did to them, so the recording
   /// serves this pass, and no other.
-  std::shared_ptr<Keeping> keeping;
+  std::shared_ptr<KeptBySteps> kept;
 };
 
 constexpr const char* kKeepsFake = "keeps a tensor beyond its trace";
@@ -61,7 +63,7 @@ struct Replayed {
   std::vector<Refusal> refusals;
 };
 
-/// `progress` is where the walk began. It is borrowed, and left as it was. No data is touched.
+/// `progress` is where the walk began. It is used during the replay, and left as it was. No data is touched.
 Replayed replay(const Walk& walk, engine::Progress& progress);
 
 /// Leaves in the slots what a step that cannot be traced is most likely to leave: a hook changes no layout, and a

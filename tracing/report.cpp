@@ -16,7 +16,7 @@ namespace {
 
 using logging::Channel;
 
-struct Latest {
+struct LastProgram {
   std::shared_ptr<const Program> program;
 };
 
@@ -28,8 +28,8 @@ std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-// The first fall-back since `cache::clear()` starts afresh.
-bool is_news(const std::string& reason, int64_t number) {
+// Whether this reason has not been reported yet. The first fall-back since `cache::clear()` starts afresh.
+bool is_new_reason(const std::string& reason, int64_t number) {
   constexpr size_t kMostReasons = 256;
   static ProcessMutex mutex;
   static auto& told = *new std::set<std::string>;
@@ -38,7 +38,7 @@ bool is_news(const std::string& reason, int64_t number) {
   return told.size() < kMostReasons && told.insert(reason).second;
 }
 
-// Whether this miss is the one that shows a run to keep missing. The first since `cache::clear()` starts afresh.
+// Whether this miss is the one that shows a run to keep missing. The first miss since `cache::clear()` starts afresh.
 bool is_one_too_many(int64_t number, bool is_due) {
   constexpr int64_t kTooMany = 12, kHitsThatForgive = 64;
   static ProcessMutex mutex;
@@ -126,14 +126,14 @@ void report_fallback(const CompileOptions& options, const std::string& reason, s
   if (options.strict) fail("{} is strict, and cannot fall back to eager: {}", subject, reason);
   const int64_t number = ++cache::counters().fallbacks;
   const auto line = [&] { return fmt::format("{}: running eagerly: {}", title("fall-back", number, options), reason); };
-  if (is_news(reason, number)) {
+  if (is_new_reason(reason, number)) {
     logging::warn(Channel::kCache, line());
   } else if (logging::enabled(Channel::kCache)) {
     logging::info(Channel::kCache, line());
   }
 }
 
-void report_program(std::shared_ptr<const Program> program) { per_thread<Latest>().program = std::move(program); }
+void report_program(std::shared_ptr<const Program> program) { per_thread<LastProgram>().program = std::move(program); }
 
 void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
   std::set<std::pair<const engine::UserType*, std::string_view>> told;  // One lambda may be on every parameter.
@@ -152,4 +152,4 @@ void report_refusals(const Walk& walk, ArrayRef<Refusal> refusals) {
 
 }  // namespace astern::tracing
 
-std::shared_ptr<const astern::Program> astern::last_program() { return per_thread<tracing::Latest>().program; }
+std::shared_ptr<const astern::Program> astern::last_program() { return per_thread<tracing::LastProgram>().program; }

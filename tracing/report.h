@@ -11,10 +11,10 @@
 
 namespace astern::tracing {
 
-/// Measures what this thread has compiled since it was made.
+/// Measures what this thread has compiled since the object was made.
 class CompileCost {
  public:
-  /// Such as "2 kernels compiled, 14.1 ms". Unless the code `is_ready`, it is being generated in the background.
+  /// Such as "2 kernels compiled, 14.1 ms". If `is_ready` is false, the code is being generated in the background.
   std::string text(bool is_ready) const;
 
  private:
@@ -24,20 +24,22 @@ class CompileCost {
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program);
 void report_hit(const CompileOptions& options, const Program& function);
-/// A run that keeps missing gets one warning as well, towards which a miss that `is_due` does not count.
+/// Reports a miss. A process that keeps missing also gets one warning. A miss with `is_due` set is expected, and does
+/// not count towards that warning.
 void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost,
                  bool is_due = false);
-/// For a miss after warm-up: reports it and throws, if the options say so.
+/// Called for a miss after warm-up. If the options say `OnMiss::kThrow`, it reports the miss and throws.
 void check_may_miss(const CompileOptions& options, const cache::Change& change);
 void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, std::string_view cost);
-/// A compiled function's backward has been specialised.
+/// Reports that a compiled function's backward has been specialised.
 void report_backward(const CompileOptions& options, std::string_view reason, std::string_view cost);
-/// A fall-back that `strict` allows, and that is no warning.
+/// Reports a fall-back that `strict` allows, and that gives no warning.
 void report_allowed_fallback(const CompileOptions& options, std::string_view what);
-/// The one in which the eager engine runs while the code is generated.
+/// Reports the allowed fall-back in which the eager engine runs while the code is generated.
 void report_waiting(const CompileOptions& options);
 
-/// Throws instead if the options are strict. Each reason is a warning the first time.
+/// Reports a fall-back to the eager engine, or throws if the options are strict. Each reason gives a warning the first
+/// time.
 void report_fallback(const CompileOptions& options, const std::string& reason,
                      std::string_view subject = "compiled backward");
 

@@ -48,7 +48,7 @@ class Segmenter {
     }
   }
 
-  // Returns whether more follow.
+  // Returns whether more segments follow.
   bool add_segment() {
     auto variant = std::make_shared<Variant>();
     const Recording& recording = variant->recording = trace_to_next_call();
@@ -56,8 +56,8 @@ class Segmenter {
     for (const Walk::Visit& visit : walk_.visits().slice(0, recording.steps_done))
       hooks::report_inlined(walk_.plan(), visit.step);
     // Only the first segment is traced on what the pass really has, so only there is it sure to throw.
-    const bool is_doomed = recording.failure && result_->segments.empty();
-    const bool is_unplanned = recording.failure && !is_doomed;
+    const bool is_sure_to_throw = recording.failure && result_->segments.empty();
+    const bool is_unplanned = recording.failure && !is_sure_to_throw;
     fill_slots(recording);
     if (is_unplanned) end_with_failed_step(recording.steps_done);
 
@@ -68,16 +68,16 @@ class Segmenter {
     position_ += segment.num_steps;
     predicted_.cursor = walk_.end();
 
-    engine::Cursor cursor = walk_.end();
+    engine::StepCursor cursor = walk_.end();
     Step next;
     if (!walk_.plan().next(cursor, next)) return false;
     segment.next = {next.task, next.phase};
-    segment.ends_in_call = !is_doomed && calls_.contains(position_);
+    segment.ends_in_call = !is_sure_to_throw && calls_.contains(position_);
     if (segment.ends_in_call) add_call(next, cursor);
-    return !is_doomed;
+    return !is_sure_to_throw;
   }
 
-  void add_call(const Step& step, const engine::Cursor& after) {
+  void add_call(const Step& step, const engine::StepCursor& after) {
     graph_.back().call = hooks::lift(walk_.plan(), step);
     predict(walk_.plan(), step, predicted_);
     predicted_.cursor = after;
@@ -92,7 +92,8 @@ class Segmenter {
     }
   }
 
-  // Ends the segment with the step that threw. The segment is traced when the pass gets there, and the truth is known.
+  // Ends the segment with the step that threw. The segment is traced when the pass gets there, and its real inputs are
+  // known.
   void end_with_failed_step(size_t steps_done) {
     walk_.take(predicted_, steps_done + 1);
     predict(walk_.plan(), walk_.visits().back().step, predicted_);

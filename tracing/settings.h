@@ -7,7 +7,7 @@
 
 namespace astern::tracing {
 
-/// What the user can switch, as it is now.
+/// The modes that the user can switch, as they are when the object is made.
 struct Modes {
   bool operator==(const Modes&) const = default;
 
@@ -17,7 +17,7 @@ struct Modes {
   bool anomaly = autograd::AnomalyMode::is_enabled();
 };
 
-/// The options with their defaults, and the environment's, filled in.
+/// Returns the options with the defaults and the environment's settings filled in.
 CompileOptions completed(CompileOptions options);
 
 /// A number that no other compiler has had, even one that had its address.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
-#include "engine/escapes.h"
+#include "engine/fake_tracker.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::tracing {
@@ -11,7 +11,7 @@ namespace {
 
 using engine::array_of;
 using engine::impl_of;
-using Source = Boundary::Result::Source;
+using ResultKind = Boundary::Result::Kind;
 
 }  // namespace
 
@@ -27,7 +27,7 @@ StandIns::StandIns(dispatch::Recorder& recorder, const LiftedList& lifted)
   for (int32_t i = 0; i < count; ++i) {
     if (!lifted[i].tensor.defined() || lifted[i].memory != i) continue;
     storages[i] = recorder.input(lifted[i].tensor.dtype(), sizes[i], lifted[i].tensor.device());
-    engine::Escapes::note_input({storages[i], lifted[i].tensor});
+    engine::FakeTracker::note_input({storages[i], lifted[i].tensor});
     if (!lifted[i].is_writable) recorder.forbid_writes(*storages[i]);
     boundary_.inputs.push_back(i);
   }
@@ -52,7 +52,7 @@ StandIns::StandIns(dispatch::Recorder& recorder, const LiftedList& lifted)
 Tensor StandIns::make_stand_in(int32_t position, const std::shared_ptr<Storage>& storage, int64_t offset) const {
   const Lifted& lifted = lifted_[position];
   const engine::TensorImpl& real = impl_of(lifted.tensor);
-  // It starts from the real count, which only messages show.
+  // The stand-in's version starts from the real tensor's, which only messages show.
   std::shared_ptr<engine::Version> version = lifted.version == position
                                                  ? std::make_shared<engine::Version>(real.version->load())
                                                  : impl_of(fakes_[lifted.version]).version;
@@ -81,15 +81,15 @@ int32_t StandIns::escape(const Tensor& fake) {
   return number;
 }
 
-// All but its version counter.
+// Fills in all of the result but its version counter.
 Boundary::Result StandIns::describe(const Tensor& fake) {
   const engine::TensorImpl& impl = impl_of(fake);
-  const auto result = [&](Source source, int32_t index, int64_t origin) {
+  const auto result = [&](ResultKind kind, int32_t index, int64_t origin) {
     Layout layout = impl.array.layout();
     layout.offset -= origin;
-    return Boundary::Result{source, index, impl.array.dtype(), std::move(layout), 0, 0, impl.is_inference};
+    return Boundary::Result{kind, index, impl.array.dtype(), std::move(layout), 0, 0, impl.is_inference};
   };
-  if (impl.base.defined()) return result(Source::kView, escape(impl.base), array_of(impl.base).layout().offset);
+  if (impl.base.defined()) return result(ResultKind::kView, escape(impl.base), array_of(impl.base).layout().offset);
 
   Storage* storage = impl.array.storage().get();
   const auto occupants = occupants_.find(storage);
@@ -99,10 +99,10 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
       outputs_.push_back(storage);
       boundary_.outputs.push_back({storage->bytes(), storage->device()});
     }
-    return result(Source::kInOutput, entry->second, 0);
+    return result(ResultKind::kInOutput, entry->second, 0);
   }
 
-  // Of the stand-ins in its storage, the one that it came from.
+  // Among the stand-ins in the fake's storage, find the one that the fake came from.
   const int32_t origin = std::ranges::max(occupants->second, {}, [&](int32_t i) {
     return std::tuple(fakes_[i].is_same(fake), lies_within(impl.array.layout(), array_of(fakes_[i]).layout()),
                       impl_of(fakes_[i]).version == impl.version);
@@ -110,7 +110,7 @@ Boundary::Result StandIns::describe(const Tensor& fake) {
   const Layout& whole = array_of(fakes_[origin]).layout();
   ASTERN_ASSERT(lies_within(impl.array.layout(), whole));
   keep(origin);
-  return result(fakes_[origin].is_same(fake) ? Source::kLifted : Source::kInLifted, origin, whole.offset);
+  return result(fakes_[origin].is_same(fake) ? ResultKind::kLifted : ResultKind::kInLifted, origin, whole.offset);
 }
 
 std::shared_ptr<const compiler::Dataflow> StandIns::finish(Boundary& boundary) {

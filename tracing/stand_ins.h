@@ -17,7 +17,7 @@ bool lies_within(const Layout& part, const Layout& whole);
 /// outlive the trace, and so builds the trace's `Boundary`.
 class StandIns {
  public:
-  /// Both must outlive it.
+  /// `recorder` and `lifted` must outlive this object.
   StandIns(dispatch::Recorder& recorder, const LiftedList& lifted);
 
   const Tensor& operator[](size_t position) const { return fakes_[position]; }
@@ -43,12 +43,14 @@ class StandIns {
   const LiftedList& lifted_;
   variable_list fakes_;
   std::vector<int64_t> first_versions_;
-  std::unordered_map<const Storage*, std::vector<int32_t>> occupants_;  // Of each input: the stand-ins that lie in it.
+  /// For each input's storage, the stand-ins that lie in it.
+  std::unordered_map<const Storage*, std::vector<int32_t>> occupants_;
 
   Boundary boundary_;
   variable_list escaped_;
   std::unordered_map<const engine::TensorImpl*, int32_t> result_numbers_;
-  std::unordered_map<const engine::Version*, int32_t> counters_;  // As a result's `counter`.
+  /// Each counter's owner, numbered as in `Boundary::Result::counter`.
+  std::unordered_map<const engine::Version*, int32_t> counters_;
   std::vector<Storage*> outputs_;
   std::unordered_map<const Storage*, int32_t> output_numbers_;
 };

@@ -8,7 +8,7 @@
 
 namespace astern::tracing {
 
-/// Notes: what matters about a tensor in some places, and not in others.
+/// Flags for `add_tensor`'s `notes`: facts about a tensor that matter in some places, and not in others.
 inline constexpr int64_t kRequiresGrad = 1 << 0, kHasHistory = 1 << 1, kReleased = 1 << 2, kChangedSinceSaved = 1 << 3,
                          kBorrowed = 1 << 7;
 

@@ -25,7 +25,7 @@ std::optional<std::string> difference(const Recording& was, const Recording& now
 // Gives the outputs that are worth comparing.
 using Reader = FunctionRef<variable_list(const Storages& outputs)>;
 
-// Every tensor that a run makes or changes; nothing if it faults.
+// Returns every tensor that a run makes or changes, or nothing if the run faults.
 std::optional<variable_list> run_on_copies(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
                                            std::vector<compiler::Input> inputs, Reader read) {
   variable_list tensors;
@@ -44,7 +44,7 @@ std::optional<variable_list> run_on_copies(const compiler::Executable& executabl
   return tensors;
 }
 
-// False if it began as uninitialised memory, and too little has been written since.
+// Returns false if the value began as uninitialised memory, and too little has been written since.
 bool may_be_filled(const compiler::Dataflow& dataflow, compiler::Value value) {
   int64_t written = 0;
   const compiler::Node* node = &dataflow.nodes[value];

@@ -58,7 +58,8 @@ void add_spec(cache::Signature& signature, const Field& field, const GradSpec& s
   signature.extend(spec.sizes);
 }
 
-// Too large for the cache, a graph would cost a wait at each pointer. So each link is fetched some nodes ahead.
+// A graph that is too large for the processor's cache would stall at each pointer. So each link is prefetched some
+// nodes ahead.
 constexpr size_t kLargeGraph = 2000, kAhead = 3;
 
 // A retained gradient is replaced by the sum, whose strides follow the new term's unless its own are dense. A program
@@ -149,7 +150,7 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
     case Phase::kCaptureEarly:
     case Phase::kCaptureLate:
       signature_.add(kCaptures, static_cast<int64_t>(step.phase));
-      for (const engine::Capture& capture : plan_.captures(step)) signature_.extend({capture.from, capture.to});
+      for (const engine::GradCapture& capture : plan_.captures(step)) signature_.extend({capture.from, capture.to});
       break;
     case Phase::kRetainGrad:
       signature_.add(kRetain, step.entry->output);
@@ -160,7 +161,7 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
         engine::TensorImpl& impl = *leaf->impl();
         add_tensor(signature_, kLeaf, *leaf,
                    (impl.requires_grad ? kRequiresGrad : 0) | (impl.grad_fn ? kHasHistory : 0));
-        // They may lie beyond the end of the walk.
+        // The post-hooks may lie beyond the end of the walk, so the signature notes them here.
         if (step.has_post_hooks) signature_.add(kKeepsGradient);
         watch_grad(impl, task.node->specs()[0]);
         break;
@@ -288,8 +289,8 @@ void Walk::lift(const engine::SavedTensor& saved, bool writable) {
   }
 }
 
-// The first node that needs a source is a call, and unpacks. That puts the rest at hand by the time their segment
-// begins.
+// The first node that needs a source of packed tensors becomes a call, and unpacks. That makes the source's other
+// tensors available by the time their segment begins.
 engine::SavedTensor Walk::unpacked(const engine::SavedTensor& saved) {
   if (std::optional<engine::SavedTensor> at_hand = saved.peek()) return std::move(*at_hand);
   Visit& visit = visits_.back();

@@ -17,10 +17,11 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
  public:
   struct Visit {
     engine::Step step;
-    int32_t first_lifted = 0, num_lifted = 0;  // What its node or hook declared.
-    bool is_opaque = false;                    // It must run on real tensors.
+    int32_t first_lifted = 0, num_lifted = 0;  // The tensors that the step's node or hook lifted.
+    bool is_opaque = false;                    // Whether the step must run on real tensors.
   };
-  /// A slot that the steps use, and the gradient that they find in it; negative if there is none.
+  /// A slot that the steps use, and the position among the lifted tensors of the gradient that they find in it. The
+  /// position is negative if the slot is empty.
   struct Slot {
     int32_t number, lifted;
   };
@@ -33,7 +34,7 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
 
   static constexpr size_t kToTheEnd = std::numeric_limits<size_t>::max();
 
-  /// Every signature ends with `settings`. Both must outlive the walk.
+  /// Every signature ends with `settings`. `plan` and `settings` must outlive the walk.
   Walk(const engine::Plan& plan, const cache::Signature& settings);
   Walk(const Walk&) = delete;
   Walk& operator=(const Walk&) = delete;
@@ -52,7 +53,7 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
   ArrayRef<Leaf> leaves() const { return leaves_; }
   LiftedList& lifted() { return lifted_; }
   const LiftedList& lifted() const { return lifted_; }
-  const engine::Cursor& end() const { return end_; }
+  const engine::StepCursor& end() const { return end_; }
   bool has_user_code() const { return has_user_code_; }
   /// Whether a lifted tensor is only the outline of one that is still to be unpacked.
   bool has_outlines() const { return has_outlines_; }
@@ -84,7 +85,7 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
   std::vector<uint8_t> is_slot_used_;
   std::vector<Leaf> leaves_;
   LiftedList lifted_;
-  engine::Cursor end_;
+  engine::StepCursor end_;
   bool has_user_code_ = false;
   bool has_outlines_ = false;
   bool is_naming_ = false;

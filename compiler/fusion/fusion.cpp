@@ -38,24 +38,25 @@ class Fuser {
     }
   }
 
-  std::vector<Group> run() {
+  std::vector<FusionGroup> run() {
     put_readers_before_overwriters();
-    // A kernel has one set of reduced loops. Rows have the first claim, since more can be fused around them.
+    // A kernel has one set of reduced loops. Reductions over the last dimension are fused first, since more can be
+    // fused around them.
     for (Value value = 0; value < dataflow_.size(); ++value) {
       if (node(value).reduced() == 0 || reduces_rows(node(value))) join_producers(value);
     }
     for (Value value = 0; value < dataflow_.size(); ++value) join_producers(value);
     join_siblings();
-    // Last, or the start of a derivative, which needs only forward values, would go to the forward kernel and be
-    // stored.
+    // Fusion across sections comes last. Otherwise the start of a derivative, which needs only forward values, would
+    // join the forward kernel and be stored.
     crosses_sections_ = true;
     for (Value value = 0; value < dataflow_.size(); ++value) {
       if (node(value).section > 0 && !node(value).is_recomputed) join_producers(value);
     }
 
-    std::vector<Group> groups;
+    std::vector<FusionGroup> groups;
     for (const Value leader : order_.leaders()) {
-      std::ranges::sort(groups_[leader].members, {}, &Member::value);
+      std::ranges::sort(groups_[leader].members, {}, &GroupMember::value);
       groups.push_back(std::move(groups_[leader]));
     }
     return groups;
@@ -87,7 +88,8 @@ class Fuser {
   void join_producers(Value value) {
     const Node& reader = node(value);
     if (!reader.is_fusible()) return;
-    // A broadcast leaves open how the repeating loops line up, so the reads that settle it go first.
+    // A broadcast does not determine how the repeating loops line up, so operands that are read exactly once, which do,
+    // are merged first.
     for (const bool whole : {true, false}) {
       for (size_t i = 0; i < reader.operands.size(); ++i) {
         const auto& [used, region] = reader.operands[i];
@@ -121,44 +123,45 @@ class Fuser {
     if ((node(a.value).section != node(b.value).section) != crosses_sections_) return;
     if (crosses_sections_ && !node(a.value).is_recomputed && has_recomputed(group_of(b))) return;
     if (group_of(a).members.size() < group_of(b).members.size()) std::swap(a, b);
-    Group& host = group_of(a);
-    Group& guest = group_of(b);
-    if (&host == &guest) return;
-    const auto alignment = align(host.domain, over_domain(a), guest.domain, over_domain(b), size);
-    if (!alignment || !rules_.allow(host, guest, *alignment)) return;
+    FusionGroup& survivor = group_of(a);
+    FusionGroup& absorbed = group_of(b);
+    if (&survivor == &absorbed) return;
+    const auto alignment = align(survivor.domain, over_domain(a), absorbed.domain, over_domain(b), size);
+    if (!alignment || !rules_.allow(survivor, absorbed, *alignment)) return;
     if (!order_.try_to_merge(order_.leader_of(a.value), order_.leader_of(b.value))) return;
 
-    if (alignment->domain.extents.size() != host.domain.extents.size()) {
-      for (Member& member : host.members) member.axes = refine(member.axes, alignment->host);
+    if (alignment->domain.extents.size() != survivor.domain.extents.size()) {
+      for (GroupMember& member : survivor.members) member.axes = refine(member.axes, alignment->survivor);
     }
-    host.domain = alignment->domain;
-    for (const Member& member : guest.members) {
-      host.members.push_back({member.value, refine(member.axes, alignment->guest)});
+    survivor.domain = alignment->domain;
+    for (const GroupMember& member : absorbed.members) {
+      survivor.members.push_back({member.value, refine(member.axes, alignment->absorbed)});
     }
-    guest = {};
+    absorbed = {};
   }
 
-  bool has_recomputed(const Group& group) const {
-    return std::ranges::any_of(group.members, [&](const Member& member) { return node(member.value).is_recomputed; });
+  bool has_recomputed(const FusionGroup& group) const {
+    return std::ranges::any_of(group.members,
+                               [&](const GroupMember& member) { return node(member.value).is_recomputed; });
   }
 
-  Group& group_of(const Traversal& traversal) { return groups_[order_.leader_of(traversal.value)]; }
+  FusionGroup& group_of(const Traversal& traversal) { return groups_[order_.leader_of(traversal.value)]; }
 
   Dims over_domain(const Traversal& traversal) {
-    const std::vector<Member>& members = group_of(traversal).members;
-    return along(std::ranges::find(members.rbegin(), members.rend(), traversal.value, &Member::value)->axes,
+    const std::vector<GroupMember>& members = group_of(traversal).members;
+    return along(std::ranges::find(members.rbegin(), members.rend(), traversal.value, &GroupMember::value)->axes,
                  traversal.strides);
   }
 
   const Dataflow& dataflow_;
   GroupOrder order_;
   MergeRules rules_;
-  std::vector<Group> groups_;  // By leader.
+  std::vector<FusionGroup> groups_;  // Indexed by each group's leader.
   bool crosses_sections_ = false;
 };
 
 }  // namespace
 
-std::vector<Group> fuse(const Dataflow& dataflow) { return Fuser(dataflow).run(); }
+std::vector<FusionGroup> fuse(const Dataflow& dataflow) { return Fuser(dataflow).run(); }
 
 }  // namespace astern::compiler

@@ -10,6 +10,6 @@ namespace astern::compiler {
 
 /// Puts each computed node in one group. Groups, and the members of each, come in an order in which they can run. Where
 /// it can, that order has a value's readers before whatever could overwrite it.
-std::vector<Group> fuse(const Dataflow& dataflow);
+std::vector<FusionGroup> fuse(const Dataflow& dataflow);
 
 }  // namespace astern::compiler

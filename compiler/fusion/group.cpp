@@ -6,10 +6,10 @@
 namespace astern::compiler {
 namespace {
 
-// A domain, with its points numbered by the element that they meet. The loops that meet the same one again count on
-// from the end of the buffer, so that every point has a number of its own.
+// A domain whose points are numbered by the buffer element that they touch. Loops that touch the same element again
+// continue the numbering past the end of the buffer, so that every point has a number of its own.
 struct Numbering {
-  Numbering(const Loops& domain, Dims buffer_strides, int64_t size)
+  Numbering(const LoopDomain& domain, Dims buffer_strides, int64_t size)
       : extents(domain.extents), strides(std::move(buffer_strides)), count(size) {
     for (size_t d = extents.size(); d-- > 0;) {
       if (strides[d] == 0) strides[d] = std::exchange(count, std::min(count, kMostElements / extents[d]) * extents[d]);
@@ -34,59 +34,59 @@ struct Numbering {
 struct Loop {
   int64_t extent;
   int64_t stride;  // In the numbering.
-  Axis host;
-  Axis guest;
+  Axis survivor;
+  Axis absorbed;
 };
 using LoopList = SmallVector<Loop, 5>;
 
 // Cuts the numbers wherever either side starts a loop. That works only if each cut divides the next.
-std::optional<LoopList> common_refinement(const Numbering& host, const Numbering& guest) {
-  Dims cuts = host.strides;
-  cuts.append(guest.strides);
-  cuts.push_back(std::max(host.count, guest.count));
+std::optional<LoopList> common_refinement(const Numbering& survivor, const Numbering& absorbed) {
+  Dims cuts = survivor.strides;
+  cuts.append(absorbed.strides);
+  cuts.push_back(std::max(survivor.count, absorbed.count));
   std::ranges::sort(cuts);
   LoopList loops;
   for (size_t i = 0; i + 1 < cuts.size(); ++i) {
     if (cuts[i] == cuts[i + 1]) continue;
     if (cuts[i + 1] % cuts[i] != 0) return std::nullopt;
-    loops.push_back({cuts[i + 1] / cuts[i], cuts[i], host.axis_of(cuts[i]), guest.axis_of(cuts[i])});
+    loops.push_back({cuts[i + 1] / cuts[i], cuts[i], survivor.axis_of(cuts[i]), absorbed.axis_of(cuts[i])});
   }
   return loops;
 }
 
 }  // namespace
 
-Group group_of_one(const Dataflow& dataflow, Value value) {
+FusionGroup group_of_one(const Dataflow& dataflow, Value value) {
   const Node& node = dataflow.nodes[value];
   const Axes axes = moving_axes(node.extents);
   return {{along(axes, node.extents), along(axes, node.reduced())}, {{value, axes}}};
 }
 
-std::optional<Alignment> align(const Loops& host, const Dims& host_strides, const Loops& guest,
-                               const Dims& guest_strides, int64_t size) {
-  const Numbering a(host, host_strides, size);
-  const Numbering b(guest, guest_strides, size);
+std::optional<Alignment> align(const LoopDomain& survivor, const Dims& survivor_strides, const LoopDomain& absorbed,
+                               const Dims& absorbed_strides, int64_t size) {
+  const Numbering a(survivor, survivor_strides, size);
+  const Numbering b(absorbed, absorbed_strides, size);
   if (!a.is_dense() || !b.is_dense() || (a.count != b.count && std::min(a.count, b.count) != size)) return std::nullopt;
   auto loops = common_refinement(a, b);
   if (!loops) return std::nullopt;
 
-  // In the host's order, so that its members need no change unless one of its loops is cut.
+  // The loops keep the survivor's order, so that its members need no change unless one of its loops is cut.
   std::ranges::sort(*loops, {}, [](const Loop& loop) {
-    return std::pair(loop.host.scale == 0 ? kMostDimensions : loop.host.dim, -loop.stride);
+    return std::pair(loop.survivor.scale == 0 ? kMostDimensions : loop.survivor.dim, -loop.stride);
   });
   Alignment alignment;
   DimSet repeating = 0;
   for (const Loop& loop : *loops) {
-    if (loop.stride >= size) repeating |= DimSet{1} << alignment.host.size();
+    if (loop.stride >= size) repeating |= DimSet{1} << alignment.survivor.size();
     alignment.domain.extents.push_back(loop.extent);
-    alignment.host.push_back(loop.host);
-    alignment.guest.push_back(loop.guest);
+    alignment.survivor.push_back(loop.survivor);
+    alignment.absorbed.push_back(loop.absorbed);
   }
 
-  const DimSet host_reduced = along(alignment.host, host.reduced);
-  const DimSet guest_reduced = along(alignment.guest, guest.reduced);
-  alignment.domain.reduced = host_reduced | guest_reduced;
-  for (const DimSet set : {host_reduced, guest_reduced, repeating}) {
+  const DimSet survivor_reduced = along(alignment.survivor, survivor.reduced);
+  const DimSet absorbed_reduced = along(alignment.absorbed, absorbed.reduced);
+  alignment.domain.reduced = survivor_reduced | absorbed_reduced;
+  for (const DimSet set : {survivor_reduced, absorbed_reduced, repeating}) {
     if (set != 0 && set != alignment.domain.reduced) return std::nullopt;
   }
   return alignment;

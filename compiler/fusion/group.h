@@ -1,3 +1,6 @@
+// A fusion group is a set of nodes that become one kernel, and its domain is that kernel's loops. A row is the set of
+// points that differ only along the reduced loops. When two groups merge, the survivor takes in the members of the
+// absorbed group.
 #pragma once
 
 #include <vector>
@@ -6,43 +9,45 @@
 
 namespace astern::compiler {
 
-/// The loops of a kernel. None has an extent of 1.
-struct Loops {
+/// The loops of a kernel. No loop has an extent of 1.
+struct LoopDomain {
   Dims extents;
   DimSet reduced = 0;
 };
 
-struct Member {
+struct GroupMember {
   Value value;
-  /// Where each loop of the domain runs in the node's extents. The node has a point for each point of the domain, or
-  /// else one for each row, and then no axis for the reduced loops.
+  /// Where each loop of the domain runs in the node's extents. The node has either one point for each point of the
+  /// domain, or one point for each row. In the second case it has no axis for the reduced loops.
   Axes axes;
 
   Region over_domain(const Region& region) const { return {region.offset, along(axes, region.strides)}; }
 };
 
 /// The nodes that one kernel computes. A member that uses another reads just the element made at that point.
-struct Group {
-  Loops domain;
-  std::vector<Member> members;
+struct FusionGroup {
+  LoopDomain domain;
+  std::vector<GroupMember> members;
 };
 
-Group group_of_one(const Dataflow& dataflow, Value value);
+FusionGroup group_of_one(const Dataflow& dataflow, Value value);
 
 /// One domain that serves two groups.
 struct Alignment {
-  Loops domain;
-  Axes host;   // Where its loops run in the first group's domain,
-  Axes guest;  // and in the second's.
+  LoopDomain domain;
+  Axes survivor;  // Where the domain's loops run in the surviving group's old domain.
+  Axes absorbed;  // Where they run in the absorbed group's old domain.
 };
 
 /// Finds the domain in which two groups meet each element of a buffer of `size` together, given the strides at which
-/// they go through it. This is what fuses through transposes and reshapes. There is none unless each group goes through
-/// the whole buffer, repeating itself only along loops that are reduced, and both can share one set of those.
-std::optional<Alignment> align(const Loops& host, const Dims& host_strides, const Loops& guest,
-                               const Dims& guest_strides, int64_t size);
+/// they go through it. This is what fuses through transposes and reshapes. Such a domain exists only if each group goes
+/// through the whole buffer, repeating itself only along reduced loops, and both groups can share one set of reduced
+/// loops.
+std::optional<Alignment> align(const LoopDomain& survivor, const Dims& survivor_strides, const LoopDomain& absorbed,
+                               const Dims& absorbed_strides, int64_t size);
 
-/// `axes`, which map an old domain to a node's extents, for the domain that `refinement` maps to the old one.
+/// Composes two maps. `refinement` maps a new domain to an old one, and `axes` map the old domain to a node's extents.
+/// The result maps the new domain to those extents.
 Axes refine(const Axes& axes, const Axes& refinement);
 
 }  // namespace astern::compiler

@@ -46,12 +46,13 @@ void GroupOrder::try_to_order(Value first, Value second) {
   add_edge(first, second);
 }
 
-bool GroupOrder::try_to_merge(Value host, Value guest) {
-  const auto [early, late] = std::ranges::minmax({host, guest}, {}, [&](Value group) { return positions_[group]; });
-  if (!bring_together(early, late, host)) return false;
-  parents_[guest] = host;
-  move_all(before_[guest], before_[host]);
-  move_all(after_[guest], after_[host]);
+bool GroupOrder::try_to_merge(Value survivor, Value absorbed) {
+  const auto [early, late] =
+      std::ranges::minmax({survivor, absorbed}, {}, [&](Value group) { return positions_[group]; });
+  if (!bring_together(early, late, survivor)) return false;
+  parents_[absorbed] = survivor;
+  move_all(before_[absorbed], before_[survivor]);
+  move_all(after_[absorbed], after_[survivor]);
   return true;
 }
 
@@ -69,8 +70,9 @@ void GroupOrder::add_edge(Value from, Value to) {
   before_[to].push_back(from);
 }
 
-// The groups that `edges` lead to from `from`, and that lie between it and `to`. Nothing if the search is too long, or
-// if it reaches `to`; with `may_touch`, an edge straight there is allowed.
+// Returns the groups that `edges` lead to from `from`, and that lie between `from` and `to` in the order. Returns
+// nothing if the search is too long, or if it reaches `to`. With `may_touch`, a direct edge from `from` to `to` is
+// allowed.
 std::optional<GroupOrder::Groups> GroupOrder::between(Value from, Value to, Edges& edges, bool may_touch) {
   const auto [low, high] = std::minmax(positions_[from], positions_[to]);
   ++searches_;
@@ -96,7 +98,7 @@ std::optional<GroupOrder::Groups> GroupOrder::between(Value from, Value to, Edge
   return found;
 }
 
-// Deals out the positions that all these groups hold, in the order of the arguments.
+// Redistributes the positions that all these groups hold, so that they run in the order of the arguments.
 void GroupOrder::rearrange(Groups ancestors, Value first, Value second, Groups descendants) {
   const auto position = [&](Value group) { return positions_[group]; };
   std::ranges::sort(ancestors, {}, position);
@@ -111,17 +113,17 @@ void GroupOrder::rearrange(Groups ancestors, Value first, Value second, Groups d
   for (size_t i = 0; i < all.size(); ++i) positions_[all[i]] = positions[i];
 }
 
-// Gives `host`, which is one of the two, a position at which both could run. Early is best: the late group's operands
-// are then freed sooner.
-bool GroupOrder::bring_together(Value early, Value late, Value host) {
+// Gives `survivor`, which is `early` or `late`, a position at which both groups could run. An early position is best,
+// because the late group's operands are then freed sooner.
+bool GroupOrder::bring_together(Value early, Value late, Value survivor) {
   auto ancestors = between(late, early, before_, true);
   if (ancestors && ancestors->empty()) {
-    positions_[host] = positions_[early];
+    positions_[survivor] = positions_[early];
     return true;
   }
   auto descendants = between(early, late, after_, true);
   if (descendants && descendants->empty()) {
-    positions_[host] = positions_[late];
+    positions_[survivor] = positions_[late];
     return true;
   }
   if (!ancestors || !descendants) return false;

@@ -17,11 +17,11 @@ class GroupOrder {
 
   Value leader_of(Value value);
 
-  /// Makes one group run before another, unless it depends on that one.
+  /// Makes the group `first` run before `second`, unless `first` depends on `second`.
   void try_to_order(Value first, Value second);
 
-  /// Makes `guest` part of `host`, unless a third group must run between them.
-  bool try_to_merge(Value host, Value guest);
+  /// Makes `absorbed` part of `survivor`, unless a third group must run between them.
+  bool try_to_merge(Value survivor, Value absorbed);
 
   /// The leaders, in order.
   std::vector<Value> leaders() const;
@@ -33,11 +33,11 @@ class GroupOrder {
   void add_edge(Value from, Value to);
   std::optional<Groups> between(Value from, Value to, Edges& edges, bool may_touch);
   void rearrange(Groups ancestors, Value first, Value second, Groups descendants);
-  bool bring_together(Value early, Value late, Value host);
+  bool bring_together(Value early, Value late, Value survivor);
 
   std::vector<Value> parents_;    // A union-find forest; `kNoValue` for nodes that are not computed.
-  std::vector<Value> positions_;  // Of leaders.
-  Edges before_;                  // Of leaders. An edge may end at any node of a group.
+  std::vector<Value> positions_;  // Each leader's position in the order.
+  Edges before_;                  // Indexed by leader, as `after_` is. An edge may end at any node of a group.
   Edges after_;
   std::vector<int64_t> last_search_;
   int64_t searches_ = 0;

@@ -5,13 +5,13 @@
 namespace astern::compiler {
 namespace {
 
-constexpr size_t kMostNodes = 512;  // The time to generate code grows with it.
+constexpr size_t kMostNodes = 512;  // The time to generate a kernel's code grows with its nodes.
 constexpr int kMostArraysLoaded = 150;
 constexpr int kMostProductsLoaded = 8;  // A long sum of products would keep them all alive at once.
-constexpr int kMostReductions = 8;      // Each may add a walk over the row, which computes its values again.
+constexpr int kMostReductions = 8;      // Each may add a loop over the row that recomputes its values.
 
-constexpr int64_t kSmallKernel = 4096;      // In points. Any order of loops will do.
-constexpr int64_t kSerialKernel = 1 << 16;  // One thread will do.
+constexpr int64_t kSmallKernel = 4096;      // Up to this many points, any order of loops will do.
+constexpr int64_t kSerialKernel = 1 << 16;  // Up to this many points, one thread will do.
 constexpr int64_t kRowsToShare = 8;
 
 bool moves_along(DimSet loops, const Dims& strides) {
@@ -21,9 +21,9 @@ bool moves_along(DimSet loops, const Dims& strides) {
   return false;
 }
 
-// To use a row's value at each of its points, a kernel must take one row at a time, on one thread. `points` are the
-// strides of the user's own order, which is that of its memory.
-bool suits_row_by_row(const Loops& domain, const Dims& points) {
+// To use a row's value at each of its points, a kernel must take one row at a time, on one thread. `points` holds the
+// row-major strides of the reading node, which give the order of its memory.
+bool suits_row_by_row(const LoopDomain& domain, const Dims& points) {
   int64_t rows = 1;
   bool rows_are_contiguous = false;
   for (size_t d = 0; d < points.size(); ++d) {
@@ -53,27 +53,27 @@ std::vector<Value> chains_of(const Dataflow& dataflow) {
 MergeRules::MergeRules(const Dataflow& dataflow)
     : dataflow_(dataflow), chains_(chains_of(dataflow)), candidates_(chains_.size()), last_loaded_(chains_.size()) {}
 
-bool MergeRules::allow(const Group& host, const Group& guest, const Alignment& alignment) {
-  if (host.members.size() + guest.members.size() > kMostNodes) return false;
+bool MergeRules::allow(const FusionGroup& survivor, const FusionGroup& absorbed, const Alignment& alignment) {
+  if (survivor.members.size() + absorbed.members.size() > kMostNodes) return false;
   ++merge_;
   int reductions = 0;
-  const auto enter = [&](const Group& group, const Axes& refinement) {
-    for (const Member& member : group.members) {
+  const auto enter = [&](const FusionGroup& group, const Axes& refinement) {
+    for (const GroupMember& member : group.members) {
       candidates_[member.value] = {merge_, &member, &refinement};
       reductions += dataflow_.nodes[member.value].is<kind::Reduce>();
     }
   };
-  enter(host, alignment.host);
-  enter(guest, alignment.guest);
-  return reductions <= kMostReductions && can_use_other_side(guest, host, alignment.domain) &&
-         can_use_other_side(host, guest, alignment.domain) && !loads_too_much(host, guest);
+  enter(survivor, alignment.survivor);
+  enter(absorbed, alignment.absorbed);
+  return reductions <= kMostReductions && can_use_other_side(absorbed, survivor, alignment.domain) &&
+         can_use_other_side(survivor, absorbed, alignment.domain) && !loads_too_much(survivor, absorbed);
 }
 
-bool MergeRules::loads_too_much(const Group& host, const Group& guest) {
+bool MergeRules::loads_too_much(const FusionGroup& survivor, const FusionGroup& absorbed) {
   int arrays = 0;
   int products = 0;
-  for (const Group* group : {&host, &guest}) {
-    for (const Member& member : group->members) {
+  for (const FusionGroup* group : {&survivor, &absorbed}) {
+    for (const GroupMember& member : group->members) {
       for (const Operand& operand : dataflow_.nodes[member.value].operands) {
         const Value value = operand.value;
         if (candidates_[value].merge == merge_ || last_loaded_[value] == merge_ || is_uniform(operand.region)) continue;
@@ -86,8 +86,8 @@ bool MergeRules::loads_too_much(const Group& host, const Group& guest) {
   return arrays > kMostArraysLoaded || products > kMostProductsLoaded;
 }
 
-bool MergeRules::can_use_other_side(const Group& side, const Group& other, const Loops& domain) {
-  return std::ranges::all_of(side.members, [&](const Member& member) {
+bool MergeRules::can_use_other_side(const FusionGroup& side, const FusionGroup& other, const LoopDomain& domain) {
+  return std::ranges::all_of(side.members, [&](const GroupMember& member) {
     const Candidate& candidate = candidates_[member.value];
     const auto is_across = [&](Value used) {
       return candidates_[used].merge == merge_ && candidates_[used].refinement != candidate.refinement;
@@ -100,7 +100,7 @@ bool MergeRules::can_use_other_side(const Group& side, const Group& other, const
   });
 }
 
-bool MergeRules::can_read(const Candidate& reader, size_t operand, const Loops& domain) const {
+bool MergeRules::can_read(const Candidate& reader, size_t operand, const LoopDomain& domain) const {
   const Node& node = dataflow_.nodes[reader.member->value];
   const auto& [value, region] = node.operands[operand];
   const Node& producer = dataflow_.nodes[value];
@@ -114,14 +114,14 @@ bool MergeRules::can_read(const Candidate& reader, size_t operand, const Loops& 
   return !spreads_row_value || suits_row_by_row(domain, points);
 }
 
-// The stores of one kernel come in no order, so no two may meet.
-bool MergeRules::can_continue_chain(Value update, const Group& side, const Group& other) const {
+// The stores of one kernel come in no fixed order, so no two of them may touch the same element.
+bool MergeRules::can_continue_chain(Value update, const FusionGroup& side, const FusionGroup& other) const {
   const Value chain = chains_[update];
   if (chain == update) return false;
-  for (const Member& later : side.members) {
+  for (const GroupMember& later : side.members) {
     if (chains_[later.value] != chain) continue;
     const Node& a = dataflow_.nodes[later.value];
-    for (const Member& earlier : other.members) {
+    for (const GroupMember& earlier : other.members) {
       const Node& b = dataflow_.nodes[earlier.value];
       if (chains_[earlier.value] == chain && !are_disjoint(a.extents, a.result, b.extents, b.result)) return false;
     }

@@ -11,12 +11,12 @@
 namespace astern::compiler {
 namespace {
 
-constexpr size_t kMostToSort = 2000;  // That takes quadratic time.
+constexpr size_t kMostToSort = 2000;  // Placing the largest ranges first takes quadratic time.
 
 int64_t aligned(int64_t bytes) { return (bytes + memory::kAlignment - 1) / memory::kAlignment * memory::kAlignment; }
 
-// Hands out offsets in a block whose size is known only at the end. Each takes the smallest gap that fits.
-class Arena {
+// Hands out offsets in a block whose size is known only at the end. Each request takes the smallest gap that fits.
+class OffsetAllocator {
  public:
   int64_t take(int64_t bytes);
   void give_back(int64_t offset, int64_t bytes);
@@ -28,13 +28,13 @@ class Arena {
   void add_gap(int64_t offset, int64_t bytes);
   void remove_gap(Gaps::iterator gap);
 
-  Gaps gaps_;                                      // Sizes by offset. None touches another, or the top.
-  std::set<std::pair<int64_t, int64_t>> by_size_;  // The same, as size and offset.
+  Gaps gaps_;                                      // Sizes by offset. No gap touches another gap, or the top.
+  std::set<std::pair<int64_t, int64_t>> by_size_;  // The same gaps, as size and offset.
   int64_t top_ = 0;
   int64_t peak_ = 0;
 };
 
-int64_t Arena::take(int64_t bytes) {
+int64_t OffsetAllocator::take(int64_t bytes) {
   bytes = aligned(bytes);
   const auto fit = by_size_.lower_bound({bytes, 0});
   if (fit == by_size_.end()) {
@@ -48,7 +48,7 @@ int64_t Arena::take(int64_t bytes) {
   return offset;
 }
 
-void Arena::give_back(int64_t offset, int64_t bytes) {
+void OffsetAllocator::give_back(int64_t offset, int64_t bytes) {
   int64_t end = offset + aligned(bytes);
   if (const auto next = gaps_.find(end); next != gaps_.end()) {
     end += next->second;
@@ -68,30 +68,30 @@ void Arena::give_back(int64_t offset, int64_t bytes) {
   }
 }
 
-void Arena::add_gap(int64_t offset, int64_t bytes) {
+void OffsetAllocator::add_gap(int64_t offset, int64_t bytes) {
   gaps_.emplace(offset, bytes);
   by_size_.emplace(bytes, offset);
 }
 
-void Arena::remove_gap(Gaps::iterator gap) {
+void OffsetAllocator::remove_gap(Gaps::iterator gap) {
   by_size_.erase({gap->second, gap->first});
   gaps_.erase(gap);
 }
 
 int64_t place_as_they_come(std::vector<LiveRange>& ranges) {
-  Arena arena;
+  OffsetAllocator allocator;
   std::multimap<int64_t, const LiveRange*> by_last;
   for (LiveRange& range : ranges) {
     for (; !by_last.empty() && by_last.begin()->first < range.first; by_last.erase(by_last.begin())) {
-      arena.give_back(by_last.begin()->second->offset, by_last.begin()->second->bytes);
+      allocator.give_back(by_last.begin()->second->offset, by_last.begin()->second->bytes);
     }
-    range.offset = arena.take(range.bytes);
+    range.offset = allocator.take(range.bytes);
     by_last.emplace(range.last, &range);
   }
-  return arena.bytes();
+  return allocator.bytes();
 }
 
-// Each goes as low as it can, so that the small ones fill the gaps that the large ones leave.
+// Each range goes as low as it can, so that the small ones fill the gaps that the large ones leave.
 int64_t place_largest_first(std::vector<LiveRange>& ranges) {
   std::vector<LiveRange*> order, by_offset;
   order.reserve(ranges.size());

@@ -11,8 +11,8 @@ struct LiveRange {
   int64_t offset = 0;
 };
 
-/// Gives each an aligned offset in one block, such that no two meet, and returns the block's size. They must be in the
-/// order of their first launches.
+/// Gives each range an aligned offset in one block, so that ranges that are live at the same time do not overlap, and
+/// returns the block's size. The ranges must be in the order of their first launches.
 int64_t lay_out_arena(std::vector<LiveRange>& ranges);
 
 }  // namespace astern::compiler

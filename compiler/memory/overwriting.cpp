@@ -9,8 +9,8 @@ namespace {
 
 constexpr int64_t kStillNeeded = std::numeric_limits<int64_t>::max();
 
-// Whether a kernel that does both to one buffer still reads the old contents.
-bool can_share_buffer(const Launch& launch, const Access& read, const Access& write) {
+// Whether the read still sees the old contents if the kernel makes both accesses to one buffer.
+bool can_share_buffer(const Launch& launch, const BufferAccess& read, const BufferAccess& write) {
   if (!read.is_exact || !write.is_exact) return false;
   const auto* nest = std::get_if<kernels::LoopNest>(&launch.work);
   return read.region == write.region ||
@@ -58,8 +58,8 @@ class Overwriter {
  private:
   const Node& node(Value value) const { return dataflow_.nodes[value]; }
 
-  // Marks a write-back's value, and the bases that it grew from, as bound for the input. No other result is marked, so
-  // none ever lies in an input that is still to be written.
+  // Marks a write-back's value, and the chain of bases that it was updated from, as destined for the input's buffer. No
+  // other result is marked, so no result ever lies in an input that is still to be written.
   void aim_at(Value input, Value value) {
     do {
       destinations_[value] = input;
@@ -67,7 +67,7 @@ class Overwriter {
     } while (value != kNoValue && last_uses_[value] != kStillNeeded && destinations_[value] == kNoValue);
   }
 
-  // False if the value gets a new buffer, into which its base must first be copied.
+  // Returns false if the value gets a new buffer, into which its base must first be copied.
   bool find_buffer(Value value, const Launch& launch, int64_t time) {
     const Value base = node(value).base;
     if (base == kNoValue || node(base).is<kind::Empty>()) {
@@ -81,11 +81,11 @@ class Overwriter {
     return true;
   }
 
-  // That buffer is in the cache already.
+  // An operand's buffer is a good place for the result, since it is in the processor's cache already.
   void try_to_overwrite_an_operand(Value value, const Launch& launch, int64_t time) {
-    const auto write = std::ranges::find(launch.accesses, value, &Access::value);
+    const auto write = std::ranges::find(launch.accesses, value, &BufferAccess::value);
     if (write == launch.accesses.end()) return;
-    for (const Access& read : launch.accesses) {
+    for (const BufferAccess& read : launch.accesses) {
       if (read.is_write || read.value == kNoValue || read.region != write->region) continue;
       if (std::ranges::any_of(launch.members, [&](Value member) { return node(member).base == read.value; })) continue;
       const Node& old = node(read.value);
@@ -108,10 +108,10 @@ class Overwriter {
 
   // The updates that follow `value` in this launch write to the same buffer, so their stores count too.
   bool disturbs_reads(Value old, Value value, const Launch& launch) const {
-    for (const Access& write : launch.accesses) {
+    for (const BufferAccess& write : launch.accesses) {
       if (!write.is_write || (write.value != value && node(write.value).base != value)) continue;
       value = write.value;
-      for (const Access& read : launch.accesses) {
+      for (const BufferAccess& read : launch.accesses) {
         if (read.value == old && !can_share_buffer(launch, read, write)) return true;
       }
     }

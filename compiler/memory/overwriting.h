@@ -1,5 +1,6 @@
 // The dataflow is pure, so taken as it stands each update would copy its base, and each write-back would be a copy at
-// the end. This pass stores a value over an older one wherever nobody could tell, and adds those copies elsewhere.
+// the end. This pass stores a value over an older one wherever that changes no result, and adds those copies where it
+// cannot.
 #pragma once
 
 #include <vector>

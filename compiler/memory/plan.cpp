@@ -29,7 +29,7 @@ void place_intermediates(const Dataflow& dataflow, const std::vector<Value>& own
   std::vector<LiveRange> ranges;
   std::vector<int32_t> range_of(owners.size(), -1);
   for (int64_t time = 0; time < std::ssize(plan.launches); ++time) {
-    for (const Access& access : plan.launches[time].accesses) {
+    for (const BufferAccess& access : plan.launches[time].accesses) {
       if (access.value == kNoValue || plan.locations[owners[access.value]].space != Space::kArena) continue;
       if (dataflow.nodes[access.value].device != device) continue;
       int32_t& range = range_of[owners[access.value]];

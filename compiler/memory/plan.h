@@ -12,7 +12,7 @@ struct Location {
   enum class Space : uint8_t { kArena, kConstants, kInput, kOutput };
 
   Space space = Space::kArena;
-  int32_t index = 0;   // Of the input, the output or the arena.
+  int32_t index = 0;   // Which input, output or arena.
   int64_t offset = 0;  // In bytes.
 };
 
@@ -27,7 +27,7 @@ struct MemoryPlan {
   std::vector<Launch> launches;
   std::vector<Location> locations;  // For each value that a launch touches.
   std::vector<Arena> arenas;        // One for each device that needs any.
-  std::vector<int64_t> constants;   // Their bytes, each constant starting a word.
+  std::vector<int64_t> constants;   // The constants' bytes. Each constant starts on a word boundary.
 };
 
 /// The results must be distinct.

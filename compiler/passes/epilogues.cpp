@@ -16,7 +16,7 @@ class Epilogues {
       : dataflow_(dataflow), uses_(dataflow.count_uses()), is_written_back_(uses_.size()), places_(uses_.size()) {
     for (Value value = 0; value < dataflow.size(); ++value) {
       if (node(value).can_fault()) last_fault_ = value;
-      places_[value] = node(value).is_computed() ? value : kNoValue;  // The others can go first.
+      places_[value] = node(value).is_computed() ? value : kNoValue;  // Source nodes can go first.
     }
     for (const WriteBack& write_back : dataflow.write_backs) is_written_back_[write_back.value] = true;
   }
@@ -43,7 +43,7 @@ class Epilogues {
     return map.applies(op) && map.as<kind::Map>()->compute == map.dtype && isFloatingType(map.dtype);
   }
 
-  // Whether each point reads the element of its own number, and nothing else reads any.
+  // Whether each point of `reader` reads the operand's element at its own position, and nothing else uses the operand.
   bool takes_over(const Node& reader, const Operand& operand) const {
     const Node& source = node(operand.value);
     return uses_[operand.value] == 1 && source.dtype == reader.dtype && source.size == reader.size &&
@@ -62,7 +62,7 @@ class Epilogues {
       if (!is_uniform(mul.operands[factor].region) || !takes_over(mul, mul.operands[1 - factor])) return false;
       product = mul.operands[1 - factor].value;
       scale = mul.operands[factor];
-      // The matmul converts it too.
+      // The matmul converts the scale's dtype itself, so a cast can be skipped.
       if (const Node& copy = node(scale->value); is_plain(copy, Op::kCopy) && copy.dtype == add.dtype && copy.size == 1)
         scale = copy.operands[0];
     }
@@ -91,7 +91,8 @@ class Epilogues {
     return true;
   }
 
-  // Nothing unless the region is a matrix with dense rows for each point of the batch.
+  // Converts a region over the extents of `add` to one over the product's. Returns nothing unless the region is a
+  // matrix with dense rows for each point of the batch.
   static std::optional<Region> over_product(const Node& add, const Region& region, const Node& product) {
     const Region& result = product.result;
     const Axes axes = moving_axes(product.extents);

@@ -6,7 +6,7 @@
 
 namespace astern::compiler {
 
-/// The sum takes the product's place, so that no operand lives longer. There must be no dead code.
+/// The fused node takes the product's place in the order, so that no operand lives longer. There must be no dead code.
 void add_within_products(Dataflow& dataflow);
 
 }  // namespace astern::compiler

@@ -13,7 +13,7 @@ bool is_copy(const Dataflow& dataflow, const Node& node) {
          dataflow.nodes[node.operands[0].value].dtype == node.dtype;
 }
 
-// Whether it copies one unbroken run of elements, in order, within a device.
+// Whether the node copies one unbroken run of elements, in order, within a device.
 bool is_flat_copy(const Dataflow& dataflow, const Node& node) {
   return is_copy(dataflow, node) && node.operands[0].region.strides == node.result.strides &&
          dataflow.nodes[node.operands[0].value].device == node.device;
@@ -26,7 +26,7 @@ void forward_whole(const Dataflow& dataflow, Value& value) {
   }
 }
 
-// If `writer` put there all that `operand` reads, reads the writer's source instead.
+// If `writer` wrote every element that `operand` reads, points the operand at the writer's source instead.
 bool read_source_of(const Node& writer, Node& reader, Operand& operand) {
   const auto map = trace_read(reader.extents, operand.region, writer.extents, writer.result);
   if (!map) return false;

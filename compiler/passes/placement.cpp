@@ -5,7 +5,7 @@
 namespace astern::compiler {
 
 void move_numbers_to_their_users(Dataflow& dataflow) {
-  // Where each value could be. The CPU also stands for users that disagree.
+  // The device on which each value's users want it. If they disagree, that is the CPU.
   std::vector<std::optional<Device>> wanted(dataflow.nodes.size());
   const auto want = [&](Value value, Device device) {
     wanted[value] = wanted[value].value_or(device) == device ? device : kCPU;

@@ -112,9 +112,10 @@ class Sinker {
 
   Dataflow& dataflow_;
   std::vector<int> costs_;
-  std::vector<bool> is_stored_;           // Whether something needs the value in memory.
-  std::vector<std::vector<Read>> reads_;  // The other uses, by nodes that are known to stay.
-  std::vector<Value> originals_;          // What each node is a copy of, and so where it belongs in the order.
+  std::vector<bool> is_stored_;  // Whether something needs the value in memory.
+  // For each value, the loads of it by fusible nodes that are known to stay in the dataflow.
+  std::vector<std::vector<Read>> reads_;
+  std::vector<Value> originals_;  // What each node is a copy of, and so where it belongs in the order.
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ struct RightOperand {
   auto operator<=>(const RightOperand&) const = default;
 };
 
-// Of the products that have no batch.
+// Groups the CPU's unbatched matmuls by their right operand, if that operand's rows are not dense.
 std::map<RightOperand, std::vector<Value>> readers_of_transposed(const Dataflow& dataflow) {
   std::map<RightOperand, std::vector<Value>> readers;
   for (Value value = 0; value < dataflow.size(); ++value) {
@@ -35,7 +35,7 @@ std::map<RightOperand, std::vector<Value>> readers_of_transposed(const Dataflow&
 }  // namespace
 
 void transpose_reused_operands(Dataflow& dataflow) {
-  std::vector<Value> first_readers;  // Of each copy.
+  std::vector<Value> first_readers;  // The first matmul that reads each copy.
   const Value num_old = dataflow.size();
   for (const auto& [matrix, readers] : readers_of_transposed(dataflow)) {
     if (readers.size() < kLeastReaders) continue;

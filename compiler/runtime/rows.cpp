@@ -19,7 +19,7 @@ std::shared_ptr<const RowKernel> RowKernel::from(const Schedule& schedule, int64
   kernel->nest_ = *nest;
   kernel->constants_ = plan.constants;
   const auto num_inputs = static_cast<int32_t>(dataflow.inputs.size());
-  for (const Access& access : launch.accesses) {
+  for (const BufferAccess& access : launch.accesses) {
     if (access.value == kNoValue || !access.is_exact || access.region.offset != 0) return nullptr;
     const auto [space, index, offset] = plan.locations[access.value];
     const int32_t column = space == Space::kInput ? index : space == Space::kOutput ? num_inputs + index : -1;

@@ -14,7 +14,7 @@ namespace {
 using Space = Location::Space;
 using Kernels = std::vector<std::unique_ptr<const kernels::Kernel>>;
 
-constexpr int64_t kMostHostBytes = 1 << 16;  // That each replay of a graph copies.
+constexpr int64_t kMostHostBytes = 1 << 16;  // The most that a graph's replay may copy from the host.
 
 struct LaunchRange {
   size_t size() const { return end - begin; }
@@ -22,13 +22,13 @@ struct LaunchRange {
   size_t begin = 0, end = 0;
 };
 
-// Of launches that are kernels of one GPU.
+// The longest range of consecutive launches that are all kernels on one GPU.
 LaunchRange longest_range_on_a_gpu(const std::vector<Launch>& launches) {
   LaunchRange longest, current;
   for (size_t i = 0; i < launches.size(); ++i) {
     if (launches[i].source || launches[i].device.is_cpu()) continue;
-    const bool goes_on = current.end == i && launches[current.begin].device == launches[i].device;
-    current = {goes_on ? current.begin : i, i + 1};
+    const bool extends_current = current.end == i && launches[current.begin].device == launches[i].device;
+    current = {extends_current ? current.begin : i, i + 1};
     if (current.size() > longest.size()) longest = current;
   }
   return longest;
@@ -36,7 +36,7 @@ LaunchRange longest_range_on_a_gpu(const std::vector<Launch>& launches) {
 
 class Runner final : public Executable {
  public:
-  // Takes a kernel for each launch.
+  // Moves one kernel for each launch out of `next_kernel`, which it advances.
   Runner(std::shared_ptr<const Schedule> schedule, Kernels::iterator& next_kernel, bool may_replay)
       : schedule_(std::move(schedule)), num_inputs_(schedule_->dataflow.inputs.size()) {
     launches_.reserve(plan().launches.size() + 1);
@@ -44,7 +44,7 @@ class Runner final : public Executable {
       BoundLaunch& bound = launches_.emplace_back();
       bound.work = &launch.work;
       bound.kernel = std::move(*next_kernel++);
-      for (const Access& access : launch.accesses) bound.bindings.push_back(bind(launch, access));
+      for (const BufferAccess& access : launch.accesses) bound.bindings.push_back(bind(launch, access));
     }
     launches_.emplace_back();
     for (const Value output : dataflow().outputs)
@@ -66,11 +66,12 @@ class Runner final : public Executable {
   }
 
  private:
-  // A run has a list of addresses: the inputs, the outputs, and the arenas.
+  // Where one access of a launch finds its memory. A run has a list of addresses, its arguments: the inputs, the
+  // outputs, and the arenas. A constant is not among them, and has a fixed address.
   struct Binding {
     static constexpr int32_t kFixed = -1;
     int32_t argument = kFixed;
-    bool is_on_host = false;  // While the kernel is on a GPU.
+    bool is_on_host = false;  // Whether the memory is on the host although the kernel runs on a GPU.
     intptr_t offset = 0;      // In bytes; from address 0 if the argument is fixed.
     int64_t size = 0;
   };
@@ -82,9 +83,10 @@ class Runner final : public Executable {
   using Addresses = SmallVector<void*, 64>;
   using Buffers = SmallVector<kernels::Buffer, 64>;
   struct BoundLaunch {
-    Indices dead_inputs;  // These two are dealt with before the kernel runs.
+    Indices dead_inputs;  // Before the kernel runs, `dead_inputs` are released and `new_outputs` are allocated.
     Indices new_outputs;
-    const kernels::Work* work = nullptr;  // These two are null in the last step.
+    // `work` and `kernel` are null in the extra entry that ends `launches_`, which only releases and allocates.
+    const kernels::Work* work = nullptr;
     std::unique_ptr<const kernels::Kernel> kernel;
     std::vector<Binding> bindings;
   };
@@ -94,7 +96,7 @@ class Runner final : public Executable {
   const Node& node(Value value) const { return dataflow().nodes[value]; }
   size_t first_arena() const { return num_inputs_ + dataflow().outputs.size(); }
 
-  Binding bind(const Launch& launch, const Access& access) {
+  Binding bind(const Launch& launch, const BufferAccess& access) {
     if (access.value == kNoValue) return {};
     const Node& value = node(access.value);
     const auto [space, index, offset] = plan().locations[access.value];
@@ -124,32 +126,33 @@ class Runner final : public Executable {
   size_t first_write_back() const {
     std::vector<bool> is_written(num_inputs_);
     for (const WriteBack& write_back : dataflow().write_backs) is_written[write_back.input] = true;
-    const auto writes_back = [&](const Access& access) {
+    const auto writes_back = [&](const BufferAccess& access) {
       if (!access.is_write || access.value == kNoValue) return false;
       const Location& location = plan().locations[access.value];
       return location.space == Space::kInput && is_written[location.index];
     };
-    const auto has_one = [&](const Launch& launch) { return std::ranges::any_of(launch.accesses, writes_back); };
-    return std::ranges::find_if(plan().launches, has_one) - plan().launches.begin();
+    const auto has_write_back = [&](const Launch& launch) { return std::ranges::any_of(launch.accesses, writes_back); };
+    return std::ranges::find_if(plan().launches, has_write_back) - plan().launches.begin();
   }
 
-  // Outputs come as late as they can, and inputs go as early, so that an output can get the memory of an input. But
-  // all come before the first write-back, so that running out of memory does not leave a step half done.
+  // Outputs are allocated as late as possible, and inputs are released as early as possible, so that an output can get
+  // the memory of an input. But all outputs are allocated before the first write-back, so that running out of memory
+  // does not leave a step half done.
   void schedule_lifetimes() {
-    std::vector<size_t> deaths(num_inputs_, 0);
-    std::vector<size_t> births(outputs_.size(), first_write_back());
+    std::vector<size_t> release_times(num_inputs_, 0);
+    std::vector<size_t> allocation_times(outputs_.size(), first_write_back());
     for (size_t time = 0; time < launches_.size(); ++time) {
       for (const Binding& binding : launches_[time].bindings) {
         const auto argument = static_cast<size_t>(binding.argument);
         if (argument < num_inputs_) {
-          deaths[argument] = time + 1;
+          release_times[argument] = time + 1;
         } else if (argument < first_arena()) {
-          births[argument - num_inputs_] = std::min(births[argument - num_inputs_], time);
+          allocation_times[argument - num_inputs_] = std::min(allocation_times[argument - num_inputs_], time);
         }
       }
     }
-    for (int32_t i = 0; i < std::ssize(deaths); ++i) launches_[deaths[i]].dead_inputs.push_back(i);
-    for (int32_t i = 0; i < std::ssize(births); ++i) launches_[births[i]].new_outputs.push_back(i);
+    for (int32_t i = 0; i < std::ssize(release_times); ++i) launches_[release_times[i]].dead_inputs.push_back(i);
+    for (int32_t i = 0; i < std::ssize(allocation_times); ++i) launches_[allocation_times[i]].new_outputs.push_back(i);
   }
 
   void prepare_replays() {
@@ -175,7 +178,7 @@ class Runner final : public Executable {
   GraphCache::Argument argument_at(size_t argument, bool is_on_host) const {
     if (argument < num_inputs_)
       return {node(dataflow().inputs[argument]).size_in_bytes(), is_on_host, /*is_read=*/true};
-    // The launches before and after the range may use it too.
+    // The launches before and after the replayed range may use this output or arena too.
     const bool is_output = argument < first_arena(), is_read = replayed_.begin > 0;
     const bool is_written = !is_on_host && (is_output || replayed_.end < plan().launches.size());
     const int64_t bytes =
@@ -191,15 +194,15 @@ class Runner final : public Executable {
   };
 
   RunMemory allocate_arenas(const std::vector<Input>& inputs) const {
-    RunMemory held;
-    for (const Input& input : inputs) held.addresses.push_back(input.data);
-    held.addresses.resize(first_arena());
+    RunMemory run_memory;
+    for (const Input& input : inputs) run_memory.addresses.push_back(input.data);
+    run_memory.addresses.resize(first_arena());
     for (const auto& [device, bytes] : plan().arenas) {
-      memory::Block& arena = device.is_cpu() ? held.host_arena : held.gpu_arenas.emplace_back();
+      memory::Block& arena = device.is_cpu() ? run_memory.host_arena : run_memory.gpu_arenas.emplace_back();
       arena = memory::Block(bytes, device);
-      held.addresses.push_back(arena.data());
+      run_memory.addresses.push_back(arena.data());
     }
-    return held;
+    return run_memory;
   }
 
   void make_outputs(const BoundLaunch& bound, std::shared_ptr<Storage>* outputs, Addresses& addresses) const {
@@ -223,24 +226,24 @@ class Runner final : public Executable {
   }
 
   void run_one_by_one(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
-    RunMemory held = allocate_arenas(inputs);
+    RunMemory run_memory = allocate_arenas(inputs);
     for (const BoundLaunch& bound : launches_) {
       for (const int32_t input : bound.dead_inputs) inputs[input].holder.reset();
-      make_outputs(bound, outputs, held.addresses);
-      launch(bound, held.addresses);
+      make_outputs(bound, outputs, run_memory.addresses);
+      launch(bound, run_memory.addresses);
     }
   }
 
   // All the memory is held throughout, since a graph is queued at once.
   void run_with_graph(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
-    RunMemory held = allocate_arenas(inputs);
-    for (const BoundLaunch& bound : launches_) make_outputs(bound, outputs, held.addresses);
+    RunMemory run_memory = allocate_arenas(inputs);
+    for (const BoundLaunch& bound : launches_) make_outputs(bound, outputs, run_memory.addresses);
     const auto capture = [&](ArrayRef<void*> addresses) { return capture_on(addresses); };
     for (size_t i = 0; i < launches_.size();) {
-      if (i == replayed_.begin && !kernels::is_profiling() && graphs_->try_to_run(held.addresses, capture)) {
+      if (i == replayed_.begin && !kernels::is_profiling() && graphs_->try_to_run(run_memory.addresses, capture)) {
         i = replayed_.end;
       } else {
-        launch(launches_[i++], held.addresses);
+        launch(launches_[i++], run_memory.addresses);
       }
     }
     for (Input& input : inputs) input.holder.reset();
@@ -252,7 +255,7 @@ class Runner final : public Executable {
     for (size_t i = 0; i < buffers.size(); ++i) {
       const BoundLaunch& bound = launches_[replayed_.begin + i];
       for (const Binding& binding : bound.bindings) {
-        // Of what is on the host, the cache of graphs has moved all but the constants.
+        // The graph cache has staged every host argument on the GPU, so only constants are still on the host.
         buffers[i].emplace_back(buffer_of(binding, addresses)).is_on_host &= binding.argument == Binding::kFixed;
       }
       launches.push_back({bound.kernel.get(), buffers[i]});
@@ -263,16 +266,16 @@ class Runner final : public Executable {
   std::shared_ptr<const Schedule> schedule_;
   size_t num_inputs_;
   std::vector<Output> outputs_;
-  std::map<DeviceIndex, memory::Block> constants_;  // On each GPU that reads any.
+  std::map<DeviceIndex, memory::Block> constants_;  // A copy of the constants on each GPU that reads any.
   std::vector<BoundLaunch> launches_;
   LaunchRange replayed_;
   std::unique_ptr<GraphCache> graphs_;
 };
 
-// A kernel for each launch. Each back end gets all of its own at once.
+// Prepares a kernel for each launch. Each back end is given all of its work in one call.
 Kernels prepare(Schedules schedules, kernels::Backend& host_backend) {
   Kernels kernels;
-  std::map<kernels::Backend*, std::pair<std::vector<const kernels::Work*>, std::vector<size_t>>> orders;
+  std::map<kernels::Backend*, std::pair<std::vector<const kernels::Work*>, std::vector<size_t>>> batches;
   for (const std::shared_ptr<const Schedule>& schedule : schedules) {
     if (!schedule) continue;
     for (const Launch& launch : schedule->plan.launches) {
@@ -282,14 +285,14 @@ Kernels prepare(Schedules schedules, kernels::Backend& host_backend) {
         kernel = std::make_unique<TransferKernel>(*launch.source, launch.device, bytes);
         continue;
       }
-      auto& [works, positions] = orders[launch.device.is_cpu() ? &host_backend : &kernels::gpu_backend(launch.device)];
+      auto& [works, positions] = batches[launch.device.is_cpu() ? &host_backend : &kernels::gpu_backend(launch.device)];
       works.push_back(&launch.work);
       positions.push_back(kernels.size() - 1);
     }
   }
-  for (const auto& [backend, order] : orders) {
-    Kernels prepared = backend->prepare_all(order.first);
-    for (size_t i = 0; i < prepared.size(); ++i) kernels[order.second[i]] = std::move(prepared[i]);
+  for (const auto& [backend, batch] : batches) {
+    Kernels prepared = backend->prepare_all(batch.first);
+    for (size_t i = 0; i < prepared.size(); ++i) kernels[batch.second[i]] = std::move(prepared[i]);
   }
   return kernels;
 }

@@ -1,3 +1,5 @@
+// A runner is the `Executable` that runs a `Schedule`: it allocates the arenas and the outputs, and launches the
+// kernels.
 #pragma once
 
 #include <memory>
@@ -10,12 +12,12 @@ namespace astern::compiler {
 
 using Schedules = ArrayRef<std::shared_ptr<const Schedule>>;
 
-/// Prepares all their launches at once, and works out all else that does not change from run to run. What is on the CPU
-/// goes to `host_backend`. Each one's longest run of launches on a GPU is replayed as a graph. A null schedule gives a
-/// null executable.
+/// Makes a runner for each schedule. The kernels of all the schedules are prepared at once, and all else that does not
+/// change from run to run is worked out now. Launches on the CPU go to `host_backend`. In each schedule, the longest
+/// sequence of launches on one GPU is replayed as a launch graph. A null schedule gives a null executable.
 std::vector<std::shared_ptr<const Executable>> make_runners(Schedules schedules, kernels::Backend& host_backend);
 
-/// The same for one, natively, and with no graph.
+/// Makes a runner for one schedule, with the native back ends and with no launch graph.
 std::shared_ptr<const Executable> make_runner(Schedule schedule);
 
 }  // namespace astern::compiler

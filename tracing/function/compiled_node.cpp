@@ -93,7 +93,7 @@ class CompiledNode final : public engine::NodeImpl {
     return true;
   }
 
-  void check_pass(const engine::Outlook& pass) override {
+  void check_pass(const engine::PassPreview& pass) override {
     if (std::ranges::any_of(std::views::iota(size_t{0}, edges_.size()), pass.wants)) check_unwritten();
     const auto is_used_by = [&](uint32_t root, ArrayRef<uint32_t> others) {
       return std::ranges::find_first_of(others, graph_->users[root]) != others.end();

@@ -3,7 +3,7 @@
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "dispatch/prim.h"
-#include "engine/escapes.h"
+#include "engine/fake_tracker.h"
 #include "engine/stepper.h"
 #include "tracing/function/declared.h"
 #include "tracing/stand_ins.h"
@@ -178,7 +178,7 @@ variable_list trace_inner_graph(const InnerGraph& graph, const InnerCall& call) 
 Recording record_inner_graph(const InnerGraph& graph, const LiftedList& lifted, std::vector<bool> wanted) {
   const NoGradGuard no_grad;
   dispatch::Recorder recorder;
-  engine::Escapes::note_recorder(recorder);
+  engine::FakeTracker::note_recorder(recorder);
   StandIns stand_ins(recorder, lifted);
   variable_list fakes;
   for (size_t i = 0; i < lifted.size(); ++i) fakes.push_back(stand_ins[i]);

@@ -44,7 +44,7 @@ class Replica final : public engine::NodeImpl {
   }
 
   // What goes from here to one of the call's results bypasses the call's own node.
-  void check_pass(const engine::Outlook& pass) override {
+  void check_pass(const engine::PassPreview& pass) override {
     const engine::edge_list& edges = original_.node->next_edges();
     const std::shared_ptr<NodeImpl> whole = whole_.lock();
     for (const auto& [node, root] : pass.inputs) {

@@ -4,7 +4,7 @@
 
 #include "core/check.h"
 #include "dispatch/perform.h"
-#include "engine/escapes.h"
+#include "engine/fake_tracker.h"
 #include "engine/names.h"
 #include "engine/needs.h"
 #include "engine/thread_state.h"
@@ -51,7 +51,7 @@ TracedFunction refused(const detail::Flattened& arguments, std::string action) {
 // Nothing if another attempt is needed.
 std::optional<TracedFunction> attempt(const detail::Flattened& arguments, const detail::FlatFunction& function,
                                       FunctionTracer::Joins& joins) {
-  const engine::Escapes escapes;
+  const engine::FakeTracker escapes;
   std::optional<TracedFunction> traced;
   try {
     traced = FunctionTracer(arguments, joins).trace(function);
@@ -92,7 +92,7 @@ TracedFunction trace_function(const detail::Flattened& arguments, const detail::
 
 FunctionTracer::FunctionTracer(const detail::Flattened& arguments, Joins& joins)
     : arguments_(arguments), joins_(joins), survey_(arguments.tensors, /*is_naming=*/true) {
-  engine::Escapes::note_recorder(writer_.recorder());
+  engine::FakeTracker::note_recorder(writer_.recorder());
 }
 
 // A gradient with a history may lead back to its owner.
@@ -254,7 +254,7 @@ FunctionTracer::StandIn& FunctionTracer::input_at(int32_t position) {
   std::shared_ptr<Storage>& storage = joined_memory_[join.memory];
   if (!storage) storage = writer_.recorder().input(dtype, join.size, real.array.device());
   if (join.memory == position) {
-    engine::Escapes::note_input(
+    engine::FakeTracker::note_input(
         {.fake = storage, .real = real_at(position), .is_captured = position >= std::ssize(arguments_.tensors)});
   }
   std::shared_ptr<engine::Version>& version = joined_versions_[join.version];
@@ -373,7 +373,7 @@ Generator::Position FunctionTracer::reserve(const Generator& generator, uint64_t
   writer_.stage().draws.push_back({generator, count, writer_.script().num_numbers});
   draws_.push_back({writer_.admit_number(kInt64), writer_.admit_number(kInt64)});
   const auto& [seed, offset] = draws_.back();
-  engine::Escapes::note_draw(seed, offset, generator, count);
+  engine::FakeTracker::note_draw(seed, offset, generator, count);
   return {0, draws_.size() - 1};
 }
 
@@ -407,7 +407,7 @@ std::pair<variable_list, variable_list> FunctionTracer::supply(engine::CallInput
   }
   for (const Scalar& number : given.numbers) {
     const Tensor& fake = numbers.emplace_back(writer_.admit_number(number.type()));
-    engine::Escapes::note_input({fake.impl()->array.storage(), engine::number(number)});
+    engine::FakeTracker::note_input({fake.impl()->array.storage(), engine::number(number)});
   }
   writer_.stage().supplies.push_back(std::move(supply));
   return {std::move(tensors), std::move(numbers)};

@@ -1,29 +1,29 @@
-#include "engine/escapes.h"
+#include "engine/fake_tracker.h"
 
 #include <unordered_map>
 
 namespace astern::engine {
 namespace {
 
-thread_local Escapes* innermost = nullptr;
+thread_local FakeTracker* innermost = nullptr;
 
 Array as_number(uint64_t word) { return Array::number(static_cast<int64_t>(word)); }
 
 }  // namespace
 
-Escapes::Escapes() : installed_(innermost, this) {}
+FakeTracker::FakeTracker() : installed_(innermost, this) {}
 
-void Escapes::note(const std::shared_ptr<TensorImpl>& fake) {
+void FakeTracker::note(const std::shared_ptr<TensorImpl>& fake) {
   const bool is_outline = fake->array.storage()->placeholder()->trace == 0;
   if (innermost != nullptr && !is_outline) innermost->made_.push_back(fake);
 }
 
-void Escapes::note_recorder(const dispatch::Recorder& recorder) {
+void FakeTracker::note_recorder(const dispatch::Recorder& recorder) {
   if (innermost != nullptr)
     innermost->traces_.try_emplace(recorder.trace(), TraceRecord{recorder.share_dataflow(), {}});
 }
 
-void Escapes::note_input(TraceInput input) {
+void FakeTracker::note_input(TraceInput input) {
   if (innermost == nullptr) return;
   const Placeholder place = *input.fake.lock()->placeholder();
   if (place.part != 0 || (input.real.defined() && input.real.impl()->array.is_fake())) return;
@@ -31,13 +31,13 @@ void Escapes::note_input(TraceInput input) {
   innermost->traces_.at(place.trace).inputs.insert_or_assign(place.value, std::move(input));
 }
 
-void Escapes::note_draw(const Tensor& seed, const Tensor& offset, const Generator& generator, uint64_t count) {
+void FakeTracker::note_draw(const Tensor& seed, const Tensor& offset, const Generator& generator, uint64_t count) {
   note_input({.fake = seed.impl()->array.storage(), .draw = [=] { return as_number(generator.current_seed()); }});
   note_input(
       {.fake = offset.impl()->array.storage(), .draw = [=] { return as_number(generator.reserve(count).offset); }});
 }
 
-KeptFakes Escapes::find_kept(TensorList held) const {
+KeptFakes FakeTracker::find_kept(TensorList held) const {
   variable_list alive;
   std::unordered_map<const TensorImpl*, size_t> own_handles;
   for (const std::weak_ptr<TensorImpl>& made : made_) {
@@ -48,7 +48,8 @@ KeptFakes Escapes::find_kept(TensorList held) const {
     }
     alive.push_back(fake);
   }
-  for (const Tensor& tensor : held) own_handles[tensor.impl().get()] += 2;  // The library's, and the one in `held`.
+  // The library's handle, and its copy in `held`.
+  for (const Tensor& tensor : held) own_handles[tensor.impl().get()] += 2;
   std::erase_if(alive, [&](const Tensor& fake) { return fake.use_count() <= own_handles[fake.impl().get()]; });
   if (alive.empty()) return {{}, {}};
   return {std::move(alive), traces_};
