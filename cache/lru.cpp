@@ -49,7 +49,7 @@ Change Lru::explain_miss(const Signature& key) {
   }
   const Signature* nearest = nullptr;
   int64_t least = Signature::kUnrelated;
-  constexpr int kMostCompared = 256;  // Every hit waits meanwhile.
+  constexpr int kMostCompared = 256;  // The mutex is held, so every lookup waits for this search.
   for (const Entry& entry : entries_ | std::views::take(kMostCompared)) {
     const int64_t distance = key.distance(entry.key, least);
     if (distance >= least) continue;

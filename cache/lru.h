@@ -11,9 +11,9 @@
 
 namespace astern::cache {
 
-/// A thread-safe map from signatures to immutable things, which drops the least recently used. It knows nothing of
-/// their type. Whoever has found one shares its ownership, so eviction is always safe. Make one with `new` and never
-/// destroy it.
+/// A thread-safe map from signatures to immutable items, which drops the least recently used. It knows nothing of their
+/// type. A caller that finds an item shares its ownership, so eviction is always safe. Make an `Lru` with `new` and
+/// never destroy it.
 class Lru {
  public:
   using Item = std::shared_ptr<const void>;
@@ -21,21 +21,22 @@ class Lru {
   explicit Lru(int64_t capacity);
   ~Lru() = delete;
 
-  /// Null if there is none.
+  /// Returns the item for `key` and marks it as recently used, or returns null.
   Item find(const Signature& key);
   /// Returns what the cache holds for `key`: `item`, unless another thread came first.
   Item insert(const Signature& key, Item item);
-  /// For an owner that keeps only a hash and a weak pointer: counts a use. False if the item is no longer here.
+  /// Marks `item` as recently used, for a caller that keeps only its key's hash and a weak pointer to it. Returns false
+  /// if the item is no longer in the cache.
   bool touch(uint64_t hash, const Item& item);
-  /// Takes it out again, if it is here.
+  /// Removes `item`, whose key has this hash, if it is in the cache.
   void erase(uint64_t hash, const Item& item);
-  /// Why `key` is not here: it was evicted, or how it differs from the entry most like it.
+  /// Says why `key` is not in the cache: that it was evicted, or else how it differs from the entry most like it.
   Change explain_miss(const Signature& key);
 
-  /// Also zeroes `evictions()`.
+  /// Drops every item, and zeroes `evictions()`.
   void clear();
   void set_capacity(int64_t capacity);
-  /// Drops the least recently used. False if there is none.
+  /// Drops the least recently used item. Returns false if the cache is empty.
   bool evict_one();
   int64_t capacity();
   int64_t size();
@@ -58,7 +59,7 @@ class Lru {
   std::mutex mutex_;  // Items are destroyed only after it is released.
   Entries entries_;   // Most recently used first.
   Index by_hash_;
-  std::deque<uint64_t> evicted_;  // The hashes of the latest to go.
+  std::deque<uint64_t> evicted_;  // The hashes of the keys that were evicted most recently.
   int64_t capacity_;
   int64_t evictions_ = 0;
 };

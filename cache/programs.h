@@ -19,7 +19,7 @@ Counters& counters();
 void count_compiled_kernel();
 void count_loaded_kernel();
 
-/// What those two have counted on one thread since it began.
+/// The kernels that one thread has counted as compiled and as loaded, since the thread began.
 struct KernelCounts {
   int64_t compiled = 0, loaded = 0;
 };

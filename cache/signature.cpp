@@ -12,7 +12,7 @@
 namespace astern::cache {
 namespace {
 
-// The name joins a remark that is there already.
+// Appends `name` in parentheses. If the text ends with a remark in parentheses already, the name is added inside those.
 std::string named(const std::string& text, const std::string& name) {
   if (name.empty()) return text;
   return text.ends_with(')') && text.find(" (") != std::string::npos
@@ -35,7 +35,7 @@ class Signature::Reader {
   bool has_entry_of(const Reader& other) const { return has_field_of(other) && values() == other.values(); }
 
   void advance() { position_ += 2 + values().size(); }
-  // Gives the words up to the next heading, and goes there.
+  // Returns the words up to the next heading, and advances to that heading.
   IntArrayRef take_section() {
     const size_t first = position_;
     while (!done() && (position_ == first || !is(Role::kHeading))) advance();

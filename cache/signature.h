@@ -1,3 +1,5 @@
+// A signature is the key of a cached thing. It is a list of entries, each of which is a field, such as a tensor's
+// sizes, and some integer values. Fields know how to describe their values, so a miss can be explained in words.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +13,11 @@
 
 namespace astern::cache {
 
+/// How a field's entries are treated when two signatures are compared for an explanation.
 enum class Role : uint8_t {
   kPlain,
   kHeading,   // The entries that follow, up to the next heading, are about this one.
-  kOptional,  // It may come or go while those around it stay.
+  kOptional,  // The entry may be added or removed while those around it stay.
 };
 
 /// A kind of entry in a signature. Instances are static: a signature refers to them by address.
@@ -24,14 +27,15 @@ struct Field {
   std::string (*describe)(IntArrayRef values) = nullptr;
   Role role = Role::kPlain;
   std::string_view remedy = {};  // See `Change`.
-  /// For an entry that has several things in it: says which differs, and how.
+  /// Says which part of an entry differs, and how. It is optional, and is for entries that hold several things.
   std::string (*describe_change)(IntArrayRef was, IntArrayRef now) = nullptr;
 };
 
 /// Why something was not found.
 struct Change {
   std::string text;
-  /// What to do if that keeps happening, as a literal. Empty if it is to keep shapes and graphs the same.
+  /// Advice, as a string literal, for when this change keeps happening. Empty stands for the usual advice, which is to
+  /// keep shapes and graphs the same.
   std::string_view remedy = {};
 };
 
@@ -44,7 +48,7 @@ class Signature {
  public:
   static constexpr int64_t kUnrelated = INT64_MAX;
 
-  // Every hit builds a signature, in hundreds of these calls.
+  // This is forced inline, since every hit builds a signature with hundreds of these calls.
   [[gnu::always_inline]] void add(const Field& field, IntArrayRef values = {}) {
     open_entry_ = words_.size();
     words_.append({reinterpret_cast<intptr_t>(&field), static_cast<int64_t>(values.size())});
@@ -55,7 +59,8 @@ class Signature {
     words_.append(values);
     words_[open_entry_ + 1] += static_cast<int64_t>(values.size());
   }
-  /// Gives the latest entry the user's name for what it is about, if there is one. Only explanations see that.
+  /// Attaches the user's name for the subject of the latest entry, unless `text` is empty. Names appear only in
+  /// explanations, and play no part in hashing or comparing.
   void name(std::string text);
   void append(const Signature& other);
   void clear();
@@ -64,8 +69,9 @@ class Signature {
   bool operator==(const Signature& other) const;
   bool starts_with(const Signature& other) const;
 
-  /// Grows with the headings that differ, and more slowly with those whose entries do. It may stop counting at
-  /// `enough`. Signatures that start with different fields are `kUnrelated`.
+  /// Measures how unlike two signatures are, section by section, where a section is a heading and the entries under it.
+  /// A different heading counts for more than different entries under the same heading. Counting may stop at `enough`.
+  /// Signatures that start with different fields are `kUnrelated`.
   int64_t distance(const Signature& other, int64_t enough = kUnrelated) const;
   /// The first difference, such as "node 3 (MmBackward0): saved tensor was [8, 4], now [6, 4]"; empty if none.
   Change change_from(const Signature& old) const;
@@ -73,12 +79,12 @@ class Signature {
  private:
   class Reader;
 
-  SmallVector<int64_t, 16> words_;  // For each entry: its field's address, the number of its values, and those.
+  SmallVector<int64_t, 16> words_;  // For each entry: its field's address, the number of its values, and the values.
   size_t open_entry_ = 0;
-  std::map<size_t, std::string> names_;  // By the entry's first word.
+  std::map<size_t, std::string> names_;  // Keyed by the position of the entry in `words_`.
 };
 
-/// Each is the `describe` of a field that has one value.
+/// Functions for `Field::describe`, for fields that have one value.
 std::string describe_integer(IntArrayRef values);
 std::string describe_on_or_off(IntArrayRef values);
 std::string describe_dtype(IntArrayRef values);
@@ -87,7 +93,7 @@ std::string describe_dtype(IntArrayRef values);
 void add_number(Signature& signature, const Field& field, const Scalar& value);
 std::string describe_number(IntArrayRef values);
 
-/// Text as an entry's values, and back.
+/// These encode text as an entry's values, and decode it again.
 std::vector<int64_t> pack(std::string_view text);
 std::string unpack(IntArrayRef values);
 

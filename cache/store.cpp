@@ -31,7 +31,8 @@ constexpr int64_t kBlockBytes = 4096;
 
 constexpr size_t kNameDigits = 32;
 constexpr std::string_view kEntrySuffix = ".kernel", kDraftSuffix = ".draft";
-constexpr auto kLongestWrite = 1min;  // An older draft is that of a process that was killed.
+// A draft is the temporary file that is renamed to an entry. One that is older than this was left by a killed process.
+constexpr auto kLongestWrite = 1min;
 
 std::string name_of(uint64_t high, uint64_t low, std::string_view suffix) {
   return fmt::format("{:016x}{:016x}{}", high, low, suffix);
@@ -42,7 +43,7 @@ std::string entry_name(std::string_view key) {
   return name_of(hash.high64, hash.low64, kEntrySuffix);
 }
 
-// Process numbers would not do: containers that share a folder repeat them.
+// The name is random, since process ids are not unique among containers that share a folder.
 std::string draft_name() {
   std::random_device device;
   std::uniform_int_distribution<uint64_t> any;
@@ -67,12 +68,14 @@ std::optional<std::string> decode(std::string_view key, std::string_view entry) 
   return std::string(entry.substr(header));
 }
 
-// What is loaded gets run. Root may own it, as in a container's image, since root could change it anyway.
+// Entries are machine code that will be run, so no other user may be able to write them. Root may own them, as in a
+// container's image, since root could change them anyway.
 bool is_trusted(const struct stat& status) {
   return (status.st_uid == geteuid() || status.st_uid == 0) && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-// Checked through the descriptor that is then used, so that nobody can put another folder at the path in between.
+// The folder is checked through the descriptor that is then used, so that nobody can put another folder at the path in
+// between.
 void check_is_private(const Descriptor& folder) {
   struct stat status{};
   checked(fstat(checked(folder.number()), &status));
@@ -86,7 +89,7 @@ void make_private_folders(const fs::path& path) {
   if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) checked(-1);
 }
 
-// Empty unless it is a plain file that can be trusted.
+// Returns an empty string unless the file is a regular file that can be trusted.
 std::string contents_of(const Descriptor& file) {
   struct stat status{};
   if (fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode) || !is_trusted(status)) return {};
@@ -94,7 +97,8 @@ std::string contents_of(const Descriptor& file) {
   return read(file.number(), bytes.data(), bytes.size()) == std::ssize(bytes) ? bytes : std::string();
 }
 
-// It does not wait for the disk: the checksum gives away what a power cut leaves.
+// Writes a draft, and renames it to `name`. There is no `fsync`, since the checksum detects a file that a power cut has
+// damaged.
 void publish(int folder, const std::string& name, std::string_view bytes) {
   // Writing past this limit would end the process with a signal.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur) {
@@ -115,20 +119,20 @@ void publish(int folder, const std::string& name, std::string_view bytes) {
 
 int64_t room_for(int64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
 
-struct Stored {
+struct StoredEntry {
   std::string name;
   int64_t bytes;
   nanoseconds last_use;
 };
 
-// Removes abandoned drafts on its way.
-std::vector<Stored> list_entries(int folder) {
+// Lists the folder's entries, and removes any abandoned drafts that it finds.
+std::vector<StoredEntry> list_entries(int folder) {
   const auto close_listing = [](DIR* listing) { closedir(listing); };
   const std::unique_ptr<DIR, decltype(close_listing)> listing(
       fdopendir(checked(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC))));
   if (!listing) checked(-1);
   const nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  std::vector<Stored> entries;
+  std::vector<StoredEntry> entries;
   while (const dirent* file = readdir(listing.get())) {
     const bool is_entry = is_named(file->d_name, kEntrySuffix);
     struct stat status{};
@@ -144,7 +148,7 @@ std::vector<Stored> list_entries(int folder) {
   return entries;
 }
 
-// A program that runs with another user's rights takes no folder from its caller.
+// It uses `secure_getenv`, so that a setuid program does not let its caller choose the folder.
 fs::path chosen_folder() {
   if (const char* chosen = secure_getenv("ASTERN_CACHE_DIR")) return environment::trimmed(chosen);
   for (const auto& [name, rest] : {std::pair("XDG_CACHE_HOME", "astern"), std::pair("HOME", ".cache/astern")}) {
@@ -166,7 +170,7 @@ std::optional<std::string> Store::load(std::string_view key) {
   try {
     check_is_private(folder);
   } catch (const std::runtime_error& error) {
-    complain("is not used", error.what());
+    warn_once("is not used", error.what());
     return std::nullopt;
   }
   const Descriptor file(entry_name(key).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, folder.number());
@@ -176,7 +180,7 @@ std::optional<std::string> Store::load(std::string_view key) {
 }
 
 void Store::save(std::string_view key, std::string_view value) {
-  if (folder_.empty() || has_complained_) return;
+  if (folder_.empty() || has_warned_) return;
   const std::string entry = encode(key, value);
   if (room_for(std::ssize(entry)) > std::min(capacity_, kLargestEntry)) return;
   try {
@@ -186,7 +190,7 @@ void Store::save(std::string_view key, std::string_view value) {
     make_room(folder.number(), room_for(std::ssize(entry)));
     publish(folder.number(), entry_name(key), entry);
   } catch (const std::runtime_error& error) {
-    complain("takes no new kernels", error.what());
+    warn_once("takes no new kernels", error.what());
   }
 }
 
@@ -195,17 +199,17 @@ void Store::save(std::string_view key, std::string_view value) {
 void Store::make_room(int folder, int64_t bytes) {
   if ((allowance_ -= bytes) >= 0) return;
   const int64_t batch = std::max(bytes, capacity_ / 16);
-  std::vector<Stored> entries = list_entries(folder);
-  std::ranges::sort(entries, std::greater(), &Stored::last_use);
+  std::vector<StoredEntry> entries = list_entries(folder);
+  std::ranges::sort(entries, std::greater(), &StoredEntry::last_use);
   int64_t total = batch;
-  for (const Stored& entry : entries) {
+  for (const StoredEntry& entry : entries) {
     if ((total += entry.bytes) > capacity_) unlinkat(folder, entry.name.c_str(), 0);
   }
   allowance_ = batch - bytes;
 }
 
-void Store::complain(std::string_view what, std::string_view cause) {
-  if (has_complained_.exchange(true)) return;
+void Store::warn_once(std::string_view what, std::string_view cause) {
+  if (has_warned_.exchange(true)) return;
   logging::warn(logging::Channel::kCache,
                 fmt::format("the disk cache {} {}: {}. Set ASTERN_CACHE_DIR to a private folder with room, or to "
                             "nothing to do without",

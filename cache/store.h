@@ -26,15 +26,15 @@ class Store {
 
  private:
   void make_room(int folder, int64_t bytes);
-  void complain(std::string_view what, std::string_view cause);
+  void warn_once(std::string_view what, std::string_view cause);
 
   std::filesystem::path folder_;
   int64_t capacity_;
-  std::atomic<int64_t> allowance_ = 0;  // What may still be written before the folder is measured again.
-  std::atomic<bool> has_complained_ = false;
+  std::atomic<int64_t> allowance_ = 0;  // The bytes that may be written before the folder is measured again.
+  std::atomic<bool> has_warned_ = false;
 };
 
-/// The one that the environment asks for.
+/// The process's store, whose folder and capacity come from the environment.
 Store& disk();
 
 }  // namespace astern::cache

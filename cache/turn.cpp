@@ -20,7 +20,8 @@ struct Turns {
   Turns() { hold_across_fork(mutex); }
 
   std::mutex mutex;
-  // With the process, since a forked child lacks the threads that had them.
+  // The hashes that are locked. Each is paired with the process's id, since a forked child lacks the threads that held
+  // them.
   std::set<std::pair<pid_t, uint64_t>> taken;
 };
 

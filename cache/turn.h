@@ -5,9 +5,10 @@
 
 namespace astern::cache {
 
-/// Lets threads that miss on one key do so one after another, so that all but the first find what that one has made.
-/// The user's code runs during a turn, and may wait for a thread that wants it. So no wait lasts more than two seconds,
-/// and a thread that has a turn waits for no other.
+/// A lock on one key of the cache, so that when several threads miss on that key at once, the first makes the entry and
+/// the others then find it. The user's code runs while the lock is held, and may wait for a thread that wants it. To
+/// rule out deadlock, a thread goes on without the lock after waiting for two seconds, and a thread that holds one such
+/// lock takes no other.
 class Turn {
  public:
   /// Waits until no other thread has the turn for this hash.
@@ -17,7 +18,7 @@ class Turn {
   ~Turn();
 
  private:
-  std::optional<uint64_t> hash_;  // Nothing if it has gone ahead without.
+  std::optional<uint64_t> hash_;  // Empty if the thread has gone on without the lock.
 };
 
 }  // namespace astern::cache

@@ -14,11 +14,12 @@
 namespace astern::memory {
 namespace {
 
-// The counts of all devices share the lock of the CPU's pool, so that a block on the CPU takes only one.
-struct Host {
-  Host() { hold_across_fork(mutex); }
+// The CPU's pool, and the statistics of all devices. They share a mutex, so that allocating on the CPU takes only one
+// lock.
+struct HostAllocator {
+  HostAllocator() { hold_across_fork(mutex); }
 
-  // Negative for a block that comes back.
+  // `bytes` is negative for a block that is freed.
   void count(int64_t bytes) {
     stats.allocations += bytes > 0 ? 1 : 0;
     stats.live_bytes += bytes;
@@ -31,8 +32,8 @@ struct Host {
 };
 
 // Never destroyed, since static tensors may outlive any other static.
-Host& the_host() {
-  static Host& instance = *new Host;
+HostAllocator& host_allocator() {
+  static HostAllocator& instance = *new HostAllocator;
   return instance;
 }
 
@@ -42,7 +43,7 @@ Block::Block(int64_t bytes, Device device, bool is_fresh) : bytes_(bytes), devic
   if (bytes > kMostBytes) fail("out of memory: {} bytes are too many for a tensor; the limit is {}", bytes, kMostBytes);
   if (bytes == 0) return;
   if (!device.is_cpu()) data_ = take_from_gpu(device, bytes, is_fresh);
-  Host& host = the_host();
+  HostAllocator& host = host_allocator();
   const std::lock_guard lock(host.mutex);
   if (device.is_cpu()) data_ = host.pool.take(bytes);
   if (data_ == nullptr) {
@@ -55,7 +56,7 @@ Block::Block(int64_t bytes, Device device, bool is_fresh) : bytes_(bytes), devic
 Block::~Block() {
   if (data_ == nullptr) return;
   if (!device_.is_cpu()) give_back_to_gpu(device_, data_, bytes_);
-  Host& host = the_host();
+  HostAllocator& host = host_allocator();
   const std::lock_guard lock(host.mutex);
   if (device_.is_cpu()) host.pool.give_back(data_, bytes_);
   host.count(-bytes_);
@@ -69,7 +70,7 @@ void Block::swap(Block& other) noexcept {
 
 Stats stats() {
   const int64_t cached_on_gpus = bytes_cached_on_gpus();
-  Host& host = the_host();
+  HostAllocator& host = host_allocator();
   const std::lock_guard lock(host.mutex);
   Stats snapshot = host.stats;
   snapshot.cached_bytes = host.pool.cached_bytes() + cached_on_gpus;
@@ -77,14 +78,14 @@ Stats stats() {
 }
 
 void reset_peak() {
-  Host& host = the_host();
+  HostAllocator& host = host_allocator();
   const std::lock_guard lock(host.mutex);
   host.stats.peak_bytes = host.stats.live_bytes;
 }
 
 void empty_cache() {
   empty_gpu_caches();
-  Host& host = the_host();
+  HostAllocator& host = host_allocator();
   const std::lock_guard lock(host.mutex);
   host.pool.empty();
 }

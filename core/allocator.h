@@ -14,10 +14,11 @@ inline constexpr int64_t kAlignment = 64;
 class Block {
  public:
   Block() = default;
-  /// Throws an `Error` if the device, which is resolved, has no room even after the cache is emptied.
+  /// `device` must be resolved (see core/gpu.h). Throws an `Error` if it has no room even after the cache is emptied.
   explicit Block(int64_t bytes, Device device = kCPU) : Block(bytes, device, /*is_fresh=*/false) {}
-  /// The same, but it leaves a GPU's cache alone. Memory that is kept for a graph would otherwise change the addresses
-  /// for which the graph is made.
+  /// Allocates new memory on a GPU, rather than take a cached block. It is for memory that a CUDA graph keeps: taking
+  /// that from the cache would change the addresses that later tensors get, and the graph is valid only for those
+  /// addresses.
   static Block fresh(int64_t bytes, Device device) { return {bytes, device, /*is_fresh=*/true}; }
   Block(Block&& other) noexcept { swap(other); }
   Block& operator=(Block&& other) noexcept {

@@ -13,14 +13,14 @@ namespace astern {
 /// Strided data with no autograd state: a layout over shared storage. Copying an Array copies no elements.
 class Array {
  public:
-  /// Undefined.
+  /// Makes an undefined array, which has no storage.
   Array() = default;
   Array(std::shared_ptr<Storage> storage, Dtype dtype, Layout layout)
       : storage_(std::move(storage)), layout_(std::move(layout)), dtype_(dtype) {}
 
-  /// Real and uninitialised, even while a trace is being recorded. Ops use `prim::empty`.
+  /// Allocates real, uninitialised memory, even while a trace is being recorded. Ops use `prim::empty` instead.
   static Array allocate(Dtype dtype, Layout layout, Device device);
-  /// Has a layout, but no data and no trace. It serves to describe an array that is yet to be made.
+  /// Makes an array that has a layout, but no data and no trace. It describes an array that is yet to be made.
   static Array outline(Dtype dtype, Layout layout, Device device);
   /// A 0-dim constant of `value.type()`. It costs no allocator call, and any trace may use it.
   static Array number(const Scalar& value);
@@ -38,7 +38,7 @@ class Array {
   int64_t dim() const { return layout_.dim(); }
   int64_t numel() const { return layout_.numel(); }
 
-  /// Another layout over the same storage, which it must fit.
+  /// Returns a view of the same storage. `layout` must fit within that storage.
   Array view(Layout layout) const { return {storage_, dtype_, std::move(layout)}; }
 
   /// The first element, or null if the storage is fake or empty. Ops use `prim::real_data`.
@@ -57,7 +57,7 @@ class Array {
 /// arrays are compared by address; each fake storage is an address space of its own.
 struct Footprint {
   explicit Footprint(const Array& array);
-  /// Of real memory.
+  /// The footprint of `bytes` of real memory at `data`.
   Footprint(const void* data, int64_t bytes) : space(0), begin(reinterpret_cast<uintptr_t>(data)), end(begin + bytes) {}
 
   bool overlaps(const Footprint& other) const {
@@ -74,7 +74,7 @@ struct MemoryUse {
   bool is_written;
 };
 
-/// Whether any real memory that is written is also in another of the uses.
+/// Whether memory that one of the uses writes is also part of another use. All the footprints must be of real memory.
 bool writes_shared_memory(std::vector<MemoryUse> uses);
 
 }  // namespace astern

@@ -16,10 +16,10 @@ namespace {
 
 thread_local bool is_worker = false;
 
-class Queue {
+class BackgroundQueue {
  public:
-  static Queue& get() {
-    static Queue& instance = *new Queue;
+  static BackgroundQueue& get() {
+    static BackgroundQueue& instance = *new BackgroundQueue;
     return instance;
   }
 
@@ -44,9 +44,10 @@ class Queue {
   }
 
  private:
-  using Jobs = std::list<std::function<void()>>;  // They hold the user's objects, and so die outside the lock.
+  // Jobs hold the user's objects, so they are destroyed only while the mutex is not held.
+  using Jobs = std::list<std::function<void()>>;
 
-  Queue() {
+  BackgroundQueue() {
     hold_across_fork(mutex_);
     std::atexit([] { get().close(); });
   }
@@ -79,15 +80,16 @@ class Queue {
 
   std::mutex mutex_;
   Jobs jobs_;
-  std::atomic<pid_t> working_in_ = 0;  // The process in which the thread runs, if it does.
+  std::atomic<pid_t> working_in_ = 0;  // The process in which the thread is running, or 0.
   bool is_closed_ = false;
 };
 
-// A job may use statics that are younger than any exit handler of ours, and so die before that runs. The objects of the
-// thread that exits die earlier still.
+// Closes the queue as soon as the main thread begins to exit. An exit handler could be too late, since a job may use
+// statics that were made after the handler was registered, and so are destroyed before it runs. The exiting thread's
+// thread-locals are destroyed before any static.
 struct ExitWatch {
   ~ExitWatch() {
-    if (gettid() == getpid()) Queue::get().close();
+    if (gettid() == getpid()) BackgroundQueue::get().close();
   }
 };
 
@@ -98,7 +100,7 @@ struct ExitWatch {
 
 }  // namespace
 
-bool run_in_background(std::function<void()> job) { return Queue::get().add(std::move(job)); }
+bool run_in_background(std::function<void()> job) { return BackgroundQueue::get().add(std::move(job)); }
 
 bool is_background_thread() { return is_worker; }
 

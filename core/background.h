@@ -5,8 +5,8 @@
 
 namespace astern {
 
-/// Jobs run in order, and must not throw. Returns false if there can be no thread. When the process exits it waits for
-/// the job that has begun, and drops the rest; a forked child drops them all.
+/// Queues a job. Jobs run in order, and must not throw. Returns false if the thread cannot be started, or the process
+/// is exiting. At exit the process waits for the job that has begun, and drops the rest; a forked child drops them all.
 bool run_in_background(std::function<void()> job);
 
 bool is_background_thread();

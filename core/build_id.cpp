@@ -31,13 +31,13 @@ std::string id_among_notes(std::span<const unsigned char> notes, size_t alignmen
   return {};
 }
 
-struct Search {
+struct BuildIdSearch {
   uintptr_t address;
   std::string id = {};
 };
 
 int search_in(dl_phdr_info* object, size_t /*size*/, void* state) {
-  Search& search = *static_cast<Search*>(state);
+  BuildIdSearch& search = *static_cast<BuildIdSearch*>(state);
   const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
   const auto holds_it = [&](const SegmentHeader& segment) {
     return segment.p_type == PT_LOAD && search.address - (object->dlpi_addr + segment.p_vaddr) < segment.p_memsz;
@@ -54,7 +54,7 @@ int search_in(dl_phdr_info* object, size_t /*size*/, void* state) {
 }  // namespace
 
 std::string build_id_at(const void* address) {
-  Search search{reinterpret_cast<uintptr_t>(address)};
+  BuildIdSearch search{reinterpret_cast<uintptr_t>(address)};
   dl_iterate_phdr(search_in, &search);
   return search.id;
 }

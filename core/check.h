@@ -19,7 +19,7 @@ std::string to_text(IntArrayRef list);  // [2, 3]
 std::string to_text(Dtype dtype);       // float32
 std::string to_text(const Scalar& value);
 inline std::string to_text(Device device) { return device.str(); }
-/// Such as "float32 [2, 3]", and " on cuda:0" unless it is on the CPU.
+/// Gives text such as "float32 [2, 3]", followed by a device such as " on cuda:0" unless that is the CPU.
 std::string to_text(Dtype dtype, IntArrayRef sizes, Device device);
 
 [[noreturn]] void throw_error(fmt::string_view format, fmt::format_args args);

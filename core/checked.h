@@ -11,8 +11,8 @@
 
 namespace astern {
 
-/// The elements that a reduction, a product or a sort may read. Only an expanded tensor has more, and since the result
-/// is small, no lack of memory would stop the days of work.
+/// The most elements that a reduction, a product or a sort may read. Only an expanded tensor can have more. The result
+/// of such an op is small, so without this limit it would run for days rather than fail for lack of memory.
 inline constexpr int64_t kMostRead = kMostBytes;
 
 /// Throws, naming `op`, if there would be more than `most` of these `things`.
@@ -20,7 +20,8 @@ inline void check_count(std::string_view op, int64_t count, std::string_view thi
   if (count > most) fail("{}: {} {} are too many; the limit is {}", op, count, things, most);
 }
 
-/// `count` zeros. Throws an `Error` that names `op`, as a tensor would, if memory cannot hold them.
+/// Returns a vector of `count` zeros. If memory cannot hold them, throws an `Error` that names `op`, as making a tensor
+/// would.
 template <class T>
 std::vector<T> host_list(std::string_view op, size_t count) {
   constexpr size_t kMostInList = size_t{1} << 40;  // Bytes.

@@ -16,16 +16,17 @@ namespace astern::conv {
 
 inline constexpr size_t kMostSpatialDims = 3;
 
-/// Which of the three an array is.
+/// Which of the sum's three arrays is meant.
 enum Role : uint8_t { kInput, kWeight, kOutput };
 inline constexpr std::array kRoles{kInput, kWeight, kOutput};
 
-/// The other two, in order.
+/// The roles of the two operands from which `result` is computed, in the order in which they are passed.
 constexpr std::array<Role, 2> operands_of(Role result) {
   return {result == kInput ? kWeight : kInput, result == kOutput ? kWeight : kOutput};
 }
 
-/// Each list has an entry for each spatial dimension. What padding there is at the far end follows from the sizes.
+/// Each list has an entry for each spatial dimension. `padding` is that before the first element; the padding after the
+/// last follows from the arrays' sizes.
 struct Geometry {
   Dims stride, padding, dilation;
 };

@@ -62,8 +62,9 @@ void* CpuPool::allocate_in(Tier<Cache>& tier, int64_t bytes) {
   ++misses_;
   const bool is_refault = tier.retention.note_miss(size_class(bytes).bytes, now_);
   if constexpr (std::is_same_v<Cache, SegmentHeap>) {
-    // The peak that a refault returns to is an old one, and the loop around it will want the free blocks again. But no
-    // loop needs far more of those than it has in use at its peak.
+    // After a refault (see core/retention.h) the program is returning to an earlier peak, so it is in a loop that will
+    // want the free blocks again, and they are kept. The exception is when they hold more than twice the bytes in use,
+    // which no loop needs.
     const bool will_be_reused = is_refault && tier.cache.cached_bytes() <= 2 * (tier.cache.live_bytes() + bytes);
     if (!will_be_reused) tier.cache.release_if_outgrown_by(bytes);
   }

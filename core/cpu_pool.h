@@ -18,7 +18,7 @@ class CpuPool {
   CpuPool& operator=(const CpuPool&) = delete;
   ~CpuPool() { empty(); }
 
-  /// Null if the system has no room, even after the pool is emptied.
+  /// Returns null if the system has no room, even after the pool is emptied.
   void* take(int64_t bytes);
   void give_back(void* data, int64_t bytes) noexcept;
 

@@ -14,11 +14,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Version : uint8_t { kOne, kTwo };
+enum class CgroupVersion : uint8_t { kOne, kTwo };
 
-// A hierarchy that can limit processor time. The folder `point` shows the group `top`.
+// A mounted cgroup hierarchy that can limit processor time. The group `top` is mounted at the folder `point`.
 struct Mount {
-  Version version;
+  CgroupVersion version;
   fs::path top, point;
 };
 
@@ -45,26 +45,26 @@ std::vector<Mount> read_mounts(const std::string& root) {
     if (dash - fields.begin() < 6 || fields.end() - dash < 3) continue;
     const std::string& type = dash[1];
     if (type != "cgroup2" && !(type == "cgroup" && lists_cpu(fields.back()))) continue;
-    mounts.push_back(
-        {type == "cgroup" ? Version::kOne : Version::kTwo, unescaped(fields[3]), root + unescaped(fields[4])});
+    mounts.push_back({type == "cgroup" ? CgroupVersion::kOne : CgroupVersion::kTwo, unescaped(fields[3]),
+                      root + unescaped(fields[4])});
   }
   return mounts;
 }
 
 // The process's group in the hierarchy of that version, or an empty path.
-fs::path own_group(const std::string& root, Version version) {
+fs::path own_group(const std::string& root, CgroupVersion version) {
   std::ifstream table(root + "/proc/self/cgroup");
   std::string id, controllers, group;
   while (std::getline(table, id, ':') && std::getline(table, controllers, ':') && std::getline(table, group)) {
-    if (version == Version::kOne ? lists_cpu(controllers) : controllers.empty()) return group;
+    if (version == CgroupVersion::kOne ? lists_cpu(controllers) : controllers.empty()) return group;
   }
   return {};
 }
 
 // A group with no limit has a quota of -1 in version 1, and of "max" in version 2.
-std::optional<double> quota_in(const fs::path& folder, Version version) {
+std::optional<double> quota_in(const fs::path& folder, CgroupVersion version) {
   int64_t quota = 0, period = 0;
-  if (version == Version::kOne) {
+  if (version == CgroupVersion::kOne) {
     std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
     std::ifstream(folder / "cpu.cfs_period_us") >> period;
   } else {

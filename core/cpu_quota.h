@@ -7,7 +7,7 @@
 namespace astern {
 
 /// The tightest quota on the process's cgroup and its ancestors, in cores, or nothing if none has one. Both versions of
-/// cgroups are read. `root` comes before the path of each file.
+/// cgroups are read. `root` is put before the path of each file that is read.
 std::optional<double> cpu_quota(const std::string& root = "");
 
 }  // namespace astern

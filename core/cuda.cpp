@@ -11,7 +11,7 @@ namespace astern {
 Device gpu::resolve(std::string_view op, Device device) {
   if (device.is_cpu()) return kCPU;
   const DeviceIndex index = device.has_index() ? device.index() : DeviceIndex{0};
-  if (const std::string_view why = absence(index); !why.empty()) {
+  if (const std::string_view why = unavailable_reason(index); !why.empty()) {
     fail("{}: the device {} is not available: {}", op, device, why);
   }
   if (index >= count()) fail("{}: there is no device {}; the last is cuda:{}", op, device, count() - 1);
@@ -21,7 +21,7 @@ Device gpu::resolve(std::string_view op, Device device) {
 namespace cuda {
 
 DeviceIndex device_count() { return gpu::count(); }
-bool is_available() { return gpu::absence(0).empty(); }
+bool is_available() { return gpu::unavailable_reason(0).empty(); }
 bool cudnn_is_available() { return is_available() && gpu::has_cudnn(); }
 
 void synchronize(int64_t device_index) {

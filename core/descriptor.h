@@ -32,7 +32,7 @@ class Descriptor {
   /// Negative if the file did not open.
   int number() const { return number_; }
 
-  /// All of them, or it throws.
+  /// Writes all the bytes, or throws.
   void write(std::string_view bytes) const {
     while (!bytes.empty()) {
       const ssize_t count = ::write(number_, bytes.data(), bytes.size());

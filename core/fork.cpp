@@ -12,7 +12,8 @@ constinit std::atomic<int> fork_depth = 0;
 
 namespace {
 
-// All of this is initialised as constants, since the initialisation of a local static calls `block_fork`.
+// These variables are constant-initialised rather than local statics, since initialising a local static calls
+// `block_fork`.
 constinit std::mutex list_mutex;
 constinit std::vector<std::mutex*>* mutexes = nullptr;
 

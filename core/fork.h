@@ -1,5 +1,5 @@
 // A forked child has only the thread that called `fork`, so whatever another thread was doing stays half done there.
-// These make `fork` wait for a moment at which nothing that the whole process shares is in that state.
+// The functions here make `fork` wait until no state that the whole process shares is in the middle of a change.
 #pragma once
 
 #include <atomic>
@@ -17,7 +17,7 @@ inline bool is_forked_child() { return fork_depth.load(std::memory_order_relaxed
 /// destroyed, and no other such mutex may be taken while it is held.
 void hold_across_fork(std::mutex& mutex);
 
-/// Such a mutex, for use as a static.
+/// A mutex that is registered with `hold_across_fork`, for use as a static.
 class ProcessMutex : public std::mutex {
  public:
   ProcessMutex() { hold_across_fork(*this); }
@@ -27,8 +27,9 @@ class ProcessMutex : public std::mutex {
 void block_fork();
 void unblock_fork();
 
-/// Blocks `fork` during a call into a library that has locks of its own. It first lets a waiting `fork` go ahead, which
-/// a stream of such calls would otherwise starve. So the thread must hold no mutex that `fork` waits for.
+/// Blocks `fork` during a call into a library that has locks of its own. The constructor first lets a waiting `fork` go
+/// ahead, since a stream of such calls would otherwise starve it. So the thread must hold no mutex that `fork` waits
+/// for.
 class ForkBlocker {
  public:
   [[nodiscard]] ForkBlocker();

@@ -12,8 +12,8 @@ namespace {
 
 constexpr int64_t kLeastTrimmedBytes = int64_t{8} << 20;
 
-// A block serves only its own class, so when shapes keep changing each class would grow to a peak of its own. Beyond
-// this many peaks' worth, blocks go back to `malloc`, which can merge them.
+// A block serves only its own size class, so when shapes keep changing each class would grow to a peak of its own. Once
+// the cache holds this many times the peak of live bytes, freed blocks go back to `malloc`, which can merge them.
 constexpr int64_t kMostPeaksCached = 4;
 
 }  // namespace
@@ -40,7 +40,8 @@ int64_t FreeLists::give_back(void* data, int64_t bytes, int64_t most_cached) {
   }
   std::free(data);
   untrimmed_bytes_ += list.block_bytes;
-  // A trim walks the whole of malloc's heap, so a long run of frees gets one each time that the live bytes halve.
+  // `malloc_trim` walks the whole of malloc's heap, so a long run of frees calls it only each time that the live bytes
+  // halve.
   if (untrimmed_bytes_ > std::max(kLeastTrimmedBytes, live_bytes_)) trim();
   return list.block_bytes;
 }

@@ -12,7 +12,7 @@ namespace astern::memory {
 /// Not thread-safe. Its members mean what those of `SegmentHeap` do.
 class FreeLists {
  public:
-  static constexpr int64_t kMostBytes = int64_t{128} << 10;  // Of a block. `malloc` itself maps larger ones.
+  static constexpr int64_t kMostBytes = int64_t{128} << 10;  // The largest block. `malloc` itself maps larger ones.
 
   void* reuse(int64_t bytes) {
     List& list = lists_[size_class(bytes).index];
@@ -53,7 +53,7 @@ class FreeLists {
   std::array<List, size_class(kMostBytes).index + 1> lists_;
   int64_t live_bytes_ = 0, cached_bytes_ = 0;
   int64_t peak_bytes_ = 0;
-  int64_t untrimmed_bytes_ = 0;  // Given to `free`, and perhaps still resident.
+  int64_t untrimmed_bytes_ = 0;  // Bytes that were given to `free`, and may still be resident.
 };
 
 }  // namespace astern::memory

@@ -12,8 +12,9 @@
 namespace astern::memory {
 namespace {
 
-// Scalars have a size of their own. A loop often keeps one from each step, such as the loss, and that would keep moving
-// all else in its class to new addresses, which no CUDA graph can follow.
+// Scalars have a block size of their own. A training loop often keeps one scalar from each step, such as the loss. If
+// scalars shared a size class with other tensors, those would get new addresses in each step, and no CUDA graph could
+// be replayed.
 int64_t block_bytes(int64_t bytes) { return bytes <= 8 ? 8 : size_class(bytes).bytes; }
 
 struct Pools {
@@ -37,12 +38,13 @@ Pools& pools() {
   return instance;
 }
 
-// Null if there is neither a free block to be had, nor room beside those.
+// Returns null if no free block suits the request, and the device has no room for a new segment unless the cache is
+// emptied.
 void* take_while_keeping_cache(SegmentHeap& heap, int64_t bytes) {
   if (void* data = heap.reuse(bytes)) return data;
   heap.release_if_outgrown_by(bytes);
   if (void* data = heap.allocate(bytes)) return data;
-  return heap.reuse(bytes);  // Which now knows that the device is full.
+  return heap.reuse(bytes);  // The heap now knows that the device is full, and may split a block.
 }
 
 }  // namespace

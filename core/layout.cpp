@@ -21,7 +21,8 @@ Dims dims_by_stride(const Layout& layout) {
 
 enum class Placing { kInside, kOutside, kUnknown };
 
-// Where the first model with an opinion puts dimension `a`, relative to `b`.
+// Whether dimension `a` lies inside or outside dimension `b` in memory, according to the first model that orders the
+// two.
 Placing place(int64_t a, int64_t b, IntArrayRef sizes, ArrayRef<IntArrayRef> models) {
   for (const IntArrayRef strides : models) {
     if (strides[a] == 0 || strides[b] == 0) continue;
@@ -48,7 +49,8 @@ Layout Layout::ordered_like(IntArrayRef sizes, ArrayRef<IntArrayRef> models) {
   Layout layout = contiguous(sizes);
   if (sizes.size() < 2 || (!models.empty() && models[0] == layout.strides)) return layout;
 
-  // Innermost first. The order is partial, so each dimension sinks past those it can't be compared with.
+  // An insertion sort of the dimensions, innermost first. The order is partial, so a dimension may move past those with
+  // which it cannot be compared.
   Dims order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::reverse(order);
@@ -112,7 +114,7 @@ int64_t checked_numel(IntArrayRef sizes, std::string_view op) {
   if (sizes.size() > kMostDimensions) {
     fail("{}: {} dimensions are too many; the limit is {}", op, sizes.size(), kMostDimensions);
   }
-  int64_t room = 1;  // Empty dimensions count as 1 in strides, so those must not overflow either.
+  int64_t room = 1;  // Strides count an empty dimension as 1, and must not overflow either.
   bool is_empty = false;
   for (const int64_t size : sizes) {
     if (size < 0) fail("{}: the shape {} has a negative size", op, sizes);

@@ -19,10 +19,10 @@ struct Layout {
   Dims strides;
   int64_t offset = 0;
 
-  /// Row-major. Throws if `sizes` is no valid shape.
+  /// Returns the row-major layout. Throws if `sizes` is no valid shape.
   static Layout contiguous(IntArrayRef sizes);
-  /// Dense, with dimensions in the memory order that the `models` agree on, earlier ones first. Each model holds one
-  /// stride for each of `sizes`; a zero stride has no say.
+  /// Returns a dense layout whose dimensions lie in memory in the same order as those of the `models`. Each model holds
+  /// one stride for each of `sizes`. Where models disagree the earlier one decides, and a zero stride is ignored.
   static Layout ordered_like(IntArrayRef sizes, ArrayRef<IntArrayRef> models);
 
   int64_t dim() const { return static_cast<int64_t>(sizes.size()); }

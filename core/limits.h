@@ -8,25 +8,25 @@ namespace astern {
 inline constexpr int64_t kMostDimensions = 64;
 /// Small enough that a count of bytes, or the sum of two offsets, cannot overflow.
 inline constexpr int64_t kMostElements = int64_t{1} << 56;
-/// In one tensor.
+/// The bytes in one tensor.
 inline constexpr int64_t kMostBytes = int64_t{1} << 48;
-/// Of an image, a window, a stride or a padding, so that no product of two overflows.
+/// The size of an image, a window, a stride or a padding along one dimension. No product of two such sizes overflows.
 inline constexpr int64_t kMostSpatialSize = INT32_MAX;
 /// The views that one op may return. Each takes some hundreds of bytes, however few its elements.
 inline constexpr int64_t kMostPieces = int64_t{1} << 24;
-/// That a module may make from a number.
+/// The layers that an RNN or a transformer may be asked to make.
 inline constexpr int64_t kMostLayers = int64_t{1} << 16;
 
-/// Of a safetensors file. The first is the format's own.
+/// The size and the depth of a safetensors file's header. The limit on its size is the format's own.
 inline constexpr int64_t kMostHeaderBytes = 100'000'000;
 inline constexpr int64_t kMostHeaderNesting = 16;
 
-/// Modules within modules, which are walked by recursion.
+/// The depth of modules within modules, which are walked by recursion.
 inline constexpr int64_t kMostModuleNesting = 1000;
-/// Backward passes within hooks or custom functions. Each holds some stack.
+/// The depth of backward passes that are started from hooks or custom functions. Each level holds some stack.
 inline constexpr int64_t kMostPassNesting = 20'000;
 
-/// Of kernels, or of one data loader.
+/// The threads that run kernels, or that work for one data loader.
 inline constexpr int64_t kMostThreads = 4096;
 
 }  // namespace astern

@@ -7,9 +7,9 @@
 
 namespace astern {
 
-/// A mutex small enough for every tensor and node to have one. There are too many for `fork` to wait for. Instead, one
-/// that was locked before a fork counts as free in the child, which lacks the thread that would unlock it. So what the
-/// whole process shares needs a `ProcessMutex`.
+/// A mutex small enough for every tensor and node to have one. There are too many of these for `fork` to wait for.
+/// Instead, a lock that was held at a fork counts as free in the child, which lacks the thread that would unlock it.
+/// The data that it guards may then be half changed, so state that the whole process shares needs a `ProcessMutex`.
 class Lock {
  public:
   void lock() {
@@ -23,7 +23,8 @@ class Lock {
 
  private:
   static constexpr int kFree = 0, kAwaited = 1;
-  std::atomic<int> state_ = kFree;  // Above the bit `kAwaited`: one more than the holder's `fork_depth`.
+  // While the lock is held, the bits above `kAwaited` hold one more than the holder's `fork_depth`.
+  std::atomic<int> state_ = kFree;
 };
 
 /// A `Lock` that its holder may take again.

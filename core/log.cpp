@@ -25,9 +25,9 @@ std::string_view as_view(spdlog::string_view_t text) { return {text.data(), text
 
 // Passes each line to the application's sink, or else to stderr. The mutex is recursive, since that sink may itself use
 // the library.
-class Outlet final : public spdlog::sinks::base_sink<std::recursive_mutex> {
+class ForwardingSink final : public spdlog::sinks::base_sink<std::recursive_mutex> {
  public:
-  Outlet() {
+  ForwardingSink() {
     information_.set_pattern("[astern %n] %v");
     warnings_.set_pattern("[astern %n] %l: %v");
   }
@@ -37,7 +37,8 @@ class Outlet final : public spdlog::sinks::base_sink<std::recursive_mutex> {
     application_ = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
   }
 
-  // `fork` cannot wait for the mutex, since a sink may need the locks that `fork` has taken already.
+  // Replaces the mutex in a forked child, where it may be held. `fork` cannot wait for it instead, since the
+  // application's sink may need the locks that `fork` has taken already.
   void start_afresh_in_child() { new (&mutex_) std::recursive_mutex; }
 
  private:
@@ -56,16 +57,16 @@ class Outlet final : public spdlog::sinks::base_sink<std::recursive_mutex> {
   spdlog::sinks::stderr_sink_st information_, warnings_;
 };
 
-const std::shared_ptr<Outlet>& outlet() {
-  static const auto& instance = *new auto(std::make_shared<Outlet>());
+const std::shared_ptr<ForwardingSink>& shared_sink() {
+  static const auto& instance = *new auto(std::make_shared<ForwardingSink>());
   return instance;
 }
 
 [[maybe_unused]] const int kWatchesFork =
-    (outlet(), pthread_atfork(nullptr, nullptr, [] { outlet()->start_afresh_in_child(); }));
+    (shared_sink(), pthread_atfork(nullptr, nullptr, [] { shared_sink()->start_afresh_in_child(); }));
 
 spdlog::logger make_logger(std::string_view channel) {
-  spdlog::logger logger(std::string(channel), outlet());
+  spdlog::logger logger(std::string(channel), shared_sink());
   logger.set_level(spdlog::level::warn);
   // spdlog calls this while it handles an exception from the sink, which may be meant to stop the program.
   logger.set_error_handler([](const std::string& /*what*/) { throw; });
@@ -79,7 +80,7 @@ void write(spdlog::logger& logger, LogLevel level, std::string_view text) {
 
 struct ChannelList {
   std::array<bool, kChannelNames.size()> is_on = {};
-  std::string complaint;
+  std::string error;
 };
 
 ChannelList parse_channels(std::string_view text) {
@@ -93,7 +94,7 @@ ChannelList parse_channels(std::string_view text) {
     } else if (name == "all") {
       list.is_on.fill(true);
     } else if (!name.empty()) {
-      list.complaint = fmt::format("no channel is named \"{}\"; use cache, hooks, graph, kernels or all", name);
+      list.error = fmt::format("no channel is named \"{}\"; use cache, hooks, graph, kernels or all", name);
     }
   }
   return list;
@@ -103,9 +104,9 @@ class Loggers {
  public:
   static Loggers& get() {
     static Loggers& instance = *new Loggers;
-    // Not by the constructor, since the sink may use the library.
-    if (instance.has_complaint_ && instance.has_complaint_.exchange(false)) {
-      logging::warn_of_setting("ASTERN_LOG: " + instance.from_environment_.complaint);
+    // The constructor cannot give this warning, since the sink may use the library and so call this function again.
+    if (instance.has_unreported_error_ && instance.has_unreported_error_.exchange(false)) {
+      logging::warn_of_setting("ASTERN_LOG: " + instance.from_environment_.error);
     }
     return instance;
   }
@@ -126,16 +127,16 @@ class Loggers {
 
   std::vector<spdlog::logger> loggers_;
   const ChannelList from_environment_ = parse_channels(environment::read("ASTERN_LOG"));
-  std::atomic<bool> has_complaint_ = !from_environment_.complaint.empty();
+  std::atomic<bool> has_unreported_error_ = !from_environment_.error.empty();
 };
 
 }  // namespace
 
-void set_log_sink(LogSink sink) { outlet()->set_application_sink(std::move(sink)); }
+void set_log_sink(LogSink sink) { shared_sink()->set_application_sink(std::move(sink)); }
 
 void set_log_channels(std::string_view channels) {
   const ChannelList list = parse_channels(channels);
-  if (!list.complaint.empty()) fail("set_log_channels: {}", list.complaint);
+  if (!list.error.empty()) fail("set_log_channels: {}", list.error);
   Loggers::get().set_levels(list);
 }
 

@@ -11,17 +11,17 @@ namespace astern::logging {
 enum class Channel : uint8_t { kCache, kHooks, kGraph, kKernels };
 inline constexpr std::array<std::string_view, 4> kChannelNames{"cache", "hooks", "graph", "kernels"};
 
-/// Cheap. Ask before formatting a line.
+/// Whether the channel is on. It is cheap, so call it before formatting a line.
 bool enabled(Channel channel);
 
 // A line may hold the user's text, and so is made `printable`.
 
 /// Does nothing if the channel is off.
 void info(Channel channel, std::string_view line);
-/// One entry of several lines.
+/// Writes several lines as one entry of the log.
 void write_lines(LogLevel level, Channel channel, std::string_view lines);
 
-/// Always written.
+/// Writes a warning, even if the channel is off.
 inline void warn(Channel channel, std::string_view line) {
   log_warning(kChannelNames[static_cast<size_t>(channel)], line);
 }

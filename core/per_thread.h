@@ -9,9 +9,9 @@ namespace astern {
 /// A key whose values go to `destroy` as their threads end.
 pthread_key_t make_thread_key(void (*destroy)(void*));
 
-/// This thread's one `T`, made on first use. Use it in place of a `thread_local` that has a destructor, which would be
-/// gone by the time that the user's own thread-locals and statics are destroyed. This outlasts the former, and the
-/// thread that calls `exit` keeps it to the end.
+/// Returns this thread's one `T`, which is made on first use. Use it in place of a `thread_local` that has a
+/// destructor, since that could be destroyed before the user's own thread-locals and statics, which may still run ops.
+/// This object outlives the thread's thread-locals, and is never destroyed on the thread that calls `exit`.
 template <class T>
 T& per_thread() {
   thread_local T* object = nullptr;

@@ -39,7 +39,7 @@ enum class Op : uint8_t {
   kRem,  // Has the dividend's sign, like fmod. On integers: faults on a zero divisor.
   kPow,
   kAtan2,
-  kMaximum,  // These two propagate NaN, and give the first operand if the two compare equal.
+  kMaximum,  // Like `kMinimum`, it propagates NaN, and gives the first operand if the two compare equal.
   kMinimum,
   kAnd,
   kOr,
@@ -67,7 +67,7 @@ struct OpInfo {
   int arity;
   Domain domain;
   bool gives_bool = false;
-  bool is_costly = false;  // Worth storing rather than computing again.
+  bool is_costly = false;  // Whether its result is worth storing rather than computing again.
 };
 
 const OpInfo& info(Op op);

@@ -8,13 +8,14 @@
 namespace astern {
 namespace {
 
-// Besides the two blocks of controls: Unicode's line breaks, and what turns the direction of the text that follows.
+// Besides the C0 and C1 controls, this counts Unicode's line separators and the characters that change the direction of
+// text.
 bool is_control(char32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
          (code >= 0x2066 && code <= 0x2069);
 }
 
-// The bytes of the character that starts the text, or 0 if that is none to show.
+// The length in bytes of the text's first character, or 0 if that is invalid or is a control character.
 size_t shown_length(std::string_view text) {
   const auto first = static_cast<unsigned char>(text[0]);
   const auto length = static_cast<size_t>(std::countl_one(first));

@@ -5,8 +5,8 @@
 
 namespace astern {
 
-/// A user's text as one line of valid UTF-8 that a terminal only shows. Each byte of a control character, or of no
-/// character at all, becomes an escape such as `\x1b`. Doing it twice changes nothing more.
+/// Makes a user's text into one line of valid UTF-8 that cannot control a terminal. Each byte of a control character or
+/// of invalid UTF-8 becomes an escape such as `\x1b`. The function is idempotent.
 std::string printable(std::string_view text);
 
 }  // namespace astern

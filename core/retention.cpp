@@ -17,7 +17,7 @@ void Retention::note_release(int64_t bytes, int64_t now) {
 
 bool Retention::note_miss(int64_t bytes, int64_t now) {
   const int64_t distance = now - released_since_;
-  // What is wanted as seldom as that costs little to fault in again.
+  // Memory that is wanted this seldom costs little to fault in again, so its release is forgotten.
   if (distance > 2 * kMostPeriod) released_bytes_ = 0;
   if (released_bytes_ == 0) return false;
   const int64_t refaulted = std::min(bytes, released_bytes_);

@@ -21,21 +21,21 @@ class Retention {
   static constexpr int64_t kLeastPeriod = 512, kMostPeriod = 1 << 20;
 
   int64_t budget() const { return budget_; }
-  /// The cache has released these bytes, as they were over the budget.
+  /// Records that the cache has released `bytes`, because they were over the budget.
   void note_release(int64_t bytes, int64_t now);
-  /// The cache has nothing for a request. Returns whether that is a refault.
+  /// Records that the cache has no block for a request. Returns whether that is a refault.
   bool note_miss(int64_t bytes, int64_t now);
 
   bool is_sweep_due(int64_t now) const { return now - last_sweep_ >= period_; }
-  /// Begins the next period. Returns whether the cache is to release the bytes that were idle throughout the last,
-  /// which it is not if they are within the least budget.
+  /// Begins the next period. `idle_bytes` were unused throughout the last one. Returns whether the cache should release
+  /// them, which it should only if they exceed `kLeastBudget`.
   bool sweep(int64_t idle_bytes, int64_t now);
 
  private:
   int64_t budget_ = kLeastBudget, period_ = kLeastPeriod;
   int64_t last_sweep_ = 0;
-  int64_t released_bytes_ = 0;  // That no refault has asked for yet.
-  int64_t released_since_ = 0;  // When the oldest of those were last in use.
+  int64_t released_bytes_ = 0;  // Bytes that were released, and that no refault has asked for yet.
+  int64_t released_since_ = 0;  // When the oldest of `released_bytes_` were last in use.
 };
 
 }  // namespace astern::memory

@@ -9,8 +9,10 @@ namespace {
 // The use of memory counts as rising for this many requests after a new peak.
 constexpr int64_t kRisingRequests = 4;
 
-// A small tensor that lives long must not hold on to a huge segment. The smallest take only segments of their own size:
-// a loop often keeps one from each step, such as the loss, and that would keep moving all others to new addresses.
+// The largest segment from which a block of `bytes` may be cut, since a small tensor that lives long must not hold on
+// to a huge segment. The smallest blocks take only segments of their own size: a loop often keeps one small tensor from
+// each step, such as the loss, and cutting that from a larger block would give other tensors new addresses in each
+// step.
 int64_t largest_segment_for(int64_t bytes) { return bytes <= 4096 ? bytes : 32 * bytes; }
 
 }  // namespace
@@ -45,7 +47,7 @@ void SegmentHeap::release_if_outgrown_by(int64_t bytes) {
   if (!is_rising || has_slack_for(bytes)) return;
   const int64_t peak = peak_bytes_;
   release_all();
-  peak_bytes_ = peak;  // Or else a loop would reach a new peak, and come here, in every round.
+  peak_bytes_ = peak;  // Otherwise a loop would reach a new peak, and release its blocks, in every round.
 }
 
 void SegmentHeap::release_all() {
@@ -134,7 +136,7 @@ void SegmentHeap::merge_free_blocks() {
   }
 }
 
-// Returns the size of the free block, or 0 if the system cannot take it.
+// Releases a free block, and returns its size. Returns 0 if the system cannot take the block.
 int64_t SegmentHeap::release(Blocks::iterator block) {
   const int64_t bytes = block->second.bytes;
   if (!system_.releases_parts && bytes != block->second.segment_bytes) return 0;

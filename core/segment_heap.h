@@ -10,8 +10,8 @@
 // 4. A new segment.
 //
 // A steady loop soon needs only the first rule, and then repeats its addresses, as a CUDA graph needs. That is why
-// blocks are not merged as soon as they are freed. Changing shapes fall to the third, where the memory of one serves
-// the next.
+// blocks are not merged as soon as they are freed. A loop whose shapes keep changing uses the third rule, which lets
+// the memory of one shape serve the next.
 #pragma once
 
 #include <cstdint>
@@ -35,19 +35,21 @@ class SegmentHeap {
 
   explicit SegmentHeap(System system) : system_(std::move(system)) {}
 
-  /// A free block by the rules above, or null if they call for a new segment.
+  /// Takes a free block by the rules above. Returns null if they call for a new segment.
   void* reuse(int64_t bytes);
-  /// A last resort, which may leave a small block holding on to a huge segment. Null if no free block is large enough.
+  /// Takes any free block that is large enough, or returns null. It is a last resort, since a small block may then keep
+  /// a huge segment from being released.
   void* reuse_any(int64_t bytes) { return carve(bytes, INT64_MAX); }
-  /// A block that is a new segment. Null if the system has no room; `reuse` then skips the second rule, until something
-  /// is released.
+  /// Allocates a new segment, and returns it as one block. Returns null if the system has no room; `reuse` then skips
+  /// the second rule, until something is released.
   void* allocate(int64_t bytes);
-  /// `bytes` is what was asked for. Releases the block if more than `most_cached` bytes would be free, and returns how
-  /// many bytes it has released.
+  /// Frees a block, for which `bytes` were requested. Releases it to the system if more than `most_cached` bytes would
+  /// be free, and returns how many bytes were released.
   int64_t give_back(void* data, int64_t bytes, int64_t most_cached = INT64_MAX);
 
-  /// Comes before a segment is allocated for a request. It releases the free blocks if they are many while the use of
-  /// memory is rising to new peaks, as when a tensor keeps growing. A steady loop has no new peaks.
+  /// Call this before allocating a segment for a request of `bytes`. It releases the free blocks if they hold much
+  /// memory while the use of memory is rising to new peaks, as when a tensor keeps growing. A steady loop has no new
+  /// peaks.
   void release_if_outgrown_by(int64_t bytes);
   /// Releases every free block that the system will take.
   void release_all();
@@ -56,9 +58,9 @@ class SegmentHeap {
   int64_t idle_bytes() const;
   void release_idle();
 
-  /// As asked for.
+  /// The bytes in use, as they were requested, without rounding.
   int64_t live_bytes() const { return live_bytes_; }
-  /// Of the free blocks.
+  /// The total size of the free blocks.
   int64_t cached_bytes() const { return cached_bytes_; }
 
  private:
@@ -70,7 +72,7 @@ class SegmentHeap {
     const char* segment;
     int64_t segment_bytes;
     FreeSet::node_type entry;  // A block in use keeps its node, so that giving it back allocates nothing.
-    FreeSet* set = nullptr;    // The one that lists it, if it is free.
+    FreeSet* set = nullptr;    // The set that lists the block, or null if it is in use.
     bool is_idle = false;
   };
   using Blocks = std::map<char*, Block>;
@@ -88,9 +90,10 @@ class SegmentHeap {
 
   System system_;
   Blocks blocks_;
-  FreeSet merged_, unmerged_;  // No two blocks in the first are neighbours.
+  FreeSet merged_, unmerged_;  // The free blocks. No two in `merged_` are neighbours.
   int64_t live_bytes_ = 0, cached_bytes_ = 0;
-  int64_t peak_bytes_ = 0;  // The most that were live, cut down to what is held when blocks go unused.
+  // The peak of `live_bytes_`. Releasing blocks lowers it to at most what the heap still holds.
+  int64_t peak_bytes_ = 0;
   int64_t requests_since_peak_ = 0;
   bool is_system_full_ = false;
 };

@@ -6,7 +6,7 @@ namespace astern {
 
 class Stopwatch {
  public:
-  /// Since it was made.
+  /// The time since the stopwatch was made.
   double milliseconds() const {
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count();
   }

@@ -15,21 +15,21 @@ namespace astern {
 struct Placeholder {
   uint64_t trace = 0;  // Traces count from 1, so 0 describes a tensor that no trace can use.
   int32_t value = -1;
-  int32_t part = 0;           // Of the trace: the one that has that value.
-  bool is_in_memory = false;  // Whether it is an input or an output of that part.
+  int32_t part = 0;           // The part of the trace whose dataflow holds `value`; see dispatch/recorder.h.
+  bool is_in_memory = false;  // Whether the storage is an input or an output of that part.
 };
 
 /// The memory that an array and its views share. Its device is resolved; see core/gpu.h.
 class Storage {
  public:
-  /// Uninitialised, from the caching allocator.
+  /// Takes uninitialised memory from the caching allocator.
   Storage(int64_t bytes, Device device) : block_(bytes, device), data_(block_.data()), bytes_(bytes), device_(device) {}
-  /// Someone else's memory. `release`, if there is one, is called with it at the end.
+  /// Borrows memory that someone else owns. The destructor calls `release`, if there is one, with `data`.
   Storage(void* data, int64_t bytes, Device device, std::function<void(void*)> release)
       : data_(data), bytes_(bytes), release_(std::move(release)), device_(device), is_borrowed_(true) {}
-  /// One number, of `value.type()`, which never changes.
+  /// Holds one number, of `value.type()`, which never changes.
   explicit Storage(const Scalar& value);
-  /// Fake.
+  /// Makes a fake storage, which has no memory.
   Storage(Placeholder placeholder, int64_t bytes, Device device)
       : bytes_(bytes), placeholder_(placeholder), device_(device) {}
 
@@ -49,7 +49,7 @@ class Storage {
 
   /// How often the library has written to it. Unlike a tensor's version, this counts writes through `data()` too.
   int64_t writes() const { return writes_.load(std::memory_order_relaxed); }
-  /// Threads that write at once may be counted as one.
+  /// Counts a write. Writes by several threads at once may be counted as one.
   void count_write() { writes_.store(writes() + 1, std::memory_order_relaxed); }
 
   /// Null unless it is fake.

@@ -1,4 +1,8 @@
 // What a back end offers the compiler.
+//
+// Work is a loop nest (kernels/loop_nest.h) or a library call, such as a matrix product. It gives dtypes, sizes and
+// strides, but no addresses. A back end prepares work as a kernel, which is then launched on buffers any number of
+// times.
 #pragma once
 
 #include <array>
@@ -14,21 +18,21 @@
 
 namespace astern::kernels {
 
-/// The memory behind one access, for one launch. It is aligned only as its elements are.
+/// The memory of one operand or result, for one launch. It is aligned only as its elements are.
 struct Buffer {
   void* data = nullptr;  // The element at index zero of every loop.
   int64_t size = 0;      // How many elements from there on may be touched. The reference back end checks it.
-  /// For a GPU: the buffer is one element in the host's memory, which a nest loads at every point. It is read before
-  /// the launch returns, and passed by value.
+  /// Only for a GPU: whether the buffer is one element in the host's memory, which a nest loads at every point. That
+  /// element is read before the launch returns, and passed by value.
   bool is_on_host = false;
 };
 
-/// `c[..., m, n] = sum over k of a[..., m, k] * b[..., k, n]`, in any dtype but bool. `c` is contiguous, and apart
-/// from `a` and `b`.
+/// `c[..., m, n] = sum over k of a[..., m, k] * b[..., k, n]`, in any dtype but bool. `c` is contiguous, and does not
+/// overlap `a` or `b`.
 ///
 /// If `k` is not 0 and the dtype is floating, the product may be multiplied by a scale, and then added to an addend.
-/// That has dense rows, and either is c itself or lies apart from it. Its buffers are a, b, those two if it has them,
-/// and c.
+/// The addend has dense rows, and either is `c` itself or does not overlap it. The buffers are `a`, `b`, the addend if
+/// there is one, the scale if there is one, and `c`.
 struct Matmul {
   bool has_addend() const { return !addend_strides.empty(); }
   size_t num_buffers() const { return 3 + (has_addend() ? 1 : 0) + (scale_dtype ? 1 : 0); }
@@ -36,23 +40,25 @@ struct Matmul {
   Dtype dtype = kFloat32;
   Dims batch;
   int64_t m = 0, n = 0, k = 0;
-  Dims a_strides, b_strides;  // For the batch dimensions, then the rows and columns. Any that are not negative.
+  // Strides for the batch dimensions, then the rows and the columns. They may be any values that are not negative.
+  Dims a_strides, b_strides;
   Dims addend_strides = {};
-  std::optional<Dtype> scale_dtype = {};  // It is floating, and is converted. Only with an addend.
+  // Set if there is a scale, which needs an addend. The scale is floating, and is converted to `dtype`.
+  std::optional<Dtype> scale_dtype = {};
 };
 
-/// What core/convolution.h describes, in any dtype but bool. No size is 0. The result is contiguous, and apart from the
-/// operands.
+/// The primitive that core/convolution.h describes, in any dtype but bool. No size is 0. The result is contiguous, and
+/// does not overlap the operands.
 struct Convolution {
   Dtype dtype = kFloat32;
   conv::Role result = conv::kOutput;
-  std::array<Layout, 3> layouts;  // By role. Each has three dimensions before the spatial ones.
-  conv::Geometry steps;
+  std::array<Layout, 3> layouts;  // Indexed by role. Each has three dimensions before the spatial ones.
+  conv::Geometry geometry;
 
-  size_t rank() const { return steps.stride.size(); }
+  size_t rank() const { return geometry.stride.size(); }
   int64_t batch() const { return layouts[conv::kInput].sizes[0]; }
   int64_t groups() const { return layouts[conv::kWeight].sizes[0]; }
-  /// These two count within a group.
+  /// The numbers of output and of input channels in one group.
   int64_t output_channels() const { return layouts[conv::kWeight].sizes[1]; }
   int64_t input_channels() const { return layouts[conv::kWeight].sizes[2]; }
 };
@@ -60,12 +66,13 @@ struct Convolution {
 /// For each line of `length` elements, the int64 positions of the first `count` in sorted order. NaN is above every
 /// number, and ties keep their order. The result is contiguous.
 struct Sort {
-  Dtype dtype = kFloat32;  // Of the elements.
+  Dtype dtype = kFloat32;  // The dtype of the elements that are sorted.
   Dims batch;
   int64_t length = 0, count = 0;
   Dims strides;  // For the batch dimensions, then along a line.
   bool descending = false;
-  bool gives_elements = false;  // Whether a second result has the elements at those positions. Not on a GPU.
+  // Whether a second result holds the elements at those positions. The GPU's back end does not support that.
+  bool gives_elements = false;
 };
 
 /// Running totals along `dim`, in int64, float32 or float64. The result is contiguous. A sum may have a second operand,
@@ -75,9 +82,9 @@ struct Scan {
   Reducer reducer = Reducer::kSum;
   Dims extents;
   int64_t dim = 0;
-  bool reversed = false;  // From the last element to the first.
+  bool reversed = false;  // Whether it runs from the last element to the first.
   Dims strides;
-  Dims link_strides;  // None if there are no links.
+  Dims link_strides;  // Empty if there are no links.
 };
 
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its results.
@@ -100,16 +107,18 @@ struct BoundKernel {
   ArrayRef<Buffer> buffers;
 };
 
-/// Launches whose buffers never change, and which so cost little more than one. One thread at a time may use it.
+/// A recorded sequence of launches on fixed buffers, such as a CUDA graph. Replaying it costs little more than one
+/// launch. One thread at a time may use it.
 class LaunchGraph {
  public:
   virtual ~LaunchGraph() = default;
 
-  /// As running each kernel in turn, except that those between two that can fault may run after the first has.
+  /// Has the effect of running each kernel in turn, with one exception: after a fault, the kernels up to the last one
+  /// that can fault may still run.
   virtual void replay() const = 0;
 };
 
-/// Thread-safe.
+/// Turns work into kernels for one device. All its functions are thread-safe.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -118,7 +127,7 @@ class Backend {
   virtual std::unique_ptr<const Kernel> prepare(const LoopNest& nest) = 0;
   virtual std::unique_ptr<const Kernel> prepare(const LibraryCall& call) = 0;
 
-  /// The same for each. A back end that generates code does so for several at a time.
+  /// Prepares each of `works`. A back end that generates code compiles several at a time.
   virtual std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) {
     std::vector<std::unique_ptr<const Kernel>> kernels;
     kernels.reserve(works.size());
@@ -130,8 +139,8 @@ class Backend {
   virtual void run(const LoopNest& nest, ArrayRef<Buffer> buffers) { prepare(nest)->run(buffers); }
   virtual void run(const LibraryCall& call, ArrayRef<Buffer> buffers) { prepare(call)->run(buffers); }
 
-  /// Runs a nest of one loop, which cannot fault, once for each of `lengths`, with that extent and the next row of
-  /// `table`. No length is 0, and what one row writes no other touches.
+  /// Runs a nest once for each of `lengths`, with that length as its extent and the next row of `table` as its buffers.
+  /// The nest has one loop, and cannot fault. No length is 0, and no row touches memory that another writes.
   virtual void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) {
     for (size_t row = 0; row < lengths.size(); ++row) {
       nest.extents[0] = lengths[row];
@@ -139,15 +148,15 @@ class Backend {
     }
   }
 
-  /// Runs nothing. The kernels are this back end's own, and must outlast the result. What is on the host is read now.
-  /// Null if the back end has nothing to gain.
+  /// Records the launches without running them. The kernels must be this back end's own, and must outlast the result.
+  /// Buffers that are `is_on_host` are read now. Returns null if the back end gains nothing by recording.
   virtual std::unique_ptr<const LaunchGraph> record(ArrayRef<BoundKernel> /*launches*/) { return nullptr; }
 };
 
 /// Generated vector code on several threads, and oneDNN.
 Backend& cpu_backend();
 
-/// Generated CUDA C++, cuBLAS and cuDNN. Work is only queued, as core/gpu.h says. `device` is resolved.
+/// Generated CUDA C++, cuBLAS and cuDNN. Work is only queued, as core/gpu.h says. `device` must be resolved.
 Backend& gpu_backend(Device device);
 
 inline Backend& native_backend(Device device) { return device.is_cpu() ? cpu_backend() : gpu_backend(device); }

@@ -8,7 +8,7 @@
 
 namespace astern::kernels {
 
-/// The operands' values are to blame, and not a lack of memory or of code.
+/// An op has failed because of its operands' values, and not for lack of memory or of code.
 class BadOperand : public Error {
  public:
   using Error::Error;

@@ -1,4 +1,7 @@
 // The form in which all pointwise, reducing and indexing work reaches a back end, from one eager op to a fused group.
+//
+// A point is one choice of an index for each loop. An access is a buffer with a stride for each loop, and so names one
+// element at each point. An access moves along a loop if its stride there is not 0.
 #pragma once
 
 #include <array>
@@ -10,21 +13,24 @@
 
 namespace astern::kernels {
 
-/// One step of a loop body. It defines a value, which later instructions name by its position.
+/// One instruction of a loop body. It defines a value, which later instructions name by its position.
 struct Instruction {
   enum class Kind : uint8_t {
-    kLoad,        // The element of `access`.
-    kPosition,    // The int64 `sum(index[d] * stride[d])` of `access`, whose buffer is ignored.
-    kMap,         // `op` of `args`. Only `kCopy` converts.
-    kReduce,      // `args[0]`, combined by `reducer` over all the reduced loops.
-    kStore,       // Writes `args[0]` to the element of `access`.
-    kGather,      // Loads from `args[0]` (int64) elements past the element of `access`.
-    kScatter,     // Writes `args[1]` there. Of several writes to one place, the last in row-major order stays.
-    kScatterAdd,  // Adds `args[1]` there, in row-major order. A GPU sums many terms for one place in chunks.
+    kLoad,      // The element of `access`.
+    kPosition,  // The int64 `sum(index[d] * stride[d])` of `access`, whose buffer is ignored.
+    kMap,       // `op` of `args`. Only `kCopy` converts.
+    kReduce,    // `args[0]`, combined by `reducer` over all the reduced loops.
+    kStore,     // Writes `args[0]` to the element of `access`.
+    kGather,    // Loads from `args[0]` (int64) elements past the element of `access`.
+    // Writes `args[1]` at the address that `kGather` would read. Of several writes to one place, the last in row-major
+    // order stays.
+    kScatter,
+    // Adds `args[1]` at that same address, in row-major order. A GPU sums many terms for one place in chunks.
+    kScatterAdd,
   };
 
   Kind kind = Kind::kMap;
-  Dtype dtype = kFloat32;  // Of the value that is defined, or written.
+  Dtype dtype = kFloat32;  // The dtype of the value that is defined, or written.
   Op op = Op::kCopy;
   Reducer reducer = Reducer::kSum;
   int16_t access = -1;
@@ -89,7 +95,7 @@ inline bool is_one_run(const LoopNest& nest, int outer, int inner) {
 /// For each access, whether it moves along a reduced loop.
 SmallVector<bool, 32> moves_along_reduced(const LoopNest& nest);
 
-/// For each instruction, the loops along which its value or its place changes. None of them has just one point.
+/// For each instruction, the loops along which its value or its address changes. Loops of one point are left out.
 std::vector<DimSet> changing_loops(const LoopNest& nest);
 
 /// Throws an `InternalError` unless the nest keeps the rules above.

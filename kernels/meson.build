@@ -42,7 +42,6 @@ sources += files(
   'cpu/convolution.cpp',
   'cpu/convolution_by_products.cpp',
   'cpu/convolution_with_dnnl.cpp',
-  'cpu/crew.cpp',
   'cpu/emit_gemm.cpp',
   'cpu/emit_math.cpp',
   'cpu/emit_nest.cpp',
@@ -55,13 +54,14 @@ sources += files(
   'cpu/lines.cpp',
   'cpu/matmul.cpp',
   'cpu/parallel.cpp',
+  'cpu/spinning_workers.cpp',
   'loop_nest.cpp',
   'profiler.cpp',
   'reference/backend.cpp',
   'reference/lines.cpp',
   'reference/ops.cpp',
   'reference/products.cpp',
-  'schedule.cpp',
+  'row_schedule.cpp',
   'summary.cpp',
 )
 

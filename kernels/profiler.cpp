@@ -76,13 +76,13 @@ class Profile {
   static constexpr size_t kMostEvents = 1'000'000;
   static constexpr size_t kBytes = 1, kFlops = 2;
 
-  using Kernel = std::tuple<std::string, double, double>;  // A `Summary`.
+  using KernelKey = std::tuple<std::string, double, double>;  // The name, bytes and flops of a `Summary`.
   struct Total {
     double calls = 0, microseconds = 0;
   };
-  using Rows = std::map<Kernel, Total>;
+  using Rows = std::map<KernelKey, Total>;
   struct Event {
-    const Kernel* kernel;
+    const KernelKey* kernel;
     pid_t thread;
     double start, duration;
   };
@@ -96,15 +96,15 @@ class Profile {
 
 namespace {
 
-struct Active {
-  Active() { hold_across_fork(mutex); }
+struct ActiveProfiles {
+  ActiveProfiles() { hold_across_fork(mutex); }
 
   std::mutex mutex;  // Guards the profiles' contents too.
   std::vector<Profile*> profiles;
 };
 
-Active& active() {
-  static Active& instance = *new Active;
+ActiveProfiles& active() {
+  static ActiveProfiles& instance = *new ActiveProfiles;
   return instance;
 }
 

@@ -14,9 +14,9 @@ inline bool is_profiling() { return num_profilers.load(std::memory_order_relaxed
 
 void launch_and_record(FunctionRef<void()> launch, FunctionRef<Summary()> summary);
 
-/// Calls `launch`. Only if there is a profiler does it time that, and ask for the `summary`.
-template <class Launch, class Summarize>
-void profiled(const Launch& launch, const Summarize& summary) {
+/// Calls `launch`. If a profiler is active, this also times the call, and records it under what `summary` returns.
+template <class LaunchFn, class SummarizeFn>
+void profiled(const LaunchFn& launch, const SummarizeFn& summary) {
   is_profiling() ? launch_and_record(launch, summary) : launch();
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 using enum Instruction::Kind;
 
-// Empty for one that only moves or converts a value.
+// The name of an instruction's op. Empty if the instruction only moves or converts a value.
 std::string_view op_of(const Instruction& instruction) {
   switch (instruction.kind) {
     case kMap: return instruction.op == Op::kCopy ? "" : info(instruction.op).name;
@@ -21,7 +21,7 @@ std::string_view op_of(const Instruction& instruction) {
   }
 }
 
-// The first few, such as "mul tanh sum".
+// Lists the body's first few ops, such as "mul tanh sum".
 std::string list_ops(ArrayRef<Instruction> body) {
   constexpr int kMostNames = 8;
   std::string names;

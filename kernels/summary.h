@@ -17,7 +17,7 @@ Summary summarize(const LoopNest& nest);
 Summary summarize(const LibraryCall& call);
 Summary summarize(const Work& work);
 
-/// For the log: the code of a nest, whose loops a back end has arranged.
+/// Describes, for the log, the code of a nest whose loops a back end has arranged.
 std::string describe_code(ArrayRef<Instruction> body, int num_kept, int num_loops);
 
 }  // namespace astern::kernels

@@ -12,6 +12,7 @@ namespace astern::cuda {
 /// ordered as they were there.
 inline constexpr CUstream kStream = nullptr;
 
+/// The functions of the driver's API that the library calls, found at run time.
 struct Driver {
   /// Throws an `Error` that names the call and the status.
   void check(CUresult status, const char* call) const;
@@ -64,26 +65,28 @@ struct Driver {
 bool is_driver_inherited();
 inline constexpr char kInheritedDriver[] = "a forked process cannot use a GPU if its parent had started CUDA";
 
-/// Loaded and initialised. Throws an `Error` if it cannot be, or is inherited.
+/// Returns the driver, which the first call loads and initialises. Throws an `Error` if that fails, or if
+/// `is_driver_inherited()`.
 const Driver& driver();
 
 /// Whether the driver, which has been started, can no longer be used: it is inherited, or has shut down at exit.
 bool is_driver_gone();
 
-/// Such as 90, for sm_90. It needs no context.
+/// A GPU's architecture, such as 90 for sm_90. Asking does not create a context.
 int architecture_of(DeviceIndex index);
 
 /// A GPU that is in use.
 struct Gpu {
   Device device;
-  CUcontext context;  // The primary one, which the CUDA runtime uses too.
+  CUcontext context;  // The primary context, which the CUDA runtime uses too.
   int architecture;   // Such as 90, for sm_90.
 };
 
-/// `device` is resolved. The reference lasts. Throws an `Error` if the driver is inherited.
+/// Opens the GPU on first use. `device` must be resolved, and the result is never destroyed. Throws an `Error` if the
+/// driver is inherited.
 const Gpu& gpu_of(Device device);
 
-/// While one exists, this thread's calls go to that GPU.
+/// Makes a GPU's context current on this thread until the guard is destroyed.
 class OnGpu {
  public:
   [[nodiscard]] explicit OnGpu(const Gpu& gpu);

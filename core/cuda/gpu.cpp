@@ -20,12 +20,15 @@ using namespace cuda;
 
 constexpr DeviceIndex kMostGpus = std::numeric_limits<DeviceIndex>::max();
 
-struct Census {
+struct GpuInventory {
   DeviceIndex count = 0;
-  std::vector<std::string> absences;  // For each GPU that the driver has, or just one if that has none.
+  // For each GPU that the driver has, why it cannot be used, or an empty string if it can. If no GPU is found at all,
+  // the only entry says why.
+  std::vector<std::string> unavailable_reasons;
 };
 
-std::string absence_of(DeviceIndex index) {
+// Returns why the GPU cannot be used, or an empty string if it can.
+std::string check_gpu(DeviceIndex index) {
   try {
     target_for(architecture_of(index));
     return {};
@@ -34,7 +37,7 @@ std::string absence_of(DeviceIndex index) {
   }
 }
 
-Census take_census() {
+GpuInventory find_gpus() {
   int count = 0;
   try {
     ASTERN_CALL(driver(), cuDeviceGetCount, &count);
@@ -42,15 +45,16 @@ Census take_census() {
     return {0, {error.what()}};
   }
   if (count == 0) return {0, {"the NVIDIA driver finds no GPU"}};
-  Census census;
+  GpuInventory inventory;
   for (DeviceIndex index = 0; index < std::min<int>(count, kMostGpus); ++index) {
-    if (census.absences.emplace_back(absence_of(index)).empty()) census.count = static_cast<DeviceIndex>(index + 1);
+    if (inventory.unavailable_reasons.emplace_back(check_gpu(index)).empty())
+      inventory.count = static_cast<DeviceIndex>(index + 1);
   }
-  return census;
+  return inventory;
 }
 
-const Census& census() {
-  static const Census& instance = *new Census(take_census());
+const GpuInventory& inventory() {
+  static const GpuInventory& instance = *new GpuInventory(find_gpus());
   return instance;
 }
 
@@ -61,7 +65,7 @@ int attribute_of(const void* data, CUpointer_attribute attribute) {
   return value;
 }
 
-// The device is current.
+// The context of `device` must be current.
 void upload(Device device, void* to, const void* from, int64_t bytes) {
   static auto& stagings = *new std::array<Staging, kMostGpus>;
   if (bytes <= Staging::kBufferBytes) return stagings[device.index()].upload(to, from, bytes);
@@ -71,13 +75,13 @@ void upload(Device device, void* to, const void* from, int64_t bytes) {
 
 }  // namespace
 
-DeviceIndex count() { return is_driver_inherited() ? DeviceIndex{0} : census().count; }
+DeviceIndex count() { return is_driver_inherited() ? DeviceIndex{0} : inventory().count; }
 
-std::string_view absence(DeviceIndex index) {
+std::string_view unavailable_reason(DeviceIndex index) {
   if (is_driver_inherited()) return kInheritedDriver;
-  const auto& [count, absences] = census();
-  if (index < std::ssize(absences)) return absences[index];
-  return count == 0 ? absences[0] : std::string_view();
+  const auto& [count, unavailable_reasons] = inventory();
+  if (index < std::ssize(unavailable_reasons)) return unavailable_reasons[index];
+  return count == 0 ? unavailable_reasons[0] : std::string_view();
 }
 
 bool has_cudnn() {
@@ -123,7 +127,7 @@ void copy(Device to_device, void* to, Device from_device, const void* from, int6
   } else if (from_device == to_device) {
     ASTERN_CALL(driver(), cuMemcpyDtoDAsync, address_of(to), address_of(from), bytes, kStream);
   } else {
-    // This one is ordered with the work of both contexts.
+    // `cuMemcpyPeer` is ordered with the work of both contexts.
     ASTERN_CALL(driver(), cuMemcpyPeer, address_of(to), gpu_of(to_device).context, address_of(from),
                 gpu_of(from_device).context, bytes);
   }

@@ -36,7 +36,8 @@ void* Library::find(const char* symbol) const {
 
 const Library& nvrtc_library() {
   static const Library& instance = *[] {
-    // NVRTC asks for this by its bare name, and so finds it in the toolkit only if it is loaded already.
+    // NVRTC opens its builtins library by the bare file name, and so finds the toolkit's copy only if that is loaded
+    // already.
     const std::string builtins =
         fmt::format("libnvrtc-builtins.so.{}.{}", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
     if (load(builtins) == nullptr) load(ASTERN_CUDA_LIBRARIES "/" + builtins);
@@ -49,7 +50,7 @@ const Library& nvrtc_library() {
 
 bool has_nvrtc_shut_down() { return is_nvrtc_down; }
 
-// Exit handlers run in reverse order, so this one comes before those that NVRTC has so far.
+// Exit handlers run in reverse order, so this handler runs before all those that NVRTC has registered so far.
 void watch_nvrtc() {
   std::atexit([] { is_nvrtc_down = true; });
 }

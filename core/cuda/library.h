@@ -5,7 +5,7 @@
 
 namespace astern::cuda {
 
-/// Never unloaded.
+/// A shared library that was opened with `dlopen`. It is never unloaded.
 class Library {
  public:
   /// Looks for `lib<name>.so.<major>` where the system does, and then in the toolkit that astern was built with. If it
@@ -20,10 +20,10 @@ class Library {
   void* handle_;
 };
 
-/// The compiler, without which no GPU is of any use.
+/// Loads NVRTC on first use. Without that compiler no GPU can be used.
 const Library& nvrtc_library();
-/// Whether `exit` has begun to destroy the statics that NVRTC had when it was loaded, or at a call of `watch_nvrtc`.
-/// Compiling would then crash.
+/// Whether `exit` has begun to destroy NVRTC's statics, after which compiling would crash. It covers the statics that
+/// existed when NVRTC was loaded, or at the latest call of `watch_nvrtc`.
 bool has_nvrtc_shut_down();
 void watch_nvrtc();
 
@@ -38,5 +38,6 @@ const Library& cudnn_library();
 #define ASTERN_IMPORT(function) \
   decltype(&::function) const function = reinterpret_cast<decltype(&::function)>(library.find(ASTERN_QUOTE(function)))
 
-/// Calls a function in a table of those, whose `check` throws unless the status is success.
+/// Calls a function that `table` has declared with `ASTERN_IMPORT`, and passes its status to `table.check`, which
+/// throws unless that is success.
 #define ASTERN_CALL(table, function, ...) (table).check((table).function(__VA_ARGS__), #function)

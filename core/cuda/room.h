@@ -1,5 +1,6 @@
-// The driver and NVIDIA's libraries take a GPU's memory behind the cache's back, mostly to load a kernel at its first
-// launch. Each such call goes through one of these. They reach the cache by the public API, as the MPI library must.
+// The driver and NVIDIA's libraries allocate GPU memory for themselves, mostly to load a kernel at its first launch,
+// and can fail because the caching allocator holds it all. Each such call goes through one of these functions, which
+// empty the cache when that is needed. They do so through the public API, since the MPI library uses them too.
 #pragma once
 
 #include "astern/core/cuda.h"
@@ -8,8 +9,8 @@
 
 namespace astern::cuda {
 
-/// For a call that does no harm if it is repeated. If it throws a `Failure`, the caches are emptied, and it is made
-/// once more. A library that reports a full GPU under several statuses needs `Error` there.
+/// Makes a call that is safe to repeat. If it throws a `Failure`, the caches are emptied and the call is made once
+/// more. Use `Error` as the `Failure` for a library that reports a full GPU under several statuses.
 template <class Failure = OutOfMemory, class Call>
 auto with_room(const Call& call) {
   try {
@@ -20,7 +21,7 @@ auto with_room(const Call& call) {
   }
 }
 
-/// What the driver has left to allocate. Asking is too slow to come before every launch.
+/// The bytes that the driver has left to allocate. The query is too slow to make before every launch.
 inline int64_t free_bytes(const Gpu& gpu) {
   const OnGpu on(gpu);
   size_t free = 0, total = 0;
@@ -28,7 +29,7 @@ inline int64_t free_bytes(const Gpu& gpu) {
   return static_cast<int64_t>(free);
 }
 
-/// Comes before a call that cannot be repeated. It empties the caches if little memory is left beside them.
+/// Empties the caches if the driver has little memory left. Use it before a call that cannot be repeated.
 inline void make_room(const Gpu& gpu) {
   constexpr int64_t kRoomBytes = int64_t{512} << 20;  // For a library's code and buffers.
   if (free_bytes(gpu) < kRoomBytes) empty_cache();

@@ -12,8 +12,8 @@
 
 namespace astern::cuda {
 
-/// Two buffers that take turns: one is filled while the GPU reads the other. It is used while its GPU is current, by
-/// any thread, and is never destroyed.
+/// Double buffering for one GPU: one buffer is filled while the GPU reads the other. Any thread may use it while that
+/// GPU is current. It is never destroyed.
 class Staging {
  public:
   static constexpr int64_t kBufferBytes = int64_t{8} << 20;
@@ -24,7 +24,8 @@ class Staging {
  private:
   struct Buffer {
     void* data = nullptr;
-    CUevent read = nullptr;  // Comes after the last copy from `data`, unless this is the buffer that is being filled.
+    // An event that follows the last copy from `data`. It is out of date while this buffer is being filled.
+    CUevent read = nullptr;
   };
 
   void open(Buffer& buffer);
@@ -32,7 +33,7 @@ class Staging {
   std::mutex mutex_;  // A forked child never takes it, since it cannot make the GPU current.
   std::array<Buffer, 2> buffers_;
   size_t current_ = 0;
-  int64_t used_bytes_ = 0;  // Of the current buffer.
+  int64_t used_bytes_ = 0;  // How much of the current buffer is filled.
 };
 
 }  // namespace astern::cuda

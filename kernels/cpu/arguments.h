@@ -7,23 +7,24 @@
 
 namespace astern::kernels::cpu {
 
-/// Where an op that faults leaves the op and its operands.
+/// The op that has faulted and its operands, which the generated code fills in.
 struct Fault {
   int64_t op;
   int64_t first;
   int64_t second;
 };
 
-/// Lets the reductions of a nest with one pass be done in pieces. A piece is a plane for each reduction, and a plane is
-/// an accumulator for each row, in row-major order.
+/// Lets the reductions of a nest with one pass be computed in pieces, each over part of the reduced loops. A piece's
+/// partial results are one plane for each reduction, and a plane is an accumulator for each row, in row-major order.
 struct Partials {
   int64_t plane_bytes = 0;
-  const void* input = nullptr;  // Pieces, one after another, to combine with this call's own.
+  const void* input = nullptr;  // The results of `num_inputs` pieces, to combine with this call's own.
   int64_t num_inputs = 0;
-  void* output = nullptr;  // If it is set, the result is left here as a piece, and rows are not finished.
+  void* output = nullptr;  // If set, the partial results are stored here, and the rows are not finished.
 };
 
-/// Each field has 64 bits. The lists follow an `Arrangement`.
+/// Each field has 64 bits, so that `ir::Function::field` can read it. The strides, extents and bounds are those of the
+/// nest's `Arrangement`, in its order of loops.
 struct Arguments {
   const Buffer* buffers;
   const int64_t* strides;

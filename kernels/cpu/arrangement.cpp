@@ -7,7 +7,8 @@ namespace {
 
 using Loops = SmallVector<int, 8>;
 
-/// Positive if memory would rather have loop `a` inside loop `b`, and zero if no access cares.
+/// Positive if the accesses' strides favour putting loop `a` inside loop `b`, negative if they favour the reverse, and
+/// zero if they favour neither.
 int preference(const LoopNest& nest, int a, int b) {
   int votes = 0;
   for (const Instruction& instruction : nest.body) {
@@ -20,7 +21,7 @@ int preference(const LoopNest& nest, int a, int b) {
   return votes;
 }
 
-/// An insertion sort that looks past loops about which no access cares.
+/// An insertion sort by `preference`, in which a loop may move past others for which there is no preference.
 void order_by_strides(const LoopNest& nest, Loops& loops) {
   for (size_t i = 1; i < loops.size(); ++i) {
     size_t place = i;
@@ -49,7 +50,8 @@ void append_loops(const LoopNest& nest, const Loops& loops, bool reduced, Arrang
   }
 }
 
-/// Two points would leave most lanes empty. Returns, for each access, whether it now repeats; or nothing.
+/// Merges a vector loop of two points, which would leave most lanes empty, with the loop outside it. Returns, for each
+/// access, whether it now repeats; the list is empty if the loops were not merged.
 SmallVector<bool, 32> fold_pairs(const LoopNest& nest, Arrangement& result) {
   Structure& structure = result.structure;
   const int inner = structure.vector_loop;
@@ -76,15 +78,17 @@ SmallVector<bool, 32> fold_pairs(const LoopNest& nest, Arrangement& result) {
   return repeats;
 }
 
-void describe_motions(int num_accesses, ArrayRef<bool> repeats, Arrangement& result) {
+void describe_patterns(int num_accesses, ArrayRef<bool> repeats, Arrangement& result) {
   Structure& structure = result.structure;
   for (int access = 0; access < num_accesses; ++access) {
     const auto stride = [&](int loop) { return result.strides[loop * num_accesses + access]; };
     uint64_t loops = 0;
     for (int loop = 0; loop < structure.num_loops; ++loop) loops |= uint64_t{stride(loop) != 0} << loop;
-    const auto pace = static_cast<uint64_t>(stride(structure.vector_loop));
+    const auto stride_kind = static_cast<uint64_t>(stride(structure.vector_loop));
     const bool is_repeating = !repeats.empty() && repeats[access];
-    structure.motions.push_back({loops, is_repeating ? Motion::kRepeating : pace <= Motion::kEveryOther ? pace : 0});
+    structure.patterns.push_back({loops, is_repeating                                ? AccessPattern::kRepeating
+                                         : stride_kind <= AccessPattern::kEveryOther ? stride_kind
+                                                                                     : 0});
   }
 }
 
@@ -101,7 +105,7 @@ Arrangement arrange(const LoopNest& nest) {
   if (!is_contiguous && std::ranges::none_of(nest.body, is_scatter)) order_by_strides(nest, loops);
 
   Arrangement result;
-  if (loops.empty()) {  // One point shares the code of a contiguous run.
+  if (loops.empty()) {  // A nest of one point uses the code for a contiguous loop.
     result.extents.push_back(1);
     result.strides.resize(nest.num_accesses, 1);
   }
@@ -112,7 +116,7 @@ Arrangement arrange(const LoopNest& nest) {
   structure.num_loops = static_cast<int>(result.extents.size());
   const bool reduces_rows = !loops.empty() && contains(nest.reduced, loops.back());
   structure.vector_loop = (reduces_rows ? structure.num_loops : structure.num_kept) - 1;
-  describe_motions(nest.num_accesses, fold_pairs(nest, result), result);
+  describe_patterns(nest.num_accesses, fold_pairs(nest, result), result);
   return result;
 }
 

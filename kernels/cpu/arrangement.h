@@ -1,27 +1,31 @@
-// The order in which the CPU walks a nest's loops, and the little that its code needs to know of them.
+// The order in which the CPU walks a nest's loops, and the little that its code needs to know of them. The vector loop
+// is the loop whose neighbouring points go in the lanes of a vector.
 #pragma once
 
 #include "kernels/loop_nest.h"
 
 namespace astern::kernels::cpu {
 
-/// How an access follows the loops.
-struct Motion {
-  /// The ways along the vector loop that need no gather. A repeating access gives each element to two lanes.
+/// How an access moves along the loops.
+struct AccessPattern {
+  /// The strides along the vector loop that need no gather: 1, 2, and a repeating access, which gives each element to
+  /// two lanes.
   static constexpr uint64_t kDense = 1, kEveryOther = 2, kRepeating = 3;
 
-  uint64_t loops : 62;  // Those along which it moves.
-  uint64_t pace : 2;    // One of the above, or 0.
+  uint64_t loops : 62;       // The loops along which the access moves, one bit each.
+  uint64_t stride_kind : 2;  // One of the constants above, or 0 for any other stride.
 
-  bool operator==(const Motion&) const = default;
+  bool operator==(const AccessPattern&) const = default;
 };
 
-/// With the body, all that generated code depends on. Loops are numbered from the outermost; the kept ones come first.
+/// Generated code depends only on this, the nest's body and the target. Loops are numbered from the outermost; the kept
+/// ones come first.
 struct Structure {
   int num_loops = 0;
   int num_kept = 0;
-  int vector_loop = 0;  // The innermost reduced loop, for rows, or the innermost kept one, for columns.
-  SmallVector<Motion, 8> motions;
+  // The innermost reduced loop if sums run along rows in memory, and otherwise the innermost kept loop.
+  int vector_loop = 0;
+  SmallVector<AccessPattern, 8> patterns;
 
   bool operator==(const Structure&) const = default;
 };
@@ -29,12 +33,12 @@ struct Structure {
 struct Arrangement {
   Structure structure;
   Dims extents;
-  SmallVector<int64_t, 24> strides;  // For each loop, a row with one for each access.
+  SmallVector<int64_t, 24> strides;  // For each loop, a row with a stride for each access.
 };
 
 /// Drops loops of one point, puts those with small strides innermost, and merges neighbours that are one run in memory.
-/// An innermost loop of two points joins the next also if loads stand still along it. At least one loop remains. The
-/// nest must have points.
+/// An innermost loop of two points is also merged with the next if the only obstacle is loads that do not move along
+/// it, which become repeating accesses. At least one loop remains. The nest must have points.
 Arrangement arrange(const LoopNest& nest);
 
 }  // namespace astern::kernels::cpu

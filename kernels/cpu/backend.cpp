@@ -12,14 +12,15 @@ namespace astern::kernels {
 namespace cpu {
 namespace {
 
-// The reference back end takes what these refuse: work from destructors at exit, and nests with no points, which at
-// most store a reduction's identity.
+// Whether a nest gets generated code. The reference back end runs the others: work from destructors at exit, and nests
+// with no points, which at most store a reduction's identity.
 bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::count(nest.extents, 0) == 0; }
 
-// Another thread may call `exit` while this one is at work, which then starts again, and is refused. That is safe,
-// since work gets all its code before it changes anything that it also reads.
-template <class Work>
-auto again_at_exit(const Work& work) {
+// If another thread calls `exit` meanwhile, `work` may throw `Exiting`. It is then run again, and this time falls back
+// to the reference back end. Repeating it is safe, since it obtains all its code before it changes any memory that it
+// also reads.
+template <class Fn>
+auto retry_if_exiting(const Fn& work) {
   try {
     return work();
   } catch (const Exiting&) {
@@ -33,7 +34,7 @@ void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/)
 void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
 
 void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) {
-  again_at_exit([&] {
+  retry_if_exiting([&] {
     if (!can_generate()) return reference_backend().run(call, buffers);
     std::visit([&](const auto& work) { run_natively(work, buffers, target); }, call);
   });
@@ -67,7 +68,7 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Target target) : target_(target) {}
 
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override {
-    return again_at_exit([&]() -> std::unique_ptr<const Kernel> {
+    return retry_if_exiting([&]() -> std::unique_ptr<const Kernel> {
       if (!is_native(nest)) return reference_backend().prepare(nest);
       const Arrangement arrangement = arrange(nest);
       return std::make_unique<NestKernel>(arrangement, find_code(nest, arrangement.structure, target_));
@@ -79,11 +80,11 @@ class CpuBackend final : public Backend {
   }
 
   std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) override {
-    return again_at_exit([&] { return prepare_side_by_side(works); });
+    return retry_if_exiting([&] { return prepare_side_by_side(works); });
   }
 
   void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
-    again_at_exit([&] {
+    retry_if_exiting([&] {
       if (!is_native(nest)) return Backend::run(nest, buffers);
       const Arrangement arrangement = arrange(nest);
       launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
@@ -94,7 +95,7 @@ class CpuBackend final : public Backend {
 
   void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) override {
     nest.extents[0] = 2;  // A loop of one point would lose its strides.
-    again_at_exit([&] {
+    retry_if_exiting([&] {
       if (!is_native(nest)) return Backend::run_each(nest, lengths, table);
       const Arrangement arrangement = arrange(nest);
       launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);

@@ -7,7 +7,7 @@
 
 namespace astern::kernels::cpu {
 
-/// A back end with the vectors of any machine. `cpu_backend()` is the one for this machine's.
+/// Makes a back end for any width of vector. `cpu_backend()` is the one for this machine's width.
 std::unique_ptr<Backend> make_backend(Target target);
 
 }  // namespace astern::kernels::cpu

@@ -21,7 +21,7 @@ namespace {
 
 constexpr int64_t kMostEagerKernels = 4096;
 
-/// Passes on, as words, all that the code depends on.
+/// Calls `visit` with each word of a key that holds all that the code depends on.
 template <class Visit>
 void for_each_word(ArrayRef<Instruction> body, const Structure& structure, Target target, const Visit& visit) {
   static_assert(std::has_unique_object_representations_v<Instruction> && sizeof(Instruction) == 12);
@@ -33,24 +33,24 @@ void for_each_word(ArrayRef<Instruction> body, const Structure& structure, Targe
     visit(words[0]);
     visit(words[1]);
   }
-  for (const Motion& motion : structure.motions) visit(std::bit_cast<int64_t>(motion));
+  for (const AccessPattern& pattern : structure.patterns) visit(std::bit_cast<int64_t>(pattern));
 }
 
-int64_t cost_of_step(const Instruction& instruction, const Structure& structure) {
+int64_t cost_of_instruction(const Instruction& instruction, const Structure& structure) {
   if (instruction.kind == Instruction::Kind::kMap) return cost_of(instruction.op, instruction.dtype);
-  const uint64_t pace = structure.motions[instruction.access].pace;
-  const bool is_uniform = !contains(structure.motions[instruction.access].loops, structure.vector_loop);
+  const uint64_t stride_kind = structure.patterns[instruction.access].stride_kind;
+  const bool is_uniform = !contains(structure.patterns[instruction.access].loops, structure.vector_loop);
   if (instruction.kind != Instruction::Kind::kGather && is_uniform) return 0;
-  return pace == 0 ? 16 : pace == Motion::kEveryOther ? 4 : 2;
+  return stride_kind == 0 ? 16 : stride_kind == AccessPattern::kEveryOther ? 4 : 2;
 }
 
-int64_t cost_per_point(ArrayRef<Instruction> body, const Structure& structure, const Schedule& schedule) {
+int64_t cost_per_point(ArrayRef<Instruction> body, const Structure& structure, const RowSchedule& schedule) {
   int64_t cost = 1;
-  const auto add = [&](const Steps& steps) {
-    for (const int i : steps) cost += cost_of_step(body[i], structure);
+  const auto add = [&](const InstructionList& instructions) {
+    for (const int i : instructions) cost += cost_of_instruction(body[i], structure);
   };
   if (structure.num_kept == structure.num_loops) add(schedule.after);
-  for (const Pass& pass : schedule.passes) {
+  for (const RowPass& pass : schedule.passes) {
     add(pass.inside);
     cost += 2 * static_cast<int64_t>(pass.reductions.size());
   }
@@ -76,7 +76,7 @@ std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::uniqu
                                           Target target) {
   const LoopNest& nest = *request.nest;
   const Structure& structure = *request.structure;
-  const Schedule passes = schedule(nest.body, structure);
+  const RowSchedule passes = schedule_row(nest.body, structure);
   return std::make_shared<NestCode>(NestCode{
       .body = nest.body,
       .structure = structure,
@@ -88,7 +88,7 @@ std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::uniqu
   });
 }
 
-/// All the code that has an owner, by key.
+/// A table of weak pointers to all the code that still has an owner, by key.
 class LiveCode {
  public:
   static LiveCode& get() {
@@ -123,7 +123,7 @@ class LiveCode {
   size_t size_after_sweep_ = 0;
 };
 
-/// One thread's latest code, in sets of two.
+/// A two-way set-associative cache of the code that one thread has used lately.
 class RecentCode {
  public:
   const NestCode& find(const LoopNest& nest, const Structure& structure, Target target) {

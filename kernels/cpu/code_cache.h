@@ -26,14 +26,14 @@ struct CodeRequest {
   const Structure* structure;
 };
 
-/// The code for each. All its owners share it, and it is freed with the last.
+/// Returns the code for each request. Code is shared by all its owners, and is freed with the last.
 std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target);
 
-/// The same for an eager op, whose code a cache of bounded size keeps.
+/// Returns the code for an eager op. A cache of bounded size keeps it alive.
 std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target);
 
-/// The same through a small table of this thread's own, where a hit takes no lock and no memory. The reference lasts
-/// until the thread's next call.
+/// As `find_code`, but looks first in a small table of this thread's own, where a hit takes no lock and allocates
+/// nothing. The reference lasts until the thread's next call.
 const NestCode& borrow_code(const LoopNest& nest, const Structure& structure, Target target);
 
 }  // namespace astern::kernels::cpu

@@ -35,14 +35,14 @@ void sum_into(const Buffer& target, const Buffer& source, Dtype dtype, const Lay
   cpu_backend().run(nest, {source, target});
 }
 
-/// A way to cut the work.
+/// Cuts a convolution into pieces along one of its dimensions: images, groups or channels.
 struct Cut {
   static constexpr int kAbsent = -1;
 
-  std::array<int, 3> dims;  // By role: the dimension that is cut.
+  std::array<int, 3> dims;  // For each role, the dimension that is cut, or `kAbsent` if that array is not cut.
   int64_t extent;
-  int64_t unit = 1;         // Of which `length` is a multiple, unless it is the extent.
-  int64_t length = extent;  // Of each piece but the last.
+  int64_t unit = 1;         // `length` is a multiple of this, unless it is the whole extent.
+  int64_t length = extent;  // The length of each piece but the last.
 
   int64_t count() const { return divide_up(extent, length); }
   bool can_halve() const { return length >= 2 * unit; }
@@ -57,7 +57,7 @@ struct Cut {
     }
   }
 
-  /// The elements that every piece of `work` needs, and so has to rearrange again.
+  /// The size of the array that is not cut. Every piece of `work` needs all of it, and so has to rearrange it again.
   int64_t shared_elements(const Convolution& work) const {
     const auto* absent = std::ranges::find(dims, kAbsent);
     return absent == dims.end() ? 0 : work.layouts[absent - dims.begin()].numel();
@@ -68,14 +68,14 @@ bool is_depthwise(const Convolution& work) {
   return work.groups() > 1 && work.input_channels() == 1 && work.output_channels() == 1;
 }
 
-/// Along the groups if there are several, and otherwise along the result's channels.
+/// Cuts along the groups if there are several, and otherwise along the result's channels.
 Cut channel_cut(const Convolution& work) {
   if (work.groups() > 1) return {{1, 0, 1}, work.groups(), is_depthwise(work) ? kChannelBlock : 1};
   if (work.result == kInput) return {{2, 2, Cut::kAbsent}, work.input_channels(), kChannelBlock};
   return {{Cut::kAbsent, 1, 2}, work.output_channels(), kChannelBlock};
 }
 
-/// Twice the pieces must have eight times the work to share, as a matrix product's tiles must.
+/// Halves the pieces for as long as there is work enough. Twice as many pieces need eight times as much work.
 void choose_lengths(const Convolution& work, double multiply_adds, Cut& images, Cut& channels) {
   for (int64_t tasks = 1; tasks < kMostTasks && (images.can_halve() || channels.can_halve()); tasks *= 2) {
     const auto count = static_cast<double>(tasks);
@@ -103,7 +103,7 @@ void run_in_pieces(ConvolutionPiece whole, Target target) {
   Cut channels = channel_cut(whole);
   choose_lengths(whole, multiply_adds, images, channels);
 
-  // Each run of images gives a term of the weight.
+  // For the weight's gradient, each run of images gives a partial result, and those are summed at the end.
   const int64_t terms = whole.result == kWeight ? images.count() : 1;
   const Buffer result{whole.data[whole.result], whole.layouts[whole.result].numel()};
   memory::Block scratch;

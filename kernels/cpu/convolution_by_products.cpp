@@ -1,5 +1,6 @@
-// The windows of one image and group are copied to a matrix with a row for each input channel and tap of the kernel,
-// and a column for each output point. Each form is then one product, with that matrix as an operand or as the result.
+// Convolution by im2col. The windows of one image and group are copied to a matrix with a row for each input channel
+// and tap of the kernel, and a column for each output point. Each of the three forms is then one matrix product, with
+// that matrix as an operand or as the result.
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
@@ -20,9 +21,9 @@ constexpr int64_t kMostWindowElements = 1 << 15;
 constexpr int64_t kLeastColumns = 128;
 
 /// Neighbouring columns of one row, whose elements lie evenly along the input's last dimension.
-struct Run {
-  int64_t in_windows;  // From the first row of its channel.
-  int64_t in_input;    // From the first element of its channel.
+struct WindowRun {
+  int64_t in_windows;  // The offset in the matrix, from the first row of the run's channel.
+  int64_t in_input;    // The offset in the input, from the first element of the run's channel.
   int64_t length;
 };
 
@@ -30,14 +31,15 @@ int64_t spatial_points(const Layout& layout) {
   return checked_numel(IntArrayRef(layout.sizes).slice(3), "convolution");
 }
 
-/// The part of `length` columns from output point `point` on, all in one line, that `tap` takes from inside the input.
-Run run_of(const Convolution& work, int64_t tap, int64_t point, int64_t length) {
+/// Takes the `length` columns that start at output point `point`, which are all in one line of the output. Returns the
+/// run of them for which `tap` reads the input itself, and not its padding.
+WindowRun run_of(const Convolution& work, int64_t tap, int64_t point, int64_t length) {
   const Layout& input = work.layouts[kInput];
-  Run run{0, 0, length};
+  WindowRun run{0, 0, length};
   for (size_t d = work.rank(); d-- > 0;) {
     const int64_t taps = work.layouts[kWeight].sizes[3 + d], points = work.layouts[kOutput].sizes[3 + d];
-    const int64_t size = input.sizes[3 + d], stride = work.steps.stride[d];
-    int64_t position = point % points * stride - work.steps.padding[d] + tap % taps * work.steps.dilation[d];
+    const int64_t size = input.sizes[3 + d], stride = work.geometry.stride[d];
+    int64_t position = point % points * stride - work.geometry.padding[d] + tap % taps * work.geometry.dilation[d];
     if (d == work.rank() - 1) {
       const auto columns_before = [&](int64_t edge) {
         return std::clamp<int64_t>((edge - position + stride - 1) / stride, 0, length);
@@ -54,14 +56,14 @@ Run run_of(const Convolution& work, int64_t tap, int64_t point, int64_t length) 
   return run;
 }
 
-/// All that is not padding in `columns` columns from `first` on.
-std::vector<Run> runs_of(const Convolution& work, int64_t first, int64_t columns) {
+/// The runs that cover all but the padding in `columns` columns, starting at column `first`.
+std::vector<WindowRun> runs_of(const Convolution& work, int64_t first, int64_t columns) {
   const int64_t taps = spatial_points(work.layouts[kWeight]), line = work.layouts[kOutput].sizes.back();
-  std::vector<Run> runs;
+  std::vector<WindowRun> runs;
   for (int64_t tap = 0; tap < taps; ++tap) {
     for (int64_t column = 0, length = 0; column < columns; column += length) {
       length = std::min(columns - column, line - (first + column) % line);
-      Run run = run_of(work, tap, first + column, length);
+      WindowRun run = run_of(work, tap, first + column, length);
       run.in_windows += tap * columns + column;
       if (run.length > 0) runs.push_back(run);
     }
@@ -119,7 +121,7 @@ class Products {
   }
 
   void run_block(int64_t image, int64_t group) const {
-    const int64_t outputs = piece_.output_channels(), stride = piece_.steps.stride.back();
+    const int64_t outputs = piece_.output_channels(), stride = piece_.geometry.stride.back();
     T* const input = at(kInput, image, group);
     const Matrix weight = matrix(at(kWeight, group, 0), outputs, rows_, piece_.layouts[kWeight].strides[1]);
     const Matrix output =
@@ -148,7 +150,7 @@ class Products {
 
   // The present block of columns.
   int64_t first_ = 0, columns_ = 0;
-  std::vector<Run> runs_;
+  std::vector<WindowRun> runs_;
 };
 
 }  // namespace

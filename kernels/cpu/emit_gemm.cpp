@@ -23,7 +23,7 @@ class ProductEmitter {
   }
 
   void emit(int registers) const {
-    // Each row of a takes a general register. The last rows go in lower tiles, which waste less.
+    // Each row of a takes a general register. The last rows go in tiles of fewer rows, which waste less work.
     constexpr int kMostRows = 8;
     const int tall = std::min(kMostRows, registers * 3 / 4 / shape_.vectors), low = tall == kMostRows ? 4 : 2;
     const Value whole = num_rows() - num_rows() % tall;
@@ -61,7 +61,8 @@ class ProductEmitter {
         const Value a = load(dtype_, a_rows[r] + along_a);
         for (int v = 0; v < vectors; ++v) next[r * vectors + v] = fma(a, b[v], next[r * vectors + v]);
       }
-      prefetch(a_rows.back() + along_a + kCacheLine);  // If the columns of a are dense, that is for a later tile.
+      // If the columns of a are dense, this fetches what a later tile will read.
+      prefetch(a_rows.back() + along_a + kCacheLine);
       along_a = along_a + a_step;
       b_row = b_row + b_step;
       return next;
@@ -70,7 +71,7 @@ class ProductEmitter {
     return state;
   }
 
-  // All else is read before any of c is written, since they may be one.
+  // Every operand is read before any of c is written, since `earlier` or the addend may be c itself.
   Values emit_tile(const Value& top, int height, bool may_hang) const {
     const int vectors = shape_.vectors;
     const auto rows = [&](size_t data, size_t stride) { return rows_of(data, stride, top, height, may_hang); };

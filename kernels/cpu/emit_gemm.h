@@ -9,36 +9,37 @@ namespace astern::kernels::cpu {
 struct PanelProduct {
   Matrix a;
   const char* b;
-  int64_t b_stride;  // In elements, as are the next.
+  int64_t b_stride;  // All strides here are in elements.
   Matrix c;
-  const char* earlier;  // It may be null.
+  const char* earlier;  // The sum of the earlier parts of the depth, or null.
   int64_t earlier_stride;
-  const char* addend;  // Null leaves out both it and the scale.
+  const char* addend;  // If null, both the addend and the scale are left out.
   int64_t addend_stride;
   const void* scale;
 };
 
-/// Which panels a piece of code takes.
+/// The width of the panels for which a function is generated.
 struct PanelShape {
   int lanes, vectors;
   bool is_ragged;  // Whether the last vector may be partly empty.
 };
 
-/// Writes a function of `PanelProduct`. `registers` counts the machine's vector registers.
+/// Emits a function that takes a `PanelProduct`. `registers` counts the machine's vector registers.
 void emit_panel_product(const ir::Function& function, Dtype dtype, PanelShape shape, int registers);
 
-/// Writes one for an `a` of one dense row, and a `b` of any width whose columns are dense and `b_stride` apart. It has
-/// no `earlier`.
+/// Emits a function that takes a `PanelProduct` in which `a` is one dense row, and `b` has any width and dense columns
+/// that are `b_stride` apart. It ignores `earlier`.
 void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes);
 
-/// Copies `b`, whose columns are dense, to dense rows. It writes whole squares of `lanes`, so there must be room.
+/// Asks for `b`, whose columns are dense, to be copied to the dense rows of `panel`. The code writes whole squares of
+/// `lanes` by `lanes` elements, so `panel` must have room for those.
 struct PanelTransposition {
   Matrix b;
   char* panel;
   int64_t panel_stride;
 };
 
-/// Writes a function of `PanelTransposition`.
+/// Emits a function that takes a `PanelTransposition`.
 void emit_panel_transposition(const ir::Function& function, Dtype dtype, int lanes);
 
 }  // namespace astern::kernels::cpu

@@ -17,7 +17,7 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// What differs between the two dtypes. Polynomials start with the constant term. They are minimax fits by Lawson's
 /// iteration, weighted by their effect on the result, and refitted after each coefficient was rounded.
-struct Format {
+struct FloatFormat {
   Dtype integer;
   int fraction_bits;
   int bias;
@@ -33,7 +33,7 @@ struct Format {
   Terms log_erfc;            // log(erfc(x)), in x - 1, for 1 <= x <= erf_limit.
 };
 
-Format float32_format() {
+FloatFormat float32_format() {
   return {
       .integer = kInt32,
       .fraction_bits = 23,
@@ -54,7 +54,7 @@ Format float32_format() {
   };
 }
 
-Format float64_format() {
+FloatFormat float64_format() {
   return {
       .integer = kInt64,
       .fraction_bits = 52,
@@ -87,7 +87,7 @@ Format float64_format() {
   };
 }
 
-const Format& format_of(const Value& x) {
+const FloatFormat& format_of(const Value& x) {
   static const auto& formats = *new std::vector{float32_format(), float64_format()};
   return formats[x.dtype() == kFloat64];
 }
@@ -103,13 +103,13 @@ Value at_most(const Value& x, double limit) { return select(x > limit, limit, x)
 Value at_least(const Value& x, double limit) { return select(x < limit, limit, x); }
 
 /// x = multiple * period + rest.
-struct Reduced {
+struct RangeReduction {
   Value multiple;  // An integer.
   Value rest;      // At most about half a period from zero.
 };
 
-Reduced reduce(const Value& x, const Terms& period) {
-  const Format& format = format_of(x);
+RangeReduction reduce(const Value& x, const Terms& period) {
+  const FloatFormat& format = format_of(x);
   // Adding this rounds to a whole number, which then fills the low bits.
   const Value shifter = x.like(1.5 * static_cast<double>(int64_t{1} << format.fraction_bits));
   const Value shifted = fma(x, 1 / (period[0] + period[1]), shifter);
@@ -127,9 +127,9 @@ struct Exponential {
     excess = fma(r * r, polynomial(format_of(x).exp, r), r);
   }
 
-  /// For the exponent of a normal number.
+  /// 2^n, where `n` must be the exponent of a normal number.
   Value power_of_two(const Value& n) const {
-    const Format& format = format_of(excess);
+    const FloatFormat& format = format_of(excess);
     return bit_cast((n + format.bias) << format.fraction_bits, excess.dtype());
   }
 
@@ -144,7 +144,7 @@ struct Exponential {
 
 /// log(u) + correction, for a correction below u's last place.
 Value log_plus(const Value& u, const Value& correction) {
-  const Format& format = format_of(u);
+  const FloatFormat& format = format_of(u);
   const Value is_denormal = u < format.smallest_normal;
   const Value bits = bit_cast(select(is_denormal, u * 0x1p54, u), format.integer);
 
@@ -164,11 +164,11 @@ Value log_plus(const Value& u, const Value& correction) {
   return select((u > 0) & (u < kInfinity), result, special);
 }
 
-enum Wave : uint8_t { kSine, kCosine };  // How many quarter turns ahead of the sine it is.
+enum Wave : uint8_t { kSine, kCosine };  // The value is the phase, in quarter turns ahead of the sine.
 
-/// They share most of their work.
+/// Computes the sine of x, its cosine, or both, which share most of their work.
 Values waves(const Value& x, std::initializer_list<Wave> wanted) {
-  const Format& format = format_of(x);
+  const FloatFormat& format = format_of(x);
   const auto [multiple, r] = reduce(x, format.half_pi);
   const Value z = r * r;
   const Value sine = fma(r * z, polynomial(format.sin, z), r);
@@ -195,11 +195,11 @@ Values waves(const Value& x, std::initializer_list<Wave> wanted) {
 }  // namespace
 
 Value exp(const Value& x) {
-  const Format& format = format_of(x);
+  const FloatFormat& format = format_of(x);
   // Underflow is slow in hardware, and a masked softmax is full of it, so such lanes compute e^0.
   const Value vanishes = x < format.exp_low;
   const Exponential e(select(vanishes, 0, at_most(x, format.exp_high)));
-  // Two factors reach the denormals and infinity.
+  // The power of two is applied as two factors, so that the result can be denormal or infinite.
   const Value half = e.exponent >> 1;
   const Value scale = e.power_of_two(half);
   return select(vanishes, 0, fma(scale, e.excess, scale) * e.power_of_two(e.exponent - half));
@@ -235,7 +235,7 @@ Value sigmoid(const Value& x) {
 }
 
 Value erf(const Value& x) {
-  const Format& format = format_of(x);
+  const FloatFormat& format = format_of(x);
   const Value a = at_most(abs(x), format.erf_limit);
   const Value small = fma(a, polynomial(format.erf, a * a), a);
   const Exponential erfc(polynomial(format.log_erfc, a - 1));

@@ -20,7 +20,7 @@ ir::Value tanh(const ir::Value& x);     // 3 ULP
 ir::Value sigmoid(const ir::Value& x);  // 3 ULP
 ir::Value erf(const ir::Value& x);      // 1.5 ULP
 
-/// The bits of those two, for little more than the price of one.
+/// Returns exactly what `sin` and `cos` would, for little more than the cost of one of them.
 ir::Values sin_and_cos(const ir::Value& x);
 
 /// Calls libm on scalars, or on each of the first `count` lanes of vectors.

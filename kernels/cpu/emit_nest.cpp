@@ -22,7 +22,7 @@ int64_t scale_of(const Instruction& instruction) {
   return instruction.kind == kPosition ? 1 : static_cast<int64_t>(elementSize(instruction.dtype));
 }
 
-/// The most costly ops that wait on each other in turn.
+/// The number of costly ops in the longest chain of dependent instructions.
 int longest_chain(ArrayRef<Instruction> body) {
   std::vector<int> lengths;
   for (const Instruction& instruction : body) {
@@ -33,8 +33,9 @@ int longest_chain(ArrayRef<Instruction> body) {
   return lengths.empty() ? 0 : std::ranges::max(lengths);
 }
 
-/// A value takes one register; float64 beside float32 is mostly constants and sums, and takes two. The processor cannot
-/// overlap the iterations of a long chain, so there each does the work of several, as far as there are registers.
+/// Chooses the lanes so that a value fills one register. In a body with both float64 and float32, the float64 values
+/// are mostly constants and sums, and take two. The processor cannot overlap the iterations of a long dependent chain,
+/// so such a body gets two or four times the lanes, as far as there are registers.
 int lanes_for(ArrayRef<Instruction> body, Target target) {
   constexpr int kLongChain = 6;
   const auto has = [&](Dtype dtype) { return std::ranges::count(body, dtype, &Instruction::dtype) > 0; };
@@ -47,7 +48,7 @@ int lanes_for(ArrayRef<Instruction> body, Target target) {
 std::vector<int> nesting_of(ArrayRef<Instruction> body, const Structure& structure) {
   std::vector<int> nesting;
   for (const Instruction& instruction : body) {
-    const uint64_t loops = instruction.access < 0 ? 0 : structure.motions[instruction.access].loops;
+    const uint64_t loops = instruction.access < 0 ? 0 : structure.patterns[instruction.access].loops;
     int open = static_cast<int>(std::bit_width(loops));
     for (const int16_t arg : instruction.args) open = arg < 0 ? open : std::max(open, nesting[arg]);
     const bool is_for_each_row = instruction.kind == kReduce || (is_write(instruction) && open < structure.num_kept);
@@ -65,7 +66,7 @@ class NestEmitter {
         structure_(structure),
         target_(target),
         lanes_(lanes_for(body, target)),
-        schedule_(schedule(body, structure)),
+        schedule_(schedule_row(body, structure)),
         nesting_(nesting_of(body, structure)),
         values_(body.size()),
         cursors_(body.size()),
@@ -73,7 +74,7 @@ class NestEmitter {
         indices_(structure.num_loops) {}
 
   void emit() {
-    Steps all(body_.size());
+    InstructionList all(body_.size());
     std::iota(all.begin(), all.end(), 0);
     for (const int i : all) start_cursor(i);
     emit_rows(0, all);
@@ -88,14 +89,14 @@ class NestEmitter {
     return load(kInt64, function_.field(list) + static_cast<int64_t>(item * sizeof(int64_t)));
   }
   bool moves(int i, int loop) const {
-    return body_[i].access >= 0 && contains(structure_.motions[body_[i].access].loops, loop);
+    return body_[i].access >= 0 && contains(structure_.patterns[body_[i].access].loops, loop);
   }
-  uint64_t pace_of(int i) const { return structure_.motions[body_[i].access].pace; }
+  uint64_t stride_kind_of(int i) const { return structure_.patterns[body_[i].access].stride_kind; }
 
   Value step_of(int i, int loop) const {
-    if (loop == structure_.vector_loop && pace_of(i) != 0)
-      return (pace_of(i) == Motion::kEveryOther ? 2 : 1) * scale_of(body_[i]);
-    const size_t item = loop * structure_.motions.size() + body_[i].access;
+    if (loop == structure_.vector_loop && stride_kind_of(i) != 0)
+      return (stride_kind_of(i) == AccessPattern::kEveryOther ? 2 : 1) * scale_of(body_[i]);
+    const size_t item = loop * structure_.patterns.size() + body_[i].access;
     return list_item(offsetof(Arguments, strides), item) * scale_of(body_[i]);
   }
 
@@ -109,20 +110,22 @@ class NestEmitter {
     }
   }
 
-  /// Where an instruction's lanes are. If they are neighbours, `address` is that of the first.
-  struct Place {
+  /// The addresses of an instruction's lanes. If the lanes are neighbours in memory, `address` is a scalar, the address
+  /// of the first.
+  struct LaneAddresses {
     Value address;
     int lanes = 1;
   };
 
-  Place place_of(int i) const {
+  LaneAddresses addresses_of(int i) const {
     const Instruction& instruction = body_[i];
     Value address = cursors_[i];
     if (instruction.kind == kGather || is_scatter(instruction)) {
       address = address + values_[instruction.args[0]] * scale_of(instruction);
     }
     if (!moves(i, structure_.vector_loop)) return {address, address.lanes()};
-    const bool are_neighbours = pace_of(i) == Motion::kDense && !address.is_vector() && instruction.kind != kPosition;
+    const bool are_neighbours =
+        stride_kind_of(i) == AccessPattern::kDense && !address.is_vector() && instruction.kind != kPosition;
     return {are_neighbours ? address : address + lane_offsets_[i], lanes_};
   }
 
@@ -130,7 +133,7 @@ class NestEmitter {
 
   void emit_scatter(int i) {
     const Instruction& scatter = body_[i];
-    Place place = place_of(i);
+    LaneAddresses place = addresses_of(i);
     if (place.lanes == 1) place = {broadcast(place.address, lanes_), lanes_};
     const Value value = broadcast(values_[scatter.args[1]], lanes_);
     const auto add_to = [&](const Value& address, const Value& term) {
@@ -139,7 +142,7 @@ class NestEmitter {
     };
     if (scatter.kind == kScatter) return store(place.address, value, active_.mask);
     if (!place.address.is_vector()) return add_to(place.address, value);
-    // Lanes may share a place, so they take turns.
+    // Several lanes may have the same address, so they are added one at a time.
     loop(0, active_.count, 1, {}, [&](const Value& lane, const Values&) {
       add_to(lane_of(place.address, lane), lane_of(value, lane));
       return Values();
@@ -159,7 +162,7 @@ class NestEmitter {
     if (!loads) store(cursors_[i], values_[i], mask);
   }
 
-  /// The vector loop is only ever cut between pairs.
+  /// Loads each element into two lanes. That works because the vector loop is only ever cut at even indices.
   void emit_repeating_load(int i) {
     const Value mask = function_.iota(kInt32, lanes_) < cast(active_.count, kInt32) >> 1;
     const Value elements = load(body_[i].dtype, cursors_[i], lanes_, mask);
@@ -168,12 +171,12 @@ class NestEmitter {
     values_[i] = pick_lanes(elements, elements, lanes);
   }
 
-  void emit_step(int i) {
+  void emit_instruction(int i) {
     const Instruction& instruction = body_[i];
     if (is_scatter(instruction)) return emit_scatter(i);
-    if ((instruction.kind == kLoad || instruction.kind == kStore) && pace_of(i) == Motion::kEveryOther)
+    if ((instruction.kind == kLoad || instruction.kind == kStore) && stride_kind_of(i) == AccessPattern::kEveryOther)
       return emit_alternate_access(i);
-    if (instruction.kind == kLoad && pace_of(i) == Motion::kRepeating) return emit_repeating_load(i);
+    if (instruction.kind == kLoad && stride_kind_of(i) == AccessPattern::kRepeating) return emit_repeating_load(i);
     Values args;
     for (const int16_t arg : instruction.args) {
       if (arg >= 0) args.push_back(values_[arg]);
@@ -182,27 +185,28 @@ class NestEmitter {
       values_[i] = emit_op(function_, instruction.op, instruction.dtype, args, active_);
       return;
     }
-    const auto [address, lanes] = place_of(i);
+    const auto [address, lanes] = addresses_of(i);
     if (instruction.kind == kStore) return store(address, broadcast(args[0], lanes), active_.mask);
     values_[i] = instruction.kind == kPosition ? address : load(instruction.dtype, address, lanes, active_.mask);
   }
 
-  /// For a sine, the cosine of the same value among `steps`, and the other way round. Negative if there is none.
-  int partner_of(int i, const Steps& steps) const {
+  /// If instruction `i` is a sine or a cosine, finds the other of the two on the same value among `instructions`.
+  /// Returns a negative number if there is none.
+  int partner_of(int i, const InstructionList& instructions) const {
     Instruction wanted = body_[i];
     if (wanted.kind != kMap || (wanted.op != Op::kSin && wanted.op != Op::kCos)) return -1;
     wanted.op = wanted.op == Op::kSin ? Op::kCos : Op::kSin;
-    const auto found = std::ranges::find(steps, wanted, [&](int step) { return body_[step]; });
-    return found != steps.end() ? *found : -1;
+    const auto found = std::ranges::find(instructions, wanted, [&](int other) { return body_[other]; });
+    return found != instructions.end() ? *found : -1;
   }
 
-  void emit_steps(const Steps& steps, int open_loops) {
+  void emit_instructions(const InstructionList& instructions, int open_loops) {
     std::vector<bool> is_done(body_.size());
-    for (const int i : steps) {
+    for (const int i : instructions) {
       if (nesting_[i] != open_loops || is_done[i]) continue;
-      const int partner = partner_of(i, steps);
+      const int partner = partner_of(i, instructions);
       if (partner < 0 || is_done[partner]) {
-        emit_step(i);
+        emit_instruction(i);
         continue;
       }
       const Values both = math::sin_and_cos(values_[body_[i].args[0]]);
@@ -216,12 +220,13 @@ class NestEmitter {
   // Loops
 
   /// Moves the cursors of `users` to `index` while it emits the body.
-  Values emit_iteration(int number, const Value& index, const Steps& users, const Values& state, LoopBody body) {
+  Values emit_iteration(int number, const Value& index, const InstructionList& users, const Values& state,
+                        LoopBody body) {
     const Values outer_cursors = cursors_;
     indices_[number] = index;
     for (const int i : users) {
       if (!moves(i, number)) continue;
-      const bool repeats = number == structure_.vector_loop && pace_of(i) == Motion::kRepeating;
+      const bool repeats = number == structure_.vector_loop && stride_kind_of(i) == AccessPattern::kRepeating;
       cursors_[i] = cursors_[i] + (repeats ? index >> 1 : index) * step_of(i, number);
     }
     Values next = body(state);
@@ -229,7 +234,7 @@ class NestEmitter {
     return next;
   }
 
-  Values emit_loop(int number, const Steps& users, const Values& state, LoopBody body) {
+  Values emit_loop(int number, const InstructionList& users, const Values& state, LoopBody body) {
     const Value begin = list_item(offsetof(Arguments, begin), number);
     const Value end = list_item(offsetof(Arguments, end), number);
     const auto iterate = [&](const Value& index, const Values& current) {
@@ -253,9 +258,9 @@ class NestEmitter {
   }
 
   /// Opens the kept loops from `number` on.
-  void emit_rows(int number, const Steps& all) {
+  void emit_rows(int number, const InstructionList& all) {
     if (number == structure_.num_kept) return emit_row();
-    emit_steps(schedule_.passes.empty() ? schedule_.after : schedule_.passes[0].before, number);
+    emit_instructions(schedule_.passes.empty() ? schedule_.after : schedule_.passes[0].before, number);
     emit_loop(number, all, {}, [&](const Values&) {
       emit_rows(number + 1, all);
       return Values();
@@ -264,12 +269,12 @@ class NestEmitter {
 
   void emit_row() {
     const auto finish = [&] {
-      emit_steps(schedule_.after, structure_.num_kept);
+      emit_instructions(schedule_.after, structure_.num_kept);
       return Values();
     };
     const bool has_partials = num_partial_reductions(schedule_, structure_) > 0;
-    for (const Pass& pass : schedule_.passes) {
-      emit_steps(pass.before, structure_.num_kept);
+    for (const RowPass& pass : schedule_.passes) {
+      emit_instructions(pass.before, structure_.num_kept);
       Values totals = emit_pass(pass);
       if (has_partials) totals = exchange_partials(pass.reductions, totals);
       for (size_t r = 0; r < totals.size(); ++r) {
@@ -300,7 +305,7 @@ class NestEmitter {
   }
 
   /// Gives the row's totals, in their accumulators' dtypes.
-  Values emit_pass(const Pass& pass) {
+  Values emit_pass(const RowPass& pass) {
     Values totals;
     for (const int i : pass.reductions) totals.push_back(broadcast(identity_of(i), lanes_));
     totals = emit_points(pass, structure_.num_kept, totals);
@@ -312,10 +317,10 @@ class NestEmitter {
   }
 
   /// Opens the reduced loops from `number` on.
-  Values emit_points(const Pass& pass, int number, Values totals) {
+  Values emit_points(const RowPass& pass, int number, Values totals) {
     if (number < structure_.num_loops) {
       return emit_loop(number, pass.inside, totals, [&](const Values& current) {
-        emit_steps(pass.inside, number + 1);
+        emit_instructions(pass.inside, number + 1);
         return emit_points(pass, number + 1, current);
       });
     }
@@ -328,8 +333,9 @@ class NestEmitter {
     return totals;
   }
 
-  /// Does what `Partials` asks.
-  Values exchange_partials(const Steps& reductions, const Values& own) {
+  /// Combines `own` with the partial results in `Partials::input`, and stores the totals to `Partials::output` if that
+  /// is set.
+  Values exchange_partials(const InstructionList& reductions, const Values& own) {
     const auto address = [&](const Value& pieces, const Value& piece, size_t r) {
       Value row = pieces.like(0);
       for (int loop = 0; loop < structure_.num_kept; ++loop) {
@@ -361,27 +367,27 @@ class NestEmitter {
   const Structure& structure_;
   const Target target_;
   const int lanes_;
-  const Schedule schedule_;
+  const RowSchedule schedule_;
   const std::vector<int> nesting_;
 
   // For each instruction:
   Values values_;        // What it gave when it was last emitted.
   Values cursors_;       // The first lane's address, given the loops that are open.
-  Values lane_offsets_;  // From there to each lane, if it moves along the vector loop.
+  Values lane_offsets_;  // The distance from the cursor to each lane, if it moves along the vector loop.
 
-  Values indices_;      // Of the open loops.
-  ActiveLanes active_;  // Inside the vector loop.
+  Values indices_;      // The index of each open loop.
+  ActiveLanes active_;  // Set only inside the vector loop.
 };
 
 }  // namespace
 
-Schedule schedule(ArrayRef<Instruction> body, const Structure& structure) {
+RowSchedule schedule_row(ArrayRef<Instruction> body, const Structure& structure) {
   SmallVector<bool, 32> moves;
-  for (const Motion& motion : structure.motions) moves.push_back(motion.loops >> structure.num_kept != 0);
-  return kernels::schedule(body, moves, true);
+  for (const AccessPattern& pattern : structure.patterns) moves.push_back(pattern.loops >> structure.num_kept != 0);
+  return kernels::schedule_row(body, moves, true);
 }
 
-int num_partial_reductions(const Schedule& schedule, const Structure& structure) {
+int num_partial_reductions(const RowSchedule& schedule, const Structure& structure) {
   if (schedule.passes.size() != 1 || structure.num_kept == structure.num_loops) return 0;
   return static_cast<int>(schedule.passes[0].reductions.size());
 }

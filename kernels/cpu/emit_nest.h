@@ -3,16 +3,16 @@
 
 #include "kernels/cpu/arrangement.h"
 #include "kernels/cpu/jit.h"
-#include "kernels/schedule.h"
+#include "kernels/row_schedule.h"
 
 namespace astern::kernels::cpu {
 
-Schedule schedule(ArrayRef<Instruction> body, const Structure& structure);
+RowSchedule schedule_row(ArrayRef<Instruction> body, const Structure& structure);
 
 /// How many reductions the code can do in pieces, through `Partials`: all or none.
-int num_partial_reductions(const Schedule& schedule, const Structure& structure);
+int num_partial_reductions(const RowSchedule& schedule, const Structure& structure);
 
-/// Writes a function of `Arguments`.
+/// Emits the nest as a function that takes `Arguments`.
 void emit_nest(const ir::Function& function, ArrayRef<Instruction> body, const Structure& structure, Target target);
 
 }  // namespace astern::kernels::cpu

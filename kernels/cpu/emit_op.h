@@ -9,7 +9,7 @@ namespace astern::kernels::cpu {
 /// The lanes of the current vector that lie inside the loop: the first `count`.
 struct ActiveLanes {
   ir::Value count;
-  ir::Value mask;  // A literal if they all do.
+  ir::Value mask;  // A literal if every lane is active.
 };
 
 /// If the op faults in an active lane, the function fails, leaving a `Fault` in its `Arguments`.

@@ -17,7 +17,7 @@ namespace {
 // Sums are cut into parts of at most this many terms, which keeps them accurate and a panel near the first-level cache.
 constexpr int64_t kMostDepth = 256;
 constexpr int64_t kMostPanelRowBytes = 256;
-constexpr int64_t kBlockRows = 480;  // Of a, which stay in the second-level cache while the panels go past.
+constexpr int64_t kBlockRows = 480;  // This many rows of a stay in the second-level cache while the panels go past.
 constexpr int64_t kRowsThatRepayACopy = 48;
 
 template <class T>
@@ -39,7 +39,7 @@ void copy_panel(const Matrix& b, int64_t width, T* panel) {
 
 }  // namespace
 
-// All of it at once, so that no later shape needs more.
+// Generates all the code at once, so that no later shape needs more.
 Gemm::Gemm(Dtype dtype, Target target)
     : dtype_(dtype),
       lanes_(elementSize(dtype) == 8 ? target.lanes / 2 : target.lanes),
@@ -75,7 +75,8 @@ const Gemm& Gemm::get(Dtype dtype, Target target) {
 }
 
 void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
-  // The addend comes last, or small parts would vanish beside it. If it lies in c, they gather elsewhere meanwhile.
+  // The addend is added last, since small partial sums would be rounded away beside it. If the addend is c itself, the
+  // partial sums are kept in scratch memory until then.
   const bool gathers_apart = a.columns > kMostDepth && addend.matrix.data == c.data;
   const int64_t width = gathers_apart ? panel_width() : c.columns;
   const memory::Block scratch(gathers_apart ? std::min(kBlockRows, c.rows) * kMostPanelRowBytes : 0);
@@ -132,11 +133,12 @@ void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const
     const int64_t depth = std::min(most_depth, a.columns - k);
     run(a.block(0, 1, k, depth, dtype_), b.block(k, depth, 0, b.columns, dtype_), sums, {k == 0 ? Matrix{} : sums});
   }
-  // A product with 1 brings in the scale and the addend, which come last.
+  // Multiplying the sums by 1 applies the scale and the addend, which must come last.
   run({const_cast<char*>(one_.data()), 1, 1, 1, 1}, sums, c, addend);
 }
 
-// Dense rows are used where they lie, unless they are far apart and go past many rows of a.
+// Returns `b` with dense rows, copying it to `room` if need be. Rows that are dense already are used in place, unless
+// they are far apart and will be multiplied by many rows of a.
 Matrix Gemm::as_panel(const Matrix& b, int64_t rows_of_a, char* room) const {
   const bool has_dense_rows = b.columns == 1 || b.column_stride == 1;
   if (has_dense_rows && (rows_of_a < kRowsThatRepayACopy || b.row_stride <= 2 * panel_width())) return b;

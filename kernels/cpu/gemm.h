@@ -26,12 +26,14 @@ struct Matrix {
 
 /// What a product is added to.
 struct Addend {
-  Matrix matrix = {};           // With dense rows, or else all zeros for none. It may be the result itself.
-  const void* scale = nullptr;  // Of the product, in its dtype. Null for 1.
+  // It has dense rows, and may be the result itself. If it is left as it is here, there is no addend.
+  Matrix matrix = {};
+  const void* scale = nullptr;  // The factor of the product, in the product's dtype. Null stands for 1.
 };
 
-/// Generated code, for any numeric dtype and any strides. An element's sum depends only on the depth, so a product may
-/// be cut into blocks of rows and columns in any way.
+/// Multiplies matrices with generated code, for any numeric dtype and any strides. The order in which an element is
+/// summed depends only on the depth (the columns of a), so a product may be cut into blocks of rows and columns in any
+/// way without changing its result.
 class Gemm {
  public:
   /// Generates the code on first need.
@@ -40,8 +42,8 @@ class Gemm {
   /// `c = addend + scale * a b`. No size is zero, and c has dense rows.
   void operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend = {}) const;
 
-  /// The same for an `a` of one dense row and a `b` with dense columns, which then need no copy. It sums in another
-  /// order.
+  /// Computes the same product for an `a` of one dense row and a `b` with dense columns, without copying `b`. It sums
+  /// in a different order from `operator()`.
   void dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const;
 
   /// Columns are best cut at multiples of this.
@@ -58,7 +60,7 @@ class Gemm {
   Dtype dtype_;
   int lanes_, vectors_;
   std::unique_ptr<const LinkedCode> transposition_, dot_products_;
-  /// For each number of vectors from 1, and last the best one for a whole panel.
+  /// The code for a ragged panel of 1, 2, ... vectors. The last entry is the fastest code for a whole panel.
   std::vector<std::unique_ptr<const LinkedCode>> products_;
   alignas(double) std::array<char, sizeof(double)> one_{};
 };

@@ -10,7 +10,8 @@
 namespace astern::kernels::cpu {
 namespace {
 
-// Each takes two of the 65,530 mappings that Linux allows a process by default, and LLVM aborts when they run out.
+// Each linked kernel takes two of the 65,530 mappings that Linux allows a process by default, and LLVM aborts when they
+// run out.
 constexpr int64_t kMostLinked = 24'000;
 
 void make_room_for(int64_t count) {
@@ -39,7 +40,7 @@ std::unique_ptr<const LinkedCode> load(const Recipe& recipe, const std::string& 
   return code;
 }
 
-struct Job {
+struct CompileJob {
   size_t recipe;
   std::string object = {};
   double milliseconds = 0;
@@ -52,7 +53,7 @@ std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes
   if (recipes.empty()) return codes;
   make_room_for(std::ssize(recipes));
   const std::string identity = identity_of(target);
-  std::vector<Job> jobs;
+  std::vector<CompileJob> jobs;
   for (const Recipe& recipe : recipes) {
     if (!codes.emplace_back(load(recipe, identity))) jobs.push_back({codes.size() - 1});
   }

@@ -16,7 +16,7 @@ struct Recipe {
   std::function<void(const ir::Function&)> emit;
 };
 
-/// The code for each. It is counted in `cache::stats()`, and logged on the calling thread.
+/// Loads or compiles the code for each recipe. Each is counted in `cache::stats()`, and logged on the calling thread.
 std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target);
 
 }  // namespace astern::kernels::cpu

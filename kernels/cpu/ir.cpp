@@ -14,7 +14,7 @@ namespace astern::kernels::cpu::ir {
 using Opcode = llvm::Instruction;
 using Predicate = llvm::CmpInst;
 
-/// The state of one function, and the passage between `Value`s and LLVM's.
+/// The state of the function being built, and the conversions between `Value`s and LLVM's values.
 struct Builder {
   llvm::LLVMContext context;
   llvm::Module module{"kernel", context};
@@ -65,7 +65,8 @@ struct Builder {
     return odds == Odds::kRare ? llvm::MDBuilder(context).createUnlikelyBranchWeights() : nullptr;
   }
 
-  /// Phis at the start of the current block, whose first way in is from `block`.
+  /// Adds a phi for each of `values` at the start of the current block. Each takes its value when control comes from
+  /// `block`.
   Values merge(const Values& values, llvm::BasicBlock* block) {
     Values phis;
     for (const Value& value : values) {
@@ -88,8 +89,8 @@ struct Builder {
 namespace {
 
 /// Operands, brought to one dtype and width.
-struct Operands {
-  explicit Operands(ArrayRef<Value> values, int least_lanes = 1) : lanes(least_lanes) {
+struct UnifiedOperands {
+  explicit UnifiedOperands(ArrayRef<Value> values, int least_lanes = 1) : lanes(least_lanes) {
     const Value* typed = std::ranges::find_if_not(values, &Value::is_literal);
     ASTERN_ASSERT(typed != values.end());
     builder = &Builder::of(*typed);
@@ -112,7 +113,7 @@ struct Operands {
 
 Value binary(const Value& a, const Value& b, Opcode::BinaryOps floating, Opcode::BinaryOps is_signed,
              Opcode::BinaryOps is_unsigned) {
-  const Operands in({a, b});
+  const UnifiedOperands in({a, b});
   const Opcode::BinaryOps opcode = in.choose(floating, is_signed, is_unsigned);
   return in.builder->wrap(in.builder->emit.CreateBinOp(opcode, in.raw[0], in.raw[1]), in.dtype);
 }
@@ -121,13 +122,13 @@ Value bitwise(const Value& a, const Value& b, Opcode::BinaryOps opcode) { return
 
 Value compare(const Value& a, const Value& b, Predicate::Predicate floating, Predicate::Predicate is_signed,
               Predicate::Predicate is_unsigned) {
-  const Operands in({a, b});
+  const UnifiedOperands in({a, b});
   const Predicate::Predicate predicate = in.choose(floating, is_signed, is_unsigned);
   return in.builder->wrap(in.builder->emit.CreateCmp(predicate, in.raw[0], in.raw[1]), kBool);
 }
 
 Value intrinsic(llvm::Intrinsic::ID id, ArrayRef<Value> args) {
-  const Operands in(args);
+  const UnifiedOperands in(args);
   return in.builder->wrap(in.builder->emit.CreateIntrinsic(id, {in.raw[0]->getType()}, in.raw), in.dtype);
 }
 
@@ -173,7 +174,7 @@ Value operator<=(const Value& a, const Value& b) {
 Value is_nan(const Value& a) { return compare(a, a, Predicate::FCMP_UNO, Predicate::ICMP_NE, Predicate::ICMP_NE); }
 
 Value select(const Value& condition, const Value& a, const Value& b) {
-  const Operands in({a, b}, condition.lanes());
+  const UnifiedOperands in({a, b}, condition.lanes());
   llvm::Value* mask = in.builder->unwrap(condition, kBool, in.lanes);
   return in.builder->wrap(in.builder->emit.CreateSelect(mask, in.raw[0], in.raw[1]), in.dtype);
 }
@@ -194,7 +195,7 @@ Value apply(Intrinsic which, const Value& a) {
 }
 
 Value call_libm(const std::string& name, ArrayRef<Value> args) {
-  const Operands in(args);
+  const UnifiedOperands in(args);
   Builder& b = *in.builder;
   const llvm::SmallVector<llvm::Type*, 3> parameters(args.size(), b.type(in.dtype));
   const llvm::FunctionCallee callee = b.module.getOrInsertFunction(

@@ -33,7 +33,7 @@ class Value {
   int lanes() const { return lanes_; }
   bool is_vector() const { return lanes_ > 1; }
   bool is_literal() const { return builder_ == nullptr; }
-  /// A literal as a scalar of this dtype.
+  /// Returns `literal` as a scalar of this value's dtype.
   Value like(const Value& literal) const;
 
  private:
@@ -84,12 +84,12 @@ Value cast(const Value& a, Dtype dtype);
 Value bit_cast(const Value& a, Dtype dtype);
 
 Value broadcast(const Value& a, int lanes);
-/// A scalar is its own every lane.
+/// Extracts one lane of a vector. A scalar is returned as it is, whatever the lane.
 Value lane_of(const Value& a, const Value& lane);
 Value with_lane(const Value& vector, const Value& lane, const Value& scalar);
 /// The lower (0) or upper (1) half of a vector's lanes.
 Value half_of(const Value& vector, int which);
-/// A vector of the given lanes, which count through `a` and on through `b`.
+/// Shuffles two vectors into one. The numbers in `lanes` count through the lanes of `a`, and then those of `b`.
 Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes);
 Value any(const Value& mask);
 /// The number of the first lane that is true. There must be one.
@@ -113,7 +113,7 @@ class Function {
   Value address_of(size_t offset) const;
   Value field(size_t offset) const { return load(kInt64, address_of(offset)); }
   Value constant(Dtype dtype, const Value& literal) const;
-  /// 0, 1, 2, ...
+  /// The vector 0, 1, 2, ...
   Value iota(Dtype dtype, int lanes) const;
 
   /// Ends the function, and gives it its symbol.
@@ -123,10 +123,11 @@ class Function {
   std::unique_ptr<Builder> builder_;
 };
 
-/// `for (i = begin; i < end; i += step) state = body(i, state)`, which gives the last state. `end` is no literal.
+/// Emits `for (i = begin; i < end; i += step) state = body(i, state)`, and returns the last state. `end` must not be a
+/// literal.
 Values loop(const Value& begin, const Value& end, int step, const Values& state,
             FunctionRef<Values(const Value& index, const Values& state)> body);
-/// What is rare is kept off the fast path, with any registers that it must save.
+/// How likely a branch is. A rare branch is kept off the fast path, as is the saving of any registers for it.
 enum class Odds : uint8_t { kEven, kRare };
 /// `condition ? body() : otherwise`.
 Values when(const Value& condition, const Values& otherwise, FunctionRef<Values()> body, Odds odds = Odds::kEven);

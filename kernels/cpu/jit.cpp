@@ -59,8 +59,9 @@ orc::JITTargetMachineBuilder describe_machine(Target target) {
 /// LLVM's long-lived objects, made on first use. Each has a mutex, which also keeps `fork` and `exit` out of LLVM.
 class Toolchain {
  public:
-  /// What one thread needs to compile.
-  struct Desk {
+  /// What one thread needs to compile: a target machine for each width of vector. A thread holds `mutex` while it uses
+  /// the slot.
+  struct CompilerSlot {
     llvm::TargetMachine& machine(Target target) {
       std::unique_ptr<llvm::TargetMachine>& machine = machines[target.lanes];
       if (!machine) machine = check(describe_machine(target).createTargetMachine());
@@ -76,17 +77,17 @@ class Toolchain {
     return instance;
   }
 
-  /// Gives it locked. The first desks are preferred, so that few are ever set up.
-  Desk& take_desk() {
-    for (Desk& desk : desks_) {
-      if (desk.mutex.try_lock()) return desk;
+  /// Returns a slot whose mutex the caller now holds. The first slots are preferred, so that few are ever set up.
+  CompilerSlot& lock_slot() {
+    for (CompilerSlot& slot : slots_) {
+      if (slot.mutex.try_lock()) return slot;
     }
-    Desk& desk = desks_[num_waits_++ % desks_.size()];
-    desk.mutex.lock();
-    return desk;
+    CompilerSlot& slot = slots_[num_waits_++ % slots_.size()];
+    slot.mutex.lock();
+    return slot;
   }
 
-  /// Only under `linker_mutex`.
+  /// The caller must hold `linker_mutex`.
   orc::LLJIT& linker() {
     if (!linker_) linker_ = check(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
     return *linker_;
@@ -94,7 +95,7 @@ class Toolchain {
 
   /// Returns once every thread that was in LLVM has left it.
   void wait_until_idle() {
-    for (Desk& desk : desks_) const std::lock_guard wait(desk.mutex);
+    for (CompilerSlot& slot : slots_) const std::lock_guard wait(slot.mutex);
     const std::lock_guard wait(linker_mutex);
   }
 
@@ -104,11 +105,11 @@ class Toolchain {
   Toolchain() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    for (Desk& desk : desks_) hold_across_fork(desk.mutex);
+    for (CompilerSlot& slot : slots_) hold_across_fork(slot.mutex);
     hold_across_fork(linker_mutex);
   }
 
-  std::array<Desk, 16> desks_;
+  std::array<CompilerSlot, 16> slots_;
   std::atomic<size_t> num_waits_ = 0;
   std::unique_ptr<orc::LLJIT> linker_;
 };
@@ -150,9 +151,10 @@ ExitBlocker::ExitBlocker() {
 ExitBlocker::~ExitBlocker() { --exit_blockers; }
 
 void watch_for_exit(uint64_t use) {
-  // Handlers cannot be taken back, and a library has soon made all the statics that it ever will.
+  // Exit handlers cannot be removed, and a library soon has all the statics that it will ever make. So after the first
+  // thousand or so uses, a handler is added only at each power of two.
   if (use >= 1024 && !std::has_single_bit(use)) return;
-  Toolchain::get();  // Now, since it cannot be made once LLVM's statics are gone.
+  Toolchain::get();  // The handler needs it, and it cannot be made once LLVM's statics are gone.
   std::atexit([] {
     if (is_exiting.exchange(true)) return;
     Toolchain::get().wait_until_idle();
@@ -173,10 +175,10 @@ std::string identity_of(Target target) {
 
 // The IR is hoisted and vectorised as it is written, so it goes to the code generator with no passes of its own.
 std::string compile(FunctionRef<void(const ir::Function&)> emit, Target target) {
-  Toolchain::Desk& desk = Toolchain::get().take_desk();
-  const std::lock_guard lock(desk.mutex, std::adopt_lock);
+  Toolchain::CompilerSlot& slot = Toolchain::get().lock_slot();
+  const std::lock_guard lock(slot.mutex, std::adopt_lock);
   check_is_not_exiting();
-  llvm::TargetMachine& machine = desk.machine(target);
+  llvm::TargetMachine& machine = slot.machine(target);
   ir::Function function;
   emit(function);
   llvm::Module& module = function.finish(kSymbol);

@@ -11,7 +11,7 @@ namespace astern::kernels::cpu {
 
 /// The vectors for which code is generated.
 struct Target {
-  int lanes;  // Of float32: 4, 8 or 16. Any of them runs on any host.
+  int lanes;  // The float32 values in a vector: 4, 8 or 16. Code for any of these runs on any host.
 
   static Target host();
   /// Whether a masked load or store is as fast as a plain one, so that a loop needs no separate tail.
@@ -23,7 +23,8 @@ struct Target {
 /// False once `exit` may have destroyed the statics of LLVM or oneDNN. Code that is already linked still runs.
 bool can_generate();
 
-/// What a thread gets if it goes on to use one of those libraries all the same, having asked just before `exit` began.
+/// Thrown to a thread that starts to use LLVM or oneDNN after `exit` has begun, having checked `can_generate` just
+/// before.
 struct Exiting : std::exception {};
 
 /// While one exists, `exit` waits before it destroys oneDNN's statics. Throws `Exiting` if it is too late for that.
@@ -35,8 +36,8 @@ class ExitBlocker {
   ~ExitBlocker();
 };
 
-/// Call it after each use of one of those libraries that may have made statics, counting the uses from 1. Then `exit`
-/// turns `can_generate` off before it destroys them.
+/// Call this after each use of LLVM or oneDNN that may have made statics, counting the uses from 1. It registers an
+/// exit handler, which turns `can_generate` off before those statics are destroyed.
 void watch_for_exit(uint64_t use);
 
 /// All that an object file depends on besides its IR's recipe: this build of the library, LLVM's, the processor and
@@ -46,16 +47,16 @@ std::string identity_of(Target target);
 /// Gives an object file with the function that `emit` writes. Several threads compile side by side.
 std::string compile(FunctionRef<void(const ir::Function&)> emit, Target target);
 
-/// Such an object file, linked into the process for as long as this lives.
+/// An object file from `compile`, linked into the process for as long as this lives.
 class LinkedCode {
  public:
   explicit LinkedCode(const std::string& object);
   ~LinkedCode();
 
-  /// How many there are.
+  /// How many objects of this class exist.
   static int64_t count();
 
-  /// False if the function failed.
+  /// Calls the function. Returns false if it left through `ir::fail_if`.
   bool operator()(void* arguments) const { return entry_(arguments); }
 
  private:

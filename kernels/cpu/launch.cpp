@@ -25,12 +25,12 @@ constexpr int64_t kLeastPieceHeight = 128;
 /// Transposing work goes down this many columns at a time, so that the lines that one row loads last for the next.
 constexpr int64_t kStripWidth = 64;
 
-struct Range {
+struct IndexRange {
   int64_t begin, end;
 };
 
 /// Part `index` of `count` nearly equal parts, which start at multiples of `unit`.
-Range part_of(int64_t extent, int64_t unit, int64_t index, int64_t count) {
+IndexRange part_of(int64_t extent, int64_t unit, int64_t index, int64_t count) {
   const int64_t units = divide_up(extent, unit);
   const auto start = [&](int64_t i) {
     return std::min(extent, unit * (units / count * i + std::min(i, units % count)));
@@ -38,9 +38,9 @@ Range part_of(int64_t extent, int64_t unit, int64_t index, int64_t count) {
   return {start(index), start(index + 1)};
 }
 
-class Launch {
+class NestLauncher {
  public:
-  Launch(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffer> buffers)
+  NestLauncher(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffer> buffers)
       : code_(code), structure_(arrangement.structure), arrangement_(arrangement), buffers_(buffers) {
     for (int loop = 0; loop < structure_.num_loops; ++loop)
       (loop < structure_.num_kept ? rows_ : points_) *= extent(loop);
@@ -60,7 +60,7 @@ class Launch {
   struct Box {
     Dims begin, end;
 
-    void narrow(int loop, Range range) {
+    void narrow(int loop, IndexRange range) {
       begin[loop] = range.begin;
       end[loop] = range.end;
     }
@@ -71,11 +71,12 @@ class Launch {
   int64_t units_of(int loop) const { return divide_up(extent(loop), unit_of(loop)); }
   bool sums_columns() const { return structure_.vector_loop < structure_.num_kept; }
 
-  /// Whether it is wide, and some access jumps along the vector loop but creeps along the one outside it.
+  /// Whether the nest is like a transposition: its vector loop is long, and some access has a large stride along that
+  /// loop and a stride of 1 along the loop outside it.
   bool transposes() const {
     const int inner = structure_.num_loops - 1;
     if (inner == 0 || inner >= structure_.num_kept || extent(inner) < 4 * kStripWidth || code_.scatters) return false;
-    const size_t count = structure_.motions.size();
+    const size_t count = structure_.patterns.size();
     const int64_t* outer_strides = &arrangement_.strides[(inner - 1) * count];
     for (size_t access = 0; access < count; ++access) {
       if (outer_strides[access] == 1 && outer_strides[count + access] > kWidestVector) return true;
@@ -83,11 +84,11 @@ class Launch {
     return false;
   }
 
-  /// Whether a reduced loop lies outside the kept ones in memory, as a batch does around its channels. A piece of it is
-  /// then one run, and a row is not.
+  /// Whether a reduced loop lies outside the kept ones in memory, as a batch does around its channels. A piece of that
+  /// loop is then contiguous in memory, and a row is not.
   bool rows_interleave() const {
     const auto longest_stride = [&](int loop) {
-      const size_t count = structure_.motions.size();
+      const size_t count = structure_.patterns.size();
       return std::ranges::max(IntArrayRef(&arrangement_.strides[loop * count], count));
     };
     return structure_.num_kept > 0 && longest_stride(structure_.num_kept) > longest_stride(0);
@@ -179,20 +180,20 @@ class Launch {
   const Arrangement& arrangement_;
   const ArrayRef<Buffer> buffers_;
   int64_t rows_ = 1;
-  int64_t points_ = 1;  // In one row.
+  int64_t points_ = 1;  // The points in one row.
 };
 
 }  // namespace
 
 void launch(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffer> buffers) {
-  ASTERN_ASSERT(buffers.size() == arrangement.structure.motions.size());
-  Launch(code, arrangement, buffers).run();
+  ASTERN_ASSERT(buffers.size() == arrangement.structure.patterns.size());
+  NestLauncher(code, arrangement, buffers).run();
 }
 
 void launch_each(const NestCode& code, const Arrangement& arrangement, IntArrayRef lengths, ArrayRef<Buffer> table) {
-  const size_t width = arrangement.structure.motions.size();
+  const size_t width = arrangement.structure.patterns.size();
   ASTERN_ASSERT(arrangement.structure.num_loops == 1 && table.size() == lengths.size() * width);
-  // A long row is shared among the threads by itself. The short ones are dealt out whole.
+  // A long row gets a parallel launch of its own. Each short row is run whole by one thread.
   const auto is_long = [](int64_t length) { return length >= 2 * kLeastPointsPerPiece; };
   int64_t total = 0;
   for (size_t row = 0; row < lengths.size(); ++row) {

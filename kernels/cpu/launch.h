@@ -6,10 +6,11 @@
 
 namespace astern::kernels::cpu {
 
-/// Rows are shared out by the number of threads, which cannot change a result. Reductions are cut by shape alone.
+/// Results do not depend on the number of threads: that decides only how the rows are shared out, while reductions are
+/// cut into pieces by the shape alone.
 void launch(const NestCode& code, const Arrangement& arrangement, ArrayRef<Buffer> buffers);
 
-/// For `Backend::run_each`. Each row gives the bits that it would give alone.
+/// Implements `Backend::run_each`. Each row of the table gives the same bits as it would in a launch of its own.
 void launch_each(const NestCode& code, const Arrangement& arrangement, IntArrayRef lengths, ArrayRef<Buffer> table);
 
 }  // namespace astern::kernels::cpu

@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kSortedPerTask = 1 << 11;
 constexpr int64_t kScannedPerTask = 1 << 15;
 
-// How many lines a scan takes abreast. Along an outer dimension, that makes use of whole cache lines.
+// How many lines a scan advances together. When it runs along an outer dimension, that makes use of whole cache lines.
 constexpr int64_t kMostAbreast = 64;
 constexpr int64_t kRowsAbreast = 4;
 
@@ -30,7 +30,7 @@ void share_lines(int64_t lines, int64_t each, FunctionRef<void(int64_t, int64_t)
                [&](int64_t task) { work(task * each, std::min(lines, (task + 1) * each)); });
 }
 
-// `line` counts through `batch` in row-major order.
+// The offset of a line's first element. `line` counts through `batch` in row-major order.
 int64_t start_of(int64_t line, const Dims& batch, const Dims& strides) {
   int64_t offset = 0;
   for (size_t d = batch.size(); line > 0 && d-- > 0; line /= batch[d]) offset += line % batch[d] * strides[d];

@@ -14,7 +14,8 @@ namespace {
 
 /// The multiply-adds that pay for another thread.
 constexpr double kWorkPerThread = 1 << 18;
-/// Threads that share out rows each read all of b. If they must copy it, or it is large, this many rows repay that.
+/// Threads that share out rows each read all of b. If they must copy b, or it is large, each needs this many rows to
+/// repay that cost.
 constexpr int64_t kRowsThatRepayB = 64;
 constexpr int64_t kRowUnit = 8;
 constexpr int64_t kSmallMatrix = 1 << 17;  // In elements.
@@ -37,7 +38,8 @@ struct Tile {
   int64_t rows, columns;
 };
 
-/// The cut changes no result. Rows are preferred, since the loops before and after are shared out by rows too.
+/// Chooses the part of the result that one task computes, which changes no result. Cutting between rows is preferred,
+/// since the loops before and after a product are shared out by rows too.
 Tile choose_tile(const Matmul& matmul, int64_t batch, int64_t threads, int64_t panel_width) {
   const int64_t parts = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
   const bool is_b_at_hand = matmul.b_strides.back() == 1 && matmul.k * matmul.n <= kSmallMatrix;
@@ -53,7 +55,8 @@ Dims transposed(Dims strides) {
   return strides;
 }
 
-/// A single column would fill one lane of each vector. As the transposed product's row, it lies in the same memory.
+/// A result of one column would fill only one lane of each vector. So this computes the transposed product instead,
+/// whose one row lies in the same memory.
 void multiply_as_row(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
   SmallVector<Buffer, 5> swapped = buffers;
   std::swap(swapped[0], swapped[1]);

@@ -16,7 +16,8 @@ class OneOpenMpThread {
   }
 
  private:
-  /// Found by name, because it must be the runtime that oneDNN was linked with, if any, and not this compiler's.
+  /// The functions are found by name, because they must be those of the runtime that oneDNN was linked with, if any,
+  /// and not this compiler's.
   struct Runtime {
     int (*get)() = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
     void (*set)(int) = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));

@@ -9,14 +9,15 @@
 #include "astern/core/threads.h"
 #include "core/background.h"
 #include "core/fork.h"
-#include "kernels/cpu/crew.h"
+#include "kernels/cpu/spinning_workers.h"
 #include "kernels/cpu/workers.h"
 
 namespace astern::kernels::cpu {
 
 namespace {
 
-/// Rounding and the flushing of denormals belong to a thread, and must not depend on which one takes a share.
+/// Gives a thread another floating-point mode for a while. Rounding and the flushing of denormals are set for each
+/// thread, and results must not depend on which thread runs a share.
 class FloatingPointMode {
  public:
   explicit FloatingPointMode(const femode_t& mode) {
@@ -58,7 +59,7 @@ void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> tas
       first_error = std::current_exception();
     }
   };
-  if (shares > most_workers() || !run_on_crew(shares, try_share)) run_as_tasks(shares, try_share);
+  if (shares > most_workers() || !run_on_spinning_workers(shares, try_share)) run_as_tasks(shares, try_share);
   if (first_error) std::rethrow_exception(first_error);
 }
 

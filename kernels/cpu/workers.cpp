@@ -1,10 +1,11 @@
-// ThreadSanitizer cannot see how TBB orders its threads. So this file alone is built without it, and tells it.
+// ThreadSanitizer cannot see how TBB synchronises its threads. So this file alone is built without the sanitizer, and
+// reports each hand-over between threads to it explicitly.
 #include "kernels/cpu/workers.h"
 
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
-// Null unless the program has the sanitizer.
+// These weak symbols are null unless the program has the sanitizer.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_acquire(void* address);
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_release(void* address);
 
@@ -43,7 +44,8 @@ void run_as_tasks(int64_t count, FunctionRef<void(int64_t)> share) {
     hand_over(&end);
   };
   hand_over(&start);
-  // Isolated both ways: a waiting caller takes up no task of the application's, and cancelling those skips none here.
+  // The tasks are isolated in both directions: a waiting caller takes up no task of the application's, and cancelling
+  // the application's tasks skips none of these.
   tbb::task_group_context context(tbb::task_group_context::isolated);
   tbb::this_task_arena::isolate(
       [&] { tbb::parallel_for(int64_t{0}, count, task, tbb::static_partitioner(), context); });

@@ -10,7 +10,8 @@ namespace astern::kernels::cpu {
 /// How many threads the caller's arena allows, the caller included.
 int most_workers();
 
-/// Has a worker call `job(argument)` some time, which must not throw. Returns false if there can be none.
+/// Asks a worker to call `job(argument)` at some later time. The job must not throw. Returns false if it cannot be
+/// queued.
 bool send_worker(void (*job)(void*), void* argument) noexcept;
 
 /// Runs `share(0)` to `share(count - 1)`, which must not throw, as tasks in the caller's arena, and waits.

@@ -5,6 +5,6 @@
 
 namespace astern::kernels {
 
-Backend& gpu_backend(Device /*device*/) { fail("{}", gpu::absence()); }
+Backend& gpu_backend(Device /*device*/) { fail("{}", gpu::unavailable_reason()); }
 
 }  // namespace astern::kernels

@@ -28,7 +28,8 @@ SmallVector<Use, 8> find_uses(const LoopNest& nest) {
   return uses;
 }
 
-/// Puts last the loop along which the most traffic is closest together. The others follow the access with the most.
+/// Makes innermost the loop along which the most memory traffic has its smallest stride. The other loops are ordered by
+/// the strides of the access with the most traffic.
 void order_by_traffic(const LoopNest& nest, ArrayRef<Use> uses, Loops& loops) {
   SmallVector<double, 8> votes(nest.extents.size());
   IntArrayRef heaviest;
@@ -83,7 +84,7 @@ int16_t find_pattern(IntArrayRef strides, Arrangement& result) {
   return static_cast<int16_t>(structure.patterns.size() - 1);
 }
 
-/// As many as make 16 bytes of the narrowest element, but at most 4.
+/// Chooses as many lanes as make 16 bytes of the narrowest element, but at most 4.
 int choose_lanes(const LoopNest& nest, const Structure& structure) {
   if (structure.vector_loop < 0 || nest.body.size() > kMostPackedInstructions) return 1;
   int moving = 0;
@@ -96,7 +97,8 @@ int choose_lanes(const LoopNest& nest, const Structure& structure) {
   return moving > kMostPackedAccesses ? 1 : has_narrow ? 4 : 2;
 }
 
-// In floating point, since the strides of a position have no bound.
+// Whether an index may need more than 31 bits. It is worked out in floating point, since the strides of a position have
+// no bound.
 bool is_huge(const Arrangement& arrangement) {
   double largest = 1;
   for (const int64_t extent : arrangement.extents) largest *= static_cast<double>(std::max<int64_t>(extent, 1));

@@ -45,7 +45,7 @@ class GpuBackend final : public Backend {
   }
 
  private:
-  // Not before it is needed, since a context takes much of a GPU's memory.
+  // The GPU is opened only when it is needed, since a context takes much of its memory.
   const Gpu& gpu() const { return gpu_of(device_); }
 
   Device device_;
@@ -57,7 +57,8 @@ class GpuBackend final : public Backend {
 Backend& gpu_backend(Device device) {
   static std::vector<cuda::GpuBackend>& backends = *[] {
     auto* all = new std::vector<cuda::GpuBackend>;
-    // Not `gpu::count()`, which is 0 in a forked child. Its inherited tensors must get the error that says why.
+    // This does not stop at `gpu::count()`, which is 0 in a forked child. Ops on the child's inherited tensors must
+    // reach a back end, to get the error that says why they fail.
     for (DeviceIndex index = 0; index < std::numeric_limits<DeviceIndex>::max(); ++index) {
       all->emplace_back(Device(kCUDA, index));
     }

@@ -17,7 +17,7 @@ struct Cublas {
   void check(cublasStatus_t status, const char* call) const {
     if (status == CUBLAS_STATUS_SUCCESS) return;
     const std::string message = fmt::format("cuBLAS: {} failed: {}", call, cublasGetStatusString(status));
-    // The second is what a library that cannot load its kernels reports.
+    // cuBLAS reports NOT_INITIALIZED when it has no memory in which to load its kernels.
     if (status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED) throw OutOfMemory(message);
     throw Error(message);
   }
@@ -43,16 +43,16 @@ cublasHandle_t handle_on(const Gpu& gpu) {
   return Handles<cublasHandle_t>::of_this_thread(gpu, [] {
     cublasHandle_t handle = nullptr;
     ASTERN_CALL(cublas(), cublasCreate, &handle);
-    ASTERN_CALL(cublas(), cublasSetMathMode, handle, CUBLAS_DEFAULT_MATH);  // Which has no TF32.
+    ASTERN_CALL(cublas(), cublasSetMathMode, handle, CUBLAS_DEFAULT_MATH);  // This mode never uses TF32.
     return handle;
   });
 }
 
-// What NVIDIA recommends. It is the same for every product, since the choice of algorithm depends on it.
+// The size that NVIDIA recommends. It is the same for every product, since the choice of algorithm depends on it.
 int64_t workspace_bytes(const Gpu& gpu) { return int64_t{gpu.architecture >= 90 ? 32 : 4} << 20; }
 
-// One serves all graphs, since each is launched whole into the one stream. Plain launches need their own: a graph of
-// another thread's may come between two kernels of one product.
+// One workspace serves all graphs, since each is launched whole into the one stream. Plain launches need their own:
+// another thread's graph may come between two kernels of one product.
 void* graphs_workspace(const Gpu& gpu) {
   static Lock lock;  // A forked child never takes it, since it cannot make the GPU current.
   static auto& blocks = *new std::map<const Gpu*, memory::Block>;
@@ -86,19 +86,21 @@ void multiply_as(cublasHandle_t handle, auto* single, auto* batched, const Gemm&
 }  // namespace
 
 // The stride of a dimension of size 1 means nothing, but cuBLAS still wants one that is large enough.
-std::optional<Leading> Leading::of(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
+std::optional<LeadingDimension> LeadingDimension::of(int64_t rows, int64_t columns, int64_t row_stride,
+                                                     int64_t column_stride) {
   if ((columns == 1 || column_stride == 1) && (rows == 1 || row_stride >= columns)) {
-    return Leading{false, rows == 1 ? columns : row_stride};
+    return LeadingDimension{false, rows == 1 ? columns : row_stride};
   }
   if ((rows == 1 || row_stride == 1) && (columns == 1 || column_stride >= rows)) {
-    return Leading{true, columns == 1 ? rows : column_stride};
+    return LeadingDimension{true, columns == 1 ? rows : column_stride};
   }
   return std::nullopt;
 }
 
 void start_blas(const Gpu& gpu) { handle_on(gpu); }
 
-// With no workspace from us, cuBLAS would allocate its own in each graph. Setting the stream forgets the last one.
+// Without a workspace from here, cuBLAS would allocate its own in each graph. Setting the stream resets the workspace,
+// so it is set each time.
 Blas::Blas(Queue& queue) : handle_(handle_on(queue.gpu())) {
   const auto handle = static_cast<cublasHandle_t>(handle_);
   const int64_t bytes = workspace_bytes(queue.gpu());
@@ -117,7 +119,8 @@ void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b
                   static_cast<float>(alpha), a, b, static_cast<float>(beta), c);
     }
   };
-  // A full GPU also shows as a failed launch. That may be the second of two, after the first has added to c.
+  // A full GPU can also show as a failed launch. That may be the product's second launch, after the first has added to
+  // c, so a call that accumulates is repeated only after `OutOfMemory`.
   beta == 0 ? astern::cuda::with_room<Error>(call) : astern::cuda::with_room<OutOfMemory>(call);
 }
 

@@ -43,7 +43,7 @@ __device__ inline i64 split(i64& index, i64 size) {
   return whole - index * size;
 }
 
-// Over every `team`th tap.
+// Sums the terms of one element of the result, for every `team`th tap from `first_tap` on.
 __device__ inline Sum sum_from(const Arguments& arguments, i64 element, i64 first_tap) {
   i64 origin[3], tap_start = 0, slid_start = 0;
 #pragma unroll
@@ -96,7 +96,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) run(const __grid_constant
 
 constexpr int64_t kLeastTapsPerThread = 8;
 
-// The kernel has these three structs too.
+// These three structs must match those in `kSource`.
 
 struct Outer {
   int64_t size, tap_stride, slid_stride;
@@ -138,7 +138,8 @@ Outer outer_along(const Convolution& work, conv::Role owner, char letter) {
 
 Spatial spatial_along(const Convolution& work, size_t d) {
   const Layout &taps = work.layouts[kForms[work.result].taps], &slid = work.layouts[kForms[work.result].slid];
-  const int64_t stride = work.steps.stride[d], padding = work.steps.padding[d], dilation = work.steps.dilation[d];
+  const int64_t stride = work.geometry.stride[d], padding = work.geometry.padding[d],
+                dilation = work.geometry.dilation[d];
   const auto with = [&](int64_t x_step, int64_t y_step, int64_t shift, int64_t divisor) {
     return Spatial{work.layouts[work.result].sizes[3 + d],
                    taps.sizes[3 + d],

@@ -5,10 +5,10 @@
 
 namespace astern::kernels::cuda {
 
-/// It takes every dtype, size and layout, and adds up each sum directly, in 64 bits.
+/// Makes the library's own kernel, which takes every dtype, size and layout, and adds up each sum directly, in 64 bits.
 std::unique_ptr<const GpuKernel> make_plain_kernel(const Gpu& gpu, const Convolution& work);
 
-/// Null if cuDNN has no deterministic way to do it, or the library was built without that.
+/// Returns null if cuDNN has no deterministic algorithm for the work, or the library was built without cuDNN.
 std::unique_ptr<const GpuKernel> make_dnn_kernel(const Gpu& gpu, const Convolution& work);
 
 }  // namespace astern::kernels::cuda

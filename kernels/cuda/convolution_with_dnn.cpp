@@ -19,7 +19,7 @@ std::shared_ptr<const Algorithms> algorithms_for(const Gpu& gpu, const Convoluti
   cache::Signature key;
   key.add(kProblem, {gpu.device.index(), static_cast<int64_t>(work.dtype), work.result});
   for (const Layout& layout : work.layouts) key.extend(layout.sizes);
-  for (const Dims* list : {&work.steps.stride, &work.steps.padding, &work.steps.dilation}) key.extend(*list);
+  for (const Dims* list : {&work.geometry.stride, &work.geometry.padding, &work.geometry.dilation}) key.extend(*list);
   cache::Lru::Item item = known.find(key);
   if (item == nullptr) item = known.insert(key, std::make_shared<const Algorithms>(dnn::find_algorithms(gpu, work)));
   return std::static_pointer_cast<const Algorithms>(item);
@@ -37,7 +37,8 @@ class DnnKernel final : public GpuKernel {
     }
   }
 
-  // The kernels that are made here are seldom needed, and not worth compiling beforehand.
+  // The kernels that this makes on demand, for misaligned buffers or when cuDNN refuses, are seldom needed, and not
+  // worth compiling beforehand.
   void enqueue(Queue& queue, ArrayRef<Buffer> buffers) const override {
     ASTERN_ASSERT(buffers.size() == 3);
     const auto [first, second] = conv::operands_of(work_.result);
@@ -78,7 +79,8 @@ class DnnKernel final : public GpuKernel {
 
   Convolution work_;
   std::shared_ptr<const Algorithms> algorithms_;
-  std::array<std::unique_ptr<const GpuKernel>, 3> gatherers_;  // By role. Null if it is contiguous.
+  // For each role, the kernel that makes a contiguous copy of that operand. Null if it needs none.
+  std::array<std::unique_ptr<const GpuKernel>, 3> gatherers_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace astern::kernels::cuda {
 
-/// From its first buffer to its second, for operands that a library cannot take as they are.
+/// A nest that copies its first buffer to its second, for operands that a library cannot take as they are.
 inline LoopNest copy_nest(Dtype dtype, const Dims& sizes, IntArrayRef from_strides, IntArrayRef to_strides) {
   LoopNest nest;
   nest.extents = sizes;

@@ -11,7 +11,7 @@ bool is_in_name(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
-/// Leaves out comments and members.
+/// Collects the identifiers in `text`, except those in comments and those that follow a dot.
 void collect_names(std::string_view text, std::unordered_set<std::string_view>& names) {
   for (size_t at = 0; at < text.size();) {
     size_t end = at;

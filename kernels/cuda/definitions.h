@@ -14,7 +14,8 @@ struct Definition {
   std::string text;
 };
 
-/// `text`, after those of the definitions that it needs. Each may name earlier ones.
+/// Returns `text`, preceded by those of the definitions that it needs, directly or not. A definition may name earlier
+/// ones.
 std::string with_definitions(ArrayRef<Definition> definitions, std::string_view text);
 
 /// Indents each line by the braces that are open.

@@ -17,7 +17,7 @@
 namespace astern::kernels::cuda::dnn {
 namespace {
 
-// An algorithm may have this much workspace, or twice the bytes of the three arrays.
+// An algorithm may use this much workspace, or twice the bytes of the three arrays if that is more.
 constexpr int64_t kLeastWorkspaceLimit = int64_t{256} << 20;
 
 struct Cudnn {
@@ -106,7 +106,8 @@ bool can_express(const Convolution& work) {
   if (!isFloatingType(work.dtype) || !fits(input.numel()) || !fits(weight.numel()) || !fits(output.numel()))
     return false;
   for (size_t d = 0; d < work.rank(); ++d) {
-    const int64_t stride = work.steps.stride[d], padding = work.steps.padding[d], dilation = work.steps.dilation[d];
+    const int64_t stride = work.geometry.stride[d], padding = work.geometry.padding[d],
+                  dilation = work.geometry.dilation[d];
     if (!fits(stride) || !fits(padding) || !fits(dilation)) return false;
     const int64_t padded = input.sizes[3 + d] + 2 * padding, window = (weight.sizes[3 + d] - 1) * dilation + 1;
     if (!fits(padded) || window > padded || output.sizes[3 + d] != (padded - window) / stride + 1) return false;
@@ -150,7 +151,7 @@ Ints sizes_of(const Convolution& work, conv::Role role) {
   return with_spatial({static_cast<int>(first), static_cast<int>(second)}, sizes.slice(3), 1);
 }
 
-// They are cheap to make, so no two threads need share them.
+// cuDNN's descriptors for one convolution. They are cheap to make, so no two threads need share them.
 struct Descriptors {
   explicit Descriptors(const Convolution& work) {
     const cudnnDataType_t type = work.dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
@@ -159,12 +160,12 @@ struct Descriptors {
     const Ints sizes = sizes_of(work, conv::kWeight);
     const int rank = static_cast<int>(sizes.size());
     ASTERN_CALL(cudnn(), cudnnSetFilterNdDescriptor, weight.get(), type, CUDNN_TENSOR_NCHW, rank, sizes.data());
-    ASTERN_CALL(cudnn(), cudnnSetConvolutionNdDescriptor, steps.get(), rank - 2,
-                with_spatial({}, work.steps.padding, 0).data(), with_spatial({}, work.steps.stride, 1).data(),
-                with_spatial({}, work.steps.dilation, 1).data(), CUDNN_CROSS_CORRELATION, type);
-    ASTERN_CALL(cudnn(), cudnnSetConvolutionGroupCount, steps.get(), static_cast<int>(work.groups()));
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionNdDescriptor, geometry.get(), rank - 2,
+                with_spatial({}, work.geometry.padding, 0).data(), with_spatial({}, work.geometry.stride, 1).data(),
+                with_spatial({}, work.geometry.dilation, 1).data(), CUDNN_CROSS_CORRELATION, type);
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionGroupCount, geometry.get(), static_cast<int>(work.groups()));
     // For float32 the default would allow TF32.
-    ASTERN_CALL(cudnn(), cudnnSetConvolutionMathType, steps.get(),
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionMathType, geometry.get(),
                 work.dtype == kFloat32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH);
   }
 
@@ -181,13 +182,13 @@ struct Descriptors {
       make_descriptor(cudnn().cudnnCreateTensorDescriptor, cudnn().cudnnDestroyTensorDescriptor);
   Descriptor<cudnnFilterStruct> weight =
       make_descriptor(cudnn().cudnnCreateFilterDescriptor, cudnn().cudnnDestroyFilterDescriptor);
-  Descriptor<cudnnConvolutionStruct> steps =
+  Descriptor<cudnnConvolutionStruct> geometry =
       make_descriptor(cudnn().cudnnCreateConvolutionDescriptor, cudnn().cudnnDestroyConvolutionDescriptor);
 };
 
-// The functions of the three forms differ only in their types. Each takes the descriptors of the operands, of the
-// steps, and of the result. The heuristics may rate an algorithm under another math type than ours, and so twice, and
-// with the wrong workspace.
+// Lists the usable algorithms for one form of convolution. cuDNN's functions for the three forms differ only in their
+// types: each takes the descriptors of the operands, of the geometry, and of the result. The heuristics may also rate
+// an algorithm under another math type than ours, so it can appear twice, and with the wrong size of workspace.
 template <class Rating, int kNumAlgorithms>
 std::vector<Algorithm> rate(cudnnHandle_t handle, auto* heuristics, auto* workspace_size, auto*... descriptors) {
   std::array<Rating, 2 * kNumAlgorithms> ratings{};
@@ -211,20 +212,20 @@ std::vector<Algorithm> rate(cudnnHandle_t handle, auto* heuristics, auto* worksp
 
 std::vector<Algorithm> rate(cudnnHandle_t handle, const Convolution& work) {
   const Descriptors described(work);
-  const auto& [input, output, weight, steps] = described;
+  const auto& [input, output, weight, geometry] = described;
   if (work.result == conv::kOutput) {
     return rate<cudnnConvolutionFwdAlgoPerf_t, CUDNN_CONVOLUTION_FWD_ALGO_COUNT>(
         handle, cudnn().cudnnGetConvolutionForwardAlgorithm_v7, cudnn().cudnnGetConvolutionForwardWorkspaceSize,
-        input.get(), weight.get(), steps.get(), output.get());
+        input.get(), weight.get(), geometry.get(), output.get());
   }
   if (work.result == conv::kInput) {
     return rate<cudnnConvolutionBwdDataAlgoPerf_t, CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT>(
         handle, cudnn().cudnnGetConvolutionBackwardDataAlgorithm_v7,
-        cudnn().cudnnGetConvolutionBackwardDataWorkspaceSize, weight.get(), output.get(), steps.get(), input.get());
+        cudnn().cudnnGetConvolutionBackwardDataWorkspaceSize, weight.get(), output.get(), geometry.get(), input.get());
   }
   return rate<cudnnConvolutionBwdFilterAlgoPerf_t, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT>(
       handle, cudnn().cudnnGetConvolutionBackwardFilterAlgorithm_v7,
-      cudnn().cudnnGetConvolutionBackwardFilterWorkspaceSize, input.get(), output.get(), steps.get(), weight.get());
+      cudnn().cudnnGetConvolutionBackwardFilterWorkspaceSize, input.get(), output.get(), geometry.get(), weight.get());
 }
 
 }  // namespace
@@ -233,7 +234,7 @@ std::vector<Algorithm> find_algorithms(const Gpu& gpu, const Convolution& work) 
   if (!can_express(work)) return {};
   const OnGpu on(gpu);
   const cudnnHandle_t handle = handle_on(gpu);
-  ASTERN_CALL(cudnn(), cudnnSetStream, handle, kStream);  // The last may have been destroyed.
+  ASTERN_CALL(cudnn(), cudnnSetStream, handle, kStream);  // The handle's last stream may have been destroyed.
   std::vector<Algorithm> found = astern::cuda::with_room<Error>([&] { return rate(handle, work); });
   int64_t bytes = 0;
   for (const Layout& layout : work.layouts) bytes += layout.numel() * static_cast<int64_t>(elementSize(work.dtype));
@@ -259,7 +260,7 @@ bool convolve(Queue& queue, const Convolution& work, const Algorithm& algorithm,
     // The result is overwritten, so a call that has failed halfway can be repeated.
     return astern::cuda::with_room<Error>([&, first = first, second = second] {
       return is_supported(
-          function(handle, number(1), a.get(), data[first], b.get(), data[second], described.steps.get(), which,
+          function(handle, number(1), a.get(), data[first], b.get(), data[second], described.geometry.get(), which,
                    workspace, algorithm.workspace_bytes, number(0), result.get(), data[work.result]),
           name);
     });

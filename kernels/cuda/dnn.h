@@ -8,22 +8,24 @@
 
 namespace astern::kernels::cuda::dnn {
 
-/// In bytes. Some of cuDNN's kernels load that many at once.
+/// The alignment, in bytes, that arrays must have. Some of cuDNN's kernels load that many at once.
 inline constexpr uintptr_t kAlignment = 16;
 
 struct Algorithm {
-  int number;  // In the enumeration for the result's role.
+  int number;  // A value of cuDNN's enumeration of algorithms for this form of convolution.
   int64_t workspace_bytes;
 };
 
-/// Those that are deterministic, use no transform and need no undue workspace, with the one first that cuDNN's
-/// heuristics like best. None if cuDNN cannot express the work. Throws an `Error` if it can, but is missing or broken.
+/// Returns the algorithms that are deterministic, use no FFT or Winograd transform, and need no undue workspace, in the
+/// order that cuDNN's heuristics prefer. The list is empty if cuDNN cannot express the work. Throws an `Error` if it
+/// could, but is missing or broken.
 std::vector<Algorithm> find_algorithms(const Gpu& gpu, const Convolution& work);
 
-/// Does now what is slow, and what a capture might not allow.
+/// Makes this thread's handle in advance, since that is slow, and might not be allowed during a graph capture.
 void start(const Gpu& gpu);
 
-/// `data` is by role. False if cuDNN turns out not to support it.
+/// Queues the convolution. `data` is indexed by role. Returns false if cuDNN turns out not to support the algorithm for
+/// it.
 bool convolve(Queue& queue, const Convolution& work, const Algorithm& algorithm, const std::array<void*, 3>& data);
 
 }  // namespace astern::kernels::cuda::dnn

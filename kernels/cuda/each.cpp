@@ -1,4 +1,5 @@
-// One nest on many rows of buffers, as a table of tasks in which each block looks up its own.
+// A multi-tensor apply: one launch runs a nest on many rows of buffers. Each row is a `NestTask` in a table, and each
+// block searches the table for its own task.
 #include <algorithm>
 #include <limits>
 
@@ -6,34 +7,35 @@
 #include "core/gpu.h"
 #include "kernels/cuda/nest.h"
 #include "kernels/cuda/nest_source.h"
-#include "kernels/cuda/task.h"
+#include "kernels/cuda/nest_task.h"
 #include "kernels/divide_up.h"
 
 namespace astern::kernels::cuda {
 namespace {
 
-// A block that goes round several times pays for its search only once.
+// How many iterations of its grid-stride loop each block gets, so that it pays for its search only once for them all.
 constexpr int64_t kRounds = 4;
 constexpr size_t kHeaderWords = 3;
 
-/// It borrows its lengths, and copies from the host, so it can only be run at once.
-class TableKernel final : public GpuKernel {
+/// It borrows its lengths, and copies its table from the host, so it must be run at once and cannot be captured in a
+/// graph.
+class MultiTensorKernel final : public GpuKernel {
  public:
-  /// `nest` has the longest of the lengths.
-  TableKernel(const Gpu& gpu, const LoopNest& nest, IntArrayRef lengths)
+  /// The extent of `nest` must be the longest of the lengths.
+  MultiTensorKernel(const Gpu& gpu, const LoopNest& nest, IntArrayRef lengths)
       : GpuKernel(gpu),
         lengths_(lengths),
         longest_(arrange(nest)),
         stages_(stages_of(nest.body, longest_.structure)),
-        function_(find_function(gpu, nest_recipe(nest, longest_.structure, Entry::kTable))) {
+        function_(find_function(gpu, nest_recipe(nest, longest_.structure, EntryPoint::kTable))) {
     Arrangement arrangement = longest_;
-    shares_.reserve(lengths.size());
+    shapes_.reserve(lengths.size());
     for (const int64_t length : lengths) {
       std::ranges::fill(arrangement.extents, length);
-      Shares& shares = shares_.emplace_back(share_out(arrangement, stages_.num_passes > 0));
-      shares.blocks = divide_up(shares.blocks, kRounds);
-      num_blocks_ += shares.blocks * shares.pieces;
-      is_staged_ |= shares.pieces > 1;
+      LaunchShape& shape = shapes_.emplace_back(choose_launch_shape(arrangement, stages_.num_passes > 0));
+      shape.blocks = divide_up(shape.blocks, kRounds);
+      num_blocks_ += shape.blocks * shape.pieces;
+      is_staged_ |= shape.pieces > 1;
     }
     ASTERN_ASSERT(num_blocks_ <= std::numeric_limits<int32_t>::max());
   }
@@ -42,7 +44,8 @@ class TableKernel final : public GpuKernel {
     const Structure& structure = longest_.structure;
     const size_t words = task_words(structure), room = inline_tasks(structure);
     bool uploads = lengths_.size() > room;
-    for (size_t row = 0; row < lengths_.size() && !uploads; ++row) uploads = needs_home(structure, row_of(table, row));
+    for (size_t row = 0; row < lengths_.size() && !uploads; ++row)
+      uploads = needs_device_address(structure, row_of(table, row));
     const auto bytes = static_cast<int64_t>(lengths_.size() * words * 8);
     auto* uploaded = static_cast<uint64_t*>(uploads ? queue.scratch(bytes) : nullptr);
     // Only reductions are staged, and each of those has one block for each piece.
@@ -55,13 +58,13 @@ class TableKernel final : public GpuKernel {
     for (size_t row = 0; row < lengths_.size(); ++row) {
       std::ranges::fill(arrangement.extents, lengths_[row]);
       append_task({.arrangement = arrangement,
-                   .shares = shares_[row],
+                   .shape = shapes_[row],
                    .buffers = row_of(table, row),
                    .partials = is_staged_ ? partials + block * stages_.partial_words : nullptr,
                    .first_block = block,
-                   .home = uploads ? uploaded + row * words : nullptr},
+                   .device_address = uploads ? uploaded + row * words : nullptr},
                   arguments);
-      block += shares_[row].blocks * shares_[row].pieces;
+      block += shapes_[row].blocks * shapes_[row].pieces;
     }
     if (uploads) gpu::copy(queue.gpu().device, uploaded, kCPU, &arguments[kHeaderWords], bytes);
     arguments.resize(kHeaderWords + room * words);
@@ -82,7 +85,7 @@ class TableKernel final : public GpuKernel {
   Arrangement longest_;
   Stages stages_;
   std::shared_ptr<const Function> function_;
-  std::vector<Shares> shares_;
+  std::vector<LaunchShape> shapes_;
   int64_t num_blocks_ = 0;
   bool is_staged_ = false;
 };
@@ -96,7 +99,7 @@ void run_each(const Gpu& gpu, const LoopNest& nest, IntArrayRef lengths, ArrayRe
   if (std::ranges::any_of(nest.body, is_scatter))
     return gpu_backend(gpu.device).Backend::run_each(sized, lengths, table);
   sized.extents[0] = std::ranges::max(lengths);
-  TableKernel(gpu, sized, lengths).run(table);
+  MultiTensorKernel(gpu, sized, lengths).run(table);
 }
 
 }  // namespace astern::kernels::cuda

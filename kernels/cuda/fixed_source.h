@@ -8,11 +8,12 @@
 
 namespace astern::kernels::cuda {
 
-/// The threads of a block, in each of them.
+/// The threads in a block, for every kernel.
 inline constexpr int kBlockThreads = 256;
 
-/// Joins the `parts`, which are static, since their addresses identify them. Before them come `i64`, `u64`, `kThreads`,
-/// `Element`, which holds a `dtype`, and `kIsFloating`. `name` is for the log, and is static too.
+/// Returns the kernel whose source is the `parts`, joined. They must be static, since their addresses are the cache's
+/// key. The source is preceded by definitions of `i64`, `u64`, `kThreads`, `kIsFloating`, and `Element`, the type for
+/// `dtype`. `name` is for the log, and must be static too.
 std::shared_ptr<const Function> find_fixed_function(const Gpu& gpu, std::string_view name, Dtype dtype,
                                                     std::initializer_list<const char*> parts);
 

@@ -29,10 +29,10 @@ cache::Signature key_on(const Gpu& gpu, const Recipe& recipe) {
   return key;
 }
 
-// One source that is not in memory.
-struct Job {
+// One source whose code is not in memory, and must be loaded or compiled.
+struct CompileJob {
   const std::string* source;
-  std::vector<size_t> users = {};  // Among the recipes.
+  std::vector<size_t> users = {};  // The positions of the recipes that have this source.
   std::string cubin = {};
   double milliseconds = 0;
   std::shared_ptr<const Function> function = nullptr;
@@ -55,9 +55,9 @@ std::shared_ptr<const Function> load(const Gpu& gpu, const std::string& key) {
 }
 
 // The disk's key is the source itself, so its entries outlast a change to the rest of the library.
-void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::string, Job>& jobs) {
+void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::string, CompileJob>& jobs) {
   const std::string identity = compiler_identity(gpu.architecture);
-  std::vector<Job*> to_compile;
+  std::vector<CompileJob*> to_compile;
   for (auto& [source, job] : jobs) {
     const Stopwatch watch;
     job.source = &source;
@@ -74,7 +74,7 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
     to_compile[i]->cubin = compile(*to_compile[i]->source, gpu.architecture);
     to_compile[i]->milliseconds = watch.milliseconds();
   });
-  for (Job* job : to_compile) {
+  for (CompileJob* job : to_compile) {
     job->function = std::make_shared<const Function>(gpu, job->cubin);
     cache::disk().save(identity + *job->source, job->cubin);
     cache::count_compiled_kernel();
@@ -106,7 +106,7 @@ void Function::unload() const {
 
 std::vector<std::shared_ptr<const Function>> find_functions(const Gpu& gpu, ArrayRef<Recipe> recipes) {
   std::vector<std::shared_ptr<const Function>> found;
-  std::map<std::string, Job> jobs;
+  std::map<std::string, CompileJob> jobs;
   for (const Recipe& recipe : recipes) {
     found.push_back(std::static_pointer_cast<const Function>(functions().find(key_on(gpu, recipe))));
     if (found.back() == nullptr) jobs[recipe.source()].users.push_back(found.size() - 1);

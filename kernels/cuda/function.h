@@ -38,8 +38,8 @@ struct Recipe {
   std::function<std::string()> description;  // For the log.
 };
 
-/// The code for each, which a cache of bounded size keeps. What is new is counted in `cache::stats()`, and logged on
-/// the calling thread.
+/// Returns the kernel for each recipe, which a cache of bounded size keeps. A kernel that has to be loaded or compiled
+/// is counted in `cache::stats()`, and logged on the calling thread.
 std::vector<std::shared_ptr<const Function>> find_functions(const Gpu& gpu, ArrayRef<Recipe> recipes);
 std::shared_ptr<const Function> find_function(const Gpu& gpu, const Recipe& recipe);
 

@@ -11,15 +11,16 @@ namespace {
 
 const GpuKernel& kernel_of(const BoundKernel& launch) { return static_cast<const GpuKernel&>(*launch.kernel); }
 
-// The default stream cannot capture. This one is not ordered with it, so other threads go on using that.
-class Capture {
+// Captures launches on a stream of its own, since the default stream cannot capture. That stream does not synchronise
+// with the default one, so other threads can go on using the default.
+class StreamCapture {
  public:
-  explicit Capture(const Gpu& gpu) : gpu_(gpu) {
+  explicit StreamCapture(const Gpu& gpu) : gpu_(gpu) {
     astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); });
   }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
-  ~Capture() {
+  StreamCapture(const StreamCapture&) = delete;
+  StreamCapture& operator=(const StreamCapture&) = delete;
+  ~StreamCapture() {
     clean_up(gpu_, [&] {
       // After a failure this only reports that the capture is spoilt.
       if (is_open_ && driver().cuStreamEndCapture(stream_, &graph_) != CUDA_SUCCESS) graph_ = nullptr;
@@ -28,7 +29,7 @@ class Capture {
     });
   }
 
-  // Relaxed, since scratch memory is allocated meanwhile.
+  // The mode is relaxed, since scratch memory is allocated during the capture.
   CUstream begin() {
     ASTERN_CALL(driver(), cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_RELAXED);
     is_open_ = true;
@@ -48,10 +49,10 @@ class Capture {
   bool is_open_ = false;
 };
 
-class Graph {
+class GraphExec {
  public:
-  Graph(Queue& queue, ArrayRef<BoundKernel> launches) : gpu_(queue.gpu()) {
-    Capture capture(gpu_);
+  GraphExec(Queue& queue, ArrayRef<BoundKernel> launches) : gpu_(queue.gpu()) {
+    StreamCapture capture(gpu_);
     queue.capture_on(capture.begin());
     for (const BoundKernel& launch : launches) {
       kernel_of(launch).enqueue(queue, launch.buffers);
@@ -60,14 +61,14 @@ class Graph {
     CUgraph graph = capture.end();
     astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, graph, 0); });
   }
-  Graph(const Graph&) = delete;
-  Graph& operator=(const Graph&) = delete;
-  ~Graph() {
-    // The driver keeps it until the launches that are waiting have run.
+  GraphExec(const GraphExec&) = delete;
+  GraphExec& operator=(const GraphExec&) = delete;
+  ~GraphExec() {
+    // The driver keeps the graph until its queued launches have run.
     clean_up(gpu_, [&] { ASTERN_CALL(driver(), cuGraphExecDestroy, handle_); });
   }
 
-  // The first launch uploads the graph.
+  // The first launch uploads the graph, and so may need memory.
   void launch() const {
     astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); });
   }
@@ -77,10 +78,10 @@ class Graph {
   CUgraphExec handle_ = nullptr;
 };
 
-// The host looks for a fault once, after the last kernel that can have one.
-class GraphRecording final : public LaunchGraph {
+// Up to two graphs, cut after the last kernel that can fault. The host checks for a fault once, between them.
+class CudaLaunchGraph final : public LaunchGraph {
  public:
-  GraphRecording(const Gpu& gpu, ArrayRef<BoundKernel> launches) : queue_(gpu) {
+  CudaLaunchGraph(const Gpu& gpu, ArrayRef<BoundKernel> launches) : queue_(gpu) {
     size_t count = launches.size();
     while (count > 0 && !kernel_of(launches[count - 1]).can_fault()) --count;
     if (count > 0) checked_.emplace(queue_, launches.slice(0, count));
@@ -96,14 +97,14 @@ class GraphRecording final : public LaunchGraph {
 
  private:
   Queue queue_;
-  std::optional<Graph> checked_, rest_;
+  std::optional<GraphExec> checked_, rest_;
 };
 
 }  // namespace
 
 std::unique_ptr<const LaunchGraph> record(const Gpu& gpu, ArrayRef<BoundKernel> launches) {
   const OnGpu on(gpu);
-  return std::make_unique<GraphRecording>(gpu, launches);
+  return std::make_unique<CudaLaunchGraph>(gpu, launches);
 }
 
 }  // namespace astern::kernels::cuda

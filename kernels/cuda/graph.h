@@ -4,7 +4,7 @@
 
 namespace astern::kernels::cuda {
 
-/// `Backend::record`, as CUDA graphs. The kernels are `GpuKernel`s.
+/// Implements `Backend::record` with CUDA graphs. The kernels must be `GpuKernel`s.
 std::unique_ptr<const LaunchGraph> record(const Gpu& gpu, ArrayRef<BoundKernel> launches);
 
 }  // namespace astern::kernels::cuda

@@ -14,13 +14,14 @@
 
 namespace astern::kernels::cuda {
 
-/// The handles of cuBLAS or of cuDNN. Each thread has its own for each GPU. A lock around each call would not do: a
-/// handle may own streams, which stay in a capture until that ends. They are slow to make and to destroy, so a thread
-/// that ends leaves them to the next.
+/// The handles of cuBLAS or of cuDNN. Each thread has its own for each GPU. Sharing one, with a lock around each call,
+/// would not do: a handle may own streams, which stay in a graph capture until that ends. Handles are slow to make and
+/// to destroy, so those of a thread that ends are kept for another thread.
 template <class Handle>
 class Handles {
  public:
-  /// `create` is called, if there is none to spare, with `gpu` current.
+  /// Returns this thread's handle for `gpu`. If it has none and there is none to spare, `create` is called with `gpu`
+  /// current.
   static Handle of_this_thread(const astern::cuda::Gpu& gpu, FunctionRef<Handle()> create) {
     Handles& all = instance();
     if (const Handle found = all.find(gpu, std::this_thread::get_id())) return found;
@@ -49,7 +50,7 @@ class Handles {
     return all;
   }
 
-  // Null, or one that is now this thread's.
+  // Finds a handle of `owner`'s for `gpu`, and makes it this thread's. Returns null if there is none.
   Handle find(const astern::cuda::Gpu& gpu, std::thread::id owner) {
     const std::lock_guard lock(mutex_);
     for (Entry& entry : entries_) {

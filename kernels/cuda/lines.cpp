@@ -52,13 +52,13 @@ __device__ inline i64 start_of(const Lines& lines, i64 line) {
   return start + line * lines.strides[d];
 }
 
-struct Place {
+struct TileCoordinates {
   int line, step;  // Within the tile.
   int slot;
 };
 
-// What this thread moves to or from global memory, at its turn `item`.
-__device__ inline Place place_of(int item, int width_bits, bool is_across) {
+// The element of the tile that this thread moves to or from global memory as its `item`th.
+__device__ inline TileCoordinates place_of(int item, int width_bits, bool is_across) {
   const int turn = item * kThreads + (int)threadIdx.x, line_bits = kTileBits - width_bits;
   const int line = is_across ? turn & ((1 << line_bits) - 1) : turn >> width_bits;
   const int step = is_across ? turn >> line_bits : turn & ((1 << width_bits) - 1);

@@ -14,9 +14,9 @@ namespace {
 using enum Instruction::Kind;
 
 // Builds a nest whose first loops are the batch.
-class Builder {
+class BatchNestBuilder {
  public:
-  Builder(const Matmul& matmul, IntArrayRef inner_extents) : matmul_(matmul) {
+  BatchNestBuilder(const Matmul& matmul, IntArrayRef inner_extents) : matmul_(matmul) {
     nest_.extents = for_batch(matmul.batch);
     nest_.extents.append(inner_extents);
   }
@@ -47,7 +47,8 @@ class Builder {
  private:
   size_t rank() const { return nest_.extents.size(); }
 
-  // Without the dimensions of size 1, which makes room for another loop.
+  // Returns the entries of `list` for the batch's dimensions. Those of size 1 are left out, which makes room for
+  // another loop.
   Dims for_batch(const Dims& list) const {
     Dims kept;
     for (size_t d = 0; d < matmul_.batch.size(); ++d) {
@@ -68,17 +69,18 @@ Layout result_of(const Matmul& matmul) {
 
 LoopNest whole_product(const Matmul& matmul) {
   const Dims &a = matmul.a_strides, &b = matmul.b_strides;
-  Builder builder(matmul, {matmul.m, matmul.n, matmul.k});
+  BatchNestBuilder builder(matmul, {matmul.m, matmul.n, matmul.k});
   const int16_t left = builder.load(a, {a.end()[-2], 0, a.back()});
   const int16_t right = builder.load(b, {0, b.back(), b.end()[-2]});
   const int16_t sum = builder.sum_over_last_loop(builder.map(Op::kMul, left, right));
   return builder.store(sum, result_of(matmul).strides, {matmul.n, 1, 0});
 }
 
-// Its buffers are the product, the addend, the scale if there is one, and c.
+// The nest that scales a product and adds the addend. Its buffers are the product, the addend, the scale if there is
+// one, and c.
 LoopNest epilogue(const Matmul& matmul) {
   const Dims strides = result_of(matmul).strides;
-  Builder builder(matmul, {matmul.m, matmul.n});
+  BatchNestBuilder builder(matmul, {matmul.m, matmul.n});
   int16_t product = builder.load(strides, {matmul.n, 1});
   const int16_t addend = builder.load(matmul.addend_strides, {matmul.addend_strides.end()[-2], 1});
   if (matmul.scale_dtype) product = builder.map(Op::kMul, product, builder.load_scalar(*matmul.scale_dtype));
@@ -120,7 +122,7 @@ class BlasKernel final : public GpuKernel {
 
  private:
   struct Copier {
-    std::unique_ptr<const GpuKernel> kernel;  // Null if the operand needs none.
+    std::unique_ptr<const GpuKernel> kernel;  // Null if the operand needs no copy.
     int64_t size = 0;
   };
 
@@ -136,7 +138,8 @@ class BlasKernel final : public GpuKernel {
     return copy.data;
   }
 
-  // None if the scale is 0, or is on the GPU and so may be: cuBLAS would skip the product, and lose its NaNs.
+  // Returns the scale as cuBLAS's alpha. Returns nothing if the scale is 0, or is on the GPU and so might be 0, since
+  // cuBLAS would then skip the product and lose its NaNs.
   std::optional<double> alpha_for(ArrayRef<Buffer> buffers) const {
     if (!scale_dtype_) return 1;
     const Buffer& scale = buffers[3];
@@ -161,7 +164,7 @@ std::unique_ptr<const GpuKernel> make_kernel(const Gpu& gpu, const Matmul& matmu
   ASTERN_ASSERT(matmul.a_strides.size() == matmul.batch.size() + 2);
   ASTERN_ASSERT(matmul.b_strides.size() == matmul.batch.size() + 2);
   if (checked_numel(matmul.batch, "matmul") == 0 || matmul.m == 0 || matmul.n == 0) {
-    return std::make_unique<IdleKernel>(gpu);
+    return std::make_unique<NoOpKernel>(gpu);
   }
   if (isFloatingType(matmul.dtype) && matmul.k > 0) return std::make_unique<BlasKernel>(gpu, matmul);
   ASTERN_ASSERT(!matmul.has_addend());

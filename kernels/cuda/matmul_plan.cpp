@@ -9,15 +9,17 @@ namespace astern::kernels::cuda {
 namespace {
 
 struct Matrices {
-  std::optional<Leading> leading() const { return Leading::of(rows, columns, row_stride, column_stride); }
+  std::optional<LeadingDimension> leading() const {
+    return LeadingDimension::of(rows, columns, row_stride, column_stride);
+  }
 
   Dims batch_strides;
   int64_t rows, columns, row_stride, column_stride;
 };
 
-class Planner {
+class MatmulPlanner {
  public:
-  explicit Planner(const Matmul& matmul)
+  explicit MatmulPlanner(const Matmul& matmul)
       : dtype_(matmul.dtype),
         a_{{}, matmul.m, matmul.k, matmul.a_strides.end()[-2], matmul.a_strides.back()},
         b_{{}, matmul.k, matmul.n, matmul.b_strides.end()[-2], matmul.b_strides.back()} {
@@ -32,9 +34,9 @@ class Planner {
   // Folding may spare either operand its copy, and a copy of `a` may allow more folding.
   MatmulPlan plan() {
     fold_into_rows();
-    std::optional<Copy> a_copy = copy_if_needed(a_);
+    std::optional<OperandCopy> a_copy = copy_if_needed(a_);
     fold_into_rows();
-    std::optional<Copy> b_copy = copy_if_needed(b_);
+    std::optional<OperandCopy> b_copy = copy_if_needed(b_);
     const Gemm gemm{dtype_, checked_numel(batch_, "matmul"), a_.rows, b_.columns, a_.columns, operand(a_), operand(b_)};
     return {gemm, {std::move(a_copy), std::move(b_copy)}};
   }
@@ -44,7 +46,8 @@ class Planner {
   void fold_into_rows() {
     while (!batch_.empty() && b_.batch_strides.back() == 0) {
       const int64_t rows = a_.rows * batch_.back(), stride = a_.rows == 1 ? a_.batch_strides.back() : a_.row_stride;
-      if (a_.batch_strides.back() != a_.rows * stride || !Leading::of(rows, a_.columns, stride, a_.column_stride))
+      if (a_.batch_strides.back() != a_.rows * stride ||
+          !LeadingDimension::of(rows, a_.columns, stride, a_.column_stride))
         return;
       a_.rows = rows;
       a_.row_stride = stride;
@@ -59,8 +62,9 @@ class Planner {
     return true;
   }
 
-  // Makes `matrices` describe the copy. That keeps the order of rows and columns, so that its reads are coalesced.
-  std::optional<Copy> copy_if_needed(Matrices& matrices) const {
+  // If cuBLAS cannot take `matrices`, plans a copy and makes `matrices` describe it. The copy keeps the order of rows
+  // and columns in memory, so that its reads are coalesced.
+  std::optional<OperandCopy> copy_if_needed(Matrices& matrices) const {
     auto& [batch_strides, rows, columns, row_stride, column_stride] = matrices;
     if (matrices.leading() && has_one_batch_stride(matrices)) return std::nullopt;
     const bool is_shared = std::ranges::all_of(batch_strides, [](int64_t stride) { return stride == 0; });
@@ -72,7 +76,7 @@ class Planner {
     if (!is_shared) batch_strides = IntArrayRef(to.strides).slice(0, batch_.size());
     row_stride = is_by_columns ? 1 : columns;
     column_stride = is_by_columns ? rows : 1;
-    return Copy{copy_nest(dtype_, sizes, from, to.strides), to.numel()};
+    return OperandCopy{copy_nest(dtype_, sizes, from, to.strides), to.numel()};
   }
 
   Gemm::Operand operand(const Matrices& matrices) const {
@@ -80,12 +84,12 @@ class Planner {
   }
 
   Dtype dtype_;
-  Dims batch_;  // With no size of 1.
+  Dims batch_;  // The batch's sizes, without those of 1.
   Matrices a_, b_;
 };
 
 }  // namespace
 
-MatmulPlan plan_matmul(const Matmul& matmul) { return Planner(matmul).plan(); }
+MatmulPlan plan_matmul(const Matmul& matmul) { return MatmulPlanner(matmul).plan(); }
 
 }  // namespace astern::kernels::cuda

@@ -5,17 +5,18 @@
 #include <algorithm>
 
 #include "kernels/cuda/nest_source.h"
+#include "kernels/cuda/nest_task.h"
 #include "kernels/cuda/prelude.h"
 #include "kernels/cuda/scatter.h"
-#include "kernels/cuda/task.h"
 
 namespace astern::kernels::cuda {
 namespace {
 
 constexpr size_t kMostWords = kMostArgumentBytes / sizeof(uint64_t);
 
-/// Arguments for a kernel that writes them to memory. A graph can hold that, unlike a copy from the host.
-struct Parcel {
+/// The arguments of a kernel that writes `count` of its `words` to the GPU's memory. It uploads a task that is too
+/// large to be an argument itself. A graph can capture that launch, unlike a copy from the host.
+struct ArgumentUpload {
   static constexpr size_t kCapacity = kMostWords - 2;
 
   uint64_t* to;
@@ -23,10 +24,10 @@ struct Parcel {
   uint64_t words[kCapacity];
 };
 
-Recipe parcel_recipe() {
-  static constexpr cache::Field kParcel{"parcel of arguments"};
+Recipe upload_recipe() {
+  static constexpr cache::Field kUpload{"upload of arguments"};
   cache::Signature key;
-  key.add(kParcel);
+  key.add(kUpload);
   const auto source = [] {
     return with_prelude(fmt::format(R"(
 struct Arguments {{
@@ -39,7 +40,7 @@ extern "C" __global__ void __launch_bounds__({}) run(const __grid_constant__ Arg
   for (u32 i = threadIdx.x; i < arguments.count; i += kThreads) arguments.to[i] = arguments.words[i];
 }}
 )",
-                                    Parcel::kCapacity, kBlockThreads));
+                                    ArgumentUpload::kCapacity, kBlockThreads));
   };
   return {std::move(key), source, [] { return std::string("a copy of arguments"); }};
 }
@@ -50,12 +51,12 @@ class NestKernel final : public GpuKernel {
       : GpuKernel(gpu),
         arrangement_(arrange(nest)),
         stages_(stages_of(nest.body, arrangement_.structure)),
-        shares_(share_out(arrangement_, stages_.num_passes > 0)),
-        entry_(task_words(arrangement_.structure) < kMostWords ? Entry::kOneTask : Entry::kTable),
+        shape_(choose_launch_shape(arrangement_, stages_.num_passes > 0)),
+        entry_(task_words(arrangement_.structure) < kMostWords ? EntryPoint::kOneTask : EntryPoint::kTable),
         can_fault_(std::ranges::any_of(nest.body, [](const Instruction& instruction) {
           return instruction.kind == Instruction::Kind::kMap && astern::can_fault(instruction.op, instruction.dtype);
         })) {
-    if (entry_ == Entry::kTable) send_parcel_ = find_function(gpu, parcel_recipe());
+    if (entry_ == EntryPoint::kTable) upload_function_ = find_function(gpu, upload_recipe());
   }
 
   Recipe recipe(const LoopNest& nest) const { return nest_recipe(nest, arrangement_.structure, entry_); }
@@ -64,51 +65,52 @@ class NestKernel final : public GpuKernel {
   bool can_fault() const override { return can_fault_; }
 
   void enqueue(Queue& queue, ArrayRef<Buffer> buffers) const override {
-    const bool is_staged = shares_.pieces > 1;
-    void* partials = is_staged ? queue.scratch(shares_.rows * shares_.pieces * stages_.partial_words * 8) : nullptr;
+    const bool is_staged = shape_.pieces > 1;
+    void* partials = is_staged ? queue.scratch(shape_.rows * shape_.pieces * stages_.partial_words * 8) : nullptr;
     Words arguments{static_cast<uint64_t>(kAllStages)};
-    append_task({arrangement_, shares_, buffers, partials, can_fault_ ? queue.fault() : nullptr}, arguments);
-    if (entry_ == Entry::kTable) arguments = {arguments[0], 1, send(queue, ArrayRef<uint64_t>(arguments).slice(1))};
+    append_task({arrangement_, shape_, buffers, partials, can_fault_ ? queue.fault() : nullptr}, arguments);
+    if (entry_ == EntryPoint::kTable)
+      arguments = {arguments[0], 1, copy_to_gpu(queue, ArrayRef<uint64_t>(arguments).slice(1))};
     if (!is_staged) return launch(queue, 1, arguments);
     for (int stage = 0; stage < stages_.count(); ++stage) {
       arguments[0] = stage;
-      launch(queue, stage < stages_.num_passes ? shares_.pieces : 1, arguments);
+      launch(queue, stage < stages_.num_passes ? shape_.pieces : 1, arguments);
     }
   }
 
  private:
   void launch(Queue& queue, int64_t pieces, const Words& arguments) const {
-    const auto x = static_cast<unsigned>(shares_.blocks), y = static_cast<unsigned>(pieces);
-    queue.launch(function_, entry_ == Entry::kTable ? Queue::Grid{x * y} : Queue::Grid{x, y}, {kBlockThreads},
+    const auto x = static_cast<unsigned>(shape_.blocks), y = static_cast<unsigned>(pieces);
+    queue.launch(function_, entry_ == EntryPoint::kTable ? Queue::Grid{x * y} : Queue::Grid{x, y}, {kBlockThreads},
                  arguments.data());
   }
 
-  /// Gives the address of a copy on the GPU.
-  uint64_t send(Queue& queue, ArrayRef<uint64_t> words) const {
+  /// Copies `words` to scratch memory on the GPU, and returns their address there.
+  uint64_t copy_to_gpu(Queue& queue, ArrayRef<uint64_t> words) const {
     auto* copy = static_cast<uint64_t*>(queue.scratch(std::ssize(words) * 8));
-    const auto parcel = std::make_unique<Parcel>();
-    for (size_t first = 0; first < words.size(); first += Parcel::kCapacity) {
-      parcel->to = copy + first;
-      parcel->count = std::min(Parcel::kCapacity, words.size() - first);
-      std::copy_n(&words[first], parcel->count, parcel->words);
-      queue.launch(send_parcel_, {}, {kBlockThreads}, parcel.get());
+    const auto upload = std::make_unique<ArgumentUpload>();
+    for (size_t first = 0; first < words.size(); first += ArgumentUpload::kCapacity) {
+      upload->to = copy + first;
+      upload->count = std::min(ArgumentUpload::kCapacity, words.size() - first);
+      std::copy_n(&words[first], upload->count, upload->words);
+      queue.launch(upload_function_, {}, {kBlockThreads}, upload.get());
     }
     return address_of(copy);
   }
 
   Arrangement arrangement_;
   Stages stages_;
-  Shares shares_;
-  Entry entry_;  // A task that is too large for the arguments makes a table of one.
+  LaunchShape shape_;
+  EntryPoint entry_;  // A task that is too large for the arguments is passed as a table of one task.
   bool can_fault_;
-  std::shared_ptr<const Function> function_, send_parcel_;
+  std::shared_ptr<const Function> function_, upload_function_;
 };
 
 }  // namespace
 
 std::vector<std::unique_ptr<const GpuKernel>> make_kernels(const Gpu& gpu, ArrayRef<const LoopNest*> nests) {
   std::vector<std::unique_ptr<const GpuKernel>> kernels;
-  std::vector<std::unique_ptr<const Listing>> listings;  // Recipes refer to them.
+  std::vector<std::unique_ptr<const WriteList>> write_lists;  // The recipes refer to the nests in these.
   std::vector<NestKernel*> waiting;
   std::vector<Recipe> recipes;
   const auto begin = [&](const LoopNest& nest) {
@@ -119,10 +121,10 @@ std::vector<std::unique_ptr<const GpuKernel>> make_kernels(const Gpu& gpu, Array
   };
   for (const LoopNest* nest : nests) {
     if (!has_points(nest->extents, ~nest->reduced)) {
-      kernels.push_back(std::make_unique<IdleKernel>(gpu));
+      kernels.push_back(std::make_unique<NoOpKernel>(gpu));
     } else if (std::ranges::any_of(nest->body, is_scatter)) {
-      const Listing& listing = *listings.emplace_back(std::make_unique<Listing>(list_writes(*nest)));
-      kernels.push_back(make_scatter_kernel(gpu, listing.writes, begin(listing.nest)));
+      const WriteList& write_list = *write_lists.emplace_back(std::make_unique<WriteList>(list_writes(*nest)));
+      kernels.push_back(make_scatter_kernel(gpu, write_list.writes, begin(write_list.nest)));
     } else {
       kernels.push_back(begin(*nest));
     }

@@ -6,10 +6,10 @@
 #include <array>
 #include <cstring>
 
+#include "kernels/cuda/instruction_source.h"
+#include "kernels/cuda/nest_task.h"
 #include "kernels/cuda/op_source.h"
 #include "kernels/cuda/prelude.h"
-#include "kernels/cuda/step_source.h"
-#include "kernels/cuda/task.h"
 #include "kernels/reducer.h"
 #include "kernels/summary.h"
 
@@ -22,7 +22,7 @@ constexpr size_t kInlineTableWords = 500;
 constexpr const char* kOneTaskEntry = R"(
 struct Arguments {{
   i64 stage;
-  Task task;
+  NestTask task;
 }};
 
 extern "C" __global__ void __launch_bounds__({threads}) run(const __grid_constant__ Arguments arguments) {{
@@ -34,11 +34,11 @@ constexpr const char* kTableEntry = R"(
 struct Arguments {{
   i64 stage;
   u64 count;
-  const Task* uploaded;{room}
+  const NestTask* uploaded;{room}
 }};
 
 extern "C" __global__ void __launch_bounds__({threads}) run(const __grid_constant__ Arguments arguments) {{
-  const Task* task = {table};
+  const NestTask* task = {table};
   for (u32 count = u32(arguments.count); count > 1; count -= count / 2) {{
     if (task[count / 2].first_block <= blockIdx.x) task += count / 2;
   }}
@@ -47,42 +47,42 @@ extern "C" __global__ void __launch_bounds__({threads}) run(const __grid_constan
 }}
 )";
 
-Schedule schedule_of(ArrayRef<Instruction> body, const Structure& structure) {
+RowSchedule schedule_of(ArrayRef<Instruction> body, const Structure& structure) {
   SmallVector<bool, 32> moves;
   for (const Use& use : structure.uses)
     moves.push_back(structure.patterns[use.pattern].loops >> structure.num_kept != 0);
-  return schedule(body, moves, structure.has_points);
+  return schedule_row(body, moves, structure.has_points);
 }
 
-int64_t partial_words_of(const Schedule& schedule, const Structure& structure) {
+int64_t partial_words_of(const RowSchedule& schedule, const Structure& structure) {
   int64_t reductions = 0;
-  for (const Pass& pass : schedule.passes) reductions += std::ssize(pass.reductions);
+  for (const RowPass& pass : schedule.passes) reductions += std::ssize(pass.reductions);
   return reductions * (structure.packs_reduced_loop() ? 1 : structure.lanes);
 }
 
 /// Writes the body of `work`.
-class WorkSource {
+class NestBodySource {
  public:
-  WorkSource(ArrayRef<Instruction> body, const Structure& structure)
-      : body_(body), structure_(structure), schedule_(schedule_of(body, structure)), steps_(body, structure) {}
+  NestBodySource(ArrayRef<Instruction> body, const Structure& structure)
+      : body_(body), structure_(structure), schedule_(schedule_of(body, structure)), instructions_(body, structure) {}
 
   std::string text() { return structure_.has_teams() ? for_teams() : for_threads(); }
 
  private:
   std::string for_threads() const {
-    Steps all;
-    for (const Pass& pass : schedule_.passes) {
+    InstructionList all;
+    for (const RowPass& pass : schedule_.passes) {
       all.insert(all.end(), pass.before.begin(), pass.before.end());
       all.insert(all.end(), pass.reductions.begin(), pass.reductions.end());
     }
     all.insert(all.end(), schedule_.after.begin(), schedule_.after.end());
-    std::vector<Definition> locals = steps_.coordinates(false);
+    std::vector<Definition> locals = instructions_.coordinates(false);
     locals.push_back({"fault", "Fault* const fault = task.fault;\n"});
     return fmt::format(R"(#pragma unroll 1
 for (Index row = block * kThreads + threadIdx.x; row < task.rows; row += task.blocks * kThreads) {{
 {}}}
 )",
-                       with_definitions(locals, steps_.statements(all)));
+                       with_definitions(locals, instructions_.statements(all)));
   }
 
   std::string for_teams() {
@@ -97,7 +97,7 @@ for (Index row = block * kThreads + threadIdx.x; row < task.rows; row += task.bl
         {"partials",
          fmt::format("u64* const partials = task.partials + u64(row) * task.pieces * {};\n", partial_words_)},
     };
-    std::ranges::move(steps_.coordinates(false), std::back_inserter(locals));
+    std::ranges::move(instructions_.coordinates(false), std::back_inserter(locals));
     const std::string loop = fmt::format(R"(#pragma unroll 1
 for (Index first = block * slots; first < task.rows; first += task.blocks * slots) {{
 {}}}
@@ -125,7 +125,7 @@ for (Index first = block * slots; first < task.rows; first += task.blocks * slot
     const Instruction& reduction = body_[i];
     const Dtype dtype = accumulator_dtype(reduction.reducer, reduction.dtype);
     const std::string_view type = value_type(dtype);
-    const bool is_packed = steps_.is_packed(i);
+    const bool is_packed = instructions_.is_packed(i);
     const std::string total = fmt::format("total{}{}", i, is_packed ? "[k]" : "");
     const auto each = [&](const std::string& statement) { return is_packed ? lane_loop(statement) : statement; };
     const auto add = [&](std::string_view term) {
@@ -140,7 +140,7 @@ for (Index first = block * slots; first < task.rows; first += task.blocks * slot
                                 op_source(combining_op(reduction.reducer), dtype, "a", "b"));
     totals.start += fmt::format("{} total{}{};\n", type, i, is_packed ? "[kLanes]" : "");
     totals.start += each(fmt::format("{} = {};\n", total, identity_source(reduction.reducer, dtype)));
-    const std::string term = add(conversion_source(steps_.value(reduction.args[0]), reduction.dtype, dtype));
+    const std::string term = add(conversion_source(instructions_.value(reduction.args[0]), reduction.dtype, dtype));
     if (structure_.packs_reduced_loop() && structure_.lanes > 1)
       totals.add_by_lane += "if (lanes.has(k)) " + term;
     else
@@ -149,15 +149,15 @@ for (Index first = block * slots; first < task.rows; first += task.blocks * slot
     totals.join += each(fmt::format("{0} = across_team({0}, {1}, combine{2});\n", total,
                                     structure_.packs_reduced_loop() ? "1, team" : "slots, kThreads", i));
     totals.write_partials += each(fmt::format("{} = {};\n", partial("piece"), total));
-    totals.finish += steps_.definition(i, conversion_source(total, dtype, reduction.dtype));
+    totals.finish += instructions_.definition(i, conversion_source(total, dtype, reduction.dtype));
     next_partial_ += is_packed ? structure_.lanes : 1;
   }
 
   std::string pass(size_t number) {
-    const Pass& pass = schedule_.passes[number];
+    const RowPass& pass = schedule_.passes[number];
     Totals totals;
     for (const int i : pass.reductions) add_reduction(i, totals);
-    const std::string point = steps_.statements(pass.inside, totals.add_by_lane) + totals.add_once;
+    const std::string point = instructions_.statements(pass.inside, totals.add_by_lane) + totals.add_once;
     std::string text = fmt::format(R"(
 // Pass {0}
 {1}{2}if (is_live && stage <= {0}) {{
@@ -165,8 +165,8 @@ for (Index first = block * slots; first < task.rows; first += task.blocks * slot
   for (Index point = piece * team + member; point < task.points; point += task.pieces * team) {{
   {3}}}
 }})",
-                                   number, steps_.statements(pass.before), totals.start,
-                                   with_definitions(steps_.coordinates(true), point));
+                                   number, instructions_.statements(pass.before), totals.start,
+                                   with_definitions(instructions_.coordinates(true), point));
     if (pass.reductions.empty()) return text + fmt::format("\nif (stage == {}) continue;\n", number);
     return text + fmt::format(R"( else if (is_live) {{
   #pragma unroll 1
@@ -186,26 +186,26 @@ for (Index first = block * slots; first < task.rows; first += task.blocks * slot
     if (schedule_.after.empty()) return "";
     std::string text = "\n";
     if (!schedule_.passes.empty()) {
-      const Pass& last = schedule_.passes.back();
+      const RowPass& last = schedule_.passes.back();
       if (last.reductions.empty() || std::ranges::any_of(last.inside, [&](int i) { return is_write(body_[i]); })) {
         text += "__syncthreads();  // The team may have yet to read what is overwritten here.\n";
       }
     }
-    return text +
-           fmt::format("if (is_live && member == 0 && piece == 0) {{\n{}}}\n", steps_.statements(schedule_.after));
+    return text + fmt::format("if (is_live && member == 0 && piece == 0) {{\n{}}}\n",
+                              instructions_.statements(schedule_.after));
   }
 
   ArrayRef<Instruction> body_;
   const Structure& structure_;
-  Schedule schedule_;
-  StepSource steps_;
+  RowSchedule schedule_;
+  InstructionSource instructions_;
   int64_t partial_words_ = partial_words_of(schedule_, structure_);
   int64_t next_partial_ = 0;
 };
 
-std::string entry_source(const Structure& structure, Entry entry) {
+std::string entry_source(const Structure& structure, EntryPoint entry) {
   const auto threads = fmt::arg("threads", kBlockThreads);
-  if (entry == Entry::kOneTask) return fmt::format(fmt::runtime(kOneTaskEntry), threads);
+  if (entry == EntryPoint::kOneTask) return fmt::format(fmt::runtime(kOneTaskEntry), threads);
   const size_t room = inline_tasks(structure);
   return fmt::format(
       fmt::runtime(kTableEntry), threads, fmt::arg("room", room == 0 ? "" : fmt::format("\nTask tasks[{}];", room)),
@@ -213,16 +213,16 @@ std::string entry_source(const Structure& structure, Entry entry) {
                                   : "arguments.uploaded != nullptr ? arguments.uploaded : arguments.tasks"));
 }
 
-std::string nest_source(const LoopNest& nest, const Structure& structure, Entry entry) {
+std::string nest_source(const LoopNest& nest, const Structure& structure, EntryPoint entry) {
   validate(nest);
   const std::string work = fmt::format(
-      "\n__device__ __forceinline__ void work(const Task& task, Index block, Index piece, int stage) {{\n{}}}\n",
-      WorkSource(nest.body, structure).text());
+      "\n__device__ __forceinline__ void work(const NestTask& task, Index block, Index piece, int stage) {{\n{}}}\n",
+      NestBodySource(nest.body, structure).text());
   return with_prelude(task_source(structure) + work + entry_source(structure, entry), structure.lanes,
                       structure.is_huge);
 }
 
-cache::Signature key_of(ArrayRef<Instruction> body, const Structure& structure, Entry entry) {
+cache::Signature key_of(ArrayRef<Instruction> body, const Structure& structure, EntryPoint entry) {
   static constexpr cache::Field kBody{"loop body"}, kLoops{"loops"}, kPatterns{"strides"}, kUses{"accesses"};
   static_assert(std::has_unique_object_representations_v<Instruction> && sizeof(Instruction) <= 16);
   cache::Signature key;
@@ -245,13 +245,13 @@ cache::Signature key_of(ArrayRef<Instruction> body, const Structure& structure, 
 
 Stages stages_of(ArrayRef<Instruction> body, const Structure& structure) {
   if (!structure.has_teams()) return {};
-  const Schedule schedule = schedule_of(body, structure);
+  const RowSchedule schedule = schedule_of(body, structure);
   return {static_cast<int>(schedule.passes.size()), !schedule.after.empty(), partial_words_of(schedule, structure)};
 }
 
 size_t inline_tasks(const Structure& structure) { return kInlineTableWords / task_words(structure); }
 
-Recipe nest_recipe(const LoopNest& nest, const Structure& structure, Entry entry) {
+Recipe nest_recipe(const LoopNest& nest, const Structure& structure, EntryPoint entry) {
   return {key_of(nest.body, structure, entry),
           [&nest, &structure, entry] { return nest_source(nest, structure, entry); },
           [&nest, &structure] { return describe_code(nest.body, structure.num_kept, structure.num_loops); }};

@@ -19,7 +19,8 @@ namespace {
 
 using astern::cuda::target_for;
 
-// No implicit FMA, for the same reason as on the CPU. Division and square roots are exact by default.
+// There is no implicit FMA, since a value that two kernels compute must come out the same in both. Division and square
+// roots are exact by default.
 constexpr std::array kOptions{"--std=c++17", "--fmad=false"};
 
 struct Nvrtc {
@@ -44,14 +45,14 @@ const Nvrtc& nvrtc() {
   return instance;
 }
 
-class Compilation {
+class NvrtcProgram {
  public:
-  explicit Compilation(const std::string& source) {
+  explicit NvrtcProgram(const std::string& source) {
     ASTERN_CALL(nvrtc(), nvrtcCreateProgram, &program_, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
   }
-  Compilation(const Compilation&) = delete;
-  Compilation& operator=(const Compilation&) = delete;
-  ~Compilation() {
+  NvrtcProgram(const NvrtcProgram&) = delete;
+  NvrtcProgram& operator=(const NvrtcProgram&) = delete;
+  ~NvrtcProgram() {
     if (nvrtc().nvrtcDestroyProgram(&program_) != NVRTC_SUCCESS) {
       logging::warn(logging::Channel::kKernels, "NVRTC: nvrtcDestroyProgram failed");
     }
@@ -101,7 +102,7 @@ std::string compile(const std::string& source, int architecture) {
         "CUDA: a new kernel is needed, but the process is ending and NVRTC has shut down. Do this work before main "
         "returns, or once beforehand");
   }
-  std::string cubin = Compilation(source).run(target_for(architecture));
+  std::string cubin = NvrtcProgram(source).run(target_for(architecture));
   // NVRTC makes more statics in its first compilation.
   static std::atomic<bool> has_compiled = false;
   if (!has_compiled.exchange(true)) astern::cuda::watch_nvrtc();

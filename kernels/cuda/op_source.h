@@ -14,7 +14,8 @@ std::string_view element_type(Dtype dtype);
 
 std::string conversion_source(std::string_view value, Dtype from, Dtype to);
 
-/// Any op but `kCopy`, on operands of `dtype`. One that can fault names `fault`, a `Fault*`.
+/// The expression for any op but `kCopy`, on operands of `dtype`. If the op can fault, the expression uses a `Fault*`
+/// named `fault`.
 std::string op_source(Op op, Dtype dtype, std::string_view a, std::string_view b = {}, std::string_view c = {});
 
 std::string identity_source(Reducer reducer, Dtype dtype);

@@ -16,8 +16,8 @@ template <class T>
 struct Operand {
   T* data;
   union {
-    T value;  // If there is no data, because it is on the host.
-    u64 size;  // For a gather.
+    T value;   // Used if `data` is null, because the element was on the host.
+    u64 size;  // The buffer's size, which a gather checks.
   };
 };
 )";
@@ -121,7 +121,7 @@ struct Fault {
 )";
 
 constexpr const char* kNoteFault = R"(
-// A thread that has no row of its own has nowhere to note one.
+// `fault` is null for a thread that has no row of its own, whose faults are ignored.
 __device__ __forceinline__ int note_fault(Fault* fault, u64 op, i64 first, i64 second) {
   if (fault != nullptr && atomicCAS(&fault->op, u64(0), op) == 0) {
     fault->first = first;

@@ -18,8 +18,9 @@ struct Fault {
   int64_t first, second;
 };
 
-/// Takes the launches of some kernels, to run or to be captured. It keeps all that they need apart from their buffers,
-/// so one that has captured must last as long as its graph. It is used while its GPU is current.
+/// Receives the launches of some kernels, and either runs them or sends them to a graph capture. It keeps alive all
+/// that they need apart from their buffers, so a queue that has captured must last as long as its graph. Its GPU must
+/// be current while it is used.
 class Queue {
  public:
   explicit Queue(const Gpu& gpu) : gpu_(gpu) {}
@@ -37,12 +38,13 @@ class Queue {
 
   /// Uninitialised memory on the GPU, aligned to 256 bytes, that is the current kernel's own. Null for no bytes.
   void* scratch(int64_t bytes);
-  /// Lets the next kernel have that memory.
+  /// Ends the current kernel, so that the next can reuse its scratch memory.
   void end_kernel() { num_lent_ = 0; }
 
-  /// On the GPU. It is cleared before the first launch that follows the first call.
+  /// Returns the address, on the GPU, at which kernels note a fault. The first call allocates it, and queues its
+  /// clearing.
   Fault* fault();
-  /// If a kernel has asked for that, waits for the GPU, and throws the `Error` for what was noted.
+  /// If `fault` has been called, this waits for the GPU, and throws the `Error` for any fault that was noted.
   void check_fault() const;
 
  private:
@@ -51,7 +53,7 @@ class Queue {
   const Gpu& gpu_;
   CUstream stream_ = kStream;
   std::vector<std::shared_ptr<const Function>> captured_;
-  std::vector<memory::Block> scratch_;  // Those that are lent come first.
+  std::vector<memory::Block> scratch_;  // The first `num_lent_` blocks belong to the current kernel.
   size_t num_lent_ = 0;
   memory::Block fault_;
 };
@@ -63,8 +65,8 @@ class GpuKernel : public Kernel {
   /// Returns once the work is queued, unless it can fault or a profiler is timing it.
   void run(ArrayRef<Buffer> buffers) const final;
 
-  /// It must be fit to capture: it neither waits for the GPU nor copies from the host, and takes memory only from the
-  /// queue. It may call that of other kernels.
+  /// Queues the kernel's launches in a way that a graph can capture: it must neither wait for the GPU nor copy from the
+  /// host, and may take memory only from the queue. It may call `enqueue` on other kernels.
   virtual void enqueue(Queue& queue, ArrayRef<Buffer> buffers) const = 0;
   virtual bool can_fault() const { return false; }
 
@@ -73,7 +75,7 @@ class GpuKernel : public Kernel {
 };
 
 /// For work with no elements.
-class IdleKernel final : public GpuKernel {
+class NoOpKernel final : public GpuKernel {
  public:
   using GpuKernel::GpuKernel;
   void enqueue(Queue& /*queue*/, ArrayRef<Buffer> /*buffers*/) const override {}

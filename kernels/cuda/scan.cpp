@@ -15,13 +15,13 @@ namespace {
 using namespace scan_source;
 
 constexpr int64_t kEnoughBlocks = 1024;
-constexpr int kLeastWidthBits = 3;         // What one thread takes.
-constexpr int kWarpBits = 5;               // As many lines as this make a read across them whole.
-constexpr int64_t kLeastTilesToCut = 4;    // Fewer take less time than another launch.
+constexpr int kLeastWidthBits = 3;         // A tile is at least as wide as the items that one thread takes.
+constexpr int kWarpBits = 5;               // A read across this many lines (as a power of two) occupies a whole warp.
+constexpr int64_t kLeastTilesToCut = 4;    // A line of fewer tiles takes less time than another launch would.
 constexpr int64_t kMostPiecesPerSlot = 4;  // Each block adds up the pieces before its own.
 constexpr int64_t kMostBytesOfTotal = 16;
 
-// The kernels have this too.
+// This must match the struct of the same name in scan_source.h.
 struct Arguments {
   const void *terms = nullptr, *links = nullptr;
   void *result = nullptr, *piece_totals = nullptr;
@@ -55,7 +55,7 @@ int choose_width_bits(const Arguments& arguments, bool has_links) {
   return std::max(std::min(bits_for(arguments.length), kTileBits - line_bits), kLeastWidthBits);
 }
 
-// All but the buffers. `scan` has elements.
+// Returns all the arguments but the buffers. `scan` must have elements.
 Arguments plan(const Scan& scan) {
   Dims batch = scan.extents;
   batch[scan.dim] = 1;

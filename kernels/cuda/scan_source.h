@@ -52,7 +52,7 @@ __device__ inline Element element_of(Total x) { return (Element)x; }
 __device__ inline Total combine(Total a, Total b) { return a * b; }
 )";
 
-/// It follows one of the two below.
+/// A running maximum or minimum. In a source it must come after `kMax` or `kMin`.
 inline constexpr char kExtreme[] = R"(
 using Total = Element;
 __device__ inline Element neutral() {
@@ -86,14 +86,14 @@ struct Window {
   const Lines& lines;
   i64* starts;  // In shared memory, for each line of the tile. Negative if there is no such line.
 
-  // The block must synchronise before it goes on.
+  // Finds where each line of the tile starts. The block must synchronise before it uses the window.
   __device__ void open(i64 first_line) const {
     const i64 line = first_line + threadIdx.x;
     if ((int)threadIdx.x >= kTile >> arguments.width_bits) return;
     starts[threadIdx.x] = line < arguments.num_lines ? start_of(lines, line) : -1;
   }
 
-  // Negative unless `step` is in [0, length).
+  // The offset of an element in the buffer. Negative if there is no such line, or `step` is not in [0, length).
   __device__ i64 offset(int line, i64 step, i64 length) const {
     if (starts[line] < 0 || step < 0 || step >= length) return -1;
     return starts[line] + (arguments.reversed ? length - 1 - step : step) * lines.step;
@@ -103,7 +103,7 @@ struct Window {
     Element loaded[kItems];  // So that all the loads are under way at once.
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const Place place = place_of(i, arguments.width_bits, lines.is_across);
+      const TileCoordinates place = place_of(i, arguments.width_bits, lines.is_across);
       const i64 at = offset(place.line, first + place.step, length);
       loaded[i] = at < 0 ? neutral() : data[at];
     }
@@ -114,7 +114,7 @@ struct Window {
   __device__ void store(const Element* tile, i64 first) const {
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const Place place = place_of(i, arguments.width_bits, lines.is_across);
+      const TileCoordinates place = place_of(i, arguments.width_bits, lines.is_across);
       const i64 at = offset(place.line, first + place.step, arguments.length);
       if (at >= 0) arguments.result[at] = tile[padded(place.slot)];
     }
@@ -128,7 +128,8 @@ struct Totals {
   Total before, all;
 };
 
-// Over the `team` of neighbouring threads that share a line, each of which gives a `total`.
+// Scans the `total`s of the `team` of neighbouring threads that share a line. Returns the combination of those before
+// this thread's, and of them all.
 __device__ inline Totals combine_in_team(Total (&shared)[2][kThreads], Total total, int team) {
   const int thread = (int)threadIdx.x, member = thread & (team - 1);
   int side = 0;

@@ -19,7 +19,7 @@ constexpr int64_t kMostBlocks = int64_t{1} << 20;
 
 /// The first loop of a slice, or the number of loops if slices are single elements.
 size_t find_slice(const LoopNest& nest, const Instruction& scatter) {
-  // Reductions of one point would come to mean something else.
+  // Slices add reduced loops to the nest, which would change the meaning of any reduction (of one point) that it has.
   if (std::ranges::count(nest.body, kReduce, &Instruction::kind) > 0) return nest.extents.size();
   const DimSet changing = changing_loops(nest)[scatter.args[0]];
   size_t first = nest.extents.size();
@@ -34,21 +34,21 @@ size_t find_slice(const LoopNest& nest, const Instruction& scatter) {
 
 class ScatterKernel final : public GpuKernel {
  public:
-  ScatterKernel(const Gpu& gpu, const Writes& writes, std::unique_ptr<const GpuKernel> lister)
+  ScatterKernel(const Gpu& gpu, const ScatterWrites& writes, std::unique_ptr<const GpuKernel> lister)
       : GpuKernel(gpu), writes_(writes), lister_(std::move(lister)) {
     if (writes.adds && (writes.dtype == kInt32 || writes.dtype == kInt64)) {
-      finish_ = find_function(gpu, scatter_recipe(ScatterStep::kAddAtomically, writes.dtype));
+      finish_ = find_function(gpu, scatter_recipe(ScatterPhase::kAddAtomically, writes.dtype));
       return;
     }
     const bool is_sliced = writes.width > 1;
-    if (is_sliced) find_cells_ = find_function(gpu, scatter_recipe(ScatterStep::kFindCells));
+    if (is_sliced) find_cells_ = find_function(gpu, scatter_recipe(ScatterPhase::kFindCells));
     entries_ = writes.slices * (is_sliced ? 2 : 1);
     sort_ = make_kernel(gpu, Sort{.dtype = kInt64, .batch = {}, .length = entries_, .count = entries_, .strides = {1}});
     if (writes.adds && entries_ >= kChunkEntries) {
-      sum_chunks_ = find_function(gpu, scatter_recipe(ScatterStep::kSumChunks, writes.dtype, is_sliced));
+      sum_chunks_ = find_function(gpu, scatter_recipe(ScatterPhase::kSumChunks, writes.dtype, is_sliced));
     }
     finish_ = find_function(
-        gpu, scatter_recipe(writes.adds ? ScatterStep::kAddRuns : ScatterStep::kAssignRuns, writes.dtype, is_sliced));
+        gpu, scatter_recipe(writes.adds ? ScatterPhase::kAddRuns : ScatterPhase::kAssignRuns, writes.dtype, is_sliced));
   }
 
   bool can_fault() const override { return lister_->can_fault(); }
@@ -91,7 +91,7 @@ class ScatterKernel final : public GpuKernel {
     queue.launch(function, blocks, {across, down}, &arguments);
   }
 
-  Writes writes_;
+  ScatterWrites writes_;
   int64_t entries_ = 0;
   std::unique_ptr<const GpuKernel> lister_, sort_;
   std::shared_ptr<const Function> find_cells_, sum_chunks_, finish_;
@@ -99,25 +99,25 @@ class ScatterKernel final : public GpuKernel {
 
 }  // namespace
 
-Listing list_writes(const LoopNest& nest) {
+WriteList list_writes(const LoopNest& nest) {
   validate(nest);
   const auto position = std::ranges::find_if(nest.body, is_scatter) - nest.body.begin();
   const Instruction& scatter = nest.body[position];
-  Listing listing{{scatter.dtype, scatter.kind == kScatterAdd, scatter.access, 1, 1}, nest};
-  LoopNest& lister = listing.nest;
+  WriteList write_list{{scatter.dtype, scatter.kind == kScatterAdd, scatter.access, 1, 1}, nest};
+  LoopNest& lister = write_list.nest;
 
   // With the loops of a slice reduced, its place is a row's value, and is written once.
   const size_t first = find_slice(nest, scatter);
   Dims origin(nest.strides_of(scatter.access)), of_places(nest.extents.size()), of_values(nest.extents.size());
   for (size_t loop = nest.extents.size(); loop-- > 0;) {
-    of_values[loop] = listing.writes.slices * listing.writes.width;
+    of_values[loop] = write_list.writes.slices * write_list.writes.width;
     if (loop < first) {
-      of_places[loop] = listing.writes.slices;
-      listing.writes.slices *= nest.extents[loop];
+      of_places[loop] = write_list.writes.slices;
+      write_list.writes.slices *= nest.extents[loop];
     } else {
       origin[loop] = 0;
       lister.reduced |= DimSet{1} << loop;
-      listing.writes.width *= nest.extents[loop];
+      write_list.writes.width *= nest.extents[loop];
     }
   }
 
@@ -128,10 +128,10 @@ Listing list_writes(const LoopNest& nest) {
                            .dtype = scatter.dtype,
                            .access = lister.add_access(of_values),
                            .args = {scatter.args[1], -1, -1}};
-  return listing;
+  return write_list;
 }
 
-std::unique_ptr<const GpuKernel> make_scatter_kernel(const Gpu& gpu, const Writes& writes,
+std::unique_ptr<const GpuKernel> make_scatter_kernel(const Gpu& gpu, const ScatterWrites& writes,
                                                      std::unique_ptr<const GpuKernel> lister) {
   return std::make_unique<ScatterKernel>(gpu, writes, std::move(lister));
 }

@@ -129,17 +129,17 @@ extern "C" __global__ void __launch_bounds__({}) run(const __grid_constant__ Arg
 }}
 )";
 
-std::string source_of(ScatterStep step, Dtype dtype, bool is_sliced) {
+std::string source_of(ScatterPhase phase, Dtype dtype, bool is_sliced) {
   const auto whole = [](std::string_view element, std::string_view work, std::string_view items,
                         std::string_view columns) {
     return with_prelude(fmt::format("using Element = {};\n{}{}", element, kArguments, work) +
                         fmt::format(fmt::runtime(kEntry), kBlockThreads, items, columns));
   };
-  if (step == ScatterStep::kFindCells) return whole("void", kFindCells, "arguments.slices", "1");
-  if (step == ScatterStep::kAddAtomically) {
+  if (phase == ScatterPhase::kFindCells) return whole("void", kFindCells, "arguments.slices", "1");
+  if (phase == ScatterPhase::kAddAtomically) {
     return whole(dtype == kInt64 ? "u64" : "u32", kAddAtomically, "arguments.slices", "arguments.width");
   }
-  const bool adds = step != ScatterStep::kAssignRuns;
+  const bool adds = phase != ScatterPhase::kAssignRuns;
   const std::string terms = fmt::format(R"(
 using Value = {};
 constexpr u64 kEntriesOfSlice = {}, kChunk = {};
@@ -148,7 +148,7 @@ __device__ __forceinline__ Value combine(Value a, Value b) {{ return {}; }}
 {})",
                                         value_type(dtype), is_sliced ? 2 : 1, kChunkEntries, adds,
                                         adds ? op_source(Op::kAdd, dtype, "a", "b") : "b", kTerms);
-  if (step == ScatterStep::kSumChunks) {
+  if (phase == ScatterPhase::kSumChunks) {
     return whole(element_type(dtype), terms + kSumChunks, "arguments.slices * kEntriesOfSlice / kChunk",
                  "arguments.width");
   }
@@ -157,13 +157,13 @@ __device__ __forceinline__ Value combine(Value a, Value b) {{ return {}; }}
 
 }  // namespace
 
-Recipe scatter_recipe(ScatterStep step, Dtype dtype, bool is_sliced) {
+Recipe scatter_recipe(ScatterPhase phase, Dtype dtype, bool is_sliced) {
   static constexpr cache::Field kScatter{"step of a scatter"};
   static constexpr std::array kNames{"cells", "assignments", "sums of chunks", "ordered sums", "atomic sums"};
   cache::Signature key;
-  key.add(kScatter, {static_cast<int64_t>(step), static_cast<int64_t>(dtype), is_sliced});
-  return {std::move(key), [=] { return source_of(step, dtype, is_sliced); },
-          [=] { return fmt::format("the {} of a scatter ({})", kNames[static_cast<size_t>(step)], dtype); }};
+  key.add(kScatter, {static_cast<int64_t>(phase), static_cast<int64_t>(dtype), is_sliced});
+  return {std::move(key), [=] { return source_of(phase, dtype, is_sliced); },
+          [=] { return fmt::format("the {} of a scatter ({})", kNames[static_cast<size_t>(phase)], dtype); }};
 }
 
 }  // namespace astern::kernels::cuda

@@ -21,12 +21,13 @@ struct ScatterArguments {
   void* cells = nullptr;       // The int64 cell of each entry.
   void* order = nullptr;       // The entries, sorted stably by cell.
   void* chunk_sums = nullptr;  // For each whole chunk, a row as wide as a slice.
-  int64_t size;                // Of the target. After a fault, places may lie outside it.
+  int64_t size;                // The target's size. After a fault, places may lie outside it.
   int64_t slices, width;
 };
 
-/// Threads go across a slice in x, and down the slices or the entries in y. Blocks do the reverse.
-enum class ScatterStep : uint8_t {
+/// The kernels of a scatter. Within a block, x goes across a slice and y down the slices or the entries. In the grid of
+/// blocks it is the reverse.
+enum class ScatterPhase : uint8_t {
   kFindCells,
   kAssignRuns,
   kSumChunks,
@@ -34,6 +35,6 @@ enum class ScatterStep : uint8_t {
   kAddAtomically,  // For int32 and int64, whose sums are the same in any order. It needs no cells.
 };
 
-Recipe scatter_recipe(ScatterStep step, Dtype dtype = kInt64, bool is_sliced = true);
+Recipe scatter_recipe(ScatterPhase phase, Dtype dtype = kInt64, bool is_sliced = true);
 
 }  // namespace astern::kernels::cuda

@@ -20,7 +20,7 @@ using namespace sort_source;
 constexpr std::array<const char*, 6> kKeys{kBoolKeys,        kNarrowIntegerKeys, kNarrowIntegerKeys,
                                            kWideIntegerKeys, kFloatKeys,         kDoubleKeys};
 
-// The kernels have these three structs too.
+// These three structs must match `Runs` and the two `Arguments` in sort_source.h.
 
 struct Runs {
   void* keys;  // Null in the result.
@@ -52,7 +52,7 @@ class SortKernel final : public GpuKernel {
     const char* keys = kKeys[static_cast<size_t>(sort.dtype)];
     sort_tiles_ = find_fixed_function(gpu, "a sort", sort.dtype, {kLinesSource, keys, kMerging, kSortTiles});
     if (sort.length <= kTileSlots) return;
-    // This sees only keys, so dtypes of one width share it.
+    // The merge sees only keys, so dtypes whose keys have the same width share its code.
     merge_runs_ = key_bytes() == 8
                       ? find_fixed_function(gpu, "a merge", kInt64, {kLinesSource, kWideKey, kMerging, kMergeRuns})
                       : find_fixed_function(gpu, "a merge", kInt32, {kLinesSource, kNarrowKey, kMerging, kMergeRuns});

@@ -122,7 +122,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) run(const __grid_constant
   // Slots past the end get the highest key. They stay last, since ties keep their order.
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    const Place place = place_of(i, width_bits, lines.is_across);
+    const TileCoordinates place = place_of(i, width_bits, lines.is_across);
     const i64 line = first_line + place.line, position = first + place.step;
     Key key = ~Key(0);
     if (line < arguments.num_lines && position < arguments.length) {
@@ -154,7 +154,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) run(const __grid_constant
   const i64 size = least(to.kept, arguments.length - first);
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    const Place place = place_of(i, width_bits, false);
+    const TileCoordinates place = place_of(i, width_bits, false);
     const i64 line = first_line + place.line, at = line * to.per_line + part * to.kept + place.step;
     if (line >= arguments.num_lines || place.step >= size) continue;
     to.positions[at] = first + origins[padded(place.slot)];

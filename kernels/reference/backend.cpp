@@ -9,7 +9,7 @@
 #include "kernels/reference/ops.h"
 #include "kernels/reference/points.h"
 #include "kernels/reference/products.h"
-#include "kernels/schedule.h"
+#include "kernels/row_schedule.h"
 
 namespace astern::kernels {
 namespace reference {
@@ -22,9 +22,9 @@ class Interpreter {
   Interpreter(const LoopNest& nest, ArrayRef<Buffer> buffers)
       : nest_(nest), buffers_(buffers), index_(nest.extents.size()), values_(nest.body.size()) {}
 
-  void run(const Schedule& schedule) {
+  void run(const RowSchedule& schedule) {
     for_each_point(nest_.extents, ~nest_.reduced, index_, [&] {
-      for (const Pass& pass : schedule.passes) run(pass);
+      for (const RowPass& pass : schedule.passes) run(pass);
       run(schedule.after);
     });
   }
@@ -34,7 +34,7 @@ class Interpreter {
     return accumulator_dtype(nest_.body[position].reducer, nest_.body[position].dtype);
   }
 
-  void run(const Pass& pass) {
+  void run(const RowPass& pass) {
     run(pass.before);
     for (const int i : pass.reductions) {
       values_[i] =
@@ -51,8 +51,9 @@ class Interpreter {
     for (const int i : pass.reductions) values_[i] = convert(values_[i], accumulator_of(i), nest_.body[i].dtype);
   }
 
-  void run(const Steps& steps) {
-    for (const int i : steps) values_[i] = nest_.body[i].kind == kMap ? map(nest_.body[i]) : access(nest_.body[i]);
+  void run(const InstructionList& instructions) {
+    for (const int i : instructions)
+      values_[i] = nest_.body[i].kind == kMap ? map(nest_.body[i]) : access(nest_.body[i]);
   }
 
   Value operand(const Instruction& instruction, int which) const {
@@ -94,7 +95,7 @@ class NestKernel final : public Kernel {
  public:
   explicit NestKernel(const LoopNest& nest) : nest_(nest) {
     validate(nest);
-    schedule_ = schedule(nest.body, moves_along_reduced(nest), has_points(nest.extents, nest.reduced));
+    schedule_ = schedule_row(nest.body, moves_along_reduced(nest), has_points(nest.extents, nest.reduced));
   }
 
   void run(ArrayRef<Buffer> buffers) const override {
@@ -104,7 +105,7 @@ class NestKernel final : public Kernel {
 
  private:
   LoopNest nest_;
-  Schedule schedule_;
+  RowSchedule schedule_;
 };
 
 class ReferenceBackend final : public Backend {

@@ -30,7 +30,7 @@ class Value {
 
 Value convert(Value value, Dtype from, Dtype to);
 
-/// Any op but `kCopy`, computed in `dtype`. Throws if it faults.
+/// Computes any op but `kCopy`, in `dtype`. Throws if it faults.
 Value apply(Op op, Dtype dtype, Value a, Value b = {}, Value c = {});
 
 }  // namespace astern::kernels::reference

@@ -11,7 +11,7 @@
 namespace astern::kernels::reference {
 namespace {
 
-// Integers wrap.
+// The type in which products are summed. It is unsigned for integers, so that their sums wrap.
 template <class T>
 using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
 
@@ -83,10 +83,10 @@ class ConvolutionKernel final : public Kernel {
  private:
   using Offsets = std::array<int64_t, 3>;  // By role.
 
-  /// Visits each product in the sum that defines a convolution, but those with padding.
+  /// Visits each term of the sum that defines a convolution, except those that read padding.
   void for_each_term(FunctionRef<void(const Offsets&)> visit) const {
     const auto& [input, weight, output] = work_.layouts;
-    const auto& [stride, padding, dilation] = work_.steps;
+    const auto& [stride, padding, dilation] = work_.geometry;
     Dims at_input(input.dim()), at_weight(input.dim()), at_output(input.dim());
     for_each_point(output.sizes, ~DimSet{0}, at_output, [&] {
       at_input[0] = at_output[0];

@@ -111,9 +111,9 @@ TEST_CASE("A GPU convolves with any steps") {
       shape.kernel.push_back(dice.between(1, 3));
       const int64_t room = shape.input.back() + 2 * padding - (shape.kernel.back() - 1) * dilation - 1;
       shape.output.push_back(std::max<int64_t>(room / stride + dice.one_of({1, 1, 1, 1, 1, 1, 0, 2}), 1));
-      shape.steps.stride.push_back(stride);
-      shape.steps.padding.push_back(padding);
-      shape.steps.dilation.push_back(dilation);
+      shape.geometry.stride.push_back(stride);
+      shape.geometry.padding.push_back(padding);
+      shape.geometry.dilation.push_back(dilation);
     }
     Convolution work = contiguous(shape, dice.one_of({kInt64, kFloat32, kFloat32}), conv::kRoles[round % 3]);
     if (work.dtype == kInt64 || round % 8 == 0) {

@@ -8,7 +8,7 @@ struct Shape {
   const char* name;
   int64_t batch, groups, inputs, outputs;
   Dims input, kernel, output;
-  conv::Geometry steps;
+  conv::Geometry geometry;
 };
 
 inline Convolution contiguous(const Shape& shape, Dtype dtype, conv::Role result) {
@@ -21,7 +21,7 @@ inline Convolution contiguous(const Shape& shape, Dtype dtype, conv::Role result
           {layout({shape.batch, shape.groups, shape.inputs}, shape.input),
            layout({shape.groups, shape.outputs, shape.inputs}, shape.kernel),
            layout({shape.batch, shape.groups, shape.outputs}, shape.output)},
-          shape.steps};
+          shape.geometry};
 }
 
 }  // namespace astern::kernels::test

@@ -8,8 +8,8 @@ namespace astern::cache {
 
 /// Process-wide counts. Each compiled pass, and each call of a frozen function, is one hit or one miss.
 struct Stats {
-  int64_t hits = 0;              ///< Those that found a program.
-  int64_t misses = 0;            ///< Those that found none.
+  int64_t hits = 0;              ///< Passes and calls that found a cached program.
+  int64_t misses = 0;            ///< Passes and calls that found no cached program.
   int64_t fallbacks = 0;         ///< Passes and calls that the eager engine ran or finished though compiling was on.
   int64_t evictions = 0;         ///< Programs dropped to stay within the capacity.
   int64_t entries = 0;           ///< Programs held now.
@@ -17,7 +17,7 @@ struct Stats {
   int64_t kernels_loaded = 0;    ///< Kernels read from disk.
 };
 
-/// Any thread may ask. The counts are read one by one, so they may disagree while other threads run passes.
+/// Returns the counts, on any thread. They are read one by one, so they may disagree while other threads run passes.
 Stats stats();
 
 /// Drops the programs held in memory, and zeroes the counts. Programs that are running finish safely.

@@ -25,14 +25,14 @@ class ArrayRef {
   using iterator = const T*;
   using const_iterator = const T*;
 
-  /// Over nothing, one value, braces, or a range in memory. No element is copied.
+  /// Refers to no elements, one value, a braced list, or a range in memory. No element is copied.
   constexpr ArrayRef() = default;
   constexpr ArrayRef(const T& one) : data_(&one), size_(1) {}
   constexpr ArrayRef(const std::initializer_list<T>& list) : ArrayRef(std::data(list), list.size()) {}
   constexpr ArrayRef(const T* data, size_t size) : data_(data), size_(size) {}
   constexpr ArrayRef(const T* first, const T* last) : data_(first), size_(last - first) {}
 
-  /// Over a contiguous container, until that is destroyed or reallocates.
+  /// Refers to a contiguous container's elements, and is valid until the container is destroyed or reallocates.
   template <class Container>
     requires std::same_as<decltype(std::data(std::declval<const Container&>())), const T*>
   constexpr ArrayRef(const Container& items) : data_(std::data(items)), size_(std::size(items)) {}
@@ -59,7 +59,7 @@ class ArrayRef {
 
   /// A copy that owns its elements.
   std::vector<T> vec() const { return std::vector<T>(begin(), end()); }
-  /// By length and elements, not by address.
+  /// Compares lengths and elements, not addresses.
   constexpr bool equals(ArrayRef other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
   friend constexpr bool operator==(ArrayRef a, ArrayRef b) { return a.equals(b); }
 

@@ -11,7 +11,7 @@ namespace astern {
 enum class DeviceType : uint8_t { CPU, CUDA };
 inline constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA;
 
-/// Which GPU, counting from 0; -1 leaves it unsaid.
+/// A GPU's number, counting from 0. The value -1 means that no index was given.
 using DeviceIndex = int8_t;
 
 /// Where a tensor's elements are. Any device can be named; making a tensor on one that is not there throws. A GPU
@@ -20,11 +20,11 @@ class Device {
  public:
   /// Does not check that the device exists.
   constexpr Device(DeviceType type, DeviceIndex index = -1) : type_(type), index_(index) {}
-  /// From `cpu`, `cuda` or `cuda:1`. Throws on a name of any other form.
+  /// Parses a name such as `cpu`, `cuda` or `cuda:1`. Throws on a name of any other form.
   Device(const std::string& name);
   Device(const char* name) : Device(std::string(name)) {}
 
-  /// As it was named: `index()` is -1 if none was given.
+  /// These describe the device as it was named, so `index()` is -1 if no index was given.
   constexpr DeviceType type() const { return type_; }
   constexpr DeviceIndex index() const { return index_; }
   constexpr bool has_index() const { return index_ >= 0; }

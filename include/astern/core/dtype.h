@@ -12,7 +12,7 @@ namespace astern {
 enum class ScalarType : uint8_t { Bool, Byte, Int, Long, Float, Double };
 using Dtype = ScalarType;
 
-/// LibTorch's names for them. Those on one line are the same type.
+/// LibTorch's names for the dtypes. The names on one line mean the same type.
 inline constexpr Dtype kBool = Dtype::Bool;
 inline constexpr Dtype kUInt8 = Dtype::Byte, kByte = kUInt8, kU8 = kUInt8;
 inline constexpr Dtype kInt32 = Dtype::Int, kInt = kInt32, kI32 = kInt32;
@@ -20,13 +20,13 @@ inline constexpr Dtype kInt64 = Dtype::Long, kLong = kInt64, kI64 = kInt64;
 inline constexpr Dtype kFloat32 = Dtype::Float, kFloat = kFloat32, kF32 = kFloat32;
 inline constexpr Dtype kFloat64 = Dtype::Double, kDouble = kFloat64, kF64 = kFloat64;
 
-/// Every dtype is one or the other, except that `kBool` is integral only if `include_bool`.
+/// Every dtype is either floating or integral, except that `kBool` is integral only if `include_bool`.
 constexpr bool isFloatingType(Dtype dtype) { return dtype >= kFloat32; }
 constexpr bool isIntegralType(Dtype dtype, bool include_bool) {
   return dtype == kBool ? include_bool : !isFloatingType(dtype);
 }
 
-/// In bytes.
+/// The size of one element, in bytes.
 constexpr size_t elementSize(Dtype dtype) {
   if (dtype <= kUInt8) return 1;
   return dtype == kInt32 || dtype == kFloat32 ? 4 : 8;

@@ -21,7 +21,7 @@ void set_log_sink(LogSink sink);
 /// and `kernels`, or `all`, or nothing, in any case. Throws on an unknown name.
 void set_log_channels(std::string_view channels);
 
-/// Adds a warning to the log, as the library's own are, with any control character in `line` escaped.
+/// Logs a warning in the same way as the library's own warnings. Any control character in `line` is escaped.
 void log_warning(std::string_view channel, std::string_view line);
 
 }  // namespace astern

@@ -22,7 +22,7 @@ class Scalar {
 
   /// `kBool`, `kInt64` or `kFloat64`.
   constexpr Dtype type() const { return type_; }
-  /// Which of those it is. A bool is integral only if `include_bool`.
+  /// These test the value's type. A bool is integral only if `include_bool`.
   constexpr bool isBoolean() const { return type_ == kBool; }
   constexpr bool isFloatingPoint() const { return type_ == kFloat64; }
   constexpr bool isIntegral(bool include_bool) const { return isIntegralType(type_, include_bool); }
@@ -36,7 +36,7 @@ class Scalar {
   int32_t toInt() const;
   uint8_t toByte() const;
 
-  /// The same by type, for any `T` that has a dtype.
+  /// Converts as the functions above do, to any `T` that has a dtype.
   template <class T>
   T to() const {
     constexpr Dtype dtype = dtype_of<T>();
@@ -48,7 +48,7 @@ class Scalar {
     if constexpr (dtype == kFloat64) return toDouble();
   }
 
-  /// Keeps the type. Throws for a bool.
+  /// Negates the value, and keeps its type. Throws for a bool.
   Scalar operator-() const;
 
  private:

@@ -20,8 +20,9 @@ class Profiler {
   Profiler& operator=(const Profiler&) = delete;
   ~Profiler();
 
-  /// A row for each kernel and shape, the slowest first: its calls, time, bytes and GFLOP/s. Bytes count each element
-  /// that it reads or writes once, and a maths function counts as one operation.
+  /// Returns a table with a row for each kernel and shape, the slowest first, which gives its calls, time, bytes and
+  /// GFLOP/s. Each element that a kernel reads or writes counts once in its bytes, and a maths function counts as one
+  /// operation.
   std::string table() const;
 
   /// Writes the first million launches for Perfetto or chrome://tracing. Throws if it cannot.

@@ -1,4 +1,4 @@
-#include "kernels/schedule.h"
+#include "kernels/row_schedule.h"
 
 #include <algorithm>
 
@@ -30,17 +30,18 @@ bool has_effect(const Instruction& instruction) {
 }
 
 template <class Predicate>
-Steps select(ArrayRef<Instruction> body, const Predicate& is_wanted) {
-  Steps steps;
+InstructionList select(ArrayRef<Instruction> body, const Predicate& is_wanted) {
+  InstructionList instructions;
   for (const bool writes : {false, true}) {
     for (size_t i = 0; i < body.size(); ++i) {
-      if (is_write(body[i]) == writes && is_wanted(i)) steps.push_back(static_cast<int16_t>(i));
+      if (is_write(body[i]) == writes && is_wanted(i)) instructions.push_back(static_cast<int16_t>(i));
     }
   }
-  return steps;
+  return instructions;
 }
 
-/// Marks the roots, and all that they are made from, without looking behind the values that `is_given`.
+/// Marks the roots, and all the values that they are made from. The search does not go on to the operands of a value
+/// for which `is_given` holds.
 template <class IsRoot, class IsGiven>
 std::vector<char> needed_by(ArrayRef<Instruction> body, const IsRoot& is_root, const IsGiven& is_given) {
   std::vector<char> needed(body.size());
@@ -58,7 +59,7 @@ std::vector<char> needed_by(ArrayRef<Instruction> body, const IsRoot& is_root, c
 
 }  // namespace
 
-Schedule schedule(ArrayRef<Instruction> body, ArrayRef<bool> moves, bool has_points) {
+RowSchedule schedule_row(ArrayRef<Instruction> body, ArrayRef<bool> moves, bool has_points) {
   const std::vector<Level> levels = levels_of(body, moves);
   const auto is_row = [&](size_t i) { return !levels[i].is_inner; };
   const auto is_reduction = [&](size_t i) { return body[i].kind == kReduce; };
@@ -77,7 +78,7 @@ Schedule schedule(ArrayRef<Instruction> body, ArrayRef<bool> moves, bool has_poi
     });
   };
 
-  Schedule result;
+  RowSchedule result;
   for (int depth = 0; depth < num_passes; ++depth) {
     const auto accumulates = [&](size_t i) { return live[i] && is_reduction(i) && levels[i].depth == depth + 1; };
     const auto is_root = [&](size_t i) {

@@ -1,4 +1,4 @@
-#include "kernels/cuda/step_source.h"
+#include "kernels/cuda/instruction_source.h"
 
 #include <fmt/format.h>
 
@@ -17,7 +17,7 @@ std::string step_along(const Structure& structure, size_t pattern, int loop, std
   return fmt::format("{} * task.strides[{}][{}]", coordinate, pattern, loop);
 }
 
-/// Those along which a pattern moves, but for the one that has lanes.
+/// The loops along which a pattern moves, except the vector loop if packs have several lanes.
 DimSet plain_loops(const Structure& structure, size_t pattern) {
   return structure.patterns[pattern].loops & ~(structure.lanes > 1 ? DimSet{1} << structure.vector_loop : 0);
 }
@@ -29,7 +29,7 @@ Definition index_named(std::string name, std::string_view expression) {
 
 }  // namespace
 
-StepSource::StepSource(ArrayRef<Instruction> body, const Structure& structure)
+InstructionSource::InstructionSource(ArrayRef<Instruction> body, const Structure& structure)
     : body_(body), structure_(structure), is_packed_(body.size()) {
   if (structure.lanes == 1) return;
   for (size_t i = 0; i < body.size(); ++i) {
@@ -42,11 +42,11 @@ StepSource::StepSource(ArrayRef<Instruction> body, const Structure& structure)
   }
 }
 
-std::string StepSource::value(int position) const {
+std::string InstructionSource::value(int position) const {
   return position < 0 ? "" : fmt::format("v{}{}", position, is_packed(position) ? "[k]" : "");
 }
 
-std::vector<Definition> StepSource::coordinates(bool of_reduced) const {
+std::vector<Definition> InstructionSource::coordinates(bool of_reduced) const {
   const int first = of_reduced ? structure_.num_kept : 0, end = of_reduced ? structure_.num_loops : structure_.num_kept;
   std::vector<Definition> result;
   std::string rest = of_reduced ? "point" : "row";
@@ -74,7 +74,7 @@ std::vector<Definition> StepSource::coordinates(bool of_reduced) const {
   return result;
 }
 
-std::string StepSource::offset(int access, std::string_view lane) const {
+std::string InstructionSource::offset(int access, std::string_view lane) const {
   const int pattern = structure_.uses[access].pattern;
   const DimSet loops = plain_loops(structure_, pattern), reduced = ~DimSet{0} << structure_.num_kept;
   std::string sum;
@@ -85,9 +85,11 @@ std::string StepSource::offset(int access, std::string_view lane) const {
   return sum.empty() ? "0" : sum;
 }
 
-std::string StepSource::element(int access) const { return fmt::format("task.x{}.data[{}]", access, offset(access)); }
+std::string InstructionSource::element(int access) const {
+  return fmt::format("task.x{}.data[{}]", access, offset(access));
+}
 
-std::string StepSource::expression(int position) const {
+std::string InstructionSource::expression(int position) const {
   const Instruction& instruction = body_[position];
   const auto [a, b, c] = instruction.args;
   const int access = instruction.access;
@@ -99,35 +101,36 @@ std::string StepSource::expression(int position) const {
     case kMap:
       if (instruction.op == Op::kCopy) return conversion_source(value(a), body_[a].dtype, instruction.dtype);
       return op_source(instruction.op, body_[b < 0 ? a : b].dtype, value(a), value(b), value(c));
-    case kReduce:  // Of one point, or of none. Even a sum of one is no copy, since it turns -0 into 0.
+    // The reduction is of one point, or of none. Even a sum of one point is no copy, since it turns -0 into 0.
+    case kReduce:
       if (!structure_.has_points) return identity_source(instruction.reducer, instruction.dtype);
       return instruction.reducer == Reducer::kSum && isFloatingType(instruction.dtype) ? "0 + " + value(a) : value(a);
     default: return value(a);
   }
 }
 
-std::string StepSource::declaration(int position) const {
+std::string InstructionSource::declaration(int position) const {
   const Instruction& instruction = body_[position];
   const bool is_check = instruction.kind == kMap && can_fault(instruction.op, instruction.dtype);
   return fmt::format("{}{}{} v{}{}", is_check ? "[[maybe_unused]] " : "", is_packed(position) ? "" : "const ",
                      value_type(instruction.dtype), position, is_packed(position) ? "[kLanes]" : "");
 }
 
-std::string StepSource::definition(int position, std::string_view expression) const {
+std::string InstructionSource::definition(int position, std::string_view expression) const {
   if (!is_packed(position)) return fmt::format("{} = {};\n", declaration(position), expression);
   return declaration(position) + ";\n" + lane_loop(fmt::format("{} = {};\n", value(position), expression));
 }
 
-bool StepSource::moves_whole_packs(int position) const {
+bool InstructionSource::moves_whole_packs(int position) const {
   const Instruction& instruction = body_[position];
   return (instruction.kind == kLoad || instruction.kind == kStore) &&
          structure_.pattern_of(instruction.access).is_dense;
 }
 
-// One branch serves them all, so that the loads are in flight together.
-std::string StepSource::transfers(const Steps& steps) const {
+// One test of alignment serves all the transfers, so that the loads are in flight together.
+std::string InstructionSource::transfers(const InstructionList& instructions) const {
   std::string whole, by_lane, strided;
-  for (const int i : steps) {
+  for (const int i : instructions) {
     const int access = body_[i].access;
     const bool is_load = body_[i].kind == kLoad;
     (moves_whole_packs(i) ? by_lane : strided) +=
@@ -142,10 +145,10 @@ std::string StepSource::transfers(const Steps& steps) const {
 }
 
 // No value that the lanes share is made from one that they do not, so the shared ones can all come first.
-std::string StepSource::statements(const Steps& steps, std::string_view for_each_lane) const {
+std::string InstructionSource::statements(const InstructionList& instructions, std::string_view for_each_lane) const {
   std::string shared, arrays, each, shared_stores;
-  Steps loads, stores;
-  for (const int16_t i : steps) {
+  InstructionList loads, stores;
+  for (const int16_t i : instructions) {
     const Instruction& instruction = body_[i];
     if (!is_packed(i)) {
       if (instruction.kind == kStore)

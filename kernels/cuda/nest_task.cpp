@@ -1,4 +1,4 @@
-#include "kernels/cuda/task.h"
+#include "kernels/cuda/nest_task.h"
 
 #include <fmt/format.h>
 
@@ -24,7 +24,7 @@ bool moves_packs(const Structure& structure, const Use& use) {
   return (use.is_loaded || use.is_stored) && structure.patterns[use.pattern].is_dense;
 }
 
-void append_operands(const Task& task, Words& words) {
+void append_operands(const NestTask& task, Words& words) {
   const Structure& structure = task.arrangement.structure;
   const size_t start = words.size();
   for (size_t access = 0; access < task.buffers.size(); ++access) {
@@ -37,10 +37,11 @@ void append_operands(const Task& task, Words& words) {
     }
     const bool moves = structure.patterns[use.pattern].loops != 0;
     ASTERN_ASSERT(!use.is_stored && !use.is_gathered);
-    ASTERN_ASSERT(!moves || !structure.has_points || (task.home != nullptr && task.arrangement.extents == Dims{1}));
+    ASTERN_ASSERT(!moves || !structure.has_points ||
+                  (task.device_address != nullptr && task.arrangement.extents == Dims{1}));
     uint64_t value = 0;
     std::memcpy(&value, buffer.data, elementSize(use.dtype));
-    words.append({moves ? word_of(task.home) + sizeof value * (words.size() + 1 - start) : 0, value});
+    words.append({moves ? word_of(task.device_address) + sizeof value * (words.size() + 1 - start) : 0, value});
   }
 }
 
@@ -50,7 +51,8 @@ bool strides_suit_packs(const Arrangement& arrangement) {
   return std::ranges::all_of(structure.uses, [&](const Use& use) {
     if (!moves_packs(structure, use)) return true;
     const auto is_odd = [&](int64_t stride) { return stride % structure.lanes != 0; };
-    return std::ranges::count_if(arrangement.strides_of(use.pattern), is_odd) <= 1;  // The vector loop's own.
+    // The one exception is the vector loop's stride of 1.
+    return std::ranges::count_if(arrangement.strides_of(use.pattern), is_odd) <= 1;
   });
 }
 
@@ -63,26 +65,28 @@ bool addresses_suit_packs(const Structure& structure, ArrayRef<Buffer> buffers) 
   return true;
 }
 
-/// For dividends below 2^31, by the method of Granlund and Montgomery (1994).
+/// Appends a divisor with the multiplier and the shift that divide by it, for dividends below 2^31, by the method of
+/// Granlund and Montgomery (1994).
 void append_divisor(int64_t value, bool is_huge, SmallVector<int64_t, 48>& indices) {
   if (is_huge || value == 0) return indices.append({value, 0, 0});
   const auto shift = static_cast<int64_t>(std::bit_width<uint64_t>(value - 1));
   indices.append({value, (((int64_t{1} << shift) - value) << 32) / value + 1, shift});
 }
 
-SmallVector<int64_t, 48> indices_of(const Task& task) {
+SmallVector<int64_t, 48> indices_of(const NestTask& task) {
   const auto& [structure, extents, strides] = task.arrangement;
-  const Shares& shares = task.shares;
+  const LaunchShape& shape = task.shape;
   const int64_t length = structure.vector_loop < 0 ? 1 : extents[structure.vector_loop];
   const int64_t packs = divide_up(length, structure.lanes);
-  // Lanes that go one by one are spread out, so that a warp's accesses still coalesce. But which points a thread adds
-  // up must not depend on an address.
+  // If a pack cannot be moved as a whole, its lanes are spread out along the loop, so that a warp's accesses still
+  // coalesce. But which points a thread adds up must not depend on an address, so for a reduced loop only the strides
+  // decide that.
   const bool could_align = strides_suit_packs(task.arrangement);
   const bool is_aligned = could_align && addresses_suit_packs(structure, task.buffers);
   const bool are_neighbours = structure.packs_reduced_loop() ? could_align : is_aligned;
 
-  SmallVector<int64_t, 48> indices{shares.rows,   shares.points, shares.team_bits,
-                                   shares.blocks, shares.pieces, task.first_block};
+  SmallVector<int64_t, 48> indices{shape.rows,   shape.points, shape.team_bits,
+                                   shape.blocks, shape.pieces, task.first_block};
   indices.append({length, are_neighbours ? structure.lanes : 1, are_neighbours ? 1 : packs, is_aligned ? 1 : 0});
   for (int loop = 0; loop < structure.num_loops; ++loop) {
     append_divisor(loop == structure.vector_loop ? packs : extents[loop], structure.is_huge, indices);
@@ -94,7 +98,7 @@ SmallVector<int64_t, 48> indices_of(const Task& task) {
 }  // namespace
 
 std::string task_source(const Structure& structure) {
-  std::string text = "\nstruct Task {\n";
+  std::string text = "\nstruct NestTask {\n";
   for (size_t access = 0; access < structure.uses.size(); ++access) {
     const Use& use = structure.uses[access];
     if (use.touches_memory()) text += fmt::format("Operand<{}> x{};\n", element_type(use.dtype), access);
@@ -105,7 +109,7 @@ std::string task_source(const Structure& structure) {
     if (!structure.patterns.empty())
       text += fmt::format("Index strides[{}][{}];\n", structure.patterns.size(), structure.num_loops);
   }
-  return text + fmt::format("}};\nstatic_assert(sizeof(Task) == {});\n", sizeof(uint64_t) * task_words(structure));
+  return text + fmt::format("}};\nstatic_assert(sizeof(NestTask) == {});\n", sizeof(uint64_t) * task_words(structure));
 }
 
 size_t task_words(const Structure& structure) {
@@ -114,14 +118,14 @@ size_t task_words(const Structure& structure) {
          (structure.is_huge ? indices : (indices + 1) / 2);
 }
 
-bool needs_home(const Structure& structure, ArrayRef<Buffer> buffers) {
+bool needs_device_address(const Structure& structure, ArrayRef<Buffer> buffers) {
   for (int access = 0; access < std::ssize(buffers); ++access) {
     if (buffers[access].is_on_host && structure.pattern_of(access).loops != 0) return true;
   }
   return false;
 }
 
-void append_task(const Task& task, Words& words) {
+void append_task(const NestTask& task, Words& words) {
   ASTERN_ASSERT(task.buffers.size() == task.arrangement.structure.uses.size());
   append_operands(task, words);
   words.append({word_of(task.partials), word_of(task.fault)});
