@@ -6,5 +6,5 @@ sources += files(
   'programs.cpp',
   'signature.cpp',
   'store.cpp',
-  'turn.cpp',
+  'key_lock.cpp',
 )

@@ -30,7 +30,7 @@ class Signature::Reader {
   bool done() const { return position_ == signature_->words_.size(); }
   const Field& field() const { return *std::bit_cast<const Field*>(words()[position_]); }
   IntArrayRef values() const { return words().slice(position_ + 2, words()[position_ + 1]); }
-  bool is(Role role) const { return !done() && field().role == role; }
+  bool is(FieldRole role) const { return !done() && field().role == role; }
   bool has_field_of(const Reader& other) const { return !done() && !other.done() && &field() == &other.field(); }
   bool has_entry_of(const Reader& other) const { return has_field_of(other) && values() == other.values(); }
 
@@ -38,7 +38,7 @@ class Signature::Reader {
   // Returns the words up to the next heading, and advances to that heading.
   IntArrayRef take_section() {
     const size_t first = position_;
-    while (!done() && (position_ == first || !is(Role::kHeading))) advance();
+    while (!done() && (position_ == first || !is(FieldRole::kHeading))) advance();
     return words().slice(first, position_ - first);
   }
 
@@ -91,7 +91,7 @@ int64_t Signature::distance(const Signature& other, int64_t enough) const {
   if (!ours.has_field_of(theirs)) return kUnrelated;
   int64_t total = 0;
   while (total < enough && !(ours.done() && theirs.done())) {
-    const int64_t weight = ours.has_entry_of(theirs) || !ours.is(Role::kHeading) ? 1 : kOtherHeading;
+    const int64_t weight = ours.has_entry_of(theirs) || !ours.is(FieldRole::kHeading) ? 1 : kOtherHeading;
     if (ours.take_section() != theirs.take_section()) total += weight;
   }
   return total;
@@ -101,22 +101,23 @@ Change Signature::change_from(const Signature& old) const {
   Reader was(old), now(*this);
   std::optional<std::pair<Reader, Reader>> headings;
   for (; now.has_entry_of(was); was.advance(), now.advance()) {
-    if (now.is(Role::kHeading)) headings = {now, was};
+    if (now.is(FieldRole::kHeading)) headings = {now, was};
   }
   if (was.done() && now.done()) return {};
 
   const std::string where =
       headings ? headings->first.text(headings->first.name_or_that_of(headings->second)) + ": " : "";
   if (!now.has_field_of(was)) {
-    if (now.is(Role::kOptional)) return {fmt::format("{}{} has been added", where, now.text()), now.field().remedy};
-    if (was.is(Role::kOptional)) return {fmt::format("{}{} is gone", where, was.text()), was.field().remedy};
+    if (now.is(FieldRole::kOptional))
+      return {fmt::format("{}{} has been added", where, now.text()), now.field().remedy};
+    if (was.is(FieldRole::kOptional)) return {fmt::format("{}{} is gone", where, was.text()), was.field().remedy};
     return {fmt::format("{}{} in place of {}", where, now.text(), was.text())};
   }
   const Field& field = now.field();
   if (field.describe_change != nullptr)
     return {where + field.describe_change(was.values(), now.values()), field.remedy};
   const std::string before = was.value_text(), after = now.value_text();
-  if (field.role == Role::kHeading) {
+  if (field.role == FieldRole::kHeading) {
     return {fmt::format("{} was {}, now {}", field.name, named(before, was.name()), named(after, now.name()))};
   }
   const std::string subject = where + named(std::string(field.name), now.name_or_that_of(was));

@@ -14,7 +14,7 @@
 namespace astern::cache {
 
 /// How a field's entries are treated when two signatures are compared for an explanation.
-enum class Role : uint8_t {
+enum class FieldRole : uint8_t {
   kPlain,
   kHeading,   // The entries that follow, up to the next heading, are about this one.
   kOptional,  // The entry may be added or removed while those around it stay.
@@ -25,7 +25,7 @@ struct Field {
   std::string_view name;
   /// Says in words what an entry's values mean. Null prints them as a list.
   std::string (*describe)(IntArrayRef values) = nullptr;
-  Role role = Role::kPlain;
+  FieldRole role = FieldRole::kPlain;
   std::string_view remedy = {};  // See `Change`.
   /// Says which part of an entry differs, and how. It is optional, and is for entries that hold several things.
   std::string (*describe_change)(IntArrayRef was, IntArrayRef now) = nullptr;

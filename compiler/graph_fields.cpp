@@ -26,7 +26,7 @@ std::string describe_node(IntArrayRef words) {
 }  // namespace
 
 void add_node(cache::Signature& signature, const Node& node) {
-  static constexpr cache::Field kNode{"an operation", describe_node, cache::Role::kPlain, cache::kPassAsTensor};
+  static constexpr cache::Field kNode{"an operation", describe_node, cache::FieldRole::kPlain, cache::kPassAsTensor};
   const Attributes attributes = attributes_of(node.kind);
   signature.add(kNode, {std::bit_cast<int64_t>(name_of(node.kind)), static_cast<int64_t>(node.dtype),
                         word_of(node.device), std::ssize(attributes)});
@@ -43,8 +43,8 @@ void add_node(cache::Signature& signature, const Node& node) {
 }
 
 void add_graph(cache::Signature& signature, const std::vector<Segment>& segments) {
-  static constexpr cache::Field kGraph{"its graph", nullptr, cache::Role::kHeading}, kEnds{"inputs and outputs"},
-      kCall{"call", cache::unpack, cache::Role::kOptional};
+  static constexpr cache::Field kGraph{"its graph", nullptr, cache::FieldRole::kHeading}, kEnds{"inputs and outputs"},
+      kCall{"call", cache::unpack, cache::FieldRole::kOptional};
   for (const auto& [dataflow, call] : segments) {
     signature.add(kGraph);
     if (dataflow) {

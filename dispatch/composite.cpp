@@ -123,7 +123,7 @@ bool writes_to_shared_memory(const Composite& composite, ArrayRef<Array> inputs)
 }
 
 std::vector<Array> run(const Composite& composite, ArrayRef<Array> inputs) {
-  std::vector<Input> bound;
+  std::vector<InputMemory> bound;
   bound.reserve(composite.sources.size());
   for (const int source : composite.sources) {
     if (inputs[source].is_fake()) fail_on_escaped_fake();

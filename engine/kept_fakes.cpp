@@ -70,7 +70,7 @@ bool compute(const TraceRecord& trace, Storages& wanted) {
   std::erase_if(dataflow.inputs, [&](Value input) { return !is_needed[input]; });
 
   bool is_random = false;
-  std::vector<compiler::Input> bound;
+  std::vector<compiler::InputMemory> bound;
   for (const Value value : dataflow.inputs) {
     const TraceInput& input = trace.inputs.at(value);
     const Array contents = input.draw ? input.draw() : input.real.impl()->array;

@@ -19,10 +19,10 @@ std::string describe_hook(IntArrayRef values) {
                      type != nullptr ? type->name : "ordinary");
 }
 
-constexpr Field kHook{"hook", describe_hook, cache::Role::kOptional, "Register hooks once, before the loop"};
+constexpr Field kHook{"hook", describe_hook, cache::FieldRole::kOptional, "Register hooks once, before the loop"};
 constexpr Field kHookText{"hook's key", [](IntArrayRef values) { return '"' + cache::unpack(values) + '"'; }};
 constexpr Field kHookList{"hook's key"};
-constexpr Field kHookNumber{"hook's key", cache::describe_number, cache::Role::kPlain, cache::kPassAsTensor};
+constexpr Field kHookNumber{"hook's key", cache::describe_number, cache::FieldRole::kPlain, cache::kPassAsTensor};
 
 }  // namespace
 

@@ -9,7 +9,7 @@
 #include "core/check.h"
 #include "dispatch/recorder.h"
 
-namespace astern::hooks {
+namespace astern::detail {
 namespace {
 
 struct BackwardHookFunction : autograd::Function<BackwardHookFunction> {
@@ -33,7 +33,7 @@ void put(variable_list& list, const std::vector<size_t>& positions, const variab
 }
 
 // Throws if any of `grads`, which have no tensor to go to, is defined.
-void check_undefined(const ModuleTable& table, const variable_list& grads) {
+void check_undefined(const ModuleHookTable& table, const variable_list& grads) {
   for (size_t i = 0; i < grads.size(); ++i) {
     if (!grads[i].defined()) continue;
     fail("{}: a backward hook returned a gradient at position {}, for a tensor that requires none", table.module_name(),
@@ -43,26 +43,28 @@ void check_undefined(const ModuleTable& table, const variable_list& grads) {
 
 }  // namespace
 
-std::shared_ptr<ModuleBackward> ModuleBackward::of(const std::shared_ptr<ModuleTable>& table) {
-  ModuleTable::Ids pre_hooks = table->list(ModuleHookKind::kBackwardPre);
-  ModuleTable::Ids hooks = table->list(ModuleHookKind::kBackward);
+std::shared_ptr<ModuleBackwardHooks> ModuleBackwardHooks::of(const std::shared_ptr<ModuleHookTable>& table) {
+  ModuleHookTable::Ids pre_hooks = table->list(ModuleHookKind::kBackwardPre);
+  ModuleHookTable::Ids hooks = table->list(ModuleHookKind::kBackward);
   if (!GradMode::is_enabled() || (pre_hooks.empty() && hooks.empty())) return nullptr;
   dispatch::refuse_if_recording("runs a module that has a backward hook");
-  auto made = std::make_shared<ModuleBackward>();
+  auto made = std::make_shared<ModuleBackwardHooks>();
   made->table_ = table;
   made->pre_hooks_ = std::move(pre_hooks);
   made->hooks_ = std::move(hooks);
   return made;
 }
 
-void ModuleBackward::watch_inputs(variable_list& inputs) {
+void ModuleBackwardHooks::watch_inputs(variable_list& inputs) {
   num_inputs_ = inputs.size();
-  watches_inputs_ = !hooks_.empty() && watch(inputs, &ModuleBackward::on_grad_inputs);
+  watches_inputs_ = !hooks_.empty() && watch(inputs, &ModuleBackwardHooks::on_grad_inputs);
 }
 
-void ModuleBackward::watch_outputs(variable_list& outputs) { watch(outputs, &ModuleBackward::on_grad_outputs); }
+void ModuleBackwardHooks::watch_outputs(variable_list& outputs) {
+  watch(outputs, &ModuleBackwardHooks::on_grad_outputs);
+}
 
-bool ModuleBackward::watch(variable_list& tensors, Handler handler) {
+bool ModuleBackwardHooks::watch(variable_list& tensors, Handler handler) {
   std::vector<size_t> positions;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].requires_grad()) positions.push_back(i);
@@ -73,7 +75,7 @@ bool ModuleBackward::watch(variable_list& tensors, Handler handler) {
 
   const auto hook = [self = shared_from_this(), handler, positions,
                      count = tensors.size()](const variable_list& given) {
-    const std::shared_ptr<ModuleTable> table = self->table_.lock();
+    const std::shared_ptr<ModuleHookTable> table = self->table_.lock();
     if (!table) return given;
     variable_list grads(count);
     put(grads, positions, given);
@@ -86,7 +88,7 @@ bool ModuleBackward::watch(variable_list& tensors, Handler handler) {
   return true;
 }
 
-void ModuleBackward::on_grad_outputs(const ModuleTable& table, variable_list& grad_outputs) {
+void ModuleBackwardHooks::on_grad_outputs(const ModuleHookTable& table, variable_list& grad_outputs) {
   table.run(pre_hooks_, grad_outputs);
   if (watches_inputs_) {
     const std::lock_guard guard(lock_);
@@ -98,7 +100,7 @@ void ModuleBackward::on_grad_outputs(const ModuleTable& table, variable_list& gr
   }
 }
 
-void ModuleBackward::on_grad_inputs(const ModuleTable& table, variable_list& grad_inputs) {
+void ModuleBackwardHooks::on_grad_inputs(const ModuleHookTable& table, variable_list& grad_inputs) {
   std::unique_lock guard(lock_);
   const auto pending = pending_.extract(std::this_thread::get_id());
   guard.unlock();
@@ -106,4 +108,4 @@ void ModuleBackward::on_grad_inputs(const ModuleTable& table, variable_list& gra
   if (pending) table.run(hooks_, grad_inputs, pending.mapped());
 }
 
-}  // namespace astern::hooks
+}  // namespace astern::detail

@@ -3,7 +3,7 @@
 #include "core/check.h"
 #include "dispatch/recorder.h"
 
-namespace astern::hooks {
+namespace astern::detail {
 namespace {
 
 std::string_view name_of(ModuleHookKind kind) {
@@ -18,19 +18,19 @@ std::string_view name_of(ModuleHookKind kind) {
 
 }  // namespace
 
-int64_t ModuleTable::add(ModuleHookKind kind, Callback callback, bool prepend) {
+int64_t ModuleHookTable::add(ModuleHookKind kind, Callback callback, bool prepend) {
   const int64_t change = ++num_changes_;
   const int64_t id = registry_.add({prepend ? -change : change, kind, std::move(callback)})->id;
   state_.set(change);
   return id;
 }
 
-void ModuleTable::remove(int64_t id) {
+void ModuleHookTable::remove(int64_t id) {
   registry_.remove_if([&](const Entry& entry) { return entry.id == id; });
   state_.set(registry_.entries().empty() ? 0 : ++num_changes_);
 }
 
-ModuleTable::Ids ModuleTable::list(ModuleHookKind kind) const {
+ModuleHookTable::Ids ModuleHookTable::list(ModuleHookKind kind) const {
   Ids ids;
   for (const auto& entry : registry_.entries()) {
     if (entry->kind == kind) ids.push_back(entry->id);
@@ -38,7 +38,7 @@ ModuleTable::Ids ModuleTable::list(ModuleHookKind kind) const {
   return ids;
 }
 
-void ModuleTable::run(const Ids& ids, variable_list& subject, const variable_list& context) const {
+void ModuleHookTable::run(const Ids& ids, variable_list& subject, const variable_list& context) const {
   for (const int64_t id : ids) {
     const auto entry = registry_.first_after(id - 1, [&](const Entry& other) { return other.id == id; });
     if (!entry) continue;
@@ -57,4 +57,4 @@ void ModuleTable::run(const Ids& ids, variable_list& subject, const variable_lis
   }
 }
 
-}  // namespace astern::hooks
+}  // namespace astern::detail

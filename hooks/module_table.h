@@ -11,12 +11,10 @@
 #include "astern/hooks/hooks.h"
 #include "hooks/registry.h"
 
-namespace astern::hooks {
-
-using detail::ModuleHookKind;
+namespace astern::detail {
 
 /// The hooks of one module, in the order in which they run. Thread-safe, since backward passes read it.
-class ModuleTable {
+class ModuleHookTable {
  public:
   /// Takes the hook's one or two lists, and perhaps gives replacements.
   using Callback = std::function<std::optional<variable_list>(const variable_list& first, const variable_list& second)>;
@@ -24,7 +22,7 @@ class ModuleTable {
 
   /// `state` is set to 0 whenever the table becomes empty, and to a new number after any other change. Like the table,
   /// `state` belongs to the module.
-  ModuleTable(std::function<std::string()> module_name, engine::Tracked& state)
+  ModuleHookTable(std::function<std::string()> module_name, engine::Tracked& state)
       : module_name_(std::move(module_name)), state_(state) {}
 
   /// Returns the hook's id.
@@ -48,8 +46,8 @@ class ModuleTable {
 
   std::function<std::string()> module_name_;
   engine::Tracked& state_;
-  Registry<Entry, order_of> registry_;
+  hooks::Registry<Entry, order_of> registry_;
   std::atomic<int64_t> num_changes_ = 0;
 };
 
-}  // namespace astern::hooks
+}  // namespace astern::detail

@@ -36,16 +36,16 @@ void HookedCall::begin(const TensorSlots& arguments) {
   TensorSlots slots = arguments;
   std::erase_if(slots, [](const Tensor* slot) { return slot == nullptr || !slot->defined(); });
   inputs_ = read(slots);
-  const std::shared_ptr<hooks::ModuleTable>& table = module_.hook_table_;
+  const std::shared_ptr<astern::detail::ModuleHookTable>& table = module_.hook_table_;
   table->run(table->list(ModuleHookKind::kForwardPre), inputs_);
-  backward_ = hooks::ModuleBackward::of(table);
+  backward_ = astern::detail::ModuleBackwardHooks::of(table);
   if (backward_) backward_->watch_inputs(inputs_);
   write(slots, inputs_);
 }
 
 void HookedCall::end(const TensorSlots& outputs) {
   variable_list tensors = read(outputs);
-  const hooks::ModuleTable& table = *module_.hook_table_;
+  const astern::detail::ModuleHookTable& table = *module_.hook_table_;
   table.run(table.list(ModuleHookKind::kForward), tensors, inputs_);
   if (backward_) backward_->watch_outputs(tensors);
   write(outputs, tensors);

@@ -65,7 +65,7 @@ sources += files(
   'optim/schedulers.cpp',
   'optim/serialization.cpp',
   'optim/sgd.cpp',
-  'optim/step.cpp',
+  'optim/updater.cpp',
   'packed_sequence.cpp',
   'utils.cpp',
 )

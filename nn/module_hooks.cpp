@@ -8,7 +8,7 @@ RemovableHandle ModuleHookMethods::add_hook(detail::ModuleHookKind kind, detail:
   dispatch::refuse_if_recording("registers a hook");
   auto& module = static_cast<Module&>(*this);
   if (!hook_table_)
-    hook_table_ = std::make_shared<hooks::ModuleTable>([&module] { return module.name(); }, hook_state_);
+    hook_table_ = std::make_shared<astern::detail::ModuleHookTable>([&module] { return module.name(); }, hook_state_);
   auto callback = [&module, hook = std::move(hook)](const variable_list& first, const variable_list& second) {
     return hook(module, first, second);
   };

@@ -33,7 +33,7 @@ class UserSegment final : public compiler::Executable {
     }
   }
 
-  void run(std::vector<compiler::Input>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
+  void run(std::vector<compiler::InputMemory>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
     variable_list results = call(inputs);
     check(results);
     std::vector<std::shared_ptr<Storage>> storages;
@@ -46,11 +46,11 @@ class UserSegment final : public compiler::Executable {
       const Storage& contents = *storages[num_outputs + i];
       gpu::copy(contents.device(), inputs[written_[i]].data, contents.device(), contents.data(), contents.bytes());
     }
-    for (compiler::Input& input : inputs) input.holder.reset();
+    for (compiler::InputMemory& input : inputs) input.holder.reset();
   }
 
  private:
-  variable_list call(const std::vector<compiler::Input>& inputs) const {
+  variable_list call(const std::vector<compiler::InputMemory>& inputs) const {
     // The function's ops are no part of what the caller is doing: of a checkpoint, or of a graph for backward.
     const engine::ThreadState& outer = engine::thread_state();
     const ScopedValue modes(

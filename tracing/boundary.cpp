@@ -14,8 +14,8 @@ Array placed_in(const Tensor& source, const Layout& relative) {
 
 }  // namespace
 
-std::vector<compiler::Input> Boundary::bind(const LiftedList& lifted) const {
-  std::vector<compiler::Input> bound;
+std::vector<compiler::InputMemory> Boundary::bind(const LiftedList& lifted) const {
+  std::vector<compiler::InputMemory> bound;
   bound.reserve(inputs.size());
   for (const int32_t position : inputs) {
     const Array& array = lifted[position].tensor.impl()->array;

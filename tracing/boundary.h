@@ -45,7 +45,7 @@ struct Boundary {
   };
 
   /// Returns the dataflow's inputs, which keep their memory alive.
-  std::vector<compiler::Input> bind(const LiftedList& lifted) const;
+  std::vector<compiler::InputMemory> bind(const LiftedList& lifted) const;
   /// Lets go of the tensors that only the dataflow needs, so that it can free each after its last use.
   void drop_consumed(LiftedList& lifted) const;
   /// Called after the run, to add the run's in-place ops to the version counters of their tensors.

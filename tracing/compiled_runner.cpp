@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "astern/engine/modes.h"
+#include "cache/key_lock.h"
 #include "cache/programs.h"
-#include "cache/turn.h"
 #include "tracing/execution.h"
 #include "tracing/report.h"
 #include "tracing/segmentation.h"
@@ -58,7 +58,7 @@ void CompiledRunner::run(engine::Pass& pass) {
 // Returns false if another thread has traced the same pass meanwhile.
 bool CompiledRunner::compile_unless_found(Walk& walk, const engine::Progress& start,
                                           std::shared_ptr<const BackwardProgram>& program) {
-  std::optional<cache::Turn> turn(std::in_place, walk.key().hash());
+  std::optional<cache::KeyLock> key_lock(std::in_place, walk.key().hash());
   const CompileCost cost;
   walk.start_naming();
   walk.take(start, Walk::kToTheEnd);
@@ -72,7 +72,7 @@ bool CompiledRunner::compile_unless_found(Walk& walk, const engine::Progress& st
   program = trace_pass(walk, start);
   const bool serves_once = program->segments[0].planned->recording.failure || program->has_kept_fakes();
   if (!serves_once) cache::programs().insert(key, program);
-  turn.reset();
+  key_lock.reset();
   if (program->has_kept_fakes()) program->compilation->finish_now(options_);
   report_miss(options_, change, cost.text(finish_or_forget(*program->compilation, options_, key.hash(), program)));
   return true;

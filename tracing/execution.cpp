@@ -213,7 +213,7 @@ class Execution {
   // Returns false, having changed nothing, if the user's traced code faults.
   bool run_dataflow(const Variant& variant, Storages& outputs) {
     const Recording& recording = variant.recording;
-    std::vector<compiler::Input> inputs;
+    std::vector<compiler::InputMemory> inputs;
     if (variant.executable() != nullptr) inputs = recording.boundary.bind(walk_.lifted());
     if (!recording.may_fault) release_consumed(recording);
     try {

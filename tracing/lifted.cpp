@@ -11,7 +11,7 @@
 namespace astern::tracing {
 namespace {
 
-constexpr auto kOptional = cache::Role::kOptional;
+constexpr auto kOptional = cache::FieldRole::kOptional;
 constexpr auto kDistance = [](IntArrayRef values) {
   return fmt::format("{} and {} ({} elements apart)", values[0], values[1], values[2]);
 };

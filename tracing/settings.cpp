@@ -14,7 +14,7 @@ std::string describe_compiler(IntArrayRef values) {
   return fmt::format("custom #{}", values[0]);
 }
 
-constexpr cache::Field kCompiler{"compiler", describe_compiler, cache::Role::kPlain,
+constexpr cache::Field kCompiler{"compiler", describe_compiler, cache::FieldRole::kPlain,
                                  "Make the Compiler once, and keep it"};
 constexpr cache::Field kDefaultDtype{"default dtype", cache::describe_dtype};
 constexpr cache::Field kInference{"inference mode", cache::describe_on_or_off};

@@ -27,7 +27,7 @@ using Reader = FunctionRef<variable_list(const Storages& outputs)>;
 
 // Returns every tensor that a run makes or changes, or nothing if the run faults.
 std::optional<variable_list> run_on_copies(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
-                                           std::vector<compiler::Input> inputs, Reader read) {
+                                           std::vector<compiler::InputMemory> inputs, Reader read) {
   variable_list tensors;
   for (const compiler::WriteBack& write_back : dataflow.write_backs) {
     const compiler::Node& node = dataflow.nodes[dataflow.inputs[write_back.input]];
@@ -64,7 +64,7 @@ bool agree(const Tensor& actual, const Tensor& expected, const Tensor& disturbed
 }
 
 void verify_run(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
-                const std::vector<compiler::Input>& inputs, Reader read) {
+                const std::vector<compiler::InputMemory>& inputs, Reader read) {
   const auto actual = run_on_copies(executable, dataflow, inputs, read);
   const auto expected = run_on_copies(*compiler::compile_unoptimised(dataflow), dataflow, inputs, read);
   if (actual.has_value() != expected.has_value()) {
@@ -108,7 +108,7 @@ void verify_results(const Variant& variant, const LiftedList& lifted) {
 }
 
 void verify_results(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
-                    const std::vector<compiler::Input>& inputs) {
+                    const std::vector<compiler::InputMemory>& inputs) {
   verify_run(executable, dataflow, inputs, [&](const Storages& outputs) {
     variable_list whole;
     for (size_t i = 0; i < outputs.size(); ++i) {

@@ -13,6 +13,6 @@ void verify_results(const Variant& variant, const LiftedList& lifted);
 
 /// The same comparison for one stage of a compiled function.
 void verify_results(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
-                    const std::vector<compiler::Input>& inputs);
+                    const std::vector<compiler::InputMemory>& inputs);
 
 }  // namespace astern::tracing

@@ -34,7 +34,7 @@ std::string describe_spec(IntArrayRef values) {
   return to_text(static_cast<Dtype>(values[0]), values.slice(2), device_in(values[1]));
 }
 
-constexpr Field kNode{"node", describe_node, cache::Role::kHeading};
+constexpr Field kNode{"node", describe_node, cache::FieldRole::kHeading};
 constexpr Field kSlot{"gradient slot"};
 constexpr Field kGradient{"incoming gradient", describe_tensor};
 constexpr Field kSaved{"saved tensor", describe_tensor};
@@ -43,15 +43,15 @@ constexpr Field kEdge{"input", describe_spec};
 constexpr Field kNoEdge{"input that needs no gradient"};
 constexpr Field kWiring{"wiring to later nodes"};
 constexpr Field kCaptures{"capture of gradients"};
-constexpr Field kRetain{"retain_grad of output", nullptr, cache::Role::kOptional};
+constexpr Field kRetain{"retain_grad of output", nullptr, cache::FieldRole::kOptional};
 constexpr Field kLeaf{"leaf", describe_tensor};
-constexpr Field kKeepsGradient{"a post-hook", nullptr, cache::Role::kOptional};
+constexpr Field kKeepsGradient{"a post-hook", nullptr, cache::FieldRole::kOptional};
 constexpr Field kLeafGrad{"leaf's grad()", describe_tensor};
 constexpr Field kHookedGradient{"gradient given to a hook", describe_spec};
 constexpr Field kHookInput{"hook's tensor", describe_tensor};
-constexpr Field kWhole{"the pass", nullptr, cache::Role::kHeading};
+constexpr Field kWhole{"the pass", nullptr, cache::FieldRole::kHeading};
 constexpr Field kExtent{"extent"};
-constexpr Field kIsolated{"a grad() that is shared or does not fit, at step", nullptr, cache::Role::kOptional};
+constexpr Field kIsolated{"a grad() that is shared or does not fit, at step", nullptr, cache::FieldRole::kOptional};
 
 void add_spec(cache::Signature& signature, const Field& field, const GradSpec& spec) {
   signature.add(field, {static_cast<int64_t>(spec.dtype), word_of(spec.device)});

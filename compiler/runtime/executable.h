@@ -9,7 +9,7 @@
 namespace astern::compiler {
 
 /// The memory behind one of a dataflow's inputs, for one run.
-struct Input {
+struct InputMemory {
   void* data = nullptr;             // The element at offset 0 of the fake storage.
   std::shared_ptr<Storage> holder;  // Dropped after the input's last use, which may free it.
 };
@@ -21,7 +21,7 @@ class Executable {
 
   /// Updates the inputs that the dataflow writes, and appends its outputs to `outputs`. If an op faults, it throws
   /// before any input has changed.
-  virtual void run(std::vector<Input>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const = 0;
+  virtual void run(std::vector<InputMemory>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const = 0;
 };
 
 }  // namespace astern::compiler

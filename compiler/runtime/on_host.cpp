@@ -18,9 +18,9 @@ class WithCopies final : public Executable {
   WithCopies(std::shared_ptr<const Executable> on_host, std::shared_ptr<const Dataflow> dataflow)
       : on_host_(std::move(on_host)), dataflow_(std::move(dataflow)) {}
 
-  void run(std::vector<Input>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
+  void run(std::vector<InputMemory>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
     std::vector<std::shared_ptr<Storage>> copies, results;
-    std::vector<Input> bound;
+    std::vector<InputMemory> bound;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Node& node = dataflow_->nodes[dataflow_->inputs[i]];
       copies.push_back(copied(kCPU, node.device, inputs[i].data, node.size_in_bytes()));

@@ -53,7 +53,7 @@ class Runner final : public Executable {
     if (may_replay) prepare_replays();
   }
 
-  void run(std::vector<Input>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
+  void run(std::vector<InputMemory>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
     ASTERN_ASSERT(inputs.size() == num_inputs_);
     const size_t first = outputs.size();
     outputs.resize(first + outputs_.size());
@@ -193,9 +193,9 @@ class Runner final : public Executable {
     Addresses addresses;
   };
 
-  RunMemory allocate_arenas(const std::vector<Input>& inputs) const {
+  RunMemory allocate_arenas(const std::vector<InputMemory>& inputs) const {
     RunMemory run_memory;
-    for (const Input& input : inputs) run_memory.addresses.push_back(input.data);
+    for (const InputMemory& input : inputs) run_memory.addresses.push_back(input.data);
     run_memory.addresses.resize(first_arena());
     for (const auto& [device, bytes] : plan().arenas) {
       memory::Block& arena = device.is_cpu() ? run_memory.host_arena : run_memory.gpu_arenas.emplace_back();
@@ -225,7 +225,7 @@ class Runner final : public Executable {
     kernels::profiled([&] { bound.kernel->run(buffers); }, [&] { return kernels::summarize(*bound.work); });
   }
 
-  void run_one_by_one(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
+  void run_one_by_one(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs) const {
     RunMemory run_memory = allocate_arenas(inputs);
     for (const BoundLaunch& bound : launches_) {
       for (const int32_t input : bound.dead_inputs) inputs[input].holder.reset();
@@ -235,7 +235,7 @@ class Runner final : public Executable {
   }
 
   // All the memory is held throughout, since a graph is queued at once.
-  void run_with_graph(std::vector<Input>& inputs, std::shared_ptr<Storage>* outputs) const {
+  void run_with_graph(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs) const {
     RunMemory run_memory = allocate_arenas(inputs);
     for (const BoundLaunch& bound : launches_) make_outputs(bound, outputs, run_memory.addresses);
     const auto capture = [&](ArrayRef<void*> addresses) { return capture_on(addresses); };
@@ -246,7 +246,7 @@ class Runner final : public Executable {
         launch(launches_[i++], run_memory.addresses);
       }
     }
-    for (Input& input : inputs) input.holder.reset();
+    for (InputMemory& input : inputs) input.holder.reset();
   }
 
   std::unique_ptr<const kernels::LaunchGraph> capture_on(ArrayRef<void*> addresses) const {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/check.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "core/lock.h"
 #include "kernels/cuda/handles.h"
 
@@ -121,7 +121,8 @@ void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b
   };
   // A full GPU can also show as a failed launch. That may be the product's second launch, after the first has added to
   // c, so a call that accumulates is repeated only after `OutOfMemory`.
-  beta == 0 ? astern::cuda::with_room<Error>(call) : astern::cuda::with_room<OutOfMemory>(call);
+  beta == 0 ? astern::cuda::retry_with_empty_cache<Error>(call)
+            : astern::cuda::retry_with_empty_cache<OutOfMemory>(call);
 }
 
 }  // namespace astern::kernels::cuda

@@ -38,8 +38,8 @@ class Blas {
   explicit Blas(Queue& queue);
 
   /// `c = alpha * a * b + beta * c`. A term whose factor is 0 is not read, so its NaNs are lost. Unless `beta` is 0 a
-  /// failed call cannot always be repeated, so call `make_room` (core/cuda/room.h) before the first product of each
-  /// shape.
+  /// failed call cannot always be repeated, so call `empty_cache_if_low` (core/cuda/low_memory.h) before the first
+  /// product of each shape.
   void multiply(const Gemm& gemm, double alpha, const void* a, const void* b, double beta, void* c) const;
 
  private:

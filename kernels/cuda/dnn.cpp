@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "core/check.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "core/log.h"
 #include "kernels/cuda/handles.h"
 
@@ -235,7 +235,7 @@ std::vector<Algorithm> find_algorithms(const Gpu& gpu, const Convolution& work) 
   const OnGpu on(gpu);
   const cudnnHandle_t handle = handle_on(gpu);
   ASTERN_CALL(cudnn(), cudnnSetStream, handle, kStream);  // The handle's last stream may have been destroyed.
-  std::vector<Algorithm> found = astern::cuda::with_room<Error>([&] { return rate(handle, work); });
+  std::vector<Algorithm> found = astern::cuda::retry_with_empty_cache<Error>([&] { return rate(handle, work); });
   int64_t bytes = 0;
   for (const Layout& layout : work.layouts) bytes += layout.numel() * static_cast<int64_t>(elementSize(work.dtype));
   const int64_t limit = std::max(kLeastWorkspaceLimit, 2 * bytes);
@@ -258,7 +258,7 @@ bool convolve(Queue& queue, const Convolution& work, const Algorithm& algorithm,
   const auto run = [&](auto* function, const char* name, auto which, const auto& a, const auto& b, const auto& result) {
     const auto [first, second] = conv::operands_of(work.result);
     // The result is overwritten, so a call that has failed halfway can be repeated.
-    return astern::cuda::with_room<Error>([&, first = first, second = second] {
+    return astern::cuda::retry_with_empty_cache<Error>([&, first = first, second = second] {
       return is_supported(
           function(handle, number(1), a.get(), data[first], b.get(), data[second], described.geometry.get(), which,
                    workspace, algorithm.workspace_bytes, number(0), result.get(), data[work.result]),

@@ -6,7 +6,7 @@
 #include "cache/programs.h"
 #include "cache/store.h"
 #include "core/check.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "core/log.h"
 #include "core/stopwatch.h"
 #include "kernels/cpu/parallel.h"
@@ -87,7 +87,7 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
 Function::Function(const Gpu& gpu, const std::string& cubin) : gpu_(gpu) {
   const OnGpu on(gpu);
   // The driver may put off loading the code until the function is asked for.
-  astern::cuda::with_room([&] {
+  astern::cuda::retry_with_empty_cache([&] {
     ASTERN_CALL(driver(), cuModuleLoadData, &module_, cubin.data());
     const CUresult status = driver().cuModuleGetFunction(&handle_, module_, "run");
     if (status != CUDA_SUCCESS) unload();

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/check.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -16,7 +16,8 @@ const GpuKernel& kernel_of(const BoundKernel& launch) { return static_cast<const
 class StreamCapture {
  public:
   explicit StreamCapture(const Gpu& gpu) : gpu_(gpu) {
-    astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); });
+    astern::cuda::retry_with_empty_cache(
+        [&] { ASTERN_CALL(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); });
   }
   StreamCapture(const StreamCapture&) = delete;
   StreamCapture& operator=(const StreamCapture&) = delete;
@@ -59,7 +60,8 @@ class GraphExec {
       queue.end_kernel();
     }
     CUgraph graph = capture.end();
-    astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, graph, 0); });
+    astern::cuda::retry_with_empty_cache(
+        [&] { ASTERN_CALL(driver(), cuGraphInstantiateWithFlags, &handle_, graph, 0); });
   }
   GraphExec(const GraphExec&) = delete;
   GraphExec& operator=(const GraphExec&) = delete;
@@ -70,7 +72,7 @@ class GraphExec {
 
   // The first launch uploads the graph, and so may need memory.
   void launch() const {
-    astern::cuda::with_room([&] { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); });
+    astern::cuda::retry_with_empty_cache([&] { ASTERN_CALL(driver(), cuGraphLaunch, handle_, kStream); });
   }
 
  private:

@@ -8,7 +8,7 @@
 
 #include "core/check.h"
 #include "core/cuda/driver.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "core/fork.h"
 #include "core/per_thread.h"
 
@@ -28,7 +28,7 @@ class Handles {
     pthread_setspecific(all.thread_exit_, &all);
     if (const Handle found = all.find(gpu, kNobody)) return found;
     const astern::cuda::OnGpu on(gpu);
-    const Handle created = astern::cuda::with_room<Error>(create);
+    const Handle created = astern::cuda::retry_with_empty_cache<Error>(create);
     const std::lock_guard lock(all.mutex_);
     all.entries_.push_back({&gpu, std::this_thread::get_id(), created});
     return created;

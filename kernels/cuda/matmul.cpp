@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "core/check.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/matmul_plan.h"
 #include "kernels/cuda/nest.h"
@@ -109,7 +109,7 @@ class BlasKernel final : public GpuKernel {
 
     const bool accumulates = buffers[2].data == c.data;
     if (const std::optional<double> alpha = alpha_for(buffers); accumulates && alpha) {
-      if (!has_accumulated_.exchange(true)) astern::cuda::make_room(queue.gpu());
+      if (!has_accumulated_.exchange(true)) astern::cuda::empty_cache_if_low(queue.gpu());
       return blas.multiply(gemm_, *alpha, a, b, 1, c.data);
     }
     // One pass after the product costs no more than copying the addend to c before it.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "core/gpu.h"
 #include "kernels/fault.h"
 #include "kernels/profiling.h"
@@ -12,7 +12,7 @@ namespace astern::kernels::cuda {
 void Queue::launch(const std::shared_ptr<const Function>& function, Grid blocks, Grid threads, const void* arguments) {
   if (stream_ != kStream) captured_.push_back(function);
   void* parameters[] = {const_cast<void*>(arguments)};
-  astern::cuda::with_room([&] {
+  astern::cuda::retry_with_empty_cache([&] {
     ASTERN_CALL(driver(), cuLaunchKernel, function->handle(), blocks.x, blocks.y, blocks.z, threads.x, threads.y,
                 threads.z, 0, stream_, parameters, nullptr);
   });

@@ -1,7 +1,7 @@
 #include "astern/nn/optim/adagrad.h"
 
 #include "nn/optim/options.h"
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {
@@ -13,7 +13,7 @@ constexpr auto kAdagradUpdate = [](const Tensor& parameter, const Tensor& sum, c
   parameter.sub_(grad * lr / (sum.sqrt() + eps));
 };
 
-void update_adagrad(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_adagrad(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const AdagradOptions&>(group);
   auto& state = step.state<AdagradParamState>(parameter);
   const auto earlier_steps = static_cast<double>(step.count(state.step()) - 1);
@@ -50,6 +50,6 @@ Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const Ada
   }
 }
 
-Tensor Adagrad::step(LossClosure closure) { return Step::take(*this, closure, update_adagrad); }
+Tensor Adagrad::step(LossClosure closure) { return ParameterUpdater::take(*this, closure, update_adagrad); }
 
 }  // namespace astern::optim

@@ -5,7 +5,7 @@
 
 #include "astern/nn/optim/adamw.h"
 #include "nn/optim/options.h"
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {
@@ -26,7 +26,7 @@ constexpr auto kAdamUpdate = [](const Tensor& parameter, const Tensor& mean, con
 };
 
 template <class Options, class State, Decay kDecay>
-void update_adam(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_adam(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const Options&>(group);
   auto& state = step.state<State>(parameter);
 
@@ -72,7 +72,7 @@ std::vector<Field> AdamOptions::fields() {
 std::vector<Field> AdamParamState::fields() { return state_fields(*this); }
 
 Tensor Adam::step(LossClosure closure) {
-  return Step::take(*this, closure, update_adam<AdamOptions, AdamParamState, Decay::kAddsToGradient>);
+  return ParameterUpdater::take(*this, closure, update_adam<AdamOptions, AdamParamState, Decay::kAddsToGradient>);
 }
 
 void AdamWOptions::check() const { check_options("AdamW", *this); }
@@ -83,7 +83,7 @@ std::vector<Field> AdamWOptions::fields() {
 std::vector<Field> AdamWParamState::fields() { return state_fields(*this); }
 
 Tensor AdamW::step(LossClosure closure) {
-  return Step::take(*this, closure, update_adam<AdamWOptions, AdamWParamState, Decay::kScalesParameter>);
+  return ParameterUpdater::take(*this, closure, update_adam<AdamWOptions, AdamWParamState, Decay::kScalesParameter>);
 }
 
 }  // namespace astern::optim

@@ -5,7 +5,7 @@
 
 #include "nn/optim/line_search.h"
 #include "nn/optim/options.h"
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {

@@ -3,7 +3,7 @@
 #include "core/check.h"
 #include "nn/gradients.h"
 #include "nn/optim/options.h"
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {
@@ -79,7 +79,7 @@ void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
 }
 
 void Optimizer::zero_grad(bool set_to_none) {
-  Step::depend_on_parameters(*this);
+  ParameterUpdater::depend_on_parameters(*this);
   for (const OptimizerParamGroup& group : param_groups_) {
     for (const Tensor& parameter : group.params()) nn::zero_grad_of(parameter, set_to_none);
   }

@@ -1,7 +1,7 @@
 #include "astern/nn/optim/rmsprop.h"
 
 #include "nn/optim/options.h"
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {
@@ -18,7 +18,7 @@ constexpr auto kRmspropUpdate = [](const Tensor& parameter, const Tensor& square
   parameter.sub_(velocity.defined() ? velocity * lr : grad * lr / spread);
 };
 
-void update_rmsprop(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_rmsprop(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const RMSpropOptions&>(group);
   auto& state = step.state<RMSpropParamState>(parameter);
   step.count(state.step());
@@ -49,6 +49,6 @@ std::vector<Field> RMSpropParamState::fields() {
       {"step", &step_}, {"square_avg", &square_avg_}, {"momentum_buffer", &momentum_buffer_}, {"grad_avg", &grad_avg_}};
 }
 
-Tensor RMSprop::step(LossClosure closure) { return Step::take(*this, closure, update_rmsprop); }
+Tensor RMSprop::step(LossClosure closure) { return ParameterUpdater::take(*this, closure, update_rmsprop); }
 
 }  // namespace astern::optim

@@ -1,7 +1,7 @@
 #include "astern/nn/optim/sgd.h"
 
 #include "nn/optim/options.h"
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {
@@ -17,7 +17,7 @@ constexpr auto kSgdUpdate = [](const Tensor& parameter, const Tensor& velocity, 
   parameter.sub_(direction * lr);
 };
 
-void update_sgd(Step& step, const Tensor& parameter, const OptimizerOptions& group) {
+void update_sgd(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& group) {
   const auto& options = static_cast<const SGDOptions&>(group);
   const bool has_momentum = options.momentum() != 0;
   Tensor none;
@@ -47,6 +47,6 @@ std::vector<Field> SGDOptions::fields() {
 
 std::vector<Field> SGDParamState::fields() { return {{"momentum_buffer", &momentum_buffer_}}; }
 
-Tensor SGD::step(LossClosure closure) { return Step::take(*this, closure, update_sgd); }
+Tensor SGD::step(LossClosure closure) { return ParameterUpdater::take(*this, closure, update_sgd); }
 
 }  // namespace astern::optim

@@ -13,7 +13,7 @@
 #include "astern/engine/ops/factories.h"
 #include "core/check.h"
 #include "core/cuda/driver.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 
 namespace astern::distributed::nccl {
 namespace {
@@ -136,7 +136,8 @@ class StreamLink final : public Link {
  public:
   explicit StreamLink(Device device) : connection_(std::make_shared<Connection>(Connection{cuda::gpu_of(device)})) {
     const cuda::OnGpu on(connection_->gpu);
-    cuda::with_room([&] { ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING); });
+    cuda::retry_with_empty_cache(
+        [&] { ASTERN_CALL(driver(), cuStreamCreate, &connection_->stream, CU_STREAM_NON_BLOCKING); });
   }
   StreamLink(const StreamLink&) = delete;
   StreamLink& operator=(const StreamLink&) = delete;
@@ -149,7 +150,7 @@ class StreamLink final : public Link {
   // NCCL takes the runtime's current device, which follows the driver's current context.
   void join(const ncclUniqueId& id, int rank, int size) {
     const cuda::OnGpu on(connection_->gpu);
-    cuda::make_room(connection_->gpu);
+    cuda::empty_cache_if_low(connection_->gpu);
     ASTERN_CALL(nccl(), ncclCommInitRank, &connection_->communicator, size, id, rank);
     std::atexit([] { is_exiting = true; });  // Registered after NCCL's exit handlers, so it runs before them.
   }
@@ -159,7 +160,7 @@ class StreamLink final : public Link {
   std::shared_ptr<AsyncOperation> begin(const Collective& collective) override {
     if (connection_->communicator == nullptr) fail("NCCL: the connection has been aborted");
     const cuda::OnGpu on(connection_->gpu);
-    if (is_first_of_its_kind(collective)) cuda::make_room(connection_->gpu);
+    if (is_first_of_its_kind(collective)) cuda::empty_cache_if_low(connection_->gpu);
     auto transfer = std::make_shared<Transfer>(connection_, collective);
     transfer->launch();
     return transfer;

@@ -9,7 +9,7 @@
 namespace astern::cache {
 namespace {
 
-const Field kNode{.name = "node", .describe = unpack, .role = Role::kHeading};
+const Field kNode{.name = "node", .describe = unpack, .role = FieldRole::kHeading};
 const Field kShape{.name = "shape"};
 const Field kHook{.name = "a hook"};
 

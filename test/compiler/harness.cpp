@@ -134,7 +134,7 @@ Trace::Trace(const Arrays& inputs, const Body& body) {
 }
 
 Arrays Trace::run(const Executable& executable, const Arrays& inputs) const {
-  std::vector<compiler::Input> bound;
+  std::vector<compiler::InputMemory> bound;
   for (const Array& input : inputs) bound.push_back({input.data(), input.storage()});
   std::vector<std::shared_ptr<Storage>> outputs;
   executable.run(bound, outputs);

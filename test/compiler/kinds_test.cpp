@@ -15,7 +15,7 @@ std::vector<Kind> variants() {
   const std::vector<int64_t> one{1}, two{2};
   // clang-format off
   return {
-      kind::Input{}, Empty{}, Gather{}, Update{}, Transfer{},
+      Input{}, Empty{}, Gather{}, Update{}, Transfer{},
       Constant{"abcd"}, Constant{"abce"}, Constant{"abcdabcd"},
       Positions{{1}}, Positions{{2}},
       Map{Op::kAdd, kFloat32}, Map{Op::kMul, kFloat32}, Map{Op::kAdd, kFloat64},

@@ -103,7 +103,7 @@ TEST_CASE("An input is released after its last use, before later outputs are mad
     return Arrays{prim::matmul(expand(row, {64, 16}), expand(row, {16, 16}))};
   });
   const auto program = reference_compiler()->compile(trace.graph());
-  std::vector<compiler::Input> bound{{inputs[0].data(), inputs[0].storage()}};
+  std::vector<compiler::InputMemory> bound{{inputs[0].data(), inputs[0].storage()}};
   inputs.clear();
   std::vector<std::shared_ptr<Storage>> outputs;
   memory::reset_peak();

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/allocator.h"
-#include "core/cuda/room.h"
+#include "core/cuda/low_memory.h"
 #include "core/gpu.h"
 #include "test/cuda/fixture.h"
 #include "test/cuda/full_cache.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "cache/key_lock.h"
 #include "cache/programs.h"
-#include "cache/turn.h"
 #include "compiler/graph_fields.h"
 #include "core/check.h"
 #include "core/log.h"
@@ -28,11 +28,11 @@ constexpr size_t kMostRemembered = 1024;
 constexpr int kMostTraces = 4;  // In one call. Another thread, or a hook's key, may keep changing what a trace finds.
 
 constexpr cache::Field kLengths{"lengths of the lists and optionals among the arguments"};
-constexpr cache::Field kTensorArgument{"tensor argument", cache::describe_integer, cache::Role::kHeading};
+constexpr cache::Field kTensorArgument{"tensor argument", cache::describe_integer, cache::FieldRole::kHeading};
 constexpr cache::Field kTensor{"it", describe_tensor};
-constexpr cache::Field kNumberArgument{"number argument", cache::describe_integer, cache::Role::kHeading};
-constexpr cache::Field kNumber{"it", cache::describe_number, cache::Role::kPlain, cache::kPassAsTensor};
-constexpr cache::Field kModes{"the call", nullptr, cache::Role::kHeading};
+constexpr cache::Field kNumberArgument{"number argument", cache::describe_integer, cache::FieldRole::kHeading};
+constexpr cache::Field kNumber{"it", cache::describe_number, cache::FieldRole::kPlain, cache::kPassAsTensor};
+constexpr cache::Field kModes{"the call", nullptr, cache::FieldRole::kHeading};
 constexpr cache::Field kGradMode{"grad mode", cache::describe_on_or_off};
 constexpr cache::Field kRecomputing{"recomputing for a checkpoint", cache::describe_on_or_off};
 
@@ -184,14 +184,14 @@ class Callable::Call {
   // Does nothing if another thread has traced the function meanwhile, and that may serve. Returns false if the
   // caller must run the function plainly.
   bool trace_unless_found() {
-    std::optional<cache::Turn> turn(std::in_place, key_.hash() + reinterpret_cast<uintptr_t>(&callable_));
+    std::optional<cache::KeyLock> key_lock(std::in_place, key_.hash() + reinterpret_cast<uintptr_t>(&callable_));
     if (std::optional<Survey> survey; callable_.bindings() != searched_ && find(survey).binding) return true;
 
     const CompileCost cost;
     std::optional<cache::Change> miss;
     if (!callable_.is_transient_) miss = checked(explain_miss());
     if (!adopt(trace_function(arguments_, function_), miss)) return false;
-    turn.reset();
+    key_lock.reset();
     if (!miss || !fresh_.compilation) return true;
     const bool is_ready =
         finish_or_forget(*fresh_.compilation, options_, fresh_.binding->program_hash, fresh_.compilation);

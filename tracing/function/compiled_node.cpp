@@ -4,7 +4,7 @@
 #include <mutex>
 #include <ranges>
 
-#include "cache/turn.h"
+#include "cache/key_lock.h"
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
 #include "engine/history.h"
@@ -174,7 +174,7 @@ class CompiledNode final : public engine::NodeImpl {
     const Recording& recording = variant->recording;
     Storages outputs;
     if (recording.dataflow) {
-      std::vector<compiler::Input> inputs = recording.boundary.bind(lifted);
+      std::vector<compiler::InputMemory> inputs = recording.boundary.bind(lifted);
       if (variant->compilation->finish(*options_)) {
         report_program(variant->compilation->program());
         if (options_->verify) verify_results(*variant, lifted);
@@ -202,7 +202,7 @@ class CompiledNode final : public engine::NodeImpl {
       return known && !options_->verify;
     };
     if (look()) return known;
-    const cache::Turn turn(key.hash() + graph_->number);
+    const cache::KeyLock turn(key.hash() + graph_->number);
     if (look()) return known;
 
     const CompileCost cost;

@@ -28,7 +28,7 @@ bool has_shape(const Tensor& tensor, const Script::Shape& shape) {
   return shape.spec.fits(tensor) && tensor.strides() == shape.strides;
 }
 
-std::vector<MemoryUse> uses_of(const compiler::Dataflow& dataflow, const std::vector<compiler::Input>& inputs) {
+std::vector<MemoryUse> uses_of(const compiler::Dataflow& dataflow, const std::vector<compiler::InputMemory>& inputs) {
   std::vector<MemoryUse> uses;
   for (size_t i = 0; i < inputs.size(); ++i) {
     uses.push_back({{inputs[i].data, dataflow.nodes[dataflow.inputs[i]].size_in_bytes()}, false});
@@ -197,7 +197,7 @@ class Performance {
   void run_dataflow() {
     const compiler::Executable* executable = program_.executable(current_);
     if (executable == nullptr) return;
-    std::vector<compiler::Input> inputs;
+    std::vector<compiler::InputMemory> inputs;
     inputs.reserve(stage().inputs.size());
     for (const auto& [space, index] : stage().inputs) {
       inputs.push_back({space == Space::kTensor   ? slots_[index].impl()->array.data()

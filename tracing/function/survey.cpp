@@ -15,16 +15,16 @@ namespace {
 
 using cache::Field;
 
-constexpr Field kInput{"input", cache::describe_integer, cache::Role::kHeading};
-constexpr Field kHooksOf{"hooks of input", cache::describe_integer, cache::Role::kHeading};
+constexpr Field kInput{"input", cache::describe_integer, cache::FieldRole::kHeading};
+constexpr Field kHooksOf{"hooks of input", cache::describe_integer, cache::FieldRole::kHeading};
 constexpr Field kEndOfHooks{"no more hooks"};
-constexpr Field kMembership{"bucket hook", nullptr, cache::Role::kOptional};
+constexpr Field kMembership{"bucket hook", nullptr, cache::FieldRole::kOptional};
 constexpr Field kCaptured{"captured tensor", describe_tensor};
 constexpr Field kGrad{"grad()", describe_tensor};
 constexpr Field kHookInput{"hook's tensor", describe_tensor};
 constexpr Field kState{"optimiser's state", describe_tensor};
-constexpr Field kAllInputs{"the inputs", nullptr, cache::Role::kHeading};
-constexpr Field kSameTensor{"use of one tensor as inputs", nullptr, cache::Role::kOptional};
+constexpr Field kAllInputs{"the inputs", nullptr, cache::FieldRole::kHeading};
+constexpr Field kSameTensor{"use of one tensor as inputs", nullptr, cache::FieldRole::kOptional};
 
 constexpr const char* kOtherInputs = "it is given other tensors";
 

@@ -12,8 +12,8 @@
 
 #include "astern/nn/module_hooks.h"
 
-namespace astern::hooks {
-class ModuleBackward;
+namespace astern::detail {
+class ModuleBackwardHooks;
 }
 
 #pragma GCC visibility push(default)
@@ -63,7 +63,7 @@ class HookedCall {
   Module& module_;
   const HookedCall* outer_;
   variable_list inputs_;
-  std::shared_ptr<hooks::ModuleBackward> backward_;
+  std::shared_ptr<astern::detail::ModuleBackwardHooks> backward_;
 };
 
 /// An argument on its way to `forward`. `Arg` is as a forwarding reference deduces it.

@@ -19,8 +19,8 @@
 #include "astern/engine/tracked.h"
 #include "astern/hooks/hooks.h"
 
-namespace astern::hooks {
-class ModuleTable;
+namespace astern::detail {
+class ModuleHookTable;
 }
 
 #pragma GCC visibility push(default)
@@ -66,7 +66,7 @@ class RemovableHandle {
  private:
   friend class ModuleHookMethods;
 
-  std::weak_ptr<hooks::ModuleTable> table_;
+  std::weak_ptr<astern::detail::ModuleHookTable> table_;
   int64_t id_ = 0;
 };
 
@@ -130,7 +130,7 @@ class ModuleHookMethods {
   }
   RemovableHandle add_hook(detail::ModuleHookKind kind, detail::ModuleHook hook, bool prepend);
 
-  std::shared_ptr<hooks::ModuleTable> hook_table_;         // Null until the first is registered.
+  std::shared_ptr<astern::detail::ModuleHookTable> hook_table_;  // Null until the first is registered.
   engine::Tracked hook_state_{"a module's set of hooks"};  // 0 if there are none; otherwise new after each change.
 };
 

@@ -19,7 +19,7 @@ class OutputArchive;
 namespace astern::optim {
 
 struct Field;
-class Step;
+class ParameterUpdater;
 
 /// What an optimiser remembers about one parameter. Derive from `OptimizerCloneableParamState`.
 class OptimizerParamState {
@@ -189,7 +189,7 @@ class Optimizer {
   std::unique_ptr<OptimizerOptions> defaults_;
 
  private:
-  friend class Step;
+  friend class ParameterUpdater;
 
   /// An empty state of this optimiser's kind, for `load` to fill.
   virtual std::unique_ptr<OptimizerParamState> make_param_state() const;

@@ -1,4 +1,4 @@
-#include "cache/turn.h"
+#include "cache/key_lock.h"
 
 #include <unistd.h>
 
@@ -16,8 +16,8 @@ namespace {
 
 constexpr double kLongestWait = 2000;  // Milliseconds.
 
-struct Turns {
-  Turns() { hold_across_fork(mutex); }
+struct HeldKeys {
+  HeldKeys() { hold_across_fork(mutex); }
 
   std::mutex mutex;
   // The hashes that are locked. Each is paired with the process's id, since a forked child lacks the threads that held
@@ -25,34 +25,34 @@ struct Turns {
   std::set<std::pair<pid_t, uint64_t>> taken;
 };
 
-Turns& turns() {
-  static Turns& instance = *new Turns;
+HeldKeys& held_keys() {
+  static HeldKeys& instance = *new HeldKeys;
   return instance;
 }
 
-thread_local bool has_turn = false;
+thread_local bool holds_a_key = false;
 
 }  // namespace
 
-Turn::Turn(uint64_t hash) {
-  if (has_turn) return;
+KeyLock::KeyLock(uint64_t hash) {
+  if (holds_a_key) return;
   const auto try_to_take = [&] {
-    const std::lock_guard lock(turns().mutex);
-    return turns().taken.emplace(getpid(), hash).second;
+    const std::lock_guard lock(held_keys().mutex);
+    return held_keys().taken.emplace(getpid(), hash).second;
   };
   // Polled, since a condition variable does not survive a fork.
   for (const Stopwatch watch; !try_to_take(); std::this_thread::sleep_for(std::chrono::microseconds(200))) {
     if (watch.milliseconds() > kLongestWait) return;
   }
   hash_ = hash;
-  has_turn = true;
+  holds_a_key = true;
 }
 
-Turn::~Turn() {
+KeyLock::~KeyLock() {
   if (!hash_) return;
-  has_turn = false;
-  const std::lock_guard lock(turns().mutex);
-  turns().taken.erase({getpid(), *hash_});
+  holds_a_key = false;
+  const std::lock_guard lock(held_keys().mutex);
+  held_keys().taken.erase({getpid(), *hash_});
 }
 
 }  // namespace astern::cache

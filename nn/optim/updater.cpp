@@ -1,4 +1,4 @@
-#include "nn/optim/step.h"
+#include "nn/optim/updater.h"
 
 #include "nn/optim/options.h"
 
@@ -31,17 +31,17 @@ Tensor call_with_grad(const Optimizer::LossClosure& closure) {
   return closure ? closure() : Tensor();
 }
 
-Tensor Step::take(Optimizer& optimizer, const Optimizer::LossClosure& closure, Update update) {
+Tensor ParameterUpdater::take(Optimizer& optimizer, const Optimizer::LossClosure& closure, Update update) {
   Tensor loss = call_with_grad(closure);
   if (FunctionTrace* active = FunctionTrace::active()) {
     trace(*active, optimizer, update);
   } else {
-    Step(optimizer).update_all(update, which_have_grads(optimizer));
+    ParameterUpdater(optimizer).update_all(update, which_have_grads(optimizer));
   }
   return loss;
 }
 
-void Step::depend_on_parameters(const Optimizer& optimizer) {
+void ParameterUpdater::depend_on_parameters(const Optimizer& optimizer) {
   FunctionTrace* trace = FunctionTrace::active();
   if (trace == nullptr) return;
   optimizer.presence_.get();
@@ -55,23 +55,23 @@ void Step::depend_on_parameters(const Optimizer& optimizer) {
   });
 }
 
-void Step::trace(FunctionTrace& trace, Optimizer& optimizer, Update update) {
+void ParameterUpdater::trace(FunctionTrace& trace, Optimizer& optimizer, Update update) {
   depend_on_parameters(optimizer);
   const std::vector<bool> has_grad = which_have_grads(optimizer);
   const auto [buffers, numbers] = trace.supply([&optimizer, update, has_grad](engine::CallInputs& supply) {
-    Step step(optimizer);
+    ParameterUpdater step(optimizer);
     step.supply_ = &supply;
     step.update_all(update, has_grad);
     supply.undo = [&optimizer, changes = std::move(step.changes_)] { changes.undo(optimizer); };
   });
-  Step step(optimizer);
+  ParameterUpdater step(optimizer);
   step.is_recording_ = true;
   step.buffers_ = buffers;
   step.numbers_ = numbers;
   step.update_all(update, has_grad);
 }
 
-void Step::update_all(Update update, const std::vector<bool>& has_grad) {
+void ParameterUpdater::update_all(Update update, const std::vector<bool>& has_grad) {
   const NoGradGuard no_grad;
   try {
     size_t position = 0;
@@ -88,7 +88,7 @@ void Step::update_all(Update update, const std::vector<bool>& has_grad) {
   }
 }
 
-void Step::add_call(engine::FusedBody body, engine::Needs& needs) {
+void ParameterUpdater::add_call(engine::FusedBody body, engine::Needs& needs) {
   if (supply_ != nullptr) {
     supply_->key.push_back(reinterpret_cast<intptr_t>(body));
     supply_->key.insert(supply_->key.end(), needs.attributes.begin(), needs.attributes.end());
@@ -105,13 +105,13 @@ void Step::add_call(engine::FusedBody body, engine::Needs& needs) {
   }
 }
 
-int64_t Step::count(int64_t& steps) {
+int64_t ParameterUpdater::count(int64_t& steps) {
   if (is_recording_) return steps;
   changes_.counted.push_back(&steps);
   return ++steps;
 }
 
-engine::Written Step::buffer(Tensor& tensor, const Tensor& parameter, bool is_used, double initial) {
+engine::Written ParameterUpdater::buffer(Tensor& tensor, const Tensor& parameter, bool is_used, double initial) {
   static const Tensor& kUnused = *new Tensor;
   if (supply_ != nullptr) supply_->key.push_back(static_cast<int64_t>(is_used));
   if (!is_used) return engine::written(kUnused);
@@ -132,7 +132,7 @@ engine::Written Step::buffer(Tensor& tensor, const Tensor& parameter, bool is_us
   return engine::written(tensor);
 }
 
-void Step::Changes::undo(Optimizer& optimizer) const {
+void ParameterUpdater::Changes::undo(Optimizer& optimizer) const {
   for (int64_t* steps : counted) --*steps;
   for (const auto& [place, before] : replaced) *place = before;
   for (void* parameter : added) optimizer.state_.erase(parameter);

@@ -30,12 +30,12 @@ Tensor call_with_grad(const Optimizer::LossClosure& closure);
 /// In a compiled function the step has two phases. The supply phase runs on every call: each update only hands over its
 /// state tensors and its scalars, as inputs of the program. The recording phase follows on the call that is traced: the
 /// updates run again on fake tensors that stand for those inputs, and their arithmetic is recorded.
-class Step {
+class ParameterUpdater {
  public:
   /// Updates one parameter, by adding one call to `step`. It must read no tensor's values: the options and the step
   /// count are passed as Scalars, and all other arithmetic is in the fused body. `options` has the same type as the
   /// optimiser's defaults.
-  using Update = void (*)(Step& step, const Tensor& parameter, const OptimizerOptions& options);
+  using Update = void (*)(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& options);
 
   /// Calls `closure`, and then updates each parameter that has a gradient. If that throws, the state stays as it was.
   static Tensor take(Optimizer& optimizer, const Optimizer::LossClosure& closure, Update update);
@@ -84,7 +84,7 @@ class Step {
     std::vector<void*> added;
   };
 
-  explicit Step(Optimizer& optimizer) : optimizer_(optimizer), batch_(optimizer.size()) {}
+  explicit ParameterUpdater(Optimizer& optimizer) : optimizer_(optimizer), batch_(optimizer.size()) {}
 
   static void trace(engine::FunctionTrace& trace, Optimizer& optimizer, Update update);
   /// Calls `update` for each parameter that has a gradient, and runs `batch_`. `has_grad` has one flag for each

@@ -12,7 +12,7 @@ namespace astern::cuda {
 /// Makes a call that is safe to repeat. If it throws a `Failure`, the caches are emptied and the call is made once
 /// more. Use `Error` as the `Failure` for a library that reports a full GPU under several statuses.
 template <class Failure = OutOfMemory, class Call>
-auto with_room(const Call& call) {
+auto retry_with_empty_cache(const Call& call) {
   try {
     return call();
   } catch (const Failure&) {
@@ -30,7 +30,7 @@ inline int64_t free_bytes(const Gpu& gpu) {
 }
 
 /// Empties the caches if the driver has little memory left. Use it before a call that cannot be repeated.
-inline void make_room(const Gpu& gpu) {
+inline void empty_cache_if_low(const Gpu& gpu) {
   constexpr int64_t kRoomBytes = int64_t{512} << 20;  // For a library's code and buffers.
   if (free_bytes(gpu) < kRoomBytes) empty_cache();
 }
