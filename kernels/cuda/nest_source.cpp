@@ -208,7 +208,7 @@ std::string entry_source(const Structure& structure, EntryPoint entry) {
   if (entry == EntryPoint::kOneTask) return fmt::format(fmt::runtime(kOneTaskEntry), threads);
   const size_t room = inline_tasks(structure);
   return fmt::format(
-      fmt::runtime(kTableEntry), threads, fmt::arg("room", room == 0 ? "" : fmt::format("\nTask tasks[{}];", room)),
+      fmt::runtime(kTableEntry), threads, fmt::arg("room", room == 0 ? "" : fmt::format("\nNestTask tasks[{}];", room)),
       fmt::arg("table", room == 0 ? "arguments.uploaded"
                                   : "arguments.uploaded != nullptr ? arguments.uploaded : arguments.tasks"));
 }
