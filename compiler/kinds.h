@@ -20,6 +20,9 @@ namespace astern::compiler {
 struct Attribute {
   /// The name of an enumerator. The text is static.
   struct Name {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal ends in a null.
+    static Name of(std::string_view literal) { return {literal.data()}; }
+
     const char* text;
     bool operator==(const Name& other) const { return std::string_view(text) == other.text; }
   };
@@ -82,7 +85,7 @@ struct Positions {
 struct Map {
   static constexpr const char* kName = "map";
   static constexpr Family kFamily = Family::kLoop;
-  Attributes attributes() const { return {{"op", Attribute::Name{info(op).name.data()}}, {"compute", compute}}; }
+  Attributes attributes() const { return {{"op", Attribute::Name::of(info(op).name)}, {"compute", compute}}; }
 
   Op op;
   Dtype compute;
@@ -93,7 +96,7 @@ struct Reduce {
   static constexpr const char* kName = "reduce";
   static constexpr Family kFamily = Family::kLoop;
   Attributes attributes() const {
-    return {{"op", Attribute::Name{name(reducer).data()}}, {"dims", Attribute::DimList{dims}}};
+    return {{"op", Attribute::Name::of(name(reducer))}, {"dims", Attribute::DimList{dims}}};
   }
 
   Reducer reducer;
@@ -177,7 +180,7 @@ struct Scan {
   static constexpr const char* kName = "scan";
   static constexpr Family kFamily = Family::kLibraryCall;
   Attributes attributes() const {
-    return {{"reducer", Attribute::Name{name(reducer).data()}}, {"dim", dim}, {"reversed", reversed}};
+    return {{"reducer", Attribute::Name::of(name(reducer))}, {"dim", dim}, {"reversed", reversed}};
   }
 
   Reducer reducer;

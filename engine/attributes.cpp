@@ -28,12 +28,24 @@ std::string text_of(AttributeType type, IntArrayRef words) {
   }
 }
 
+// Lists all that differs in the first record that does, since one option changes several of its fields.
+std::string describe_record_change(ArrayRef<AttributeInfo> fields, IntArrayRef was, IntArrayRef now) {
+  const size_t dim = (std::ranges::mismatch(was, now).in1 - was.begin()) / fields.size();
+  std::string text = fmt::format("along spatial dimension {}", dim);
+  for (size_t i = 0, at = dim * fields.size(); i < fields.size(); ++i, ++at) {
+    if (was[at] != now[at]) text += "; " + describe_change(fields[i], was[at], now[at]);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string describe_change(ArrayRef<AttributeInfo> attributes, IntArrayRef was, IntArrayRef now) {
-  for (const auto& [name, type] : attributes) {
+  for (const auto& [name, type, fields] : attributes) {
     const IntArrayRef before = take(type, was), after = take(type, now);
     if (before == after) continue;
+    if (!fields.empty() && before[0] == after[0])
+      return describe_record_change(fields, before.slice(1), after.slice(1));
     if (type == kAddress) return fmt::format("{} has changed", name);
     return fmt::format("{} was {}, now {}", name, text_of(type, before), text_of(type, after));
   }

@@ -23,8 +23,10 @@ struct Literal {
 enum class AttributeType : uint8_t { kNone, kFlag, kInteger, kReal, kDtype, kDevice, kAddress, kScalar, kList };
 
 struct AttributeInfo {
-  const char* name;
-  AttributeType type;
+  const char* name = "";
+  AttributeType type = AttributeType::kInteger;
+  /// For a list of records, one for each spatial dimension: what each word of a record is.
+  ArrayRef<AttributeInfo> fields = {};
 };
 
 /// The type of a value that is added to a `Needs` as a `T`. It is `kNone` for a value that becomes a tensor.
@@ -41,6 +43,15 @@ constexpr AttributeType attribute_type() {
   return std::is_pointer_v<Given> ? kAddress : std::is_floating_point_v<Given> ? kReal : kInteger;
 }
 
+template <class T>
+constexpr ArrayRef<AttributeInfo> fields_of() {
+  if constexpr (requires { T::Record::kFields; }) {
+    return T::Record::kFields;
+  } else {
+    return {};
+  }
+}
+
 template <class... Added>
 inline constexpr size_t kNumAttributes = ((attribute_type<Added>() != AttributeType::kNone) + ... + 0);
 
@@ -48,9 +59,10 @@ template <class... Added>
 constexpr auto describe_attributes(const std::array<const char*, kNumAttributes<Added...>>& names) {
   std::array<AttributeInfo, kNumAttributes<Added...>> infos{};
   size_t next = 0;
-  for (const AttributeType type : {AttributeType::kNone, attribute_type<Added>()...}) {
-    if (type == AttributeType::kNone) continue;
-    infos.at(next) = {names.at(next), type};
+  for (const AttributeInfo& info :
+       {AttributeInfo{"", AttributeType::kNone}, AttributeInfo{"", attribute_type<Added>(), fields_of<Added>()}...}) {
+    if (info.type == AttributeType::kNone) continue;
+    infos.at(next) = {names.at(next), info.type, info.fields};
     ++next;
   }
   return infos;

@@ -10,7 +10,9 @@
 namespace astern::engine {
 namespace {
 
-constexpr cache::Field kFormula{"formula", [](IntArrayRef values) { return "variant " + std::to_string(values[0]); }};
+constexpr cache::Field kFormula{.name = "formula", .describe_change = [](IntArrayRef, IntArrayRef) {
+                                  return std::string("the op's options have selected another formula");
+                                }};
 
 // The entry's first word is the formula.
 std::string describe_attribute_change(IntArrayRef was, IntArrayRef now) {

@@ -84,7 +84,8 @@ bool ModuleBackwardHooks::watch(variable_list& tensors, Handler handler) {
     check_undefined(*table, grads);
     return replacements;
   };
-  views[0].grad_fn()->register_prehook(hook, table_.lock()->module_name());
+  const char* side = handler == &ModuleBackwardHooks::on_grad_inputs ? "inputs" : "outputs";
+  views[0].grad_fn()->register_prehook(hook, fmt::format("{} of {}", side, table_.lock()->module_name()));
   return true;
 }
 

@@ -7,8 +7,8 @@ namespace astern::nn {
 RemovableHandle ModuleHookMethods::add_hook(detail::ModuleHookKind kind, detail::ModuleHook hook, bool prepend) {
   dispatch::refuse_if_recording("registers a hook");
   auto& module = static_cast<Module&>(*this);
-  if (!hook_table_)
-    hook_table_ = std::make_shared<astern::detail::ModuleHookTable>([&module] { return module.name(); }, hook_state_);
+  const auto name = [&module] { return module.path().empty() ? module.name() : module.path(); };
+  if (!hook_table_) hook_table_ = std::make_shared<astern::detail::ModuleHookTable>(name, hook_state_);
   auto callback = [&module, hook = std::move(hook)](const variable_list& first, const variable_list& second) {
     return hook(module, first, second);
   };

@@ -3,14 +3,17 @@
 #include "astern/engine/modes.h"
 #include "compiler/dataflow.h"
 #include "compiler/graph.h"
+#include "compiler/text.h"
 #include "core/check.h"
 #include "core/gpu.h"
 #include "core/loaded_library.h"
+#include "core/log.h"
 #include "core/scoped_value.h"
 #include "engine/creation.h"
 #include "engine/node_impl.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
+#include "kernels/fault.h"
 
 namespace astern {
 namespace tracing {
@@ -38,7 +41,10 @@ class UserSegment final : public compiler::Executable {
     check(results);
     std::vector<std::shared_ptr<Storage>> storages;
     storages.reserve(results.size());
-    for (Tensor& result : results) storages.push_back(own_storage(std::move(result)));
+    for (Tensor& result : results) {
+      storages.push_back(own_storage(result));
+      result.reset();
+    }
 
     const size_t num_outputs = storages.size() - written_.size();
     outputs.insert(outputs.end(), storages.begin(), storages.begin() + static_cast<ptrdiff_t>(num_outputs));
@@ -63,10 +69,19 @@ class UserSegment final : public compiler::Executable {
       auto storage = std::make_shared<Storage>(inputs[i].data, bytes, device, [holder = inputs[i].holder](void*) {});
       lent.push_back(engine::wrap(Array(std::move(storage), dtype, Layout::contiguous(sizes))));
     }
-    variable_list results = function_(lent);
+    variable_list results;
+    try {
+      results = function_(lent);
+    } catch (const kernels::BadOperand& error) {
+      // As it is, it would be taken for a fault of the traced code, which the eager engine then has to repeat.
+      fail("the back end's function for segment {} has failed: {}", number_, error.what());
+    }
     for (size_t i = 0; i < lent.size(); ++i) {
       if (engine::array_of(lent[i]).storage()->writes() == 0) continue;
-      fail("the back end's function for segment {} has changed its input {} in place; change a clone", number_, i);
+      fail(
+          "the back end's function for segment {} has changed its input {} in place, and so has overwritten a tensor "
+          "of the program that is running; change a clone",
+          number_, i);
     }
     return results;
   }
@@ -84,7 +99,7 @@ class UserSegment final : public compiler::Executable {
   }
 
   // A storage that holds just the tensor's elements, and that nothing else can see.
-  static std::shared_ptr<Storage> own_storage(Tensor result) {
+  static std::shared_ptr<Storage> own_storage(const Tensor& result) {
     const Array& array = engine::array_of(result);
     const bool can_be_taken = engine::is_sole_owner(result) && array.layout().is_contiguous() &&
                               array.storage()->bytes() == array.numel() * array.element_size();
@@ -110,6 +125,11 @@ std::shared_ptr<const Program> make_program(const Graph& graph, std::vector<Segm
   compiler::Executables given(segments.size());
   for (size_t i = 0; i < segments.size(); ++i) {
     if (!functions[i] || !segments[i].dataflow) continue;
+    if (logging::enabled(logging::Channel::kGraph)) {
+      logging::write_lines(
+          LogLevel::kInfo, logging::Channel::kGraph,
+          fmt::format("segment {}, for the back end's own function:\n{}", i, listing(*segments[i].dataflow)));
+    }
     given[i] = std::make_shared<tracing::UserSegment>(i, *segments[i].dataflow, std::move(functions[i]));
   }
   return compiler::compile_the_rest(graph, std::move(given));

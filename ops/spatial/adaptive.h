@@ -10,6 +10,8 @@ namespace astern::ops {
 
 /// `count` windows that together cover `size` elements.
 struct AdaptiveWindows {
+  static constexpr engine::AttributeInfo kFields[]{{"size"}, {"output_size"}};
+
   int64_t size = 1, count = 1;
 
   /// Each window's first element.

@@ -10,6 +10,8 @@ namespace {
 
 // A window's divisor is the product of a factor for each dimension.
 struct AveragedAxis {
+  static constexpr engine::AttributeInfo kFields[]{{"size"},    {"count"},    {"kernel_size"},     {"stride"},
+                                                   {"padding"}, {"dilation"}, {"counted padding"}, {"divisor"}};
   static constexpr int64_t kCountInside = 0;
 
   SlidingWindow sliding;

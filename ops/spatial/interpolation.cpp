@@ -12,7 +12,7 @@ using namespace ops;
 
 namespace {
 
-enum class Method : int32_t { kNearest, kNearestExact, kLinear, kCubic, kSmoothLinear, kSmoothCubic };
+enum class Method : int64_t { kNearest, kNearestExact, kLinear, kCubic, kSmoothLinear, kSmoothCubic };
 
 Tensor triangle(const Tensor& distance) { return (1 - distance.abs()).clamp_min(0); }
 
@@ -25,8 +25,14 @@ Tensor cubic(const Tensor& distance, double slope) {
 }
 
 struct Interpolation {
+  static constexpr engine::AttributeInfo kFields[]{{"mode"},
+                                                   {"align_corners", engine::AttributeType::kFlag},
+                                                   {"size"},
+                                                   {"output_size"},
+                                                   {"step", engine::AttributeType::kReal}};
+
   Method method;
-  int32_t aligns_corners;
+  int64_t aligns_corners;
   int64_t size, new_size;
   double step;  // The distance between the coordinates of neighbouring new elements.
 

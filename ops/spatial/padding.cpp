@@ -19,6 +19,8 @@ constexpr const char* kNodeNames[][3] = {
 };
 
 struct Margins {
+  static constexpr engine::AttributeInfo kFields[]{{"mode"}, {"size"}, {"padding before"}, {"padding after"}};
+
   Mode mode;
   int64_t size, before, after;
 

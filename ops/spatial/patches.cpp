@@ -23,6 +23,8 @@ Tensor from_columns(const Tensor& x, const SlidingWindows& slidings) {
 
 // Each dimension of the small image, and the factor by which it is enlarged.
 struct Enlargement {
+  static constexpr engine::AttributeInfo kFields[]{{"size"}, {"factor"}};
+
   int64_t size, factor;
 };
 using Enlargements = Axes<Enlargement>;

@@ -32,14 +32,21 @@ Tensor counting_along(int64_t count, int64_t d, int64_t rank, Device device);
 /// A copy of `value`, with no history. It is channels-last if `model` is a batch of such images.
 Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank);
 
-/// One description for each spatial dimension. An `Axis` is a plain struct that fills whole int64s, with no gaps.
+/// One description for each spatial dimension. An `Axis` is a plain struct of 64-bit fields, which its `kFields` names
+/// for the log.
 template <class Axis>
 using Axes = SmallVector<Axis, 3>;
 
-/// These convert axes to and from a list of integers, so that a formula can take them as an attribute.
+/// Axes as a list of integers, which a formula can take as an attribute.
 template <class Axis>
-Dims as_attributes(const Axes<Axis>& axes) {
-  Dims words;
+struct AxisWords : Dims {
+  using Record = Axis;
+  static_assert(std::size(Axis::kFields) * sizeof(int64_t) == sizeof(Axis));
+};
+
+template <class Axis>
+AxisWords<Axis> as_attributes(const Axes<Axis>& axes) {
+  AxisWords<Axis> words;
   for (const Axis& axis : axes) words.append(std::bit_cast<std::array<int64_t, sizeof(Axis) / sizeof(int64_t)>>(axis));
   return words;
 }
@@ -62,7 +69,7 @@ Tensor linear_map(const char* name, const Tensor& x, const Axes<Axis>& axes) {
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef axes) {
     return linear_map<transpose, map>("TransposedMapBackward0", grad, as_axes<Axis>(axes));
   };
-  const Dims attributes = as_attributes(axes);
+  const AxisWords<Axis> attributes = as_attributes(axes);
   return differentiable(name, fused_value(value, x, attributes), {wrt<"axes">(x, gradient, attributes)});
 }
 

@@ -10,6 +10,9 @@ namespace astern::ops {
 
 /// Tap `k` of window `i` is element `i * stride - padding + k * dilation`.
 struct SlidingWindow {
+  static constexpr engine::AttributeInfo kFields[]{{"size"},   {"count"},   {"kernel_size"},
+                                                   {"stride"}, {"padding"}, {"dilation"}};
+
   int64_t size = 1;   // The size of the dimension.
   int64_t count = 1;  // The number of windows.
   int64_t kernel = 1, stride = 1, padding = 0, dilation = 1;

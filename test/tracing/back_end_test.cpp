@@ -50,6 +50,20 @@ std::shared_ptr<Compiler> spoiled(const std::function<void(const Tensors& inputs
   });
 }
 
+TEST_CASE("a fault in a back end's own ops is not taken for one of a traced hook") {
+  const LogCapture log;
+  set_log_channels("graph");
+  const auto faulty = [](const Segments&) {
+    return Functions{[](const Tensors&) { return Tensors{div(tensor({1}), tensor({0}), "trunc")}; }};
+  };
+  const CompiledAutograd compiled({.compiler = std::make_shared<BackEnd>(faulty)});
+  const Tensor x = leaf({1, 2});
+  x.register_hook(traced([](In grad, In order) { return grad.index_select(0, order); }, tensor({1, 0})));
+  CHECK_ERROR(x.exp().sum().backward(), "the back end's function for segment 0 has failed");
+  set_log_channels("");
+  CHECK_CONTAINS(log.text(), "segment 0, for the back end's own function");
+}
+
 TEST_CASE("a graph shows its operations, with their operands, layouts and attributes") {
   const Tensor a = counting({3, 2}), b = counting({3, 4});
   const Segments segments = segments_of([&](const CompileOptions& options) {

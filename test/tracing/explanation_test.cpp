@@ -45,6 +45,22 @@ TEST_CASE_METHOD(Compiled, "a parameter is named by its path, whenever its modul
                  "(blocks.0.fc2.bias): captured tensor was float32 [2] (requires grad), now float32 [2]");
 }
 
+TEST_CASE_METHOD(Compiled, "a module's backward hooks are named by its path") {
+  Net net;
+  net.fc2->register_full_backward_hook([](nn::Module&, const variable_list&, const variable_list&) {});
+  net.loss(ones({8, 3})).backward();
+  CHECK_CONTAINS(log, "pre-hook \"outputs of fc2\"");
+  CHECK_CONTAINS(log, "pre-hook \"inputs of fc2\"");
+}
+
+TEST_CASE_METHOD(Compiled, "a miss names the option of a spatial op that has changed") {
+  const Tensor x = ones({1, 1, 4, 4}).requires_grad_();
+  for (const int64_t kernel : {3, 4}) avg_pool2d(x, {3, kernel}, 2).sum().backward();
+  CHECK_CONTAINS(cache::last_miss(), "along spatial dimension 1; kernel_size was 3, now 4");
+  for (const bool aligns : {false, true}) upsample_linear1d(x[0], {8}, aligns).sum().backward();
+  CHECK_CONTAINS(cache::last_miss(), "align_corners was false, now true");
+}
+
 TEST_CASE_METHOD(Compiled, "a miss is explained against the nearest entry, not the latest") {
   const Tensor w = leaf({1, 2});
   (ones({8, 2}) * w).exp().sum().backward();

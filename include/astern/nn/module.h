@@ -187,6 +187,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
  private:
   template <class Derived>
   friend class Cloneable;
+  friend class ModuleHookMethods;
   using Tensors = OrderedDict<std::string, Tensor>;
 
   static const char* name_of_mode(int64_t is_training) { return is_training != 0 ? "train" : "eval"; }
