@@ -42,6 +42,8 @@ subdir('tracing')
 subdir('nn')
 
 libastern = shared_library('astern', sources,
+  # Every op reads thread-locals. They take a few hundred bytes, which fit the room that glibc keeps for `dlopen`.
+  cpp_args: '-ftls-model=initial-exec',
   link_whole: workers,
   dependencies: dependencies,
   # The first tells this code generator's kernels on disk from any other's. The second makes calls within it direct.

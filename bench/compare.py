@@ -12,7 +12,21 @@ from typing import Any
 
 from contender import Contender, Figures, StoppedError
 from gpu import find_pytorch, require_card
-from report import CONTROL, EAGER, GRAPHS, LIBTORCH, OURS, PYTORCH, TARGETS, Results, chart, gpu_summary, summary, table
+from report import (
+    CONTROL,
+    EAGER,
+    GRAPHS,
+    LIBTORCH,
+    OURS,
+    PYTORCH,
+    STEP,
+    TARGETS,
+    Results,
+    chart,
+    gpu_summary,
+    summary,
+    table,
+)
 
 PEER_SCRIPTS = Path(__file__).parent / "peers"
 
@@ -20,8 +34,9 @@ PEER_SCRIPTS = Path(__file__).parent / "peers"
 def commands_for(workload: str, options: argparse.Namespace) -> dict[str, list[str]]:
     ours = [str(options.build / "bench/step")]
     rest = [workload, str(options.batch), options.device]
-    commands = {name: [*ours, mode, *rest] for name, mode in zip(OURS, ("eager", "backward", "step"), strict=True)}
-    commands[CONTROL] = commands[OURS[-1]]
+    modes = ("eager", "backward", "step", "frozen")
+    commands = {name: [*ours, mode, *rest] for name, mode in zip(OURS, modes, strict=True)}
+    commands[CONTROL] = commands[STEP]
     # The scripts know the usual sizes only, and Python has one kind of hook.
     has_script = options.batch == 1 and workload != "plain_hooks"
     if options.device == "cuda":

@@ -34,8 +34,7 @@ class Trainer {
     }
     if (averages) replica_.emplace(&module_);
     step_ = [this] { return workload_->step(); };
-    if (mode == "frozen step")
-      step_ = astern::compile([this] { return workload_->step(); }, {.strict = true, .frozen = true});
+    if (mode == "compiled step") step_ = astern::compile([this] { return workload_->step(); }, {.strict = true});
     if (mode == "compiled backward") {
       step_ = [this] {
         const astern::CompiledAutograd compiled({.strict = true});
@@ -100,7 +99,7 @@ int main() try {
   dist::init_process_group();
   astern::set_num_threads(1);
   bool passes = true;
-  for (const char* mode : {"eager", "compiled backward", "frozen step"}) passes &= meets_target(mode);
+  for (const char* mode : {"eager", "compiled backward", "compiled step"}) passes &= meets_target(mode);
   dist::destroy_process_group();
   return passes ? 0 : 1;
 } catch (const std::exception& error) {

@@ -4,20 +4,22 @@ from contender import Figures
 
 Results = dict[str, dict[str, Figures]]  # By workload, then by contender. One that failed has no figures.
 
-OURS = EAGER, BACKWARD, STEP = "astern eager", "astern compiled backward", "astern frozen step"
+EAGER, BACKWARD, STEP, FROZEN = "astern eager", "astern compiled backward", "astern compiled step", "astern frozen step"
+OURS = EAGER, BACKWARD, STEP, FROZEN
 CONTROL, LIBTORCH = "the same again", "LibTorch"
 PYTORCH, GRAPHS = "PyTorch eager", "torch.compile, graphs"
 
-# Eager over LibTorch's step, compiled backward over its backward, and a frozen step over the fastest peer's.
-TARGETS: dict[str, tuple[float, float, float | None]] = {
-    "policy": (2, 5, 2),
-    "mlp": (1, 1.15, 1.15),
-    "lstm": (1, 3, 2.5),
-    "gpt": (1, 1.25, 1.3),
-    "physics": (1, 3, 4),
-    "cnn": (1, 1.25, 1.4),
-    "hooks": (2, 8, 2),
-    "plain_hooks": (2, 3, None),
+# Eager over LibTorch's step, compiled backward over its backward, and a compiled and a frozen step over the fastest
+# peer's.
+TARGETS: dict[str, tuple[float, float, float | None, float | None]] = {
+    "policy": (2, 5, 1.5, 2.5),
+    "mlp": (1, 1.15, 1.15, 1.15),
+    "lstm": (1, 3, 2, 2.5),
+    "gpt": (1, 1.25, 1.3, 1.3),
+    "physics": (1, 3, 3.3, 4.4),
+    "cnn": (1, 1.25, 1.4, 1.4),
+    "hooks": (2, 8, 1.5, 3),
+    "plain_hooks": (2, 3, None, None),
 }
 
 # On a GPU, a frozen step over that of torch.compile(mode="reduce-overhead").
@@ -69,7 +71,7 @@ def summary(results: Results, is_usual_setting: bool) -> str:
     """
     has_peers = all(figures.get(LIBTORCH) for figures in results.values())
     base = LIBTORCH if has_peers else EAGER
-    titles = ("eager step", "compiled backward", "frozen step", "over", "control")
+    titles = ("eager step", "compiled backward", "compiled step", "frozen step", "over", "control")
     lines = [f"{'speed-up over ' + base:28}" + "".join(f"{title:>22}" for title in titles)]
     for workload, figures in results.items():
         noise = _noise(figures)
@@ -78,8 +80,9 @@ def summary(results: Results, is_usual_setting: bool) -> str:
             figures[base]["step_us"] / figures[EAGER]["step_us"],
             figures[base]["backward_us"] / figures[BACKWARD]["backward_us"],
             figures[rival]["step_us"] / figures[STEP]["step_us"],
+            figures[rival]["step_us"] / figures[FROZEN]["step_us"],
         )
-        targets = (None,) * 3 if not has_peers else TARGETS[workload] if is_usual_setting else (1,) * 3
+        targets = (None,) * 4 if not has_peers else TARGETS[workload] if is_usual_setting else (1,) * 4
         cells = [_judged(ratio, target, noise) for ratio, target in zip(ratios, targets, strict=True)]
         lines.append(f"  {workload:26}" + "".join(f"{cell:>22}" for cell in (*cells, rival, f"{noise:.2f}x")))
     return "\n".join(lines)
@@ -98,7 +101,7 @@ def gpu_summary(results: Results) -> str:
         elif target and not figures.get(GRAPHS):
             notes.append(f"{workload}: torch.compile did not run, so its target is not judged")
         cells = [
-            _judged(figures[name]["step_us"] / figures[STEP]["step_us"], target if name == GRAPHS else None, noise)
+            _judged(figures[name]["step_us"] / figures[FROZEN]["step_us"], target if name == GRAPHS else None, noise)
             if figures.get(name)
             else ""
             for name in rivals
@@ -116,7 +119,7 @@ def chart(results: Results) -> str:
         parts.append(f'<text x="10" y="{top + 11}" font-weight="bold">{workload}</text>')
         for name, time in times.items():
             width = longest * time / max(times.values())
-            colour = "#0b5cad" if name == STEP else "#7fb2e5" if name in OURS else "#a0a0a0"
+            colour = "#0b5cad" if name in (STEP, FROZEN) else "#7fb2e5" if name in OURS else "#a0a0a0"
             parts.append(
                 f'<text x="{left - 6}" y="{top + 11}" text-anchor="end">{name}</text>'
                 f'<rect x="{left}" y="{top + 1}" width="{width:.1f}" height="{row - 3}" fill="{colour}"/>'

@@ -3,7 +3,7 @@
 //   step MODE WORKLOAD BATCH_FACTOR [DEVICE]   prints the first step's time and the losses, as JSON
 //   SECONDS                                    trains for that long, and prints the times of a step and its backward
 //
-// MODE is eager, or with astern also backward or step. The line `profile` prints astern's table of kernels.
+// MODE is eager, or with astern also backward, step or frozen. The line `profile` prints astern's table of kernels.
 // DEVICE is cpu or cuda. A GPU that is not a real card gives losses, but no times. `step card` names the real one.
 #include <algorithm>
 #include <chrono>
@@ -47,8 +47,10 @@ class Contender {
         workload_(entry.make(sizes)) {
 #ifdef WORKLOADS_USE_ASTERN
     if (mode == "backward") compiled_.emplace(astern::CompileOptions{.strict = true});
-    if (mode == "step") step_ = astern::compile([this] { return workload_->step(); }, {.strict = true, .frozen = true});
-    if (mode == "backward" || mode == "step") return;
+    if (mode == "step" || mode == "frozen") {
+      step_ = astern::compile([this] { return workload_->step(); }, {.strict = true, .frozen = mode == "frozen"});
+    }
+    if (mode == "backward" || mode == "step" || mode == "frozen") return;
 #endif
     if (mode != "eager") throw std::invalid_argument("no mode is named " + mode);
   }

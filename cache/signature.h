@@ -65,6 +65,7 @@ class Signature {
   void append(const Signature& other);
   void clear();
 
+  IntArrayRef words() const { return words_; }
   uint64_t hash() const;
   bool operator==(const Signature& other) const;
   bool starts_with(const Signature& other) const;

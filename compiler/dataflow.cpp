@@ -33,6 +33,19 @@ std::vector<int> Dataflow::count_uses() const {
   return uses;
 }
 
+std::vector<Value> Dataflow::ancestors(ArrayRef<Value> wanted) const {
+  std::vector<bool> is_needed(nodes.size());
+  for (const Value value : wanted) is_needed[value] = true;
+  std::vector<Value> found;
+  for (Value value = size(); value-- > 0;) {
+    if (!is_needed[value]) continue;
+    found.push_back(value);
+    Node::for_each_use(nodes[value], [&](Value used) { is_needed[used] = true; });
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
 void Dataflow::rearrange(const std::vector<Value>& order) {
   std::vector<Value> new_names(nodes.size(), kNoValue);
   const auto rename = [&](Value& value) {

@@ -31,13 +31,10 @@ struct Node : Operation {
   Region result = {};
   std::vector<Operand> operands = {};
   Value base = kNoValue;  // The value of which an update or a scatter gives a changed copy.
-  /// How many times the trace had switched between forward, backward and recomputation before this node. Nodes of
+  /// How many times the trace had switched between forward and backward before this node. Nodes of
   /// different sections are never merged as common subexpressions, and fuse only after the nodes within each section
   /// have fused.
   int32_t section = 0;
-  /// Whether a checkpoint computes this node again so that its value need not be stored. Such a node must not move
-  /// earlier.
-  bool is_recomputed = false;
   /// The device of the node's value and of every value that the node uses. There are two exceptions: the operand of a
   /// transfer, and a single element on the CPU that a GPU kernel loads.
   Device device = kCPU;
@@ -84,6 +81,8 @@ struct Dataflow {
   std::vector<bool> results() const;
   /// For each value, how many times it is used as an operand, a base or a result.
   std::vector<int> count_uses() const;
+  /// The nodes from which `wanted` follow, in ascending order.
+  std::vector<Value> ancestors(ArrayRef<Value> wanted) const;
   /// Keeps only the nodes in `order`, in that order.
   void rearrange(const std::vector<Value>& order);
 

@@ -61,8 +61,7 @@ bool is_cheap_to_repeat(const Node& node) {
 
 }  // namespace
 
-std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed,
-                                       const std::vector<bool>& stays) {
+std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed) {
   FlowNetwork network(forward.size());
   std::vector<bool> is_relevant(forward.nodes.size());
   for (const Value value : needed) {
@@ -72,10 +71,8 @@ std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vecto
   for (Value value = forward.size() - 1; value >= 0; --value) {
     if (!is_relevant[value]) continue;
     const Node& node = forward.nodes[value];
-    const bool is_repeated = node.is_recomputed && !node.is<kind::Input>();
-    const int64_t cost = 1 + node.size_in_bytes() * (stays[value] ? 1 : 2);
-    network.connect(FlowNetwork::inlet(value), FlowNetwork::outlet(value), is_repeated ? kUncuttable : cost);
-    if (!is_repeated && !is_cheap_to_repeat(node)) {
+    network.connect(FlowNetwork::inlet(value), FlowNetwork::outlet(value), 1 + node.size_in_bytes());
+    if (!is_cheap_to_repeat(node)) {
       network.connect(FlowNetwork::kSource, FlowNetwork::inlet(value));
       continue;
     }

@@ -9,9 +9,7 @@
 namespace astern::compiler {
 
 /// Returns, in ascending order, the set of values with the fewest bytes from which all the `needed` values follow by
-/// pointwise work. Among equally small sets it takes the one that leaves least to compute. An input that `stays` in
-/// memory anyway counts half. A value that a checkpoint recomputes is never chosen.
-std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed,
-                                       const std::vector<bool>& stays);
+/// pointwise work. Among equally small sets it takes the one that leaves least to compute.
+std::vector<Value> choose_saved_values(const Dataflow& forward, const std::vector<Value>& needed);
 
 }  // namespace astern::compiler

@@ -10,6 +10,7 @@
 #include "core/fork.h"
 #include "core/gpu_pool.h"
 #include "core/limits.h"
+#include "core/small_objects.h"
 
 namespace astern::memory {
 namespace {
@@ -84,6 +85,7 @@ void reset_peak() {
 }
 
 void empty_cache() {
+  release_small_objects();
   empty_gpu_caches();
   HostAllocator& host = host_allocator();
   const std::lock_guard lock(host.mutex);

@@ -41,7 +41,7 @@ class Array {
   /// Returns a view of the same storage. `layout` must fit within that storage.
   Array view(Layout layout) const { return {storage_, dtype_, std::move(layout)}; }
 
-  /// The first element, or null if the storage is fake or empty. Ops use `prim::real_data`.
+  /// The first element, or null if the storage has no memory. Ops use `prim::read_data`.
   void* data() const {
     auto* base = static_cast<char*>(storage_->data());
     return base != nullptr ? base + layout_.offset * element_size() : nullptr;
@@ -53,8 +53,8 @@ class Array {
   Dtype dtype_ = kFloat32;
 };
 
-/// The bytes from an array's first element to its last. `from_blob` can put two storages on the same memory, so real
-/// arrays are compared by address; each fake storage is an address space of its own.
+/// The bytes from an array's first element to its last. `from_blob` can put two storages on the same memory, so
+/// exposed ones are compared by address. Any other storage is an address space of its own.
 struct Footprint {
   explicit Footprint(const Array& array);
   /// The footprint of `bytes` of real memory at `data`.
@@ -74,7 +74,7 @@ struct MemoryUse {
   bool is_written;
 };
 
-/// Whether memory that one of the uses writes is also part of another use. All the footprints must be of real memory.
+/// Whether memory that one of the uses writes is also part of another use.
 bool writes_shared_memory(std::vector<MemoryUse> uses);
 
 }  // namespace astern

@@ -70,21 +70,6 @@ Layout Layout::ordered_like(IntArrayRef sizes, ArrayRef<IntArrayRef> models) {
   return layout;
 }
 
-int64_t Layout::numel() const {
-  int64_t count = 1;
-  for (const int64_t size : sizes) count *= size;
-  return count;
-}
-
-int64_t Layout::span() const {
-  int64_t last = 0;
-  for (size_t d = 0; d < sizes.size(); ++d) {
-    if (sizes[d] == 0) return 0;
-    last += (sizes[d] - 1) * strides[d];
-  }
-  return last + 1;
-}
-
 bool Layout::is_contiguous() const {
   int64_t expected = 1;
   for (size_t d = sizes.size(); d-- > 0;) {

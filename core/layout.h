@@ -26,9 +26,20 @@ struct Layout {
   static Layout ordered_like(IntArrayRef sizes, ArrayRef<IntArrayRef> models);
 
   int64_t dim() const { return static_cast<int64_t>(sizes.size()); }
-  int64_t numel() const;
+  int64_t numel() const {
+    int64_t count = 1;
+    for (const int64_t size : sizes) count *= size;
+    return count;
+  }
   /// The number of elements from the first to the last, gaps included.
-  int64_t span() const;
+  int64_t span() const {
+    int64_t last = 0;
+    for (size_t d = 0; d < sizes.size(); ++d) {
+      if (sizes[d] == 0) return 0;
+      last += (sizes[d] - 1) * strides[d];
+    }
+    return last + 1;
+  }
   bool is_contiguous() const;
   /// Whether it is contiguous after some permutation.
   bool is_dense() const;

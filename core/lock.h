@@ -33,16 +33,16 @@ class RecursiveLock {
   class Guard {
    public:
     [[nodiscard]] explicit Guard(RecursiveLock& lock)
-        : taken_(lock.holder_ == std::this_thread::get_id() ? nullptr : &lock) {
+        : taken_(lock.holder_.load(std::memory_order_relaxed) == std::this_thread::get_id() ? nullptr : &lock) {
       if (taken_ == nullptr) return;
       lock.lock_.lock();
-      lock.holder_ = std::this_thread::get_id();
+      lock.holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     }
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
     ~Guard() {
       if (taken_ == nullptr) return;
-      taken_->holder_ = std::thread::id();
+      taken_->holder_.store(std::thread::id(), std::memory_order_relaxed);
       taken_->lock_.unlock();
     }
 

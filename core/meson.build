@@ -26,6 +26,7 @@ sources += files(
   'retention.cpp',
   'scalar.cpp',
   'segment_heap.cpp',
+  'small_objects.cpp',
   'storage.cpp',
   'threads.cpp',
   'type_name.cpp',

@@ -24,7 +24,7 @@ class SmallVector {
   explicit SmallVector(size_t count, T value = T()) { resize(count, value); }
   SmallVector(std::initializer_list<T> items) { append(ArrayRef<T>(items.begin(), items.size())); }
   SmallVector(ArrayRef<T> items) { append(items); }
-  SmallVector(const SmallVector& other) { append(other); }
+  SmallVector(const SmallVector& other) { other.capacity_ == N ? copy_inline(other) : append(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   ~SmallVector() { release(); }
 
@@ -88,6 +88,14 @@ class SmallVector {
   }
 
  private:
+  // Copying a few words whatever the size is faster than a loop, or a call of `memcpy`.
+  static constexpr bool kIsShort = N * sizeof(T) <= 64;
+
+  void copy_inline(const SmallVector& other) {
+    size_ = other.size_;
+    std::memcpy(inline_, other.inline_, kIsShort ? sizeof inline_ : size_ * sizeof(T));
+  }
+
   T* inline_data() { return reinterpret_cast<T*>(inline_); }
 
   [[gnu::noinline]] void grow(size_t capacity) {
@@ -104,7 +112,7 @@ class SmallVector {
     size_ = other.size_;
     capacity_ = other.capacity_;
     data_ = capacity_ > N ? other.data_ : inline_data();
-    if (capacity_ == N) std::copy(other.begin(), other.end(), data_);
+    if (capacity_ == N) copy_inline(other);
     other.data_ = other.inline_data();
     other.size_ = 0;
     other.capacity_ = N;

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "cache/lru.h"
-#include "compiler/runtime/runner.h"
 #include "core/check.h"
 #include "core/per_thread.h"
 #include "core/words.h"
@@ -19,7 +18,7 @@ constexpr int64_t kMostComposites = 2048;
 constexpr int64_t kBatchedLength =
     1009;  // The length at which a batched body is traced. It is a prime, so that no pass splits the loop.
 
-enum class Form : uint8_t { kOneCall, kBatched };
+enum class Form : uint8_t { kOneCall, kBatched, kOneRow };
 
 // A traced body. Its storages are numbered: first those of the defined inputs, then the new ones.
 struct Composite {
@@ -31,9 +30,9 @@ struct Composite {
     Layout layout = {};  // If the result lies in an input, the offset counts from that input's offset.
   };
 
-  // `executable` is set for `Form::kOneCall`, and `rows` for `Form::kBatched`. Neither is set if the body cannot run in
-  // that form.
-  std::shared_ptr<const Executable> executable;
+  // `rows` is set for `Form::kBatched`, and `subprogram` for the others. Neither is set if the body cannot run in that
+  // form.
+  std::shared_ptr<const Subprogram> subprogram;
   std::shared_ptr<const RowKernel> rows;
 
   std::vector<int> sources;  // The positions of the inputs that are defined.
@@ -41,12 +40,25 @@ struct Composite {
   std::vector<Result> results;
 };
 
-void describe_call(Form form, IntArrayRef key, ArrayRef<Array> inputs, cache::Signature& signature) {
+cache::Lru& composites() {
+  static cache::Lru& instance = *new cache::Lru(kMostComposites);
+  return instance;
+}
+
+// There is one signature for each thread, reused to save allocations. That is safe because a body that is being traced
+// does not come here.
+cache::Signature& begin_signature(Form form, IntArrayRef key) {
   static constexpr cache::Field kKey{"key"};
-  static constexpr cache::Field kInput{"input"};
+  struct Spare : cache::Signature {};
+  cache::Signature& signature = per_thread<Spare>();
   signature.clear();
   signature.add(kKey, static_cast<int64_t>(form));
   signature.extend(key);
+  return signature;
+}
+
+void add_inputs(cache::Signature& signature, ArrayRef<Array> inputs) {
+  static constexpr cache::Field kInput{"input"};
   for (const Array& input : inputs) {
     signature.add(kInput);
     if (!input.defined()) continue;
@@ -88,11 +100,11 @@ std::shared_ptr<const Dataflow> record_body(ArrayRef<Array> inputs, CompositeBod
 std::shared_ptr<const Composite> trace(Form form, ArrayRef<Array> inputs, CompositeBody body) {
   auto composite = std::make_shared<Composite>();
   try {
-    Schedule schedule = optimise(*record_body(inputs, body, *composite));
+    const std::shared_ptr<const Dataflow> dataflow = record_body(inputs, body, *composite);
     if (form == Form::kBatched) {
-      composite->rows = RowKernel::from(schedule, kBatchedLength);
+      composite->rows = RowKernel::from(optimise(*dataflow), kBatchedLength);
     } else {
-      composite->executable = make_runner(std::move(schedule));
+      composite->subprogram = std::make_shared<Subprogram>(dataflow, Subprogram::Origin::kComposite);
     }
   } catch (const Untraceable&) {
     return std::make_shared<Composite>();
@@ -101,15 +113,20 @@ std::shared_ptr<const Composite> trace(Form form, ArrayRef<Array> inputs, Compos
 }
 
 std::shared_ptr<const Composite> find_or_trace(Form form, IntArrayRef key, ArrayRef<Array> inputs, CompositeBody body) {
-  static cache::Lru& composites = *new cache::Lru(kMostComposites);
-  // One signature for each thread, reused to save allocations. That is safe because a body that is being traced does
-  // not come here.
-  struct Spare : cache::Signature {};
-  cache::Signature& signature = per_thread<Spare>();
-  describe_call(form, key, inputs, signature);
-  cache::Lru::Item item = composites.find(signature);
-  if (item == nullptr) item = composites.insert(signature, trace(form, inputs, body));
+  cache::Signature& signature = begin_signature(form, key);
+  add_inputs(signature, inputs);
+  cache::Lru::Item item = composites().find(signature);
+  if (item == nullptr) item = composites().insert(signature, trace(form, inputs, body));
   return std::static_pointer_cast<const Composite>(std::move(item));
+}
+
+std::vector<Array> outlines_of(ArrayRef<Column> columns, int64_t length) {
+  std::vector<Array> outlines;
+  for (const auto& [shape, dtype, device] : columns) {
+    const Layout layout = shape == Column::Shape::kFlat ? Layout::contiguous(length) : Layout();
+    outlines.push_back(shape == Column::Shape::kAbsent ? Array() : Array::outline(dtype, layout, device));
+  }
+  return outlines;
 }
 
 bool writes_to_shared_memory(const Composite& composite, ArrayRef<Array> inputs) {
@@ -123,14 +140,11 @@ bool writes_to_shared_memory(const Composite& composite, ArrayRef<Array> inputs)
 }
 
 std::vector<Array> run(const Composite& composite, ArrayRef<Array> inputs) {
-  std::vector<InputMemory> bound;
-  bound.reserve(composite.sources.size());
-  for (const int source : composite.sources) {
-    if (inputs[source].is_fake()) fail_on_escaped_fake();
-    bound.push_back({inputs[source].data(), nullptr});
-  }
-  std::vector<std::shared_ptr<Storage>> outputs;
-  composite.executable->run(bound, outputs);
+  SmallVector<Argument, 16> bound;
+  for (const int source : composite.sources)
+    bound.push_back({&inputs[source].storage(), inputs[source].layout().offset});
+  Storages outputs;
+  Subprogram::perform(composite.subprogram, bound, outputs);
 
   std::vector<Array> results;
   results.reserve(composite.results.size());
@@ -152,26 +166,33 @@ std::vector<Array> run(const Composite& composite, ArrayRef<Array> inputs) {
 std::vector<Array> run_composite(IntArrayRef key, ArrayRef<Array> inputs, CompositeBody body) {
   if (Recorder::active() != nullptr) return body(inputs);
   const std::shared_ptr<const Composite> composite = find_or_trace(Form::kOneCall, key, inputs, body);
-  if (composite->executable == nullptr || writes_to_shared_memory(*composite, inputs)) return body(inputs);
+  if (composite->subprogram == nullptr || writes_to_shared_memory(*composite, inputs)) return body(inputs);
   return run(*composite, inputs);
 }
 
 BatchedComposite find_batched(IntArrayRef key, ArrayRef<Column> columns, CompositeBody body) {
   using Shape = Column::Shape;
   const auto flat = std::ranges::find(columns, Shape::kFlat, &Column::shape);
-  std::vector<Array> inputs(columns.size());
-  for (size_t i = 0; i < columns.size(); ++i) {
-    const auto [shape, dtype, device] = columns[i];
-    if (shape == Shape::kAbsent) continue;
-    // If the body were traced here, the error for mixed devices would show a shape that the user does not have.
-    if (shape == Shape::kFlat && device != flat->device) return {};
-    inputs[i] = Array::outline(dtype, shape == Shape::kFlat ? Layout::contiguous(kBatchedLength) : Layout(), device);
-  }
-  const std::shared_ptr<const Composite> composite = find_or_trace(Form::kBatched, key, inputs, body);
+  // If the body were traced here, the error for mixed devices would show a shape that the user does not have.
+  const auto is_elsewhere = [&](const Column& other) {
+    return other.shape == Shape::kFlat && other.device != flat->device;
+  };
+  if (std::ranges::any_of(columns, is_elsewhere)) return {};
+  const std::shared_ptr<const Composite> composite =
+      find_or_trace(Form::kBatched, key, outlines_of(columns, kBatchedLength), body);
   if (composite->results.empty()) return {composite->rows, std::nullopt};
   const Composite::Result& result = composite->results[0];
   return {composite->rows,
           Column{result.layout.dim() == 0 ? Shape::kSingle : Shape::kFlat, result.dtype, result.device}};
+}
+
+std::shared_ptr<const Subprogram> find_row(IntArrayRef key, ArrayRef<Column> columns, int64_t length,
+                                           CompositeBody body) {
+  cache::Signature& signature = begin_signature(Form::kOneRow, key);
+  signature.extend(length);
+  cache::Lru::Item item = composites().find(signature);
+  if (item == nullptr) item = composites().insert(signature, trace(Form::kOneRow, outlines_of(columns, length), body));
+  return static_cast<const Composite*>(item.get())->subprogram;
 }
 
 }  // namespace astern::dispatch

@@ -10,6 +10,7 @@
 #include "compiler/runtime/rows.h"
 #include "core/array.h"
 #include "core/function_ref.h"
+#include "dispatch/subprogram.h"
 
 namespace astern::dispatch {
 
@@ -39,5 +40,10 @@ struct BatchedComposite {
 
 /// The body is traced on one-dimensional arrays, so it must treat every length alike. It returns one new array or none.
 BatchedComposite find_batched(IntArrayRef key, ArrayRef<Column> columns, CompositeBody body);
+
+/// One call of a batched composite that has a kernel, in the form that a tape takes. Its arguments are a row of the
+/// table, without the result. The key must determine the columns.
+std::shared_ptr<const Subprogram> find_row(IntArrayRef key, ArrayRef<Column> columns, int64_t length,
+                                           CompositeBody body);
 
 }  // namespace astern::dispatch

@@ -1,4 +1,4 @@
-// The two things that can become of a primitive call: it runs at once, or it is recorded.
+// What becomes of a primitive call in the end, whether or not it was deferred first: it is run, or it is recorded.
 #pragma once
 
 #include "compiler/operation.h"
@@ -14,6 +14,7 @@ struct ArrayRegion {
 using ArrayRegions = ArrayRef<ArrayRegion>;
 
 /// Only a library call has several results. No operand may overlap a result, unless it is the very same region.
+/// `run_now` takes no notice of what is pending.
 void run_now(const compiler::Operation& operation, ArrayRegions operands, ArrayRegions results);
 void record(Recorder& recorder, const compiler::Operation& operation, ArrayRegions operands, ArrayRegions results);
 

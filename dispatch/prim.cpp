@@ -7,7 +7,10 @@
 
 #include "core/check.h"
 #include "core/gpu.h"
+#include "core/limits.h"
 #include "dispatch/perform.h"
+#include "dispatch/side_effects.h"
+#include "dispatch/tape.h"
 
 namespace astern::prim {
 namespace {
@@ -17,6 +20,7 @@ using compiler::Operation;
 using dispatch::ArrayRegion;
 using dispatch::ArrayRegions;
 using dispatch::Recorder;
+using dispatch::Tape;
 
 constexpr size_t kMostOperands = 3;
 using OperandRegions = std::array<ArrayRegion, kMostOperands>;
@@ -34,11 +38,17 @@ void check_devices(const Operation& operation, ArrayRegions operands, const Arra
 
 void perform(const Operation& operation, ArrayRegions operands, ArrayRegions results) {
   check_devices(operation, operands, *results[0].array);
-  if (Recorder* recorder = Recorder::active()) {
-    record(*recorder, operation, operands, results);
-  } else {
-    run_now(operation, operands, results);
-  }
+  if (Recorder* recorder = Recorder::active()) return record(*recorder, operation, operands, results);
+  if (Tape* tape = Tape::active()) return tape->append(operation, operands, results);
+  for (const ArrayRegion& operand : operands) before_reading(*operand.array->storage(), dispatch::kOpAtOnce);
+  for (const ArrayRegion& result : results) before_writing(*result.array->storage(), dispatch::kOpAtOnce);
+  run_now(operation, operands, results);
+}
+
+Storage& real_storage(const Array& array) {
+  if (!array.storage()->is_number()) dispatch::forbid_repeating("reads a tensor's values on the host");
+  if (array.is_fake()) dispatch::fail_on_escaped_fake();
+  return *array.storage();
 }
 
 ArrayRegion region_of(const Array& array, const Layout& layout) { return {&array, {layout.offset, layout.strides}}; }
@@ -77,7 +87,7 @@ bool overlap(const Array& a, const Array& b) {
 }
 
 bool is_same_place(const ArrayRegion& operand, const Array& out) {
-  if (operand.array->data() != out.data() || operand.array->dtype() != out.dtype()) return false;
+  if (Footprint(*operand.array).begin != Footprint(out).begin || operand.array->dtype() != out.dtype()) return false;
   for (int64_t d = 0; d < out.dim(); ++d) {
     if (out.sizes()[d] > 1 && operand.region.strides[d] != out.strides()[d]) return false;
   }
@@ -117,10 +127,15 @@ Sorted sorted(const Array& x, int64_t count, bool descending, bool with_elements
 
 Array empty(Dtype dtype, Layout layout, Device device) {
   ASTERN_ASSERT(layout.offset == 0);
-  Recorder* recorder = Recorder::active();
-  if (recorder == nullptr) return Array::allocate(dtype, std::move(layout), device);
   const int64_t size = layout.span();
-  return {make_fake(*recorder, dtype, size, device), dtype, std::move(layout)};
+  if (Recorder* recorder = Recorder::active())
+    return {make_fake(*recorder, dtype, size, device), dtype, std::move(layout)};
+  Tape* tape = Tape::active();
+  // The allocator refuses an array that is too large, and that error must not come late.
+  if (tape == nullptr || size == 0 || size > kMostBytes / static_cast<int64_t>(elementSize(dtype))) {
+    return Array::allocate(dtype, std::move(layout), device);
+  }
+  return {tape->make_storage(dtype, size, device), dtype, std::move(layout)};
 }
 
 Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device device) {
@@ -130,13 +145,27 @@ Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device dev
   }
   Array result = Array::allocate(dtype, layout, device);
   gpu::copy(device, result.data(), kCPU, elements, result.numel() * result.element_size());
+  dispatch::SideEffectWatch::note_constant(result.storage());
   return result;
 }
 
-void* real_data(const Array& array) {
-  if (!array.storage()->is_number()) dispatch::refuse_if_recording("reads a tensor's values on the host");
-  if (array.is_fake()) dispatch::fail_on_escaped_fake();
+const void* read_data(const Array& array, const char* cause) {
+  dispatch::before_reading(real_storage(array), {cause, /*is_read=*/true});
   return array.data();
+}
+
+void* write_data(const Array& array, const char* cause) {
+  dispatch::before_writing(real_storage(array), {cause, /*is_read=*/true});
+  return array.data();
+}
+
+void* expose_data(const Array& array, const char* cause) {
+  void* data = write_data(array, cause);
+  Storage& storage = *array.storage();
+  if (storage.is_number() || storage.is_exposed()) return data;
+  storage.expose();
+  storage.count_restructuring();
+  return data;
 }
 
 Array moved(const Array& array, Device device) {

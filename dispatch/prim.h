@@ -1,5 +1,6 @@
-// The primitives, as calls on Arrays. Each runs at once, or is recorded if this thread has a `Recorder`; either way
-// the result has the same layout. Callers have already checked shapes and dtypes, so a misfit is an `InternalError`.
+// The primitives, as calls on Arrays. Each is recorded if this thread has a `Recorder`, or else deferred if it has a
+// `Tape`, or else run at once; the result always has the same layout. Callers have already checked shapes and dtypes,
+// so a misfit is an `InternalError`.
 //
 // Devices are checked here. The operands share one device, which is also the result's, except that an op on a GPU may
 // be given a 0-dim CPU array where that would broadcast. A `Device` argument must already be resolved.
@@ -19,9 +20,16 @@ Array empty(Dtype dtype, Layout layout, Device device);
 /// A contiguous copy of elements in host memory. A trace keeps them as a constant.
 Array from_host(const void* elements, Dtype dtype, IntArrayRef sizes, Device device);
 
-/// The address of the first element, on the array's device, for code that no trace can see. Throws `Untraceable` while
-/// a trace is being recorded, unless the array is a number, and `Error` for a fake that has outlived its trace.
-void* real_data(const Array& array);
+// The address of the first element, on the array's device, once the deferred work that concerns it has been done.
+// `cause` is a literal that tells the log what needed it, such as "item()". These throw `Untraceable` while a trace is
+// being recorded, unless the array is a number, and `Error` for a fake that has outlived its trace.
+
+/// The address may be used only until the next op, and only to read.
+const void* read_data(const Array& array, const char* cause);
+/// The address may be used only until the next op.
+void* write_data(const Array& array, const char* cause);
+/// The address may be kept, and used at any time. That makes deferred ops on this storage slower for good.
+void* expose_data(const Array& array, const char* cause);
 
 /// `array` if it is on that device, and otherwise a dense copy in the same memory order.
 Array moved(const Array& array, Device device);

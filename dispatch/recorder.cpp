@@ -11,6 +11,7 @@
 #include "compiler/indexing.h"
 #include "core/check.h"
 #include "dispatch/perform.h"
+#include "dispatch/side_effects.h"
 
 namespace astern::dispatch {
 
@@ -18,24 +19,13 @@ using namespace compiler;
 
 struct Recorder::TraceState {
   uint64_t trace = 0;
-  std::vector<Part> parts;  // The last is the current one.
+  std::shared_ptr<Dataflow> recorded = std::make_shared<Dataflow>();
+  std::vector<std::shared_ptr<Storage>> inputs;
   std::unordered_set<const Storage*> read_only;
   std::optional<std::string> refusal;
   int32_t section = 0;
-  bool is_recomputed = false;
 
-  Dataflow& dataflow() { return *parts.back().dataflow; }
-  int32_t part() const { return static_cast<int32_t>(parts.size() - 1); }
-  void begin_part() { parts.push_back({std::make_shared<Dataflow>(), {}, {}}); }
-
-  void end_part() {
-    const auto& [dataflow, inputs, outputs] = parts.back();
-    for (const std::shared_ptr<Storage>& output : outputs) dataflow->outputs.push_back(output->placeholder()->value);
-    for (int32_t input = 0; input < std::ssize(inputs); ++input) {
-      const Value value = inputs[input]->placeholder()->value;
-      if (value != dataflow->inputs[input]) dataflow->write_backs.push_back({input, value});
-    }
-  }
+  Dataflow& dataflow() const { return *recorded; }
 
   void note_refusal(std::string_view action) {
     if (!refusal) refusal = action;
@@ -48,7 +38,6 @@ struct Recorder::TraceState {
 
   Value add(Node node) {
     node.section = section;
-    node.is_recomputed = is_recomputed;
     return dataflow().add(std::move(node));
   }
 
@@ -65,46 +54,22 @@ struct Recorder::TraceState {
 
   std::shared_ptr<Storage> fake_of(Value value) {
     const Node& node = dataflow().nodes[value];
-    auto storage = std::make_shared<Storage>(Placeholder{trace, value, part()}, node.size_in_bytes(), node.device);
+    auto storage = std::make_shared<Storage>(Placeholder{trace, value}, node.size_in_bytes(), node.device);
     read_only.erase(storage.get());  // A storage that has been freed may have had this address.
     return storage;
   }
 
-  void make_input(const std::shared_ptr<Storage>& storage, Value input) {
-    *storage->placeholder() = {trace, input, part(), /*is_in_memory=*/true};
-    dataflow().inputs.push_back(input);
-    parts.back().inputs.push_back(storage);
-  }
-
-  Placeholder& placeholder_of(Storage& storage) {
+  Value& value_in(Storage& storage) {
     Placeholder* placeholder = storage.placeholder();
     if (placeholder == nullptr) refuse("uses a tensor that is not one of its inputs");
     if (placeholder->trace != trace) fail_on_escaped_fake();
-    return *placeholder;
-  }
-
-  void keep(const std::shared_ptr<Storage>& storage) {
-    Placeholder& placeholder = placeholder_of(*storage);
-    if (std::exchange(placeholder.is_in_memory, true)) return;
-    Part& home = parts[placeholder.part];
-    home.outputs.push_back(storage);
-    if (placeholder.part != part()) home.dataflow->outputs.push_back(placeholder.value);
-  }
-
-  Value& value_in(const std::shared_ptr<Storage>& storage) {
-    Placeholder& placeholder = placeholder_of(*storage);
-    if (placeholder.part != part()) {
-      keep(storage);
-      const Node& earlier = parts[placeholder.part].dataflow->nodes[placeholder.value];
-      make_input(storage, add_source(kind::Input{}, earlier.dtype, earlier.size, earlier.device));
-    }
-    return placeholder.value;
+    return placeholder->value;
   }
 
   Operand read(const ArrayRegion& part, IntArrayRef extents) {
     const std::shared_ptr<Storage>& storage = part.array->storage();
     const Dtype dtype = part.array->dtype();
-    const Value value = storage->is_number() ? add_constant(storage->data(), dtype, 1, kCPU) : value_in(storage);
+    const Value value = storage->is_number() ? add_constant(storage->data(), dtype, 1, kCPU) : value_in(*storage);
     const Node& source = dataflow().nodes[value];
     ASTERN_ASSERT(source.dtype == dtype && last_element(extents, part.region) < source.size);
     return {value, part.region};
@@ -139,47 +104,21 @@ struct Recorder::TraceState {
   }
 };
 
-namespace {
-
-thread_local Recorder* active_recorder = nullptr;
-
-}  // namespace
-
 Recorder::Recorder() : state_(std::make_unique<TraceState>()) {
   static std::atomic<uint64_t> traces = 0;
-  ASTERN_ASSERT(active_recorder == nullptr);
+  ASTERN_ASSERT(current_ == nullptr);
   state_->trace = ++traces;
-  state_->begin_part();
-  active_recorder = this;
+  current_ = this;
 }
 
 Recorder::~Recorder() {
-  if (active_recorder == this) active_recorder = nullptr;
-}
-
-Recorder* Recorder::active() { return active_recorder; }
-
-Recorder::Pause::Pause() : paused_(std::exchange(active_recorder, nullptr)) {}
-Recorder::Pause::~Pause() { active_recorder = paused_; }
-
-Recorder::Section::Section(bool is_recomputed) {
-  if (recorder_ == nullptr) return;
-  TraceState& state = recorder_->state();
-  ++state.section;
-  was_recomputed_ = std::exchange(state.is_recomputed, state.is_recomputed || is_recomputed);
-}
-
-Recorder::Section::~Section() {
-  if (recorder_ == nullptr) return;
-  ++recorder_->state().section;
-  recorder_->state().is_recomputed = was_recomputed_;
+  if (current_ == this) current_ = nullptr;
 }
 
 std::shared_ptr<Storage> Recorder::input(Dtype dtype, int64_t size, Device device) {
   const Value value = state_->add_source(kind::Input{}, dtype, size, device);
-  std::shared_ptr<Storage> storage = state_->fake_of(value);
-  state_->make_input(storage, value);
-  return storage;
+  state_->dataflow().inputs.push_back(value);
+  return state_->inputs.emplace_back(state_->fake_of(value));
 }
 
 void Recorder::forbid_writes(Storage& storage) { state_->read_only.insert(&storage); }
@@ -195,37 +134,33 @@ void Recorder::note_refusal(std::string_view action) { state_->note_refusal(acti
 std::optional<std::string> Recorder::take_refusal() { return std::exchange(state_->refusal, std::nullopt); }
 
 bool Recorder::was_written(int input) const {
-  return state_->value_in(state_->parts.back().inputs.at(input)) != dataflow().inputs[input];
+  return state_->value_in(*state_->inputs.at(input)) != dataflow().inputs[input];
 }
 
-std::shared_ptr<const Dataflow> Recorder::finish(ArrayRef<Storage*> outputs) {
-  ASTERN_ASSERT(state_->parts.size() == 1);
-  for (Storage* output : outputs) state_->dataflow().outputs.push_back(state_->placeholder_of(*output).value);
-  return finish_parts()[0].dataflow;
-}
+void Recorder::begin_section() { ++state_->section; }
 
-void Recorder::cut() {
-  state_->end_part();
-  state_->begin_part();
-}
-
-void Recorder::keep(const std::shared_ptr<Storage>& storage) { state_->keep(storage); }
-
-std::vector<Part> Recorder::finish_parts() {
-  ASTERN_ASSERT(active_recorder == this);
-  state_->end_part();
-  active_recorder = nullptr;
-  return std::move(state_->parts);
+std::shared_ptr<Dataflow> Recorder::finish(ArrayRef<Storage*> outputs) {
+  ASTERN_ASSERT(current_ == this);
+  Dataflow& dataflow = state_->dataflow();
+  for (Storage* output : outputs) dataflow.outputs.push_back(state_->value_in(*output));
+  for (int32_t input = 0; input < std::ssize(state_->inputs); ++input) {
+    if (was_written(input)) dataflow.write_backs.push_back({input, state_->value_in(*state_->inputs[input])});
+  }
+  current_ = nullptr;
+  return state_->recorded;
 }
 
 const Dataflow& Recorder::dataflow() const { return state_->dataflow(); }
-std::shared_ptr<const Dataflow> Recorder::share_dataflow() const { return state_->parts.back().dataflow; }
-Value Recorder::contents_of(const std::shared_ptr<Storage>& storage) { return state_->value_in(storage); }
+std::shared_ptr<const Dataflow> Recorder::share_dataflow() const { return state_->recorded; }
 Value Recorder::add(Node node) { return state_->add(std::move(node)); }
-std::shared_ptr<Storage> Recorder::fake_of(Value value) { return state_->fake_of(value); }
 
 void refuse_if_recording(std::string_view action) {
-  if (active_recorder != nullptr) active_recorder->state().refuse(action);
+  if (Recorder* recorder = Recorder::active()) recorder->state().refuse(action);
+}
+
+void forbid_repeating(std::string_view action) {
+  refuse_if_recording(action);
+  SideEffectWatch::note(action);
 }
 
 std::shared_ptr<Storage> make_fake(Recorder& recorder, Dtype dtype, int64_t size, Device device, const void* elements) {
@@ -238,7 +173,7 @@ void record(Recorder& recorder, const Operation& operation, ArrayRegions operand
   Recorder::TraceState& state = recorder.state();
   Node node = state.node_for(operation, results[0]);
   for (size_t i = 0; i < operands.size(); ++i) node.operands.push_back(state.read(operands[i], operation.sizes_of(i)));
-  Value& contents = state.value_in(results[0].array->storage());
+  Value& contents = state.value_in(*results[0].array->storage());
   if (node.is<kind::Scatter>()) node.base = contents;
   contents = node.is<kind::Map>() ? state.add_map(std::move(node), contents) : state.add(std::move(node));
 
@@ -246,7 +181,7 @@ void record(Recorder& recorder, const Operation& operation, ArrayRegions operand
     const Array& array = *results[i].array;
     Node further = state.node_for({kind::Result{i}, array.dtype(), array.sizes()}, results[i]);
     further.operands = {{contents, {}}};
-    state.value_in(array.storage()) = state.add(std::move(further));
+    state.value_in(*array.storage()) = state.add(std::move(further));
   }
 }
 
@@ -256,4 +191,4 @@ void fail_on_escaped_fake() {
 
 }  // namespace astern::dispatch
 
-void astern::forbid_tracing(std::string_view action) { dispatch::refuse_if_recording(action); }
+void astern::forbid_tracing(std::string_view action) { dispatch::forbid_repeating(action); }

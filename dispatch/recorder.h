@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/array.h"
+#include "core/scoped_value.h"
 
 namespace astern::compiler {
 struct Dataflow;
@@ -17,12 +18,6 @@ struct Node;
 }  // namespace astern::compiler
 
 namespace astern::dispatch {
-
-/// What was recorded between two cuts, and the fake storages that are its inputs and its outputs.
-struct Part {
-  std::shared_ptr<compiler::Dataflow> dataflow;
-  std::vector<std::shared_ptr<Storage>> inputs, outputs;
-};
 
 /// While one exists, the `prim::` calls on its thread touch no data. They take and give fake arrays, and are recorded.
 /// A real array other than a number makes them throw `Untraceable`; a fake of another trace, `Error`. Recorders do not
@@ -35,31 +30,11 @@ class Recorder {
   ~Recorder();
 
   /// This thread's, or null.
-  static Recorder* active();
+  static Recorder* active() { return current_; }
 
   /// While one exists, this thread has no recorder.
   class Pause {
-   public:
-    [[nodiscard]] Pause();
-    Pause(const Pause&) = delete;
-    Pause& operator=(const Pause&) = delete;
-    ~Pause();
-
-   private:
-    Recorder* paused_;
-  };
-
-  /// What this thread records while one exists is a section of its own; see `Node`. It need not be recording.
-  class Section {
-   public:
-    [[nodiscard]] explicit Section(bool is_recomputed);
-    Section(const Section&) = delete;
-    Section& operator=(const Section&) = delete;
-    ~Section();
-
-   private:
-    Recorder* recorder_ = active();
-    bool was_recomputed_ = false;
+    ScopedValue<Recorder*> installed_{current_, nullptr};
   };
 
   /// The next input: a fake storage of `size` elements. Inputs that are written must overlap no other at run time.
@@ -82,37 +57,32 @@ class Recorder {
   /// Whether this input has been written to.
   bool was_written(int input) const;
 
-  /// Ends the recording. Each of `outputs` is a fake storage of this trace and not an input, and is listed once. At run
-  /// time each becomes a new storage of the same size, with the contents that the fake has now.
-  std::shared_ptr<const compiler::Dataflow> finish(ArrayRef<Storage*> outputs);
+  /// What is recorded from now on is a new section; see `Node`.
+  void begin_section();
 
-  // A recording in several parts, between which other code may read and change what is in memory.
+  /// Ends the recording. Each of `outputs` is a fake storage of this trace and not an input. At run time each becomes a
+  /// new storage of the same size, with the contents that the fake has now.
+  std::shared_ptr<compiler::Dataflow> finish(ArrayRef<Storage*> outputs);
 
-  /// Begins the next part. A fake from an earlier part becomes an input of the new part when it is used.
-  void cut();
-  /// Makes a fake an output of the part that used it last, unless it is an input there.
-  void keep(const std::shared_ptr<Storage>& storage);
-  /// Ends a recording that has several parts. It is called in place of `finish`.
-  std::vector<Part> finish_parts();
-
-  // The values of the current part, which are named as in its dataflow.
-
+  /// What has been recorded so far. A fake's placeholder names one of its values.
   const compiler::Dataflow& dataflow() const;
   /// The same dataflow, for use after the recorder has gone.
   std::shared_ptr<const compiler::Dataflow> share_dataflow() const;
-  int32_t contents_of(const std::shared_ptr<Storage>& storage);
   int32_t add(compiler::Node node);
-  /// A new fake storage that holds the value.
-  std::shared_ptr<Storage> fake_of(int32_t value);
 
   struct TraceState;
   TraceState& state() { return *state_; }
 
  private:
+  static inline constinit thread_local Recorder* current_ = nullptr;
+
   std::unique_ptr<TraceState> state_;
 };
 
 /// Throws `Untraceable(action)` if this thread is recording. `action` completes "it ...".
 void refuse_if_recording(std::string_view action);
+
+/// The same for an action that no program could repeat. A frozen function that does it is not skipped on later calls.
+void forbid_repeating(std::string_view action);
 
 }  // namespace astern::dispatch

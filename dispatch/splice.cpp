@@ -1,36 +1,89 @@
 #include "dispatch/splice.h"
 
-#include <set>
-
-#include "core/check.h"
+#include "dispatch/perform.h"
 
 namespace astern::dispatch {
+namespace {
 
 using namespace compiler;
 
-Splice::Splice(Recorder& recorder, const Dataflow& source)
-    : recorder_(recorder), source_(source), new_names_(source.nodes.size(), kNoValue) {}
-
-void Splice::provide(Value value, const std::shared_ptr<Storage>& fake) {
-  new_names_[value] = recorder_.contents_of(fake);
-  ASTERN_ASSERT(fake->bytes() == source_.nodes[value].size_in_bytes());
-}
-
-std::shared_ptr<Storage> Splice::fake_of(Value value) {
-  std::set<Value> missing;
-  for (std::vector<Value> pending{value}; !pending.empty();) {
-    const Value next = pending.back();
-    pending.pop_back();
-    if (new_names_[next] != kNoValue || !missing.insert(next).second) continue;
-    Node::for_each_use(source_.nodes[next], [&](Value used) { pending.push_back(used); });
+class Splice {
+ public:
+  Splice(Recorder& recorder, const Dataflow& source, ArrayRef<Argument> arguments)
+      : recorder_(recorder), source_(source), arguments_(arguments), ranges_(source.nodes.size()) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].storage != nullptr) ranges_[source.inputs[i]] = {contents_of(i), arguments[i].offset};
+    }
   }
-  for (const Value next : missing) {
-    Node node = source_.nodes[next];
-    ASTERN_ASSERT(!node.is<kind::Input>());
-    Node::for_each_use(node, [&](Value& used) { used = new_names_[used]; });
-    new_names_[next] = recorder_.add(std::move(node));
+
+  Storages run() {
+    for (Value value = 0; value < source_.size(); ++value) {
+      if (ranges_[value].value == kNoValue) ranges_[value] = {recorder_.add(translated(source_.nodes[value])), 0};
+    }
+    Storages outputs;
+    for (const Value output : source_.outputs) {
+      const Node& node = source_.nodes[output];
+      outputs.push_back(make_fake(recorder_, node.dtype, node.size, node.device));
+      outputs.back()->placeholder()->value = whole(output);
+    }
+    for (const auto& [input, value] : source_.write_backs) {
+      if (arguments_[input].storage != nullptr) write_back(input, value);
+    }
+    return outputs;
   }
-  return recorder_.fake_of(new_names_[value]);
+
+ private:
+  // Where a value of the source lies in the recorder's dataflow. An input may be only a part of a value there.
+  struct Range {
+    Value value = kNoValue;
+    int64_t offset = 0;
+  };
+
+  Value& contents_of(size_t argument) const { return (*arguments_[argument].storage)->placeholder()->value; }
+  int64_t size_of(Value recorded) const { return recorder_.dataflow().nodes[recorded].size; }
+
+  Node translated(Node node) {
+    if (node.is<kind::Input>()) node.kind = kind::Empty{};
+    for (auto& [value, region] : node.operands) {
+      region.offset += ranges_[value].offset;
+      value = ranges_[value].value;
+    }
+    if (node.has_base()) node.base = whole(node.base);
+    return node;
+  }
+
+  // A recorded value that holds this value of the source, and nothing else.
+  Value whole(Value value) {
+    Range& range = ranges_[value];
+    if (size_of(range.value) != source_.nodes[value].size)
+      range = {recorder_.add(translated(copy_of(source_, value))), 0};
+    return range.value;
+  }
+
+  void write_back(int32_t input, Value value) {
+    Value& contents = contents_of(input);
+    if (size_of(contents) == source_.nodes[value].size) {
+      contents = whole(value);
+      return;
+    }
+    Node update = translated(copy_of(source_, value));
+    update.kind = kind::Update{};
+    update.size = size_of(contents);
+    update.result.offset = arguments_[input].offset;
+    update.base = contents;
+    contents = recorder_.add(std::move(update));
+  }
+
+  Recorder& recorder_;
+  const Dataflow& source_;
+  ArrayRef<Argument> arguments_;
+  std::vector<Range> ranges_;
+};
+
+}  // namespace
+
+Storages splice(Recorder& recorder, const Dataflow& source, ArrayRef<Argument> arguments) {
+  return Splice(recorder, source, arguments).run();
 }
 
 }  // namespace astern::dispatch

@@ -66,7 +66,7 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
   std::shared_ptr<NodeImpl> node = impl.accumulator.lock();
   // After `set_data` the old node may describe a tensor that is gone.
   if (!node || !node->specs()[0].fits(leaf)) {
-    node = make_node<AccumulateGrad>(resolved(leaf));
+    node = make_node<AccumulateGrad>(leaf);
     impl.accumulator = node;
   }
   return node;
@@ -102,7 +102,7 @@ bool takes_grad(const Tensor& leaf, const Tensor& grad) {
 void accumulate_grad(const Tensor& leaf, Tensor grad) {
   TensorImpl& impl = impl_of(leaf);
   const std::lock_guard lock(impl.grad_lock);
-  if (!grad_of(impl).defined()) {
+  if (!impl.grad.defined()) {
     impl.grad = as_leaf_grad(impl.array.layout(), std::move(grad));
     return;
   }

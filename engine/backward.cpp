@@ -7,6 +7,8 @@
 #include "core/log.h"
 #include "dispatch/perform.h"
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
+#include "engine/creation.h"
 #include "engine/gradient_totals.h"
 #include "engine/history.h"
 #include "engine/pass.h"
@@ -30,7 +32,7 @@ edge_list root_edges(const BackwardRequest& request) {
   }
   edge_list edges;
   for (const Tensor& root : request.roots) {
-    if (array_of(root, request.op).is_fake() && FunctionTrace::active() == nullptr) dispatch::fail_on_escaped_fake();
+    if (array_of(root, request.op).is_fake()) dispatch::fail_on_escaped_fake();
     edges.push_back(gradient_edge(root));
     if (!edges.back().is_valid()) {
       fail(
@@ -51,6 +53,7 @@ Tensor root_gradient(const BackwardRequest& request, size_t index, const GradSpe
           "gradient of that shape",
           request.op, index, spec.sizes);
     }
+    if (dispatch::Tape::active() != nullptr) return constant_tensor(1, spec.dtype, layout, spec.device);  // It fuses.
     const double one64 = 1;
     const float one32 = 1;
     return wrap(prim::from_host(spec.dtype == kFloat64 ? static_cast<const void*>(&one64) : &one32, spec.dtype,
@@ -76,9 +79,8 @@ Goal goal_of(std::string_view op, TensorList inputs, bool captures) {
 
 // Returns the slots as they are at the end.
 variable_list run(const BackwardRequest& request, const Goal& goal) {
-  refuse_in_backward_trace("calls backward");
+  dispatch::refuse_if_recording("calls backward");
   const edge_list roots = root_edges(request);
-  if (FunctionTrace* trace = FunctionTrace::active()) trace->check_pass(roots, goal.inputs);
   Pass pass{Plan(roots, goal), {}, request.retain_graph.value_or(request.create_graph), request.create_graph};
   pass.progress.slots.resize(pass.plan.num_slots());
   if (goal.totals != nullptr) goal.totals->expect(pass.plan);

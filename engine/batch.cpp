@@ -8,6 +8,8 @@
 #include "core/words.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
+#include "dispatch/side_effects.h"
+#include "dispatch/tape.h"
 #include "engine/history.h"
 #include "engine/in_place.h"
 #include "engine/thread_state.h"
@@ -32,9 +34,7 @@ Column column_of(int64_t kind) {
 }
 
 // Null for a Scalar, and for an undefined tensor.
-TensorImpl* tensor_in(const Operand& operand) {
-  return operand.tensor ? resolved(*operand.tensor).impl().get() : nullptr;
-}
+TensorImpl* tensor_in(const Operand& operand) { return operand.tensor ? operand.tensor->impl().get() : nullptr; }
 TensorImpl* written_by(const Operand& operand) {
   return operand.kind == Operand::Kind::kWritten ? tensor_in(operand) : nullptr;
 }
@@ -110,6 +110,10 @@ bool Batch::add_call(FusedBody body, const Needs& needs) {
       continue;
     }
     const Array& array = impl->array;
+    if (impl->is_number && array.storage()->is_number()) {
+      kinds.push_back(kind_of(Shape::kSingle, array.dtype(), kCPU, Operand::Kind::kNumber));
+      continue;
+    }
     const bool is_flat = array.dim() > 0;
     kinds.push_back(kind_of(is_flat ? Shape::kFlat : Shape::kSingle, array.dtype(), array.device(), operand.kind));
     if (is_flat && model == nullptr) {
@@ -123,6 +127,7 @@ bool Batch::add_call(FusedBody body, const Needs& needs) {
     is_regular &= !impl->is_number && !array.is_fake();
     num_written_ += operand.kind == Operand::Kind::kWritten;
     has_history_ |= has_history(*impl);
+    has_exposed_ |= array.storage()->is_exposed();
     are_all_plain_ &= !impl->is_inference;
   }
   if (!is_regular || length == 0) kinds.clear();
@@ -163,10 +168,9 @@ variable_list Batch::run() {
   }
   for (const CallGroup& group : groups_) {
     if (!group.composite.kernel) continue;
-    launch(group, results);
-    if (logging::enabled(logging::Channel::kKernels)) {
-      logging::info(logging::Channel::kKernels, fmt::format("one launch for {} tensors", group.calls.size()));
-    }
+    // A tape would be flushed for each call that uses exposed memory.
+    const bool is_deferred = dispatch::Tape::active() != nullptr && !has_exposed_;
+    is_deferred ? defer(group, results) : launch(group, results);
   }
   return results;
 }
@@ -196,19 +200,54 @@ bool Batch::has_overlap() const {
   return writes_shared_memory(std::move(uses));
 }
 
-void Batch::find_kernel(CallGroup& group) const {
-  if (group.kinds.empty()) return;
-  SmallVector<int64_t, 24> key{reinterpret_cast<intptr_t>(group.body), static_cast<int64_t>(get_default_dtype())};
+// Calls `find(key, columns, body)` with what identifies the group's composite.
+template <class Find>
+void Batch::with_composite_key(const CallGroup& group, const Find& find) const {
+  SmallVector<int64_t, 40> key{reinterpret_cast<intptr_t>(group.body), static_cast<int64_t>(get_default_dtype())};
   key.append(group.kinds);
   key.append(group.attributes);
-  SmallVector<Column, 8> columns;
+  SmallVector<Column, 16> columns;
   for (const int64_t kind : group.kinds) columns.push_back(column_of(kind));
-  const Needs needs = needs_of(calls_[group.calls[0]]);
-  group.composite = dispatch::find_batched(
-      key, columns, [&](ArrayRef<Array> fakes) { return run_on_arrays(group.body, needs, fakes); });
+  find(key, columns,
+       [&](ArrayRef<Array> fakes) { return run_on_arrays(group.body, needs_of(calls_[group.calls[0]]), fakes); });
+}
+
+void Batch::find_kernel(CallGroup& group) const {
+  if (group.kinds.empty()) return;
+  with_composite_key(group, [&](IntArrayRef key, ArrayRef<Column> columns, dispatch::CompositeBody body) {
+    group.composite = dispatch::find_batched(key, columns, body);
+  });
+}
+
+Layout Batch::result_layout(const Call& call, const Column& result) {
+  return result.shape == Shape::kFlat ? Layout{call.model->sizes(), call.model->strides()} : Layout();
+}
+
+// Each call becomes an entry of its own, so that it can fuse with what makes its operands.
+void Batch::defer(const CallGroup& group, variable_list& results) const {
+  const std::optional<Column>& result = group.composite.result;
+  if (result) results.resize(calls_.size());
+  with_composite_key(group, [&](IntArrayRef key, ArrayRef<Column> columns, dispatch::CompositeBody body) {
+    for (const uint32_t index : group.calls) {
+      const Call& call = calls_[index];
+      SmallVector<dispatch::Argument, 16> arguments;
+      for (const Operand& operand : operands_of(call)) {
+        if (TensorImpl* impl = tensor_in(operand)) {
+          arguments.push_back({&impl->array.storage(), impl->array.layout().offset});
+          if (operand.kind == Operand::Kind::kWritten) count_change(*impl);
+        } else if (operand.tensor == nullptr) {
+          arguments.push_back({nullptr, bits_of(operand.number)});
+        }
+      }
+      dispatch::Storages outputs;
+      dispatch::Tape::active()->append(dispatch::find_row(key, columns, call.length, body), arguments, outputs);
+      if (result) results[index] = wrap(Array(std::move(outputs[0]), result->dtype, result_layout(call, *result)));
+    }
+  });
 }
 
 void Batch::launch(const CallGroup& group, variable_list& results) const {
+  dispatch::SideEffectWatch::note("updates memory that a pointer refers to");
   const std::optional<Column>& result = group.composite.result;
   if (result) results.resize(calls_.size());
   std::vector<int64_t> lengths, numbers;
@@ -222,19 +261,22 @@ void Batch::launch(const CallGroup& group, variable_list& results) const {
     lengths.push_back(call.length);
     for (const Operand& operand : operands_of(call)) {
       if (TensorImpl* impl = tensor_in(operand)) {
+        const bool is_written = operand.kind == Operand::Kind::kWritten;
+        (is_written ? dispatch::before_writing : dispatch::before_reading)(*impl->array.storage(), dispatch::kOpAtOnce);
         table.push_back(impl->array.data());
-        if (operand.kind == Operand::Kind::kWritten) count_change(*impl);
+        if (is_written) count_change(*impl);
       } else if (operand.tensor == nullptr) {
         table.push_back(&numbers.emplace_back(bits_of(operand.number)));
       }
     }
     if (!result) continue;
-    const Layout& like = call.model->layout();
-    results[index] = wrap(prim::empty(
-        result->dtype, result->shape == Shape::kFlat ? Layout{like.sizes, like.strides} : Layout(), result->device));
+    results[index] = wrap(Array::allocate(result->dtype, result_layout(call, *result), result->device));
     table.push_back(array_of(results[index]).data());
   }
   group.composite.kernel->run(lengths, table);
+  if (logging::enabled(logging::Channel::kKernels)) {
+    logging::info(logging::Channel::kKernels, fmt::format("one launch for {} tensors", group.calls.size()));
+  }
 }
 
 void Batch::run_alone(uint32_t call, variable_list& results) const {

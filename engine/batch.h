@@ -52,6 +52,10 @@ class Batch {
   Needs needs_of(const Call& call) const;
   void check_written(bool records_graph) const;
   bool has_overlap() const;
+  template <class Find>
+  void with_composite_key(const CallGroup& group, const Find& find) const;
+  static Layout result_layout(const Call& call, const dispatch::Column& result);
+  void defer(const CallGroup& group, variable_list& results) const;
   void find_kernel(CallGroup& group) const;
   void launch(const CallGroup& group, variable_list& results) const;
   void run_alone(uint32_t call, variable_list& results) const;
@@ -61,6 +65,7 @@ class Batch {
   std::vector<Needs::Operand> operands_;
   size_t num_written_ = 0;
   bool has_history_ = false;  // Whether an operand requires gradients.
+  bool has_exposed_ = false;  // Whether an operand lies in exposed memory.
   /// Whether all operands are dense and none is an inference tensor, so that any of them may be written.
   bool are_all_plain_ = true;
 };

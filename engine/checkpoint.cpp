@@ -1,6 +1,7 @@
 // A checkpoint numbers the tensors that its function saves, and keeps none. To get a tensor back it runs the function
 // again, and takes what that run saves in the same places. Anything that the function uses may have changed meanwhile,
-// in ways that no counter shows, so those tensors are compared with checksums of the first ones.
+// in ways that no counter shows, so those tensors are compared with checksums of the first ones. Fusion
+// may change the last bits of a sum, so neither run is deferred.
 #include "astern/engine/checkpoint.h"
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "core/check.h"
 #include "core/lock.h"
 #include "core/scoped_value.h"
+#include "dispatch/tape.h"
 #include "engine/checksum.h"
 #include "engine/dependencies.h"
 #include "engine/node_impl.h"
@@ -97,13 +99,11 @@ struct CheckpointFrame {
   };
 
   std::function<void(variable_list)> rerun;
-  std::shared_ptr<PassRunner> runner = thread_state().runner;  // It decides whether compiled functions run plainly.
+  std::shared_ptr<PassRunner> runner = thread_state().runner;  // For the function's own backward passes.
   std::vector<Input> inputs;
   Dependencies dependencies;
-  bool has_values = dispatch::Recorder::active() == nullptr;  // Fakes have none to compare.
   std::vector<Draw> draws;
   std::vector<Slot> slots;
-  uint64_t first_node = next_sequence_nr();
   bool is_complete = false;  // False while the first call is running, which may itself call backward.
   RecursiveLock lock;        // Guards `slots`. A node may die while the function runs again.
 };
@@ -114,6 +114,9 @@ class Recomputation final : Packer, RandomSource {
   explicit Recomputation(CheckpointFrame& frame) : frame_(frame), changes_(frame.dependencies.what_has_changed()) {}
 
   void run() {
+    // Otherwise the tape would hold what every checkpoint of the pass has recomputed.
+    if (dispatch::Tape* tape = dispatch::Tape::active()) tape->flush({"a checkpoint"});
+    const dispatch::Tape::Pause no_tape;
     frame_.dependencies.check_versions();
     variable_list inputs;
     for (const CheckpointFrame::Input& input : frame_.inputs) {
@@ -125,7 +128,6 @@ class Recomputation final : Packer, RandomSource {
     {
       const ScopedValue modes(thread_state(),
                               {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
-      const dispatch::Recorder::Section section(/*is_recomputed=*/true);
       frame_.rerun(std::move(inputs));
     }
     const size_t expected = frame_.slots.size();
@@ -146,14 +148,13 @@ class Recomputation final : Packer, RandomSource {
                           : "Since its first run, " + changes_);
   }
 
-  // Returns the original tensor if it is unchanged, since what a compiled function saves depends on which of its
-  // tensors are the same object.
+  // Returns the original tensor if it is unchanged, since the function may ask which of its tensors are the same
+  // object.
   Tensor restore(const CheckpointFrame::Input& input) const {
     Tensor tensor = input.saved.unpack(kName, /*with_history=*/true);
     input.saved.drop_unpacked();
     if (!tensor.defined()) return tensor;
     const TensorImpl& saved = impl_of(tensor);
-    if (FunctionTrace* trace = FunctionTrace::active()) trace->expect_unchanged(*saved.version, frame_.first_node);
     const std::shared_ptr<TensorImpl> original = input.original.lock();
     const bool is_unchanged = original && original->grad_fn == saved.grad_fn &&
                               original->array.storage() == saved.array.storage() &&
@@ -177,9 +178,8 @@ class Recomputation final : Packer, RandomSource {
   }
 
   CheckpointFrame& frame_;
-  std::string changes_;  // What had changed before this run, which may make changes of its own.
-  // False if there are no values, or if an input has been unpacked with other values.
-  bool can_compare_ = frame_.has_values;
+  std::string changes_;      // What had changed before this run, which may make changes of its own.
+  bool can_compare_ = true;  // False if an input has been unpacked with other values.
   std::vector<SavedTensor> saved_;
   std::optional<std::string> difference_;  // The first difference that was found.
   size_t draws_ = 0;
@@ -239,7 +239,6 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
  private:
   std::shared_ptr<engine::Packed> pack(const Tensor& tensor) override {
     frame_->dependencies.confirm();
-    if (!frame_->has_values) return std::make_shared<engine::CheckpointedTensor>(frame_, engine::SavedDigest());
     return std::make_shared<engine::CheckpointedTensor>(
         frame_, engine::SavedDigest(tensor, frame_->dependencies.lives_on(tensor)));
   }
@@ -252,21 +251,23 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
   }
 
   std::shared_ptr<engine::CheckpointFrame> frame_;
+  dispatch::Tape::Pause no_tape_;
   ScopedValue<engine::Packer*> packer_{engine::thread_state().packer, this};
   ScopedValue<engine::RandomSource*> random_{engine::thread_state().random, this};
 };
 
 detail::CheckpointScope::CheckpointScope(const variable_list& inputs, std::function<void(variable_list)> rerun) {
   if (!engine::is_recording_graph()) return;
+  dispatch::forbid_repeating("uses a checkpoint");
   auto frame = std::make_shared<engine::CheckpointFrame>();
   frame->rerun = std::move(rerun);
   std::unordered_map<const engine::TensorImpl*, size_t> positions;
   for (const Tensor& input : inputs) {
-    const std::shared_ptr<engine::TensorImpl>& impl = engine::resolved(input).impl();
+    const std::shared_ptr<engine::TensorImpl>& impl = input.impl();
     const size_t first = positions.try_emplace(impl.get(), frame->inputs.size()).first->second;
     engine::CheckpointFrame::Input& kept =
         frame->inputs.emplace_back(engine::SavedTensor::of_operand(input), impl, first);
-    if (kept.saved.packed() != nullptr && frame->has_values) kept.checksum = engine::checksum_of(impl->array);
+    if (kept.saved.packed() != nullptr) kept.checksum = engine::checksum_of(impl->array);
     frame->dependencies.note_lasting(kept.saved.tensor());
   }
   impl_ = std::make_unique<Impl>(std::move(frame));

@@ -2,6 +2,7 @@
 
 #include "dispatch/composite.h"
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
 
 namespace astern::engine {
 namespace {
@@ -31,6 +32,7 @@ constexpr auto kSumOfHashes = [](ArrayRef<Array> inputs) -> std::vector<Array> {
 }  // namespace
 
 Array checksum_of(const Array& array) {
+  const dispatch::Tape::Pause no_tape;  // A tape sees each storage as one dtype.
   const Dtype integer = array.dtype() == kFloat32 ? kInt32 : array.dtype() == kFloat64 ? kInt64 : array.dtype();
   const Array bits(array.storage(), integer, array.layout());
   return dispatch::run_composite(reinterpret_cast<intptr_t>(&kSumOfHashes), bits, kSumOfHashes)[0];

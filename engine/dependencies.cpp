@@ -21,8 +21,7 @@ void Dependencies::note_differentiable(const Tensor& operand) {
   const TensorImpl& impl = impl_of(operand);
   const bool is_from_outside = !impl.grad_fn || impl.grad_fn->sequence_nr() < first_node_;
   if (!is_from_outside || !seen_.insert(impl.version.get()).second) return;
-  differentiables_.all.push_back({resolved(operand).impl(), impl.array.sizes(), impl.version, *impl.version,
-                                  LeafClaim(operand), next_sequence_nr()});
+  differentiables_.all.push_back({operand.impl(), impl.array.sizes(), impl.version, *impl.version, LeafClaim(operand)});
 }
 
 void Dependencies::note_operand(const Tensor& operand) {
@@ -30,7 +29,7 @@ void Dependencies::note_operand(const Tensor& operand) {
   if (outer_ != nullptr) outer_->note_operand(operand);
   const Array& array = array_of(operand);
   if (!seen_.insert(array.storage().get()).second) return;
-  operands_.all.push_back({resolved(operand).impl(), array.sizes(), array.storage(), array.storage()->writes()});
+  operands_.all.push_back({operand.impl(), array.sizes(), array.storage(), array.storage()->writes()});
   if (impl_of(operand).requires_grad || !name_of(operand).empty()) note_lasting(operand);
 }
 
@@ -50,7 +49,7 @@ void Dependencies::note_write(const Storage& storage) {
 
 void Dependencies::note_setting(const std::shared_ptr<TrackedCell>& cell) {
   if (outer_ != nullptr) outer_->note_setting(cell);
-  if (seen_.insert(cell.get()).second) settings_.all.push_back({cell, value_of(cell)});
+  if (seen_.insert(cell.get()).second) settings_.all.push_back({cell, cell->value});
 }
 
 void Dependencies::confirm() {
@@ -69,14 +68,13 @@ void Dependencies::finish() {
     if (const std::shared_ptr<Storage> storage = operand.storage.lock()) operand.writes = storage->writes();
   }
   for (Setting& setting : settings_.all) {
-    if (const std::shared_ptr<TrackedCell> cell = setting.cell.lock()) setting.value = value_of(cell);
+    if (const std::shared_ptr<TrackedCell> cell = setting.cell.lock()) setting.value = cell->value;
   }
 }
 
 void Dependencies::check_versions() const {
-  for (const auto& [tensor, sizes, counter, version, claim, sequence_nr] : differentiables_.confirmed()) {
+  for (const auto& [tensor, sizes, counter, version, claim] : differentiables_.confirmed()) {
     if (claim.is_stale()) fail_as_poisoned("checkpoint");
-    if (FunctionTrace* trace = FunctionTrace::active()) trace->expect_unchanged(*counter, sequence_nr);
     if (*counter == version) continue;
     fail(
         "checkpoint: {}, which the function uses, was modified by an inplace operation, so running it again would give "
@@ -90,7 +88,7 @@ std::string Dependencies::what_has_changed() const {
   std::vector<std::string> changes;
   for (const auto& [weak_cell, was] : settings_.confirmed()) {
     const std::shared_ptr<TrackedCell> cell = weak_cell.lock();
-    if (cell && value_of(cell) != was) changes.push_back(cell->describe_change(was, value_of(cell)));
+    if (cell && cell->value != was) changes.push_back(cell->describe_change(was, cell->value));
   }
   changes.erase(std::unique(changes.begin(), changes.end()), changes.end());
   for (const auto& [weak_tensor, sizes, weak_storage, writes] : operands_.confirmed()) {

@@ -9,6 +9,7 @@
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
+#include "engine/tracked_cell.h"
 
 namespace astern::engine {
 
@@ -61,7 +62,6 @@ class Dependencies {
     std::shared_ptr<Version> counter;
     int64_t version;
     LeafClaim claim;
-    uint64_t sequence_nr;
   };
   struct Operand {
     std::weak_ptr<TensorImpl> tensor;

@@ -9,10 +9,10 @@ using namespace engine;
 
 namespace {
 
-Scalar only_element(std::string_view op, const Tensor& tensor) {
+Scalar only_element(const char* op, const Tensor& tensor) {
   const Array& array = array_of(tensor, op);
   if (array.numel() != 1) fail("{}: needs a tensor of one element, but the shape is {}", op, array.sizes());
-  const void* data = prim::real_data(array);
+  const void* data = prim::read_data(array, op);
   return visit_dtype(array.dtype(), [&]<class T>(T element) {
     gpu::copy(kCPU, &element, array.device(), data, sizeof element);
     return Scalar(element);
@@ -26,7 +26,7 @@ bool is_nonzero(const Tensor& self) { return only_element("is_nonzero", self).to
 Scalar ElementMethods::item() const { return only_element("item", self(this)); }
 bool ElementMethods::is_nonzero() const { return astern::is_nonzero(self(this)); }
 
-void* ElementMethods::data_ptr() const { return prim::real_data(array_of(self(this), "data_ptr")); }
+void* ElementMethods::data_ptr() const { return prim::expose_data(array_of(self(this), "data_ptr"), "data_ptr"); }
 
 void* ElementMethods::data_of_type(Dtype dtype) const {
   const Dtype found = array_of(self(this), "data_ptr").dtype();

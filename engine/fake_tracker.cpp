@@ -7,8 +7,6 @@ namespace {
 
 thread_local FakeTracker* innermost = nullptr;
 
-Array as_number(uint64_t word) { return Array::number(static_cast<int64_t>(word)); }
-
 }  // namespace
 
 FakeTracker::FakeTracker() : installed_(innermost, this) {}
@@ -26,18 +24,12 @@ void FakeTracker::note_recorder(const dispatch::Recorder& recorder) {
 void FakeTracker::note_input(TraceInput input) {
   if (innermost == nullptr) return;
   const Placeholder place = *input.fake.lock()->placeholder();
-  if (place.part != 0 || (input.real.defined() && input.real.impl()->array.is_fake())) return;
+  if (input.real.defined() && input.real.impl()->array.is_fake()) return;
   note_recorder(*dispatch::Recorder::active());
   innermost->traces_.at(place.trace).inputs.insert_or_assign(place.value, std::move(input));
 }
 
-void FakeTracker::note_draw(const Tensor& seed, const Tensor& offset, const Generator& generator, uint64_t count) {
-  note_input({.fake = seed.impl()->array.storage(), .draw = [=] { return as_number(generator.current_seed()); }});
-  note_input(
-      {.fake = offset.impl()->array.storage(), .draw = [=] { return as_number(generator.reserve(count).offset); }});
-}
-
-KeptFakes FakeTracker::find_kept(TensorList held) const {
+KeptFakes FakeTracker::find_kept() const {
   variable_list alive;
   std::unordered_map<const TensorImpl*, size_t> own_handles;
   for (const std::weak_ptr<TensorImpl>& made : made_) {
@@ -48,8 +40,6 @@ KeptFakes FakeTracker::find_kept(TensorList held) const {
     }
     alive.push_back(fake);
   }
-  // The library's handle, and its copy in `held`.
-  for (const Tensor& tensor : held) own_handles[tensor.impl().get()] += 2;
   std::erase_if(alive, [&](const Tensor& fake) { return fake.use_count() <= own_handles[fake.impl().get()]; });
   if (alive.empty()) return {{}, {}};
   return {std::move(alive), traces_};

@@ -19,18 +19,14 @@ class FakeTracker {
   static void note(const std::shared_ptr<TensorImpl>& fake);
   /// Notes an input of the thread's recorder. An input that stands for an outline or another fake is ignored.
   static void note_input(TraceInput input);
-  /// Notes the two inputs that give the position of a draw of `count` random words. The words are reserved only if they
-  /// turn out to be needed.
-  static void note_draw(const Tensor& seed, const Tensor& offset, const Generator& generator, uint64_t count);
   /// Notes a recorder, for the case that it has no inputs.
   static void note_recorder(const dispatch::Recorder& recorder);
 
   /// All the fakes that have been made so far, in order.
   ArrayRef<std::weak_ptr<TensorImpl>> made() const { return made_; }
 
-  /// Returns the fakes that the user's code still holds. Call it after the trace has dropped its own handles. `held`
-  /// lists each handle that the library keeps, other than as a tensor's base or `grad`.
-  KeptFakes find_kept(TensorList held) const;
+  /// Returns the fakes that the user's code still holds. Call it after the trace has dropped its own handles.
+  KeptFakes find_kept() const;
 
  private:
   std::vector<std::weak_ptr<TensorImpl>> made_;

@@ -6,6 +6,7 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "dispatch/side_effects.h"
 #include "engine/function_node.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
@@ -121,7 +122,7 @@ class FunctionCall {
   void record_change(const Tensor& input, uint32_t output_nr) const {
     const Tensor value = input.detach();
     set_history(value, node_, output_nr);
-    grad_of(impl_of(input), /*is_read=*/false).reset();
+    grad_of(input, /*is_read=*/false).reset();
     inherit_history(input, value);
   }
 
@@ -149,10 +150,8 @@ class FunctionCall {
 variable_list detail::apply_function(FunctionType& type, FunctionArguments arguments,
                                      const std::function<variable_list(autograd::AutogradContext*)>& forward) {
   const std::string& label = engine::record_of(type).name;
-  if (engine::FunctionTrace::active() != nullptr && !engine::can_be_traced(type)) {
-    dispatch::refuse_if_recording(
-        fmt::format("calls the opaque custom function {}, which {}", label,
-                    type.is_traceable ? "has broken its promise" : "does not declare is_traceable"));
+  if (dispatch::SideEffectWatch::active() != nullptr && !engine::can_be_traced(type)) {
+    dispatch::SideEffectWatch::note(fmt::format("calls the opaque custom function {}", label));
   }
   return engine::FunctionCall(type, std::move(arguments)).run(forward);
 }

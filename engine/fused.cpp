@@ -49,7 +49,7 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
 
   SmallVector<int64_t, 24> key{reinterpret_cast<intptr_t>(body), static_cast<int64_t>(get_default_dtype())};
   key.append(needs.attributes);
-  std::vector<Array> inputs;
+  ShortList<Array> inputs;
   inputs.reserve(needs.operands.size());
   SmallVector<TensorImpl*, 4> written;
   Dependencies* dependencies = Dependencies::active();
@@ -68,8 +68,8 @@ std::vector<Tensor> run_fused(FusedBody body, const Needs& needs) {
     }
   }
 
-  std::vector<Array> arrays =
-      dispatch::run_composite(key, inputs, [&](ArrayRef<Array> given) { return run_on_arrays(body, needs, given); });
+  std::vector<Array> arrays = dispatch::run_composite(
+      key, {inputs.data(), inputs.size()}, [&](ArrayRef<Array> given) { return run_on_arrays(body, needs, given); });
   for (TensorImpl* impl : written) count_change(*impl);
   std::vector<Tensor> results(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {

@@ -9,6 +9,7 @@
 #include "core/fork.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
+#include "dispatch/side_effects.h"
 #include "engine/access.h"
 
 namespace astern {
@@ -28,20 +29,20 @@ std::unique_lock<std::mutex> lock_streams() {
 }
 
 Generator::Position read(const Generator::Position& position) {
-  dispatch::refuse_if_recording("reads the state of a random generator");
+  dispatch::forbid_repeating("reads the state of a random generator");
   const auto lock = lock_streams();
   return position;
 }
 
 std::unique_lock<std::mutex> lock_to_set() {
-  dispatch::refuse_if_recording("sets the state of a random generator");
+  dispatch::forbid_repeating("sets the state of a random generator");
   return lock_streams();
 }
 
 }  // namespace
 
 Generator::Generator(uint64_t seed) : stream_(std::make_shared<Stream>(Stream{{seed, 0}})) {
-  dispatch::refuse_if_recording("makes a random generator");
+  dispatch::forbid_repeating("makes a random generator");
 }
 
 Generator Generator::clone() const {
@@ -82,13 +83,13 @@ void Generator::set_state(const Tensor& state) const {
          array.sizes());
   }
   Position position{};
-  std::memcpy(&position, state.cpu().contiguous().data_ptr(), kStateBytes);
+  std::memcpy(&position, prim::read_data(engine::array_of(state.cpu().contiguous()), "set_state"), kStateBytes);
   const auto lock = lock_to_set();
   stream_->position = position;
 }
 
 Generator::Position Generator::reserve(uint64_t count) const {
-  dispatch::refuse_if_recording("draws random numbers");
+  dispatch::forbid_repeating("draws random numbers");
   const auto lock = lock_streams();
   const Position start = stream_->position;
   stream_->position.offset += count;
@@ -98,7 +99,8 @@ Generator::Position Generator::reserve(uint64_t count) const {
 const Generator& default_generator() {
   // Never destroyed, so that threads may draw from it while the process exits.
   static const auto* generator = [] {
-    const dispatch::Recorder::Pause pause;
+    const dispatch::Recorder::Pause no_recorder;
+    const dispatch::SideEffectWatch::Pause no_watch;
     return new Generator;
   }();
   return *generator;

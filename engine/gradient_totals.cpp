@@ -1,6 +1,8 @@
 #include "engine/gradient_totals.h"
 
 #include "astern/engine/modes.h"
+#include "dispatch/side_effects.h"
+#include "dispatch/tape.h"
 #include "engine/accumulate_grad.h"
 #include "engine/creation.h"
 #include "engine/pass.h"
@@ -8,15 +10,9 @@
 
 namespace astern::engine {
 
-FunctionTrace* GradientTotals::inner_trace() const { return home_ == nullptr ? FunctionTrace::active() : nullptr; }
-
-bool GradientTotals::takes(const Tensor& leaf) const { return inner_trace() == nullptr || impl_of(leaf).is_stand_in; }
-
 GradientTotals::Total& GradientTotals::total_of(const Tensor& leaf) {
-  FunctionTrace* trace = inner_trace();
-  const Tensor owner = trace != nullptr ? trace->real_tensor_of(leaf) : leaf;
-  const auto [entry, is_new] = positions_.try_emplace(owner.impl().get(), totals_.size());
-  if (is_new) totals_.push_back({owner, {}});
+  const auto [entry, is_new] = positions_.try_emplace(leaf.impl().get(), totals_.size());
+  if (is_new) totals_.push_back({leaf, {}});
   return totals_[entry->second];
 }
 
@@ -38,9 +34,9 @@ void GradientTotals::drop_unreachable() {
 
 void GradientTotals::add(const Tensor& leaf, Tensor grad) {
   auto& [owner, sum] = total_of(leaf);
-  if (!sum.defined() && inner_trace() != nullptr) {
-    const FunctionTrace::Pause pause;
-    // Adding to a negative zero changes no value.
+  // A sum that exists from the start lets one program serve every pass. Adding to a negative zero changes no value.
+  if (!sum.defined() && dispatch::Tape::active() != nullptr && !dispatch::SideEffectWatch::is_undisturbed()) {
+    const dispatch::Tape::Pause no_tape;
     sum = constant_tensor(-0.0, owner.dtype(), array_of(owner).layout().densified(), owner.device());
   }
   if (sum.defined()) {
@@ -58,7 +54,8 @@ void GradientTotals::deliver() {
   pass.progress.slots.resize(pass.plan.num_slots());
   for (size_t i = 0; i < totals_.size(); ++i)
     pass.progress.slots[pass.plan.root_targets()[i]] = std::move(totals_[i].sum);
-  home_ != nullptr ? home_->run(pass) : eager_runner()->run(pass);
+  const dispatch::Tape::Stretch backward(dispatch::Tape::Stretch::kBackward);
+  eager_runner()->run(pass);
 }
 
 }  // namespace astern::engine

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/function_trace.h"
+#include "astern/engine/tensor.h"
 
 namespace astern::engine {
 
@@ -11,12 +11,8 @@ class Plan;
 
 /// Sums the leaves' gradients over several backward passes, and hands them over as one pass would. Until then no
 /// `.grad` changes, and the hooks that follow accumulation do not run.
-///
-/// The passes may be traced. A sum is then a real tensor that the trace captures, so one program serves every pass.
 class GradientTotals {
  public:
-  /// Whether the leaf's gradient is summed here. It is not if the leaf was made inside the trace of a pass.
-  bool takes(const Tensor& leaf) const;
   /// Called before each pass, to note its leaves, whose hooks must run even if they get no gradient.
   void expect(const Plan& plan);
   void add(const Tensor& leaf, Tensor grad);
@@ -34,10 +30,7 @@ class GradientTotals {
   };
 
   Total& total_of(const Tensor& leaf);
-  /// The trace that has begun since this was made, or null.
-  FunctionTrace* inner_trace() const;
 
-  FunctionTrace* home_ = FunctionTrace::active();
   std::vector<Total> totals_;
   std::unordered_map<const TensorImpl*, size_t> positions_;
 };

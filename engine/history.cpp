@@ -74,8 +74,7 @@ void set_history(const Tensor& tensor, std::shared_ptr<NodeImpl> node, uint32_t 
   TensorImpl& impl = impl_of(tensor);
   if (impl.retains_grad) {
     impl.grad_fn->hooks().get()->remove(Phase::kRetainGrad, impl.output_nr, std::nullopt);
-    if (node)
-      node->hooks().get()->add({.phase = Phase::kRetainGrad, .output = output_nr, .retainer = resolved(tensor).impl()});
+    if (node) node->hooks().get()->add({.phase = Phase::kRetainGrad, .output = output_nr, .retainer = tensor.impl()});
     impl.retains_grad = node != nullptr;
   }
   impl.grad_fn = std::move(node);
@@ -84,6 +83,8 @@ void set_history(const Tensor& tensor, std::shared_ptr<NodeImpl> node, uint32_t 
 
 void inherit_history(const Tensor& target, const Tensor& value) {
   const TensorImpl& impl = impl_of(target);
+  count_restructuring(impl.base.defined() ? impl_of(impl.base) : impl,
+                      "gives a history to a tensor that it has not made");
   if (impl.base.defined()) {
     record_write_through_view(impl.base, target, value);
     history_of(target);
@@ -105,7 +106,7 @@ Tensor before_change(const Tensor& target) {
 }
 
 void check_can_record_change(std::string_view op, const Tensor& target) {
-  refuse_in_backward_trace("records a backward graph");  // Here, since every stand-in looks like a leaf.
+  dispatch::refuse_if_recording("records a backward graph");  // Here, since every stand-in looks like a leaf.
   const TensorImpl& impl = impl_of(target);
   if (impl.base.defined()) {
     if (const std::string_view trouble = trouble_with(impl); !trouble.empty()) {
@@ -137,7 +138,7 @@ Tensor make_view(const Tensor& source, Layout layout, ViewKind kind) {
     kind = from.view_kind;
   }
   TensorImpl& impl = impl_of(view);
-  impl.set_base(has_base ? from.base : resolved(source));
+  impl.set_base(has_base ? from.base : source);
   impl.view_version = *impl.version;
   impl.view_kind = kind;
   return view;

@@ -93,6 +93,7 @@ Tensor& update_layout(std::string_view op, const Tensor& target, OutOfPlace comp
   TensorImpl& impl = impl_of(target);
   if (impl.is_stand_in || !impl.array.is_fake())
     dispatch::refuse_if_recording("changes the shape of a tensor that it was given");
+  count_restructuring(impl, "changes the shape of a tensor that it has not made");
   const bool is_recorded = records(&target);
   if (is_recorded) check_can_record_change(op, target);
   if (!is_recorded && impl.grad_fn && !impl.base.defined()) {

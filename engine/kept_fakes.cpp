@@ -5,6 +5,7 @@
 #include "compiler/dataflow.h"
 #include "compiler/graph.h"
 #include "core/check.h"
+#include "dispatch/pending.h"
 #include "engine/node_impl.h"
 
 namespace astern::engine {
@@ -23,11 +24,10 @@ class LostHistory final : public NodeImpl {
     start_checking_passes(kDeeperThanAnyGraph);
   }
 
-  void check_pass(const PassPreview& /*pass*/) override {
+  void check_pass() const override {
     fail(
-        "backward cannot pass through a tensor ({}) that a frozen function or a traced hook kept from its trace, "
-        "because the trace's history is gone. Make that tensor outside, keep a detached one, or do not promise "
-        "`frozen` or `traced`",
+        "backward cannot pass through a tensor ({}) that a traced hook or a traceable function kept from its trace, "
+        "because the trace's history is gone. Make that tensor outside, keep a detached one, or use an ordinary hook",
         specs()[0].text());
   }
   void apply(const Invocation& /*call*/) override { ASTERN_ASSERT(false); }
@@ -35,68 +35,48 @@ class LostHistory final : public NodeImpl {
   const char* label() const override { return "LostHistory"; }
 };
 
-bool is_at_hand(const TraceInput& input) { return input.draw || input.real.defined(); }
-
 // For each value, whether it follows from inputs whose real contents are available.
 std::vector<bool> find_computable(const TraceRecord& trace) {
   std::vector<bool> is_computable;
   for (const Node& node : trace.dataflow->nodes) {
     const auto input = trace.inputs.find(static_cast<Value>(is_computable.size()));
-    bool can = !node.is<compiler::kind::Input>() || (input != trace.inputs.end() && is_at_hand(input->second));
+    bool can = !node.is<compiler::kind::Input>() || (input != trace.inputs.end() && input->second.real.defined());
     Node::for_each_use(node, [&](Value used) { can = can && is_computable[used]; });
     is_computable.push_back(can);
   }
   return is_computable;
 }
 
-// For each value, whether it is one of `wanted`, or one of those follows from it.
-std::vector<bool> find_needed(const Dataflow& dataflow, ArrayRef<Value> wanted) {
-  std::vector<bool> is_needed(dataflow.size());
-  for (const Value value : wanted) is_needed[value] = true;
-  for (Value value = dataflow.size(); value-- > 0;) {
-    if (is_needed[value]) Node::for_each_use(dataflow.nodes[value], [&](Value used) { is_needed[used] = true; });
-  }
-  return is_needed;
-}
-
-// Gives each of `wanted` a storage, by running only the nodes that lead to them. Returns whether those draw random
-// numbers.
-bool compute(const TraceRecord& trace, Storages& wanted) {
+// Gives each of `wanted` a storage, by running only the nodes that lead to them.
+void compute(const TraceRecord& trace, Storages& wanted) {
   Dataflow dataflow = *trace.dataflow;
   dataflow.outputs.clear();
   dataflow.write_backs.clear();
   for (const auto& [value, storage] : wanted) dataflow.outputs.push_back(value);
-  const std::vector<bool> is_needed = find_needed(dataflow, dataflow.outputs);
-  std::erase_if(dataflow.inputs, [&](Value input) { return !is_needed[input]; });
+  const std::vector<Value> needed = dataflow.ancestors(dataflow.outputs);
+  std::erase_if(dataflow.inputs, [&](Value input) { return !std::ranges::binary_search(needed, input); });
 
-  bool is_random = false;
   std::vector<compiler::InputMemory> bound;
   for (const Value value : dataflow.inputs) {
-    const TraceInput& input = trace.inputs.at(value);
-    const Array contents = input.draw ? input.draw() : input.real.impl()->array;
-    is_random |= input.draw != nullptr;
+    const Array& contents = array_of(trace.inputs.at(value).real);
+    dispatch::before_reading(*contents.storage(), dispatch::kOpAtOnce);
     bound.push_back({contents.data(), contents.storage()});
   }
-  std::vector<Value> order;
-  for (Value value = 0; value < dataflow.size(); ++value) {
-    if (is_needed[value]) order.push_back(value);
-  }
-  dataflow.rearrange(order);
+  dataflow.rearrange(needed);
   std::vector<std::shared_ptr<Storage>> outputs;
   compiler::compile_unoptimised(dataflow)->run(bound, outputs);
   for (auto next = outputs.begin(); auto& [value, storage] : wanted) storage = *next++;
-  return is_random;
 }
 
-// The value that the fake holds now, or `kNoValue` unless that belongs to the first part of `trace`.
+// The value that the fake holds now, or `kNoValue` unless that belongs to `trace`.
 Value value_in(uint64_t trace, const Tensor& fake) {
   const Placeholder* place = fake.impl()->array.storage()->placeholder();
-  return place != nullptr && place->trace == trace && place->part == 0 ? place->value : compiler::kNoValue;
+  return place != nullptr && place->trace == trace ? place->value : compiler::kNoValue;
 }
 
 void become_real(const Tensor& tensor, Array array) {
   TensorImpl& impl = *tensor.impl();
-  const bool loses_history = has_history_to_lose(impl);
+  const bool loses_history = impl.grad_fn || (impl.is_stand_in && impl.requires_grad);
   impl.array = std::move(array);
   impl.set_base({});
   impl.grad_fn = loses_history ? make_node<LostHistory>(tensor) : nullptr;
@@ -129,28 +109,11 @@ void KeptFakes::set_inputs(TensorList reals) {
   }
 }
 
-bool KeptFakes::may_replace_a_capture() const {
-  for (const auto& [number, trace] : traces_) {
-    for (const Tensor& fake : tensors_) {
-      const Value value = value_in(number, fake);
-      if (value == compiler::kNoValue || trace.inputs.contains(value)) continue;
-      const std::vector<bool> is_needed = find_needed(*trace.dataflow, value);
-      for (const auto& [used, input] : trace.inputs) {
-        if (!is_needed[used] || !input.is_captured) continue;
-        const TensorImpl& real = *input.real.impl();
-        if (!real.requires_grad && real.array.sizes() == fake.impl()->array.sizes()) return true;
-      }
-    }
-  }
-  return false;
-}
-
-bool KeptFakes::make_real() const {
+void KeptFakes::make_real() const {
   variable_list fakes = tensors_;
   for (const Tensor& tensor : tensors_) {
     if (tensor.impl()->grad.defined()) fakes.push_back(tensor.impl()->grad);
   }
-  bool is_exact = true;
   for (const auto& [number, trace] : traces_) {
     const std::vector<bool> is_computable = find_computable(trace);
     Storages storages;
@@ -160,8 +123,7 @@ bool KeptFakes::make_real() const {
       if (value != compiler::kNoValue && is_computable[value]) storages.try_emplace(value);
     }
     if (storages.empty()) continue;
-    const bool is_random = compute(trace, storages);
-    is_exact &= !is_random && number == traces_.begin()->first;
+    compute(trace, storages);
     for (const Tensor& fake : fakes) {
       const auto computed = storages.find(value_in(number, fake));
       if (computed == storages.end()) continue;
@@ -169,7 +131,6 @@ bool KeptFakes::make_real() const {
       become_real(fake, Array(computed->second, array.dtype(), array.layout()));
     }
   }
-  return is_exact && std::ranges::none_of(fakes, [](const Tensor& tensor) { return tensor.impl()->array.is_fake(); });
 }
 
 }  // namespace astern::engine

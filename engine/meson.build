@@ -6,6 +6,7 @@ sources += files(
   'attributes.cpp',
   'backward.cpp',
   'batch.cpp',
+  'call_watch.cpp',
   'checkpoint.cpp',
   'checksum.cpp',
   'conversion.cpp',
@@ -18,7 +19,6 @@ sources += files(
   'function.cpp',
   'function_context.cpp',
   'function_node.cpp',
-  'function_trace.cpp',
   'fused.cpp',
   'generator.cpp',
   'gradient_totals.cpp',
@@ -40,5 +40,7 @@ sources += files(
   'tensor.cpp',
   'tensor_autograd.cpp',
   'tensor_impl.cpp',
+  'tracked.cpp',
+  'undeferred.cpp',
   'user_type.cpp',
 )

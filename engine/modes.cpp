@@ -3,17 +3,9 @@
 #include <atomic>
 #include <utility>
 
-#include "core/per_thread.h"
 #include "engine/thread_state.h"
 
 namespace astern {
-
-engine::ThreadState& engine::thread_state() { return per_thread<ThreadState>(); }
-
-bool engine::is_recording_graph() {
-  const ThreadState& state = thread_state();
-  return state.grad_enabled && !state.inference;
-}
 
 bool GradMode::is_enabled() { return engine::thread_state().grad_enabled; }
 void GradMode::set_enabled(bool enabled) { engine::thread_state().grad_enabled = enabled; }

@@ -22,8 +22,7 @@ std::string name_of(const Tensor& tensor) {
 
 std::string name_behind(const Edge& edge) {
   const NodeImpl* node = node_of(edge);
-  if (node != nullptr && node->routes() == nullptr && node->next_edges().size() == 1)
-    node = node_of(node->next_edges()[0]);
+  if (node != nullptr && node->next_edges().size() == 1) node = node_of(node->next_edges()[0]);
   return node != nullptr && node->leaf() != nullptr ? name_of(*node->leaf()) : std::string();
 }
 

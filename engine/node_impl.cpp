@@ -7,9 +7,11 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "dispatch/tape.h"
 #include "engine/anomaly.h"
 #include "engine/history.h"
 #include "engine/tensor_impl.h"
+#include "engine/thread_state.h"
 
 namespace astern {
 
@@ -58,7 +60,8 @@ void GradSpec::check_replacement(const Tensor& grad, FunctionRef<std::string()> 
 Tensor GradSpec::outline() const { return wrap(Array::outline(dtype, Layout::contiguous(sizes), device)); }
 
 NodeImpl::NodeImpl() : Node(nodes_made.fetch_add(1, std::memory_order_relaxed)) {
-  refuse_in_backward_trace("records a backward graph");
+  dispatch::refuse_if_recording("records a backward graph");
+  if (dispatch::Tape::active() != nullptr) runner_ = thread_state().runner;
   if (autograd::AnomalyMode::is_enabled()) origin_ = origin_of_new_node();
 }
 

@@ -12,11 +12,14 @@
 #include "cache/signature.h"
 #include "core/function_ref.h"
 #include "core/lock.h"
+#include "core/small_objects.h"
 #include "core/small_vector.h"
 #include "engine/hook_table.h"
 #include "engine/saved_tensor.h"
 
 namespace astern::engine {
+
+class PassRunner;
 
 using autograd::Edge;
 using autograd::edge_list;
@@ -59,26 +62,12 @@ struct Invocation {
   const std::vector<SavedTensor>* stand_ins = nullptr;
 };
 
-/// A node may stand for a whole inner graph, as a compiled function's does. A route then says where in that graph the
-/// gradient of one of the node's results leads, and `edges` lists the node's edges that it reaches.
-struct Route {
-  std::vector<uint32_t> edges;
-  std::vector<uint32_t> beside;  // The results that have the same inner node as this one, itself included.
-  std::vector<uint32_t> below;   // The results whose inner nodes the gradient reaches later.
-};
-using Routes = std::vector<Route>;
-
-/// What a pass would do at a node, before anything has run.
-struct PassPreview {
-  ArrayRef<Edge> inputs;  // The inputs of the pass's `Goal`.
-  /// For a node with routes: the results that the pass reaches from its roots, and those of them that lead to the goal.
-  ArrayRef<uint32_t> reached, served;
-  FunctionRef<bool(size_t edge)> wants;
-};
-
 /// The engine's side of a node. Its edges and specs are fixed before anything points to it.
 class NodeImpl : public autograd::Node, public std::enable_shared_from_this<NodeImpl> {
  public:
+  static void* operator new(size_t bytes) { return allocate_small(bytes); }
+  static void operator delete(void* node, size_t bytes) { free_small(node, bytes); }
+
   virtual void apply(const Invocation& call) = 0;
 
   /// Returns false if `apply` cannot be traced.
@@ -101,25 +90,26 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   void finish(bool keeps_graph);
 
   void set_edges(edge_list edges);
-  /// Null for most nodes. If a node has routes, a pass follows only the routes of the results that it reaches, and
-  /// takes the leaves in the order of their edges. Another thread may replace the routes, so a pass asks once.
-  const Routes* routes() const { return routes_.load(std::memory_order_acquire); }
-  /// Throws unless the node can serve the pass. It is called only if `checks_passes()`, and the node can be reached
-  /// from the pass's roots.
-  virtual void check_pass(const PassPreview& /*pass*/) {}
+  /// Throws if no pass may reach this node. It is called before anything has run, and only if `checks_passes()`.
+  virtual void check_pass() const {}
   bool checks_passes() const { return checks_passes_; }
+  /// The runner of the compiled function that made this node, or null.
+  const std::shared_ptr<PassRunner>& runner() const { return runner_; }
   /// An upper bound on the longest path from this node to a leaf. A pass leaves out the nodes that are less deep than
   /// all of its inputs.
   uint64_t depth() const { return depth_; }
 
   /// Returns the new result's `output_nr`. An undefined tensor stands for one that is not differentiable.
   uint32_t add_result(const Tensor& result);
-  ArrayRef<GradSpec> specs() const { return specs_; }
+  ArrayRef<GradSpec> specs() const { return {specs_.data(), specs_.size()}; }
   /// Notes that the node's one result has been rounded to `dtype`, in which its gradients will now come. Call it before
   /// anything points to this node.
   void narrow_result(Dtype dtype) { specs_.front().dtype = dtype; }
 
-  void save(SavedTensor saved) { saved_.push_back(std::move(saved)); }
+  void save(SavedTensor saved) {
+    if (saved_.empty()) saved_.reserve(2);
+    saved_.push_back(std::move(saved));
+  }
   /// Called after an in-place op, when the result that this node saved has moved to `tensor`.
   void move_saved_result(uint32_t output_nr, const Tensor& tensor);
   /// Called after an in-place op on a view, with the view's new node, which leads here through the node of the view's
@@ -140,10 +130,8 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   NodeImpl();
   explicit NodeImpl(uint64_t sequence_nr) : Node(sequence_nr) {}
 
-  /// The routes must last as long as the node.
-  void set_routes(const Routes& routes) { routes_.store(&routes, std::memory_order_release); }
   /// Makes passes call `check_pass`, even a pass whose inputs are all as deep as `depth`. Call it before `set_edges`.
-  void start_checking_passes(uint64_t depth = 0) { checks_passes_ = true, depth_ = depth; }
+  void start_checking_passes(uint64_t depth) { checks_passes_ = true, depth_ = depth; }
 
   size_t num_saved() const { return saved_.size(); }
   /// The saved tensor, or its stand-in, after the checks. With `with_history`, a saved result gets this node back.
@@ -153,12 +141,12 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
  private:
   friend void destroy_node(NodeImpl* node);
 
-  std::vector<GradSpec> specs_;
-  std::vector<SavedTensor> saved_;
+  ShortList<GradSpec> specs_;
+  ShortList<SavedTensor> saved_;
   mutable Lock saved_lock_;  // Several threads may run, and release, one node.
   std::weak_ptr<NodeImpl> result_view_;
   LazyHookTable hooks_;
-  std::atomic<const Routes*> routes_ = nullptr;
+  std::shared_ptr<PassRunner> runner_;
   uint64_t depth_ = 0;
   bool checks_passes_ = false;
   std::string origin_;
@@ -173,7 +161,8 @@ void destroy_node(NodeImpl* node);
 
 template <class T, class... Args>
 std::shared_ptr<T> make_node(Args&&... args) {
-  return std::shared_ptr<T>(new T(std::forward<Args>(args)...), [](NodeImpl* node) { destroy_node(node); });
+  return std::shared_ptr<T>(
+      new T(std::forward<Args>(args)...), [](NodeImpl* node) { destroy_node(node); }, SmallAllocator<T>());
 }
 
 inline NodeImpl* node_of(const Edge& edge) { return static_cast<NodeImpl*>(edge.function.get()); }

@@ -7,7 +7,8 @@
 
 #include "core/check.h"
 #include "core/limits.h"
-#include "engine/function_trace.h"
+#include "dispatch/tape.h"
+#include "engine/call_watch.h"
 #include "engine/thread_state.h"
 
 namespace astern::engine {
@@ -45,7 +46,9 @@ void run_here(Pass& pass) {
     ~Count() { --passes_on_this_stack; }
   } const count;
   // A copy, since a hook may end the guard that owns it.
-  const std::shared_ptr<PassRunner> runner = thread_state().runner ? thread_state().runner : default_runner();
+  const std::shared_ptr<PassRunner> runner = thread_state().runner ? thread_state().runner
+                                             : pass.plan.runner()  ? pass.plan.runner()
+                                                                   : default_runner();
   runner->run(pass);
 }
 
@@ -91,7 +94,8 @@ void run_pass(Pass& pass) {
     fail("backward: more than {} passes are nested. A hook or a custom function probably calls it without end",
          kMostPassNesting);
   }
-  if (FunctionTrace* trace = FunctionTrace::active()) return trace->run(pass);
+  if (CallWatch* watch = CallWatch::active()) watch->note_pass(pass.plan);
+  const dispatch::Tape::Stretch backward(dispatch::Tape::Stretch::kBackward);
   // Shallow nesting stays put even on a small stack, since hooks may rely on running on the calling thread.
   constexpr int kShallow = 8;
   if (passes_on_this_stack >= kShallow && stack_left() < kStackReserve) {

@@ -28,7 +28,8 @@ const std::shared_ptr<PassRunner>& eager_runner();
 /// The runner of threads that have no `CompiledAutograd` or `EagerAutograd` guard. tracing/ defines this.
 const std::shared_ptr<PassRunner>& default_runner();
 
-/// Runs the pass with this thread's runner, unless it is part of a function's trace.
+/// Runs the pass with this thread's runner, or else with that of the compiled function which made its nodes, or else
+/// with the default one.
 void run_pass(Pass& pass);
 
 }  // namespace astern::engine

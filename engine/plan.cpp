@@ -4,13 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <queue>
 #include <ranges>
 
 #include "core/check.h"
 #include "core/printable.h"
-#include "engine/gradient_totals.h"
 #include "engine/names.h"
 
 namespace astern::engine {
@@ -29,7 +27,6 @@ class Reachable {
  public:
   struct Vertex {
     NodeImpl* node;
-    const Routes* routes;
     size_t first_edge = 0;
     int32_t in_degree = 0;
     bool runs = true;
@@ -39,7 +36,7 @@ class Reachable {
   // Leaves out the nodes that lie less than `least_depth` above their furthest leaf.
   Reachable(const edge_list& roots, uint64_t least_depth) : least_depth_(least_depth) {
     for (const Edge& root : roots) roots_.push_back(visit(root));
-    for (size_t v = 0; v < vertices_.size() || !routes_.empty();) v < vertices_.size() ? expand(v++) : follow_route();
+    for (size_t v = 0; v < vertices_.size(); ++v) expand(v);
   }
 
   size_t size() const { return vertices_.size(); }
@@ -58,31 +55,28 @@ class Reachable {
   std::vector<int32_t> running_order() const {
     struct Ready {
       uint64_t sequence_nr;
-      int32_t rank, vertex;
+      int32_t vertex;
     };
-    const auto runs_later = [](const Ready& a, const Ready& b) {
-      return a.sequence_nr != b.sequence_nr ? a.sequence_nr < b.sequence_nr : a.rank > b.rank;
-    };
+    const auto runs_later = [](const Ready& a, const Ready& b) { return a.sequence_nr < b.sequence_nr; };
     std::priority_queue<Ready, std::vector<Ready>, decltype(runs_later)> ready;
     std::vector<int32_t> arrived(size()), order;
     order.reserve(size());
-    const auto arrive = [&](ArrayRef<int32_t> targets, bool is_ranked) {
-      for (int32_t i = 0; i < std::ssize(targets); ++i) {
-        const int32_t v = targets[i];
+    const auto arrive = [&](ArrayRef<int32_t> targets) {
+      for (const int32_t v : targets) {
         if (v == kNone || ++arrived[v] < vertices_[v].in_degree || !vertices_[v].is_wanted) continue;
-        ready.push({vertices_[v].node->sequence_nr(), is_ranked ? i : 0, v});
+        ready.push({vertices_[v].node->sequence_nr(), v});
       }
     };
-    for (arrive(roots_, false); !ready.empty();) {
+    for (arrive(roots_); !ready.empty();) {
       const int32_t v = order.emplace_back(ready.top().vertex);
       ready.pop();
-      arrive(edges(v), vertices_[v].routes != nullptr);
+      arrive(edges(v));
     }
     return order;
   }
 
   // Keeps only what leads to the goal's inputs.
-  void prune(const edge_list& roots, const Goal& goal) {
+  void prune(const Goal& goal) {
     const std::vector<int32_t> order = running_order();
     for (Vertex& vertex : vertices_) vertex.runs = vertex.is_wanted = false;
     for (const Edge& input : goal.inputs) {
@@ -91,104 +85,34 @@ class Reachable {
     }
     for (const int32_t v : std::views::reverse(order)) {
       Vertex& vertex = vertices_[v];
-      cut_idle_routes(vertex.node->next_edges(), edges_.data() + vertex.first_edge, goal);
       // An input that was swapped has a new accumulator. The old one must throw, rather than seem unused.
       vertex.runs |= vertex.node->is_poisoned() && has_leaf(goal.inputs, *vertex.node->leaf());
       vertex.runs |= std::ranges::any_of(edges(v), [&](int32_t to) { return is_wanted(to); });
       vertex.is_wanted |= vertex.runs;
     }
-    cut_idle_routes(roots, roots_.data(), goal);
-  }
-
-  void check(const Goal& goal) const {
-    const Results no_results;
-    for (const int32_t v : checkers_) {
-      const Results& results = results_.contains(v) ? results_.at(v) : no_results;
-      const auto wants = [&](size_t edge) { return vertices_[v].runs && is_wanted(edges(v)[edge]); };
-      vertices_[v].node->check_pass({goal.inputs, results.reached, results.served, wants});
-    }
-  }
-
-  // Whether a result's node runs. If vertex `v` has routes, that means the result's node in the inner graph that `v`
-  // stands for.
-  bool runs_for(int32_t v, uint32_t result, const Goal& goal) const {
-    if (vertices_[v].routes == nullptr) return vertices_[v].runs;
-    const Route& route = (*vertices_[v].routes)[result];
-    return std::ranges::any_of(route.edges, [&](uint32_t edge) { return is_wanted(edges(v)[edge]); }) ||
-           has_input(goal, v, route.below);
-  }
-
-  // Visits each result of a node with routes that the pass does not serve.
-  void for_each_idle_result(FunctionRef<void(int32_t vertex, uint32_t result)> visit) const {
-    for (const auto& [v, results] : results_) {
-      for (uint32_t result = 0; result < vertices_[v].routes->size(); ++result) {
-        if (std::ranges::count(results.served, result) == 0) visit(v, result);
-      }
-    }
   }
 
  private:
-  struct Results {
-    std::vector<uint32_t> reached, served;
-  };
-
   bool is_wanted(int32_t v) const { return v != kNone && vertices_[v].is_wanted; }
 
   int32_t visit(const Edge& edge) {
     if (!edge.is_valid() || node_of(edge)->depth() < least_depth_) return kNone;
     const auto [found, is_new] = numbers_.try_emplace(node_of(edge), static_cast<int32_t>(vertices_.size()));
-    if (is_new) vertices_.push_back({node_of(edge), node_of(edge)->routes()});
-    if (is_new && node_of(edge)->checks_passes()) checkers_.push_back(found->second);
+    if (is_new) vertices_.push_back({node_of(edge)});
+    if (is_new && node_of(edge)->checks_passes()) node_of(edge)->check_pass();
     ++vertices_[found->second].in_degree;
-    if (vertices_[found->second].routes != nullptr) routes_.emplace_back(found->second, edge.input_nr);
     return found->second;
   }
 
   void expand(size_t v) {
-    const bool has_routes = vertices_[v].routes != nullptr;
     vertices_[v].first_edge = edges_.size();
-    for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(has_routes ? kNone : visit(edge));
-  }
-
-  bool has_input(const Goal& goal, int32_t v, ArrayRef<uint32_t> results) const {
-    return std::ranges::any_of(goal.inputs, [&](const Edge& input) {
-      return node_of(input) == vertices_[v].node && std::ranges::count(results, input.input_nr) != 0;
-    });
-  }
-
-  // A result of a node with routes gets no gradient unless its inner node would have been wanted.
-  void cut_idle_routes(const edge_list& from, int32_t* targets, const Goal& goal) {
-    for (size_t i = 0; i < from.size() && !results_.empty(); ++i) {
-      const int32_t to = targets[i];
-      if (to == kNone || vertices_[to].routes == nullptr) continue;
-      const uint32_t result = from[i].input_nr;
-      if (runs_for(to, result, goal) || has_input(goal, to, (*vertices_[to].routes)[result].beside)) continue;
-      targets[i] = kNone;
-      --vertices_[to].in_degree;
-      std::erase(results_[to].served, result);
-    }
-  }
-
-  void follow_route() {
-    const auto [v, result] = routes_.back();
-    routes_.pop_back();
-    results_[v].reached.push_back(result);
-    results_[v].served.push_back(result);
-    const NodeImpl& node = *vertices_[v].node;
-    for (const uint32_t edge : (*vertices_[v].routes)[result].edges) {
-      int32_t& target = edges_[vertices_[v].first_edge + edge];
-      if (target == kNone) target = visit(node.next_edges()[edge]);
-    }
+    for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(visit(edge));
   }
 
   uint64_t least_depth_;
   boost::unordered_flat_map<const NodeImpl*, int32_t> numbers_;
   std::vector<Vertex> vertices_;
   std::vector<int32_t> roots_, edges_;
-  // The routes still to be followed, each as a vertex and one of its results.
-  std::vector<std::pair<int32_t, uint32_t>> routes_;
-  std::map<int32_t, Results> results_;  // By vertex, the results whose routes have been followed.
-  std::vector<int32_t> checkers_;
 };
 
 // Nothing shallower than all the inputs can lead to one.
@@ -225,8 +149,7 @@ Plan::Plan(edge_list roots, const Goal& goal)
       first_phase_(goal.accumulates_only ? Phase::kApply : Phase::kCaptureEarly),
       totals_(goal.totals) {
   Reachable graph(roots_, least_depth(goal));
-  if (!goal.inputs.empty()) graph.prune(roots_, goal);
-  graph.check(goal);
+  if (!goal.inputs.empty()) graph.prune(goal);
   const std::vector<int32_t> order = goal.accumulates_only ? graph.roots().vec() : graph.running_order();
 
   std::vector<int32_t> task_of(graph.size(), kNone);
@@ -238,6 +161,7 @@ Plan::Plan(edge_list roots, const Goal& goal)
     task_of[v] = static_cast<int32_t>(tasks_.size());
     tasks_.push_back({.node = node, .first_slot = first_result_slot_, .first_target = 0, .runs = graph[v].runs});
     first_result_slot_ += static_cast<int32_t>(node->specs().size());
+    if (!runner_) runner_ = node->runner();
     most_results = std::max(most_results, node->num_outputs());
   }
   num_slots_ = first_result_slot_ + static_cast<int32_t>(most_results);
@@ -253,16 +177,10 @@ Plan::Plan(edge_list roots, const Goal& goal)
     for (size_t i = 0; i < edges.size(); ++i) targets_.push_back(slot_of(edges[i], graph.edges(v)[i]));
   }
 
-  graph.for_each_idle_result([&](int32_t v, uint32_t result) {
-    if (task_of[v] == kNone) return;
-    is_idle_.resize(num_slots_);
-    is_idle_[tasks_[task_of[v]].first_slot + result] = true;
-  });
-
   std::vector<PlacedCapture> captures;
   for (int32_t i = 0; goal.captures && i < std::ssize(goal.inputs); ++i) {
     const int32_t v = graph.find(goal.inputs[i]), slot = slot_of(goal.inputs[i], v);
-    if (slot != kNone) captures.push_back({task_of[v], !graph.runs_for(v, goal.inputs[i].input_nr, goal), slot, i});
+    if (slot != kNone) captures.push_back({task_of[v], !graph[v].runs, slot, i});
   }
   add_captures(std::move(captures));
   find_buckets();
@@ -279,7 +197,7 @@ void Plan::add_captures(std::vector<PlacedCapture> captures) {
 }
 
 GradientTotals* Plan::totals_for(const Task& task) const {
-  return totals_ != nullptr && task.node->leaf() != nullptr && totals_->takes(*task.node->leaf()) ? totals_ : nullptr;
+  return totals_ != nullptr && task.node->leaf() != nullptr ? totals_ : nullptr;
 }
 
 HookTable::Entry Plan::entry_after(const Task& task, Phase phase, HookCursor& hook_cursor) const {
@@ -293,8 +211,6 @@ bool Plan::next_entry(StepCursor& cursor, Step& step) const {
   const Task& task = tasks_[cursor.task];
   step = {cursor.task, cursor.phase, false, nullptr};
   while ((step.entry = entry_after(task, cursor.phase, cursor.hook_cursor))) {
-    const bool concerns_a_result = cursor.phase <= Phase::kRetainGrad;
-    if (concerns_a_result && !is_idle_.empty() && is_idle_[task.first_slot + step.entry->output]) continue;
     if (!step.entry->membership) return true;
     const auto ended = buckets_.find({cursor.task, step.entry});
     if (ended == buckets_.end()) continue;

@@ -87,6 +87,9 @@ class Plan {
   /// hooks may have added or removed some.
   bool next(StepCursor& cursor, Step& step) const;
 
+  /// The runner of the first node that has one, or null.
+  const std::shared_ptr<PassRunner>& runner() const { return runner_; }
+
   /// The goal's totals, if the gradient of this task's leaf goes there; otherwise null.
   GradientTotals* totals_for(const Task& task) const;
 
@@ -110,9 +113,7 @@ class Plan {
   std::vector<int32_t> targets_;
   std::vector<int32_t> root_targets_;
   std::vector<GradCapture> captures_;
-  /// For each slot, whether it belongs to a result of a node with routes that this pass does not serve. It is empty if
-  /// there is no such slot.
-  std::vector<bool> is_idle_;
+  std::shared_ptr<PassRunner> runner_;
   BucketEnds buckets_;
   int32_t first_result_slot_ = 0;
   int32_t num_slots_ = 0;

@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "dispatch/prim.h"
+#include "dispatch/side_effects.h"
 #include "engine/history.h"
 #include "engine/packing.h"
 #include "engine/thread_state.h"
@@ -11,15 +12,24 @@
 namespace astern::engine {
 namespace {
 
+// Tells a tape that this handle, which must be the node's own, is wanted only by backward.
+Tensor counted_as_save(Tensor alias) {
+  TensorImpl& impl = impl_of(alias);
+  Storage::Pending& pending = impl.array.storage()->pending();
+  impl.counts_as_save = pending.writer.load(std::memory_order_relaxed) != nullptr;
+  if (impl.counts_as_save) ++pending.saves;
+  return alias;
+}
+
 // A tensor with a history is kept as an alias. Were the original kept, a later in-place op could make it depend on the
 // node that holds it, and neither would ever be freed. A leaf is kept itself, so that backward sees `set_data`.
 Tensor handle_to_save(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  if (!history_of(tensor) && !impl.is_about_to_change) return resolved(tensor);
+  if (!history_of(tensor) && !impl.is_about_to_change) return tensor;
   Tensor kept = impl.is_about_to_change ? wrap(prim::map(Op::kCopy, impl.array.dtype(), {&impl.array}))
                                         : alias_of(tensor, impl.array.layout());
   set_history(kept, impl.grad_fn, impl.output_nr);
-  return kept;
+  return counted_as_save(std::move(kept));
 }
 
 }  // namespace
@@ -45,7 +55,7 @@ SavedTensor SavedTensor::of_operand(const Tensor& tensor) {
 }
 
 SavedTensor SavedTensor::of_result(const Tensor& tensor, uint32_t output_nr) {
-  SavedTensor saved = as_is(tensor.detach());
+  SavedTensor saved = as_is(counted_as_save(tensor.detach()));
   saved.output_nr_ = output_nr;
   saved.pack();
   return saved;
@@ -53,13 +63,14 @@ SavedTensor SavedTensor::of_result(const Tensor& tensor, uint32_t output_nr) {
 
 void SavedTensor::move_result_to(const Tensor& tensor) {
   if (packed_record_) return;
-  tensor_ = tensor.detach();
+  tensor_ = counted_as_save(tensor.detach());
   version_ = *impl_of(tensor).version;
 }
 
 void SavedTensor::pack() {
   Packer* packer = thread_state().packer;
   if (packer == nullptr || is_number(tensor_)) return;
+  dispatch::SideEffectWatch::note("packs a saved tensor");
   Edge history = gradient_edge(tensor_);
   std::shared_ptr<Packed> contents = packer->pack(tensor_);
   if (!contents) return;

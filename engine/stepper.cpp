@@ -5,6 +5,7 @@
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "dispatch/prim.h"
+#include "dispatch/side_effects.h"
 #include "engine/accumulate_grad.h"
 #include "engine/anomaly.h"
 #include "engine/gradient_totals.h"
@@ -103,7 +104,10 @@ void Stepper::propagate(const Step& step, std::span<Tensor> grads, std::span<Ten
   }
 }
 
-void Stepper::call_hook(const Step& step, HookArgs& args) { step.entry->hook->call(args); }
+void Stepper::call_hook(const Step& step, HookArgs& args) {
+  dispatch::SideEffectWatch::note("calls a hook that is not part of its program");
+  step.entry->hook->call(args);
+}
 
 void Stepper::apply(const Step& step, Invocation& call) {
   if (autograd::AnomalyMode::is_enabled()) {

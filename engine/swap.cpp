@@ -30,6 +30,7 @@ void check_swappable(std::string_view which, const Tensor& tensor) {
 }
 
 void poison_graphs_of(const Tensor& tensor) {
+  count_restructuring(impl_of(tensor), "swaps tensors");
   poison_accumulator(tensor);
   ++impl_of(tensor).num_swaps;
 }
@@ -38,7 +39,7 @@ void poison_graphs_of(const Tensor& tensor) {
 
 LeafClaim::LeafClaim(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  const Tensor& leaf = impl.grad_fn ? impl.base : resolved(tensor);
+  const Tensor& leaf = impl.grad_fn ? impl.base : tensor;
   if (!leaf.defined() || leaf.impl()->grad_fn || impl.is_number) return;
   leaf_ = leaf.impl();
   swaps_ = leaf.impl()->num_swaps;
@@ -80,7 +81,7 @@ void fail_as_poisoned(std::string_view node) {
 }  // namespace engine
 
 void swap_tensors(const Tensor& a, const Tensor& b) {
-  dispatch::refuse_if_recording("swaps tensors");
+  dispatch::forbid_repeating("swaps tensors");
   engine::check_swappable("first", a);
   engine::check_swappable("second", b);
   if (a.is_same(b)) return;

@@ -37,7 +37,7 @@ Dtype Tensor::scalar_type() const { return array_of(*this, "scalar_type").dtype(
 Device Tensor::device() const { return array_of(*this, "device").device(); }
 
 int64_t Tensor::storage_offset() const {
-  dispatch::refuse_if_recording("reads a storage offset");
+  dispatch::forbid_repeating("reads a storage offset");
   return array_of(*this, "storage_offset").layout().offset;
 }
 
@@ -49,7 +49,7 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 }
 
 bool Tensor::is_alias_of(const Tensor& other) const {
-  dispatch::refuse_if_recording("asks whether two tensors share a storage");
+  dispatch::forbid_repeating("asks whether two tensors share a storage");
   return array_of(*this, "is_alias_of").storage() == array_of(other, "is_alias_of").storage();
 }
 

@@ -1,5 +1,5 @@
 // A tensor's autograd state. In the trace of a backward pass, a stand-in does not have the real tensor's state, so what
-// would read or change it is refused. The trace of a function follows most of it.
+// would read or change it is refused.
 #include "astern/engine/tensor.h"
 #include "core/check.h"
 #include "core/log.h"
@@ -12,36 +12,30 @@ namespace {
 
 using dispatch::refuse_if_recording;
 using engine::impl_of;
-using engine::refuse_in_backward_trace;
 using engine::TensorImpl;
 
-// For what a function's trace can follow only on the tensors that it has made.
-void refuse_unless_made_in_trace(const Tensor& tensor, std::string_view action) {
-  impl_of(tensor).is_stand_in ? refuse_if_recording(action) : refuse_in_backward_trace(action);
-}
-
 const std::shared_ptr<engine::NodeImpl>& visible_history(const Tensor& tensor) {
-  refuse_in_backward_trace("looks at a tensor's history");
+  refuse_if_recording("looks at a tensor's history");
   return engine::history_of(tensor);
 }
 
 // Unlike `visible_history`, it can be asked of a view that may no longer be used.
 bool has_history(const Tensor& tensor) {
-  refuse_in_backward_trace("looks at a tensor's history");
+  refuse_if_recording("looks at a tensor's history");
   return engine::last_history_of(tensor) != nullptr;
 }
 
 }  // namespace
 
 bool Tensor::requires_grad() const {
-  const TensorImpl* impl = engine::resolved(*this).impl_.get();
+  const TensorImpl* impl = impl_.get();
   return impl != nullptr && (impl->requires_grad || impl->grad_fn || impl->base.requires_grad());
 }
 
 const Tensor& Tensor::requires_grad_(bool on) const {
   TensorImpl& impl = impl_of(*this);
   if (!on && !requires_grad()) return *this;
-  refuse_in_backward_trace("changes requires_grad");
+  refuse_if_recording("changes requires_grad");
   if (!is_leaf()) {
     if (on) return *this;
     fail("requires_grad_: only a leaf can stop requiring gradients, and this came from {}. Use detach()",
@@ -51,6 +45,7 @@ const Tensor& Tensor::requires_grad_(bool on) const {
   if (on && impl.is_inference && !engine::thread_state().inference) {
     fail("requires_grad_: an inference tensor cannot require gradients outside inference mode; use a clone of it");
   }
+  if (impl.requires_grad != on) count_restructuring(impl, "changes requires_grad of a tensor that it has not made");
   impl.requires_grad = on;
   return *this;
 }
@@ -70,14 +65,14 @@ const Tensor& Tensor::grad() const {
   return grad;
 }
 
-Tensor& Tensor::mutable_grad() const { return engine::grad_of(impl_of(*this)); }
+Tensor& Tensor::mutable_grad() const { return engine::grad_of(*this); }
 
 void Tensor::retain_grad() const {
   TensorImpl& impl = impl_of(*this);
   if (!requires_grad()) fail("retain_grad: the tensor does not require grad, so it will never have one");
   if (!visible_history(*this) || impl.retains_grad) return;
-  impl.grad_fn->hooks().get()->add(
-      {.phase = engine::Phase::kRetainGrad, .output = impl.output_nr, .retainer = engine::resolved(*this).impl_});
+  count_restructuring(impl, "retains the gradient of a tensor that it has not made");
+  impl.grad_fn->hooks().get()->add({.phase = engine::Phase::kRetainGrad, .output = impl.output_nr, .retainer = impl_});
   impl.retains_grad = true;
 }
 
@@ -86,8 +81,9 @@ bool Tensor::retains_grad() const { return has_history(*this) && impl_of(*this).
 Tensor Tensor::detach() const { return engine::alias_of(*this, engine::array_of(*this, "detach").layout()); }
 
 Tensor& Tensor::detach_() const {
-  refuse_unless_made_in_trace(*this, "detaches a tensor in place");
+  refuse_if_recording("detaches a tensor in place");
   if (is_view()) fail("detach_: a view cannot be detached in place; use detach()");
+  count_restructuring(*impl_, "detaches in place a tensor that it has not made");
   engine::set_history(*this, nullptr, 0);
   impl_->requires_grad = false;
   return const_cast<Tensor&>(*this);
@@ -95,32 +91,34 @@ Tensor& Tensor::detach_() const {
 
 Tensor Tensor::data() const {
   Tensor alias = detach();
-  alias.impl_->version = std::make_shared<engine::Version>(0);
+  alias.impl_->version = make_small<engine::Version>(0);
   return alias;
 }
 
 void Tensor::set_data(const Tensor& source) const {
-  refuse_unless_made_in_trace(*this, "calls set_data");
+  refuse_if_recording("calls set_data");
   TensorImpl& impl = impl_of(*this);
   const Array& array = engine::array_of(source, "set_data");
   if (requires_grad() && !source.is_floating_point()) {
     fail("set_data: a tensor that requires gradients must stay floating point, but the new data is {}", array.dtype());
   }
+  count_restructuring(impl, "calls set_data on a tensor that it has not made");
   if (impl.base.defined()) {
     if (impl.view_kind == engine::ViewKind::kPlain) engine::history_of(*this);
     impl.set_base({});
   }
+  if (std::exchange(impl.counts_as_save, false)) --impl.array.storage()->pending().saves;
   impl.array = array;
 }
 
 int64_t Tensor::_version() const {
-  refuse_if_recording("reads a version counter");
+  dispatch::forbid_repeating("reads a version counter");
   if (is_inference()) fail("_version: inference tensors do not track a version counter");
   return *impl_->version;
 }
 
 bool Tensor::is_view() const {
-  refuse_unless_made_in_trace(*this, "asks whether a tensor is a view");
+  refuse_if_recording("asks whether a tensor is a view");
   return impl_of(*this).base.defined();
 }
 

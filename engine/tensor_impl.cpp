@@ -1,6 +1,7 @@
 #include "engine/tensor_impl.h"
 
 #include "core/check.h"
+#include "engine/call_watch.h"
 #include "engine/dependencies.h"
 #include "engine/fake_tracker.h"
 #include "engine/thread_state.h"
@@ -8,8 +9,9 @@
 namespace astern::engine {
 
 std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> version) {
-  auto impl = std::make_shared<TensorImpl>(std::move(array), std::move(version));
+  auto impl = make_small<TensorImpl>(std::move(array), std::move(version));
   if (impl->array.is_fake()) FakeTracker::note(impl);
+  if (CallWatch* watch = CallWatch::active()) watch->note_made(*impl);
   return impl;
 }
 
@@ -18,17 +20,24 @@ void count_change(TensorImpl& impl, int64_t times) {
   Storage& storage = *impl.array.storage();
   storage.count_write();
   if (Dependencies* dependencies = Dependencies::active()) dependencies->note_write(storage);
+  if (CallWatch* watch = CallWatch::active()) watch->note_change(impl.version, times);
 }
 
-TensorImpl& impl_of(const Tensor& tensor) {
-  if (!tensor.defined()) fail("the tensor is undefined: it was never assigned, or is a gradient that nothing produced");
-  return *resolved(tensor).impl();
+void count_restructuring(const TensorImpl& impl, std::string_view action) {
+  if (const CallWatch* watch = CallWatch::active(); watch != nullptr && watch->has_made(impl)) return;
+  CallWatch::note(action);
+  impl.array.storage()->count_restructuring();
 }
 
-Tensor& grad_of(TensorImpl& impl, bool is_read) {
+void fail_as_undefined() {
+  fail("the tensor is undefined: it was never assigned, or is a gradient that nothing produced");
+}
+
+Tensor& grad_of(const Tensor& tensor, bool is_read) {
+  TensorImpl& impl = impl_of(tensor);
   if (impl.knows_grad) return impl.grad;
-  refuse_in_backward_trace("uses the grad of a tensor other than its own");
-  if (FunctionTrace* trace = FunctionTrace::active(); trace && impl.is_stand_in) trace->expose_grad(impl, is_read);
+  dispatch::refuse_if_recording("uses the grad of a tensor other than its own");
+  if (CallWatch* watch = CallWatch::active()) watch->note_grad(tensor, is_read);
   return impl.grad;
 }
 
@@ -36,11 +45,11 @@ const Array& array_of(const Tensor& tensor, std::string_view op) {
   if (!tensor.defined()) {
     fail("{}: a tensor is undefined: it was never assigned, or is a gradient that nothing produced", op);
   }
-  return resolved(tensor).impl()->array;
+  return tensor.impl()->array;
 }
 
 Tensor wrap(Array array) {
-  auto impl = make_impl(std::move(array), std::make_shared<Version>(0));
+  auto impl = make_impl(std::move(array), make_small<Version>(0));
   impl->is_inference = thread_state().inference;
   return Tensor(std::move(impl));
 }
@@ -48,8 +57,8 @@ Tensor wrap(Array array) {
 Tensor number(const Scalar& value) {
   // Numbers never change, so all share one counter, which nobody owns.
   static Version unchanging = 0;
-  auto impl = std::make_shared<TensorImpl>(Array::number(value),
-                                           std::shared_ptr<Version>(std::shared_ptr<void>(), &unchanging));
+  auto impl =
+      make_small<TensorImpl>(Array::number(value), std::shared_ptr<Version>(std::shared_ptr<void>(), &unchanging));
   impl->is_number = true;
   return Tensor(std::move(impl));
 }

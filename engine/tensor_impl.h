@@ -9,8 +9,8 @@
 #include "astern/engine/tensor.h"
 #include "core/array.h"
 #include "core/lock.h"
+#include "dispatch/recorder.h"
 #include "engine/access.h"
-#include "engine/function_trace.h"
 #include "engine/hook_table.h"
 
 namespace astern::engine {
@@ -25,7 +25,10 @@ enum class ViewKind : uint8_t { kPlain, kOneOfSeveral, kWithoutGrad, kInInferenc
 
 struct TensorImpl {
   TensorImpl(Array data, std::shared_ptr<Version> counter) : array(std::move(data)), version(std::move(counter)) {}
-  ~TensorImpl() { set_base({}); }
+  ~TensorImpl() {
+    set_base({});
+    if (counts_as_save) --array.storage()->pending().saves;
+  }
 
   void set_base(const Tensor& tensor) {
     if (tensor.defined()) ++tensor.impl()->num_views;
@@ -62,19 +65,10 @@ struct TensorImpl {
   bool is_number = false;  // Stands for a Scalar, and so gives way to tensors in type promotion.
   bool is_inference = false;
   bool is_about_to_change = false;  // An in-place op's old value, which must be copied if it is saved.
+  bool counts_as_save = false;      // Whether it is among its storage's `Pending::saves`.
   bool is_stand_in = false;         // Stands for a real tensor in a trace.
   bool knows_grad = false;          // Whether a stand-in's `grad` stands for the real tensor's `grad` too.
 };
-
-/// The tensor that ops work on: its stand-in while a function is traced, and otherwise itself. It may be undefined. The
-/// engine must store only handles that this has returned, and may call `Tensor::impl` directly only on those.
-inline const Tensor& resolved(const Tensor& tensor) {
-  FunctionTrace* trace = FunctionTrace::active();
-  if (trace == nullptr || !tensor.defined()) [[likely]]
-    return tensor;
-  const Storage& storage = *tensor.impl()->array.storage();
-  return storage.is_fake() || storage.is_number() ? tensor : trace->stand_in_for(tensor);
-}
 
 /// Every tensor but a number is made here.
 std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> version);
@@ -82,12 +76,20 @@ std::shared_ptr<TensorImpl> make_impl(Array array, std::shared_ptr<Version> vers
 /// Notes that the tensor's elements have been changed in place, `times` times.
 void count_change(TensorImpl& impl, int64_t times = 1);
 
-/// The `TensorImpl` of `resolved(tensor)`. Throws if the tensor is undefined.
-TensorImpl& impl_of(const Tensor& tensor);
+/// Called before the tensor gets other data, another shape or another autograd state. `action` completes "it ...", for
+/// a tensor that a frozen call has not made itself.
+void count_restructuring(const TensorImpl& impl, std::string_view action);
 
-/// The tensor's `grad`, which in a trace may first have to be lifted. If `is_read` is false, the caller only replaces
-/// it.
-Tensor& grad_of(TensorImpl& impl, bool is_read = true);
+[[noreturn]] void fail_as_undefined();
+
+/// Throws if the tensor is undefined.
+inline TensorImpl& impl_of(const Tensor& tensor) {
+  if (!tensor.defined()) fail_as_undefined();
+  return *tensor.impl();
+}
+
+/// The tensor's `grad`. If `is_read` is false, the caller only replaces it.
+Tensor& grad_of(const Tensor& tensor, bool is_read = true);
 
 /// A tensor with no history that shares `model`'s version counter, over the same storage.
 Tensor alias_of(const Tensor& model, Layout layout);

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "core/per_thread.h"
+
 namespace astern::engine {
 
 class Packer;
@@ -22,9 +24,12 @@ struct ThreadState {
   const void* caller = this;
 };
 
-ThreadState& thread_state();
+inline ThreadState& thread_state() { return per_thread<ThreadState>(); }
 
 /// Whether ops record nodes for operands that require gradients.
-bool is_recording_graph();
+inline bool is_recording_graph() {
+  const ThreadState& state = thread_state();
+  return state.grad_enabled && !state.inference;
+}
 
 }  // namespace astern::engine

@@ -1,5 +1,5 @@
 // Trains a classifier on Fashion-MNIST. Look for four things: (1) the line that compiles backward, (2) a hook,
-// (3) the cache's log, and (4) a frozen step.
+// (3) the cache's log, and (4) a compiled step.
 #include <astern/astern.h>
 
 #include <algorithm>
@@ -72,6 +72,7 @@ void compare_step_times(Classifier& model, const MNIST& data, astern::Device dev
   } rows[] = {
       {"eager", [&] { with<astern::EagerAutograd>(step); }},
       {"compiled backward", [&] { with<astern::CompiledAutograd>(step); }},
+      {"compiled step", astern::compile(step)},
       {"compiled step, frozen", astern::compile(step, {.frozen = true})},
   };
 

@@ -146,17 +146,17 @@ void train(Run& run, const Tensor& tokens, int64_t steps, const std::string& sav
   const auto micro_step = [&](const std::vector<Tensor>& batch, std::vector<Tensor>& /*carried*/) {
     return nn::functional::cross_entropy(model.logits(model.features(batch[0])).flatten(0, 1), batch[1].flatten());
   };
-  const auto update = astern::compile(
-      [&] {
-        std::vector<Tensor> gradients;
-        for (const Tensor& parameter : model.parameters()) gradients.push_back(parameter.grad());
-        Tensor norm = nn::utils::get_total_norm(gradients);  // `clip_grad_norm_` reads a value, so it can't be frozen.
-        nn::utils::clip_grads_with_norm_(model.parameters(), kLargestGradientNorm, norm);
-        run.optimizer.step();
-        run.optimizer.zero_grad();
-        return norm;
-      },
-      {.frozen = true});
+  const auto update = astern::compile([&] {
+    std::vector<Tensor> gradients;
+    for (const Tensor& parameter : model.parameters()) gradients.push_back(parameter.grad());
+    Tensor norm =
+        nn::utils::get_total_norm(gradients);  // `clip_grad_norm_` reads a value, which would cut the program.
+    nn::utils::clip_grads_with_norm_(model.parameters(), kLargestGradientNorm, norm);
+    run.optimizer.param_groups()[0].options().set_lr(learning_rate(run));
+    run.optimizer.step();
+    run.optimizer.zero_grad();
+    return norm;
+  });
 
   const Recipe& recipe = run.recipe;
   for (const int64_t first = run.step + 1, last = run.step + steps; run.step < last;) {
@@ -164,17 +164,11 @@ void train(Run& run, const Tensor& tokens, int64_t steps, const std::string& sav
     const Tensor starts =
         astern::randint(tokens.size(0) - recipe.context, {recipe.accumulate, recipe.batch, 1}, tokens.device());
     const Tensor places = starts + astern::arange(recipe.context, tokens.device());
-    // Out here, the micro-step is compiled once and run for each micro-batch. Inside `update` it would be unrolled.
-    const Tensor loss = astern::gradient_accumulation(micro_step, {tokens.take(places), tokens.take(places + 1)}, {},
-                                                      {.compile = {.frozen = true}})
-                            .loss;
-    // Also out here, since the C++ in `update` runs only when it is traced. It always sees the current rate.
-    run.optimizer.param_groups()[0].options().set_lr(learning_rate(run));
-    const Tensor norm = update();
+    const Tensor loss = astern::gradient_accumulation(micro_step, {tokens.take(places), tokens.take(places + 1)}).loss;
+    const double norm = update().item<double>();
     if (run.step % kStepsPerReport != 0 && run.step != first && run.step != last) continue;
 
-    std::printf("step %" PRId64 ": loss %.4f, gradient norm %.3f\n", run.step, loss.item<double>(),
-                norm.item<double>());
+    std::printf("step %" PRId64 ": loss %.4f, gradient norm %.3f\n", run.step, loss.item<double>(), norm);
     std::fflush(stdout);
     if (!std::isfinite(nn::utils::get_total_norm(model.parameters()).item<double>())) {
       throw std::runtime_error("the weights are not finite, so not saved: a file is damaged, or --rate is too high");

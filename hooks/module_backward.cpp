@@ -47,7 +47,7 @@ std::shared_ptr<ModuleBackwardHooks> ModuleBackwardHooks::of(const std::shared_p
   ModuleHookTable::Ids pre_hooks = table->list(ModuleHookKind::kBackwardPre);
   ModuleHookTable::Ids hooks = table->list(ModuleHookKind::kBackward);
   if (!GradMode::is_enabled() || (pre_hooks.empty() && hooks.empty())) return nullptr;
-  dispatch::refuse_if_recording("runs a module that has a backward hook");
+  dispatch::forbid_repeating("runs a module that has a backward hook");
   auto made = std::make_shared<ModuleBackwardHooks>();
   made->table_ = table;
   made->pre_hooks_ = std::move(pre_hooks);

@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "dispatch/recorder.h"
+#include "dispatch/tape.h"
 
 namespace astern::detail {
 namespace {
@@ -44,8 +45,9 @@ void ModuleHookTable::run(const Ids& ids, variable_list& subject, const variable
     if (!entry) continue;
     const bool is_after_forward = entry->kind == ModuleHookKind::kForward;
     if (is_after_forward || entry->kind == ModuleHookKind::kForwardPre) {
-      dispatch::refuse_if_recording("runs a module's forward hook");
+      dispatch::forbid_repeating("runs a module's forward hook");
     }
+    const dispatch::Tape::Stretch hook(dispatch::Tape::Stretch::kHook);
     std::optional<variable_list> replacements =
         is_after_forward ? entry->callback(context, subject) : entry->callback(subject, context);
     if (!replacements) continue;

@@ -3,6 +3,7 @@
 #include "astern/hooks/hooks.h"
 #include "core/check.h"
 #include "dispatch/recorder.h"
+#include "engine/call_watch.h"
 #include "engine/history.h"
 
 namespace astern {
@@ -25,22 +26,33 @@ struct Owner {
   uint32_t output = 0;
 };
 
+template <class TensorOrNode>
+void note_change_of_hooks(const TensorOrNode& owner) {
+  const engine::CallWatch* watch = engine::CallWatch::active();
+  if (watch != nullptr && !watch->has_made(owner))
+    engine::CallWatch::note("registers a hook on something that it has not made");
+}
+
 // A tensor that has a history keeps its hooks in that node, so they go on seeing the gradient of the value that the
 // tensor had when they were registered.
 Owner owner_of(const Tensor& tensor) {
   engine::TensorImpl& impl = engine::impl_of(tensor);
   const std::shared_ptr<engine::NodeImpl>& node = engine::history_of(tensor);
+  node ? note_change_of_hooks(*node) : note_change_of_hooks(impl);
   return node ? Owner{node->hooks(), impl.output_nr} : Owner{impl.hooks};
 }
 
-Owner owner_of(autograd::Node& node) { return {static_cast<engine::NodeImpl&>(node).hooks()}; }
+Owner owner_of(autograd::Node& node) {
+  auto& impl = static_cast<engine::NodeImpl&>(node);
+  note_change_of_hooks(impl);
+  return {impl.hooks()};
+}
 
 HookHandle attach(Owner owner, HookKind kind, std::shared_ptr<Hook> hook, std::string name,
                   std::optional<engine::BucketMembership> membership = {}) {
-  engine::refuse_in_backward_trace("registers a hook");
+  dispatch::refuse_if_recording("registers a hook");
   if (!hook) fail("register_hook: the hook is null or empty");
   const bool is_ordinary = dynamic_cast<const detail::OrdinaryHook*>(hook.get()) != nullptr;
-  if (is_ordinary) dispatch::refuse_if_recording("registers an ordinary hook; use traced(), or register it outside");
   const std::shared_ptr<engine::HookTable> table = owner.table.get();
   const engine::HookTable::Entry entry = table->add({.phase = phase_of(kind),
                                                      .output = owner.output,
@@ -64,7 +76,7 @@ HookHandle hooks::attach_to_bucket(const Tensor& leaf, std::shared_ptr<Hook> hoo
 }
 
 HookHandle Tensor::register_hook(HookFor<HookKind::kTensor> hook, std::string name) const {
-  engine::refuse_in_backward_trace("registers a hook");
+  dispatch::refuse_if_recording("registers a hook");
   check_requires_grad("register_hook", *this);
   return attach(owner_of(*this), HookKind::kTensor, std::move(hook).take(), std::move(name));
 }
@@ -87,7 +99,7 @@ HookHandle autograd::Node::register_hook(HookFor<HookKind::kPost> hook, std::str
 }
 
 void HookHandle::remove() const {
-  dispatch::refuse_if_recording("removes a hook");
+  dispatch::forbid_repeating("removes a hook");
   if (const std::shared_ptr<engine::HookTable> table = table_.lock())
     table->remove(phase_of(kind_), output_, position_);
   if (!parts_) return;
@@ -97,7 +109,7 @@ void HookHandle::remove() const {
 void Tensor::remove_hook(const HookHandle& handle) const { handle.remove(); }
 
 void Tensor::remove_hook(unsigned position) const {
-  dispatch::refuse_if_recording("removes a hook");
+  dispatch::forbid_repeating("removes a hook");
   const Owner owner = owner_of(*this);
   if (!owner.table.get()->remove(Phase::kTensorHook, owner.output, position)) {
     fail("remove_hook: Invalid index {}: the tensor was never given that many hooks", position);

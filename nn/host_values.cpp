@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/access.h"
 
 namespace astern::nn {
@@ -14,7 +15,7 @@ std::vector<int64_t> read_integers(std::string_view op, std::string_view role, c
     fail("{}: the {} must be a vector, but have shape {}", op, role, vector.sizes());
   }
   const Tensor integers = vector.cpu().to(kInt64).contiguous();
-  const int64_t* first = integers.data_ptr<int64_t>();
+  const auto* first = static_cast<const int64_t*>(prim::read_data(engine::array_of(integers), "a list of lengths"));
   return {first, first + integers.numel()};
 }
 

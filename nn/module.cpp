@@ -9,7 +9,6 @@
 #include "core/fork.h"
 #include "core/limits.h"
 #include "core/type_name.h"
-#include "engine/function_trace.h"
 #include "engine/names.h"
 #include "engine/swap.h"
 #include "nn/gradients.h"
@@ -117,7 +116,7 @@ void Module::name_tensor(const std::string& key, const Tensor& tensor) const {
 
 void Module::name_child(const std::string& key, Module& child) const {
   const std::lock_guard lock(paths_mutex);
-  if (engine::FunctionTrace::active() == nullptr) child.set_path(join(path_, key));
+  child.set_path(join(path_, key));
 }
 
 void Module::set_path(std::string path) {

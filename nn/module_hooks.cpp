@@ -5,7 +5,7 @@
 namespace astern::nn {
 
 RemovableHandle ModuleHookMethods::add_hook(detail::ModuleHookKind kind, detail::ModuleHook hook, bool prepend) {
-  dispatch::refuse_if_recording("registers a hook");
+  dispatch::forbid_repeating("registers a hook");
   auto& module = static_cast<Module&>(*this);
   const auto name = [&module] { return module.path().empty() ? module.name() : module.path(); };
   if (!hook_table_) hook_table_ = std::make_shared<astern::detail::ModuleHookTable>(name, hook_state_);
@@ -19,7 +19,7 @@ RemovableHandle ModuleHookMethods::add_hook(detail::ModuleHookKind kind, detail:
 }
 
 void RemovableHandle::remove() const {
-  dispatch::refuse_if_recording("removes a hook");
+  dispatch::forbid_repeating("removes a hook");
   if (const auto table = table_.lock()) table->remove(id_);
 }
 

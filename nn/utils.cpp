@@ -45,7 +45,7 @@ void clip_grads_with_norm_(TensorList parameters, double max_norm, const Tensor&
 }
 
 double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type, bool error_if_nonfinite) {
-  dispatch::refuse_if_recording(
+  dispatch::forbid_repeating(
       "calls clip_grad_norm_, which returns a double; use nn::utils::get_total_norm(grads) and "
       "clip_grads_with_norm_(parameters, max_norm, total_norm)");
   const variable_list grads = gradients_of(parameters);

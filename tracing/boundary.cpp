@@ -1,6 +1,7 @@
 #include "tracing/boundary.h"
 
-#include "dispatch/prim.h"
+#include "dispatch/pending.h"
+#include "dispatch/perform.h"
 #include "engine/history.h"
 #include "engine/tensor_impl.h"
 
@@ -14,14 +15,28 @@ Array placed_in(const Tensor& source, const Layout& relative) {
 
 }  // namespace
 
-std::vector<compiler::InputMemory> Boundary::bind(const LiftedList& lifted) const {
+std::vector<compiler::InputMemory> Boundary::bind(const LiftedList& lifted, const dispatch::Subprogram& code) const {
+  constexpr dispatch::Cut kBackward{"a backward pass outside it"};
   std::vector<compiler::InputMemory> bound;
   bound.reserve(inputs.size());
-  for (const int32_t position : inputs) {
-    const Array& array = lifted[position].tensor.impl()->array;
-    bound.push_back({prim::real_data(array), array.storage()});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Array& array = lifted[inputs[i]].tensor.impl()->array;
+    if (array.is_fake()) dispatch::fail_on_escaped_fake();
+    code.inputs()[i].is_written ? before_writing(*array.storage(), kBackward)
+                                : before_reading(*array.storage(), kBackward);
+    bound.push_back({array.data(), array.storage()});
   }
   return bound;
+}
+
+std::vector<dispatch::Argument> Boundary::arguments(const LiftedList& lifted) const {
+  std::vector<dispatch::Argument> list;
+  list.reserve(inputs.size());
+  for (const int32_t position : inputs) {
+    const Array& array = lifted[position].tensor.impl()->array;
+    list.push_back({&array.storage(), array.layout().offset});
+  }
+  return list;
 }
 
 void Boundary::drop_consumed(LiftedList& lifted) const {
@@ -38,7 +53,7 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& made) c
   variable_list tensors;
   tensors.reserve(results.size());
   const auto counter_of = [&](size_t owner, int64_t version) {
-    if (owner == lifted.size() + tensors.size()) return std::make_shared<engine::Version>(version);
+    if (owner == lifted.size() + tensors.size()) return make_small<engine::Version>(version);
     return (owner < lifted.size() ? lifted[owner].tensor : tensors[owner - lifted.size()]).impl()->version;
   };
   for (const auto& [kind, index, dtype, layout, counter, version, is_inference] : results) {
@@ -60,8 +75,7 @@ variable_list Boundary::gather(const LiftedList& lifted, const Storages& made) c
 
 Storages Boundary::placeholders() const {
   Storages storages;
-  for (const auto& [bytes, device] : outputs)
-    storages.push_back(std::make_shared<Storage>(Placeholder(), bytes, device));
+  for (const auto& [bytes, device] : outputs) storages.push_back(make_small<Storage>(Placeholder(), bytes, device));
   return storages;
 }
 

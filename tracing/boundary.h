@@ -7,11 +7,12 @@
 
 #include "compiler/runtime/executable.h"
 #include "core/layout.h"
+#include "dispatch/subprogram.h"
 #include "tracing/lifted.h"
 
 namespace astern::tracing {
 
-using Storages = std::vector<std::shared_ptr<Storage>>;
+using dispatch::Storages;
 
 /// Says how to make a dataflow's inputs from lifted tensors, and tensors from its outputs. A boundary serves every list
 /// of lifted tensors that has the same signature as the list that it was traced with.
@@ -45,7 +46,9 @@ struct Boundary {
   };
 
   /// Returns the dataflow's inputs, which keep their memory alive.
-  std::vector<compiler::InputMemory> bind(const LiftedList& lifted) const;
+  std::vector<compiler::InputMemory> bind(const LiftedList& lifted, const dispatch::Subprogram& code) const;
+  /// The same inputs for a tape. They point into the lifted tensors.
+  std::vector<dispatch::Argument> arguments(const LiftedList& lifted) const;
   /// Lets go of the tensors that only the dataflow needs, so that it can free each after its last use.
   void drop_consumed(LiftedList& lifted) const;
   /// Called after the run, to add the run's in-place ops to the version counters of their tensors.

@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#include "cache/programs.h"
 #include "core/environment.h"
 #include "engine/thread_state.h"
 #include "tracing/compiled_runner.h"
@@ -13,9 +12,8 @@ namespace astern {
 namespace {
 
 std::shared_ptr<engine::PassRunner> make_runner(CompileOptions options) {
-  using enum tracing::WarmUp;
   return std::make_shared<tracing::CompiledRunner>(tracing::completed(std::move(options)),
-                                                   cache::programs().size() > 0 ? kOver : kUntilFirstHit);
+                                                   tracing::CompiledRunner::Owner::kGuard);
 }
 
 }  // namespace

@@ -1,35 +1,40 @@
-// The path of one compiled pass: walk, look up, compile on a miss, execute.
+// The path of one compiled pass: walk, look up, compile on a miss, execute. In a deferred call the segments go on the
+// tape, and it is the tape that is compiled, and counted as a hit or a miss.
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "astern/tracing/compiled_autograd.h"
 #include "engine/pass.h"
 #include "tracing/backward_program.h"
+#include "tracing/miss_policy.h"
 
 namespace astern::tracing {
 
-/// While warm-up lasts, `OnMiss::kThrow` lets a pass miss.
-enum class WarmUp : uint8_t { kOver, kUntilFirstHit, kThroughout };
+class DeferredCall;
 
 class CompiledRunner final : public engine::PassRunner {
  public:
+  /// A guard's runner reports every fall-back. A function's serves passes that nobody has asked to compile, such as
+  /// those with `create_graph`, so it is never strict.
+  enum class Owner : uint8_t { kGuard, kFunction };
+
   /// `options` must have been through `completed`.
-  CompiledRunner(CompileOptions options, WarmUp warm_up);
+  CompiledRunner(CompileOptions options, Owner owner);
 
   void run(engine::Pass& pass) override;
 
-  /// Whether it has run a pass, and every pass has found its program.
-  bool has_only_hit() const { return has_hit_ && !has_missed_; }
-
  private:
-  bool compile_unless_found(Walk& walk, const engine::Progress& start, std::shared_ptr<const BackwardProgram>& program);
+  void run_now(engine::Pass& pass, Walk& walk);
+  void run_deferred(engine::Pass& pass, Walk& walk, DeferredCall& call);
+  /// Sets `program`, and returns why it was missing. Returns nothing if another thread has traced it meanwhile.
+  std::optional<cache::Change> trace_unless_found(Walk& walk, const engine::Progress& start, bool is_refusable,
+                                                  std::shared_ptr<const BackwardProgram>& program);
 
   CompileOptions options_;
   int64_t compiler_number_;
-  WarmUp warm_up_;
-  std::atomic<bool> has_hit_ = false, has_missed_ = false;
+  Owner owner_;
+  MissPolicy policy_;
 };
 
 }  // namespace astern::tracing

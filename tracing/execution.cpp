@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "core/check.h"
+#include "dispatch/side_effects.h"
+#include "dispatch/tape.h"
 #include "engine/accumulate_grad.h"
 #include "engine/tensor_impl.h"
 #include "hooks/lifting.h"
@@ -47,6 +49,7 @@ class Execution {
     if (index == program_.segments.size()) return;
     abandon_plan(index, program_.segments.size());
     walk_.lifted().clear();
+    if (tape_ != nullptr) return eager_.finish();  // Its ops are deferred too, so that is no fall-back.
     if (has_broken_promise_) {
       report_allowed_fallback(options_, "running eagerly, since traced code has broken its promise");
     } else {
@@ -91,7 +94,7 @@ class Execution {
       if (walk_.has_outlines()) return give_up("a checkpoint was not recomputed during the pass as expected");
       const std::shared_ptr<const Variant> variant =
           checked(index, is_walked ? segment.planned : segment.find(walk_.key()));
-      if (!variant || !variant->compilation->finish(options_)) return false;
+      if (!variant || !is_ready(*variant)) return false;
       if (try_to_run(*variant)) break;
     }
     if (segment.ends_in_call) {
@@ -100,6 +103,9 @@ class Execution {
     }
     return true;
   }
+
+  // A variant that goes on a tape needs no code of its own.
+  bool is_ready(const Variant& variant) const { return tape_ != nullptr || variant.compilation->finish(options_); }
 
   bool give_up(std::string reason) {
     fallback_reason_ = std::move(reason);
@@ -120,7 +126,7 @@ class Execution {
     auto [recording, refusals] = replay(walk_, pass_.progress);
     if (recording.kept) {
       std::shared_ptr<const Variant> once = make_variant(walk_.key(), std::move(recording));
-      once->compilation->finish_now(options_);
+      if (tape_ == nullptr) once->compilation->finish_now(options_);
       return once;
     }
     if (found && !options_.verify) return unless_changed(std::move(found), recording, std::move(refusals));
@@ -138,20 +144,22 @@ class Execution {
     }
 
     std::shared_ptr<const Variant> variant = make_variant(walk_.key(), std::move(recording));
-    const bool is_ready = variant->compilation->finish(options_);
+    const bool has_code = is_ready(*variant);
     if (variant->recording.failure) return variant;
     variant->rounds.count_call();
     segment.add(variant);
     report_variant(
         options_, index,
         segment.planned ? walk_.key().change_from(segment.planned->signature).text : "it was not predictable",
-        cost.text(is_ready));
+        cost.text(has_code));
     return variant;
   }
 
-  // Also counts one run of the variant.
-  static bool is_due_for_check(const Variant& variant) {
-    return !variant.recording.fingerprints.empty() && variant.checks.claim(variant.rounds.count_call());
+  // Also counts one run of the variant. A frozen function runs so seldom that each of its passes is checked.
+  bool is_due_for_check(const Variant& variant) const {
+    if (variant.recording.fingerprints.empty()) return false;
+    return variant.checks.claim(variant.rounds.count_call()) ||
+           (!is_fresh_ && dispatch::SideEffectWatch::is_undisturbed());
   }
 
   // Returns `variant`, or null if tracing its steps again has given something else.
@@ -180,7 +188,7 @@ class Execution {
       return leaf.impl->grad.impl() != lifted[leaf.lifted + 1].tensor.impl();
     };
     if (std::ranges::any_of(walk_.leaves(), is_stale)) return false;
-    if (options_.verify) verify_results(variant, lifted);
+    if (options_.verify && tape_ == nullptr) verify_results(variant, lifted);
     if (recording.kept) make_kept_real(recording);
 
     Storages outputs;
@@ -213,16 +221,25 @@ class Execution {
   // Returns false, having changed nothing, if the user's traced code faults.
   bool run_dataflow(const Variant& variant, Storages& outputs) {
     const Recording& recording = variant.recording;
+    const bool runs_now = recording.subprogram && tape_ == nullptr;
     std::vector<compiler::InputMemory> inputs;
-    if (variant.executable() != nullptr) inputs = recording.boundary.bind(walk_.lifted());
-    if (!recording.may_fault) release_consumed(recording);
+    if (runs_now) inputs = recording.boundary.bind(walk_.lifted(), *recording.subprogram);
+    const bool releases_early = runs_now && !recording.may_fault;
+    if (releases_early) release_consumed(recording);
     try {
-      if (variant.executable() != nullptr) variant.executable()->run(inputs, outputs);
+      if (runs_now) {
+        variant.executable()->run(inputs, outputs);
+      } else if (recording.subprogram) {
+        // The forward pass has checked every index that the library's own derivatives use.
+        std::optional<dispatch::Tape::Stretch> in_range;
+        if (!recording.may_fault) in_range.emplace(dispatch::Tape::Stretch::kInRange);
+        tape_->append(recording.subprogram, recording.boundary.arguments(walk_.lifted()), outputs);
+      }
     } catch (const kernels::BadOperand&) {
       if (recording.may_fault) return false;
       throw;
     }
-    if (recording.may_fault) release_consumed(recording);
+    if (!releases_early) release_consumed(recording);
     return true;
   }
 
@@ -253,6 +270,7 @@ class Execution {
   Walk& walk_;
   const CompileOptions& options_;
   engine::Stepper eager_;
+  dispatch::Tape* tape_ = dispatch::Tape::active();
   std::vector<Step> steps_that_kept_;  // The steps that have kept fakes.
   Modes modes_;                        // The modes at the start of the pass.
   // Why the eager engine takes over. It is empty if the pass is waiting for code, or if a promise was broken.

@@ -1,6 +1,9 @@
 #include "tracing/lifted.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
+#include <ranges>
 #include <span>
 #include <tuple>
 
@@ -35,15 +38,34 @@ AddressRange memory_of(const engine::TensorImpl& impl, int32_t position) {
 
 AddressRange counter_of(const engine::TensorImpl& impl, int32_t position) {
   const auto address = reinterpret_cast<uintptr_t>(impl.version.get());
-  return {0, address, address + 1, position};
+  return {address, 0, 1, position};
 }
 
 using Visit = FunctionRef<void(std::span<const AddressRange>)>;
 
+// Brings the ranges of each space together, lowest first. Sorting them all would be much of the cost of a hit, so they
+// are first dealt into buckets, most of which get one space or none.
+void gather_spaces(std::vector<AddressRange>& ranges) {
+  const auto in_order = [](const AddressRange& range) { return std::tie(range.space, range.begin, range.position); };
+  constexpr size_t kFew = 16;
+  if (ranges.size() <= kFew) return void(std::ranges::sort(ranges, {}, in_order));
+  const auto bits = static_cast<int>(std::bit_width(ranges.size()));
+  const auto bucket_of = [&](const AddressRange& range) { return range.space * 0x9E3779B97F4A7C15 >> (64 - bits); };
+  std::vector<uint32_t> starts((size_t{1} << bits) + 1);
+  for (const AddressRange& range : ranges) ++starts[bucket_of(range)];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<AddressRange> dealt(ranges.size());
+  for (const AddressRange& range : std::views::reverse(ranges)) dealt[--starts[bucket_of(range)]] = range;
+  for (size_t i = 0; i + 1 < starts.size(); ++i) {
+    if (starts[i + 1] - starts[i] > 1)
+      std::ranges::sort(dealt.begin() + starts[i], dealt.begin() + starts[i + 1], {}, in_order);
+  }
+  ranges = std::move(dealt);
+}
+
 // Calls `visit` with each set of two or more ranges that are linked by overlaps, lowest first.
 void for_each_group(std::vector<AddressRange>& ranges, Visit visit) {
-  std::ranges::sort(ranges, {},
-                    [](const AddressRange& range) { return std::tie(range.space, range.begin, range.position); });
+  gather_spaces(ranges);
   for (auto first = ranges.begin(), last = first; first != ranges.end(); first = last) {
     uintptr_t end = first->end;
     for (++last; last != ranges.end() && last->space == first->space && last->begin < end; ++last) {
@@ -103,7 +125,7 @@ void find_aliases(LiftedList& list, cache::Signature& signature) {
     tensors.clear();
     for (const AddressRange& range : group) {
       const auto address = reinterpret_cast<uintptr_t>(list[range.position].tensor.impl().get());
-      tensors.push_back({0, address, address + 1, range.position});
+      tensors.push_back({address, 0, 1, range.position});
     }
     for_each_group(tensors, [&](std::span<const AddressRange> same) {
       if (!has_writable(list, same)) return;

@@ -55,7 +55,7 @@ Fingerprint PromiseWatch::end_step(ArrayRef<const Tensor*> tensors) {
 }
 
 std::shared_ptr<KeptBySteps> PromiseWatch::find_kept_fakes() const {
-  engine::KeptFakes kept = fake_tracker_.find_kept({});
+  engine::KeptFakes kept = fake_tracker_.find_kept();
   if (kept.tensors().empty()) return nullptr;
   std::set<const engine::TensorImpl*> is_kept;
   for (const Tensor& tensor : kept.tensors()) is_kept.insert(tensor.impl().get());

@@ -124,6 +124,10 @@ class Replay final : engine::Stepper {
     recording_.dataflow = stand_ins_.finish(recording_.boundary);
     recording_.may_fault = walk_.has_user_code() && compiler::can_fault(*recording_.dataflow);
     if (!compiler::has_effect(*recording_.dataflow)) recording_.dataflow.reset();
+    if (recording_.dataflow) {
+      recording_.subprogram =
+          std::make_shared<dispatch::Subprogram>(recording_.dataflow, dispatch::Subprogram::Origin::kBackward);
+    }
     recording_.steps_done = current_;
 
     std::vector<bool> is_used_later(recording_.boundary.results.size());

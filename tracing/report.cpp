@@ -75,13 +75,14 @@ void report_hit(const CompileOptions& options, const engine::Plan& plan, const B
                             counted(program.num_hooks, "hook")));
 }
 
-void report_hit(const CompileOptions& options, const Program& function) {
+void report_hit(const CompileOptions& options, const Program& function, const char* cause) {
   const int64_t number = ++cache::counters().hits;
   if (!logging::enabled(Channel::kCache)) return;
-  logging::info(Channel::kCache,
-                fmt::format("{} ({}, {})", title("hit", number, options), counted(function.num_kernels(), "kernel"),
-                            counted(function.num_hook_calls(), "hook call")));
+  logging::info(Channel::kCache, fmt::format("{} ({}){}", title("hit", number, options),
+                                             counted(function.num_kernels(), "kernel"), describe_cut(cause)));
 }
+
+std::string describe_cut(const char* cause) { return cause != nullptr ? fmt::format(", cut by {}", cause) : ""; }
 
 void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost, bool is_due) {
   const int64_t number = ++cache::counters().misses;
@@ -106,10 +107,9 @@ void report_variant(const CompileOptions& options, size_t segment, std::string_v
                                              title("segment", static_cast<int64_t>(segment), options), reason, cost));
 }
 
-void report_backward(const CompileOptions& options, std::string_view reason, std::string_view cost) {
+void report_no_shortcut(std::string_view function, std::string_view action) {
   logging::info(Channel::kCache,
-                fmt::format("new backward of {}: {}; {}", options.name.empty() ? "a compiled function" : options.name,
-                            reason, cost));
+                fmt::format("the frozen function \"{}\" runs on each call, because it {}", function, action));
 }
 
 void report_allowed_fallback(const CompileOptions& options, std::string_view what) {

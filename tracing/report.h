@@ -23,7 +23,10 @@ class CompileCost {
 };
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program);
-void report_hit(const CompileOptions& options, const Program& function);
+/// `cause` is what has cut the function there. It is null at the end of a call.
+void report_hit(const CompileOptions& options, const Program& function, const char* cause);
+/// Such as ", cut by item". It is empty for a null `cause`.
+std::string describe_cut(const char* cause);
 /// Reports a miss. A process that keeps missing also gets one warning. A miss with `is_due` set is expected, and does
 /// not count towards that warning.
 void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost,
@@ -31,8 +34,8 @@ void report_miss(const CompileOptions& options, const cache::Change& change, std
 /// Called for a miss after warm-up. If the options say `OnMiss::kThrow`, it reports the miss and throws.
 void check_may_miss(const CompileOptions& options, const cache::Change& change);
 void report_variant(const CompileOptions& options, size_t segment, std::string_view reason, std::string_view cost);
-/// Reports that a compiled function's backward has been specialised.
-void report_backward(const CompileOptions& options, std::string_view reason, std::string_view cost);
+/// Says why a frozen function is not skipped. `action` completes "it ...".
+void report_no_shortcut(std::string_view function, std::string_view action);
 /// Reports a fall-back that `strict` allows, and that gives no warning.
 void report_allowed_fallback(const CompileOptions& options, std::string_view what);
 /// Reports the allowed fall-back in which the eager engine runs while the code is generated.

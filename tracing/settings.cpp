@@ -36,9 +36,11 @@ int64_t number_of(const std::shared_ptr<Compiler>& compiler) {
   return compiler->number();
 }
 
+void add_compiler(cache::Signature& signature, int64_t compiler_number) { signature.add(kCompiler, compiler_number); }
+
 cache::Signature settings(int64_t compiler_number) {
   cache::Signature signature;
-  signature.add(kCompiler, compiler_number);
+  add_compiler(signature, compiler_number);
   signature.add(kDefaultDtype, static_cast<int64_t>(get_default_dtype()));
   signature.add(kInference, static_cast<int64_t>(InferenceMode::is_enabled()));
   return signature;

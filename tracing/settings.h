@@ -23,6 +23,9 @@ CompileOptions completed(CompileOptions options);
 /// A number that no other compiler has had, even one that had its address.
 int64_t number_of(const std::shared_ptr<Compiler>& compiler);
 
+/// Adds the compiler.
+void add_compiler(cache::Signature& signature, int64_t compiler_number);
+
 /// What a trace depends on besides the graph: the compiler, and this thread's modes.
 cache::Signature settings(int64_t compiler_number);
 

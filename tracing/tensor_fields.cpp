@@ -18,7 +18,6 @@ constexpr std::pair<int64_t, const char*> kRemarks[] = {
     {kInference, "an inference tensor"},
     {kRequiresGrad, "requires grad"},
     {kHasHistory, "has a history"},
-    {kBorrowed, "from from_blob"},
     {kChangedSinceSaved, "changed since it was saved"},
 };
 

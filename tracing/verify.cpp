@@ -97,14 +97,15 @@ void verify_trace(const Recording& cached, const Recording& fresh) {
 void verify_results(const Variant& variant, const LiftedList& lifted) {
   if (variant.executable() == nullptr) return;
   const Recording& recording = variant.recording;
-  verify_run(*variant.executable(), *recording.dataflow, recording.boundary.bind(lifted), [&](const Storages& outputs) {
-    const variable_list results = recording.boundary.gather(lifted, outputs);
-    variable_list used;
-    for (const Effect& effect : recording.effects) {
-      if (effect.result >= 0) used.push_back(results[effect.result].detach());
-    }
-    return used;
-  });
+  verify_run(*variant.executable(), *recording.dataflow, recording.boundary.bind(lifted, *recording.subprogram),
+             [&](const Storages& outputs) {
+               const variable_list results = recording.boundary.gather(lifted, outputs);
+               variable_list used;
+               for (const Effect& effect : recording.effects) {
+                 if (effect.result >= 0) used.push_back(results[effect.result].detach());
+               }
+               return used;
+             });
 }
 
 void verify_results(const compiler::Executable& executable, const compiler::Dataflow& dataflow,

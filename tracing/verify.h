@@ -11,7 +11,7 @@ void verify_trace(const Recording& cached, const Recording& fresh);
 /// Runs the variant and its unoptimised dataflow, each on copies of the inputs, and compares what they give.
 void verify_results(const Variant& variant, const LiftedList& lifted);
 
-/// The same comparison for one stage of a compiled function.
+/// The same comparison for the program of a tape.
 void verify_results(const compiler::Executable& executable, const compiler::Dataflow& dataflow,
                     const std::vector<compiler::InputMemory>& inputs);
 

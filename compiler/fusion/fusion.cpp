@@ -51,7 +51,7 @@ class Fuser {
     // join the forward kernel and be stored.
     crosses_sections_ = true;
     for (Value value = 0; value < dataflow_.size(); ++value) {
-      if (node(value).section > 0 && !node(value).is_recomputed) join_producers(value);
+      if (node(value).section > 0) join_producers(value);
     }
 
     std::vector<FusionGroup> groups;
@@ -121,7 +121,6 @@ class Fuser {
   void try_to_merge(Traversal a, Traversal b, int64_t size) {
     if (node(a.value).device != node(b.value).device) return;
     if ((node(a.value).section != node(b.value).section) != crosses_sections_) return;
-    if (crosses_sections_ && !node(a.value).is_recomputed && has_recomputed(group_of(b))) return;
     if (group_of(a).members.size() < group_of(b).members.size()) std::swap(a, b);
     FusionGroup& survivor = group_of(a);
     FusionGroup& absorbed = group_of(b);
@@ -138,11 +137,6 @@ class Fuser {
       survivor.members.push_back({member.value, refine(member.axes, alignment->absorbed)});
     }
     absorbed = {};
-  }
-
-  bool has_recomputed(const FusionGroup& group) const {
-    return std::ranges::any_of(group.members,
-                               [&](const GroupMember& member) { return node(member.value).is_recomputed; });
   }
 
   FusionGroup& group_of(const Traversal& traversal) { return groups_[order_.leader_of(traversal.value)]; }

@@ -1,20 +1,14 @@
 #include "compiler/passes/dead_code.h"
 
-#include <algorithm>
-
 namespace astern::compiler {
 
 void remove_dead_code(Dataflow& dataflow) {
-  std::vector<bool> is_needed = dataflow.results();
-  std::vector<Value> kept;
-  for (Value value = dataflow.size() - 1; value >= 0; --value) {
-    const Node& node = dataflow.nodes[value];
-    if (!is_needed[value] && !node.is<kind::Input>() && !node.can_fault()) continue;
-    kept.push_back(value);
-    Node::for_each_use(node, [&](Value used) { is_needed[used] = true; });
+  std::vector<Value> wanted = dataflow.inputs;
+  dataflow.for_each_result([&](Value result) { wanted.push_back(result); });
+  for (Value value = 0; value < dataflow.size(); ++value) {
+    if (dataflow.nodes[value].can_fault()) wanted.push_back(value);
   }
-  std::ranges::reverse(kept);
-  dataflow.rearrange(kept);
+  dataflow.rearrange(dataflow.ancestors(wanted));
 }
 
 }  // namespace astern::compiler

@@ -103,7 +103,6 @@ class Sinker {
     copy.set_extents(map->extents);
     copy.device = reader.device;
     copy.section = reader.section;
-    copy.is_recomputed = reader.is_recomputed;
     operand = {dataflow_.size(), copy.result};
     originals_.push_back(value);
     note_reads_of(dataflow_.add(std::move(copy)));

@@ -20,7 +20,7 @@ class Executable {
   virtual ~Executable() = default;
 
   /// Updates the inputs that the dataflow writes, and appends its outputs to `outputs`. If an op faults, it throws
-  /// before any input has changed.
+  /// before any input has changed. If it throws when an input may have changed, it leaves `inputs` empty.
   virtual void run(std::vector<InputMemory>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const = 0;
 };
 

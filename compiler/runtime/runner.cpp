@@ -49,6 +49,7 @@ class Runner final : public Executable {
     launches_.emplace_back();
     for (const Value output : dataflow().outputs)
       outputs_.push_back({node(output).size_in_bytes(), node(output).device});
+    first_write_back_ = first_write_back();
     schedule_lifetimes();
     if (may_replay) prepare_replays();
   }
@@ -57,10 +58,13 @@ class Runner final : public Executable {
     ASTERN_ASSERT(inputs.size() == num_inputs_);
     const size_t first = outputs.size();
     outputs.resize(first + outputs_.size());
+    bool may_have_written = false;
     try {
-      graphs_ ? run_with_graph(inputs, outputs.data() + first) : run_one_by_one(inputs, outputs.data() + first);
+      graphs_ ? run_with_graph(inputs, outputs.data() + first, may_have_written)
+              : run_one_by_one(inputs, outputs.data() + first, may_have_written);
     } catch (...) {
       outputs.resize(first);
+      if (may_have_written) inputs.clear();
       throw;
     }
   }
@@ -140,7 +144,7 @@ class Runner final : public Executable {
   // does not leave a step half done.
   void schedule_lifetimes() {
     std::vector<size_t> release_times(num_inputs_, 0);
-    std::vector<size_t> allocation_times(outputs_.size(), first_write_back());
+    std::vector<size_t> allocation_times(outputs_.size(), first_write_back_);
     for (size_t time = 0; time < launches_.size(); ++time) {
       for (const Binding& binding : launches_[time].bindings) {
         const auto argument = static_cast<size_t>(binding.argument);
@@ -207,7 +211,7 @@ class Runner final : public Executable {
 
   void make_outputs(const BoundLaunch& bound, std::shared_ptr<Storage>* outputs, Addresses& addresses) const {
     for (const int32_t output : bound.new_outputs) {
-      outputs[output] = std::make_shared<Storage>(outputs_[output].bytes, outputs_[output].device);
+      outputs[output] = make_small<Storage>(outputs_[output].bytes, outputs_[output].device);
       addresses[num_inputs_ + output] = outputs[output]->data();
     }
   }
@@ -225,19 +229,23 @@ class Runner final : public Executable {
     kernels::profiled([&] { bound.kernel->run(buffers); }, [&] { return kernels::summarize(*bound.work); });
   }
 
-  void run_one_by_one(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs) const {
+  void run_one_by_one(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs,
+                      bool& may_have_written) const {
     RunMemory run_memory = allocate_arenas(inputs);
     for (const BoundLaunch& bound : launches_) {
       for (const int32_t input : bound.dead_inputs) inputs[input].holder.reset();
       make_outputs(bound, outputs, run_memory.addresses);
+      may_have_written |= &bound == &launches_[first_write_back_];
       launch(bound, run_memory.addresses);
     }
   }
 
   // All the memory is held throughout, since a graph is queued at once.
-  void run_with_graph(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs) const {
+  void run_with_graph(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs,
+                      bool& may_have_written) const {
     RunMemory run_memory = allocate_arenas(inputs);
     for (const BoundLaunch& bound : launches_) make_outputs(bound, outputs, run_memory.addresses);
+    may_have_written = !dataflow().write_backs.empty();
     const auto capture = [&](ArrayRef<void*> addresses) { return capture_on(addresses); };
     for (size_t i = 0; i < launches_.size();) {
       if (i == replayed_.begin && !kernels::is_profiling() && graphs_->try_to_run(run_memory.addresses, capture)) {
@@ -268,6 +276,7 @@ class Runner final : public Executable {
   std::vector<Output> outputs_;
   std::map<DeviceIndex, memory::Block> constants_;  // A copy of the constants on each GPU that reads any.
   std::vector<BoundLaunch> launches_;
+  size_t first_write_back_ = 0;  // A position in `launches_`.
   LaunchRange replayed_;
   std::unique_ptr<GraphCache> graphs_;
 };

@@ -9,6 +9,8 @@
 
 #include "core/check.h"
 #include "core/layout.h"
+#include "dispatch/prim.h"
+#include "engine/access.h"
 
 namespace astern::data {
 namespace {
@@ -83,7 +85,7 @@ Tensor read_idx(const std::string& path, IntArrayRef item_sizes) {
   if (bytes > input.most_content()) input.refuse(cut_off);
 
   Tensor items = empty(sizes, kUInt8);
-  if (input.read(items.data_ptr(), bytes) < bytes) input.refuse(cut_off);
+  if (input.read(prim::write_data(engine::array_of(items), "a file"), bytes) < bytes) input.refuse(cut_off);
   // Reading on to the end also makes zlib check the stream's checksum.
   if (char more = 0; input.read(&more, 1) > 0) {
     input.refuse(fmt::format("it is too long for the shape {} in its header", sizes));

@@ -22,7 +22,7 @@ std::string describe(const std::exception_ptr& error) {
   }
 }
 
-void refuse_if_traced() { dispatch::refuse_if_recording("takes a batch from a data loader; pass it as an argument"); }
+void refuse_if_traced() { dispatch::forbid_repeating("takes a batch from a data loader; pass it as an argument"); }
 
 }  // namespace
 

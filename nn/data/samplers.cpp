@@ -6,6 +6,8 @@
 #include "astern/nn/files/archive.h"
 #include "core/checked.h"
 #include "core/layout.h"
+#include "dispatch/prim.h"
+#include "engine/access.h"
 
 namespace astern::data::samplers {
 namespace {
@@ -77,7 +79,7 @@ void RandomSampler::reset(std::optional<size_t> new_size) {
 Request RandomSampler::next(size_t batch_size) {
   const size_t count = std::min<size_t>(batch_size, order_.numel() - index_), first = index_;
   const Tensor part = order_.narrow(0, static_cast<int64_t>(first), static_cast<int64_t>(count)).to(kInt64);
-  const int64_t* indices = part.data_ptr<int64_t>();
+  const auto* indices = static_cast<const int64_t*>(prim::read_data(engine::array_of(part), "a sampler"));
   return take(batch_size, order_.numel(), index_, [&](size_t i) { return indices[i - first]; });
 }
 

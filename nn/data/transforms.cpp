@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dispatch/prim.h"
 #include "dispatch/recorder.h"
+#include "engine/access.h"
 #include "engine/fused.h"
 
 namespace astern::data::transforms {
@@ -14,19 +16,21 @@ bool are_plain_and_alike(const std::vector<Tensor>& parts) {
   return !parts.empty() && std::ranges::all_of(parts, [&](const Tensor& part) {
     if (!part.defined() || part.requires_grad()) return false;
     const Array &array = engine::array_of(part), &first = engine::array_of(parts[0]);
-    return array.data() != nullptr && array.device().is_cpu() && array.dtype() == first.dtype() &&
+    return array.numel() > 0 && !array.is_fake() && array.device().is_cpu() && array.dtype() == first.dtype() &&
            array.sizes() == first.sizes() && array.layout().is_contiguous();
   });
 }
 
 // An example is often so small that launching a kernel for it would cost several times the copy.
 Tensor stack_bytes(const std::vector<Tensor>& parts) {
+  constexpr const char* kCause = "a data loader";
   Dims sizes = parts[0].sizes();
   sizes.insert_at(0, std::ssize(parts));
   Tensor batch = empty(sizes, parts[0].options());
-  auto* target = static_cast<char*>(batch.data_ptr());
+  auto* target = static_cast<char*>(prim::write_data(engine::array_of(batch), kCause));
   const size_t bytes = parts[0].nbytes();
-  for (size_t i = 0; i < parts.size(); ++i) std::memcpy(target + i * bytes, parts[i].data_ptr(), bytes);
+  for (size_t i = 0; i < parts.size(); ++i)
+    std::memcpy(target + i * bytes, prim::read_data(engine::array_of(parts[i]), kCause), bytes);
   return batch;
 }
 

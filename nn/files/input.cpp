@@ -31,7 +31,7 @@ Input::Input(std::string bytes, std::string name)
 Input::~Input() = default;
 
 void Input::measure() {
-  dispatch::refuse_if_recording("loads a file");
+  dispatch::forbid_repeating("loads a file");
   const auto seek = [&](std::ios::seekdir from) -> int64_t { return bytes_->pubseekoff(0, from, std::ios::in); };
   const int64_t start = seek(std::ios::cur), end = start < 0 ? start : seek(std::ios::end);
   if (end >= 0) {

@@ -5,6 +5,7 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/access.h"
 #include "engine/in_place.h"
 #include "nn/files/access.h"
@@ -31,7 +32,8 @@ const Storage* storage_of(const Tensor& tensor) { return engine::array_of(tensor
 bool have_same_bits(const Tensor& a, const Tensor& b) {
   const Dtype dtype = promote_types(a.dtype(), b.dtype());
   const Tensor x = a.detach().to(kCPU, dtype).contiguous(), y = b.detach().to(kCPU, dtype).contiguous();
-  return x.numel() == 0 || std::memcmp(x.data_ptr(), y.data_ptr(), x.nbytes()) == 0;
+  return x.numel() == 0 || std::memcmp(prim::read_data(engine::array_of(x), "load"),
+                                       prim::read_data(engine::array_of(y), "load"), x.nbytes()) == 0;
 }
 
 // Pairs of a module's tensors, and the saved values that they are to take.

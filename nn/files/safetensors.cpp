@@ -5,7 +5,9 @@
 
 #include "core/check.h"
 #include "core/printable.h"
+#include "dispatch/prim.h"
 #include "dispatch/recorder.h"
+#include "engine/access.h"
 #include "nn/files/checksum.h"
 
 namespace astern::files {
@@ -30,7 +32,8 @@ std::string read_elements(const Header::Item& item, Input& input, char* data) {
 void write_elements(const Contents& contents, Header& header, Sink sink) {
   for (Header::Item& item : header.items) {
     const Tensor elements = contents.tensors.at(item.name).detach().cpu().contiguous();
-    const std::string_view bytes(static_cast<const char*>(elements.data_ptr()), elements.nbytes());
+    const std::string_view bytes(static_cast<const char*>(prim::read_data(engine::array_of(elements), "save")),
+                                 elements.nbytes());
     Checksum checksum;
     for (size_t done = 0; done < bytes.size(); done += kPieceBytes) {
       const std::string_view piece = bytes.substr(done, kPieceBytes);
@@ -47,18 +50,19 @@ std::map<std::string, Tensor> read_tensors(const Header& header, Input& input) {
   std::map<std::string, Tensor> tensors;
   for (const Header::Item& item : header.items) {
     const Tensor tensor = empty(item.shape, item.type->dtype);
-    const std::string checksum = read_elements(item, input, static_cast<char*>(tensor.data_ptr()));
+    void* elements = prim::write_data(engine::array_of(tensor), "load");
+    const std::string checksum = read_elements(item, input, static_cast<char*>(elements));
     if (!item.checksum.empty() && checksum != item.checksum) {
       input.refuse(describe_damage("the tensor " + printable(item.name)));
     }
-    if (item.type->convert != nullptr) item.type->convert(tensor.data_ptr(), tensor.numel());
+    if (item.type->convert != nullptr) item.type->convert(elements, tensor.numel());
     tensors.emplace(item.name, tensor);
   }
   return tensors;
 }
 
 void write_contents(const Contents& contents, Output output) {
-  dispatch::refuse_if_recording("saves a file");
+  dispatch::forbid_repeating("saves a file");
   Header header{.items = {}, .metadata = contents.metadata};
   for (const auto& [name, tensor] : contents.tensors) {
     if (!tensor.defined()) fail("save_file: the tensor {} is undefined", name);

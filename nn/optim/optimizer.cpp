@@ -30,11 +30,11 @@ void check_new_parameters(const std::vector<Tensor>& parameters, const std::vect
   }
 }
 
-// A frozen function can trace only the steps of the library's own first-order optimisers, so other access to options or
-// state is refused.
+// A frozen function can repeat only the steps of the library's own first-order optimisers, so it has to run if it
+// has other access to options or state.
 void refuse_to_freeze() {
-  engine::refuse_in_function_trace(
-      "reads or changes an optimiser's options or state, as LBFGS and optimisers of your own do; do that outside");
+  dispatch::SideEffectWatch::note(
+      "reads or changes an optimiser's options or state, as LBFGS and optimisers of your own do");
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOp
     : Optimizer(std::vector{OptimizerParamGroup(std::move(parameters))}, std::move(defaults)) {}
 
 void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
-  engine::refuse_in_function_trace("makes an optimiser, or adds to one");
+  dispatch::SideEffectWatch::note("makes an optimiser, or adds to one");
   check_new_parameters(param_group.params(), param_groups_, state_);
   OptimizerParamGroup group = param_group;
   if (!group.has_options()) group.set_options(defaults_->clone());
@@ -95,7 +95,7 @@ const std::vector<Tensor>& Optimizer::parameters() const {
 }
 
 void Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
-  engine::refuse_in_function_trace("adds to an optimiser");
+  dispatch::SideEffectWatch::note("adds to an optimiser");
   check_new_parameters(parameters, param_groups_, state_);
   std::vector<Tensor>& known = this->parameters();
   known.insert(known.end(), parameters.begin(), parameters.end());

@@ -29,7 +29,7 @@ ReduceLROnPlateauScheduler::ReduceLROnPlateauScheduler(Optimizer& optimizer, Sch
 }
 
 void ReduceLROnPlateauScheduler::step(float metric) {
-  dispatch::refuse_if_recording("steps a scheduler");
+  dispatch::forbid_repeating("steps a scheduler");
   check_floors();
   auto& [best, steps, bad_steps, cooldown_left] = progress_;
   ++steps;

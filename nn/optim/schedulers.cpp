@@ -26,7 +26,7 @@ void check_one_for_each_group(const Optimizer& optimizer, size_t count, std::str
 LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(optimizer), base_lrs_(get_current_lrs()) {}
 
 void LRScheduler::step() {
-  dispatch::refuse_if_recording("steps a scheduler");
+  dispatch::forbid_repeating("steps a scheduler");
   set_optimizer_lrs(get_lrs());
   ++step_count_;
 }

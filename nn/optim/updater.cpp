@@ -1,11 +1,12 @@
 #include "nn/optim/updater.h"
 
+#include "dispatch/tape.h"
 #include "nn/optim/options.h"
 
 namespace astern::optim {
 namespace {
 
-using engine::FunctionTrace;
+using engine::CallWatch;
 using Operand = engine::Needs::Operand;
 
 std::vector<bool> which_have_grads(const Optimizer& optimizer) {
@@ -17,12 +18,16 @@ std::vector<bool> which_have_grads(const Optimizer& optimizer) {
 }
 
 const OptimizerOptions& options_of(const Optimizer& optimizer, const OptimizerParamGroup& group) {
-  const FunctionTrace::Pause pause;
+  const CallWatch::Pause no_watch;
   check_same_kind(group.options(), optimizer.defaults());
   return group.options();
 }
 
-const Tensor& take_first(TensorList& list) { return std::exchange(list, list.slice(1))[0]; }
+void add_parameters(const Optimizer& optimizer, std::vector<int64_t>& key) {
+  for (const OptimizerParamGroup& group : optimizer.param_groups()) {
+    for (const Tensor& parameter : group.params()) key.push_back(reinterpret_cast<intptr_t>(parameter.impl().get()));
+  }
+}
 
 }  // namespace
 
@@ -33,42 +38,43 @@ Tensor call_with_grad(const Optimizer::LossClosure& closure) {
 
 Tensor ParameterUpdater::take(Optimizer& optimizer, const Optimizer::LossClosure& closure, Update update) {
   Tensor loss = call_with_grad(closure);
-  if (FunctionTrace* active = FunctionTrace::active()) {
-    trace(*active, optimizer, update);
+  if (CallWatch* watch = CallWatch::active()) {
+    take_watched(*watch, optimizer, update);
   } else {
     ParameterUpdater(optimizer).update_all(update, which_have_grads(optimizer));
   }
   return loss;
 }
 
+// The caller goes on to use each parameter's `grad`, so no other tensor can come to have one of the addresses
+// unnoticed.
 void ParameterUpdater::depend_on_parameters(const Optimizer& optimizer) {
-  FunctionTrace* trace = FunctionTrace::active();
-  if (trace == nullptr) return;
+  CallWatch* watch = CallWatch::active();
+  if (watch == nullptr) return;
   optimizer.presence_.get();
-  // The trace goes on to capture the parameters, so no other tensor can come to have one of these addresses.
-  trace->supply([&optimizer](engine::CallInputs& supply) {
-    for (const OptimizerParamGroup& group : optimizer.param_groups()) {
-      for (const Tensor& parameter : group.params()) {
-        supply.key.push_back(reinterpret_cast<intptr_t>(parameter.impl().get()));
-      }
-    }
-  });
+  std::vector<int64_t> key;
+  add_parameters(optimizer, key);
+  watch->note_supply([&optimizer](engine::Supply& supply) { add_parameters(optimizer, supply.key); }, std::move(key),
+                     watch->notes().num_marks);
 }
 
-void ParameterUpdater::trace(FunctionTrace& trace, Optimizer& optimizer, Update update) {
+void ParameterUpdater::take_watched(CallWatch& watch, Optimizer& optimizer, Update update) {
   depend_on_parameters(optimizer);
   const std::vector<bool> has_grad = which_have_grads(optimizer);
-  const auto [buffers, numbers] = trace.supply([&optimizer, update, has_grad](engine::CallInputs& supply) {
-    ParameterUpdater step(optimizer);
-    step.supply_ = &supply;
-    step.update_all(update, has_grad);
-    supply.undo = [&optimizer, changes = std::move(step.changes_)] { changes.undo(optimizer); };
-  });
+  const int32_t first_mark = watch.notes().num_marks;
+  engine::Supply first;
   ParameterUpdater step(optimizer);
-  step.is_recording_ = true;
-  step.buffers_ = buffers;
-  step.numbers_ = numbers;
+  step.supply_ = &first;
   step.update_all(update, has_grad);
+
+  const auto supplier = [&optimizer, update, has_grad](engine::Supply& supply) {
+    ParameterUpdater later(optimizer);
+    later.supply_ = &supply;
+    later.only_supplies_ = true;
+    later.update_all(update, has_grad);
+    supply.undo = [&optimizer, changes = std::move(later.changes_)] { changes.undo(optimizer); };
+  };
+  watch.note_supply(supplier, std::move(first.key), first_mark);
 }
 
 void ParameterUpdater::update_all(Update update, const std::vector<bool>& has_grad) {
@@ -92,21 +98,20 @@ void ParameterUpdater::add_call(engine::FusedBody body, engine::Needs& needs) {
   if (supply_ != nullptr) {
     supply_->key.push_back(reinterpret_cast<intptr_t>(body));
     supply_->key.insert(supply_->key.end(), needs.attributes.begin(), needs.attributes.end());
-    for (const Operand& operand : needs.operands) {
-      if (operand.kind == Operand::Kind::kNumber) supply_->numbers.emplace_back(operand.number.toDouble());
-    }
-  } else if (is_recording_) {
     for (Operand& operand : needs.operands) {
-      if (operand.kind == Operand::Kind::kNumber) operand = {Operand::Kind::kTensor, &take_first(numbers_)};
+      if (operand.kind != Operand::Kind::kNumber) continue;
+      const Scalar value = operand.number.toDouble();
+      if (only_supplies_) {
+        supply_->numbers.push_back(value);
+      } else {
+        operand = {Operand::Kind::kTensor, &aliases_.emplace_back(CallWatch::active()->marked_number(value))};
+      }
     }
-    engine::run_fused(body, needs);
-  } else {
-    batch_.add_call(body, needs);
   }
+  if (!only_supplies_) batch_.add_call(body, needs);
 }
 
 int64_t ParameterUpdater::count(int64_t& steps) {
-  if (is_recording_) return steps;
   changes_.counted.push_back(&steps);
   return ++steps;
 }
@@ -115,8 +120,8 @@ engine::Written ParameterUpdater::buffer(Tensor& tensor, const Tensor& parameter
   static const Tensor& kUnused = *new Tensor;
   if (supply_ != nullptr) supply_->key.push_back(static_cast<int64_t>(is_used));
   if (!is_used) return engine::written(kUnused);
-  if (is_recording_) return engine::written(take_first(buffers_));
 
+  const dispatch::Tape::Pause no_tape;  // So that the first step has the program of those that follow.
   const auto replace = [&](const Tensor& fresh) {
     changes_.replaced.emplace_back(&tensor, std::exchange(tensor, fresh));
   };
@@ -128,7 +133,7 @@ engine::Written ParameterUpdater::buffer(Tensor& tensor, const Tensor& parameter
   if (tensor.dtype() != parameter.dtype() || tensor.device() != parameter.device()) {
     replace(tensor.to(parameter.options()));
   }
-  if (supply_ != nullptr) supply_->tensors.push_back(tensor);
+  if (supply_ != nullptr) supply_->key.push_back(reinterpret_cast<intptr_t>(engine::array_of(tensor).storage().get()));
   return engine::written(tensor);
 }
 

@@ -8,7 +8,7 @@
 #include "astern/nn/optim/optimizer.h"
 #include "core/check.h"
 #include "engine/batch.h"
-#include "engine/function_trace.h"
+#include "engine/call_watch.h"
 
 namespace astern::optim {
 
@@ -27,9 +27,7 @@ Tensor call_with_grad(const Optimizer::LossClosure& closure);
 
 /// One step of an optimiser. It collects the updates of all parameters, so that similar ones share a kernel launch.
 ///
-/// In a compiled function the step has two phases. The supply phase runs on every call: each update only hands over its
-/// state tensors and its scalars, as inputs of the program. The recording phase follows on the call that is traced: the
-/// updates run again on fake tensors that stand for those inputs, and their arithmetic is recorded.
+/// When a frozen function is skipped, its program has the arithmetic, and the step only supplies that with its scalars.
 class ParameterUpdater {
  public:
   /// Updates one parameter, by adding one call to `step`. It must read no tensor's values: the options and the step
@@ -40,20 +38,19 @@ class ParameterUpdater {
   /// Calls `closure`, and then updates each parameter that has a gradient. If that throws, the state stays as it was.
   static Tensor take(Optimizer& optimizer, const Optimizer::LossClosure& closure, Update update);
 
-  /// If a function is being traced, adds the optimiser's parameters to the trace's key, so that a change to them causes
-  /// a new trace.
+  /// Makes a frozen function that is being watched run again if the optimiser's parameters change.
   static void depend_on_parameters(const Optimizer& optimizer);
 
   template <class State>
   State& state(const Tensor& parameter) {
-    const engine::FunctionTrace::Scope untraced(nullptr);
+    const engine::CallWatch::Pause no_watch;
     const size_t before = optimizer_.state_.size();
     State& state = state_of<State>(optimizer_, parameter);
     if (optimizer_.state_.size() != before) changes_.added.push_back(parameter.impl().get());
     return state;
   }
 
-  /// Increments a state's step count, and returns the new count. The recording phase does not increment it again.
+  /// Increments a state's step count, and returns the new count.
   int64_t count(int64_t& steps);
 
   /// Returns the state tensor `tensor` as an operand that the update writes, or an undefined operand if `is_used` is
@@ -63,7 +60,7 @@ class ParameterUpdater {
 
   /// Returns the parameter as an operand that the update writes without advancing its version counter.
   engine::Written unversioned(const Tensor& parameter) {
-    return engine::written(supply_ != nullptr ? parameter : aliases_.emplace_back(parameter.data()));
+    return engine::written(only_supplies_ ? parameter : aliases_.emplace_back(parameter.data()));
   }
 
   /// Adds a call of the fused `body`. The arguments are those of `engine::Batch::add`.
@@ -86,7 +83,7 @@ class ParameterUpdater {
 
   explicit ParameterUpdater(Optimizer& optimizer) : optimizer_(optimizer), batch_(optimizer.size()) {}
 
-  static void trace(engine::FunctionTrace& trace, Optimizer& optimizer, Update update);
+  static void take_watched(engine::CallWatch& watch, Optimizer& optimizer, Update update);
   /// Calls `update` for each parameter that has a gradient, and runs `batch_`. `has_grad` has one flag for each
   /// parameter, group after group. If anything throws, the changes to the state are undone.
   void update_all(Update update, const std::vector<bool>& has_grad);
@@ -95,12 +92,10 @@ class ParameterUpdater {
   Optimizer& optimizer_;
   engine::Batch batch_;
   Changes changes_;
-  std::deque<Tensor> aliases_;
+  std::deque<Tensor> aliases_;  // Operands that the batch borrows.
 
-  engine::CallInputs* supply_ = nullptr;  // Non-null in the supply phase.
-  bool is_recording_ = false;             // True in the recording phase.
-  /// In the recording phase, the fake state tensors and scalars that no update has taken yet.
-  TensorList buffers_, numbers_;
+  engine::Supply* supply_ = nullptr;  // Null outside frozen functions.
+  bool only_supplies_ = false;
 };
 
 }  // namespace astern::optim

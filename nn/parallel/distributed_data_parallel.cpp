@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "astern/engine/modes.h"
+#include "astern/engine/undeferred.h"
 #include "astern/hooks/buckets.h"
 #include "core/check.h"
 #include "nn/parallel/drift.h"
@@ -58,6 +59,7 @@ class GradAveraging {
     if (is_paused_.get() != 0) return;
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) fail("{}: two threads run backward at once, so the ranks cannot tell which goes first", kDataParallel);
+    const engine::Undeferred at_once;
     reducer_.take(bucket);
     if (bucket.is_last) keep_ranks_equal();
   }

@@ -14,7 +14,8 @@ namespace astern::distributed {
 namespace {
 
 int64_t hash_of(const Tensor& parameter) {
-  const Tensor elements = parameter.detach().cpu().contiguous();
+  // A pointer into the parameter itself would keep compiled steps from deferring its update.
+  const Tensor elements = empty(parameter.sizes(), parameter.scalar_type()).copy_(parameter.detach());
   return static_cast<int64_t>(XXH3_64bits(elements.data_ptr(), elements.nbytes()));
 }
 

@@ -89,10 +89,13 @@ class Transfer final : public AsyncOperation {
   }
 
   void launch() {
+    // Taking a pointer may queue deferred work, which the event has to follow.
+    const void* from = collective_.from.data_ptr();
+    void* to = collective_.to.data_ptr();
     CUstream stream = connection_->stream;
     ASTERN_CALL(driver(), cuEventRecord, event_, cuda::kStream);
     ASTERN_CALL(driver(), cuStreamWaitEvent, stream, event_, CU_EVENT_WAIT_DEFAULT);
-    enqueue(connection_->communicator, stream);
+    enqueue(from, to, connection_->communicator, stream);
     ASTERN_CALL(driver(), cuEventRecord, event_, stream);
   }
 
@@ -110,19 +113,17 @@ class Transfer final : public AsyncOperation {
   }
 
  private:
-  void enqueue(ncclComm_t communicator, CUstream stream) const {
+  void enqueue(const void* sent, void* received, ncclComm_t communicator, CUstream stream) const {
     const auto& [kind, from, to, op, source] = collective_;
     const auto count = static_cast<size_t>(from.numel()), bytes = count * elementSize(from.scalar_type());
     switch (kind) {
       case Collective::Kind::kAllReduce:
-        return ASTERN_CALL(nccl(), ncclAllReduce, from.data_ptr(), to.data_ptr(), count, type_of(from.scalar_type()),
-                           op_of(op), communicator, stream);
-      case Collective::Kind::kBroadcast:
-        return ASTERN_CALL(nccl(), ncclBroadcast, from.data_ptr(), to.data_ptr(), bytes, ncclUint8, source,
+        return ASTERN_CALL(nccl(), ncclAllReduce, sent, received, count, type_of(from.scalar_type()), op_of(op),
                            communicator, stream);
+      case Collective::Kind::kBroadcast:
+        return ASTERN_CALL(nccl(), ncclBroadcast, sent, received, bytes, ncclUint8, source, communicator, stream);
       case Collective::Kind::kAllGather:
-        return ASTERN_CALL(nccl(), ncclAllGather, from.data_ptr(), to.data_ptr(), bytes, ncclUint8, communicator,
-                           stream);
+        return ASTERN_CALL(nccl(), ncclAllGather, sent, received, bytes, ncclUint8, communicator, stream);
     }
   }
 

@@ -69,7 +69,7 @@ struct ExportContext {
 
 DLManagedTensor* toDLPack(const Tensor& src) {
   const Array& array = engine::array_of(src, "toDLPack");
-  void* data = prim::real_data(array);
+  void* data = prim::expose_data(array, "toDLPack");
   auto* context = new ExportContext{array.storage(), array.layout()};
   context->managed = {
       .dl_tensor = {.data = data,

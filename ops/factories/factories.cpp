@@ -56,7 +56,7 @@ Layout strided_layout(std::string_view op, IntArrayRef sizes, IntArrayRef stride
 }
 
 Tensor borrow(void* data, Layout layout, Deleter deleter, const TensorOptions& options) {
-  dispatch::refuse_if_recording("calls from_blob; make that tensor outside");
+  dispatch::forbid_repeating("calls from_blob; make that tensor outside");
   const Dtype dtype = dtype_from("from_blob", options);
   const size_t element_size = elementSize(dtype);
   Device device = device_from("from_blob", options);

@@ -13,7 +13,7 @@ void check_length(std::string_view name, size_t found, size_t length) {
     fail("_foreach_{}: the lists must be equally long, but have {} and {} items", name, length, found);
 }
 
-const Array& array_in(const Tensor* tensor) { return resolved(*tensor).impl()->array; }
+const Array& array_in(const Tensor* tensor) { return tensor->impl()->array; }
 
 }  // namespace
 
@@ -35,7 +35,7 @@ bool can_lift_scalars(ArrayRef<const Tensor*> tensors) {
   const Dtype dtype = array_in(tensors[0]).dtype();
   bool may_record = false;
   for (const Tensor* tensor : tensors) {
-    const TensorImpl& impl = *resolved(*tensor).impl();
+    const TensorImpl& impl = *tensor->impl();
     if (impl.array.dtype() != dtype) return false;
     may_record |= impl.requires_grad || impl.grad_fn || impl.base.defined();
   }

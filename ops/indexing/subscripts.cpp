@@ -225,13 +225,14 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
 
 Tensor nonzero(const Tensor& x) {
   const IntArrayRef sizes = array_of(x, "nonzero").sizes();
-  dispatch::refuse_if_recording("makes a tensor whose shape depends on data, as nonzero and boolean masks do");
+  dispatch::forbid_repeating("makes a tensor whose shape depends on data, as nonzero and boolean masks do");
   const Tensor flags = x.to(kBool).cpu().contiguous();
-  const ArrayRef<bool> is_set(static_cast<const bool*>(prim::real_data(array_of(flags))), flags.numel());
+  const ArrayRef<bool> is_set(
+      static_cast<const bool*>(prim::read_data(array_of(flags), "a shape that depends on data")), flags.numel());
   const int64_t count = std::ranges::count(is_set, true);
   // Column-major, so that each dimension's indices are together.
   const Array found = prim::empty(kInt64, permuted(Layout::contiguous({x.dim(), count}), {1, 0}), kCPU);
-  auto* next = static_cast<int64_t*>(prim::real_data(found));
+  auto* next = static_cast<int64_t*>(prim::write_data(found, "nonzero"));
   Dims position(sizes.size());
   for (const bool flag : is_set) {
     for (int64_t d = 0; flag && d < std::ssize(sizes); ++d) next[d * count] = position[d];

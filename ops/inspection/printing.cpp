@@ -6,6 +6,7 @@
 
 #include "astern/engine/modes.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/access.h"
 
 namespace astern {
@@ -89,7 +90,7 @@ void print_matrices(std::ostream& out, Values values, IntArrayRef sizes) {
 void print_elements(std::ostream& out, const Tensor& tensor) {
   const NoGradGuard no_grad;
   const Tensor dense = tensor.to(kCPU, kFloat64).contiguous();
-  const Values values(dense.data_ptr<double>(), dense.numel());
+  const Values values(static_cast<const double*>(prim::read_data(engine::array_of(dense), "printing")), dense.numel());
   switch (tensor.dim()) {
     case 0: out << fmt::format("{}\n", values[0]); break;
     case 1: print_matrix(out, values, 1, ""); break;

@@ -37,11 +37,12 @@ Array resized(const Array& old, IntArrayRef sizes) {
   Layout layout = Layout::contiguous(sizes);
   const int64_t held = std::max<int64_t>(old.storage()->bytes() / old.element_size() - old.layout().offset, 0);
   if (layout.numel() <= held) return old.view({layout.sizes, layout.strides, old.layout().offset});
+  const void* elements = prim::write_data(old, "resize_");  // No tape holds the storage afterwards.
   if (old.storage().use_count() > 1 || old.storage()->is_borrowed()) {
     fail("resize_: cannot grow shape {} to {}, because the memory is shared. Resize a clone", old.sizes(), sizes);
   }
   Array grown = Array::allocate(old.dtype(), std::move(layout), old.device());
-  gpu::copy(old.device(), grown.data(), old.device(), prim::real_data(old), held * old.element_size());
+  gpu::copy(old.device(), grown.data(), old.device(), elements, held * old.element_size());
   return grown;
 }
 
@@ -51,7 +52,7 @@ Tensor& ConversionMethods::resize_(IntArrayRef sizes) const {
   const Tensor& x = self(this);
   checked_numel(sizes, "resize_");
   if (array_of(x, "resize_").sizes() != sizes) {
-    dispatch::refuse_if_recording("calls resize_");
+    dispatch::forbid_repeating("calls resize_");
     if (x.requires_grad())
       fail("resize_: cannot resize a tensor that requires gradients, from {} to {}", x.sizes(), sizes);
     x.set_data(wrap(resized(array_of(x), sizes)));

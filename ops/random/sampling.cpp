@@ -7,7 +7,7 @@
 #include "core/check.h"
 #include "core/visit_dtype.h"
 #include "dispatch/prim.h"
-#include "engine/function_trace.h"
+#include "engine/call_watch.h"
 #include "engine/fused.h"
 #include "engine/random_source.h"
 #include "engine/thread_state.h"
@@ -43,15 +43,22 @@ struct RandomBits {
   const Tensor& offset;
 };
 
+// Returns the seed and the offset, as numbers.
+std::pair<Tensor, Tensor> reserve(const SampleRequest& request, uint64_t count) {
+  const Generator& generator = request.generator ? *request.generator : default_generator();
+  CallWatch* watch = CallWatch::active();
+  const CallWatch::Pause no_watch;
+  const Generator::Position start = reserve_from(thread_state().random, generator, count);
+  if (watch == nullptr) return {number(start.seed), number(start.offset)};
+  watch->note_draw(generator, count);
+  return {watch->marked_number(start.seed), watch->marked_number(start.offset)};
+}
+
 // Computes `body(random, dtype, needs...)` in one kernel, and converts the result to the dtype. `arrays` is how many
 // arrays of random bits the body may read.
 template <class Body, class... Added>
 Array sample(const SampleRequest& request, int64_t arrays, Body /*body*/, const Added&... needs) {
-  const int64_t count = arrays * checked_numel(request.sizes, request.op);
-  const Generator::Position start =
-      reserve_from(thread_state().random, request.generator ? *request.generator : default_generator(), count);
-  FunctionTrace* trace = FunctionTrace::active();
-  const auto [seed, offset] = trace ? trace->numbers_of(start) : std::pair(number(start.seed), number(start.offset));
+  const auto [seed, offset] = reserve(request, arrays * checked_numel(request.sizes, request.op));
   return fused_value(
       [](IntArrayRef sizes, Device device, const Tensor& seed, const Tensor& offset, Dtype dtype, const auto&... args) {
         return Body()(RandomBits{sizes, device, seed, offset}, dtype, args...).to(dtype);

@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/checked.h"
+#include "dispatch/tape.h"
 #include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/indexing/gather_scatter.h"
@@ -17,6 +18,7 @@ namespace {
 
 // Binary search for all of `values` at once, halving every range in each round. A NaN among `values` goes to the end.
 Tensor bisected(const Tensor& sorted, const Tensor& values, bool right) {
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   const int64_t length = sorted.size(-1);
   Tensor low = sorted.new_zeros(values.sizes(), kInt64);
   Tensor high = full_like(low, length);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
 #include "engine/differentiable.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
@@ -57,6 +58,7 @@ std::tuple<Tensor, Tensor> extreme_with_index(const char* name, std::string_view
     const Tensor indices = first_extreme(x, reducer, dim, keepdim);
     return {x.gather(dim, keepdim || x.dim() == 0 ? indices : indices.unsqueeze(dim)).view_as(indices), indices};
   };
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   check_has_choice(array_of(x, op).sizes(), dim, op);
   const std::vector<Tensor> found = fused(value, x.detach(), reducer, dim, keepdim);
   const Tensor& indices = found[1];

@@ -2,6 +2,7 @@
 
 #include "core/checked.h"
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 
@@ -69,6 +70,7 @@ Partial shared_by_ties(const Tensor& x) {
 }
 
 std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x, int64_t dim, const Array& indices) {
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   const Tensor values = x.detach().gather(dim, restore_dims(wrap(indices), x.sizes(), dim));
   return values_and_indices(name, x, dim, indices, reshaped(array_of(values), indices.sizes()));
 }

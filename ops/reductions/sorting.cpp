@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
 #include "engine/differentiable.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
@@ -77,6 +78,7 @@ Tensor middle_of(const Tensor& elements) {
   const int64_t length = elements.size(-1);
   const Tensor nans = elements.isnan().sum(-1, true);
   const Tensor order = wrap(prim::argsort(array_of(elements), length, false));
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   return order.gather(-1, where(nans > 0, length - nans, (length - 1) / 2));
 }
 
@@ -87,6 +89,7 @@ Tensor most_frequent_of(const Tensor& elements) {
   const Tensor positions = positions_along(sorted.sizes(), sorted.dim() - 1, sorted.device());
   const Tensor starts = where(sorted == sorted.roll(1, -1), 0, positions);
   const Tensor so_far = positions - wrap(prim::scan(Reducer::kMax, array_of(starts), starts.dim() - 1, false));
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   return order.gather(-1, so_far.argmax(-1, true));
 }
 
@@ -94,6 +97,7 @@ Tensor most_frequent_of(const Tensor& elements) {
 Tensor interpolated(const Tensor& sorted, const Tensor& ranks, std::string_view interpolation) {
   // In float32, the last rank of a long line can round up.
   const auto at = [&](const Tensor& whole) {
+    const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
     return sorted.gather(-1, whole.to(kInt64).clamp_max(sorted.size(-1) - 1));
   };
   if (interpolation == "lower") return at(ranks.floor());
@@ -139,6 +143,7 @@ std::tuple<Tensor, Tensor> kthvalue(const Tensor& x, int64_t k, int64_t dim, boo
 Tensor median(const Tensor& x) {
   if (array_of(x, "median").numel() == 0 && !x.is_floating_point()) check_has_choice(x.sizes(), {}, "median");
   const Tensor all = x.detach().flatten();
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   const Tensor value =
       x.numel() == 0 ? full({}, std::numeric_limits<double>::quiet_NaN(), x.options()) : all.gather(0, middle_of(all));
   return differentiable("MedianBackward0", reshaped(array_of(value), {}), shared_by_ties(x));

@@ -5,6 +5,7 @@
 #include "astern/engine/ops/pooling.h"
 #include "core/visit_dtype.h"
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
@@ -169,6 +170,7 @@ Pooled pool(const char* name, const Tensor& x, Axes<Axis> axes) {
     return {values.squeeze(-2), indices.squeeze(-2)};
   }
   constexpr auto value = [](const Tensor& x, IntArrayRef axes) { return choose(x, as_axes<Axis>(axes)); };
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   const std::vector<Tensor> chosen = fused(value, x.detach(), as_attributes(axes));
   const auto finish = [&](const Partial& partial) -> Pooled {
     return {differentiable(name, array_of(chosen[0]), partial), chosen[1]};

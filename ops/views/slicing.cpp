@@ -272,7 +272,7 @@ std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
 
 Tensor as_strided(const Tensor& x, IntArrayRef sizes, IntArrayRef strides, optional<int64_t> storage_offset) {
   const Array& array = array_of(x, "as_strided");
-  dispatch::refuse_if_recording("calls as_strided, which can reach outside its tensor");
+  dispatch::forbid_repeating("calls as_strided, which can reach outside its tensor");
   if (sizes.size() != strides.size()) fail("as_strided: sizes {} and strides {} differ in length", sizes, strides);
   checked_numel(sizes, "as_strided");
   Layout layout{sizes, strides, storage_offset.value_or(array.layout().offset)};

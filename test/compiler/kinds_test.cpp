@@ -34,7 +34,7 @@ std::vector<Kind> variants() {
   // clang-format on
 }
 
-Node node_of(const Kind& kind) { return {{kind, kFloat32, {2, 2}}, 4}; }
+Node node_of(const Kind& kind) { return {{kind, kFloat32, {4}}, 4}; }
 
 cache::Signature key_of(const Kind& kind) {
   cache::Signature key;

@@ -99,8 +99,8 @@ TEST_CASE("A trace refuses what a program could not repeat") {
   const Array fake(recorder.input(kFloat32, 2, kCPU), kFloat32, real.layout());
   CHECK_THROWS_AS(fake + real, Untraceable);
   CHECK_THROWS_AS(assign(real, fake), Untraceable);
-  CHECK_THROWS_AS(prim::real_data(fake), Untraceable);
-  CHECK(*static_cast<double*>(prim::real_data(Array::number(2.5))) == 2.5);
+  CHECK_THROWS_AS(prim::read_data(fake, "a test"), Untraceable);
+  CHECK(*static_cast<const double*>(prim::read_data(Array::number(2.5), "a test")) == 2.5);
 
   CHECK_FALSE(recorder.was_written(0));
   assign(fake, fake + 1);
@@ -113,7 +113,7 @@ TEST_CASE("A fake array cannot be used outside its trace") {
   Array escaped;
   const Trace trace({sample({2})}, [&](const Arrays& in) { return Arrays{escaped = in[0] + 1}; });
   CHECK_ERROR(escaped + 1, "outside that trace");
-  CHECK_ERROR(prim::real_data(escaped), "outside that trace");
+  CHECK_ERROR(prim::read_data(escaped, "a test"), "outside that trace");
   CHECK_ERROR(run_composite({-1}, escaped, [](ArrayRef<Array> in) { return Arrays{in[0] + 1}; }), "outside that trace");
   const Recorder other;
   CHECK_ERROR(escaped + 1, "outside that trace");

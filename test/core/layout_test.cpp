@@ -76,6 +76,7 @@ TEST_CASE("A negative dimension counts from the end, and a 0-dim tensor takes 0 
 
 TEST_CASE("Arrays overlap by address, even across storages") {
   const Array whole = Array::allocate(kFloat32, Layout::contiguous({8}), kCPU);
+  whole.storage()->expose();
   const Footprint left(whole.view({{4}, {1}})), right(whole.view({{4}, {1}, 4})), none(whole.view({{0}, {1}, 2}));
   const Footprint alias(
       Array(std::make_shared<Storage>(whole.data(), 4, kCPU, nullptr), kUInt8, Layout::contiguous({4})));

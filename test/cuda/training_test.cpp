@@ -86,9 +86,9 @@ struct Regression {
     weight.sub_(grad * (rate * rate));
     return loss.detach();
   }
-  auto compiled() const {
+  auto compiled(bool is_frozen = true) const {
     return compile([this](const Tensor& x, const Tensor& rate) { return step(x, rate); },
-                   {.strict = true, .frozen = true});
+                   {.strict = true, .frozen = is_frozen});
   }
 
   Tensor weight;
@@ -96,7 +96,7 @@ struct Regression {
 
 TEST_CASE("a warm step is one graph launch, which follows the numbers on the host") {
   const Regression expected(kCPU), model(kGpu);
-  const auto step = model.compiled();
+  const auto step = model.compiled(/*is_frozen=*/GENERATE(false, true));
   const Tensor x = spread({5, 4}), batch = x.cuda();
   for (int i = 0; i < 12; ++i) {
     const DriverCount replays("graph launches"), launches("kernel launches"), waits("synchronizations");

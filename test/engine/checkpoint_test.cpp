@@ -232,10 +232,6 @@ TEST_CASE("where a checkpoint's runs cannot be compared, any change that the lib
     if (steps) optimizer.step();
     return autograd::grad({loss}, {w})[0];
   };
-  const auto frozen = compile(gradient, {.strict = true, .frozen = true});
-  CHECK_VALUES(frozen(false), std::cos(0.2));
-  CHECK_ERROR(frozen(true), "was modified by an inplace operation");
-
   const saved_tensors_hooks lossy([](In t) { return t.to(kFloat32); }, [](In t) { return t.to(kFloat64); });
   CHECK_SAME(gradient(false), reals(std::cos(0.2)), 1e-7);
   CHECK_ERROR(gradient(true), "was modified by an inplace operation");

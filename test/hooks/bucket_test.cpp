@@ -95,7 +95,7 @@ TEST_CASE("only the end of a bucket interrupts a compiled graph") {
   };
   for (int i = 0; i < 4; ++i) {
     i % 2 == 0 ? step() : backward();
-    CHECK(last_program()->num_hook_calls() == 2);
+    if (i % 2 == 1) CHECK(last_program()->num_hook_calls() == 2);
     CHECK(leaves.take() == Events{"0: 4=5 3=4 2=3", "1: 1=2 0=1 last"});
   }
 

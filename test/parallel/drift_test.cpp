@@ -70,7 +70,7 @@ TEST_CASE_METHOD(Drift, "every step leaves all ranks with the buffers that rank 
     step();
     for (const Tensor& buffer : net->buffers()) CHECK(agree_on(buffer));
     CHECK(net->norm->running_mean.allclose(expected, 1e-5, 1e-6) == (rank == 0));
-    if (i == 0) misses = cache::stats().misses;
+    if (i == 1) misses = cache::stats().misses;
   }
   CHECK(net->norm->num_batches_tracked.item<int64_t>() == 6);
   CHECK(cache::stats().misses == misses);

@@ -117,7 +117,7 @@ TEST_CASE_METHOD(Replicas,
   CHECK_FALSE(a.grad().defined());
 }
 
-TEST_CASE_METHOD(Replicas, "a compiled step needs zeros in the gradient of a parameter that only other ranks use") {
+TEST_CASE_METHOD(Replicas, "a compiled step gets the mean gradient of a parameter that only other ranks use") {
   const DistributedDataParallel replica(&model, kTiny);
   optim::SGD optimizer(model.parameters(), 1.0);
   const auto step = compile(
@@ -127,11 +127,7 @@ TEST_CASE_METHOD(Replicas, "a compiled step needs zeros in the gradient of a par
         optimizer.step();
       },
       {.frozen = true});
-  CHECK_ERROR(step(true), rank == 0 ? "has given a grad() to c" : "has given a grad() to b");
-  CHECK_VALUES(a, {1, 1});
-
-  for (const Tensor& parameter : model.parameters()) parameter.mutable_grad() = zeros_like(parameter);
-  for (int i = 0; i < 2; ++i) step(false);
+  step(true), step(false);
   CHECK_VALUES(b, {1 - 2.0 / size, 1 - 2.0 / size});
   CHECK(agree_on(c));
 }

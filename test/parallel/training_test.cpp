@@ -88,14 +88,16 @@ TEST_CASE_METHOD(Training, "ranks with compiled backward train as one process, w
   });
 }
 
-TEST_CASE_METHOD(Training, "ranks with a compiled step train as one process, with one call a bucket", "[device]") {
+TEST_CASE_METHOD(Training, "ranks with a compiled step train as one process, with one cut a bucket", "[device]") {
   const auto step = compile([&](In x) { plain_step(x); }, {.strict = true, .frozen = true});
-  const int64_t misses = cache::stats().misses;
+  int calls = 0;
   check_reduces_once([&](In x) {
+    const cache::Stats before = cache::stats();
     step(x);
-    CHECK(last_program()->num_hook_calls() == 3);
+    if (++calls <= 2) return;                       // Momentum starts with the second step.
+    CHECK(cache::stats().hits - before.hits == 4);  // Three buckets, and the update.
+    CHECK(cache::stats().misses == before.misses);
   });
-  CHECK(cache::stats().misses - misses <= 2);  // Momentum starts with the second step.
 }
 
 TEST_CASE_METHOD(Training, "ranks with a compiled forward train as one process") {

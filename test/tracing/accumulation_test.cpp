@@ -100,7 +100,7 @@ TEST_CASE_METHOD(BothWays, "the step is compiled once, and sees its captures as 
   CHECK_VALUES(gradient_accumulation(step, {x}, {}, strict()).loss, 3.0);
   const Tensor grad = w.grad();
   gradient_accumulation(step, {x}, {}, strict());
-  CHECK(runs == (is_frozen ? 3 : 6));  // Frozen: once a call, and one check.
+  CHECK(runs == 6);
   CHECK_STATS(5, 1);
   scale = 2;
   gradient_accumulation(step, {x}, {}, strict());
@@ -109,10 +109,10 @@ TEST_CASE_METHOD(BothWays, "the step is compiled once, and sees its captures as 
 
   runs = 0;
   ragged_gradient_accumulation(step, {{ones({2})}, {ones({3})}, {ones({2})}, {ones({3})}}, {}, strict());
-  CHECK(runs == (is_frozen ? 2 : 4));
+  CHECK(runs == 4);
 }
 
-TEST_CASE("by default each micro-batch runs the step, which may count, read values and make leaves") {
+TEST_CASE("each micro-batch runs the step, which may count, read values and make leaves") {
   const Compiled fixture;
   const Tensor w = leaf(1);
   std::vector<int64_t> live;
@@ -177,7 +177,7 @@ TEST_CASE_METHOD(BothWays, "neither memory nor the program grows with the number
     return memory::stats().peak_bytes;
   };
   cache::clear();
-  const int64_t peak = peak_with(is_frozen ? 1 : 2);  // By default the first gradient becomes the sum.
+  const int64_t peak = peak_with(1);
   CHECK(peak_with(8) <= peak + 64);
   CHECK(peak_with(64) <= peak + 64);
   CHECK(cache::stats().misses == 1);

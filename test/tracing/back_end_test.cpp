@@ -97,11 +97,11 @@ TEST_CASE("a graph shows its operations, with their operands, layouts and attrib
 }
 
 TEST_CASE("a graph shows an operation's several results, a convolution's fields, and what is written in place") {
-  const Tensor images = counting({1, 4, 5}), weight = counting({6, 2, 3}), total = reals({0, 0});
+  const Tensor images = counting({1, 4, 5}), weight = counting({6, 2, 3}), total = reals({0, 0, 0});
   const Segments segments = segments_of([&](const CompileOptions& options) {
     const auto step = [&] {
       const auto [values, indices] = conv1d(images, weight, {}, 2, 1, 1, 2).topk(2);
-      total[1].add_(values.sum());
+      total.slice(0, 0, 3, 2).add_(values.sum());
       return indices;
     };
     compile(step, options)();
@@ -123,7 +123,7 @@ TEST_CASE("a graph shows an operation's several results, a convolution's fields,
   const ir::Operation& update = only(segment, "update");
   REQUIRE(segment.written_inputs.size() == 1);
   CHECK(update.base == segment.inputs[segment.written_inputs[0]]);
-  CHECK(update.results[0].offset == 1);
+  CHECK(update.results[0].strides == Sizes{2});
   CHECK(segment.results.back() == update.results[0].value);
 }
 
@@ -174,12 +174,13 @@ TEST_CASE_METHOD(Compiled, "a back end's segments and native ones share a progra
   CHECK_CONTAINS(last_program()->to_dot(), "value_0_0");
 }
 
-TEST_CASE("a result that does not fit is an error that names it, and no input has changed") {
+TEST_CASE("a result that does not fit is an error that names it, and none of its values is used") {
   const Tensor w = reals({1, 2});
   const auto error_if = [&](const std::function<void(const Tensors&, Tensors&)>& spoil) {
     const auto step = compile([&] { return w.add_(1), w * 2; }, {.compiler = spoiled(spoil), .frozen = true});
     const std::string error = error_of(step);
-    CHECK_VALUES(w, {1, 2});
+    CHECK_VALUES(w, {2, 3});  // The function has run op by op instead.
+    w.sub_(1);
     return error;
   };
   CHECK_CONTAINS(error_if([](auto&, Tensors& results) { results.pop_back(); }),

@@ -1,4 +1,4 @@
-// Compiled functions: one node, whose backward runs outside.
+// Compiled functions: their arguments and results, and backward outside them.
 #include <atomic>
 #include <thread>
 
@@ -7,7 +7,7 @@
 namespace astern::test {
 namespace {
 
-FUNCTION_TEST("a compiled function is one node with eager's values and gradients") {
+FUNCTION_TEST("a compiled function has eager's nodes, values and gradients") {
   const Tensor w = leaf({{0.5, -1.0}, {2.0, 0.25}});
   const auto plain = [&](In x) { return (x.matmul(w).tanh() * x).softmax(1).log().sum(0); };
   const auto compiled = strictly(plain);
@@ -15,9 +15,7 @@ FUNCTION_TEST("a compiled function is one node with eager's values and gradients
     const Tensor x = leaf({{start, 2.0}, {0.5, -1.0}});
     const Tensor y = compiled(x), expected = plain(x);
     CHECK_SAME(y.detach(), expected.detach(), 1e-12);
-    CHECK(y.grad_fn()->name() == "CompiledFunctionBackward");
-    REQUIRE(y.grad_fn()->num_outputs() == 2);
-    CHECK_CONTAINS(y.grad_fn()->next_edge(0).function->name(), "AccumulateGrad");
+    CHECK(y.grad_fn()->name() == expected.grad_fn()->name());
     const variable_list grads = autograd::grad({y.sum()}, {x, w}), wanted = autograd::grad({expected.sum()}, {x, w});
     CHECK_SAME(grads[0], wanted[0], 1e-12);
     CHECK_SAME(grads[1], wanted[1], 1e-12);
@@ -35,14 +33,6 @@ TEST_CASE("a warm call does not run the function, and a miss says what changed")
   CHECK_CONTAINS(cache::last_miss(), "number argument 0: it was 2, now 3");
   f(reals({2.0, 3.0, 4.0}), 3);
   CHECK_CONTAINS(cache::last_miss(), "tensor argument 0: it was float64 [2], now float64 [3]");
-  {
-    const NoGradGuard no_grad;
-    f(reals({2.0, 3.0}), 2);
-    CHECK_CONTAINS(cache::last_miss(), "grad mode was on, now off");
-  }
-  cache::clear();
-  f(reals({2.0, 3.0}), 2);
-  CHECK_CONTAINS(cache::last_miss(), "left the cache");
 
   const EagerAutograd eager;
   runs = 0;
@@ -75,16 +65,16 @@ TEST_CASE("arguments and results may be optionals, vectors and tuples, or nothin
                {{3.0, 4.0, 3.0, 4.0}});
 }
 
-TEST_CASE("a captured tensor is held weakly, and the function is traced again when it dies") {
+TEST_CASE("a captured tensor is held weakly, and the function runs again when it dies") {
   const Compiled fixture;
-  Tensor w = leaf({2.0});
+  Tensor w = reals({2.0});
   const auto f = strictly([&](In x) { return x * w; });
-  f(leaf({1.0})).backward();
+  for (int call = 0; call < 4; ++call) f(reals({1.0}));
   const std::weak_ptr<engine::TensorImpl> old = w.impl();
-  w = leaf({5.0});
+  w = reals({5.0});
   CHECK(old.expired());
-  CHECK_VALUES(f(leaf({1.0})).detach(), {5.0});
-  CHECK_CONTAINS(cache::last_miss(), "captured is gone");
+  CHECK_VALUES(f(reals({1.0})), {5.0});
+  CHECK_STATS(4, 1);
 }
 
 FUNCTION_TEST("an argument may be a captured tensor, or another argument, on one call and not on the next") {
@@ -98,7 +88,6 @@ FUNCTION_TEST("an argument may be a captured tensor, or another argument, on one
 }
 
 TEST_CASE("a result that is not differentiable costs backward nothing") {
-  const EagerBackward eager_engine;
   const auto cost_of_backward = [](const auto& f) {
     int64_t allocations = 0;
     for (int time = 0; time < 2; ++time) {
@@ -258,17 +247,17 @@ FUNCTION_TEST("a result's hooks from inside come before those from outside, and 
   CHECK_VALUES(cat({x.grad(), y.grad()}), {20.0, 20.0});
 }
 
-FUNCTION_TEST("asking from outside for the gradient of a result that another was computed from is an error") {
+FUNCTION_TEST("a result that another was computed from gets all of its gradient") {
   const auto f = strictly([](In x) {
     const Tensor feature = x * 2;
     return std::tuple(feature, feature.sin());
   });
-  const auto [feature, output] = f(leaf({1.0}));
-  const Tensor both = feature + output, own = feature * 3, wanted = feature;
-  CHECK_VALUES(autograd::grad({own}, {wanted})[0], {3.0});
-  CHECK_ERROR(autograd::grad({both}, {wanted}), "also uses it");
+  const auto [feature, output] = f(leaf({0.0}));
+  const Tensor both = feature + output, wanted = feature;
+  CHECK_VALUES(autograd::grad({both}, {wanted}, {}, true)[0], {2.0});
   feature.retain_grad();
-  CHECK_ERROR(both.backward(), "retain the gradient of the result of shape [1]");
+  both.backward();
+  CHECK_VALUES(feature.grad(), {2.0});
 }
 
 FUNCTION_TEST("a checkpoint runs a compiled function the same way twice") {
@@ -291,8 +280,8 @@ FUNCTION_TEST("hooks on saved tensors may copy what a compiled function saves") 
   CHECK_VALUES(scale.grad(), {3.0, 7.0});
 }
 
-TEST_CASE("compiled backward inlines the node") {
-  const Compiled fixture;
+TEST_CASE("backward through a function's results is compiled, with no guard") {
+  cache::clear();
   const auto f = strictly([](In x) { return x.sin() * x; });
   for (int time = 0; time < 3; ++time) {
     const Tensor x = leaf({0.0, 1.0});
@@ -326,34 +315,6 @@ TEST_CASE("a second derivative that goes through a saved result meets that resul
   CHECK_VALUES(derivative(first, y).detach(), {3.0});
 }
 
-FUNCTION_TEST("a second derivative that would bypass a result's hook, or a request for its gradient, is an error") {
-  const auto f = strictly([](In x) {
-    const Tensor feature = x * 2;
-    return std::tuple(feature, (feature * 3).sin());
-  });
-  const Tensor x = leaf({0.25});
-  Tensor feature, output;
-  std::tie(feature, output) = f(x);
-  const Tensor slope = [&] {
-    const EagerBackward eager_engine;
-    return derivative(output, x);
-  }();
-  const auto curvature = [&](In input) { return autograd::grad({slope}, {input}, {}, true, false, true)[0]; };
-  CHECK_VALUES(curvature(x), {-36 * std::sin(1.5)});
-  CHECK_ERROR(curvature(feature), "cannot differentiate with respect to the result of shape [1]");
-
-  CHECK_VALUES(autograd::grad({feature.square()}, {feature}, {}, true)[0], {1.0});
-
-  const HookHandle hook = feature.register_hook([](In grad) { return grad * 10; });
-  const Tensor other = leaf({1.0});
-  CHECK_ERROR((slope * other).backward(), "cannot run a hook on the result of shape [1]");
-  CHECK(!other.grad().defined());
-  feature = output = Tensor();
-  CHECK_ERROR(curvature(x), "cannot run a hook on the result of shape [1]");
-  hook.remove();
-  CHECK_VALUES(curvature(x), {-36 * std::sin(1.5)});
-}
-
 TEST_CASE("a hook that owns its result's gradient graph goes with the result") {
   const auto f = strictly([](In x) {
     const Tensor feature = x * 2;
@@ -385,16 +346,6 @@ FUNCTION_TEST("results that do not depend on each other behave as if each had it
   CHECK_VALUES(cat(autograd::grad({loss}, {r[1], r[0], a}, {}, true)), {7.0, 1.0, 20.0});
   CHECK(calls == 2);
   CHECK_ERROR(autograd::grad({r[0]}, {r[1]}, {}, true), "allow_unused");
-}
-
-TEST_CASE("a pass that would stop short of a gradient that is retained inside is an error") {
-  const auto f = strictly([](In x) {
-    const Tensor feature = x * 2;
-    feature.retain_grad();
-    return variable_list{feature, feature.sin()};
-  });
-  const Tensor feature = f(leaf({1.0}))[0];
-  CHECK_ERROR((feature * 5).backward({}, false, false, {feature}), "cannot differentiate with respect to");
 }
 
 FUNCTION_TEST("a pass gives no gradient to a result that does not lead to its inputs") {

@@ -37,12 +37,11 @@ TEST_CASE_METHOD(Compiled, "a parameter is named by its path, whenever its modul
   const auto list = outer.register_module("blocks", nn::ModuleList());
   const auto net = std::make_shared<Net>();
   list->push_back(net);
-  const auto loss = strictly([&](In x) { return net->loss(x); });
+  const auto loss = strictly([&](In x) { net->loss(x).backward(); });
   loss(ones({8, 3}));
   net->fc2->bias.requires_grad_(false);
   loss(ones({8, 3}));
-  CHECK_CONTAINS(cache::last_miss(),
-                 "(blocks.0.fc2.bias): captured tensor was float32 [2] (requires grad), now float32 [2]");
+  CHECK_CONTAINS(cache::last_miss(), "needs no gradient in place of input float32 [2] (blocks.0.fc2.bias)");
 }
 
 TEST_CASE_METHOD(Compiled, "a module's backward hooks are named by its path") {
@@ -89,7 +88,7 @@ TEST_CASE_METHOD(Compiled, "a miss tells of dtypes, graph structure, attributes 
     const Tensor memory = ones({4});
     add(ones({2}), ones({2}));
     add(memory.narrow(0, 0, 2), memory.narrow(0, 1, 2));
-    CHECK_CONTAINS(cache::last_miss(), "overlap of inputs 0 and 1 (1 elements apart) has been added");
+    CHECK_CONTAINS(cache::last_miss(), "share memory in another way");
   }
 }
 
@@ -126,20 +125,18 @@ TEST_CASE_METHOD(Compiled, "a miss names the attribute that has changed, and the
   }
 }
 
-TEST_CASE_METHOD(Compiled, "a miss of an accumulation names the input, or the captured number") {
+TEST_CASE_METHOD(Compiled, "a miss of a function names the op that has changed, or else its backward's node") {
   const Tensor w = leaf({1, 2});
-  double scale = 2;
-  const auto run = [&](int64_t rows) {
-    gradient_accumulation([&](const variable_list& in, variable_list&) { return (in[0] * w * scale).sum(); },
-                          {ones({2, rows, 2})}, {}, {.compile = {.frozen = true}});
-  };
-  run(3);
-  run(5);
-  CHECK_CONTAINS(cache::last_miss(), "tensor argument 0: it was float32 [3, 2], now float32 [5, 2]");
-  scale = 0.5;
-  run(5);
-  CHECK_CONTAINS(cache::last_miss(), "its graph: an operation was constant(2");
-  CHECK_CONTAINS(cache::last_miss(), "now constant(0.5)");
+  const auto forward = compile([](In x, bool is_odd) { return (is_odd ? x.sin() : x.cos()).sum(); });
+  forward(ones({2}), true), forward(ones({3}), true);
+  CHECK_CONTAINS(cache::last_miss(), "an operation was sin : float32[2], now sin : float32[3]");
+  forward(ones({3}), false);
+  CHECK_CONTAINS(cache::last_miss(), "an operation was sin : float32[3], now cos : float32[3]");
+  for (const int64_t rows : {3, 5}) {
+    gradient_accumulation([&](const variable_list& in, variable_list&) { return (in[0] * w).sum(); },
+                          {ones({2, rows, 2})});
+  }
+  CHECK_CONTAINS(cache::last_miss(), "(SumBackward0): input was float64 [3, 2], now float64 [5, 2]");
 }
 
 TEST_CASE_METHOD(Compiled, "a program that was evicted is missed for that reason") {
@@ -152,16 +149,6 @@ TEST_CASE_METHOD(Compiled, "a program that was evicted is missed for that reason
   cache::set_capacity(1024);
 }
 
-TEST_CASE_METHOD(Compiled, "a function's miss is explained against the trace in its own mode") {
-  nn::Sequential model(nn::Dropout(), nn::Linear(2, 2));
-  const auto forward = strictly([&](In x) { return model->forward(x); });
-  for (const bool is_training : {true, false}) model->train(is_training), forward(ones({2}));
-  model->train();
-  model->parameters()[0].requires_grad_(false);
-  forward(ones({2}));
-  CHECK_CONTAINS(cache::last_miss(), "(1.weight): captured tensor was");
-}
-
 TEST_CASE_METHOD(Compiled, "a run that keeps missing gets one warning, with the cause and the remedy") {
   const auto pass = [](int64_t size) { ones({size}).requires_grad_().exp().sum().backward(); };
   SECTION("for shapes") {
@@ -169,18 +156,11 @@ TEST_CASE_METHOD(Compiled, "a run that keeps missing gets one warning, with the 
     CHECK(count_of(warnings, "\n") == 1);
     CHECK_CONTAINS(warnings, "input was float32 [12], now float32 [13]. Pad the inputs");
   }
-  SECTION("for numbers") {
+  SECTION("but not for a number argument, or a function that is compiled anew each time") {
     const auto scale = strictly([](In x, double by) { return x * by; });
     for (int by = 0; by < 40; ++by) scale(ones({2}), by);
-    CHECK(count_of(warnings, "\n") == 1);
-    CHECK_CONTAINS(warnings, "as a 0-dim tensor");
-  }
-  SECTION("for a function that is compiled anew each time, but not for many that are kept") {
-    std::vector<std::function<Tensor(In)>> kept(20);
-    for (auto& function : kept) (function = strictly([](In x) { return x * 2; }))(ones({2}));
-    CHECK(warnings == "");
     for (int step = 0; step < 20; ++step) strictly([](In x) { return x * 2; })(ones({2}));
-    CHECK_CONTAINS(warnings, "Call compile() once");
+    CHECK(warnings == "");
   }
   SECTION("but not if it mostly hits") {
     for (int64_t step = 0; step < 2000; ++step) pass(2 + step / 100);

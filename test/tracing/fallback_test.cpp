@@ -1,4 +1,5 @@
 // What a frozen function cannot repeat, and what `verify` finds.
+#include <future>
 #include <stdexcept>
 
 #include "test/tracing/compile_fixture.h"
@@ -18,6 +19,8 @@ auto make_loader() { return data::make_data_loader(data::datasets::TensorDataset
 
 struct World {
   Tensor x = leaf({1.0, -2.0}), outside = x * 2;
+  double host = 1;
+  Tensor borrowed = from_blob(&host, {1}, kFloat64);
   nn::Identity layer;
   optim::SGD optimizer{{x}, optim::SGDOptions(0.5).momentum(0.5)};
   optim::StepLR scheduler{optimizer, 1};
@@ -33,64 +36,108 @@ struct Unrepeatable {
 // clang-format off
 const Unrepeatable kUnrepeatables[] = {
     {"reads a tensor's values", [](World& w) { return w.x * w.x.sum().item<double>(); }},
-    {"reads a tensor's values", [](World& w) {
-       try { return w.x * w.x.sum().item<double>(); } catch (const std::exception&) { return w.x * 0; } }},
-    {"shape depends on data", [](World& w) { return w.x.masked_select(w.x > 0); }},
+    {"shape depends on data", [](World& w) { return w.x.masked_select(w.x > 0).sum() * w.x; }},
     {"steps a scheduler", [](World& w) { return w.x.sum().backward(), w.optimizer.step(), w.scheduler.step(), w.x * 1; }},
     {"optimiser's options", [](World& w) { return w.x * w.optimizer.param_groups()[0].options().get_lr(); }},
     {"optimiser's options or state", [](World& w) { return w.optimizer.state().clear(), w.x * 1; }},
     {"data loader", [](World& w) { return w.x * (**w.batch)[0].data; }},
     {"module's forward hook", [](World& w) { return w.layer(w.x); }},
     {"opaque custom function", [](World& w) { return DropGradient::apply(w.x) + w.x; }},
-    {"in backward, reads a tensor's values", [](World& w) { return Peek::apply(w.x); }},
-    {"registers an ordinary hook", [](World& w) {
-       const Tensor y = w.x * 2; return y.register_hook([](In grad) { return -grad; }), y * 2; }},
+    {"reads a tensor's values", [](World& w) { return Peek::apply(w.x).sum().backward(), w.x * 1; }},
+    {"calls a hook", [](World& w) {
+       const Tensor y = w.x * 2; return y.register_hook([](In grad) { return -grad; }), y.sum().backward(), y * 2; }},
+    {"registers a hook", [](World& w) { return w.x.register_hook(traced([](In grad) { return -grad; })), w.x * 2; }},
     {"get_total_norm", [](World& w) { return w.x.sum().backward(), w.x * nn::utils::clip_grad_norm_(w.x, 1); }},
     {"made outside", [](World& w) { return w.outside.sum().backward({}, true), w.x * 1; }},
-    {"made outside", [](World& w) { return autograd::grad({(w.outside * w.x).sum()}, {w.x}, {}, true)[0] * w.x; }},
-    {"from_blob", [](World& w) { double host[] = {3}; return w.x * from_blob(host, {1}, kFloat64).clone(); }},
+    {"from_blob", [](World& w) { static double host[] = {3}; return w.x * from_blob(host, {1}, kFloat64); }},
     {"makes a random generator", [](World& w) { return w.x * empty({2}).uniform_(0, 1, Generator(4)); }},
+    {"uses a checkpoint", [](World& w) { return checkpoint([](In x) { return x.sin(); }, w.x); }},
+    {"changes requires_grad", [](World& w) { return w.x.requires_grad_(false), w.x.requires_grad_(), w.x * 1; }},
+    {"bad index", [](World& w) {
+       try { return w.x.index_select(0, tensor({0, 5})); } catch (const Error&) { return w.x * 0; } }},
+    {"writes through a pointer", [](World& w) { const Tensor y = w.x * w.borrowed; return ++w.host, y * w.borrowed; }},
+    {"its own thread has not made", [](World& w) { return w.x * std::async([&] { return w.x.detach() * 2; }).get(); }},
+    {"calls set_data", [](World& w) { return w.x.set_data(w.x * 2), w.x * 1; }},
 };
 // clang-format on
 
-TEST_CASE("what a warm call could not repeat runs eagerly with a warning, or throws if strict") {
+TEST_CASE("a frozen function runs on each call if it does what a program could not repeat, and the log says why") {
   for (const auto& [cause, run] : kUnrepeatables) {
     INFO(cause);
     const auto transcript = [&, run = run](const auto& wrap) {
       World world;
       world.layer->register_forward_pre_hook([](nn::Module&, const variable_list& in) { return in[0] * 3; });
-      const auto f = wrap([&] { return run(world); });
+      int runs = 0;
+      const auto f = wrap([&] { return ++runs, run(world).detach(); });
       variable_list seen;
-      for (int time = 0; time < 2; ++time) {
+      for (int time = 0; time < 6; ++time) {
         const Tensor y = f();
-        y.sum().backward();
-        seen.push_back(cat({y.detach(), world.x.grad()}));
+        world.x.sum().backward();
+        seen.push_back(cat({y, world.x.grad(), reals({runs})}));
       }
       return cat(seen);
     };
     const Compiled fixture;
     const EagerBackward eager_engine;
-    CHECK_SAME(transcript([](auto f) { return compile(f, {.frozen = true}); }), transcript([](auto f) { return f; }));
-    CHECK(count_of(fixture.warnings, cause) == 1);
-    CHECK(cache::stats().fallbacks == 2);
-    CHECK_ERROR(transcript([](auto f) { return strictly(f); }), cause);
+    CHECK_SAME(transcript([](auto f) { return compile(f, {.frozen = true}); }), transcript([](auto f) { return f; }),
+               1e-12);
+    CHECK_CONTAINS(fixture.log, cause);
+    CHECK(count_of(fixture.log, "runs on each call") == 1);
   }
 }
 
-TEST_CASE("a function that falls back is traced once, and again when the cause is gone") {
+TEST_CASE("a frozen function is skipped again when what kept it from that is gone") {
   const Compiled fixture;
   nn::Identity layer;
   int runs = 0, calls = 0;
-  const auto f = compile([&](In x) { return ++runs, layer(x); }, {.frozen = true});
-  f(ones({1}));
+  const Tensor x = ones({1});
+  const auto f = strictly([&] { return ++runs, layer(x) * 2; });
+  for (int time = 0; time < 8; ++time) f();
   const nn::RemovableHandle hook =
       layer->register_forward_pre_hook([&](nn::Module&, const variable_list&) { ++calls; });
-  for (int time = 0; time < 3; ++time) f(ones({1}));
+  for (int time = 0; time < 3; ++time) f();
   hook.remove();
-  f(ones({1}));
+  f();
   CHECK(calls == 3);
-  CHECK(runs == 6);  // Two traces, three plain runs and one check.
-  CHECK_STATS(1, 1);
+  CHECK(runs == 7);
+  CHECK_STATS(11, 1);
+}
+
+TEST_CASE("a frozen function tells an argument from a capture that it first was") {
+  const Compiled fixture;
+  const Tensor captured = reals({2, 3, 5});
+  const auto f = strictly([&](In x) { return x * captured.narrow(0, 0, 2); });
+  for (int time = 0; time < 4; ++time) CHECK_VALUES(f(captured.narrow(0, 0, 2)), {4, 9});
+  for (int time = 0; time < 8; ++time) {
+    CHECK_VALUES(f(reals({time, 1})), {2 * time, 3});
+    CHECK_VALUES(f(captured.narrow(0, 1, 2)), {6, 15});
+  }
+  CHECK(fixture.warnings == "");
+}
+
+TEST_CASE("a frozen function follows a capture that leaves an argument's memory") {
+  const Tensor w = reals({1}), anchor = w.detach();
+  const auto distance = strictly([&](In x) { return w - x; });
+  for (int time = 0; time < 4; ++time) distance(anchor);
+  w.set_data(reals({4}));
+  CHECK_VALUES(distance(anchor), {3});
+}
+
+TEST_CASE("a frozen function that is given slices of a capture is checked, and counts changes where they are made") {
+  const Compiled fixture;
+  const Tensor data = counting({40, 2});
+  double scale = 1;
+  const auto centred = strictly([&](In x) { return (x - data.mean(0)) * scale; });
+  for (int64_t i = 1; i < 8; ++i) centred(data[i]);
+  scale = 2;
+  CHECK_SAME(centred(data[8]), (data[8] - data.mean(0)) * 2);
+  CHECK_CONTAINS(fixture.warnings, "runs as ordinary code");
+
+  const auto add = strictly([&](In x) { data[39].add_(x); });
+  const Tensor other = reals({1, 1});
+  for (int64_t i = 0; i < 4; ++i) add(data[i]);
+  add(other);
+  CHECK((data._version() == 5 && other._version() == 0));
 }
 
 TEST_CASE("a function that assigns to a reference argument still does so") {
@@ -101,17 +148,18 @@ TEST_CASE("a function that assigns to a reference argument still does so") {
   CHECK_VALUES(state, {4.0});
 }
 
-TEST_CASE("a trace that throws changes nothing, and the next call traces again") {
+TEST_CASE("a frozen function that throws has done all that came before") {
   const Tensor w = leaf({1.0});
-  optim::Adam optimizer({w}, 0.5);
+  optim::Adam optimizer({w}, 0.25);
   bool fails = true;
   const auto step = strictly([&] {
+    optimizer.zero_grad();
     w.sum().backward();
     optimizer.step();
     if (std::exchange(fails, false)) throw std::range_error("not yet");
   });
   CHECK_THROWS_AS(step(), std::range_error);
-  CHECK((optimizer.state().empty() && !w.grad().defined() && w.item<double>() == 1));
+  CHECK_SAME(w.detach(), reals({0.75}), 1e-7);
   step();
   CHECK_SAME(w.detach(), reals({0.5}), 1e-7);
 }

@@ -20,7 +20,8 @@ suites += {'random_programs': files(
   'random_hooks.cpp',
   'random_ops.cpp',
   'random_program.cpp',
-  'random_results_test.cpp',
+  'random_calls_test.cpp',
   'random_scene.cpp',
   'random_test.cpp',
+  'random_transcript.cpp',
 )}

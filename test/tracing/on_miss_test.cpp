@@ -85,7 +85,7 @@ TEST_CASE_METHOD(Gated, "a step that is compiled in the background updates once 
 }
 
 TEST_CASE_METHOD(Gated, "a function's backward does not wait for its code either") {
-  const EagerBackward eager_engine;
+  const ScopedValue no_guard(engine::thread_state().runner, nullptr);
   const Tensor x = leaf({3.0});
   const auto square = compile([](In a) { return a * a; }, background);
   square(x);
@@ -171,11 +171,24 @@ TEST_CASE_METHOD(Compiled, "kThrow's own warm-up lasts until the first hit") {
   CHECK_ERROR(twice(ones({4})), "tensor argument 0: it was float64 [3], now float32 [4]");
 }
 
+TEST_CASE_METHOD(Compiled, "a frozen function that has to run stays within its warm-up's programs") {
+  const Tensor w = leaf({1, 2});
+  optim::Adam optimizer({w}, 0.1);
+  const auto step = [&] {
+    optimizer.zero_grad();
+    w.index_select(0, randint(2, {2})).sum().backward();
+    optimizer.step();
+    return w * 2;
+  };
+  const auto frozen = compile(step, {.on_miss = OnMiss::kThrow, .frozen = true});
+  for (int call = 0; call < 20; ++call) CHECK_NOTHROW(frozen());
+}
+
 TEST_CASE_METHOD(Gated, "threads that miss on one signature compile it once") {
   constexpr int kThreads = 8;
   gate->open();
   set_log_channels("");
-  std::atomic<int> traces = 0, right = 0;
+  std::atomic<int> right = 0;
   SECTION("a backward pass") {
     on_threads(kThreads, [&] {
       const CompiledAutograd compiled({.compiler = gate});
@@ -183,17 +196,15 @@ TEST_CASE_METHOD(Gated, "threads that miss on one signature compile it once") {
     });
   }
   SECTION("a function") {
-    const auto function =
-        compile([&](In x) { return ++traces, x.exp().log1p() * 0 + 12; }, {.compiler = gate, .frozen = true});
+    const auto function = compile([](In x) { return x.exp().log1p() * 0 + 12; }, {.compiler = gate, .frozen = true});
     on_threads(kThreads, [&] { right += function(ones({1})).item<double>() == 12; });
-    CHECK(traces <= 4);  // Once, and the checks at calls 2, 4 and 8.
   }
   CHECK(right == kThreads);
   CHECK(gate->calls == 1);
   CHECK_STATS(kThreads - 1, 1);
 }
 
-TEST_CASE("a trace may wait for a thread that misses on the same call") {
+TEST_CASE("a function may wait for a thread that misses on the same call") {
   std::latch both_inside(2);
   const auto function = strictly([&](In x) { return both_inside.arrive_and_wait(), x * 2; });
   std::atomic<int> total = 0;
@@ -201,7 +212,7 @@ TEST_CASE("a trace may wait for a thread that misses on the same call") {
   CHECK(total == 4);
 }
 
-TEST_CASE("a function keeps as many traces as the cache keeps programs") {
+TEST_CASE("a function keeps as many shortcuts as the cache keeps programs") {
   const LogCapture log;
   cache::clear();
   const auto twice = strictly([](In x) { return x * 2; });

@@ -22,7 +22,7 @@ std::vector<int> calls_that_trace(const int& traces, const std::function<void()>
 
 Tensor slope_of(In loss, In x) { return autograd::grad({loss}, {x})[0]; }
 
-TEST_CASE_METHOD(Compiled, "a frozen function is traced again at calls 2, 4, 8 and 16, which are hits") {
+TEST_CASE_METHOD(Compiled, "a frozen function runs again at calls 2, 4, 8 and 16, which are hits") {
   int traces = 0;
   const Tensor w = leaf(0);
   optim::SGD optimizer({w}, 1);
@@ -51,19 +51,8 @@ TEST_CASE_METHOD(Compiled, "a frozen function that has changed gets one warning,
   for (scale = 2; scale < 12; ++scale) CHECK_VALUES(step(), scale);
   CHECK(count_of(warnings, "\n") == 1);
   CHECK_CONTAINS(warnings, "the frozen function \"annealed\" runs as ordinary code from now on");
-  CHECK(cache::stats().hits == hits + 9);  // Its backward is still compiled.
+  CHECK(cache::stats().hits == hits + 10);
 }
-
-struct Reverse : Function<Reverse> {
-  static constexpr bool is_traceable = true;
-  static Tensor forward(AutogradContext* context, In x, double strength) {
-    context->saved_data["strength"] = strength;
-    return x.clone();
-  }
-  static variable_list backward(AutogradContext* context, const variable_list& grads) {
-    return {grads[0] * -context->saved_data["strength"].toDouble(), Tensor()};
-  }
-};
 
 TEST_CASE("every kind of change to a frozen function is found") {
   struct World {
@@ -74,81 +63,80 @@ TEST_CASE("every kind of change to a frozen function is found") {
   using Result = std::tuple<Tensor, int>;
   // clang-format off
   Result (*const bodies[])(World&) = {
-      [](World& w) { return Result(w.flag ? w.x.sin() : w.x.cos(), 0); },
-      [](World& w) { return Result(w.x * (w.flag ? w.a : w.b), 0); },
-      [](World& w) { return Result(w.x[w.flag ? 1 : 0], 0); },
-      [](World& w) { return Result(w.x * 1, w.flag ? 1 : 0); },
-      [](World& w) { return Result(w.x * (w.flag ? w.x : w.x.detach()), 0); },
-      [](World& w) { return Result(Reverse::apply(w.x, w.flag ? 1.0 : 2.0), 0); },
-      [](World& w) { return Result(w.flag ? w.x * w.a[0].item() : w.x * 1, 0); },
-      [](World& w) { return w.dropout->train(w.flag), Result(w.x * 1, 0); },
-      [](World& w) { return w.a.mutable_grad() = w.flag ? w.b : Tensor(), Result(w.x * w.b, 0); },
+      [](World& w) { return Result(w.flag ? w.a.sin() : w.a.cos(), 0); },
+      [](World& w) { return Result(w.a * (w.flag ? w.a : w.b), 0); },
+      [](World& w) { return Result(w.a[w.flag ? 1 : 0] * 1, 0); },
+      [](World& w) { return Result((w.a * 1)[w.flag ? 1 : 0], 0); },
+      [](World& w) { return Result(w.a * 1, w.flag ? 1 : 0); },
+      [](World& w) { return Result(w.a * (w.flag ? 1 : 2), 0); },
+      [](World& w) { return Result(w.a * tensor({w.flag ? 1 : 2}), 0); },
+      [](World& w) { return Result(slope_of((w.x * (w.flag ? w.x : w.x.detach())).sum(), w.x), 0); },
+      [](World& w) { return w.dropout->train(w.flag), Result(w.a * 1, 0); },
+      [](World& w) { return w.a.mutable_grad() = w.flag ? w.b * 1 : Tensor(), Result(w.b * 2, 0); },
   };
   // clang-format on
   for (const auto& body : bodies) {
     INFO("body " << &body - bodies);
     const Compiled fixture;
-    const auto second_call = [&](const auto& wrap) {
+    const auto third_call = [&](const auto& wrap) {
       World world;
       const auto f = wrap([&] { return body(world); });
       f();
       world.flag = true;
+      f();
       const auto [y, number] = f();
-      return cat(
-          {y.detach().flatten(), slope_of(y.sum(), world.x), reals({number, int{world.dropout->is_training()}})});
+      return cat({y.flatten(), reals({number, int{world.dropout->is_training()}})});
     };
-    CHECK_SAME(second_call([](auto f) { return strictly(f); }), second_call([](auto f) { return f; }));
+    CHECK_SAME(third_call([](auto f) { return strictly(f); }), third_call([](auto f) { return f; }));
     CHECK(count_of(fixture.warnings, "runs as ordinary code") == 1);
   }
 }
 
 TEST_CASE_METHOD(Compiled, "a frozen function that assigns to a member has done so once a call") {
   Tensor mean = reals(0);
-  const Tensor w = leaf(2);
   int runs = 0;
-  const auto forward = strictly([&](In x) { return ++runs, mean = mean * 0.5 + x, x * w; });
+  const auto forward = strictly([&](In x) { return ++runs, mean = mean * 0.5 + x, x * 2; });
   for (const double expected : {1.0, 1.5, 1.75}) {
-    CHECK_VALUES(slope_of(forward(reals(1)), w), 1);
+    CHECK_VALUES(forward(reals(1)), 2);
     CHECK_VALUES(mean, expected);
   }
   CHECK(runs == 3);
   CHECK(count_of(warnings, "\n") == 1);
-  CHECK_CONTAINS(warnings, "keeps a tensor beyond its trace");
+  CHECK_CONTAINS(warnings, "keeps a tensor that it has made");
 }
 
-TEST_CASE_METHOD(Compiled, "a frozen function's update of a member is made once, or is an error") {
-  Tensor mean = reals(0);
-  SECTION("with a history") {
-    const Tensor x = leaf(1);
-    const auto update = strictly([&] { mean = mean * 0.5 + x; });
-    update(), update(), update();
-    CHECK_VALUES(mean.detach(), 1.75);
-    CHECK_ERROR(slope_of(mean, x), "kept from its trace");
-  }
-  SECTION("from the second call on") {
-    bool is_on = false;
-    const auto update = strictly([&](In x) { return is_on ? mean = mean * 0.5 + x : x * 2; });
-    update(reals(1));
-    is_on = true;
-    for (const double expected : {1.0, 1.5, 1.75}) CHECK_VALUES(update(reals(1)), expected);
-  }
-  SECTION("before a value is read") {
-    const auto update = compile([&](In x) { return (mean = mean * 0.5 + x).item<double>(); }, {.frozen = true});
-    CHECK_ERROR(update(reals(1)), "assigns to a tensor that it also reads");
-  }
-}
-
-TEST_CASE_METHOD(Compiled, "a view that a frozen function keeps of a parameter follows it, or refuses backward") {
-  const Tensor w = leaf({1, 2, 3});
-  Tensor detached, attached;
-  const auto forward = strictly([&] {
-    if (!detached.defined()) detached = w.detach().slice(0, 1), attached = w.slice(0, 1);
-    return detached * 2;
+TEST_CASE_METHOD(Compiled, "a frozen function that keeps its result, or an alias of it, is not skipped") {
+  const bool keeps_alias = GENERATE(false, true);
+  Tensor latest;
+  const auto twice = strictly([&](In x) {
+    Tensor y = x * 2;
+    return latest = keeps_alias ? y.detach() : y, y;
   });
-  CHECK_VALUES(forward(), {4, 6});
-  w.detach().add_(1);
-  CHECK_VALUES(forward(), {6, 8});
-  CHECK_ERROR(slope_of(attached.sum() + w.sum(), w), "kept from its trace");
+  for (int call = 0; call < 8; ++call) {
+    twice(reals(call));
+    CHECK(latest.item<int>() == 2 * call);
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a frozen function that keeps a tensor of literals makes it afresh on each call") {
+  Tensor total;
+  const auto reset = strictly([&](In x) { total = tensor({1.0}, kFloat64), total += x; });
+  for (int call = 0; call < 8; ++call) {
+    reset(reals({call}));
+    CHECK_VALUES(total, {1 + call});
+  }
+}
+
+TEST_CASE_METHOD(Compiled, "a frozen function may make a table on first use, and is skipped later") {
+  Tensor table;
+  int runs = 0;
+  const auto scaled = strictly([&](In x) {
+    if (!table.defined()) table = arange(2, kFloat64) + 1;
+    return ++runs, x * table;
+  });
+  for (int call = 0; call < 7; ++call) CHECK_VALUES(scaled(reals({call, call})), {call, 2 * call});
+  CHECK(runs == 4);
+  CHECK(warnings == "");
 }
 
 TEST_CASE_METHOD(Compiled, "a frozen step that logs its losses has each of them once") {
@@ -164,7 +152,7 @@ TEST_CASE_METHOD(Compiled, "a frozen step that logs its losses has each of them 
   CHECK_VALUES(stack(losses).detach(), {1, 0.25, 0.0625});
 }
 
-TEST_CASE_METHOD(Compiled, "what a frozen function makes on first use is real, however its trace ends") {
+TEST_CASE_METHOD(Compiled, "what a frozen function makes on first use is real, however its call ends") {
   const int ending = GENERATE(0, 1, 2);
   Tensor table, noise, weight;
   bool is_first = true;
@@ -194,7 +182,7 @@ TEST_CASE_METHOD(Compiled, "a loss that leaves a frozen function through a captu
   CHECK_VALUES(slope_of(y + penalty, w), 8);
 }
 
-TEST_CASE_METHOD(Compiled, "a step of SGD before a frozen function's backward is as in eager, or an error") {
+TEST_CASE_METHOD(Compiled, "a step of SGD before a frozen function's backward is as in eager") {
   const Tensor x = leaf({1, 2}), w = leaf({2, 2});
   optim::SGD optimizer({w}, 1);
   const auto slope_after_step = [&](const auto& forward) {
@@ -204,22 +192,9 @@ TEST_CASE_METHOD(Compiled, "a step of SGD before a frozen function's backward is
     return slope_of(y, x);
   };
   CHECK_VALUES(slope_after_step([&] { return (x * w).sum(); }), {1, 1});
-  CHECK_ERROR(slope_after_step([&] { return ((w * 3).sin() * x + (w * 2).sin() * x).sum(); }), "as by SGD::step");
-}
-
-TEST_CASE_METHOD(Compiled, "a frozen accumulation that changes between micro-batches is found, and stays ordinary") {
-  const Tensor w = leaf(1);
-  int runs = 0;
-  double scale = 1;
-  const MicroStep step = [&](const variable_list&, variable_list&) { return ++runs, w * scale++; };
-  const auto accumulate = [&] {
-    return gradient_accumulation(step, {ones({4})}, {}, {.compile = {.frozen = true}}).loss;
-  };
-  accumulate();
-  runs = 0, scale = 1;
-  CHECK_VALUES(accumulate(), 2.5);
-  CHECK(runs == 4);
-  CHECK(count_of(warnings, "runs as ordinary code") == 1);
+  const double slope = std::sin(3.0) + std::sin(2.0);
+  CHECK_SAME(slope_after_step([&] { return ((w * 3).sin() * x + (w * 2).sin() * x).sum(); }), reals({slope, slope}),
+             1e-12);
 }
 
 TEST_CASE_METHOD(Compiled, "a traced hook is traced again in passes 2, 4, 8 and 16") {
@@ -229,6 +204,16 @@ TEST_CASE_METHOD(Compiled, "a traced hook is traced again in passes 2, 4, 8 and 
   CHECK(calls_that_trace(traces, [&] { w.exp().backward(); }) == std::vector{1, 2, 4, 8, 16});
   CHECK_STATS(19, 1);
   CHECK(warnings == "");
+}
+
+TEST_CASE_METHOD(Compiled, "a traced hook that has changed is found in a frozen step too") {
+  const Tensor w = leaf(1);
+  w.register_hook(traced([](In grad) { return grad * global_scale + 0; }), "annealed");
+  const auto step = strictly([&] { return slope_of(w * 2, w); });
+  global_scale = 1;
+  for (int call = 0; call < 3; ++call) step();
+  for (global_scale = 2; global_scale < 10; ++global_scale) CHECK_VALUES(step(), 2 * global_scale);
+  CHECK_CONTAINS(warnings, "tensor hook \"annealed\"");
 }
 
 TEST_CASE_METHOD(Compiled, "a traced hook that has changed is named, and its neighbours stay fused") {

@@ -1,5 +1,4 @@
-// A program whose middle is a function, which is called a few times: forward ops, and perhaps backward too. Its user
-// keeps clear of the ways in which one node differs from many.
+// A program whose middle is a function, which is called a few times: forward ops, and perhaps backward too.
 #include "test/tracing/random_statements.h"
 
 namespace astern::test {
@@ -89,7 +88,7 @@ Transcript run_random_function(const Structure& structure, uint64_t data_seed, c
   }
   const std::function<variable_list()> call =
       scene.function([&] { function_body(scene, size, is_step); }, is_step, options);
-  for (int time = 0; time < 3 && transcript.failed_passes == 0; ++time) {
+  for (int time = 0; time < 3; ++time) {
     scene.statement([&] {
       scene.note("call");
       const variable_list results = call();

@@ -8,7 +8,8 @@
 #include "core/check.h"
 #include "core/gpu.h"
 #include "core/layout.h"
-#include "engine/function_trace.h"
+#include "dispatch/side_effects.h"
+#include "dispatch/tape.h"
 #include "engine/tensor_impl.h"
 
 namespace astern::test {
@@ -148,7 +149,8 @@ Tensor Scene::indices(IntArrayRef sizes, int64_t bound) {
 
 Tensor Scene::captured(IntArrayRef sizes, Dtype dtype, int64_t kind, const std::function<Tensor()>& make) {
   if (!is_in_function_) return make();
-  const engine::FunctionTrace::Pause pause;
+  const dispatch::Tape::Pause no_tape;
+  const dispatch::SideEffectWatch::Pause no_watch;
   const ScopedValue own_data(data_state_, scramble(data_state_ + next_choice_.statement * 64 + next_choice_.number));
   Tensor& tensor = captured_[{next_choice_, sizes.vec(), dtype, kind}];
   ++next_choice_.number;
@@ -220,7 +222,6 @@ Tensor Scene::like(IntArrayRef sizes, Dtype dtype, bool likes_sharing) {
 void Scene::hold(const Tensor& tensor) {
   note(fmt::format("t{}={}", tensors_.size(), layout_of(tensor)));
   tensors_.push_back(tensor);
-  transcript_.has_empty_tensor |= tensor.numel() == 0;
   if (!is_in_function_) get_to_know(tensor);
   if (is_in_function_) made_in_function_.emplace_back(tensor.impl());
 }

@@ -45,7 +45,6 @@ struct Transcript {
   bool may_fall_back = false;  // Something ran that compiled backward is allowed to hand to the eager engine.
   // Together these allow it too: after a call, a `.grad` may be found to be shared, or not to fit.
   bool has_calls = false, assigns_grads = false;
-  bool has_empty_tensor = false;
   int64_t passes = 0, failed_passes = 0;
 };
 

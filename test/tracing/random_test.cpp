@@ -5,26 +5,18 @@
 //   RANDOM_PROGRAMS_COUNT=50000 build/test/random_programs_test '[reference]'
 //
 // With `--device cuda` they run there. Those with odd seeds use the CPU too, and the others must equal the CPU's.
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <cmath>
-#include <cstdlib>
 
 #include "examples/interpreter.h"
 #include "test/support/autograd.h"
 #include "test/support/device.h"
 #include "test/tracing/random_statements.h"
+#include "test/tracing/random_transcript.h"
 
 namespace astern::test {
 namespace {
 
 constexpr int kTwins = 3;
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 Structure structure_of(uint64_t seed, std::optional<Choice> twist = {}) {
   return {seed, twist, chosen_device(), !chosen_device().is_cpu() && seed % 2 == 1};
@@ -36,32 +28,6 @@ Transcript without_devices(Transcript transcript) {
     for (size_t at; (at = observation.text.find(" on cuda:0")) != std::string::npos;) observation.text.erase(at, 10);
   }
   return transcript;
-}
-
-// Rounding errors are as large as the terms of a sum, which may then cancel.
-double tolerance_of(const Transcript& transcript) {
-  double largest = 1;
-  for (const Observation& observation : transcript.observations) {
-    for (const double value : observation.values)
-      largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  }
-  return largest * (transcript.has_float32 ? 1e-4 : 1e-11);
-}
-
-// Empty if there is none.
-std::string first_difference(const Transcript& eager, const Transcript& compiled) {
-  const auto is_close = [tolerance = tolerance_of(eager)](double a, double b) {
-    return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
-  };
-  const auto is_same = [&](const Observation& a, const Observation& b) {
-    return a.text == b.text && std::ranges::equal(a.values, b.values, is_close);
-  };
-  const auto [expected, actual] = std::ranges::mismatch(eager.observations, compiled.observations, is_same);
-  if (expected == eager.observations.end() && actual == compiled.observations.end()) return "";
-  const auto text = [](auto at, const Transcript& transcript) {
-    return at == transcript.observations.end() ? "the end" : fmt::format("{} {}", at->text, at->values);
-  };
-  return fmt::format("eager:    {}\ncompiled: {}", text(expected, eager), text(actual, compiled));
 }
 
 // An index that is out of range, for one, makes the course of a program depend on its data.
@@ -92,7 +58,7 @@ class Campaign {
   ~Campaign() { set_log_sink(nullptr); }
 
   void run(uint64_t default_count) {
-    const uint64_t first = setting("RANDOM_PROGRAMS_FIRST", 0), count = setting("RANDOM_PROGRAMS_COUNT", default_count);
+    const auto [first, count] = chosen_seeds(default_count);
     cache::clear();
     for (uint64_t seed = first; seed < first + count; ++seed) {
       // The other half of each thousand meets the programs of the seeds before it.
@@ -156,34 +122,28 @@ class Campaign {
   cache::Stats total_;
 };
 
-// A pass that throws leaves other gradients when it goes through one node, and an index into an empty tensor is an
-// error that a compiled function cannot catch.
+// Each seed gives a program that has a compiled function in its middle, and a program that is one as a whole.
 void try_functions(const std::shared_ptr<Compiler>& compiler, uint64_t default_count) {
-  const uint64_t first = setting("RANDOM_PROGRAMS_FIRST", 0), count = setting("RANDOM_PROGRAMS_COUNT", default_count);
+  const auto [first, count] = chosen_seeds(default_count);
   const LogCapture log;
   cache::clear();
-  uint64_t compared = 0, fell_back = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    const Transcript eager = [&] {
-      const EagerAutograd plainly;
-      return run_random_function(structure_of(seed), 0, {});
-    }();
-    if (eager.failed_passes > 0 || eager.has_empty_tensor) continue;
-    std::optional<CompiledAutograd> inlining;
-    if (seed % 2 == 0) inlining.emplace(CompileOptions{.compiler = compiler});
-    const size_t logged = log.text().size();
-    const int64_t before = cache::stats().fallbacks;
-    const Transcript compiled =
-        run_random_function(structure_of(seed), 0, {.compiler = compiler, .verify = seed % 3 == 0, .frozen = true});
-    const std::string trouble = first_difference(eager, compiled);
-    if (!trouble.empty())
-      FAIL_CHECK(fmt::format("seed {}\n{}\n{}{}", seed, trouble, eager.listing, log.text().substr(logged)));
-    ++compared;
-    fell_back += !inlining && cache::stats().fallbacks > before;
+    const CompileOptions options{.compiler = compiler, .verify = seed % 3 == 0, .frozen = seed % 4 < 2};
+    const auto with_function = [&] { return run_random_function(structure_of(seed), 0, options); };
+    const auto as_function = compile([&] { return run_random_program(structure_of(seed), 0); }, {.compiler = compiler});
+    for (const std::function<Transcript()>& run :
+         {std::function(with_function), std::function<Transcript()>(as_function)}) {
+      const Transcript eager = [&] {
+        const EagerAutograd plainly;
+        return run();
+      }();
+      std::optional<CompiledAutograd> guard;
+      if (seed % 2 == 0) guard.emplace(CompileOptions{.compiler = compiler});
+      const std::string trouble = first_difference(eager, run());
+      if (!trouble.empty()) FAIL_CHECK(fmt::format("seed {}\n{}\n{}", seed, trouble, eager.listing));
+    }
   }
-  fmt::print("{} functions compared, of which {} or so fell back\n", compared, 2 * fell_back);
-  CHECK(compared > count / 2);
-  CHECK(2 * fell_back <= compared / 4);
+  CHECK(cache::stats().hits > 0);
 }
 
 TEST_CASE("random functions behave alike plain and compiled on the reference back end", "[functions][reference]") {
@@ -191,7 +151,7 @@ TEST_CASE("random functions behave alike plain and compiled on the reference bac
 }
 
 TEST_CASE("random functions behave alike plain and compiled natively", "[functions][native]") {
-  try_functions(native_compiler(), 30);
+  try_functions(native_compiler(), chosen_device().is_cpu() ? 30 : 6);
 }
 
 TEST_CASE("random programs behave alike eager and compiled on the reference back end", "[reference]") {

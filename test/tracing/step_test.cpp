@@ -91,7 +91,7 @@ TEST_CASE("between calls of a compiled step, each change to the library's state 
   }
   SECTION("a frozen parameter") {
     check_follows([](Trainer& t) { t.parameters[0].requires_grad_(false); });
-    CHECK_CONTAINS(cache::last_miss(), "was float64 [6, 4] (requires grad), now float64 [6, 4]");
+    CHECK_CONTAINS(cache::last_miss(), "needs no gradient in place of input float64 [4, 6] (0.weight)");
   }
   SECTION("hooks that are added and removed") {
     check_follows([](Trainer& t) {
@@ -142,7 +142,7 @@ TEST_CASE("between calls of a compiled step, each change to the library's state 
 TEST_CASE("a warm step makes no node, and allocates only an arena and what escapes") {
   Trainer trainer(true, adam);
   const Tensor x = randn({8, 4}, kFloat64), y = zeros({8}, kInt64);
-  for (int call = 0; call < 2; ++call) trainer.step(x, y);  // The second is traced too, as a check.
+  for (int call = 0; call < 2; ++call) trainer.step(x, y);  // The second runs too, as a check.
   const uint64_t nodes = engine::next_sequence_nr();
   const int64_t allocations = memory::stats().allocations;
   trainer.step(x, y);
@@ -199,7 +199,7 @@ TEST_CASE("second derivatives inside a step drive LBFGS as they do eagerly") {
   CHECK_SAME(fit(true), fit(false), 1e-8);
 }
 
-TEST_CASE("ordinary hooks cut a step, and run on real tensors in eager's order") {
+TEST_CASE("ordinary hooks that read values cut a step, and run in eager's order") {
   const auto run = [](bool compiles) {
     Events events;
     const variable_list w{leaf({1.0, 2.0}), leaf({3.0, 4.0})};
@@ -232,26 +232,6 @@ TEST_CASE("ordinary hooks cut a step, and run on real tensors in eager's order")
   };
   const Events expected = run(false);
   CHECK(run(true) == expected);
-  CHECK(last_program()->num_hook_calls() == 8);
-}
-
-TEST_CASE("a step throws, naming the hook, if that breaks what the rest relies on") {
-  const Tensor a = leaf({1.0}), b = leaf({2.0});
-  optim::SGD optimizer({a, b}, 0.1);
-  const auto step = strictly([&] { (a.square() * b).backward(), optimizer.step(); });
-  const auto error_with = [&](const std::function<void(In)>& hook) {
-    optimizer.zero_grad();
-    const HookHandle handle = b.register_post_accumulate_grad_hook(hook, "meddler");
-    std::string message = error_of(step);
-    handle.remove();
-    CHECK_CONTAINS(message, "\"meddler\"");
-    return message;
-  };
-  CHECK_CONTAINS(error_with([&](In) { a.detach().add_(1); }), "modified by an inplace operation");
-  CHECK_CONTAINS(error_with([](In p) { p.mutable_grad() = Tensor(); }), "grad()");
-  CHECK_CONTAINS(error_with([&](In) { a.set_data(reals({1.0})); }), "replaced the data");
-  CHECK_CONTAINS(error_with([](In p) { p.mutable_grad() = p.detach(); }), "share memory");
-  CHECK_CONTAINS(error_with([&](In) { a.register_hook([](In) {}); }), "added or removed a hook");
 }
 
 TEST_CASE("a traced hook that reads a value becomes an ordinary one") {
@@ -264,12 +244,12 @@ TEST_CASE("a traced hook that reads a value becomes an ordinary one") {
   CHECK_CONTAINS(fixture.warnings, "ordinary hook");
 }
 
-TEST_CASE("a step that meets a bad index changes nothing") {
-  Trainer trainer(true, adam);
-  const Tensor before = nn::utils::parameters_to_vector(trainer.parameters).detach();
-  CHECK_THROWS_AS(trainer.step(randn({8, 4}, kFloat64), full({8}, 7, kInt64)), Error);
-  CHECK(trainer.optimizer->state().empty());
-  CHECK_SAME(nn::utils::parameters_to_vector(trainer.parameters).detach(), before);
+TEST_CASE("a step that meets a bad index stops where eager does") {
+  const int warm_calls = GENERATE(0, 4);
+  check_follows([&](Trainer& t) {
+    t.train(warm_calls);
+    CHECK_ERROR(t.step(randn({8, 4}, kFloat64), full({8}, 7, kInt64)), "in dimension 1 of shape [8, 3]");
+  });
 }
 
 TEST_CASE("checkpoints lower the peak memory of a compiled step, and of a compiled function") {

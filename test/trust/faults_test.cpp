@@ -113,7 +113,8 @@ std::map<int, int> try_each(Seam seam, Mode mode, int steps_before) {
 
 TEST_CASE("a step survives the failure of any one allocation") {
   const Mode mode = GENERATE(Mode::kEager, Mode::kBackward, Mode::kStep);
-  CHECK(try_each(Seam::kAllocation, mode, GENERATE(0, 2))[kThrew] >= 3);
+  std::map<int, int> outcomes = try_each(Seam::kAllocation, mode, GENERATE(0, 2));
+  CHECK(outcomes[kThrew] + (mode == Mode::kStep ? outcomes[kCarriedOn] : 0) >= 3);  // A tape goes on op by op.
 }
 
 TEST_CASE("a step survives the failure to generate any one kernel") {

@@ -1,5 +1,6 @@
 // The loop over micro-batches: one compiled body, whose gradients gather beside the `.grad`s until the end.
 #include "astern/tracing/gradient_accumulation.h"
+#include "cache/programs.h"
 #include "core/check.h"
 #include "core/function_ref.h"
 #include "engine/access.h"
@@ -15,7 +16,7 @@ class Accumulation {
       : op_(op),
         step_(step),
         weights_(std::move(options.weights)),
-        body_(std::move(options.compile), step.target_type(), /*is_transient=*/true) {}
+        body_(std::move(options.compile), step.target_type(), /*is_warm=*/cache::programs().size() > 0) {}
 
   Accumulated run(int64_t count, FunctionRef<variable_list(int64_t)> inputs_of, variable_list carried) {
     if (!step_) fail("{}: the step is empty", op_);
@@ -25,7 +26,7 @@ class Accumulation {
     Tensor total;
     for (int64_t i = 0; i < count; ++i) {
       const double weight = weights_.empty() ? 1.0 / static_cast<double>(count) : weights_[i];
-      carried = run_one(inputs_of(i), carried, engine::number(weight));
+      carried = run_one(inputs_of(i), std::move(carried), engine::number(weight));
       total = total.defined() ? total + carried.back() : carried.back();
       carried.pop_back();
       totals_.drop_unreachable();
@@ -35,29 +36,17 @@ class Accumulation {
   }
 
  private:
-  // These three give what is carried on, and then the weighted loss.
+  // These two give what is carried on, and then the weighted loss.
 
-  variable_list run_one(const variable_list& inputs, const variable_list& carried, const Tensor& weight) {
-    if (body_.is_frozen()) {
-      if (std::optional<detail::CompiledResult> result = run_frozen(inputs, carried, weight))
-        return std::move(result->tensors);
-    }
-    const detail::PlainCall plain(body_);
-    return run_plainly(inputs, carried, weight);
-  }
-
-  std::optional<detail::CompiledResult> run_frozen(const variable_list& inputs, const variable_list& carried,
-                                                   const Tensor& weight) {
-    const auto arguments = std::tuple(inputs, carried, weight);
-    detail::Flattened flat;
-    flat.add(arguments);
-    return body_.call(flat, [&](const variable_list& fakes) {
-      const auto given = detail::with_tensors(arguments, fakes);
-      detail::Returned returned;
-      returned.result.add(run_plainly(std::get<0>(given), std::get<1>(given), std::get<2>(given)));
-      returned.arguments.add(given);
-      return returned;
-    });
+  variable_list run_one(const variable_list& inputs, variable_list carried, const Tensor& weight) {
+    detail::CompiledCall call(body_);
+    call.begin();
+    variable_list results = run_plainly(inputs, std::move(carried), weight);
+    call.finish();
+    // Inside a compiled function too, one program is to serve every micro-batch. But a frozen one has to stay whole.
+    dispatch::Tape* outer = dispatch::Tape::active();
+    if (outer != nullptr && !dispatch::SideEffectWatch::is_undisturbed()) outer->flush({"the end of a micro-batch"});
+    return results;
   }
 
   variable_list run_plainly(const variable_list& inputs, variable_list carried, const Tensor& weight) {

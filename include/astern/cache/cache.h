@@ -6,7 +6,7 @@
 #pragma GCC visibility push(default)
 namespace astern::cache {
 
-/// Process-wide counts. Each compiled pass, and each call of a frozen function, is one hit or one miss.
+/// Process-wide counts. Each compiled pass, and each program that a compiled function runs, is one hit or one miss.
 struct Stats {
   int64_t hits = 0;              ///< Passes and calls that found a cached program.
   int64_t misses = 0;            ///< Passes and calls that found no cached program.

@@ -92,8 +92,8 @@ std::shared_ptr<Compiler> native_compiler();
 /// Fuses in the same way, but interprets each kernel with every access bounds-checked. Slow.
 std::shared_ptr<Compiler> reference_compiler();
 
-/// For code with an effect that a program could not repeat, such as sending a message. It does nothing unless a
-/// frozen function or a traced hook is being traced. That then runs as ordinary code on every call, and the log says
+/// For code with an effect that a program could not repeat, such as sending a message. It does nothing unless it is
+/// called in a frozen function or a traced hook. That then runs as ordinary code on every call, and the log says
 /// that it `action`, such as "sends a message".
 void forbid_tracing(std::string_view action);
 

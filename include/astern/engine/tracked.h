@@ -11,15 +11,15 @@ struct TrackedCell;
 #pragma GCC visibility push(default)
 namespace astern::engine {
 
-/// A number of the library's own, such as a module's mode, that compiled functions stay current with. One that has read
-/// it is traced again when it differs, and one that has set it does so on every call. Thread-safe. A copy is a number
+/// A number of the library's own, such as a module's mode, that frozen functions stay current with. One that has read
+/// it runs again when it differs, and one that has set it does so on every call. Thread-safe. A copy is a number
 /// of its own.
 class Tracked {
  public:
   /// Names a value for the log.
   using Describe = const char* (*)(int64_t value);
 
-  /// Gives the number a value until it is destroyed. A compiled function that throws meanwhile restores it too.
+  /// Gives the number a value until it is destroyed.
   class Scope {
    public:
     /// The scope may outlive `number`.
@@ -40,7 +40,7 @@ class Tracked {
   Tracked& operator=(const Tracked& other);
   ~Tracked() = default;
 
-  /// In a function that is being traced, these are what make it depend on the number, or set it.
+  /// In a frozen function, these are what make it depend on the number, or set it.
   int64_t get() const;
   void set(int64_t value);
 

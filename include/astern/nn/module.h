@@ -168,7 +168,7 @@ class Module : public std::enable_shared_from_this<Module>, public ModuleHookMet
   void watch_registrations(const std::shared_ptr<std::function<void()>>& watcher) const;
 
  protected:
-  /// For containers, so that compiled functions follow them: the first reads one of their lists, the second changes it.
+  /// For containers, so that frozen functions follow them: the first reads one of their lists, the second changes it.
   template <class List>
   List& current(List& list) const {
     structure_.get();

@@ -18,8 +18,8 @@ enum class OnMiss {
   kBlock,
   /// It is traced, and runs eagerly until another thread has generated the code. `strict` allows that.
   kBackground,
-  /// After warm-up it throws, giving the reason, and has changed nothing. Warm-up ends with the first hit. A guard or
-  /// an accumulation that begins while the cache holds programs has none.
+  /// After warm-up it throws, giving the reason. A pass has changed nothing by then, but a function has run, op by op.
+  /// Warm-up ends with the first hit. A guard or an accumulation that begins while the cache holds programs has none.
   kThrow,
 };
 
@@ -31,14 +31,14 @@ struct CompileOptions {
   std::shared_ptr<Compiler> compiler = nullptr;
   /// By default the caller waits for the compiler.
   OnMiss on_miss = OnMiss::kBlock;
-  /// A fall-back to the eager engine throws, naming the cause. In a function that is not `frozen`, only anomaly mode
-  /// does. `ASTERN_STRICT=1` turns it on everywhere.
+  /// A fall-back to the eager engine throws, naming the cause. So does reading a value that a compiled function is
+  /// still to compute, outside hooks, since that cuts its program. `ASTERN_STRICT=1` turns it on everywhere.
   bool strict = false;
   /// Traces every pass or call, and checks the cached program against the unoptimised graph; a difference throws. No
   /// hook runs twice. `ASTERN_VERIFY=1` turns it on everywhere.
   bool verify = false;
   /// For `compile` and `gradient_accumulation`: a promise that the function does the same tensor arithmetic on every
-  /// call, and nothing else that matters. It is then fused as a whole, and warm calls skip it.
+  /// call, and nothing else that matters. Warm calls may then skip it.
   bool frozen = false;
 };
 

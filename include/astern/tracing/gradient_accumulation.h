@@ -32,13 +32,12 @@ using MicroStep = std::function<Tensor(const std::vector<Tensor>& inputs, std::v
 /// Tensor hooks see each micro-batch. The total is added to each `.grad` in place at the end, so they are intact if
 /// `step` throws; the hooks that follow accumulation run then, once.
 ///
-/// By default `step` runs for each micro-batch, and its backward is compiled. With `frozen` it is traced once a call,
-/// under the rules of `compile`, and again if what is carried changes its layout or `requires_grad`. Inside a frozen
+/// `step` runs for each micro-batch, as a compiled function does, and one program serves them all. Inside a frozen
 /// function, the loop is unrolled into that one's program.
 Accumulated gradient_accumulation(const MicroStep& step, const std::vector<Tensor>& batches,
                                   std::vector<Tensor> carried = {}, AccumulateOptions options = {});
 
-/// The same for micro-batches that differ in shape. A frozen `step` is traced once for each shape.
+/// The same for micro-batches that differ in shape. There is a program for each shape.
 Accumulated ragged_gradient_accumulation(const MicroStep& step, const std::vector<std::vector<Tensor>>& micro_batches,
                                          std::vector<Tensor> carried = {}, AccumulateOptions options = {});
 

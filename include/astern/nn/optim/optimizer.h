@@ -194,7 +194,7 @@ class Optimizer {
   /// An empty state of this optimiser's kind, for `load` to fill.
   virtual std::unique_ptr<OptimizerParamState> make_param_state() const;
 
-  engine::Tracked presence_{"an optimiser"};  // Tells compiled functions when this object is gone.
+  engine::Tracked presence_{"an optimiser"};  // Tells frozen functions when this object is gone.
 };
 
 }  // namespace astern::optim

@@ -42,8 +42,8 @@ enum class ReduceOp : uint8_t { kSum, kAvg, kProduct, kMin, kMax };
 //
 // They throw when a rank has left, or after the timeout. The group has then failed, and so does every later call.
 //
-// They are not differentiable, and so refuse a tensor that requires grad while grad mode is on. A compiled function
-// that calls one runs eagerly.
+// They are not differentiable, and so refuse a tensor that requires grad while grad mode is on. One cuts the
+// program of a compiled function.
 
 /// Replaces `tensor` with the reduction of every rank's.
 void all_reduce(const Tensor& tensor, ReduceOp op = ReduceOp::kSum);
