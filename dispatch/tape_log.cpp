@@ -34,7 +34,7 @@ TapeLog::Fate fate_of(const std::shared_ptr<Storage>& storage) {
 void join_views(TapeLog& log, const TapeLog::View& first) {
   std::vector<TapeLog::View*> views;
   for (int32_t i = log.held[first.held].latest_view; i >= 0; i = log.views[i].previous) views.push_back(&log.views[i]);
-  std::ranges::stable_sort(views, {}, &TapeLog::View::offset);
+  std::ranges::sort(views, {}, &TapeLog::View::offset);
   const size_t first_input = log.inputs.size();
   for (TapeLog::View* view : views) {
     if (log.inputs.size() == first_input || view->offset >= log.inputs.back().offset + log.inputs.back().size) {

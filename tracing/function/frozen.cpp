@@ -46,8 +46,8 @@ std::shared_ptr<const FrozenFunction::Shortcuts> FrozenFunction::shortcuts() {
   return shortcuts_;
 }
 
-void FrozenFunction::add(std::shared_ptr<const Shortcut> added, const Shortcut* replaced) {
-  auto list = std::make_shared<Shortcuts>(1, std::move(added));
+void FrozenFunction::add(const std::shared_ptr<const Shortcut>& added, const Shortcut* replaced) {
+  auto list = std::make_shared<Shortcuts>(1, added);
   std::shared_ptr<const Shortcuts> before;  // Outlives the lock, since freeing a constant may take others.
   const std::lock_guard lock(lock_);
   for (const std::shared_ptr<const Shortcut>& old : *shortcuts_) {

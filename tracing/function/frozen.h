@@ -27,7 +27,7 @@ class FrozenFunction {
 
   std::shared_ptr<const Shortcuts> shortcuts();
   /// Puts `added` first, and drops `replaced` and the shortcuts that no call can use again.
-  void add(std::shared_ptr<const Shortcut> added, const Shortcut* replaced);
+  void add(const std::shared_ptr<const Shortcut>& added, const Shortcut* replaced);
   /// `action` completes "the function ...".
   void break_promise(std::string_view action);
 
