@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+Command = list[str]
 Figures = dict[str, float]
 
 _CACHES = "ASTERN_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
@@ -25,7 +26,7 @@ class StoppedError(Exception):
 class Contender:
     """It starts with empty disk caches, and keeps the best time of all its rounds."""
 
-    def __init__(self, command: list[str], is_rival: bool) -> None:
+    def __init__(self, command: Command, is_rival: bool) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="astern-bench-")
         self._errors = Path(self._scratch.name, "errors")
         caches = dict.fromkeys(_CACHES, self._scratch.name)

@@ -2,6 +2,7 @@
 headers = astern_torch.partial_dependency(includes: true)
 workloads_alone = declare_dependency(
   link_with: static_library('workloads', 'workloads/source.cpp', 'workloads/workloads.cpp',
+    'models/loops.cpp', 'models/models.cpp', 'models/networks.cpp',
     include_directories: private_headers,
     dependencies: headers,
   ),

@@ -6,7 +6,7 @@ Results = dict[str, dict[str, Figures]]  # By workload, then by contender. One t
 
 EAGER, BACKWARD, STEP, FROZEN = "astern eager", "astern compiled backward", "astern compiled step", "astern frozen step"
 OURS = EAGER, BACKWARD, STEP, FROZEN
-CONTROL, LIBTORCH = "the same again", "LibTorch"
+CONTROL, LIBTORCH, OPENBLAS = "the same again", "LibTorch, MKL", "LibTorch, OpenBLAS"
 PYTORCH, GRAPHS = "PyTorch eager", "torch.compile, graphs"
 
 # Eager over LibTorch's step, compiled backward over its backward, and a compiled and a frozen step over the fastest
@@ -46,12 +46,12 @@ def table(workload: str, figures: dict[str, Figures]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _fastest_peer(figures: dict[str, Figures]) -> str | None:
+def fastest_peer(figures: dict[str, Figures]) -> str | None:
     peers = (name for name, own in figures.items() if own and name not in (*OURS, CONTROL))
     return min(peers, key=lambda name: figures[name]["step_us"], default=None)
 
 
-def _judged(ratio: float, target: float | None, noise: float) -> str:
+def judged(ratio: float, target: float | None, noise: float) -> str:
     is_level = max(ratio, 1 / ratio) <= noise
     text = "level" if is_level else f"{ratio:.2f}x"
     if target is None:
@@ -59,7 +59,7 @@ def _judged(ratio: float, target: float | None, noise: float) -> str:
     return f"{text} ({target:g}{'' if (1 if is_level else ratio) >= target else ', missed'})"
 
 
-def _noise(figures: dict[str, Figures]) -> float:
+def noise_of(figures: dict[str, Figures]) -> float:
     twins = figures[STEP]["step_us"], figures[CONTROL]["step_us"]
     return max(twins) / min(twins)
 
@@ -70,20 +70,23 @@ def summary(results: Results, is_usual_setting: bool) -> str:
     At other sizes than the usual ones, or on other than two threads, the target is not to fall behind.
     """
     has_peers = all(figures.get(LIBTORCH) for figures in results.values())
-    base = LIBTORCH if has_peers else EAGER
+    bases = (LIBTORCH, OPENBLAS) if has_peers else (EAGER,)
     titles = ("eager step", "compiled backward", "compiled step", "frozen step", "over", "control")
-    lines = [f"{'speed-up over ' + base:28}" + "".join(f"{title:>22}" for title in titles)]
+    lines = [
+        f"{'speed-up over ' + ('LibTorch' if has_peers else EAGER):28}" + "".join(f"{title:>22}" for title in titles)
+    ]
     for workload, figures in results.items():
-        noise = _noise(figures)
-        rival = _fastest_peer(figures) or EAGER
+        noise = noise_of(figures)
+        rival = fastest_peer(figures) or EAGER
+        base = {key: min(figures[name][key] for name in bases if figures[name]) for key in ("step_us", "backward_us")}
         ratios = (
-            figures[base]["step_us"] / figures[EAGER]["step_us"],
-            figures[base]["backward_us"] / figures[BACKWARD]["backward_us"],
+            base["step_us"] / figures[EAGER]["step_us"],
+            base["backward_us"] / figures[BACKWARD]["backward_us"],
             figures[rival]["step_us"] / figures[STEP]["step_us"],
             figures[rival]["step_us"] / figures[FROZEN]["step_us"],
         )
         targets = (None,) * 4 if not has_peers else TARGETS[workload] if is_usual_setting else (1,) * 4
-        cells = [_judged(ratio, target, noise) for ratio, target in zip(ratios, targets, strict=True)]
+        cells = [judged(ratio, target, noise) for ratio, target in zip(ratios, targets, strict=True)]
         lines.append(f"  {workload:26}" + "".join(f"{cell:>22}" for cell in (*cells, rival, f"{noise:.2f}x")))
     return "\n".join(lines)
 
@@ -94,14 +97,14 @@ def gpu_summary(results: Results) -> str:
     lines = [f"{'frozen step over':28}" + "".join(f"{title:>24}" for title in (*rivals, "control"))]
     notes = []
     for workload, figures in results.items():
-        noise, target = _noise(figures), GPU_TARGETS.get(workload)
+        noise, target = noise_of(figures), GPU_TARGETS.get(workload)
         if figures.get(GRAPHS, {}).get("graph_skips"):
             notes.append(f"{workload}: torch.compile ran some of it without a CUDA graph, so no target is judged")
             target = None
         elif target and not figures.get(GRAPHS):
             notes.append(f"{workload}: torch.compile did not run, so its target is not judged")
         cells = [
-            _judged(figures[name]["step_us"] / figures[FROZEN]["step_us"], target if name == GRAPHS else None, noise)
+            judged(figures[name]["step_us"] / figures[FROZEN]["step_us"], target if name == GRAPHS else None, noise)
             if figures.get(name)
             else ""
             for name in rivals

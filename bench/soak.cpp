@@ -25,7 +25,7 @@ class Training {
     const Tensor x = astern::randn({1 + pick(200), 16});
     if (number % 3 == 0) return plain_step(x);
     if (number % 3 == 1) return compiled_step_(x);
-    const astern::CompiledAutograd compiled;
+    const astern::CompiledAutograd compiled({.on_miss = astern::OnMiss::kAlwaysCompile});
     plain_step(x);
   }
 
@@ -51,8 +51,8 @@ class Training {
   astern::nn::Sequential model_{astern::nn::Linear(16, 32), astern::nn::Tanh(), astern::nn::Linear(32, 1)};
   astern::optim::Adam optimizer_{model_->parameters()};
   std::deque<astern::HookHandle> hooks_;
-  std::function<void(const Tensor&)> compiled_step_ =
-      astern::compile([this](const Tensor& x) { plain_step(x); }, {.frozen = true});
+  std::function<void(const Tensor&)> compiled_step_ = astern::compile(
+      [this](const Tensor& x) { plain_step(x); }, {.on_miss = astern::OnMiss::kAlwaysCompile, .frozen = true});
 };
 
 }  // namespace

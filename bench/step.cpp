@@ -1,6 +1,7 @@
-// One contender in one workload, against astern or LibTorch. compare.py starts it, and talks to it in lines:
+// One contender in one workload or model, against astern or LibTorch. compare.py starts it, and talks to it in lines:
 //
 //   step MODE WORKLOAD BATCH_FACTOR [DEVICE]   prints the first step's time and the losses, as JSON
+//   step MODE MODEL [SIZE=VALUE...]            the same
 //   SECONDS                                    trains for that long, and prints the times of a step and its backward
 //
 // MODE is eager, or with astern also backward, step or frozen. The line `profile` prints astern's table of kernels.
@@ -17,6 +18,7 @@
 #include <vector>
 
 #include "bench/card.h"
+#include "bench/models/models.h"
 #include "bench/workloads/workloads.h"
 
 namespace {
@@ -45,15 +47,11 @@ class Contender {
       : is_on_gpu_(sizes.device.is_cuda()),
         is_emulated_(is_on_gpu_ && !bench::real_card()),
         workload_(entry.make(sizes)) {
-#ifdef WORKLOADS_USE_ASTERN
-    if (mode == "backward") compiled_.emplace(astern::CompileOptions{.strict = true});
-    if (mode == "step" || mode == "frozen") {
-      step_ = astern::compile([this] { return workload_->step(); }, {.strict = true, .frozen = mode == "frozen"});
-    }
-    if (mode == "backward" || mode == "step" || mode == "frozen") return;
-#endif
-    if (mode != "eager") throw std::invalid_argument("no mode is named " + mode);
+    enter(mode, [this] { return workload_->step(); }, /*is_strict=*/true);
   }
+
+  // A model may read values, or record a graph in backward.
+  Contender(const std::string& mode, const models::Step& step) : step_(step) { enter(mode, step, /*is_strict=*/false); }
 
   void warm_up() {
     if (is_on_gpu_) torch::cuda::synchronize();
@@ -96,6 +94,17 @@ class Contender {
   }
 
  private:
+  void enter(const std::string& mode, [[maybe_unused]] const models::Step& whole_step,
+             [[maybe_unused]] bool is_strict) {
+#ifdef WORKLOADS_USE_ASTERN
+    if (mode == "backward") compiled_.emplace(astern::CompileOptions{.strict = is_strict});
+    if (mode == "step" || mode == "frozen")
+      step_ = astern::compile(whole_step, {.strict = is_strict, .frozen = mode == "frozen"});
+    if (mode == "backward" || mode == "step" || mode == "frozen") return;
+#endif
+    if (mode != "eager") throw std::invalid_argument("no mode is named " + mode);
+  }
+
   double time_step() {
     const double start = seconds_now();
     step_();
@@ -119,7 +128,7 @@ class Contender {
     return loss.detach();
   }
 
-  bool is_on_gpu_, is_emulated_;
+  bool is_on_gpu_ = false, is_emulated_ = false;
   std::unique_ptr<workloads::Workload> workload_;
   std::function<Tensor()> step_ = [this] { return step_in_parts(); };
   double backward_seconds_ = 0;
@@ -127,6 +136,13 @@ class Contender {
   std::optional<astern::CompiledAutograd> compiled_;
 #endif
 };
+
+void serve(Contender&& contender) {
+  contender.warm_up();
+  for (std::string line; std::fflush(stdout) == 0 && std::getline(std::cin, line);) {
+    line == "profile" ? contender.profile() : contender.run_round(std::stod(line));
+  }
+}
 
 }  // namespace
 
@@ -137,16 +153,20 @@ int main(int argc, char** argv) try {
     std::puts(card->c_str());
     return 0;
   }
+  if (const models::Maker make = argc > 2 ? models::find(argv[2]) : nullptr) {
+    models::Sizes sizes;
+    for (int i = 3; i < argc; ++i) sizes.set(argv[i]);
+    const models::Step step = make(sizes);
+    sizes.check_all_used();
+    serve({argv[1], step});
+    return 0;
+  }
   const std::string device = argc == 5 ? argv[4] : "cpu";
   if (argc < 4 || argc > 5 || (device != "cpu" && device != "cuda")) {
-    throw std::invalid_argument("usage: step MODE WORKLOAD BATCH_FACTOR [cpu|cuda], or step card");
+    throw std::invalid_argument(
+        "usage: step MODE WORKLOAD BATCH_FACTOR [cpu|cuda], step MODE MODEL [SIZE=VALUE...], or step card");
   }
-  Contender contender(argv[1], workloads::named(argv[2]),
-                      {.batch = std::stod(argv[3]), .device = torch::Device(device)});
-  contender.warm_up();
-  for (std::string line; std::fflush(stdout) == 0 && std::getline(std::cin, line);) {
-    line == "profile" ? contender.profile() : contender.run_round(std::stod(line));
-  }
+  serve({argv[1], workloads::named(argv[2]), {.batch = std::stod(argv[3]), .device = torch::Device(device)}});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "step: %s\n", error.what());
   return 1;

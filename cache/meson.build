@@ -3,6 +3,7 @@ dependencies += xxhash
 
 sources += files(
   'lru.cpp',
+  'offsets.cpp',
   'programs.cpp',
   'signature.cpp',
   'store.cpp',

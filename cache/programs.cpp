@@ -50,6 +50,7 @@ Stats stats() {
 
 void clear() {
   programs().clear();
+  ++counts.clearings;
   counts.hits = counts.misses = counts.fallbacks = counts.kernels_compiled = counts.kernels_loaded = 0;
 }
 

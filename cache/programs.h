@@ -13,6 +13,8 @@ Lru& programs();
 
 struct Counters {
   std::atomic<int64_t> hits, misses, fallbacks, kernels_compiled, kernels_loaded;
+  std::atomic<int64_t> clearings;  // How often `cache::clear()` has been called.
+  std::atomic<int64_t> widenings;  // How often a program has been replaced by one with more offsets as inputs.
 };
 Counters& counters();
 

@@ -13,6 +13,23 @@ void Node::set_extents(Dims sizes) {
   result = {0, row_major(extents)};
 }
 
+size_t hash_of(const Node& node) {
+  size_t hash = 0;
+  const auto mix = [&](IntArrayRef words) {
+    for (const int64_t word : words) hash = (hash ^ (hash >> 29) ^ word) * 0x9e3779b97f4a7c15;
+  };
+  Dims attributes;
+  for (const Attribute& attribute : attributes_of(node.kind)) append_words(attributes, attribute);
+  mix(attributes);
+  mix({static_cast<int64_t>(node.kind.index()), node.base, node.result.offset, node.section, node.size});
+  mix(node.extents);
+  for (const Operand& operand : node.operands) {
+    mix({operand.value, operand.region.offset});
+    mix(operand.region.strides);
+  }
+  return hash;
+}
+
 Value Dataflow::add(Node node) {
   nodes.push_back(std::move(node));
   return size() - 1;
@@ -52,15 +69,17 @@ void Dataflow::rearrange(const std::vector<Value>& order) {
     value = new_names[value];
     ASTERN_ASSERT(value != kNoValue);
   };
-  // Fresh memory is most of what a large graph costs, so if the nodes keep their order they are compacted in place.
-  const bool keeps_order = std::ranges::is_sorted(order);
-  std::vector<Node> old_nodes =
-      keeps_order ? std::vector<Node>() : std::exchange(nodes, std::vector<Node>(order.size()));
   for (Value next = 0; const Value value : order) {
-    Node& node = (keeps_order ? nodes : old_nodes)[value];
-    Node::for_each_use(node, rename);
-    if (&node != &nodes[next]) nodes[next] = std::move(node);
+    Node::for_each_use(nodes[value], rename);
     new_names[value] = next++;
+  }
+  // Fresh memory is most of what a large graph costs, so the nodes move in place. Each swap settles one.
+  std::vector<Value> destinations = new_names;
+  for (Value value = 0; value < size(); ++value) {
+    for (Value to = destinations[value]; to != kNoValue && to != value; to = destinations[value]) {
+      destinations[to] == kNoValue ? void(nodes[to] = std::move(nodes[value])) : std::swap(nodes[to], nodes[value]);
+      std::swap(destinations[to], destinations[value]);
+    }
   }
   nodes.resize(order.size());
   for (Value& input : inputs) rename(input);

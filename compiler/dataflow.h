@@ -60,6 +60,8 @@ struct Node : Operation {
   bool operator==(const Node&) const = default;
 };
 
+size_t hash_of(const Node& node);
+
 /// The contents that an input has at the end of a run.
 struct WriteBack {
   int32_t input;

@@ -1,5 +1,6 @@
 // Graphs and programs in Graphviz's language.
 #include "compiler/graph.h"
+#include "compiler/packed_dataflow.h"
 #include "compiler/schedule.h"
 #include "compiler/text.h"
 #include "core/check.h"
@@ -98,7 +99,7 @@ class DotWriter {
 std::string Graph::to_dot() const {
   compiler::DotWriter writer;
   for (const compiler::Segment& segment : impl_->segments) {
-    if (segment.dataflow) writer.add_dataflow(*segment.dataflow);
+    if (segment.dataflow) writer.add_dataflow(segment.dataflow->unpack());
     writer.end_segment(segment.call);
   }
   return writer.finish();
@@ -106,12 +107,12 @@ std::string Graph::to_dot() const {
 
 std::string Program::to_dot() const {
   compiler::DotWriter writer;
-  for (size_t i = 0; i < impl_->schedules.size(); ++i) {
-    if (const auto& schedule = impl_->schedules[i]) {
+  for (size_t i = 0; i < impl_->executables.size(); ++i) {
+    if (const std::optional<compiler::Schedule> schedule = schedule_of(*impl_, i)) {
       writer.add_dataflow(schedule->dataflow);
       writer.add_kernels(schedule->plan);
     } else if (const auto& dataflow = impl_->source->segments[i].dataflow) {
-      writer.add_dataflow(*dataflow);
+      writer.add_dataflow(dataflow->unpack());
     }
     writer.end_segment(impl_->source->segments[i].call);
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <functional>
 
+#include "compiler/packed_dataflow.h"
 #include "compiler/runtime/on_host.h"
 #include "compiler/runtime/runner.h"
 #include "compiler/text.h"
@@ -16,22 +16,26 @@ namespace {
 
 std::atomic<int64_t> num_compilers = 0;
 
-// `prepare` is applied to each dataflow before the passes.
+Dataflow copy_to_optimise(const ProgramImpl& program, size_t segment) {
+  Dataflow recorded = program.source->segments[segment].dataflow->unpack();
+  return program.is_on_host ? moved_to_host(std::move(recorded)) : std::move(recorded);
+}
+
 std::shared_ptr<ProgramImpl> fill_in(const Graph& graph, Executables given, kernels::Backend& host_backend,
-                                     FunctionRef<Dataflow(const Dataflow&)> prepare) {
+                                     bool is_on_host) {
   const std::vector<Segment>& segments = graph.impl()->segments;
   given.resize(segments.size());
-  auto program = std::make_shared<ProgramImpl>();
-  program->source = graph.impl();
-  program->schedules.resize(segments.size());
+  auto program = std::make_shared<ProgramImpl>(
+      ProgramImpl{graph.impl(), std::move(given), std::vector<bool>(segments.size()), is_on_host});
+  const auto kernels = std::make_shared<KernelTable>();
   for (size_t i = 0; i < segments.size(); ++i) {
-    if (given[i] || !segments[i].dataflow) continue;
-    program->schedules[i] = std::make_shared<Schedule>(optimise(prepare(*segments[i].dataflow)));
+    if (program->executables[i] || !segments[i].dataflow) continue;
+    program->is_native[i] = true;
+    const Schedule schedule = optimise_and_log(copy_to_optimise(*program, i));
+    program->executables[i] = make_runner(schedule, kernels, /*may_replay=*/true);
+    program->num_launches += std::ssize(schedule.plan.launches);
   }
-  program->executables = make_runners(program->schedules, host_backend);
-  for (size_t i = 0; i < segments.size(); ++i) {
-    if (given[i]) program->executables[i] = std::move(given[i]);
-  }
+  kernels->prepare(host_backend);
   return program;
 }
 
@@ -43,11 +47,12 @@ class NativeCompiler final : public Compiler {
 class ReferenceCompiler final : public Compiler {
  public:
   std::shared_ptr<const Program> compile(const Graph& graph) override {
-    std::shared_ptr<ProgramImpl> program = fill_in(graph, {}, kernels::reference_backend(),
-                                                   [](const Dataflow& dataflow) { return moved_to_host(dataflow); });
+    std::shared_ptr<ProgramImpl> program = fill_in(graph, {}, kernels::reference_backend(), /*is_on_host=*/true);
     for (size_t i = 0; i < program->executables.size(); ++i) {
       std::shared_ptr<const Executable>& executable = program->executables[i];
-      if (executable) executable = with_copies(executable, program->source->segments[i].dataflow);
+      if (executable)
+        executable =
+            with_copies(executable, std::make_shared<Dataflow>(program->source->segments[i].dataflow->unpack()));
     }
     return std::make_shared<Program>(std::move(program));
   }
@@ -71,8 +76,13 @@ std::string list_segments(const GraphImpl& graph, FunctionRef<std::string(size_t
 
 }  // namespace
 
+std::optional<Schedule> schedule_of(const ProgramImpl& program, size_t segment) {
+  if (!program.is_native[segment]) return std::nullopt;
+  return optimise(copy_to_optimise(program, segment));
+}
+
 std::shared_ptr<const Program> compile_the_rest(const Graph& graph, Executables given) {
-  return std::make_shared<Program>(fill_in(graph, std::move(given), kernels::cpu_backend(), std::identity()));
+  return std::make_shared<Program>(fill_in(graph, std::move(given), kernels::cpu_backend(), /*is_on_host=*/false));
 }
 
 std::shared_ptr<const Executable> compile_unoptimised(const Dataflow& dataflow) {
@@ -91,7 +101,8 @@ Compiler& Compiler::operator=(const Compiler& /*other*/) {
 int64_t Graph::num_nodes() const {
   int64_t count = 0;
   for (const compiler::Segment& segment : impl_->segments) {
-    if (segment.dataflow) count += std::ranges::count_if(segment.dataflow->nodes, &compiler::Node::is_computed);
+    if (segment.dataflow)
+      count += std::ranges::count_if(segment.dataflow->unpack().nodes, &compiler::Node::is_computed);
   }
   return count;
 }
@@ -99,24 +110,19 @@ int64_t Graph::num_nodes() const {
 int64_t Graph::num_hooks() const { return compiler::count_hooks(*impl_); }
 
 std::string Graph::to_string() const {
-  return compiler::list_segments(*impl_, [&](size_t segment) { return listing(*impl_->segments[segment].dataflow); });
+  return compiler::list_segments(*impl_,
+                                 [&](size_t segment) { return listing(impl_->segments[segment].dataflow->unpack()); });
 }
 
-int64_t Program::num_kernels() const {
-  int64_t count = 0;
-  for (const auto& schedule : impl_->schedules) {
-    if (schedule) count += std::ssize(schedule->plan.launches);
-  }
-  return count;
-}
+int64_t Program::num_kernels() const { return impl_->num_launches; }
 
 int64_t Program::num_hook_calls() const { return compiler::count_hooks(*impl_->source); }
 
 std::string Program::to_string() const {
   return compiler::list_segments(*impl_->source, [&](size_t segment) {
-    const compiler::Schedule* schedule = impl_->schedules[segment].get();
-    if (schedule != nullptr) return listing(schedule->dataflow, schedule->plan);
-    return "  run by the back end's own function\n" + listing(*impl_->source->segments[segment].dataflow);
+    if (const std::optional<compiler::Schedule> schedule = schedule_of(*impl_, segment))
+      return listing(schedule->dataflow, schedule->plan);
+    return "  run by the back end's own function\n" + listing(impl_->source->segments[segment].dataflow->unpack());
   });
 }
 

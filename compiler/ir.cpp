@@ -3,6 +3,7 @@
 
 #include "compiler/graph.h"
 #include "compiler/indexing.h"
+#include "compiler/packed_dataflow.h"
 #include "compiler/passes/dead_code.h"
 #include "core/check.h"
 
@@ -82,7 +83,7 @@ const ir::Attribute& ir::Operation::attribute(std::string_view name) const {
 std::vector<ir::Segment> Graph::segments() const {
   std::vector<ir::Segment> segments;
   for (const auto& [dataflow, call] : impl_->segments) {
-    segments.push_back(dataflow ? compiler::segment_of(*dataflow) : ir::Segment());
+    segments.push_back(dataflow ? compiler::segment_of(dataflow->unpack()) : ir::Segment());
     segments.back().call = call;
   }
   return segments;

@@ -11,8 +11,10 @@
 #include "compiler/passes/placement.h"
 #include "compiler/passes/sinking.h"
 #include "compiler/passes/transposition.h"
+#include "compiler/passes/unrelated_updates.h"
 #include "compiler/text.h"
 #include "core/log.h"
+#include "core/slow_work.h"
 
 namespace astern::compiler {
 namespace {
@@ -20,23 +22,36 @@ namespace {
 constexpr auto kChannel = logging::Channel::kGraph;
 
 constexpr void (*kPasses[])(Dataflow&) = {
-    order_loops_by_memory,     forward_copies,   share_common_subexpressions,
-    make_results_distinct,     remove_dead_code, move_numbers_to_their_users,
-    add_within_products,       sink_producers,   remove_dead_code,
+    order_loops_by_memory,
+    skip_unrelated_updates,
+    forward_copies,
+    share_common_subexpressions,
+    make_results_distinct,
+    remove_dead_code,
+    move_numbers_to_their_users,
+    add_within_products,
+    sink_producers,
+    remove_dead_code,
     transpose_reused_operands,
 };
 
 }  // namespace
 
 Schedule optimise(Dataflow recorded) {
-  if (logging::enabled(kChannel))
-    logging::write_lines(LogLevel::kInfo, kChannel, "before the passes:\n" + listing(recorded));
-  for (const auto pass : kPasses) pass(recorded);
-  recorded.nodes.shrink_to_fit();
+  for (const auto pass : kPasses) {
+    SlowWork::check();
+    pass(recorded);
+  }
   MemoryPlan plan = plan_memory(recorded, lower(recorded, fuse(recorded)));
-  if (logging::enabled(kChannel))
-    logging::write_lines(LogLevel::kInfo, kChannel, "after the passes:\n" + listing(recorded, plan));
   return {std::move(recorded), std::move(plan)};
+}
+
+Schedule optimise_and_log(Dataflow recorded) {
+  if (!logging::enabled(kChannel)) return optimise(std::move(recorded));
+  logging::write_lines(LogLevel::kInfo, kChannel, "before the passes:\n" + listing(recorded));
+  Schedule schedule = optimise(std::move(recorded));
+  logging::write_lines(LogLevel::kInfo, kChannel, "after the passes:\n" + listing(schedule.dataflow, schedule.plan));
+  return schedule;
 }
 
 Schedule leave_unoptimised(Dataflow recorded) {

@@ -11,6 +11,8 @@ struct Schedule {
 };
 
 Schedule optimise(Dataflow recorded);
+/// The same, but lists the dataflow in the log before and after.
+Schedule optimise_and_log(Dataflow recorded);
 
 /// Makes every node a launch of its own, as it is in eager code.
 Schedule leave_unoptimised(Dataflow recorded);

@@ -90,7 +90,7 @@ std::string type_text(Dtype dtype, IntArrayRef sizes, Device device) {
 }
 
 std::string describe(const Location& location) {
-  if (location.space == Location::Space::kArena) return fmt::format("arena + {}", location.offset);
+  if (location.space == Location::Space::kArena) return fmt::format("arena {} + {}", location.index, location.offset);
   return fmt::format("{} {}", location.space == Location::Space::kInput ? "input" : "output", location.index);
 }
 
@@ -169,8 +169,8 @@ std::string listing(const Dataflow& dataflow) { return node_lines(dataflow, true
 
 std::string listing(const Dataflow& dataflow, const MemoryPlan& plan) {
   std::string text = node_lines(dataflow, false);
-  for (const auto& [device, bytes] : plan.arenas) {
-    text += fmt::format("  arena of {} bytes{}\n", bytes, device.is_cpu() ? "" : " on " + device.str());
+  for (size_t i = 0; const auto& [device, bytes] : plan.arenas) {
+    text += fmt::format("  arena {} of {} bytes{}\n", i++, bytes, device.is_cpu() ? "" : " on " + device.str());
   }
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     const Launch& launch = plan.launches[i];

@@ -29,6 +29,8 @@ constexpr std::array<Role, 2> operands_of(Role result) {
 /// last follows from the arrays' sizes.
 struct Geometry {
   Dims stride, padding, dilation;
+
+  bool operator==(const Geometry&) const = default;
 };
 
 }  // namespace astern::conv

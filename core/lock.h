@@ -13,18 +13,18 @@ namespace astern {
 class Lock {
  public:
   void lock() {
-    const int held = (fork_depth.load(std::memory_order_relaxed) + 1) * 2, awaited = held | kAwaited;
-    if (int expected = kFree; state_.compare_exchange_strong(expected, held, std::memory_order_acquire)) return;
-    while (state_.exchange(awaited, std::memory_order_acquire) >= held) state_.wait(awaited);
+    const int held = fork_depth.load(std::memory_order_relaxed) + 1;
+    if (state_.exchange(held, std::memory_order_acquire) >= held) wait(held);
   }
-  void unlock() {
-    if ((state_.exchange(kFree, std::memory_order_release) & kAwaited) != 0) state_.notify_all();
-  }
+  // Ops take several locks each, so this is a plain store. That wakes nobody: those who wait look again by themselves.
+  void unlock() { state_.store(kFree, std::memory_order_release); }
 
  private:
-  static constexpr int kFree = 0, kAwaited = 1;
-  // While the lock is held, the bits above `kAwaited` hold one more than the holder's `fork_depth`.
-  std::atomic<int> state_ = kFree;
+  static constexpr int kFree = 0;
+
+  void wait(int held);
+
+  std::atomic<int> state_ = kFree;  // While the lock is held, one more than the holder's `fork_depth`.
 };
 
 /// A `Lock` that its holder may take again.

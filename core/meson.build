@@ -19,6 +19,7 @@ sources += files(
   'layout.cpp',
   'loaded_library.cpp',
   'local_statics.cpp',
+  'lock.cpp',
   'log.cpp',
   'per_thread.cpp',
   'primitive.cpp',

@@ -13,13 +13,15 @@ pthread_key_t make_thread_key(void (*destroy)(void*));
 /// destructor, since that could be destroyed before the user's own thread-locals and statics, which may still run ops.
 /// This object outlives the thread's thread-locals, and is never destroyed on the thread that calls `exit`.
 template <class T>
-T& per_thread() {
+[[gnu::always_inline]] inline T& per_thread() {
   thread_local T* object = nullptr;
-  if (object == nullptr) [[unlikely]] {
+  const auto make = []() __attribute__((noinline, cold)) {
     static const pthread_key_t key = make_thread_key([](void* /*same*/) { delete std::exchange(object, nullptr); });
     object = new T();
     pthread_setspecific(key, object);
-  }
+  };
+  if (object == nullptr) [[unlikely]]
+    make();
   return *object;
 }
 

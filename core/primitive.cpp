@@ -62,6 +62,8 @@ static_assert(kOps.size() == kNumOps);
 
 const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 
+bool is_maths_function(Op op) { return info(op).is_costly && info(op).domain == Domain::kFloating && op != Op::kSqrt; }
+
 bool accepts(Op op, Dtype dtype) {
   switch (info(op).domain) {
     case kAny: return true;

@@ -71,6 +71,8 @@ struct OpInfo {
 };
 
 const OpInfo& info(Op op);
+/// Whether the op is one such as `exp`, whose result is an approximation.
+bool is_maths_function(Op op);
 bool accepts(Op op, Dtype dtype);
 /// Whether some values make the op fail, rather than give a result.
 bool can_fault(Op op, Dtype dtype);

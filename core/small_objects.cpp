@@ -45,6 +45,7 @@ void* allocate_small(size_t bytes) {
   const size_t steps = steps_in(bytes);
   if (Spare* spare = spares.first[steps]) [[likely]] {
     spares.first[steps] = spare->next;
+    __builtin_prefetch(spare->next, /*rw=*/1);
     spares.room += steps * kStep;
     return spare;
   }

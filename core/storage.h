@@ -82,7 +82,13 @@ class Storage {
 
   /// How often a tensor that lies in it has been given other data, another shape or another autograd state.
   int32_t restructurings() const { return restructurings_.load(std::memory_order_relaxed); }
-  void count_restructuring() { restructurings_.fetch_add(1, std::memory_order_relaxed); }
+  void count_restructuring() {
+    restructurings_.fetch_add(1, std::memory_order_relaxed);
+    if (is_pinned_.exchange(false, std::memory_order_relaxed)) ++restructurings_of_pinned;
+  }
+  /// Makes its next restructuring count here too, where that can be seen after the storage has gone.
+  void pin() { is_pinned_.store(true, std::memory_order_relaxed); }
+  static inline std::atomic<int64_t> restructurings_of_pinned = 0;
 
   /// How often the library has written to it. Unlike a tensor's version, this counts writes through `data()` too.
   int64_t writes() const { return writes_.load(std::memory_order_relaxed); }
@@ -104,7 +110,7 @@ class Storage {
   std::atomic<int32_t> restructurings_ = 0;
   Device device_ = kCPU;
   bool is_borrowed_ = false, is_number_ = false;
-  std::atomic<bool> is_exposed_ = false;
+  std::atomic<bool> is_exposed_ = false, is_pinned_ = false;
 };
 
 }  // namespace astern

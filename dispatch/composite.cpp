@@ -104,7 +104,7 @@ std::shared_ptr<const Composite> trace(Form form, ArrayRef<Array> inputs, Compos
     if (form == Form::kBatched) {
       composite->rows = RowKernel::from(optimise(*dataflow), kBatchedLength);
     } else {
-      composite->subprogram = std::make_shared<Subprogram>(dataflow, Subprogram::Origin::kComposite);
+      composite->subprogram = std::make_shared<Subprogram>(*dataflow, Subprogram::Origin::kComposite);
     }
   } catch (const Untraceable&) {
     return std::make_shared<Composite>();

@@ -8,7 +8,9 @@ sources += files(
   'splice.cpp',
   'subprogram.cpp',
   'tape.cpp',
+  'tape_entries.cpp',
   'tape_list.cpp',
   'tape_log.cpp',
   'tape_program.cpp',
+  'windows.cpp',
 )

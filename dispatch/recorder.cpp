@@ -154,6 +154,11 @@ const Dataflow& Recorder::dataflow() const { return state_->dataflow(); }
 std::shared_ptr<const Dataflow> Recorder::share_dataflow() const { return state_->recorded; }
 Value Recorder::add(Node node) { return state_->add(std::move(node)); }
 
+void Recorder::reserve(size_t count) {
+  std::vector<Node>& nodes = state_->dataflow().nodes;
+  if (nodes.size() + count > nodes.capacity()) nodes.reserve(2 * (nodes.size() + count));
+}
+
 void refuse_if_recording(std::string_view action) {
   if (Recorder* recorder = Recorder::active()) recorder->state().refuse(action);
 }

@@ -69,6 +69,8 @@ class Recorder {
   /// The same dataflow, for use after the recorder has gone.
   std::shared_ptr<const compiler::Dataflow> share_dataflow() const;
   int32_t add(compiler::Node node);
+  /// Makes room for so many more nodes, so that a large dataflow is not moved while it grows.
+  void reserve(size_t count);
 
   struct TraceState;
   TraceState& state() { return *state_; }

@@ -1,6 +1,6 @@
 #include "dispatch/splice.h"
 
-#include "dispatch/perform.h"
+#include "dispatch/windows.h"
 
 namespace astern::dispatch {
 namespace {
@@ -9,14 +9,16 @@ using namespace compiler;
 
 class Splice {
  public:
-  Splice(Recorder& recorder, const Dataflow& source, ArrayRef<Argument> arguments)
+  Splice(Recorder& recorder, const Dataflow& source, ArrayRef<Argument> arguments, ArrayRef<MovingInput> moving)
       : recorder_(recorder), source_(source), arguments_(arguments), ranges_(source.nodes.size()) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].storage != nullptr) ranges_[source.inputs[i]] = {contents_of(i), arguments[i].offset};
     }
+    for (const MovingInput& input : moving) ranges_[source.inputs[input.input]].moving = &input;
   }
 
   Storages run() {
+    recorder_.reserve(source_.nodes.size());
     for (Value value = 0; value < source_.size(); ++value) {
       if (ranges_[value].value == kNoValue) ranges_[value] = {recorder_.add(translated(source_.nodes[value])), 0};
     }
@@ -37,6 +39,7 @@ class Splice {
   struct Range {
     Value value = kNoValue;
     int64_t offset = 0;
+    const MovingInput* moving = nullptr;
   };
 
   Value& contents_of(size_t argument) const { return (*arguments_[argument].storage)->placeholder()->value; }
@@ -44,9 +47,18 @@ class Splice {
 
   Node translated(Node node) {
     if (node.is<kind::Input>()) node.kind = kind::Empty{};
-    for (auto& [value, region] : node.operands) {
-      region.offset += ranges_[value].offset;
-      value = ranges_[value].value;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      auto& [value, region] = node.operands[i];
+      const Range& range = ranges_[value];
+      if (range.moving == nullptr) {
+        region.offset += range.offset;
+        value = range.value;
+      } else if (node.is<kind::Gather>() && i > 0) {
+        value = whole(value);
+      } else {
+        const Window window(range.moving->whole, range.moving->offset, node.sizes_of(i), region);
+        node.operands[i] = {window.copy().storage()->placeholder()->value, window.region()};
+      }
     }
     if (node.has_base()) node.base = whole(node.base);
     return node;
@@ -55,7 +67,7 @@ class Splice {
   // A recorded value that holds this value of the source, and nothing else.
   Value whole(Value value) {
     Range& range = ranges_[value];
-    if (size_of(range.value) != source_.nodes[value].size)
+    if (range.moving != nullptr || size_of(range.value) != source_.nodes[value].size)
       range = {recorder_.add(translated(copy_of(source_, value))), 0};
     return range.value;
   }
@@ -82,8 +94,9 @@ class Splice {
 
 }  // namespace
 
-Storages splice(Recorder& recorder, const Dataflow& source, ArrayRef<Argument> arguments) {
-  return Splice(recorder, source, arguments).run();
+Storages splice(Recorder& recorder, const Dataflow& source, ArrayRef<Argument> arguments,
+                ArrayRef<MovingInput> moving) {
+  return Splice(recorder, source, arguments, moving).run();
 }
 
 }  // namespace astern::dispatch

@@ -47,24 +47,25 @@ const Executable& Subprogram::LazyCode::get(const Make& make) {
   return *(owner_ = std::move(made));
 }
 
-Subprogram::Subprogram(std::shared_ptr<const Dataflow> dataflow, Origin origin)
-    : dataflow_(std::move(dataflow)), origin_(origin) {
+Subprogram::Subprogram(const Dataflow& dataflow, Origin origin) : dataflow_(pack(dataflow)), origin_(origin) {
   static std::atomic<int64_t> count = 0;
   number_ = ++count;
-  for (const Value input : dataflow_->inputs) inputs_.push_back(port_of(dataflow_->nodes[input]));
-  for (const Value output : dataflow_->outputs) outputs_.push_back(port_of(dataflow_->nodes[output]));
-  for (const WriteBack& write_back : dataflow_->write_backs) inputs_[write_back.input].is_written = true;
-  if (!can_fault(*dataflow_)) return;
-  checks_ = std::make_unique<Dataflow>(faulting_part(*dataflow_));
-  const std::vector<int> uses = checks_->count_uses();
-  for (const Value input : checks_->inputs) is_checked_.push_back(uses[input] > 0);
+  for (const Value input : dataflow.inputs) inputs_.push_back(port_of(dataflow.nodes[input]));
+  for (const Value output : dataflow.outputs) outputs_.push_back(port_of(dataflow.nodes[output]));
+  for (const WriteBack& write_back : dataflow.write_backs) inputs_[write_back.input].is_written = true;
+  if (!can_fault(dataflow)) return;
+  const Dataflow checks = faulting_part(dataflow);
+  checks_ = pack(checks);
+  const std::vector<int> uses = checks.count_uses();
+  for (const Value input : checks.inputs) is_checked_.push_back(uses[input] > 0);
 }
 
 // A segment of backward runs alone only in place of a tape's program, which is either still being compiled or not worth
 // compiling. So it makes do with the kernels of single ops.
 const Executable& Subprogram::executable() const {
   return code_.get([&] {
-    return origin_ == Origin::kBackward ? compile_unoptimised(*dataflow_) : make_runner(optimise(*dataflow_));
+    return origin_ == Origin::kBackward ? compile_unoptimised(dataflow_->unpack())
+                                        : make_runner(optimise(dataflow_->unpack()));
   });
 }
 
@@ -100,7 +101,7 @@ void Subprogram::check_operands(ArrayRef<Argument> arguments, ValuesOf values_of
                                        : address_of(arguments[i], inputs_[i].dtype);
   }
   Storages none;
-  checking_code_.get([&] { return make_runner(optimise(*checks_)); }).run(bound, none);
+  checking_code_.get([&] { return make_runner(optimise(checks_->unpack())); }).run(bound, none);
 }
 
 }  // namespace astern::dispatch

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "compiler/dataflow.h"
+#include "compiler/packed_dataflow.h"
 #include "compiler/runtime/executable.h"
 #include "core/function_ref.h"
 
@@ -26,9 +26,9 @@ class Subprogram {
  public:
   enum class Origin : uint8_t { kComposite, kBackward, kRematerialisation };
 
-  Subprogram(std::shared_ptr<const compiler::Dataflow> dataflow, Origin origin);
+  Subprogram(const compiler::Dataflow& dataflow, Origin origin);
 
-  const compiler::Dataflow& dataflow() const { return *dataflow_; }
+  const std::shared_ptr<const compiler::PackedDataflow>& dataflow() const { return dataflow_; }
   Origin origin() const { return origin_; }
   /// No other subprogram has had this number.
   int64_t number() const { return number_; }
@@ -69,12 +69,12 @@ class Subprogram {
 
   const compiler::Executable& executable() const;
 
-  std::shared_ptr<const compiler::Dataflow> dataflow_;
+  std::shared_ptr<const compiler::PackedDataflow> dataflow_;
   Origin origin_;
   int64_t number_;
   std::vector<Port> inputs_, outputs_;
-  std::unique_ptr<const compiler::Dataflow> checks_;  // The part that can fault. Null if there is none.
-  std::vector<bool> is_checked_;                      // For each input, whether that part reads it.
+  std::shared_ptr<const compiler::PackedDataflow> checks_;  // The part that can fault. Null if there is none.
+  std::vector<bool> is_checked_;                            // For each input, whether that part reads it.
   mutable LazyCode code_, checking_code_;
 };
 

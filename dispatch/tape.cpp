@@ -114,12 +114,13 @@ void Tape::append(const compiler::Operation& operation, ArrayRegions operands, A
   add_entry(accesses, [&] {
     add_operation(log_.signature, kPrimitive, operation, results[0].array->device());
     const auto first_word = static_cast<uint32_t>(log_.signature.words().size());
+    const auto first_use = static_cast<uint32_t>(log_.offsets.size());
     for (size_t i = 0; i < accesses.size(); ++i) {
       const compiler::Region& region = (i < operands.size() ? operands[i] : results[i - operands.size()]).region;
       add_use(accesses[i], region.offset, region.strides);
     }
     log_.operations.push_back(operation);
-    log_.entries.push_back({nullptr, static_cast<int32_t>(log_.operations.size() - 1), first_word,
+    log_.entries.push_back({nullptr, static_cast<int32_t>(log_.operations.size() - 1), first_word, first_use,
                             static_cast<uint32_t>(accesses.size()), static_cast<uint32_t>(operands.size()),
                             is_in(Stretch::kBackward)});
   });
@@ -160,6 +161,7 @@ void Tape::add_call(const std::shared_ptr<const Subprogram>& subprogram, const A
   log_.signature.add(kSubprogram, {static_cast<int64_t>(subprogram->origin()), subprogram->number(),
                                    accesses.empty() ? 0 : accesses[0].size});
   const auto first_word = static_cast<uint32_t>(log_.signature.words().size());
+  const auto first_use = static_cast<uint32_t>(log_.offsets.size());
   for (const Access& access : accesses) add_use(access, access.offset, {});
   auto num_uses = static_cast<uint32_t>(accesses.size());
   for (size_t i = 0; i < subprogram->outputs().size(); ++i) {
@@ -167,11 +169,11 @@ void Tape::add_call(const std::shared_ptr<const Subprogram>& subprogram, const A
     if (size == 0) continue;
     const int32_t slot = add_new(storage_of(i), dtype, size, device);
     log_.new_storages[slot].is_used = true;
-    log_.add_use({Slot::Kind::kNew, slot}, 0, {});
+    log_.add_use({{Slot::Kind::kNew, slot}, 0, size, {}});
     ++num_uses;
   }
-  log_.entries.push_back(
-      {subprogram, -1, first_word, num_uses, static_cast<uint32_t>(accesses.size()), is_in(Stretch::kBackward)});
+  log_.entries.push_back({subprogram, -1, first_word, first_use, num_uses, static_cast<uint32_t>(accesses.size()),
+                          is_in(Stretch::kBackward)});
 }
 
 // Calls `write` under the lock, once all other work on the storages has gone first.
@@ -249,19 +251,19 @@ void Tape::add_use(const Access& access, int64_t offset, IntArrayRef strides) {
   if (storage == nullptr || storage->is_number()) {
     log_.numbers.push_back({storage != nullptr ? storage->number_bits() : access.offset, access.dtype,
                             storage != nullptr ? storage->pending().slot : -1});
-    return log_.add_use({Slot::Kind::kNumber, static_cast<int32_t>(log_.numbers.size() - 1)}, 0, strides);
+    return log_.add_use({{Slot::Kind::kNumber, static_cast<int32_t>(log_.numbers.size() - 1)}, 0, 1, strides});
   }
+  const int64_t within = offset - access.offset, reach = access.size - within;
   if (access.held >= 0) {
     uses_exposed_memory_ |= storage->is_exposed();
-    return log_.add_use(view_of(access), offset - access.offset, strides);
+    return log_.add_use({view_of(access), within, reach, strides});
   }
   if (const int32_t slot = storage->pending().slot; slot >= 0) {
     ASTERN_ASSERT(log_.new_storages[slot].dtype == access.dtype);
     log_.new_storages[slot].is_used = true;
-    return log_.add_use({Slot::Kind::kNew, slot}, offset, strides);
+    return log_.add_use({{Slot::Kind::kNew, slot}, offset, reach, strides});
   }
-  log_.add_use(view_of({nullptr, 0, access.size, access.dtype, false, hold_copy(access)}), offset - access.offset,
-               strides);
+  log_.add_use({view_of({nullptr, 0, access.size, access.dtype, false, hold_copy(access)}), within, reach, strides});
 }
 
 int32_t Tape::hold_copy(const Access& access) {

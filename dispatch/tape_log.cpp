@@ -48,6 +48,17 @@ void join_views(TapeLog& log, const TapeLog::View& first) {
   }
 }
 
+void count_offsets_from_inputs(TapeLog& log) {
+  const auto gap_before = [&](const TapeLog::View& view) { return view.offset - log.inputs[view.input].offset; };
+  if (std::ranges::none_of(log.views, gap_before)) return;
+  for (const TapeLog::Entry& entry : log.entries) {
+    for (size_t position = entry.first_use; const TapeLog::Use& use : log.uses_of(entry)) {
+      if (use.slot.kind == TapeLog::Slot::Kind::kView) log.offsets[position] += gap_before(log.views[use.slot.index]);
+      ++position;
+    }
+  }
+}
+
 }  // namespace
 
 SmallVector<TapeLog::Use, 8> TapeLog::uses_of(const Entry& entry) const {
@@ -55,7 +66,8 @@ SmallVector<TapeLog::Use, 8> TapeLog::uses_of(const Entry& entry) const {
   IntArrayRef words = signature.words().slice(entry.first_word);
   while (uses.size() < entry.num_uses) {
     const int64_t rank = words[0] & ((1 << kRankBits) - 1);
-    uses.push_back({Slot::in(words[0] >> kRankBits), words[1], words.slice(2, rank)});
+    uses.push_back(
+        {Slot::in(words[0] >> kRankBits), offsets[entry.first_use + uses.size()], words[1], words.slice(2, rank)});
     words = words.slice(2 + rank);
   }
   return uses;
@@ -79,14 +91,21 @@ void TapeLog::close() {
       inputs.push_back({view.held, view.offset, view.size, view.dtype, view.is_written});
     }
   }
+  count_offsets_from_inputs(*this);
   signature.add(kInputs);
-  for (const View& view : views) signature.extend({view.input, view.offset - inputs[view.input].offset});
+  for (const View& view : views) signature.extend(view.input);
   for (Input& input : inputs) {
     const std::shared_ptr<Storage>& storage = held[input.held].storage;
     input.is_written_back &= storage.use_count() > 1;
     signature.extend({input.size, type_word(input.dtype, storage->device(), input.is_written_back ? 1 : 0)});
   }
   for (const Number& number : numbers) signature.extend(static_cast<int64_t>(number.dtype));
+}
+
+void TapeLog::take_as_numbers(ArrayRef<size_t> uses) {
+  numbers.resize(numbers.size() - moving_uses.size());
+  moving_uses.assign(uses.begin(), uses.end());
+  for (const size_t use : uses) numbers.push_back({offsets[use], kInt64, -1});
 }
 
 void TapeLog::clear() {
@@ -99,6 +118,8 @@ void TapeLog::clear() {
   views.clear();
   numbers.clear();
   inputs.clear();
+  offsets.clear();
+  moving_uses.clear();
 }
 
 }  // namespace astern::dispatch

@@ -2,8 +2,9 @@
 //
 // An entry is a primitive or a subprogram. It refers to memory by slots, of three kinds. A new slot is a storage that
 // was made on this tape, and has no memory yet. A view is a range of a storage that exists. A number is a scalar. The
-// entries are written straight into the signature by which the tape's program is found. Numbers' values and views'
-// offsets stay out of it, and are inputs of that program.
+// entries are written straight into the signature by which the tape's program is found. Numbers' values and the
+// places where inputs start stay out of it, and are inputs of that program. So do the offsets within slots, which
+// become inputs once they change; see cache/offsets.h.
 #pragma once
 
 #include <memory>
@@ -28,16 +29,19 @@ struct TapeLog {
     Kind kind;
     int32_t index;
   };
-  /// An operand or a result of an entry. The offset counts from the start of the slot.
+  /// An operand or a result of an entry. The offset counts from the start of the slot, or in a closed log from that of
+  /// a view's input.
   struct Use {
     Slot slot;
     int64_t offset;
+    int64_t reach;        // How many elements from there on the entry may touch.
     IntArrayRef strides;  // None for a subprogram's.
   };
   struct Entry {
     std::shared_ptr<const Subprogram> subprogram;  // Null for a primitive,
     int32_t operation;                             // which has this position in `operations`.
     uint32_t first_word;                           // Where its uses start in the signature.
+    uint32_t first_use;                            // And where in `offsets`.
     uint32_t num_uses, num_operands;
     bool is_in_backward;
   };
@@ -84,15 +88,18 @@ struct TapeLog {
 
   static constexpr int kRankBits = 8;
 
-  void add_use(Slot slot, int64_t offset, IntArrayRef strides) {
-    signature.extend({slot.word() << kRankBits | std::ssize(strides), offset});
-    signature.extend(strides);
+  void add_use(const Use& use) {
+    signature.extend({use.slot.word() << kRankBits | std::ssize(use.strides), use.reach});
+    signature.extend(use.strides);
+    offsets.push_back(use.offset);
   }
   /// The entry's operands, and then its results. A subprogram's inputs and outputs that are empty have no use.
   SmallVector<Use, 8> uses_of(const Entry& entry) const;
 
   /// After the last entry: finds the inputs and each new slot's fate, and completes the signature.
   void close();
+  /// After `close`: appends the offsets of these uses to the numbers.
+  void take_as_numbers(ArrayRef<size_t> uses);
   /// Forgets everything, but keeps the lists' memory.
   void clear();
 
@@ -104,6 +111,8 @@ struct TapeLog {
   std::vector<View> views;
   std::vector<Number> numbers;
   std::vector<Input> inputs;
+  std::vector<int64_t> offsets;     // One for each use.
+  std::vector<size_t> moving_uses;  // Those whose offsets are the last of the numbers, in ascending order.
 };
 
 }  // namespace astern::dispatch

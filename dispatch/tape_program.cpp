@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "astern/core/error.h"
+#include "compiler/fusion/pieces.h"
 #include "compiler/graph.h"
 #include "compiler/partition.h"
 #include "compiler/passes/dead_code.h"
 #include "dispatch/rematerialisation.h"
-#include "dispatch/splice.h"
+#include "dispatch/tape_entries.h"
 
 namespace astern::dispatch {
 namespace {
@@ -19,90 +20,6 @@ using Slot = TapeLog::Slot;
 // A rematerialisation has costs of its own, so it must save this many bytes, and this share of the saved tensors'.
 constexpr int64_t kLeastBytesSaved = int64_t{64} << 10;
 constexpr double kLeastShareSaved = 0.25;
-
-// Where a use's elements lie: in a real storage when the tape runs op by op, and in a fake one when it is recorded.
-struct Location {
-  std::shared_ptr<Storage> storage;
-  Dtype dtype;
-  int64_t offset;
-};
-using Locate = FunctionRef<Location(Slot)>;
-
-void with_regions(const TapeLog& log, const TapeLog::Entry& entry, Locate locate,
-                  FunctionRef<void(const Operation&, ArrayRegions operands, ArrayRegions results)> use) {
-  constexpr size_t kMostUses = 4;
-  std::array<Array, kMostUses> arrays;
-  std::array<ArrayRegion, kMostUses> regions;
-  for (size_t i = 0; const auto& [slot, offset, strides] : log.uses_of(entry)) {
-    Location location = locate(slot);
-    arrays.at(i) = Array(std::move(location.storage), location.dtype, {});
-    regions[i] = {&arrays[i], {location.offset + offset, strides}};
-    ++i;
-  }
-  const ArrayRegions all(regions.data(), entry.num_uses);
-  use(log.operations[entry.operation], all.slice(0, entry.num_operands), all.slice(entry.num_operands));
-}
-
-// `call` is given the subprogram's arguments, and returns its outputs. Those go to `made`.
-void with_arguments(const TapeLog& log, const TapeLog::Entry& entry, Locate locate, Storages& made,
-                    FunctionRef<Storages(ArrayRef<Argument>)> call) {
-  const SmallVector<TapeLog::Use, 8> uses = log.uses_of(entry);
-  const TapeLog::Use* next = uses.begin();
-  Storages storages;
-  storages.reserve(entry.num_operands);  // The arguments point into it.
-  std::vector<Argument> arguments;
-  for (const Subprogram::Port& input : entry.subprogram->inputs()) {
-    if (input.size == 0) {
-      arguments.push_back({nullptr, 0});
-      continue;
-    }
-    Location location = locate(next->slot);
-    arguments.push_back({&storages.emplace_back(std::move(location.storage)), location.offset + next++->offset});
-  }
-  for (std::shared_ptr<Storage>& output : call(arguments)) {
-    if (output->bytes() > 0) made[next++->slot.index] = std::move(output);
-  }
-}
-
-// The dataflow's outputs are the contents of these new slots.
-Dataflow record_log(const TapeLog& log, ArrayRef<int32_t> slots) {
-  Recorder recorder;
-  Storages inputs, numbers, made(log.new_storages.size());
-  for (const TapeLog::Input& input : log.inputs) {
-    inputs.push_back(recorder.input(input.dtype, input.size, log.held[input.held].storage->device()));
-  }
-  for (const TapeLog::Number& number : log.numbers) numbers.push_back(recorder.input(number.dtype, 1, kCPU));
-  const auto locate = [&](Slot slot) -> Location {
-    if (slot.kind == Slot::Kind::kNumber) return {numbers[slot.index], log.numbers[slot.index].dtype, 0};
-    if (slot.kind == Slot::Kind::kView) {
-      const TapeLog::View& view = log.views[slot.index];
-      return {inputs[view.input], view.dtype, view.offset - log.inputs[view.input].offset};
-    }
-    const TapeLog::NewStorage& storage = log.new_storages[slot.index];
-    if (!made[slot.index]) made[slot.index] = make_fake(recorder, storage.dtype, storage.size, storage.device);
-    return {made[slot.index], storage.dtype, 0};
-  };
-
-  bool is_in_backward = false;
-  for (const TapeLog::Entry& entry : log.entries) {
-    if (std::exchange(is_in_backward, entry.is_in_backward) != entry.is_in_backward) recorder.begin_section();
-    if (entry.subprogram) {
-      with_arguments(log, entry, locate, made, [&](ArrayRef<Argument> arguments) {
-        return splice(recorder, entry.subprogram->dataflow(), arguments);
-      });
-    } else {
-      with_regions(log, entry, locate, [&](const Operation& operation, ArrayRegions operands, ArrayRegions results) {
-        record(recorder, operation, operands, results);
-      });
-    }
-  }
-
-  std::vector<Storage*> outputs;
-  for (const int32_t slot : slots) outputs.push_back(locate({Slot::Kind::kNew, slot}).storage.get());
-  Dataflow dataflow = std::move(*recorder.finish(outputs));
-  std::erase_if(dataflow.write_backs, [&](const WriteBack& write) { return !log.inputs[write.input].is_written_back; });
-  return dataflow;
-}
 
 int64_t bytes_of(const Dataflow& dataflow, std::vector<Value> values) {
   std::ranges::sort(values);
@@ -136,7 +53,7 @@ TapeProgram::TapeProgram(const TapeLog& log) {
   Dataflow dataflow = record_log(log, stored_);
   plan_rematerialisation(log, dataflow);
   remove_dead_code(dataflow);
-  dataflow_ = std::make_shared<Dataflow>(std::move(dataflow));
+  dataflow_ = pack(dataflow);
 }
 
 // Every source is an output of its own. So nothing can change it, even if it is a copy of one of the user's tensors.
@@ -155,8 +72,11 @@ void TapeProgram::plan_rematerialisation(const TapeLog& log, Dataflow& dataflow)
   if (gain < kLeastBytesSaved || static_cast<double>(gain) < kLeastShareSaved * static_cast<double>(saved_bytes))
     return;
 
-  rematerialisation_ = std::make_shared<Subprogram>(std::make_shared<Dataflow>(between(dataflow, sources, saved)),
-                                                    Subprogram::Origin::kRematerialisation);
+  const Dataflow again = between(dataflow, sources, saved);
+  // A recurrence that is too long for one kernel would store all its values again, beside the sources.
+  if (!has_only_short_chains(again)) return;
+
+  rematerialisation_ = std::make_shared<Subprogram>(again, Subprogram::Origin::kRematerialisation);
   stored_ = std::move(kept_slots);
   rematerialised_ = std::move(saved_slots);
   dataflow.outputs = std::move(kept);
@@ -223,20 +143,21 @@ void run_op_by_op(const TapeLog& log) {
     }
   }
   Storages made(log.new_storages.size());
-  const auto locate = [&](Slot slot) -> Location {
-    if (slot.kind == Slot::Kind::kNumber) {
-      const TapeLog::Number& number = log.numbers[slot.index];
-      auto* bits = const_cast<int64_t*>(&number.bits);
-      return {make_small<Storage>(bits, elementSize(number.dtype), kCPU, nullptr), number.dtype, 0};
+  const auto storage_of = [&](int32_t slot) -> const std::shared_ptr<Storage>& {
+    const TapeLog::NewStorage& storage = log.new_storages[slot];
+    if (!made[slot]) made[slot] = make_small<Storage>(storage.size * elementSize(storage.dtype), storage.device);
+    return made[slot];
+  };
+  const auto locate = [&](const TapeLog::Use& use, size_t /*position*/) -> Place {
+    const auto [kind, index] = use.slot;
+    if (kind == Slot::Kind::kNew) return {storage_of(index), log.new_storages[index].dtype, {use.offset, use.strides}};
+    if (kind == Slot::Kind::kView) {
+      const TapeLog::Input& input = log.inputs[log.views[index].input];
+      return {log.held[input.held].storage, input.dtype, {input.offset + use.offset, use.strides}};
     }
-    if (slot.kind == Slot::Kind::kView) {
-      const TapeLog::View& view = log.views[slot.index];
-      return {log.held[view.held].storage, view.dtype, view.offset};
-    }
-    const auto& storage = log.new_storages[slot.index];
-    if (!made[slot.index])
-      made[slot.index] = make_small<Storage>(storage.size * elementSize(storage.dtype), storage.device);
-    return {made[slot.index], storage.dtype, 0};
+    const TapeLog::Number& number = log.numbers[index];
+    auto* bits = const_cast<int64_t*>(&number.bits);
+    return {make_small<Storage>(bits, elementSize(number.dtype), kCPU, nullptr), number.dtype, {0, use.strides}};
   };
 
   const auto run = [&](const TapeLog::Entry& entry) {
@@ -270,7 +191,7 @@ void run_op_by_op(const TapeLog& log) {
   }
   for (int32_t slot = 0; slot < std::ssize(made); ++slot) {
     const std::shared_ptr<Storage>& held = log.new_storages[slot].held;
-    if (held && !is_lost[slot]) fulfil(*held, std::move(*locate({Slot::Kind::kNew, slot}).storage));
+    if (held && !is_lost[slot]) fulfil(*held, std::move(*storage_of(slot)));
   }
   if (failure) std::rethrow_exception(failure);
 }

@@ -18,7 +18,7 @@ class TapeProgram {
   /// The log must be closed.
   explicit TapeProgram(const TapeLog& log);
 
-  const std::shared_ptr<const compiler::Dataflow>& dataflow() const { return dataflow_; }
+  const std::shared_ptr<const compiler::PackedDataflow>& dataflow() const { return dataflow_; }
 
   /// The dataflow's inputs, which point into the log.
   static std::vector<compiler::InputMemory> bind(TapeLog& log);
@@ -33,7 +33,7 @@ class TapeProgram {
  private:
   void plan_rematerialisation(const TapeLog& log, compiler::Dataflow& dataflow);
 
-  std::shared_ptr<const compiler::Dataflow> dataflow_;
+  std::shared_ptr<const compiler::PackedDataflow> dataflow_;
   std::vector<int32_t> stored_, rematerialised_;
   std::shared_ptr<const Subprogram> rematerialisation_;  // Null if every slot that stays in use is stored.
   std::vector<int32_t> sources_;  // For each of its inputs: a position in the log's numbers, or -1 for the next output.

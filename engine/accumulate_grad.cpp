@@ -74,6 +74,8 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf) {
 
 bool can_be_reused(const Tensor& grad) { return is_sole_owner(grad) && array_of(grad).layout().offset == 0; }
 
+bool can_be_overwritten(const Tensor& grad) { return can_be_reused(grad) && array_of(grad).layout().is_dense(); }
+
 void poison_accumulator(const Tensor& leaf) {
   TensorImpl& impl = impl_of(leaf);
   const std::lock_guard lock(impl.history_lock);

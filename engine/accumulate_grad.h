@@ -14,6 +14,8 @@ std::shared_ptr<NodeImpl> accumulator_of(const Tensor& leaf);
 /// Whether a gradient's memory can serve for a new tensor. Reuse must change nothing but the speed, since a trace does
 /// not know who else holds a real tensor. So the new tensor has the same strides, offset and version either way.
 bool can_be_reused(const Tensor& grad);
+/// Whether it is dense too, so that each of its elements can be changed on its own.
+bool can_be_overwritten(const Tensor& grad);
 
 /// Makes the graphs that lead to the leaf throw when they get there. Later graphs get a new node.
 void poison_accumulator(const Tensor& leaf);

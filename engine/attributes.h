@@ -29,12 +29,12 @@ struct AttributeInfo {
   ArrayRef<AttributeInfo> fields = {};
 };
 
-/// The type of a value that is added to a `Needs` as a `T`. It is `kNone` for a value that becomes a tensor.
+/// The type of a value that is added to a `Needs` as a `T`. It is `kNone` for a value that is no attribute.
 template <class T>
 constexpr AttributeType attribute_type() {
   using Given = NeedsReader::Given<T>;
   using enum AttributeType;
-  if (std::is_same_v<Given, const Tensor&>) return kNone;
+  if (std::is_same_v<Given, const Tensor&> || std::is_same_v<Given, Offset>) return kNone;
   if (std::is_same_v<Given, bool>) return kFlag;
   if (std::is_same_v<Given, Dtype>) return kDtype;
   if (std::is_same_v<Given, Device>) return kDevice;

@@ -20,6 +20,7 @@
 #include "engine/saved_tensor.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
+#include "kernels/deadline.h"
 
 namespace astern {
 namespace engine {
@@ -117,6 +118,7 @@ class Recomputation final : Packer, RandomSource {
     // Otherwise the tape would hold what every checkpoint of the pass has recomputed.
     if (dispatch::Tape* tape = dispatch::Tape::active()) tape->flush({"a checkpoint"});
     const dispatch::Tape::Pause no_tape;
+    const ScopedValue no_deadline(kernels::has_deadline, false);
     frame_.dependencies.check_versions();
     variable_list inputs;
     for (const CheckpointFrame::Input& input : frame_.inputs) {
@@ -254,6 +256,7 @@ class detail::CheckpointScope::Impl final : engine::Packer, engine::RandomSource
   dispatch::Tape::Pause no_tape_;
   ScopedValue<engine::Packer*> packer_{engine::thread_state().packer, this};
   ScopedValue<engine::RandomSource*> random_{engine::thread_state().random, this};
+  ScopedValue<bool> deadline_{kernels::has_deadline, false};  // The two runs must agree to the last bit.
 };
 
 detail::CheckpointScope::CheckpointScope(const variable_list& inputs, std::function<void(variable_list)> rerun) {

@@ -22,15 +22,10 @@ Tensor& overwrite(std::string_view op, const Tensor& target, const Tensor& sourc
   if (!broadcasts_to(from.sizes(), to.sizes())) {
     fail("{}: the source's shape {} does not broadcast to the target's, {}", op, from.sizes(), to.sizes());
   }
-  return update(
-      op, target, {&source},
-      [&](const Tensor& old) {
-        return record(old, copy_as(from, old.scalar_type(), layout_like(op, array_of(old)), old.device()));
-      },
-      [&](const Array& into) {
-        const Array reached = within_reach(from, into.device());
-        prim::map_into(into, Op::kCopy, into.dtype(), {&reached});
-      });
+  return update_directly(op, target, {&source}, OldValue::kDiscarded, record, [&](const Array& into) {
+    const Array reached = within_reach(from, into.device());
+    prim::map_into(into, Op::kCopy, into.dtype(), {&reached});
+  });
 }
 
 Tensor& write_tensor(const char* node, std::string_view op, const Tensor& target, const Tensor& source) {

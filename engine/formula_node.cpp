@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "core/check.h"
+#include "engine/accumulate_grad.h"
+#include "engine/creation.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 
@@ -21,9 +23,16 @@ std::string describe_attribute_change(IntArrayRef was, IntArrayRef now) {
 
 constexpr cache::Field kAttributes{
     .name = "attributes",
-    .remedy = "Keep dimensions and indices the same, and pass an exponent that keeps changing as a 0-dim tensor",
+    .remedy = "Keep dimensions the same, and pass an exponent that keeps changing as a 0-dim tensor",
     .describe_change = describe_attribute_change};
 constexpr cache::Field kComputedIn{"dtype of the arithmetic", cache::describe_dtype};
+
+Tensor take_sum(Tensor& slot) {
+  const Tensor sum = std::move(slot);
+  if (!sum.defined()) return {};
+  const Array& array = array_of(sum);
+  return wrap(can_be_overwritten(sum) ? array : copy_as(array, array.dtype(), array.layout().densified()));
+}
 
 class FormulaNode final : public NodeImpl {
  public:
@@ -41,17 +50,18 @@ class FormulaNode final : public NodeImpl {
 
   void apply(const Invocation& call) override {
     // As in LibTorch, a saved tensor that was freed or changed is an error even if nothing goes on to read it.
-    variable_list saved(num_saved());
+    ShortList<Tensor> saved(num_saved());
     const bool with_history = is_recording_graph();
     for (size_t i = 0; i < saved.size(); ++i) saved[i] = unpack(&call, i, with_history);
     if (std::ranges::none_of(call.grads, &Tensor::defined)) return;
 
     const Tensor widened = specs()[0].dtype != dtype_ ? call.grads[0].to(dtype_) : Tensor();
     const TensorList grads = widened.defined() ? TensorList(widened) : call.grads;
-    for (const Derivative& derivative : derivatives_) {
-      if (!call.wants(derivative.edge)) continue;
-      const NeedsReader needs(saved.data() + derivative.first_saved, attributes_.data() + derivative.first_attribute);
-      call.results[derivative.edge] = derivative.formula->compute(grads, needs);
+    const auto is_last = [](const Derivative& derivative) { return derivative.reuse == Reuse::kGrad; };
+    for (const bool last : {false, true}) {
+      for (const Derivative& derivative : derivatives_) {
+        if (is_last(derivative) == last && call.wants(derivative.edge)) compute(derivative, call, grads, saved.data());
+      }
     }
   }
 
@@ -77,20 +87,34 @@ class FormulaNode final : public NodeImpl {
     uint32_t edge;
     uint32_t first_saved;
     uint32_t first_attribute, num_words;  // In `attributes_`.
+    Reuse reuse;
   };
+
+  void compute(const Derivative& derivative, const Invocation& call, TensorList grads, const Tensor* saved) const {
+    NeedsReader::Extras extras{{offset().value_or(0), call.offset}, {}};
+    const Reuse reuse = call.slots.empty() ? Reuse::kNothing : derivative.reuse;
+    if (reuse == Reuse::kSum) extras.reusable = take_sum(call.slots[call.targets[derivative.edge]]);
+    if (reuse == Reuse::kGrad && can_be_overwritten(grads[0])) extras.reusable = wrap(array_of(grads[0]));
+    call.results[derivative.edge] = derivative.formula->compute(
+        grads, {saved + derivative.first_saved, attributes_.data() + derivative.first_attribute, &extras});
+  }
 
   void add_formula(uint32_t edge, const Partial& partial, const Tensor& result) {
     derivatives_.push_back({partial.formula, edge, static_cast<uint32_t>(num_saved()),
                             static_cast<uint32_t>(attributes_.size()),
-                            static_cast<uint32_t>(partial.needs.attributes.size())});
+                            static_cast<uint32_t>(partial.needs.attributes.size()), partial.needs.reuse});
+    if (partial.needs.reuse != Reuse::kNothing) start_working_in_place();
+    if (partial.needs.offset) set_offset(*partial.needs.offset);
     attributes_.append(partial.needs.attributes);
     for (const Needs::Operand& operand : partial.needs.operands) {
       using enum Needs::Operand::Kind;
       if (operand.kind == kResult) {
         save(SavedTensor::of_result(result, 0));
-      } else {
-        save(SavedTensor::of_operand(operand.kind == kNumber ? number(operand.number) : *operand.tensor));
+        continue;
       }
+      SavedTensor saved = SavedTensor::of_operand(operand.kind == kNumber ? number(operand.number) : *operand.tensor);
+      saved.hold_by_alias();
+      save(std::move(saved));
     }
   }
 

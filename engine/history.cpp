@@ -83,8 +83,8 @@ void set_history(const Tensor& tensor, std::shared_ptr<NodeImpl> node, uint32_t 
 
 void inherit_history(const Tensor& target, const Tensor& value) {
   const TensorImpl& impl = impl_of(target);
-  count_restructuring(impl.base.defined() ? impl_of(impl.base) : impl,
-                      "gives a history to a tensor that it has not made");
+  const TensorImpl& whole = impl.base.defined() ? impl_of(impl.base) : impl;
+  count_restructuring(whole, "gives a history to a tensor that it has not made");
   if (impl.base.defined()) {
     record_write_through_view(impl.base, target, value);
     history_of(target);

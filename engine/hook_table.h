@@ -87,13 +87,18 @@ class HookTable {
   bool may_have(Phase phase) const {
     return (phases_.load(std::memory_order_relaxed) >> static_cast<int>(phase) & 1) != 0;
   }
+  bool may_have_buckets() const { return has_had_buckets_.load(std::memory_order_relaxed); }
 
  protected:
   static UserType& type_of(const Hook& hook);
-  void note_phase(Phase phase) { phases_ |= 1U << static_cast<int>(phase); }
+  void note(const HookEntry& entry) {
+    phases_ |= 1U << static_cast<int>(entry.phase);
+    if (entry.membership) has_had_buckets_ = true;
+  }
 
  private:
   std::atomic<unsigned> phases_ = 0;  // A bit for each phase that has ever had an entry.
+  std::atomic<bool> has_had_buckets_ = false;
 };
 
 /// Makes an empty table. hooks/ defines this.

@@ -1,5 +1,7 @@
 #include "engine/in_place.h"
 
+#include <algorithm>
+
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "dispatch/prim.h"
@@ -86,6 +88,26 @@ Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*
     write(array_of(target));
     count_change(impl_of(target));
   }
+  return const_cast<Tensor&>(target);
+}
+
+Tensor& update_directly(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OldValue old_value,
+                        FunctionRef<Tensor(const Tensor& old, Array outline)> record,
+                        FunctionRef<void(const Array& target)> write) {
+  check_writable(op, target);
+  TensorImpl& impl = impl_of(target);
+  Tensor value;
+  if (target.is_floating_point() && (records(&target) || records(others))) {
+    check_can_record_change(op, target);
+    // The node of a view's base gives zeros for the elements that are overwritten.
+    const bool is_implied =
+        old_value == OldValue::kDiscarded && impl.base.defined() && std::ranges::none_of(others, &Tensor::is_inference);
+    value = record(is_implied ? Tensor() : before_change(target),
+                   Array::outline(target.dtype(), Layout::contiguous(target.sizes()), target.device()));
+  }
+  write(impl.array);
+  count_change(impl);
+  if (value.defined()) inherit_history(target, value);
   return const_cast<Tensor&>(target);
 }
 

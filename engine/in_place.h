@@ -24,6 +24,16 @@ Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*
 Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute,
                FunctionRef<void(const Array& target)> write);
 
+/// What an op does with the elements that its target had.
+enum class OldValue : uint8_t { kKeptInPart, kDiscarded };
+
+/// For an op whose derivatives save neither the old value nor the new one, so that `write` can always do the work
+/// directly. `record` gives a history to `outline`, which stands for the new value. `old` may be undefined if it is
+/// discarded.
+Tensor& update_directly(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OldValue old_value,
+                        FunctionRef<Tensor(const Tensor& old, Array outline)> record,
+                        FunctionRef<void(const Array& target)> write);
+
 /// Throws unless a result of this shape and dtype can be written to `target`.
 void check_fits(std::string_view op, const Array& target, IntArrayRef sizes, Dtype dtype);
 

@@ -30,6 +30,7 @@ sources += files(
   'modes.cpp',
   'names.cpp',
   'node_impl.cpp',
+  'parts.cpp',
   'pass.cpp',
   'plan.cpp',
   'restride.cpp',
@@ -41,6 +42,7 @@ sources += files(
   'tensor_autograd.cpp',
   'tensor_impl.cpp',
   'tracked.cpp',
+  'twins.cpp',
   'undeferred.cpp',
   'user_type.cpp',
 )

@@ -8,6 +8,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <tuple>
 #include <type_traits>
 
@@ -20,6 +21,24 @@ namespace astern::engine {
 /// Listed among a derivative's needs, `save_result` stands for the op's own result.
 struct SaveResult {};
 inline constexpr SaveResult save_result;
+
+/// Listed among a derivative's needs, one of these gives the formula a dense tensor that it may change in place, and
+/// must then return. The formula gets an undefined tensor if there is none, as in a pass that records a graph.
+enum class Reuse : uint8_t { kNothing, kSum, kGrad };
+struct Reusable {
+  Reuse what;
+};
+/// The sum of the gradients that the operand has got so far. The formula's result takes its place.
+inline constexpr Reusable sum_so_far{Reuse::kSum};
+/// The incoming gradient, if nothing else will look at it. The node's other derivatives have run by then.
+inline constexpr Reusable spare_grad{Reuse::kGrad};
+
+/// Where a part of a tensor starts, such as a row's index. It is no part of the signature; see cache/offsets.h. The
+/// derivatives of one node share one offset.
+struct Offset {
+  int64_t value = 0;
+  const Tensor* input = nullptr;  // Set by a trace that takes the offset as an input, to a 0-dim tensor.
+};
 
 /// Marks a tensor that the body of `fused` changes in place.
 struct Written {
@@ -40,6 +59,8 @@ struct Keyed {
 ///   a resolved Device               an attribute, received as itself
 ///   Keyed                           an attribute, received as a Scalar
 ///   lists of int64_t                an attribute, received as an IntArrayRef
+///   Offset                          received as itself
+///   sum_so_far, spare_grad          received as a Tensor
 ///
 /// Tensors are borrowed, and so must outlive the `Needs`.
 struct Needs {
@@ -70,15 +91,26 @@ struct Needs {
     attributes.push_back(std::ssize(list));
     attributes.append(list);
   }
+  void add(Offset start) { offset = start.value; }
+  void add(Reusable reusable) { reuse = reusable.what; }
 
   SmallVector<Operand, 3> operands;
   SmallVector<int64_t, 8> attributes;
+  std::optional<int64_t> offset = {};
+  Reuse reuse = Reuse::kNothing;
 };
 
 /// Unpacks the values of a `Needs`, in the order in which they were added.
 class NeedsReader {
  public:
-  NeedsReader(const Tensor* tensors, const int64_t* attributes) : tensors_(tensors), attributes_(attributes) {}
+  /// What a derivative gets from its pass, rather than from its node.
+  struct Extras {
+    Offset offset;
+    Tensor reusable;
+  };
+
+  NeedsReader(const Tensor* tensors, const int64_t* attributes, const Extras* extras = nullptr)
+      : tensors_(tensors), attributes_(attributes), extras_(extras) {}
 
   /// Calls `Formula(leading..., values...)`, where the values were added with the types `Added`.
   template <class Formula, class... Added, class... Leading>
@@ -90,7 +122,7 @@ class NeedsReader {
 
  private:
   template <class T>
-  static constexpr bool kIsValue = std::is_scalar_v<T> || std::is_same_v<T, Device>;
+  static constexpr bool kIsValue = std::is_scalar_v<T> || std::is_same_v<T, Device> || std::is_same_v<T, Offset>;
   template <class T>
   static constexpr bool kIsList = !kIsValue<T> && std::is_convertible_v<const T&, IntArrayRef>;
 
@@ -114,6 +146,10 @@ class NeedsReader {
       return type == kFloat64 ? Scalar(std::bit_cast<double>(bits)) : type == kBool ? Scalar(bits != 0) : Scalar(bits);
     } else if constexpr (std::is_same_v<T, Device>) {
       return device_in(*attributes_++);
+    } else if constexpr (std::is_same_v<T, Offset>) {
+      return extras_->offset;
+    } else if constexpr (std::is_same_v<T, Reusable>) {
+      return extras_->reusable;
     } else if constexpr (kIsValue<T>) {
       return static_cast<T>(*attributes_++);
     } else if constexpr (kIsList<T>) {
@@ -127,6 +163,7 @@ class NeedsReader {
 
   const Tensor* tensors_;
   const int64_t* attributes_;
+  const Extras* extras_;
 };
 
 }  // namespace astern::engine

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -60,6 +61,10 @@ struct Invocation {
   ArrayRef<int32_t> targets;  // For each edge, where its gradient goes; negative if nobody wants it.
   /// In a trace: stand-ins for what `collect` lifted, in order, to be used in place of the node's own tensors.
   const std::vector<SavedTensor>* stand_ins = nullptr;
+  const Tensor* offset = nullptr;  // In a trace that takes the node's offset as an input.
+  /// The pass's slots, if the node may work in place. It may then take the gradient in a target's slot, and return the
+  /// sum of that and its own.
+  std::span<Tensor> slots = {};
 };
 
 /// The engine's side of a node. Its edges and specs are fixed before anything points to it.
@@ -93,6 +98,10 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   /// Throws if no pass may reach this node. It is called before anything has run, and only if `checks_passes()`.
   virtual void check_pass() const {}
   bool checks_passes() const { return checks_passes_; }
+  /// Whether `apply` has use for `Invocation::slots`.
+  bool can_work_in_place() const { return can_work_in_place_; }
+  /// Where the part starts that the node's op has read or written, if that may become an input of a trace.
+  const std::optional<int64_t>& offset() const { return offset_; }
   /// The runner of the compiled function that made this node, or null.
   const std::shared_ptr<PassRunner>& runner() const { return runner_; }
   /// An upper bound on the longest path from this node to a leaf. A pass leaves out the nodes that are less deep than
@@ -133,6 +142,9 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   /// Makes passes call `check_pass`, even a pass whose inputs are all as deep as `depth`. Call it before `set_edges`.
   void start_checking_passes(uint64_t depth) { checks_passes_ = true, depth_ = depth; }
 
+  void start_working_in_place() { can_work_in_place_ = true; }
+  void set_offset(int64_t offset) { offset_ = offset; }
+
   size_t num_saved() const { return saved_.size(); }
   /// The saved tensor, or its stand-in, after the checks. With `with_history`, a saved result gets this node back.
   Tensor unpack(const Invocation* call, size_t index, bool with_history);
@@ -148,7 +160,8 @@ class NodeImpl : public autograd::Node, public std::enable_shared_from_this<Node
   LazyHookTable hooks_;
   std::shared_ptr<PassRunner> runner_;
   uint64_t depth_ = 0;
-  bool checks_passes_ = false;
+  std::optional<int64_t> offset_;
+  bool checks_passes_ = false, can_work_in_place_ = false;
   std::string origin_;
   NodeImpl* next_to_destroy_ = nullptr;
 };

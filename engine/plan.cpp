@@ -10,11 +10,13 @@
 #include "core/check.h"
 #include "core/printable.h"
 #include "engine/names.h"
+#include "engine/twins.h"
 
 namespace astern::engine {
 namespace {
 
 constexpr int32_t kNone = -1;
+constexpr size_t kMostReserved = 4096;
 
 bool has_leaf(const edge_list& edges, const Tensor& leaf) {
   return std::ranges::any_of(edges, [&](const Edge& edge) {
@@ -35,8 +37,12 @@ class Reachable {
 
   // Leaves out the nodes that lie less than `least_depth` above their furthest leaf.
   Reachable(const edge_list& roots, uint64_t least_depth) : least_depth_(least_depth) {
+    thread_local size_t latest_size = 0;  // A loop's graphs are much alike.
+    numbers_.reserve(std::min(latest_size, kMostReserved));
+    vertices_.reserve(std::min(latest_size, kMostReserved));
     for (const Edge& root : roots) roots_.push_back(visit(root));
     for (size_t v = 0; v < vertices_.size(); ++v) expand(v);
+    latest_size = vertices_.size();
   }
 
   size_t size() const { return vertices_.size(); }
@@ -95,21 +101,25 @@ class Reachable {
  private:
   bool is_wanted(int32_t v) const { return v != kNone && vertices_[v].is_wanted; }
 
-  int32_t visit(const Edge& edge) {
+  int32_t visit(const Edge& edge, bool is_from_part = false) {
     if (!edge.is_valid() || node_of(edge)->depth() < least_depth_) return kNone;
-    const auto [found, is_new] = numbers_.try_emplace(node_of(edge), static_cast<int32_t>(vertices_.size()));
-    if (is_new) vertices_.push_back({node_of(edge)});
-    if (is_new && node_of(edge)->checks_passes()) node_of(edge)->check_pass();
+    NodeImpl* node = is_from_part ? twins_.stand_in_for(edge) : node_of(edge);
+    const auto [found, is_new] = numbers_.try_emplace(node, static_cast<int32_t>(vertices_.size()));
+    if (is_new) vertices_.push_back({node});
+    if (is_new && node->checks_passes()) node->check_pass();
     ++vertices_[found->second].in_degree;
     return found->second;
   }
 
   void expand(size_t v) {
     vertices_[v].first_edge = edges_.size();
-    for (const Edge& edge : vertices_[v].node->next_edges()) edges_.push_back(visit(edge));
+    const NodeImpl& node = *vertices_[v].node;
+    for (const Edge& edge : node.next_edges())
+      edges_.push_back(visit(edge, node.can_work_in_place() && node.num_outputs() == 1));
   }
 
   uint64_t least_depth_;
+  Twins twins_;
   boost::unordered_flat_map<const NodeImpl*, int32_t> numbers_;
   std::vector<Vertex> vertices_;
   std::vector<int32_t> roots_, edges_;
@@ -223,7 +233,8 @@ bool Plan::next_entry(StepCursor& cursor, Step& step) const {
 bool Plan::next(StepCursor& cursor, Step& step) const {
   if (cursor.task == tasks_.size()) return false;
   const Task& task = tasks_[cursor.task];
-  if (task.node->hooks().peek() == nullptr && task.runs && task.num_captures == 0) {  // The usual case.
+  const HookTable* table = task.node->hooks().peek();
+  if (table == nullptr && task.runs && task.num_captures == 0) {  // The usual case.
     const bool applies = cursor.phase <= Phase::kApply;
     step = {cursor.task, applies ? Phase::kApply : Phase::kPropagate, false, nullptr};
     cursor = applies ? StepCursor{cursor.task, Phase::kPostAccumulateHook, {}}
@@ -231,12 +242,14 @@ bool Plan::next(StepCursor& cursor, Step& step) const {
     return true;
   }
   cursor.phase = std::max(cursor.phase, first_phase_);
-  while (true) {
-    if (next_entry(cursor, step)) return true;
-    cursor = step.phase == Phase::kPropagate ? StepCursor{cursor.task + 1, Phase::kCaptureEarly, {}}
-                                             : StepCursor{cursor.task, Phase(static_cast<int>(step.phase) + 1), {}};
-    if (has_plain_step(task, step.phase)) break;
-  }
+  Phase phase{};
+  do {
+    phase = cursor.phase;
+    if (table != nullptr && table->may_have(phase) && next_entry(cursor, step)) return true;
+    cursor = phase == Phase::kPropagate ? StepCursor{cursor.task + 1, Phase::kCaptureEarly, {}}
+                                        : StepCursor{cursor.task, Phase(static_cast<int>(phase) + 1), {}};
+  } while (!has_plain_step(task, phase));
+  step = {static_cast<uint32_t>(&task - tasks_.data()), phase, false, nullptr};
   HookCursor first;
   step.has_post_hooks = step.phase == Phase::kApply && entry_after(task, Phase::kPostHook, first);
   return true;

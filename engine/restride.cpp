@@ -7,6 +7,7 @@
 #include "engine/differentiable.h"
 #include "engine/formula_node.h"
 #include "engine/history.h"
+#include "engine/parts.h"
 
 namespace astern::engine {
 namespace {
@@ -87,21 +88,67 @@ Partial wrt_with_layouts(const Tensor& input, const Layout& base, const Layout& 
       base.sizes, base.strides, view.sizes, view.strides, view.offset - base.offset);
 }
 
+// The usual view is a part of a dense base. Its derivatives then need no buffer, and touch only that part.
+
+bool is_part_of(const Layout& base, const Layout& view) {
+  return base.is_dense() && !view.may_overlap_itself() && view.offset >= base.offset &&
+         view.offset + view.span() <= base.offset + base.numel();
+}
+
+Tensor copy_in(const Layout& layout, const Tensor& grad) {
+  if (!records(&grad)) return wrap(copy_as(array_of(grad), grad.dtype(), layout));
+  return wrap(prim::empty(grad.dtype(), layout, grad.device())).copy_(grad);
+}
+
+bool has_layout(const Tensor& grad, const Layout& base) { return grad.defined() && grad.strides() == base.strides; }
+
+Tensor add_to_view(const Tensor& grad, const Layout& base, const Part& part, const Tensor& sum) {
+  return add_to_part(!sum.defined() || has_layout(sum, base) ? sum : copy_in(base, sum), base, grad,
+                     [&](const Layout& /*whole*/) { return part; });
+}
+
+Tensor outside_part(const Tensor& grad, const Layout& base, const Part& part, const Tensor& spare) {
+  Tensor rest = has_layout(spare, base) ? spare : copy_in(base, grad);
+  assign_part(rest, part, number(0));
+  return rest;
+}
+
+Tensor inside_part(const Tensor& grad, const Layout& base, const Part& part, const Tensor& /*nothing*/) {
+  return read_part(has_layout(grad, base) ? grad : copy_in(base, grad), part);
+}
+
+template <Tensor (*formula)(const Tensor&, const Layout&, const Part&, const Tensor&)>
+Partial wrt_with_part(const Tensor& input, const Layout& base, const Layout& view, Reusable reusable) {
+  return wrt<"base_sizes", "base_strides", "sizes", "strides">(
+      input,
+      [](const Tensor& grad, IntArrayRef base_sizes, IntArrayRef base_strides, IntArrayRef sizes, IntArrayRef strides,
+         Offset offset, const Tensor& reused) {
+        return formula(grad, {base_sizes, base_strides}, {{sizes, strides}, offset}, reused);
+      },
+      base.sizes, base.strides, view.sizes, view.strides, Offset{view.offset - base.offset}, reusable);
+}
+
 }  // namespace
 
 Tensor restride(const Tensor& source, Layout layout) {
   const Layout& from = array_of(source).layout();
   layout.offset += from.offset;
-  const Partial partial = wrt_with_layouts<restride_backward>(source, from, layout);
+  const Partial partial = is_part_of(from, layout) ? wrt_with_part<add_to_view>(source, from, layout, sum_so_far)
+                                                   : wrt_with_layouts<restride_backward>(source, from, layout);
   return differentiable_view("AsStridedBackward0", std::move(layout), partial);
 }
 
 void record_write_through_view(const Tensor& base, const Tensor& view, const Tensor& value) {
   const Layout& whole = array_of(base).layout();
   const Layout& region = array_of(view).layout();
-  std::shared_ptr<NodeImpl> node = make_formula_node(
-      "torch::autograd::CopySlices", base,
-      {wrt_with_layouts<outside_view>(base, whole, region), wrt_with_layouts<inside_view>(value, whole, region)});
+  const auto make = [&](ArrayRef<Partial> partials) {
+    return make_formula_node("torch::autograd::CopySlices", base, partials);
+  };
+  std::shared_ptr<NodeImpl> node = is_part_of(whole, region)
+                                       ? make({wrt_with_part<outside_part>(base, whole, region, spare_grad),
+                                               wrt_with_part<inside_part>(value, whole, region, {Reuse::kNothing})})
+                                       : make({wrt_with_layouts<outside_view>(base, whole, region),
+                                               wrt_with_layouts<inside_view>(value, whole, region)});
   node->save(SavedTensor::token());  // As in LibTorch, the node runs only once unless the graph is retained.
   set_history(base, std::move(node), 0);
 }

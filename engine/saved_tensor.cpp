@@ -1,5 +1,6 @@
 #include "engine/saved_tensor.h"
 
+#include <mutex>
 #include <utility>
 
 #include "core/check.h"
@@ -65,6 +66,20 @@ void SavedTensor::move_result_to(const Tensor& tensor) {
   if (packed_record_) return;
   tensor_ = counted_as_save(tensor.detach());
   version_ = *impl_of(tensor).version;
+}
+
+void SavedTensor::hold_by_alias() {
+  if (!tensor_.defined() || tensor_.impl()->grad_fn || tensor_.impl()->requires_grad || is_number(tensor_)) return;
+  const Tensor original = std::move(tensor_);
+  TensorImpl& impl = *original.impl();
+  const std::lock_guard lock(impl.history_lock);
+  tensor_ = Tensor(impl.saved_alias.lock());
+  if (tensor_.defined() && tensor_.impl()->version == impl.version &&
+      array_of(tensor_).storage() == impl.array.storage() && array_of(tensor_).layout() == impl.array.layout()) {
+    return;
+  }
+  tensor_ = alias_of(original, impl.array.layout());
+  impl.saved_alias = tensor_.impl();
 }
 
 void SavedTensor::pack() {

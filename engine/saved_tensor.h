@@ -28,6 +28,10 @@ class SavedTensor {
   /// Called after an in-place op, when the saved result has moved to `tensor`.
   void move_result_to(const Tensor& tensor);
 
+  /// For a node that shows its tensors to nobody. A tensor that needs no gradient is held through an alias from now on,
+  /// since an in-place op could give it a history that leads to this node, and neither would ever be freed.
+  void hold_by_alias();
+
   /// Undefined if the tensor is packed or released.
   const Tensor& tensor() const { return tensor_; }
   std::optional<uint32_t> output_nr() const { return output_nr_; }

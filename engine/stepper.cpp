@@ -82,6 +82,7 @@ void Stepper::run_node(const Step& step, std::span<Tensor> grads, std::span<Tens
   }
 
   Invocation call{{grads.data(), grads.size()}, results, plan_.targets(task)};
+  if (works_in_place(plan_, step) && !is_recording_graph()) call.slots = progress_.slots;
   apply(step, call);
   for (size_t i = 0; i < results.size(); ++i) {
     const Edge& edge = task.node->next_edges()[i];

@@ -47,6 +47,12 @@ class Stepper {
   bool keeps_graph_;
 };
 
+/// Whether the step may change the gradients in its node's slots, and in its targets'. A post-hook must see the node's
+/// own gradients, and so prevents that.
+inline bool works_in_place(const Plan& plan, const Step& step) {
+  return step.phase == Phase::kApply && !step.has_post_hooks && plan.tasks()[step.task].node->can_work_in_place();
+}
+
 /// Calls `visit` with each slot that the step may read or write.
 template <class Visit>
 void for_each_slot(const Plan& plan, const Step& step, const Visit& visit) {
@@ -58,9 +64,10 @@ void for_each_slot(const Plan& plan, const Step& step, const Visit& visit) {
     return;
   }
   const ArrayRef<int32_t> targets = plan.targets(task);
+  const bool uses_targets = step.phase == Phase::kPropagate || works_in_place(plan, step);
   for (size_t i = 0; i < targets.size(); ++i) {
     visit(plan.first_result_slot() + static_cast<int32_t>(i));
-    if (step.phase == Phase::kPropagate && targets[i] >= 0) visit(targets[i]);
+    if (uses_targets && targets[i] >= 0) visit(targets[i]);
   }
 }
 

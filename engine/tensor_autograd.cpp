@@ -109,6 +109,7 @@ void Tensor::set_data(const Tensor& source) const {
   }
   if (std::exchange(impl.counts_as_save, false)) --impl.array.storage()->pending().saves;
   impl.array = array;
+  if (const std::shared_ptr<TensorImpl> saved = impl.saved_alias.lock()) saved->array = impl.array;
 }
 
 int64_t Tensor::_version() const {

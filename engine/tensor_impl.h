@@ -47,8 +47,9 @@ struct TensorImpl {
   ViewKind view_kind = ViewKind::kPlain;
 
   Tensor grad;
-  std::weak_ptr<NodeImpl> accumulator;  // The graph owns the accumulator, and the accumulator owns the leaf.
-  LazyHookTable hooks;                  // The hooks of a leaf, which its accumulator shares.
+  std::weak_ptr<NodeImpl> accumulator;    // The graph owns the accumulator, and the accumulator owns the leaf.
+  std::weak_ptr<TensorImpl> saved_alias;  // What nodes hold in its place; see `SavedTensor::hold_by_alias`.
+  LazyHookTable hooks;                    // The hooks of a leaf, which its accumulator shares.
 
   std::unique_ptr<const std::string> name;  // See engine/names.h.
 
@@ -58,7 +59,7 @@ struct TensorImpl {
   uint32_t num_swaps = 0;
 
   Lock grad_lock;     // Held while backward reads or changes `grad`.
-  Lock history_lock;  // Guards `accumulator`, `name`, and the rebuilding of a view's `grad_fn`.
+  Lock history_lock;  // Guards `accumulator`, `saved_alias`, `name`, and the rebuilding of a view's `grad_fn`.
 
   bool requires_grad = false;  // As set on a leaf.
   bool retains_grad = false;

@@ -47,7 +47,9 @@ std::map<int64_t, std::vector<Arrival>> find_arrivals(ArrayRef<Task> tasks) {
   for (auto task = static_cast<uint32_t>(tasks.size()); task-- > 0;) {
     NodeImpl& node = *tasks[task].node;
     if (node.num_outputs() != 0 || !tasks[task].runs || node.leaf() == nullptr) continue;
-    for (HookTable::Entry& entry : node.hooks().entries()) {
+    const HookTable* table = node.hooks().peek();
+    if (table == nullptr || !table->may_have_buckets()) continue;
+    for (HookTable::Entry& entry : table->entries()) {
       if (!entry->membership || !seen.insert(entry.get()).second) continue;
       std::vector<Arrival>& of_hook = arrivals[entry->membership->hook];
       of_hook.push_back({task, std::move(entry)});

@@ -26,7 +26,8 @@ class NodeTable final : public engine::HookTable {
     entry.position = group->added++;
     entry.rank = static_cast<uint64_t>(group - groups_.begin()) << 32 | ++added_;
     if (entry.membership) entry.rank |= uint64_t{1} << 63;
-    note_phase(entry.phase);
+    if (may_have(entry.phase)) crowded_phases_ |= 1U << static_cast<int>(entry.phase);
+    note(entry);
     return registry_.add(std::move(entry));
   }
 
@@ -41,6 +42,7 @@ class NodeTable final : public engine::HookTable {
 
   Entry next(Phase phase, engine::HookCursor& cursor) const override {
     if (cursor.rank == 0) cursor.limit = added_;
+    if (cursor.rank != 0 && has_one_entry(phase)) return nullptr;
     Entry found = registry_.first_after({phase, cursor.rank}, [&](const HookEntry& entry) {
       return entry.phase != phase || static_cast<uint32_t>(entry.rank) <= cursor.limit;
     });
@@ -59,6 +61,8 @@ class NodeTable final : public engine::HookTable {
     unsigned added;
   };
 
+  bool has_one_entry(Phase phase) const { return (crowded_phases_ >> static_cast<int>(phase) & 1) == 0; }
+
   std::vector<HookGroup>::iterator find_group(Phase phase, uint32_t output) {
     return std::ranges::find_if(groups_, [&](const HookGroup& g) { return g.phase == phase && g.output == output; });
   }
@@ -67,6 +71,7 @@ class NodeTable final : public engine::HookTable {
   Lock lock_;  // Guards `groups_`, and is held to raise `added_`.
   std::vector<HookGroup> groups_;
   std::atomic<uint32_t> added_ = 0;
+  std::atomic<unsigned> crowded_phases_ = 0;  // A bit for each phase that has ever had a second entry.
 };
 
 }  // namespace

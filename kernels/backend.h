@@ -45,6 +45,8 @@ struct Matmul {
   Dims addend_strides = {};
   // Set if there is a scale, which needs an addend. The scale is floating, and is converted to `dtype`.
   std::optional<Dtype> scale_dtype = {};
+
+  bool operator==(const Matmul&) const = default;
 };
 
 /// The primitive that core/convolution.h describes, in any dtype but bool. No size is 0. The result is contiguous, and
@@ -61,6 +63,8 @@ struct Convolution {
   /// The numbers of output and of input channels in one group.
   int64_t output_channels() const { return layouts[conv::kWeight].sizes[1]; }
   int64_t input_channels() const { return layouts[conv::kWeight].sizes[2]; }
+
+  bool operator==(const Convolution&) const = default;
 };
 
 /// For each line of `length` elements, the int64 positions of the first `count` in sorted order. NaN is above every
@@ -73,6 +77,8 @@ struct Sort {
   bool descending = false;
   // Whether a second result holds the elements at those positions. The GPU's back end does not support that.
   bool gives_elements = false;
+
+  bool operator==(const Sort&) const = default;
 };
 
 /// Running totals along `dim`, in int64, float32 or float64. The result is contiguous. A sum may have a second operand,
@@ -85,6 +91,8 @@ struct Scan {
   bool reversed = false;  // Whether it runs from the last element to the first.
   Dims strides;
   Dims link_strides;  // Empty if there are no links.
+
+  bool operator==(const Scan&) const = default;
 };
 
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its results.

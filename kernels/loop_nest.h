@@ -73,6 +73,8 @@ struct LoopNest {
     return static_cast<int16_t>(body.size() - 1);
   }
   IntArrayRef strides_of(int access) const { return {strides.data() + access * extents.size(), extents.size()}; }
+
+  bool operator==(const LoopNest&) const = default;
 };
 
 /// Whether none of `loops` is empty.

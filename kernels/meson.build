@@ -54,6 +54,7 @@ sources += files(
   'cpu/lines.cpp',
   'cpu/matmul.cpp',
   'cpu/parallel.cpp',
+  'cpu/stopgap.cpp',
   'cpu/spinning_workers.cpp',
   'loop_nest.cpp',
   'profiler.cpp',

@@ -1,8 +1,8 @@
 #include "astern/tracing/back_end.h"
 
 #include "astern/engine/modes.h"
-#include "compiler/dataflow.h"
 #include "compiler/graph.h"
+#include "compiler/packed_dataflow.h"
 #include "compiler/text.h"
 #include "core/check.h"
 #include "core/gpu.h"
@@ -128,9 +128,9 @@ std::shared_ptr<const Program> make_program(const Graph& graph, std::vector<Segm
     if (logging::enabled(logging::Channel::kGraph)) {
       logging::write_lines(
           LogLevel::kInfo, logging::Channel::kGraph,
-          fmt::format("segment {}, for the back end's own function:\n{}", i, listing(*segments[i].dataflow)));
+          fmt::format("segment {}, for the back end's own function:\n{}", i, listing(segments[i].dataflow->unpack())));
     }
-    given[i] = std::make_shared<tracing::UserSegment>(i, *segments[i].dataflow, std::move(functions[i]));
+    given[i] = std::make_shared<tracing::UserSegment>(i, segments[i].dataflow->unpack(), std::move(functions[i]));
   }
   return compiler::compile_the_rest(graph, std::move(given));
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "cache/offsets.h"
 #include "tracing/compilation.h"
 #include "tracing/replay.h"
 
@@ -60,6 +61,7 @@ struct BackwardProgram {
   /// Whether traced code has kept fakes, which only a run of this program can make real.
   bool has_kept_fakes() const;
 
+  cache::Offsets offsets;  // Those of the whole pass.
   std::vector<PassSegment> segments;
   std::shared_ptr<const Compilation> compilation;
   /// Whether the program has one segment, traced from the same walk that gave the cache key. That walk then need not be

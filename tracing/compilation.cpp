@@ -8,6 +8,8 @@
 #include "core/background.h"
 #include "core/check.h"
 #include "core/loaded_library.h"
+#include "core/scoped_value.h"
+#include "kernels/deadline.h"
 
 namespace astern::tracing {
 
@@ -52,6 +54,7 @@ void Compilation::compile_once(Compiler& compiler) const {
   const std::unique_ptr<std::atomic<pid_t>, decltype(let_others_in)> running(&running_in_);
   if (is_ready_) return;
 
+  const ScopedValue no_deadline(kernels::has_deadline, false);
   std::shared_ptr<const Program> program = compiler.compile(graph_);
   if (!program) fail("Compiler::compile returned no program");
   if (program->impl()->source != graph_.impl()) fail("Compiler::compile returned a program for another graph");

@@ -25,6 +25,9 @@ class Compilation : public std::enable_shared_from_this<Compilation> {
   /// As `finish`, but never in the background.
   void finish_now(const CompileOptions& options) const { compile_once(*options.compiler); }
 
+  /// Counts a hit, and returns whether it is the first.
+  bool note_hit() const { return !has_been_hit_.load(std::memory_order_relaxed) && !has_been_hit_.exchange(true); }
+
   /// Call this only after `finish` has returned true.
   const std::shared_ptr<const Program>& program() const { return program_; }
 
@@ -34,7 +37,7 @@ class Compilation : public std::enable_shared_from_this<Compilation> {
 
   Graph graph_;
   mutable std::shared_ptr<const Program> program_;  // Written once, before `is_ready_`.
-  mutable std::atomic<bool> is_ready_ = false, has_failed_ = false;
+  mutable std::atomic<bool> is_ready_ = false, has_failed_ = false, has_been_hit_ = false;
   // These hold a process id rather than a flag, since a forked child lacks the thread that was doing the work.
   mutable std::atomic<pid_t> queued_in_ = 0, running_in_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "core/environment.h"
 #include "engine/thread_state.h"
+#include "kernels/deadline.h"
 #include "tracing/compiled_runner.h"
 #include "tracing/settings.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 std::shared_ptr<engine::PassRunner> make_runner(CompileOptions options) {
   return std::make_shared<tracing::CompiledRunner>(tracing::completed(std::move(options)),
-                                                   tracing::CompiledRunner::Owner::kGuard);
+                                                   tracing::MissPolicy::Owner::kScope);
 }
 
 }  // namespace
@@ -24,10 +25,16 @@ const std::shared_ptr<engine::PassRunner>& engine::default_runner() {
   return runner;
 }
 
-CompiledAutograd::CompiledAutograd(CompileOptions options)
-    : before_(std::exchange(engine::thread_state().runner, make_runner(std::move(options)))) {}
+CompiledAutograd::CompiledAutograd(CompileOptions options) : had_deadline_(kernels::has_deadline) {
+  const bool has_deadline = options.on_miss == OnMiss::kBackground;
+  before_ = std::exchange(engine::thread_state().runner, make_runner(std::move(options)));
+  kernels::has_deadline = has_deadline;
+}
 
-CompiledAutograd::~CompiledAutograd() { engine::thread_state().runner = std::move(before_); }
+CompiledAutograd::~CompiledAutograd() {
+  engine::thread_state().runner = std::move(before_);
+  kernels::has_deadline = had_deadline_;
+}
 
 EagerAutograd::EagerAutograd() : before_(std::exchange(engine::thread_state().runner, engine::eager_runner())) {}
 

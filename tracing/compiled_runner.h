@@ -15,12 +15,9 @@ class DeferredCall;
 
 class CompiledRunner final : public engine::PassRunner {
  public:
-  /// A guard's runner reports every fall-back. A function's serves passes that nobody has asked to compile, such as
-  /// those with `create_graph`, so it is never strict.
-  enum class Owner : uint8_t { kGuard, kFunction };
-
-  /// `options` must have been through `completed`.
-  CompiledRunner(CompileOptions options, Owner owner);
+  /// `options` must have been through `completed`. A guard's runner reports every fall-back. A function's serves passes
+  /// that nobody has asked to compile, such as those with `create_graph`, so it is never strict.
+  CompiledRunner(CompileOptions options, MissPolicy::Owner owner);
 
   void run(engine::Pass& pass) override;
 
@@ -33,7 +30,7 @@ class CompiledRunner final : public engine::PassRunner {
 
   CompileOptions options_;
   int64_t compiler_number_;
-  Owner owner_;
+  MissPolicy::Owner owner_;
   MissPolicy policy_;
 };
 

@@ -26,8 +26,9 @@ bool is_one_op(const TapeLog& log) {
 
 }  // namespace
 
-CompiledTape::CompiledTape(const TapeLog& log)
-    : program(log),
+CompiledTape::CompiledTape(const TapeLog& log, cache::Offsets assumed)
+    : offsets(std::move(assumed)),
+      program(log),
       compilation(std::make_shared<Compilation>(std::vector<compiler::Segment>{{program.dataflow(), std::nullopt}})) {}
 
 DeferredCall* DeferredCall::active() {
@@ -93,7 +94,7 @@ void DeferredCall::run(TapeLog& log, const Cut& cut) {
       report_waiting(options_);
     } else if (compiled) {
       inputs = dispatch::TapeProgram::bind(log);
-      if (options_.verify) verify_results(compiled->executable(), *compiled->program.dataflow(), inputs);
+      if (options_.verify) verify_results(compiled->executable(), compiled->program.dataflow()->unpack(), inputs);
       is_ready = true;
     }
   } catch (...) {
@@ -124,26 +125,40 @@ std::shared_ptr<const CompiledTape> DeferredCall::find_or_compile(TapeLog& log, 
   cache::Signature& key = log.signature;
   add_compiler(key, compiler_number_);
   std::optional<cache::Change> change = take_explanation();
-  const auto found = [&](const cache::Lru::Item& item) {
-    auto compiled = std::static_pointer_cast<const CompiledTape>(item);
-    if (compiled->compilation->finish(options_)) report_hit(options_, *compiled->compilation->program(), cut.cause);
-    return compiled;
-  };
-  if (const cache::Lru::Item item = cache::programs().find(key)) return found(item);
+  const auto known = std::static_pointer_cast<const CompiledTape>(cache::programs().find(key));
+  const std::optional<size_t> moved = known ? known->offsets.first_moved(log.offsets) : std::nullopt;
+  if (known && !moved) return take_hit(log, cut, known);
 
-  has_missed_ = true;
   if (!is_worth_compiling(key.hash())) {
-    report_fallback(options_, "the function's operations keep changing, so only those that come back are compiled");
+    outcome_.declined += std::ssize(log.offsets);
+    report_declined(options_);
     return nullptr;
   }
-  cache::Change difference = cache::programs().explain_miss(key);
+  cache::Change difference =
+      known ? describe_move("a slice's offset", known->offsets.constant(*moved), log.offsets[*moved])
+            : cache::programs().explain_miss(key);
   if (!change || difference.remedy == cache::kRaiseCapacity) change = std::move(difference);
+  outcome_.has_compiled = true;
   if (policy_.is_warm()) check_may_miss(options_, *change);
-  const CompileCost cost;
-  auto compiled = std::make_shared<const CompiledTape>(log);
-  if (const cache::Lru::Item item = cache::programs().insert(key, compiled); item != compiled) return found(item);
+  const CompileCost cost(options_);
+  cache::Offsets offsets = known ? known->offsets.widened_for(log.offsets) : cache::Offsets(log.offsets);
+  log.take_as_numbers(offsets.inputs());
+  auto compiled = std::make_shared<const CompiledTape>(log, std::move(offsets));
+  if (known) cache::programs().erase(key.hash(), known);
+  // Another thread may have come first.
+  const auto first = std::static_pointer_cast<const CompiledTape>(cache::programs().insert(key, compiled));
+  if (first != compiled && !first->offsets.first_moved(log.offsets)) return take_hit(log, cut, first);
   const bool is_ready = finish_or_forget(*compiled->compilation, options_, key.hash(), compiled);
   report_miss(options_, *change, cost.text(is_ready) + describe_cut(cut.cause), /*is_due=*/policy_.is_first_call());
+  return compiled;
+}
+
+std::shared_ptr<const CompiledTape> DeferredCall::take_hit(TapeLog& log, const Cut& cut,
+                                                           std::shared_ptr<const CompiledTape> compiled) {
+  log.take_as_numbers(compiled->offsets.inputs());
+  outcome_.found += std::ssize(log.offsets);
+  outcome_.has_reused |= compiled->compilation->note_hit();
+  if (compiled->compilation->finish(options_)) report_hit(options_, *compiled->compilation->program(), cut.cause);
   return compiled;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "cache/offsets.h"
 #include "dispatch/tape.h"
 #include "dispatch/tape_program.h"
 #include "tracing/compilation.h"
@@ -14,11 +15,13 @@ namespace astern::tracing {
 
 /// A tape's program as the cache holds it.
 struct CompiledTape {
-  explicit CompiledTape(const dispatch::TapeLog& log);
+  /// The log must have taken the offsets that are inputs as numbers.
+  CompiledTape(const dispatch::TapeLog& log, cache::Offsets assumed);
 
   /// Call this only after the compilation has finished.
   const compiler::Executable& executable() const { return *compilation->program()->impl()->executable(0); }
 
+  cache::Offsets offsets;
   dispatch::TapeProgram program;
   std::shared_ptr<const Compilation> compilation;
 };
@@ -47,7 +50,7 @@ class DeferredCall final : dispatch::TapeRunner {
   void finish();
   /// Tells the policy how the call has fared.
   void count() {
-    if (has_run_) policy_.end_call(has_missed_);
+    if (has_run_) policy_.end_call(outcome_);
   }
 
   /// Gives the reason for the next miss, unless there is one already. It says more than a difference between tapes
@@ -60,6 +63,8 @@ class DeferredCall final : dispatch::TapeRunner {
   void run(dispatch::TapeLog& log, const dispatch::Cut& cut) override;
   void note_read(const dispatch::Cut& cut) override;
   std::shared_ptr<const CompiledTape> find_or_compile(dispatch::TapeLog& log, const dispatch::Cut& cut);
+  std::shared_ptr<const CompiledTape> take_hit(dispatch::TapeLog& log, const dispatch::Cut& cut,
+                                               std::shared_ptr<const CompiledTape> compiled);
   std::optional<cache::Change> take_explanation();
 
   const CompileOptions& options_;
@@ -71,7 +76,8 @@ class DeferredCall final : dispatch::TapeRunner {
   std::optional<cache::Change> explanation_;
   std::atomic<bool> has_declined_ = false, is_abandoned_ = false;
   // The tape's lock guards these three.
-  bool has_run_ = false, has_missed_ = false;
+  bool has_run_ = false;
+  Outcome outcome_;  // It counts work in uses of memory.
   std::exception_ptr error_;
 
   dispatch::Tape::Scope scope_{*this};

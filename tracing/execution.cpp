@@ -122,7 +122,7 @@ class Execution {
       return nullptr;
     }
 
-    const CompileCost cost;
+    const CompileCost cost(options_);
     auto [recording, refusals] = replay(walk_, pass_.progress);
     if (recording.kept) {
       std::shared_ptr<const Variant> once = make_variant(walk_.key(), std::move(recording));

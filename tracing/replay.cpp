@@ -1,12 +1,15 @@
 #include "tracing/replay.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <unordered_map>
 
 #include "compiler/dataflow.h"
 #include "core/check.h"
+#include "dispatch/prim.h"
 #include "engine/accumulate_grad.h"
+#include "engine/creation.h"
 #include "engine/tensor_impl.h"
 #include "hooks/inlining.h"
 #include "hooks/lifting.h"
@@ -52,11 +55,13 @@ class Replay final : engine::Stepper {
       impl_of(stand_ins_[leaf.lifted]).knows_grad = true;
       leaves_.emplace(leaf.task, leaf.lifted);
     }
-    for (const auto& [slot, lifted] : walk.slots()) progress.slots[slot] = lifted >= 0 ? stand_ins_[lifted] : Tensor();
+    for (const auto& [slot, lifted, is_donated] : walk.slots()) {
+      progress.slots[slot] = lifted < 0 ? Tensor() : is_donated ? borrow(lifted) : stand_ins_[lifted];
+    }
   }
 
   ~Replay() override {
-    for (const auto& [slot, lifted] : walk_.slots()) {
+    for (const auto& [slot, lifted, is_donated] : walk_.slots()) {
       progress_.slots[slot] = lifted >= 0 ? walk_.lifted()[lifted].tensor : Tensor();
     }
     // A hook can make a stand-in its own `.grad`.
@@ -71,6 +76,24 @@ class Replay final : engine::Stepper {
 
  private:
   const Walk::Visit& visit() const { return walk_.visits()[current_]; }
+
+  // A stand-in has other holders, so the steps would not change it in place. They get a copy instead. If that is still
+  // in a slot at the end, it is written back, and the passes remove both copies.
+  Tensor borrow(int32_t lifted) {
+    const Array& donated = array_of(stand_ins_[lifted]);
+    Array copy = engine::copy_as(donated, donated.dtype(), donated.layout());
+    loans_.emplace(copy.storage(), lifted);
+    return engine::wrap(std::move(copy));
+  }
+
+  void give_back_if_borrowed(Tensor& grad) {
+    const auto loan = loans_.find(array_of(grad).storage());
+    if (loan == loans_.end() || !engine::can_be_reused(grad)) return;
+    const Array& donated = array_of(stand_ins_[loan->second]);
+    if (array_of(grad).layout() != donated.layout()) return;
+    prim::map_into(donated, Op::kCopy, donated.dtype(), {&array_of(grad)});
+    grad = Tensor(engine::make_impl(donated, impl_of(grad).version));
+  }
 
   // Goes on past a refusal, so that one replay finds them all. Returns false if the step threw for another reason.
   bool try_step() {
@@ -113,20 +136,21 @@ class Replay final : engine::Stepper {
   void finish_recording() {
     std::vector<Effect>& effects = recording_.effects;
     for (const Walk::Slot& slot : walk_.slots()) {
-      const Tensor& grad = progress_.slots[slot.number];
+      Tensor& grad = progress_.slots[slot.number];
       // A step that threw may have left anything in the slots.
-      if (grad.defined() && recorder_.owns(*array_of(grad).storage()))
-        effects.push_back(effect(Effect::Kind::kFillSlot, slot.number, grad));
+      if (!grad.defined() || !recorder_.owns(*array_of(grad).storage())) continue;
+      give_back_if_borrowed(grad);
+      effects.push_back(effect(Effect::Kind::kFillSlot, slot.number, grad));
     }
     for (const Walk::Visit& visit : walk_.visits()) add_new_grad(visit.step);
     effects.insert(effects.end(), deliveries_.begin(), deliveries_.end());
 
-    recording_.dataflow = stand_ins_.finish(recording_.boundary);
-    recording_.may_fault = walk_.has_user_code() && compiler::can_fault(*recording_.dataflow);
-    if (!compiler::has_effect(*recording_.dataflow)) recording_.dataflow.reset();
-    if (recording_.dataflow) {
+    const std::shared_ptr<const compiler::Dataflow> dataflow = stand_ins_.finish(recording_.boundary);
+    recording_.may_fault = walk_.has_user_code() && compiler::can_fault(*dataflow);
+    if (compiler::has_effect(*dataflow)) {
       recording_.subprogram =
-          std::make_shared<dispatch::Subprogram>(recording_.dataflow, dispatch::Subprogram::Origin::kBackward);
+          std::make_shared<dispatch::Subprogram>(*dataflow, dispatch::Subprogram::Origin::kBackward);
+      recording_.dataflow = recording_.subprogram->dataflow();
     }
     recording_.steps_done = current_;
 
@@ -178,6 +202,8 @@ class Replay final : engine::Stepper {
     SavedStandIns saved(stand_ins_, visit().first_lifted);
     node(step).collect(saved);
     call.stand_ins = &saved.list;
+    if (std::ssize(saved.list) < visit().num_lifted)
+      call.offset = &stand_ins_[visit().first_lifted + saved.list.size()];
     node(step).apply(call);
     check_are_fake({call.results.data(), call.results.size()});
   }
@@ -201,6 +227,7 @@ class Replay final : engine::Stepper {
   dispatch::Recorder recorder_;
   StandIns stand_ins_;
   std::unordered_map<uint32_t, int32_t> leaves_;  // For each task, the position of its lifted leaf.
+  std::map<std::weak_ptr<Storage>, int32_t, std::owner_less<>> loans_;  // For each copy, the gradient that was donated.
   size_t current_ = 0;
   std::vector<Effect> deliveries_;
   Recording recording_;

@@ -32,8 +32,8 @@ struct Effect {
 
 /// All that some steps do: a dataflow, and then effects. A recording that is cached holds no tensor, node or hook.
 struct Recording {
-  std::shared_ptr<const compiler::Dataflow> dataflow;      // Null if there is no arithmetic.
-  std::shared_ptr<const dispatch::Subprogram> subprogram;  // The same, for a tape.
+  std::shared_ptr<const compiler::PackedDataflow> dataflow;  // Null if there is no arithmetic.
+  std::shared_ptr<const dispatch::Subprogram> subprogram;    // The same, for a tape.
   Boundary boundary;
   /// The effects on slots come first, then the `.grad`s that are replaced, then the rest in the order of their steps.
   std::vector<Effect> effects;

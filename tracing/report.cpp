@@ -59,6 +59,12 @@ std::string_view remedy_for(const cache::Change& change) {
 
 }  // namespace
 
+CompileCost::CompileCost(const CompileOptions& options)
+    : notice_(1000, [&name = options.name] {
+        logging::warn(Channel::kCache, fmt::format("still compiling {} after a second. Later steps reuse the program",
+                                                   name.empty() ? "a large graph" : name));
+      }) {}
+
 std::string CompileCost::text(bool is_ready) const {
   if (!is_ready) return fmt::format("traced in {:.1f} ms, and compiling in the background", watch_.milliseconds());
   const auto [compiled, loaded] = cache::kernels_of_this_thread();
@@ -83,6 +89,10 @@ void report_hit(const CompileOptions& options, const Program& function, const ch
 }
 
 std::string describe_cut(const char* cause) { return cause != nullptr ? fmt::format(", cut by {}", cause) : ""; }
+
+cache::Change describe_move(std::string_view subject, int64_t was, int64_t now) {
+  return {fmt::format("{} was {}, now {}, and so becomes an input", subject, was, now)};
+}
 
 void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost, bool is_due) {
   const int64_t number = ++cache::counters().misses;
@@ -131,6 +141,10 @@ void report_fallback(const CompileOptions& options, const std::string& reason, s
   } else if (logging::enabled(Channel::kCache)) {
     logging::info(Channel::kCache, line());
   }
+}
+
+void report_declined(const CompileOptions& options) {
+  report_fallback(options, "the graphs keep changing, so only those that come back are compiled");
 }
 
 void report_program(std::shared_ptr<const Program> program) { per_thread<LastProgram>().program = std::move(program); }

@@ -6,20 +6,24 @@
 
 #include "astern/tracing/compiled_autograd.h"
 #include "cache/programs.h"
+#include "core/slow_work.h"
 #include "core/stopwatch.h"
 #include "tracing/backward_program.h"
 
 namespace astern::tracing {
 
-/// Measures what this thread has compiled since the object was made.
+/// Measures what this thread has compiled since the object was made. It says so in the log if that takes long.
 class CompileCost {
  public:
+  explicit CompileCost(const CompileOptions& options);
+
   /// Such as "2 kernels compiled, 14.1 ms". If `is_ready` is false, the code is being generated in the background.
   std::string text(bool is_ready) const;
 
  private:
   Stopwatch watch_;
   cache::KernelCounts before_ = cache::kernels_of_this_thread();
+  SlowWork notice_;
 };
 
 void report_hit(const CompileOptions& options, const engine::Plan& plan, const BackwardProgram& program);
@@ -27,6 +31,8 @@ void report_hit(const CompileOptions& options, const engine::Plan& plan, const B
 void report_hit(const CompileOptions& options, const Program& function, const char* cause);
 /// Such as ", cut by item". It is empty for a null `cause`.
 std::string describe_cut(const char* cause);
+/// Explains the miss with which an offset becomes an input.
+cache::Change describe_move(std::string_view subject, int64_t was, int64_t now);
 /// Reports a miss. A process that keeps missing also gets one warning. A miss with `is_due` set is expected, and does
 /// not count towards that warning.
 void report_miss(const CompileOptions& options, const cache::Change& change, std::string_view cost,
@@ -45,6 +51,8 @@ void report_waiting(const CompileOptions& options);
 /// time.
 void report_fallback(const CompileOptions& options, const std::string& reason,
                      std::string_view subject = "compiled backward");
+/// Reports the fall-back of a graph that is not worth compiling.
+void report_declined(const CompileOptions& options);
 
 void report_program(std::shared_ptr<const Program> program);
 

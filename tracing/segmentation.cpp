@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/slow_work.h"
 #include "hooks/inlining.h"
 #include "hooks/lifting.h"
 #include "tracing/report.h"
@@ -23,7 +24,7 @@ class Segmenter {
   }
 
   std::shared_ptr<BackwardProgram> run() {
-    while (add_segment()) continue;
+    while (add_segment()) SlowWork::check();
     result_->compilation = std::make_shared<Compilation>(std::move(graph_));
     for (size_t i = 0; i < variants_.size(); ++i) {
       if (!variants_[i]) continue;
@@ -110,8 +111,11 @@ class Segmenter {
 
 }  // namespace
 
-std::shared_ptr<BackwardProgram> trace_pass(Walk& walk, const engine::Progress& start) {
-  return Segmenter(walk, start).run();
+std::shared_ptr<BackwardProgram> trace_pass(Walk& walk, const engine::Progress& start, cache::Offsets offsets) {
+  walk.lift_offsets(offsets.inputs(), start);
+  std::shared_ptr<BackwardProgram> program = Segmenter(walk, start).run();
+  program->offsets = std::move(offsets);
+  return program;
 }
 
 }  // namespace astern::tracing

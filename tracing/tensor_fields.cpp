@@ -10,7 +10,7 @@ namespace astern::tracing {
 namespace {
 
 // An entry is one word of flags, dtype and device, then the sizes, then the strides.
-constexpr int64_t kUndefined = 1 << 4, kNumber = 1 << 5, kInference = 1 << 6;
+constexpr int64_t kUndefined = 1 << 5, kNumber = 1 << 6, kInference = 1 << 7;
 constexpr int kDtypeShift = 8, kDeviceShift = 16;
 
 constexpr std::pair<int64_t, const char*> kRemarks[] = {
@@ -19,6 +19,7 @@ constexpr std::pair<int64_t, const char*> kRemarks[] = {
     {kRequiresGrad, "requires grad"},
     {kHasHistory, "has a history"},
     {kChangedSinceSaved, "changed since it was saved"},
+    {kDonated, "held by nothing else"},
 };
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace astern::tracing {
 
 /// Flags for `add_tensor`'s `notes`: facts about a tensor that matter in some places, and not in others.
-inline constexpr int64_t kRequiresGrad = 1 << 0, kHasHistory = 1 << 1, kReleased = 1 << 2, kChangedSinceSaved = 1 << 3;
+inline constexpr int64_t kRequiresGrad = 1 << 0, kHasHistory = 1 << 1, kReleased = 1 << 2, kChangedSinceSaved = 1 << 3,
+                         kDonated = 1 << 4;
 
 /// Adds an entry with the tensor's dtype, device, sizes and strides, and the `notes`. The tensor may be undefined.
 void add_tensor(cache::Signature& signature, const cache::Field& field, const Tensor& tensor, int64_t notes);

@@ -14,7 +14,8 @@ namespace {
 
 std::optional<std::string> difference(const Recording& was, const Recording& now) {
   if (was.dataflow && now.dataflow) {
-    if (std::optional<std::string> change = compiler::difference(*was.dataflow, *now.dataflow)) return change;
+    if (std::optional<std::string> change = compiler::difference(was.dataflow->unpack(), now.dataflow->unpack()))
+      return change;
   } else if (was.dataflow || now.dataflow) {
     return was.dataflow ? "its arithmetic is gone" : "it has gained arithmetic";
   }
@@ -97,8 +98,8 @@ void verify_trace(const Recording& cached, const Recording& fresh) {
 void verify_results(const Variant& variant, const LiftedList& lifted) {
   if (variant.executable() == nullptr) return;
   const Recording& recording = variant.recording;
-  verify_run(*variant.executable(), *recording.dataflow, recording.boundary.bind(lifted, *recording.subprogram),
-             [&](const Storages& outputs) {
+  verify_run(*variant.executable(), recording.dataflow->unpack(),
+             recording.boundary.bind(lifted, *recording.subprogram), [&](const Storages& outputs) {
                const variable_list results = recording.boundary.gather(lifted, outputs);
                variable_list used;
                for (const Effect& effect : recording.effects) {

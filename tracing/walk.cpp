@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "core/per_thread.h"
 #include "core/words.h"
+#include "engine/accumulate_grad.h"
 #include "engine/names.h"
 #include "engine/packing.h"
 #include "engine/tensor_impl.h"
@@ -108,6 +109,8 @@ void Walk::take(const engine::Progress& from, size_t most_steps) {
   slots_.clear();
   leaves_.clear();
   lifted_.clear();
+  offsets_.clear();
+  offset_tasks_.clear();
   has_user_code_ = has_outlines_ = false;
 
   end_ = from.cursor;
@@ -121,12 +124,19 @@ void Walk::take(const engine::Progress& from, size_t most_steps) {
   signature_.add(kWhole);
   signature_.add(kExtent, {first_phase, std::ssize(visits_), plan_.first_result_slot()});
   for (const Slot& slot : slots_) {
-    if (slot.lifted >= 0) lifted_[slot.lifted].is_writable = has_user_code_;
+    if (slot.lifted >= 0) lifted_[slot.lifted].is_writable = has_user_code_ || slot.is_donated;
   }
   find_aliases(lifted_, signature_);
   isolate_shared_grads();
   isolate_repeated_leaves();
   signature_.append(settings_);
+}
+
+void Walk::lift_offsets(ArrayRef<size_t> positions, const engine::Progress& start) {
+  if (positions.empty()) return;
+  lifts_offset_.resize(plan_.tasks().size());
+  for (const size_t position : positions) lifts_offset_[offset_tasks_[position]] = true;
+  take(start, kToTheEnd);
 }
 
 void Walk::visit(const engine::Progress& from, Visit& visit) {
@@ -168,6 +178,8 @@ void Walk::visit(const engine::Progress& from, Visit& visit) {
       }
       visit.first_lifted = static_cast<int32_t>(lifted_.size());
       if (!task.node->collect(*this)) visit.is_opaque = true;
+      if (const std::optional<int64_t>& offset = task.node->offset()) visit_offset(step.task, *offset);
+      if (step.has_post_hooks && task.node->can_work_in_place()) signature_.add(kKeepsGradient);
       visit.num_lifted = static_cast<int32_t>(lifted_.size()) - visit.first_lifted;
       if (visit.is_opaque) signature_.add(kOpaque);
       break;
@@ -186,7 +198,10 @@ void Walk::visit_slots(const engine::Progress& from, const Step& step) {
     is_slot_used_[slot] = true;
     slots_.push_back({slot, -1});
     if (!from.slots[slot].defined()) return;
-    slots_.back().lifted = lift_visible(kGradient, from.slots[slot], false);
+    // Who else holds a pass's first gradients is left out of its key.
+    const bool has_begun = from.cursor.task > 0 || from.cursor.phase != Phase::kCaptureEarly;
+    const bool is_donated = works_in_place(plan_, step) && has_begun && engine::can_be_overwritten(from.slots[slot]);
+    slots_.back() = {slot, lift_visible(kGradient, from.slots[slot], false, is_donated ? kDonated : 0), is_donated};
     signature_.add(kSlot, slot);
   });
 }
@@ -206,6 +221,12 @@ void Walk::visit_hook(const Task& task, Visit& visit) {
   visit.first_lifted = static_cast<int32_t>(lifted_.size());
   collect(hook, is_naming_ ? std::string_view(entry.name) : std::string_view());
   visit.num_lifted = static_cast<int32_t>(lifted_.size()) - visit.first_lifted;
+}
+
+void Walk::visit_offset(uint32_t task, int64_t offset) {
+  offsets_.push_back(offset);
+  offset_tasks_.push_back(task);
+  if (!lifts_offset_.empty() && lifts_offset_[task]) tracing::lift(lifted_, engine::number(offset), false);
 }
 
 void Walk::visit_edges(const Task& task) {

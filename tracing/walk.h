@@ -24,6 +24,7 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
   /// position is negative if the slot is empty.
   struct Slot {
     int32_t number, lifted;
+    bool is_donated = false;  // Whether that gradient is to be changed in place, which nothing else would see.
   };
   /// A leaf that a traced post-accumulate-grad hook is given. Its `.grad` is lifted right after it.
   struct Leaf {
@@ -46,6 +47,13 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
   /// From now on the signature has the names of parameters and hooks, which only a miss has use for.
   void start_naming() { is_naming_ = true; }
 
+  /// The offsets of the nodes, which are no part of the signature, in the order of their tasks.
+  IntArrayRef offsets() const { return offsets_; }
+  uint32_t task_of_offset(size_t position) const { return offset_tasks_[position]; }
+  /// From now on lifts the offsets at these positions, each after its node's other tensors. The walk must have been
+  /// taken from `start` to the end, and is so again afterwards.
+  void lift_offsets(ArrayRef<size_t> positions, const engine::Progress& start);
+
   const engine::Plan& plan() const { return plan_; }
   const cache::Signature& key() const { return signature_; }
   ArrayRef<Visit> visits() const { return visits_; }
@@ -65,6 +73,7 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
   void visit(const engine::Progress& from, Visit& visit);
   void visit_slots(const engine::Progress& from, const engine::Step& step);
   void visit_hook(const engine::Task& task, Visit& visit);
+  void visit_offset(uint32_t task, int64_t offset);
   void visit_edges(const engine::Task& task);
   void lift_leaf(const Tensor& leaf, uint32_t task);
   void watch_grad(engine::TensorImpl& owner, const engine::GradSpec& spec);
@@ -85,6 +94,9 @@ class Walk final : engine::NodeKey, hooks::SignedHookKey {
   std::vector<uint8_t> is_slot_used_;
   std::vector<Leaf> leaves_;
   LiftedList lifted_;
+  std::vector<int64_t> offsets_;
+  std::vector<uint32_t> offset_tasks_;
+  std::vector<bool> lifts_offset_;  // For each task. It is empty if none does.
   engine::StepCursor end_;
   bool has_user_code_ = false;
   bool has_outlines_ = false;

@@ -5,9 +5,9 @@
 namespace astern::compiler {
 namespace {
 
-constexpr size_t kMostNodes = 512;  // The time to generate a kernel's code grows with its nodes.
 constexpr int kMostArraysLoaded = 150;
 constexpr int kMostProductsLoaded = 8;  // A long sum of products would keep them all alive at once.
+constexpr int kMostTermsLoaded = 6;     // Sums of any number of arrays then share a few kernels.
 constexpr int kMostReductions = 8;      // Each may add a loop over the row that recomputes its values.
 
 constexpr int64_t kSmallKernel = 4096;      // Up to this many points, any order of loops will do.
@@ -54,7 +54,6 @@ MergeRules::MergeRules(const Dataflow& dataflow)
     : dataflow_(dataflow), chains_(chains_of(dataflow)), candidates_(chains_.size()), last_loaded_(chains_.size()) {}
 
 bool MergeRules::allow(const FusionGroup& survivor, const FusionGroup& absorbed, const Alignment& alignment) {
-  if (survivor.members.size() + absorbed.members.size() > kMostNodes) return false;
   ++merge_;
   int reductions = 0;
   const auto enter = [&](const FusionGroup& group, const Axes& refinement) {
@@ -72,6 +71,7 @@ bool MergeRules::allow(const FusionGroup& survivor, const FusionGroup& absorbed,
 bool MergeRules::loads_too_much(const FusionGroup& survivor, const FusionGroup& absorbed) {
   int arrays = 0;
   int products = 0;
+  int terms = 0;
   for (const FusionGroup* group : {&survivor, &absorbed}) {
     for (const GroupMember& member : group->members) {
       for (const Operand& operand : dataflow_.nodes[member.value].operands) {
@@ -80,10 +80,11 @@ bool MergeRules::loads_too_much(const FusionGroup& survivor, const FusionGroup& 
         last_loaded_[value] = merge_;
         ++arrays;
         products += dataflow_.nodes[value].is_library_call();
+        terms += dataflow_.nodes[member.value].applies(Op::kAdd);
       }
     }
   }
-  return arrays > kMostArraysLoaded || products > kMostProductsLoaded;
+  return arrays > kMostArraysLoaded || products > kMostProductsLoaded || terms > kMostTermsLoaded;
 }
 
 bool MergeRules::can_use_other_side(const FusionGroup& side, const FusionGroup& other, const LoopDomain& domain) {

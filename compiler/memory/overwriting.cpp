@@ -34,6 +34,7 @@ class Overwriter {
     for (const Value output : dataflow.outputs) last_uses_[output] = kStillNeeded;
     for (const WriteBack& write_back : dataflow.write_backs) last_uses_[write_back.value] = kStillNeeded;
     for (const auto& [input, value] : dataflow.write_backs) aim_at(dataflow.inputs[input], value);
+    find_last_large_result(launches);
   }
 
   std::vector<Value> run(std::vector<Launch>& launches) {
@@ -65,6 +66,25 @@ class Overwriter {
       destinations_[value] = input;
       value = node(value).base;
     } while (value != kNoValue && last_uses_[value] != kStillNeeded && destinations_[value] == kNoValue);
+  }
+
+  // A run allocates all that it needs before it changes an input. So a small input, such as a batch norm's statistics,
+  // is changed only after the last large buffer has come, unless those are too few to matter.
+  void find_last_large_result(const std::vector<Launch>& launches) {
+    constexpr double kLeastTotal = 1 << 20;
+    double total = 0;
+    for (int64_t time = 0; time < std::ssize(launches); ++time) {
+      for (const BufferAccess& access : launches[time].accesses) {
+        if (!access.is_write || destinations_[access.value] != kNoValue || node(access.value).has_base()) continue;
+        if (!node(access.value).device.is_cpu() || node(access.value).size_in_bytes() < kLargeBuffer) continue;
+        total += static_cast<double>(node(access.value).size_in_bytes());
+        if (total >= kLeastTotal) last_large_result_ = time;
+      }
+    }
+  }
+
+  bool may_change_input(Value input, int64_t time) const {
+    return time > last_fault_ && (time >= last_large_result_ || node(input).size_in_bytes() >= kLargeBuffer);
   }
 
   // Returns false if the value gets a new buffer, into which its base must first be copied.
@@ -99,7 +119,8 @@ class Overwriter {
     const Value owner = owners_[old];
     if (node(owner).is<kind::Constant>() || last_uses_[old] > time) return false;
     if (node(owner).device != node(value).device) return false;
-    if (node(owner).is<kind::Input>() && (destinations_[value] != owner || time <= last_fault_)) return false;
+    if (node(owner).is<kind::Input>() && (destinations_[value] != owner || !may_change_input(owner, time)))
+      return false;
     if (disturbs_reads(old, value, launch)) return false;
     owners_[value] = owner;
     last_uses_[old] = kStillNeeded;  // Nothing else may take its buffer.
@@ -122,7 +143,7 @@ class Overwriter {
   std::vector<Value> owners_;
   std::vector<int64_t> last_uses_;
   std::vector<Value> destinations_;
-  int64_t last_fault_ = -1;
+  int64_t last_fault_ = -1, last_large_result_ = -1;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Decides before any run where each value will live, so that a run allocates its arenas and its outputs, and no more.
+// An arena holds temporaries, and a run has it from the first launch that touches it to the last.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +27,9 @@ struct MemoryPlan {
 
   std::vector<Launch> launches;
   std::vector<Location> locations;  // For each value that a launch touches.
-  std::vector<Arena> arenas;        // One for each device that needs any.
-  std::vector<int64_t> constants;   // The constants' bytes. Each constant starts on a word boundary.
+  std::vector<Arena> arenas;
+  std::vector<int64_t> constants;  // The constants' bytes. Each constant starts on a word boundary.
+  size_t first_write_back = 0;     // The first launch that changes an input, or the number of launches.
 };
 
 /// The results must be distinct.

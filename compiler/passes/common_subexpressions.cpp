@@ -7,23 +7,6 @@
 namespace astern::compiler {
 namespace {
 
-size_t hash_of(const Node& node) {
-  size_t hash = 0;
-  const auto mix = [&](IntArrayRef words) {
-    for (const int64_t word : words) hash = (hash ^ (hash >> 29) ^ word) * 0x9e3779b97f4a7c15;
-  };
-  Dims attributes;
-  for (const Attribute& attribute : attributes_of(node.kind)) append_words(attributes, attribute);
-  mix(attributes);
-  mix({static_cast<int64_t>(node.kind.index()), node.base, node.result.offset, node.section});
-  mix(node.extents);
-  for (const Operand& operand : node.operands) {
-    mix({operand.value, operand.region.offset});
-    mix(operand.region.strides);
-  }
-  return hash;
-}
-
 // A filled array is usually about to be updated in place, and filling another costs less than copying this one.
 bool is_worth_sharing(const Node& node) {
   if (node.is<kind::Input>() || node.is<kind::Empty>()) return false;

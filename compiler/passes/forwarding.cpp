@@ -35,11 +35,27 @@ bool read_source_of(const Node& writer, Node& reader, Operand& operand) {
   return true;
 }
 
+// For each value, whether it is a copy of a part of a buffer that is then updated. A later read of the buffer in its
+// place could force the update to copy the whole.
+std::vector<bool> find_rescued_parts(const Dataflow& dataflow) {
+  std::vector<bool> is_live = dataflow.results(), is_updated(is_live.size()), is_rescued(is_live.size());
+  for (Value value = dataflow.size() - 1; value >= 0; --value) {
+    const Node& node = dataflow.nodes[value];
+    if (!is_live[value]) continue;
+    Node::for_each_use(node, [&](Value used) { is_live[used] = true; });
+    if (node.has_base()) is_updated[node.base] = true;
+    if (!is_copy(dataflow, node)) continue;
+    const Value source = node.operands[0].value;
+    is_rescued[value] = is_updated[source] && node.size < dataflow.nodes[source].size;
+  }
+  return is_rescued;
+}
+
 // An operand is never pointed at an update's base: keeping that alive would stop the update from happening in place.
-void forward_operand(const Dataflow& dataflow, Node& reader, size_t index) {
+void forward_operand(const Dataflow& dataflow, const std::vector<bool>& is_rescued, Node& reader, size_t index) {
   Operand& operand = reader.operands[index];
   Value value = operand.value;
-  for (int step = 0; step < kMostSteps; ++step) {
+  for (int step = 0; step < kMostSteps && !is_rescued[value]; ++step) {
     const Node& writer = dataflow.nodes[value];
     const bool is_update = writer.is<kind::Update>();
     if (is_flat_copy(dataflow, writer)) {
@@ -61,9 +77,10 @@ void forward_operand(const Dataflow& dataflow, Node& reader, size_t index) {
 }  // namespace
 
 void forward_copies(Dataflow& dataflow) {
+  const std::vector<bool> is_rescued = find_rescued_parts(dataflow);
   for (Node& node : dataflow.nodes) {
     coalesce(node);
-    for (size_t index = 0; index < node.operands.size(); ++index) forward_operand(dataflow, node, index);
+    for (size_t index = 0; index < node.operands.size(); ++index) forward_operand(dataflow, is_rescued, node, index);
     if (node.has_base()) forward_whole(dataflow, node.base);
     coalesce(node);
   }

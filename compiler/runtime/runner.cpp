@@ -4,15 +4,14 @@
 #include <map>
 
 #include "compiler/runtime/graph_cache.h"
-#include "compiler/runtime/transfer.h"
 #include "core/check.h"
+#include "core/gpu.h"
 #include "kernels/profiling.h"
 
 namespace astern::compiler {
 namespace {
 
 using Space = Location::Space;
-using Kernels = std::vector<std::unique_ptr<const kernels::Kernel>>;
 
 constexpr int64_t kMostHostBytes = 1 << 16;  // The most that a graph's replay may copy from the host.
 
@@ -34,44 +33,49 @@ LaunchRange longest_range_on_a_gpu(const std::vector<Launch>& launches) {
   return longest;
 }
 
+// A run has a list of addresses, its arguments: the inputs, the outputs, and the arenas.
 class Runner final : public Executable {
  public:
-  // Moves one kernel for each launch out of `next_kernel`, which it advances.
-  Runner(std::shared_ptr<const Schedule> schedule, Kernels::iterator& next_kernel, bool may_replay)
-      : schedule_(std::move(schedule)), num_inputs_(schedule_->dataflow.inputs.size()) {
-    launches_.reserve(plan().launches.size() + 1);
-    for (const Launch& launch : plan().launches) {
-      BoundLaunch& bound = launches_.emplace_back();
-      bound.work = &launch.work;
-      bound.kernel = std::move(*next_kernel++);
-      for (const BufferAccess& access : launch.accesses) bound.bindings.push_back(bind(launch, access));
+  Runner(const Schedule& schedule, std::shared_ptr<KernelTable> kernels, bool may_replay)
+      : num_inputs_(schedule.dataflow.inputs.size()),
+        first_arena_(num_inputs_ + schedule.dataflow.outputs.size()),
+        first_write_back_(schedule.plan.first_write_back),
+        host_constants_(schedule.plan.constants) {
+    const auto& [dataflow, plan] = schedule;
+    launches_.reserve(plan.launches.size());
+    for (const Launch& launch : plan.launches) {
+      launches_.push_back({&kernels->add(launch, dataflow), bindings_.size(), launch.accesses.size()});
+      for (const BufferAccess& access : launch.accesses) bindings_.push_back(bind(schedule, launch, access));
     }
-    launches_.emplace_back();
-    for (const Value output : dataflow().outputs)
-      outputs_.push_back({node(output).size_in_bytes(), node(output).device});
-    first_write_back_ = first_write_back();
+    bindings_.shrink_to_fit();
+    kernels_ = std::move(kernels);
+    for (const Value output : dataflow.outputs) {
+      blocks_.push_back({dataflow.nodes[output].device, dataflow.nodes[output].size_in_bytes()});
+    }
+    for (const MemoryPlan::Arena& arena : plan.arenas) blocks_.push_back(arena);
     schedule_lifetimes();
-    if (may_replay) prepare_replays();
+    if (may_replay) prepare_replays(schedule);
   }
 
   void run(std::vector<InputMemory>& inputs, std::vector<std::shared_ptr<Storage>>& outputs) const override {
     ASTERN_ASSERT(inputs.size() == num_inputs_);
     const size_t first = outputs.size();
-    outputs.resize(first + outputs_.size());
-    bool may_have_written = false;
+    outputs.resize(first + first_arena_ - num_inputs_);
+    Run run{inputs, outputs.data() + first};
     try {
-      graphs_ ? run_with_graph(inputs, outputs.data() + first, may_have_written)
-              : run_one_by_one(inputs, outputs.data() + first, may_have_written);
+      run.arenas.resize(num_arguments() - first_arena_);
+      run.addresses.resize(num_arguments());
+      std::ranges::transform(inputs, run.addresses.begin(), &InputMemory::data);
+      graphs_ ? run_with_graph(run) : run_one_by_one(run);
     } catch (...) {
       outputs.resize(first);
-      if (may_have_written) inputs.clear();
+      if (run.may_have_written) inputs.clear();
       throw;
     }
   }
 
  private:
-  // Where one access of a launch finds its memory. A run has a list of addresses, its arguments: the inputs, the
-  // outputs, and the arenas. A constant is not among them, and has a fixed address.
+  // Where one access of a launch finds its memory. A constant is no argument, and has a fixed address.
   struct Binding {
     static constexpr int32_t kFixed = -1;
     int32_t argument = kFixed;
@@ -79,97 +83,86 @@ class Runner final : public Executable {
     intptr_t offset = 0;      // In bytes; from address 0 if the argument is fixed.
     int64_t size = 0;
   };
-  struct Output {
-    int64_t bytes;
-    Device device;
-  };
-  using Indices = SmallVector<int32_t, 4>;
-  using Addresses = SmallVector<void*, 64>;
-  using Buffers = SmallVector<kernels::Buffer, 64>;
   struct BoundLaunch {
-    Indices dead_inputs;  // Before the kernel runs, `dead_inputs` are released and `new_outputs` are allocated.
-    Indices new_outputs;
-    // `work` and `kernel` are null in the extra entry that ends `launches_`, which only releases and allocates.
-    const kernels::Work* work = nullptr;
-    std::unique_ptr<const kernels::Kernel> kernel;
-    std::vector<Binding> bindings;
+    const KernelTable::Entry* entry;
+    size_t first_binding, num_bindings;
+  };
+  // What happens to an argument's memory before the launch `time`. Releases come first.
+  struct Event {
+    uint32_t time;
+    bool allocates;
+    uint32_t argument;
+
+    auto operator<=>(const Event&) const = default;
+  };
+  struct Run {
+    std::vector<InputMemory>& inputs;
+    std::shared_ptr<Storage>* outputs;
+    ShortList<memory::Block> arenas = {};
+    SmallVector<void*, 64> addresses = {};
+    bool may_have_written = false;
   };
 
-  const Dataflow& dataflow() const { return schedule_->dataflow; }
-  const MemoryPlan& plan() const { return schedule_->plan; }
-  const Node& node(Value value) const { return dataflow().nodes[value]; }
-  size_t first_arena() const { return num_inputs_ + dataflow().outputs.size(); }
+  size_t num_arguments() const { return num_inputs_ + blocks_.size(); }
+  ArrayRef<Binding> bindings_of(const BoundLaunch& bound) const {
+    return {bindings_.data() + bound.first_binding, bound.num_bindings};
+  }
 
-  Binding bind(const Launch& launch, const BufferAccess& access) {
+  Binding bind(const Schedule& schedule, const Launch& launch, const BufferAccess& access) {
     if (access.value == kNoValue) return {};
-    const Node& value = node(access.value);
-    const auto [space, index, offset] = plan().locations[access.value];
+    const Node& value = schedule.dataflow.nodes[access.value];
+    const auto [space, index, offset] = schedule.plan.locations[access.value];
     Binding binding{.is_on_host = value.device.is_cpu() && !launch.device.is_cpu(),
                     .offset = offset + access.region.offset * static_cast<int64_t>(elementSize(value.dtype)),
                     .size = value.size - access.region.offset};
     if (space == Space::kConstants) {
       binding.offset += reinterpret_cast<intptr_t>(constants_on(value.device));
     } else {
-      const size_t first = space == Space::kInput ? 0 : space == Space::kOutput ? num_inputs_ : first_arena();
+      const size_t first = space == Space::kInput ? 0 : space == Space::kOutput ? num_inputs_ : first_arena_;
       binding.argument = static_cast<int32_t>(first + index);
     }
     return binding;
   }
 
   const void* constants_on(Device device) {
-    const std::vector<int64_t>& words = plan().constants;
-    if (device.is_cpu()) return words.data();
-    memory::Block& copy = constants_[device.index()];
+    if (device.is_cpu()) return host_constants_.data();
+    memory::Block& copy = gpu_constants_[device.index()];
     if (copy.data() == nullptr) {
-      copy = memory::Block(static_cast<int64_t>(words.size() * sizeof(int64_t)), device);
-      gpu::copy(device, copy.data(), kCPU, words.data(), copy.bytes());
+      copy = memory::Block(static_cast<int64_t>(host_constants_.size() * sizeof(int64_t)), device);
+      gpu::copy(device, copy.data(), kCPU, host_constants_.data(), copy.bytes());
     }
     return copy.data();
   }
 
-  size_t first_write_back() const {
-    std::vector<bool> is_written(num_inputs_);
-    for (const WriteBack& write_back : dataflow().write_backs) is_written[write_back.input] = true;
-    const auto writes_back = [&](const BufferAccess& access) {
-      if (!access.is_write || access.value == kNoValue) return false;
-      const Location& location = plan().locations[access.value];
-      return location.space == Space::kInput && is_written[location.index];
-    };
-    const auto has_write_back = [&](const Launch& launch) { return std::ranges::any_of(launch.accesses, writes_back); };
-    return std::ranges::find_if(plan().launches, has_write_back) - plan().launches.begin();
-  }
-
-  // Outputs are allocated as late as possible, and inputs are released as early as possible, so that an output can get
-  // the memory of an input. But all outputs are allocated before the first write-back, so that running out of memory
-  // does not leave a step half done.
+  // Memory is allocated as late as possible, and released as early as possible, so that an output can get the memory of
+  // an input. But all of it is allocated before the first write-back, so that running out does not leave a step half
+  // done.
   void schedule_lifetimes() {
-    std::vector<size_t> release_times(num_inputs_, 0);
-    std::vector<size_t> allocation_times(outputs_.size(), first_write_back_);
-    for (size_t time = 0; time < launches_.size(); ++time) {
-      for (const Binding& binding : launches_[time].bindings) {
-        const auto argument = static_cast<size_t>(binding.argument);
-        if (argument < num_inputs_) {
-          release_times[argument] = time + 1;
-        } else if (argument < first_arena()) {
-          allocation_times[argument - num_inputs_] = std::min(allocation_times[argument - num_inputs_], time);
-        }
+    std::vector<uint32_t> starts(num_arguments(), static_cast<uint32_t>(first_write_back_)), ends(num_arguments(), 0);
+    for (uint32_t time = 0; time < launches_.size(); ++time) {
+      for (const Binding& binding : bindings_of(launches_[time])) {
+        if (binding.argument == Binding::kFixed) continue;
+        starts[binding.argument] = std::min(starts[binding.argument], time);
+        ends[binding.argument] = time + 1;
       }
     }
-    for (int32_t i = 0; i < std::ssize(release_times); ++i) launches_[release_times[i]].dead_inputs.push_back(i);
-    for (int32_t i = 0; i < std::ssize(allocation_times); ++i) launches_[allocation_times[i]].new_outputs.push_back(i);
+    for (uint32_t argument = 0; argument < num_arguments(); ++argument) {
+      if (argument >= num_inputs_) events_.push_back({starts[argument], /*allocates=*/true, argument});
+      if (argument < num_inputs_ || argument >= first_arena_) events_.push_back({ends[argument], false, argument});
+    }
+    std::ranges::sort(events_);
   }
 
-  void prepare_replays() {
-    replayed_ = longest_range_on_a_gpu(plan().launches);
+  void prepare_replays(const Schedule& schedule) {
+    replayed_ = longest_range_on_a_gpu(schedule.plan.launches);
     if (replayed_.size() < 2) return;
-    std::vector<GraphCache::Argument> arguments(first_arena() + plan().arenas.size());
+    std::vector<GraphCache::Argument> arguments(num_arguments());
     for (size_t i = replayed_.begin; i < replayed_.end; ++i) {
-      for (const Binding& binding : launches_[i].bindings) {
-        if (binding.argument != Binding::kFixed)
-          arguments[binding.argument] = argument_at(binding.argument, binding.is_on_host);
+      for (const Binding& binding : bindings_of(launches_[i])) {
+        if (binding.argument != Binding::kFixed) arguments[binding.argument] = argument_of(binding, schedule.dataflow);
       }
     }
-    for (const WriteBack& write_back : dataflow().write_backs) {
+    for (const WriteBack& write_back : schedule.dataflow.write_backs) {
       arguments[write_back.input].is_written = !arguments[write_back.input].is_on_host;
     }
     int64_t host_bytes = 0;
@@ -177,43 +170,30 @@ class Runner final : public Executable {
     if (host_bytes <= kMostHostBytes) graphs_ = std::make_unique<GraphCache>(replayed_device(), std::move(arguments));
   }
 
-  Device replayed_device() const { return plan().launches[replayed_.begin].device; }
+  Device replayed_device() const { return launches_[replayed_.begin].entry->device; }
 
-  GraphCache::Argument argument_at(size_t argument, bool is_on_host) const {
-    if (argument < num_inputs_)
-      return {node(dataflow().inputs[argument]).size_in_bytes(), is_on_host, /*is_read=*/true};
+  GraphCache::Argument argument_of(const Binding& binding, const Dataflow& dataflow) const {
+    const auto argument = static_cast<size_t>(binding.argument);
+    if (argument < num_inputs_) {
+      return {dataflow.nodes[dataflow.inputs[argument]].size_in_bytes(), binding.is_on_host, /*is_read=*/true};
+    }
     // The launches before and after the replayed range may use this output or arena too.
-    const bool is_output = argument < first_arena(), is_read = replayed_.begin > 0;
-    const bool is_written = !is_on_host && (is_output || replayed_.end < plan().launches.size());
-    const int64_t bytes =
-        is_output ? outputs_[argument - num_inputs_].bytes : plan().arenas[argument - first_arena()].bytes;
-    return {bytes, is_on_host, is_read, is_written};
+    const bool is_written = !binding.is_on_host && (argument < first_arena_ || replayed_.end < launches_.size());
+    return {blocks_[argument - num_inputs_].bytes, binding.is_on_host, /*is_read=*/replayed_.begin > 0, is_written};
   }
 
-  // The arenas of one run, and the addresses of all its arguments.
-  struct RunMemory {
-    memory::Block host_arena;
-    std::vector<memory::Block> gpu_arenas;
-    Addresses addresses;
-  };
-
-  RunMemory allocate_arenas(const std::vector<InputMemory>& inputs) const {
-    RunMemory run_memory;
-    for (const InputMemory& input : inputs) run_memory.addresses.push_back(input.data);
-    run_memory.addresses.resize(first_arena());
-    for (const auto& [device, bytes] : plan().arenas) {
-      memory::Block& arena = device.is_cpu() ? run_memory.host_arena : run_memory.gpu_arenas.emplace_back();
-      arena = memory::Block(bytes, device);
-      run_memory.addresses.push_back(arena.data());
+  void allocate(size_t argument, Run& run) const {
+    const auto [device, bytes] = blocks_[argument - num_inputs_];
+    if (argument < first_arena_) {
+      run.addresses[argument] = (run.outputs[argument - num_inputs_] = make_small<Storage>(bytes, device))->data();
+    } else {
+      run.addresses[argument] = (run.arenas[argument - first_arena_] = memory::Block(bytes, device)).data();
     }
-    return run_memory;
   }
 
-  void make_outputs(const BoundLaunch& bound, std::shared_ptr<Storage>* outputs, Addresses& addresses) const {
-    for (const int32_t output : bound.new_outputs) {
-      outputs[output] = make_small<Storage>(outputs_[output].bytes, outputs_[output].device);
-      addresses[num_inputs_ + output] = outputs[output]->data();
-    }
+  void release(size_t argument, Run& run) const {
+    argument < num_inputs_ ? run.inputs[argument].holder.reset()
+                           : void(run.arenas[argument - first_arena_] = memory::Block());
   }
 
   static kernels::Buffer buffer_of(const Binding& binding, ArrayRef<void*> addresses) {
@@ -222,39 +202,39 @@ class Runner final : public Executable {
             binding.is_on_host};
   }
 
-  static void launch(const BoundLaunch& bound, ArrayRef<void*> addresses) {
-    if (bound.kernel == nullptr) return;
-    Buffers buffers;
-    for (const Binding& binding : bound.bindings) buffers.push_back(buffer_of(binding, addresses));
-    kernels::profiled([&] { bound.kernel->run(buffers); }, [&] { return kernels::summarize(*bound.work); });
+  void launch(const BoundLaunch& bound, ArrayRef<void*> addresses) const {
+    SmallVector<kernels::Buffer, 64> buffers;
+    for (const Binding& binding : bindings_of(bound)) buffers.push_back(buffer_of(binding, addresses));
+    kernels::profiled([&] { bound.entry->kernel->run(buffers); },
+                      [&] { return kernels::summarize(bound.entry->work); });
   }
 
-  void run_one_by_one(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs,
-                      bool& may_have_written) const {
-    RunMemory run_memory = allocate_arenas(inputs);
-    for (const BoundLaunch& bound : launches_) {
-      for (const int32_t input : bound.dead_inputs) inputs[input].holder.reset();
-      make_outputs(bound, outputs, run_memory.addresses);
-      may_have_written |= &bound == &launches_[first_write_back_];
-      launch(bound, run_memory.addresses);
+  void run_one_by_one(Run& run) const {
+    auto event = events_.begin();
+    for (size_t time = 0;; ++time) {
+      for (; event != events_.end() && event->time == time; ++event) {
+        event->allocates ? allocate(event->argument, run) : release(event->argument, run);
+      }
+      if (time == launches_.size()) return;
+      run.may_have_written |= time == first_write_back_;
+      launch(launches_[time], run.addresses);
     }
   }
 
   // All the memory is held throughout, since a graph is queued at once.
-  void run_with_graph(std::vector<InputMemory>& inputs, std::shared_ptr<Storage>* outputs,
-                      bool& may_have_written) const {
-    RunMemory run_memory = allocate_arenas(inputs);
-    for (const BoundLaunch& bound : launches_) make_outputs(bound, outputs, run_memory.addresses);
-    may_have_written = !dataflow().write_backs.empty();
+  void run_with_graph(Run& run) const {
+    for (size_t argument = first_arena_; argument < num_arguments(); ++argument) allocate(argument, run);
+    for (size_t argument = num_inputs_; argument < first_arena_; ++argument) allocate(argument, run);
+    run.may_have_written = first_write_back_ < launches_.size();
     const auto capture = [&](ArrayRef<void*> addresses) { return capture_on(addresses); };
     for (size_t i = 0; i < launches_.size();) {
-      if (i == replayed_.begin && !kernels::is_profiling() && graphs_->try_to_run(run_memory.addresses, capture)) {
+      if (i == replayed_.begin && !kernels::is_profiling() && graphs_->try_to_run(run.addresses, capture)) {
         i = replayed_.end;
       } else {
-        launch(launches_[i++], run_memory.addresses);
+        launch(launches_[i++], run.addresses);
       }
     }
-    for (InputMemory& input : inputs) input.holder.reset();
+    for (InputMemory& input : run.inputs) input.holder.reset();
   }
 
   std::unique_ptr<const kernels::LaunchGraph> capture_on(ArrayRef<void*> addresses) const {
@@ -262,67 +242,40 @@ class Runner final : public Executable {
     std::vector<kernels::BoundKernel> launches;
     for (size_t i = 0; i < buffers.size(); ++i) {
       const BoundLaunch& bound = launches_[replayed_.begin + i];
-      for (const Binding& binding : bound.bindings) {
+      for (const Binding& binding : bindings_of(bound)) {
         // The graph cache has staged every host argument on the GPU, so only constants are still on the host.
         buffers[i].emplace_back(buffer_of(binding, addresses)).is_on_host &= binding.argument == Binding::kFixed;
       }
-      launches.push_back({bound.kernel.get(), buffers[i]});
+      launches.push_back({bound.entry->kernel.get(), buffers[i]});
     }
     return kernels::gpu_backend(replayed_device()).record(launches);
   }
 
-  std::shared_ptr<const Schedule> schedule_;
-  size_t num_inputs_;
-  std::vector<Output> outputs_;
-  std::map<DeviceIndex, memory::Block> constants_;  // A copy of the constants on each GPU that reads any.
+  size_t num_inputs_, first_arena_;
+  size_t first_write_back_;                // A position in `launches_`, or their number.
+  std::vector<MemoryPlan::Arena> blocks_;  // What to allocate for each output, and then for each arena.
+  std::vector<int64_t> host_constants_;
+  std::map<DeviceIndex, memory::Block> gpu_constants_;  // A copy on each GPU that reads any.
+  std::shared_ptr<const KernelTable> kernels_;
   std::vector<BoundLaunch> launches_;
-  size_t first_write_back_ = 0;  // A position in `launches_`.
+  std::vector<Binding> bindings_;
+  std::vector<Event> events_;
   LaunchRange replayed_;
   std::unique_ptr<GraphCache> graphs_;
 };
 
-// Prepares a kernel for each launch. Each back end is given all of its work in one call.
-Kernels prepare(Schedules schedules, kernels::Backend& host_backend) {
-  Kernels kernels;
-  std::map<kernels::Backend*, std::pair<std::vector<const kernels::Work*>, std::vector<size_t>>> batches;
-  for (const std::shared_ptr<const Schedule>& schedule : schedules) {
-    if (!schedule) continue;
-    for (const Launch& launch : schedule->plan.launches) {
-      std::unique_ptr<const kernels::Kernel>& kernel = kernels.emplace_back();
-      if (launch.source) {
-        const int64_t bytes = schedule->dataflow.nodes[launch.members[0]].size_in_bytes();
-        kernel = std::make_unique<TransferKernel>(*launch.source, launch.device, bytes);
-        continue;
-      }
-      auto& [works, positions] = batches[launch.device.is_cpu() ? &host_backend : &kernels::gpu_backend(launch.device)];
-      works.push_back(&launch.work);
-      positions.push_back(kernels.size() - 1);
-    }
-  }
-  for (const auto& [backend, batch] : batches) {
-    Kernels prepared = backend->prepare_all(batch.first);
-    for (size_t i = 0; i < prepared.size(); ++i) kernels[batch.second[i]] = std::move(prepared[i]);
-  }
-  return kernels;
-}
-
 }  // namespace
 
-std::vector<std::shared_ptr<const Executable>> make_runners(Schedules schedules, kernels::Backend& host_backend) {
-  Kernels kernels = prepare(schedules, host_backend);
-  auto next = kernels.begin();
-  std::vector<std::shared_ptr<const Executable>> runners;
-  runners.reserve(schedules.size());
-  for (const auto& schedule : schedules)
-    runners.push_back(schedule ? std::make_shared<Runner>(schedule, next, /*may_replay=*/true) : nullptr);
-  return runners;
+std::shared_ptr<const Executable> make_runner(const Schedule& schedule, std::shared_ptr<KernelTable> kernels,
+                                              bool may_replay) {
+  return std::make_shared<Runner>(schedule, std::move(kernels), may_replay);
 }
 
-std::shared_ptr<const Executable> make_runner(Schedule schedule) {
-  const auto shared = std::make_shared<const Schedule>(std::move(schedule));
-  Kernels kernels = prepare(shared, kernels::cpu_backend());
-  auto next = kernels.begin();
-  return std::make_shared<Runner>(shared, next, /*may_replay=*/false);
+std::shared_ptr<const Executable> make_runner(const Schedule& schedule) {
+  const auto kernels = std::make_shared<KernelTable>();
+  std::shared_ptr<const Executable> runner = make_runner(schedule, kernels, /*may_replay=*/false);
+  kernels->prepare(kernels::cpu_backend());
+  return runner;
 }
 
 }  // namespace astern::compiler

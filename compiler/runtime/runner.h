@@ -1,23 +1,21 @@
 // A runner is the `Executable` that runs a `Schedule`: it allocates the arenas and the outputs, and launches the
-// kernels.
+// kernels. It keeps only what a run needs, which is a small part of the schedule.
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "compiler/runtime/executable.h"
-#include "compiler/schedule.h"
+#include "compiler/runtime/kernel_table.h"
 
 namespace astern::compiler {
 
-using Schedules = ArrayRef<std::shared_ptr<const Schedule>>;
+/// Adds the schedule's kernels to the table, which must be prepared before the first run. All else that does not change
+/// from run to run is worked out now. With `may_replay`, the longest sequence of launches on one GPU is replayed as a
+/// launch graph.
+std::shared_ptr<const Executable> make_runner(const Schedule& schedule, std::shared_ptr<KernelTable> kernels,
+                                              bool may_replay);
 
-/// Makes a runner for each schedule. The kernels of all the schedules are prepared at once, and all else that does not
-/// change from run to run is worked out now. Launches on the CPU go to `host_backend`. In each schedule, the longest
-/// sequence of launches on one GPU is replayed as a launch graph. A null schedule gives a null executable.
-std::vector<std::shared_ptr<const Executable>> make_runners(Schedules schedules, kernels::Backend& host_backend);
-
-/// Makes a runner for one schedule, with the native back ends and with no launch graph.
-std::shared_ptr<const Executable> make_runner(Schedule schedule);
+/// Makes a runner that is ready to run, with the native back ends and with no launch graph.
+std::shared_ptr<const Executable> make_runner(const Schedule& schedule);
 
 }  // namespace astern::compiler

@@ -7,6 +7,8 @@
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/lines.h"
 #include "kernels/cpu/matmul.h"
+#include "kernels/cpu/stopgap.h"
+#include "kernels/deadline.h"
 
 namespace astern::kernels {
 namespace cpu {
@@ -28,7 +30,10 @@ auto retry_if_exiting(const Fn& work) {
   }
 }
 
-void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) { multiply(matmul, buffers, target); }
+void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
+  if (has_deadline && should_interpret(matmul, target)) return reference_backend().run(LibraryCall(matmul), buffers);
+  multiply(matmul, buffers, target);
+}
 void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
 void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/) { sort_lines(sort, buffers); }
 void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
@@ -50,6 +55,18 @@ class NestKernel final : public Kernel {
  private:
   Arrangement arrangement_;
   std::shared_ptr<const NestCode> code_;
+};
+
+// A kernel that finds its code as an eager op does, on each run.
+class LateKernel final : public Kernel {
+ public:
+  LateKernel(Backend& backend, LoopNest nest) : backend_(backend), nest_(std::move(nest)) {}
+
+  void run(ArrayRef<Buffer> buffers) const override { backend_.run(nest_, buffers); }
+
+ private:
+  Backend& backend_;
+  LoopNest nest_;
 };
 
 class CallKernel final : public Kernel {
@@ -87,6 +104,8 @@ class CpuBackend final : public Backend {
     retry_if_exiting([&] {
       if (!is_native(nest)) return Backend::run(nest, buffers);
       const Arrangement arrangement = arrange(nest);
+      if (has_deadline && should_interpret(nest, arrangement.structure, target_))
+        return reference_backend().run(nest, buffers);
       launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
     });
   }
@@ -98,6 +117,8 @@ class CpuBackend final : public Backend {
     retry_if_exiting([&] {
       if (!is_native(nest)) return Backend::run_each(nest, lengths, table);
       const Arrangement arrangement = arrange(nest);
+      if (has_deadline && !has_code_at_hand(nest, arrangement.structure, target_))
+        return Backend::run_each(nest, lengths, table);
       launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);
     });
   }
@@ -115,10 +136,15 @@ class CpuBackend final : public Backend {
         kernels.push_back(std::visit([&](const auto& one) { return prepare(one); }, *work));
       }
     }
-    std::vector<std::shared_ptr<const NestCode>> codes = share_code(requests, target_);
+    std::vector<std::shared_ptr<const NestCode>> codes =
+        share_code(requests, target_, has_deadline ? IfMissing::kGiveNull : IfMissing::kCompile);
     for (size_t next = 0; std::unique_ptr<const Kernel> & kernel : kernels) {
       if (kernel) continue;
-      kernel = std::make_unique<NestKernel>(std::move(arrangements[next]), std::move(codes[next]));
+      if (codes[next]) {
+        kernel = std::make_unique<NestKernel>(std::move(arrangements[next]), std::move(codes[next]));
+      } else {
+        kernel = std::make_unique<LateKernel>(*this, *requests[next].nest);
+      }
       ++next;
     }
     return kernels;

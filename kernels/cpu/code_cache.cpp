@@ -13,7 +13,6 @@
 #include "core/per_thread.h"
 #include "kernels/cpu/emit_nest.h"
 #include "kernels/cpu/emit_op.h"
-#include "kernels/cpu/generation.h"
 #include "kernels/summary.h"
 
 namespace astern::kernels::cpu {
@@ -126,19 +125,18 @@ class LiveCode {
 /// A two-way set-associative cache of the code that one thread has used lately.
 class RecentCode {
  public:
-  const NestCode& find(const LoopNest& nest, const Structure& structure, Target target) {
-    uint64_t hash = 0;
-    for_each_word(nest.body, structure, target, [&](uint64_t word) { hash = std::rotl(hash, 7) + word; });
-    Set& set = sets_[hash * 0x9E3779B97F4A7C15 >> (64 - kSetBits)];
+  const NestCode* find(const LoopNest& nest, const Structure& structure, Target target, IfMissing if_missing) {
+    Set& set = sets_[hash_of(nest, structure, target) >> (64 - kSetBits)];
     for (const std::shared_ptr<const NestCode>& code : set) {
       if (code && code->target.lanes == target.lanes && code->structure == structure &&
           is_same(code->body, nest.body)) {
-        return *code;
+        return code.get();
       }
     }
-    std::shared_ptr<const NestCode> code = find_code(nest, structure, target);
+    std::shared_ptr<const NestCode> code = find_code(nest, structure, target, if_missing);
+    if (!code) return nullptr;
     set = {std::move(code), std::move(set[0])};
-    return *set[0];
+    return set[0].get();
   }
 
  private:
@@ -154,7 +152,8 @@ class RecentCode {
 
 }  // namespace
 
-std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target) {
+std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target,
+                                                        IfMissing if_missing) {
   std::vector<std::shared_ptr<const NestCode>> codes;
   std::unordered_map<std::string, std::vector<size_t>> wanting;  // The requests for each key that has no code.
   std::vector<Recipe> recipes;
@@ -166,8 +165,9 @@ std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> re
     users.push_back(codes.size() - 1);
   }
 
-  std::vector<std::unique_ptr<const LinkedCode>> functions = generate(recipes, target);
+  std::vector<std::unique_ptr<const LinkedCode>> functions = generate(recipes, target, if_missing);
   for (size_t i = 0; i < recipes.size(); ++i) {
+    if (!functions[i]) continue;
     const std::vector<size_t>& users = wanting[recipes[i].key];
     const std::shared_ptr<const NestCode> code =
         LiveCode::get().add(recipes[i].key, make_code(requests[users[0]], std::move(functions[i]), target));
@@ -176,19 +176,30 @@ std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> re
   return codes;
 }
 
-std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target) {
+std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target,
+                                          IfMissing if_missing) {
   static cache::Lru& kernels = *new cache::Lru(kMostEagerKernels);
   static constexpr cache::Field kNest{"loop nest"};
   cache::Signature key;
   key.add(kNest);
   for_each_word(nest.body, structure, target, [&](int64_t word) { key.extend(word); });
-  cache::Lru::Item code = kernels.find(key);
-  if (!code) code = kernels.insert(key, share_code(CodeRequest{&nest, &structure}, target)[0]);
-  return std::static_pointer_cast<const NestCode>(code);
+  if (const cache::Lru::Item known = kernels.find(key)) return std::static_pointer_cast<const NestCode>(known);
+  const std::shared_ptr<const NestCode> code = share_code(CodeRequest{&nest, &structure}, target, if_missing)[0];
+  return code ? std::static_pointer_cast<const NestCode>(kernels.insert(key, code)) : nullptr;
 }
 
 const NestCode& borrow_code(const LoopNest& nest, const Structure& structure, Target target) {
-  return per_thread<RecentCode>().find(nest, structure, target);
+  return *per_thread<RecentCode>().find(nest, structure, target, IfMissing::kCompile);
+}
+
+bool has_code_at_hand(const LoopNest& nest, const Structure& structure, Target target) {
+  return per_thread<RecentCode>().find(nest, structure, target, IfMissing::kGiveNull) != nullptr;
+}
+
+uint64_t hash_of(const LoopNest& nest, const Structure& structure, Target target) {
+  uint64_t hash = 0;
+  for_each_word(nest.body, structure, target, [&](uint64_t word) { hash = std::rotl(hash, 7) + word; });
+  return hash * 0x9E3779B97F4A7C15;
 }
 
 }  // namespace astern::kernels::cpu

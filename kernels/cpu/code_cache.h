@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/arrangement.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/generation.h"
 
 namespace astern::kernels::cpu {
 
@@ -27,13 +27,21 @@ struct CodeRequest {
 };
 
 /// Returns the code for each request. Code is shared by all its owners, and is freed with the last.
-std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target);
+std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target,
+                                                        IfMissing if_missing = IfMissing::kCompile);
 
 /// Returns the code for an eager op. A cache of bounded size keeps it alive.
-std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target);
+std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target,
+                                          IfMissing if_missing = IfMissing::kCompile);
 
 /// As `find_code`, but looks first in a small table of this thread's own, where a hit takes no lock and allocates
 /// nothing. The reference lasts until the thread's next call.
 const NestCode& borrow_code(const LoopNest& nest, const Structure& structure, Target target);
+
+/// Whether `borrow_code` would have to compile nothing.
+bool has_code_at_hand(const LoopNest& nest, const Structure& structure, Target target);
+
+/// Nests that share code have the same hash.
+uint64_t hash_of(const LoopNest& nest, const Structure& structure, Target target);
 
 }  // namespace astern::kernels::cpu

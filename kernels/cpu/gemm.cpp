@@ -8,7 +8,6 @@
 #include "core/check.h"
 #include "core/visit_dtype.h"
 #include "kernels/cpu/emit_gemm.h"
-#include "kernels/cpu/generation.h"
 #include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
@@ -40,7 +39,7 @@ void copy_panel(const Matrix& b, int64_t width, T* panel) {
 }  // namespace
 
 // Generates all the code at once, so that no later shape needs more.
-Gemm::Gemm(Dtype dtype, Target target)
+Gemm::Gemm(Dtype dtype, Target target, IfMissing if_missing)
     : dtype_(dtype),
       lanes_(elementSize(dtype) == 8 ? target.lanes / 2 : target.lanes),
       vectors_(target.registers() / 8) {
@@ -57,21 +56,24 @@ Gemm::Gemm(Dtype dtype, Target target)
   add("dot products", [&](const ir::Function& function) { emit_dot_products(function, dtype, lanes_); });
   for (int vectors = 1; vectors <= vectors_; ++vectors) add_product({lanes_, vectors, true});
   if (!target.has_cheap_masks()) add_product({lanes_, vectors_, false});
-  products_ = generate(recipes, target);
+  products_ = generate(recipes, target, if_missing);
   transposition_ = std::move(products_[0]);
   dot_products_ = std::move(products_[1]);
   products_.erase(products_.begin(), products_.begin() + 2);
   visit_dtype(dtype, [&]<class T>(T) { new (&one_) T(1); });
 }
 
-const Gemm& Gemm::get(Dtype dtype, Target target) {
+const Gemm* Gemm::find(Dtype dtype, Target target, IfMissing if_missing) {
   constexpr size_t kNumDtypes = static_cast<size_t>(kFloat64) + 1;
   static std::array<std::array<std::atomic<const Gemm*>, kNumDtypes>, 3> made;
   std::atomic<const Gemm*>& slot = made.at(target.lanes / 8).at(static_cast<size_t>(dtype));
-  if (const Gemm* found = slot.load()) return *found;
-  std::unique_ptr<const Gemm> fresh(new Gemm(dtype, target));
+  if (const Gemm* found = slot.load()) return found;
+  std::unique_ptr<const Gemm> fresh(new Gemm(dtype, target, if_missing));
+  if (!fresh->transposition_ || !fresh->dot_products_ ||
+      std::ranges::count(fresh->products_, nullptr, &std::unique_ptr<const LinkedCode>::get) > 0)
+    return nullptr;
   const Gemm* rival = nullptr;
-  return slot.compare_exchange_strong(rival, fresh.get()) ? *fresh.release() : *rival;
+  return slot.compare_exchange_strong(rival, fresh.get()) ? fresh.release() : rival;
 }
 
 void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {

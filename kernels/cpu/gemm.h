@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "astern/core/dtype.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/generation.h"
 
 namespace astern::kernels::cpu {
 
@@ -37,7 +37,9 @@ struct Addend {
 class Gemm {
  public:
   /// Generates the code on first need.
-  static const Gemm& get(Dtype dtype, Target target);
+  static const Gemm& get(Dtype dtype, Target target) { return *find(dtype, target, IfMissing::kCompile); }
+  /// Whether `get` would have to compile nothing.
+  static bool is_at_hand(Dtype dtype, Target target) { return find(dtype, target, IfMissing::kGiveNull) != nullptr; }
 
   /// `c = addend + scale * a b`. No size is zero, and c has dense rows.
   void operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend = {}) const;
@@ -50,7 +52,8 @@ class Gemm {
   int64_t panel_width() const { return int64_t{vectors_} * lanes_; }
 
  private:
-  Gemm(Dtype dtype, Target target);
+  Gemm(Dtype dtype, Target target, IfMissing if_missing);
+  static const Gemm* find(Dtype dtype, Target target, IfMissing if_missing);
 
   const void* scale_of(const Addend& addend) const { return addend.scale != nullptr ? addend.scale : &one_; }
   void multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, const Matrix& c,

@@ -4,6 +4,7 @@
 #include "cache/store.h"
 #include "core/check.h"
 #include "core/log.h"
+#include "core/slow_work.h"
 #include "core/stopwatch.h"
 #include "kernels/cpu/parallel.h"
 
@@ -48,7 +49,7 @@ struct CompileJob {
 
 }  // namespace
 
-std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target) {
+std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target, IfMissing if_missing) {
   std::vector<std::unique_ptr<const LinkedCode>> codes;
   if (recipes.empty()) return codes;
   make_room_for(std::ssize(recipes));
@@ -57,10 +58,12 @@ std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes
   for (const Recipe& recipe : recipes) {
     if (!codes.emplace_back(load(recipe, identity))) jobs.push_back({codes.size() - 1});
   }
+  if (if_missing == IfMissing::kGiveNull) return codes;
   parallel_for_uneven(std::ssize(jobs), [&](int64_t i) {
     const Stopwatch watch;
     jobs[i].object = compile(recipes[jobs[i].recipe].emit, target);
     jobs[i].milliseconds = watch.milliseconds();
+    SlowWork::check();
   });
   for (const auto& [index, object, milliseconds] : jobs) {
     codes[index] = std::make_unique<const LinkedCode>(object);

@@ -16,7 +16,10 @@ struct Recipe {
   std::function<void(const ir::Function&)> emit;
 };
 
+/// What to do for code that is neither in memory nor on the disk.
+enum class IfMissing : uint8_t { kCompile, kGiveNull };
+
 /// Loads or compiles the code for each recipe. Each is counted in `cache::stats()`, and logged on the calling thread.
-std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target);
+std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target, IfMissing if_missing);
 
 }  // namespace astern::kernels::cpu

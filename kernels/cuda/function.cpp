@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "core/cuda/low_memory.h"
 #include "core/log.h"
+#include "core/slow_work.h"
 #include "core/stopwatch.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cuda/nvrtc.h"
@@ -73,6 +74,7 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
     const Stopwatch watch;
     to_compile[i]->cubin = compile(*to_compile[i]->source, gpu.architecture);
     to_compile[i]->milliseconds = watch.milliseconds();
+    SlowWork::check();
   });
   for (CompileJob* job : to_compile) {
     job->function = std::make_shared<const Function>(gpu, job->cubin);

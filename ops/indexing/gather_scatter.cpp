@@ -68,9 +68,13 @@ Locations for_gradient(const Array& x, const Selection& selection, const Locatio
 
 Tensor take(const Tensor& whole, const Locations& locations);
 
-// Zeros, with `values` added at `locations`.
-Tensor spread(const Tensor& values, const Locations& locations, IntArrayRef sizes) {
-  Array whole = array_of(zeros(sizes, values.options()));
+bool is_packed(const Tensor& tensor) { return tensor.defined() && array_of(tensor).layout().is_contiguous(); }
+
+// `sum`, or zeros if that is undefined, with `values` added at `locations`.
+Tensor spread(const Tensor& values, const Locations& locations, IntArrayRef sizes, const Tensor& sum) {
+  Array whole = is_packed(sum)  ? array_of(sum)
+                : sum.defined() ? packed(array_of(sum))
+                                : array_of(zeros(sizes, values.options()));
   locations.scatter(whole, array_of(values), Scatter::kAdd);
   return differentiable("IndexPutBackward0", std::move(whole), locations.wrt<take>(values));
 }
@@ -78,32 +82,58 @@ Tensor spread(const Tensor& values, const Locations& locations, IntArrayRef size
 Tensor take(const Tensor& whole, const Locations& locations) {
   const Array& array = array_of(whole);
   return differentiable("IndexBackward0", locations.gather(array.layout().is_contiguous() ? array : packed(array)),
-                        locations.wrt<spread, "sizes">(whole, whole.sizes()));
+                        locations.wrt<spread, "sizes">(whole, whole.sizes(), sum_so_far));
 }
 
-// A copy with zeros at `locations`.
-Tensor erase(const Tensor& whole, const Locations& locations) {
-  Array rest = packed(array_of(whole));
+// `whole` with zeros at `locations`. `spare` is undefined, or `whole` itself if that may be overwritten.
+Tensor erase(const Tensor& whole, const Locations& locations, const Tensor& spare) {
+  Array rest = is_packed(spare) ? array_of(spare) : packed(array_of(whole));
   locations.scatter(rest, array_of(zeros({}, whole.options())), Scatter::kAssign);
-  return differentiable("IndexPutBackward0", std::move(rest), locations.wrt<erase>(whole));
+  return differentiable("IndexPutBackward0", std::move(rest), locations.wrt<erase>(whole, spare_grad));
 }
 
 Tensor spread_rows(const Tensor& grad, const Locations& locations, IntArrayRef sizes, int64_t frozen_row,
-                   bool by_frequency) {
+                   bool by_frequency, const Tensor& sum) {
   Tensor rows = grad;
   if (frozen_row >= 0) rows = rows.masked_fill(locations.offsets == frozen_row * sizes[1], 0);
-  if (by_frequency) rows = rows / take(spread(ones_like(grad), locations, sizes), locations);
-  return spread(rows, locations, sizes);
+  if (by_frequency) rows = rows / take(spread(ones_like(grad), locations, sizes, {}), locations);
+  return spread(rows, locations, sizes, sum);
 }
 
-// A copy of `x` after the write, and the locations for its gradient.
-std::pair<Array, Locations> written_copy(const Tensor& x, const Selection& selection, const Tensor& values,
-                                         Scatter mode) {
+// Returns the locations for the gradient.
+Locations scatter_selection(const Array& target, const Selection& selection, const Tensor& values, Scatter mode,
+                            ArrayRef<const Tensor*> operands) {
+  const Locations locations = locate(selection, target.strides());
+  locations.scatter(target, array_of(values), mode);
+  return for_gradient(target, selection, locations, operands);
+}
+
+// These give a history to the value that `x` has after a write.
+
+Tensor record_write(const char* name, Array value, const Locations& locations, const Tensor& x, const Tensor& values,
+                    Scatter mode) {
+  const Partial kept = mode == Scatter::kAdd ? identity_wrt(x) : locations.wrt<erase>(x, spare_grad);
+  return differentiable(name, std::move(value), {kept, locations.wrt<take>(values)});
+}
+
+Tensor record_fill(const char* name, Array value, const Locations& locations, const Tensor& x) {
+  return differentiable(name, std::move(value), locations.wrt<erase>(x, spare_grad));
+}
+
+Array copy_to_write(const Tensor& x, const Selection& selection) {
   const Array& old = array_of(x);
-  Array copy = selection.keeps_order ? copy_as(old, old.dtype(), old.layout().densified()) : packed(old);
-  const Locations locations = locate(selection, copy.strides());
-  locations.scatter(copy, array_of(values), mode);
-  return {copy, for_gradient(copy, selection, locations, {&x, &values})};
+  return selection.keeps_order ? copy_as(old, old.dtype(), old.layout().densified()) : packed(old);
+}
+
+Tensor& scatter_in_place(std::string_view op, const Tensor& x, const Selection& selection, const Tensor& values,
+                         Scatter mode, FunctionRef<Tensor(Array value, const Locations&, const Tensor& old)> record) {
+  const Locations locations = locate(selection, array_of(x, op).strides());
+  return update_directly(
+      op, x, {&values}, OldValue::kKeptInPart,
+      [&](const Tensor& old, Array value) {
+        return record(std::move(value), for_gradient(array_of(x), selection, locations, {&x, &values}), old);
+      },
+      [&](const Array& target) { locations.scatter(target, array_of(values), mode); });
 }
 
 }  // namespace
@@ -150,27 +180,28 @@ void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view 
 Tensor read(const char* name, const Tensor& x, const Selection& selection) {
   const Locations locations = locate(selection, x.strides());
   Array result = selection.keeps_order ? locations.gather_in_order(array_of(x)) : locations.gather(array_of(x));
-  return differentiable(name, std::move(result),
-                        for_gradient(array_of(x), selection, locations, {&x}).wrt<spread, "sizes">(x, x.sizes()));
+  return differentiable(
+      name, std::move(result),
+      for_gradient(array_of(x), selection, locations, {&x}).wrt<spread, "sizes">(x, x.sizes(), sum_so_far));
 }
 
 Tensor read_rows(const char* name, const Tensor& x, const Selection& selection, int64_t frozen_row, bool by_frequency) {
   const Locations locations = locate(selection, x.strides());
-  return differentiable(
-      name, locations.gather(array_of(x)),
-      for_gradient(array_of(x), selection, locations, {&x})
-          .wrt<spread_rows, "sizes", "padding_idx", "scale_grad_by_freq">(x, x.sizes(), frozen_row, by_frequency));
+  return differentiable(name, locations.gather(array_of(x)),
+                        for_gradient(array_of(x), selection, locations, {&x})
+                            .wrt<spread_rows, "sizes", "padding_idx", "scale_grad_by_freq">(x, x.sizes(), frozen_row,
+                                                                                            by_frequency, sum_so_far));
 }
 
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Tensor& values, Scatter mode) {
-  const auto [result, locations] = written_copy(x, selection, values, mode);
-  const Partial kept = mode == Scatter::kAdd ? identity_wrt(x) : locations.wrt<erase>(x);
-  return differentiable(name, result, {kept, locations.wrt<take>(values)});
+  const Array copy = copy_to_write(x, selection);
+  return record_write(name, copy, scatter_selection(copy, selection, values, mode, {&x, &values}), x, values, mode);
 }
 
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Scalar& value) {
-  const auto [result, locations] = written_copy(x, selection, full({}, value, x.options()), Scatter::kAssign);
-  return differentiable(name, result, locations.wrt<erase>(x));
+  const Array copy = copy_to_write(x, selection);
+  const Tensor values = full({}, value, x.options());
+  return record_fill(name, copy, scatter_selection(copy, selection, values, Scatter::kAssign, {&x}), x);
 }
 
 Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value) {
@@ -182,18 +213,17 @@ Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const
 
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,
                        const Tensor& values, Scatter mode) {
-  return update(
-      op, x, {&values}, [&](const Tensor& old) { return write(name, old, selection, values, mode); },
-      [&](const Array& target) { locate(selection, target.strides()).scatter(target, array_of(values), mode); });
+  return scatter_in_place(op, x, selection, values, mode, [&](Array value, const Locations& at, const Tensor& old) {
+    return record_write(name, std::move(value), at, old, values, mode);
+  });
 }
 
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,
                        const Scalar& value) {
-  return update(
-      op, x, {}, [&](const Tensor& old) { return write(name, old, selection, value); },
-      [&](const Array& target) {
-        locate(selection, target.strides()).scatter(target, array_of(full({}, value, x.options())), Scatter::kAssign);
-      });
+  return scatter_in_place(op, x, selection, full({}, value, x.options()), Scatter::kAssign,
+                          [&](Array result, const Locations& at, const Tensor& old) {
+                            return record_fill(name, std::move(result), at, old);
+                          });
 }
 
 }  // namespace astern::ops

@@ -1,10 +1,11 @@
-// Views of some of a tensor's elements. A view's gradient is written into the same view of a tensor of zeros.
+// Views of some of a tensor's elements. A view's gradient is added to the same part of its source's.
 #include <utility>
 
 #include "core/checked.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
 #include "engine/differentiable.h"
+#include "engine/parts.h"
 #include "engine/restride.h"
 #include "kernels/divide_up.h"
 #include "ops/common/shapes.h"
@@ -59,6 +60,19 @@ Tensor unfold_gradient(const Tensor& grad, IntArrayRef sizes, int64_t dim, int64
       .index_add_(dim, sources.flatten(), grad.movedim(-1, dim + 1).flatten(dim, dim + 1));
 }
 
+Layout diagonal_of(const Layout& whole, int64_t offset, int64_t row, int64_t column) {
+  const int64_t first_row = std::max<int64_t>(-offset, 0);
+  const int64_t first_column = std::max<int64_t>(offset, 0);
+  const int64_t length = std::min(whole.sizes[row] - first_row, whole.sizes[column] - first_column);
+  Layout layout =
+      without_dims(length > 0 ? narrowed(narrowed(whole, row, first_row, 1), column, first_column, 1) : whole,
+                   DimSet{1} << row | DimSet{1} << column);
+  layout.sizes.push_back(length);
+  // A stride past the limit is never stepped along, but each diagonal of a diagonal could double it.
+  layout.strides.push_back(std::min(whole.strides[row] + whole.strides[column], kMostElements));
+  return layout;
+}
+
 std::vector<Tensor> pieces(const char* name, const Tensor& x, int64_t dim, IntArrayRef lengths) {
   std::vector<Layout> layouts;
   layouts.reserve(lengths.size());
@@ -105,15 +119,16 @@ Tensor slice(const Tensor& x, int64_t dim, optional<int64_t> start, optional<int
   step = bounded_step(step, size, old.strides[dim]);
   Layout layout = narrowed(old, dim, first, divide_up(last - first, step));
   layout.strides[dim] *= step;
-  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t dim, int64_t first, int64_t last,
-                               int64_t step) {
-    Tensor whole = zeros(sizes, grad.options());
-    whole.slice(dim, first, last, step).copy_(grad);
-    return whole;
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t dim, Offset first, int64_t step,
+                               const Tensor& sum) {
+    return add_to_part(sum, Layout::contiguous(sizes), grad, [&](const Layout& whole) {
+      Part part{{grad.sizes(), whole.strides}, first, whole.strides[dim]};
+      part.layout.strides[dim] *= grad.size(dim) > 1 ? step : 1;
+      return part;
+    });
   };
-  return differentiable_view(
-      "SliceBackward0", std::move(layout),
-      wrt<"sizes", "dim", "first", "last", "step">(x, gradient, old.sizes, dim, first, last, step));
+  return differentiable_view("SliceBackward0", std::move(layout),
+                             wrt<"sizes", "dim", "step">(x, gradient, old.sizes, dim, Offset{first}, step, sum_so_far));
 }
 
 Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
@@ -134,13 +149,12 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
     fail("select: index {} is out of range for dimension {} of shape {}", index, dim, old.sizes);
   }
   if (index < 0) index += size;
-  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t dim, int64_t index) {
-    Tensor whole = zeros(sizes, grad.options());
-    whole.select(dim, index).copy_(grad);
-    return whole;
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t dim, Offset index, const Tensor& sum) {
+    return add_to_part(sum, Layout::contiguous(sizes), grad,
+                       [&](const Layout& whole) { return Part{selected(whole, dim, 0), index, whole.strides[dim]}; });
   };
   return differentiable_view("SelectBackward0", selected(old, dim, index),
-                             wrt<"sizes", "dim", "index">(x, gradient, old.sizes, dim, index));
+                             wrt<"sizes", "dim">(x, gradient, old.sizes, dim, Offset{index}, sum_so_far));
 }
 
 Tensor ViewMethods::operator[](int64_t index) const { return select(0, index); }
@@ -157,23 +171,16 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
   const Layout& old = array_of(x, "diagonal").layout();
   const int64_t row = existing_dim(dim1, old.sizes, "diagonal");
   const int64_t column = existing_dim(dim2, old.sizes, "diagonal");
-  const DimSet crossed = dim_set({dim1, dim2}, old.sizes, "diagonal");
+  dim_set({dim1, dim2}, old.sizes, "diagonal");  // Throws if they are the same.
   offset = std::clamp(offset, -old.sizes[row], old.sizes[column]);
-  const int64_t first_row = std::max<int64_t>(-offset, 0);
-  const int64_t first_column = std::max<int64_t>(offset, 0);
-  const int64_t length = std::min(old.sizes[row] - first_row, old.sizes[column] - first_column);
-  Layout layout =
-      without_dims(length > 0 ? narrowed(narrowed(old, row, first_row, 1), column, first_column, 1) : old, crossed);
-  layout.sizes.push_back(length);
-  // A stride past the limit is never stepped along, but each diagonal of a diagonal could double it.
-  layout.strides.push_back(std::min(old.strides[row] + old.strides[column], kMostElements));
-  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t offset, int64_t row, int64_t column) {
-    Tensor whole = zeros(sizes, grad.options());
-    whole.diagonal(offset, row, column).copy_(grad);
-    return whole;
+  constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, int64_t offset, int64_t row, int64_t column,
+                               const Tensor& sum) {
+    return add_to_part(sum, Layout::contiguous(sizes), grad,
+                       [&](const Layout& whole) { return Part{diagonal_of(whole, offset, row, column)}; });
   };
-  return differentiable_view("DiagonalBackward0", std::move(layout),
-                             wrt<"sizes", "offset", "row", "column">(x, gradient, old.sizes, offset, row, column));
+  return differentiable_view(
+      "DiagonalBackward0", diagonal_of(old, offset, row, column),
+      wrt<"sizes", "offset", "row", "column">(x, gradient, old.sizes, offset, row, column, sum_so_far));
 }
 
 Tensor ViewMethods::unfold(int64_t dim, int64_t size, int64_t step) const {

@@ -53,7 +53,7 @@ TEST_CASE("A float64 scalar that is cast for a float32 chain costs no kernel") {
   CHECK(program->num_kernels() == 1);
 }
 
-TEST_CASE("A long chain with several outputs is one kernel, up to a limit") {
+TEST_CASE("A long chain with several outputs is one kernel, and a longer one is cut into small pieces") {
   const auto chain = [](int length) {
     return kernels({{7}}, [=](const Arrays& in) {
       Arrays outputs;
@@ -66,7 +66,20 @@ TEST_CASE("A long chain with several outputs is one kernel, up to a limit") {
     });
   };
   CHECK(chain(200) == 1);
-  CHECK(chain(1200) == 3);
+  CHECK(chain(1200) == 12);
+}
+
+TEST_CASE("A read of one row looks past updates of the others, but never past its own") {
+  const int64_t dim = GENERATE(0, 1), read = GENERATE(0, 3, 5);
+  const bool is_returned = GENERATE(false, true);
+  const int64_t count = kernels({{6, 6}}, [=](const Arrays& in) {
+    const Array buffer = exp(in[0]);
+    for (int64_t row = 5; row >= 2; --row) assign(slice(buffer, dim, row, 1), slice(in[0], dim, 0, 1) + row);
+    Arrays results{tanh(slice(buffer, dim, read, 1))};
+    if (is_returned) results.push_back(buffer);
+    return results;
+  });
+  if (!is_returned) CHECK(count == 1);
 }
 
 TEST_CASE("Pointwise ops fuse through views") {

@@ -144,7 +144,7 @@ Arrays Trace::run(const Executable& executable, const Arrays& inputs) const {
 }
 
 Graph Trace::graph() const {
-  return Graph(std::make_shared<compiler::GraphImpl>(compiler::GraphImpl{{{dataflow, std::nullopt}}}));
+  return Graph(std::make_shared<compiler::GraphImpl>(compiler::GraphImpl{{{pack(*dataflow), std::nullopt}}}));
 }
 
 std::shared_ptr<const Program> check_everywhere(const Arrays& inputs, const Body& body, double tolerance) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/graph.h"
+#include "compiler/packed_dataflow.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
 

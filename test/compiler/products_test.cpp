@@ -12,12 +12,10 @@ namespace {
 using prim::matmul;
 
 // Whole numbers keep every result exact.
-const compiler::Schedule& compiled(const std::vector<Dims>& shapes, const Body& body, Dtype dtype = kFloat32) {
-  static std::shared_ptr<const Program> latest;
+compiler::Schedule compiled(const std::vector<Dims>& shapes, const Body& body, Dtype dtype = kFloat32) {
   Arrays arrays;
   for (const Dims& sizes : shapes) arrays.push_back(sample(sizes, dtype, arrays.size()));
-  latest = check_everywhere(arrays, body);
-  return *latest->impl()->schedules[0];
+  return schedule_of(*check_everywhere(arrays, body)->impl(), 0).value();
 }
 
 int64_t kernels(const std::vector<Dims>& shapes, const Body& body, Dtype dtype = kFloat32) {

@@ -131,7 +131,7 @@ TEST_CASE("A graph of 100,000 nodes compiles") {
 
 TEST_CASE("Graphs and programs describe their kernels and calls") {
   auto impl = std::make_shared<compiler::GraphImpl>();
-  impl->segments = {{doubling().dataflow, Call{Call::Kind::kTensorHook, "", R"(hook "a\b")"}},
+  impl->segments = {{pack(*doubling().dataflow), Call{Call::Kind::kTensorHook, "", R"(hook "a\b")"}},
                     {nullptr, Call{Call::Kind::kNode, "Square", "Square"}}};
   const Graph graph(impl);
   const auto program = native_compiler()->compile(graph);

@@ -26,7 +26,7 @@ void run_compiled(const char* name, std::shared_ptr<Compiler> compiler, const st
     ~Watch() { set_log_sink(nullptr); }
     std::string warnings;
   } watch;
-  const CompiledAutograd compiled({.compiler = std::move(compiler)});
+  const CompiledAutograd compiled({.compiler = std::move(compiler), .on_miss = OnMiss::kAlwaysCompile});
   body();
   CHECK(watch.warnings == "");
 }

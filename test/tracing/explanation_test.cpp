@@ -97,7 +97,7 @@ TEST_CASE_METHOD(Compiled, "a miss names the attribute that has changed, and the
   const Tensor weight = model->parameters()[0];
   SECTION("an index") {
     for (const int64_t row : {0, 1}) weight[row].sum().backward();
-    CHECK_CONTAINS(cache::last_miss(), "node 1 (SelectBackward0, table.weight): index was 0, now 1;");
+    CHECK_CONTAINS(cache::last_miss(), "node 1 (SelectBackward0, table.weight): index was 0, now 1, and");
   }
   SECTION("a list") {
     const Tensor x = ones({2, 2, 2}).requires_grad_();

@@ -3,6 +3,7 @@ suites += {'tracing': files(
   'boundary_test.cpp',
   'cache_test.cpp',
   'explanation_test.cpp',
+  'loops_test.cpp',
   'on_miss_test.cpp',
   'segment_test.cpp',
 )}
@@ -18,6 +19,7 @@ suites += {'random_programs': files(
   'random_behaviours.cpp',
   'random_compile.cpp',
   'random_hooks.cpp',
+  'random_loops_test.cpp',
   'random_ops.cpp',
   'random_program.cpp',
   'random_calls_test.cpp',

@@ -72,6 +72,22 @@ TEST_CASE_METHOD(Gated, "in the background, passes are eager until the code is r
   CHECK(warnings == "");
 }
 
+TEST_CASE_METHOD(Compiled, "a compilation that takes over a second says so before it ends") {
+  struct Slow final : Compiler {
+    explicit Slow(const std::string& warnings) : warnings_(warnings) {}
+    std::shared_ptr<const Program> compile(const Graph& graph) override {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1010));
+      std::shared_ptr<const Program> program = native_compiler()->compile(graph);
+      CHECK(count_of(warnings_, "still compiling the cubes") == 1);
+      return program;
+    }
+    const std::string& warnings_;
+  };
+  const CompiledAutograd compiled({.name = "the cubes", .compiler = std::make_shared<Slow>(warnings)});
+  CHECK_VALUES(gradient_of_cubes(1), {12.0});
+  CHECK_STATS(0, 1);
+}
+
 TEST_CASE_METHOD(Gated, "a step that is compiled in the background updates once a call throughout") {
   const Tensor w = leaf({0.0});
   optim::SGD optimizer({w}, optim::SGDOptions(1).momentum(0.5));

@@ -127,10 +127,10 @@ TEST_CASE_METHOD(Compiled, "a function takes and returns anything") {
 TEST_CASE_METHOD(Compiled, "ops that never repeat are not compiled, and those that come back are") {
   const auto chain = compile([](int64_t size) { return ones({size}, kFloat64).exp().log().sum(); });
   for (int64_t size = 1; size <= 30; ++size) CHECK_SAME(chain(size), reals(size), 1e-12);
-  CHECK_STATS(0, 8);
+  CHECK_STATS(0, 16);
   CHECK(count_of(warnings, "keep changing") == 1);
   chain(30), chain(30);
-  CHECK_STATS(1, 9);
+  CHECK_STATS(1, 17);
 }
 
 TEST_CASE_METHOD(Compiled, "a tape is bounded") {

@@ -312,5 +312,15 @@ TEST_CASE_METHOD(Compiled, "a traceable function may make a static table, in bac
   CHECK(count_of(warnings, "Scale<1>") == 1);
 }
 
+TEST_CASE_METHOD(Compiled, "a captured tensor is still told from an argument after it has been given other data") {
+  const Tensor state = reals(1);
+  const auto scaled = strictly([&](In x) { return x + 10 * state; });
+  CHECK_VALUES(scaled(state), 11);
+  state.set_data(reals(2));
+  CHECK_VALUES(scaled(state), 22);
+  for (int call = 0; call < 3; ++call) CHECK_VALUES(scaled(reals(3)), 23);
+  CHECK(warnings == "");
+}
+
 }  // namespace
 }  // namespace astern::test

@@ -96,7 +96,8 @@ class Campaign {
 
     warnings_.clear();
     const cache::Stats before = cache::stats();
-    const CompiledAutograd compiling({.compiler = compiler_, .verify = structure.seed % 4 == 0});
+    const CompiledAutograd compiling(
+        {.compiler = compiler_, .on_miss = OnMiss::kAlwaysCompile, .verify = structure.seed % 4 == 0});
     std::string trouble;
     try {
       trouble = first_difference(eager, run_random_program(structure, data_seed));
@@ -138,7 +139,7 @@ void try_functions(const std::shared_ptr<Compiler>& compiler, uint64_t default_c
         return run();
       }();
       std::optional<CompiledAutograd> guard;
-      if (seed % 2 == 0) guard.emplace(CompileOptions{.compiler = compiler});
+      if (seed % 2 == 0) guard.emplace(CompileOptions{.compiler = compiler, .on_miss = OnMiss::kAlwaysCompile});
       const std::string trouble = first_difference(eager, run());
       if (!trouble.empty()) FAIL_CHECK(fmt::format("seed {}\n{}\n{}", seed, trouble, eager.listing));
     }

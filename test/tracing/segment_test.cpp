@@ -2,8 +2,8 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "compiler/dataflow.h"
 #include "compiler/graph.h"
+#include "compiler/packed_dataflow.h"
 #include "test/tracing/fixture.h"
 
 namespace astern::test {
@@ -292,12 +292,12 @@ TEST_CASE_METHOD(Compiled, "verify reports a program that computes something els
   // Compiles a graph in which each negation is a copy.
   struct Miscompiler final : Compiler {
     std::shared_ptr<const Program> compile(const Graph& graph) override {
-      compiler::Dataflow dataflow = *graph.impl()->segments[0].dataflow;
+      compiler::Dataflow dataflow = graph.impl()->segments[0].dataflow->unpack();
       for (compiler::Node& node : dataflow.nodes) {
         if (node.applies(Op::kNeg)) std::get<compiler::kind::Map>(node.kind).op = Op::kCopy;
       }
       compiler::GraphImpl wrong = *graph.impl();
-      wrong.segments[0].dataflow = std::make_shared<compiler::Dataflow>(dataflow);
+      wrong.segments[0].dataflow = pack(dataflow);
       compiler::ProgramImpl program =
           *native_compiler()->compile(Graph(std::make_shared<compiler::GraphImpl>(wrong)))->impl();
       program.source = graph.impl();

@@ -1,6 +1,5 @@
 // The loop over micro-batches: one compiled body, whose gradients gather beside the `.grad`s until the end.
 #include "astern/tracing/gradient_accumulation.h"
-#include "cache/programs.h"
 #include "core/check.h"
 #include "core/function_ref.h"
 #include "engine/access.h"
@@ -16,7 +15,7 @@ class Accumulation {
       : op_(op),
         step_(step),
         weights_(std::move(options.weights)),
-        body_(std::move(options.compile), step.target_type(), /*is_warm=*/cache::programs().size() > 0) {}
+        body_(std::move(options.compile), step.target_type(), tracing::MissPolicy::Owner::kScope) {}
 
   Accumulated run(int64_t count, FunctionRef<variable_list(int64_t)> inputs_of, variable_list carried) {
     if (!step_) fail("{}: the step is empty", op_);

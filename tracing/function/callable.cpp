@@ -2,15 +2,16 @@
 
 #include "core/type_name.h"
 #include "engine/thread_state.h"
+#include "kernels/deadline.h"
 #include "tracing/report.h"
 
 namespace astern {
 
-tracing::Callable::Callable(CompileOptions options, const std::type_info& type, bool is_warm)
+tracing::Callable::Callable(CompileOptions options, const std::type_info& type, MissPolicy::Owner owner)
     : options_(completed(std::move(options))),
       compiler_number_(number_of(options_.compiler)),
-      policy_(is_warm, allows_declining(options_)),
-      runner_(std::make_shared<CompiledRunner>(options_, CompiledRunner::Owner::kFunction)) {
+      policy_(options_, owner),
+      runner_(std::make_shared<CompiledRunner>(options_, MissPolicy::Owner::kFunction)) {
   if (options_.frozen)
     frozen_.emplace(options_.name.empty() ? type_name(type) : options_.name, options_, compiler_number_, policy_);
 }
@@ -18,6 +19,7 @@ tracing::Callable::Callable(CompileOptions options, const std::type_info& type, 
 // The members end in the reverse order: the tape is flushed while the watch and the runner are still there.
 struct detail::CompiledCall::Impl {
   tracing::Callable& callable;
+  ScopedValue<bool> deadline{kernels::has_deadline, callable.options_.on_miss == OnMiss::kBackground};
   std::optional<tracing::FrozenFunction::Call> frozen = {};
   tracing::ShortcutWriter* writer = nullptr;
   std::optional<ScopedValue<std::shared_ptr<engine::PassRunner>>> runner = {};
@@ -30,6 +32,10 @@ detail::CompiledCall::CompiledCall(tracing::Callable& callable) {
   if (autograd::AnomalyMode::is_enabled()) {
     tracing::report_fallback(callable.options_, "anomaly mode is on, and checks each node on its own",
                              "a compiled function");
+    return;
+  }
+  if (callable.policy_.should_skip()) {
+    tracing::report_declined(callable.options_);
     return;
   }
   impl_.reset(new Impl{callable});
@@ -48,7 +54,7 @@ std::optional<detail::CompiledResult> detail::CompiledCall::skip(Flattened argum
 
 bool detail::CompiledCall::begin() {
   if (!impl_) return false;
-  auto& [callable, frozen, writer, runner, deferred] = *impl_;
+  auto& [callable, deadline, frozen, writer, runner, deferred] = *impl_;
   tracing::DeferredCall::Observer observer;
   if (frozen) writer = frozen->watch();
   if (writer != nullptr) observer = std::bind_front(&tracing::ShortcutWriter::observe, writer);
@@ -68,7 +74,7 @@ void detail::CompiledCall::finish(const Returned& returned) {
 }
 
 std::shared_ptr<tracing::Callable> detail::make_callable(CompileOptions options, const std::type_info& type) {
-  return std::make_shared<tracing::Callable>(std::move(options), type);
+  return std::make_shared<tracing::Callable>(std::move(options), type, tracing::MissPolicy::Owner::kFunction);
 }
 
 }  // namespace astern

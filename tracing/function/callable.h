@@ -14,7 +14,7 @@ namespace astern::tracing {
 class Callable {
  public:
   /// `type` is the function's, and names it if the options do not.
-  Callable(CompileOptions options, const std::type_info& type, bool is_warm = false);
+  Callable(CompileOptions options, const std::type_info& type, MissPolicy::Owner owner);
 
  private:
   friend class detail::CompiledCall;

@@ -115,7 +115,7 @@ bool FrozenFunction::Call::try_shortcut(const std::shared_ptr<const Shortcut>& s
   wants_watch_ = false;
   if (std::optional<variable_list> tensors = run.run(function_.options_)) {
     result = {std::move(*tensors), {shortcut, &shortcut->result_shape}};
-    function_.policy_.end_call(/*has_missed=*/false);
+    function_.policy_.end_call({.has_reused = run.note_hit(), .found = 1});
   }
   return true;
 }
@@ -134,8 +134,12 @@ bool FrozenFunction::Call::finish(const detail::Returned& returned) {
   const std::shared_ptr<Shortcut> fresh = writer_.value().finish(returned);
   const engine::CallWatch::Pause no_watch;
   fresh->key = key_;
-  fresh->checks.claim(round_);
-  if (const std::optional<std::string> breach = earlier_ ? compare_with_earlier(*fresh) : std::nullopt) {
+  fresh->widenings = cache::counters().widenings;
+  const std::optional<std::string> breach = earlier_ ? compare_with_earlier(*fresh) : std::nullopt;
+  // The same ops may have another program once an offset has become an input. The next call then decides.
+  const bool is_in_doubt = breach && fresh->obstacle.empty() && earlier_->widenings != fresh->widenings;
+  if (!is_in_doubt) fresh->checks.claim(round_);
+  if (breach && !is_in_doubt) {
     function_.break_promise(*breach);
     return false;
   }

@@ -52,7 +52,8 @@ std::optional<std::string> find_change_of_arithmetic(const Shortcut& was, const 
   if (!was.compiled) return std::nullopt;
   const std::shared_ptr<const CompiledTape> before = was.compiled->lock(), after = now.compiled->lock();
   if (before && after && before != after) {
-    if (auto change = compiler::difference(*before->program.dataflow(), *after->program.dataflow())) return change;
+    if (auto change = compiler::difference(before->program.dataflow()->unpack(), after->program.dataflow()->unpack()))
+      return change;
   }
   const auto same_number = [](const auto& a, const auto& b) {
     return a.mark == b.mark && (a.mark >= 0 || a.bits == b.bits);
@@ -83,7 +84,8 @@ bool Shortcut::Pin::holds(const LiftedList& sources) const {
 
 bool Shortcut::Pin::is_stale() const {
   const std::shared_ptr<Storage> memory = storage.lock();
-  return memory && memory->restructurings() != restructurings;
+  return memory ? memory->restructurings() != restructurings
+                : Storage::restructurings_of_pinned != restructurings_of_pinned;
 }
 
 bool Shortcut::has_expired() const {

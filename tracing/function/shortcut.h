@@ -38,6 +38,7 @@ struct Shortcut {
     std::weak_ptr<Storage> storage;
     int64_t offset;
     int32_t restructurings;
+    int64_t restructurings_of_pinned;  // For when the storage has gone.
 
     bool holds(const LiftedList& sources) const;
     /// Whether a captured tensor may have left that memory.
@@ -79,6 +80,7 @@ struct Shortcut {
   // The program and its inputs.
   std::optional<std::weak_ptr<const CompiledTape>> compiled;  // Nothing if the call has no arithmetic.
   uint64_t compiled_hash = 0;
+  int64_t widenings = 0;  // The process's count of those, when the call ended.
   std::vector<Input> inputs;
   Storages constants;
   std::vector<dispatch::TapeLog::Number> numbers;

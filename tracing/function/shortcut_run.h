@@ -27,6 +27,8 @@ class ShortcutRun {
 
   /// Returns the result's tensors, or nothing if the function has to run after all.
   std::optional<variable_list> run(const CompileOptions& options);
+  /// Counts a hit of its program, and returns whether that is the first.
+  bool note_hit() const { return compiled_ && compiled_->compilation->note_hit(); }
 
  private:
   bool take_supplies();

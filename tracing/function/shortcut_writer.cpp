@@ -108,7 +108,9 @@ void ShortcutWriter::add_premises() {
   for (int32_t i = 0; i < std::ssize(sources_); ++i) {
     if (sources_[i].tensor.numel() == 0) continue;
     const Array& array = array_of(sources_[i].tensor);
-    shortcut_->pins.push_back({i, array.storage(), array.layout().offset, array.storage()->restructurings()});
+    array.storage()->pin();
+    shortcut_->pins.push_back({i, array.storage(), array.layout().offset, array.storage()->restructurings(),
+                               Storage::restructurings_of_pinned});
   }
 }
 

@@ -14,13 +14,16 @@ class PassRunner;
 
 /// What a pass or a call does when it finds no program.
 enum class OnMiss {
-  /// It compiles one, and then runs it.
+  /// It compiles one, and then runs it. But while graphs keep changing, it runs eagerly until its graph comes back.
   kBlock,
-  /// It is traced, and runs eagerly until another thread has generated the code. `strict` allows that.
+  /// It is traced, and runs eagerly until another thread has generated the code. `strict` allows that. Small
+  /// eager ops do not wait for their kernels either, and are interpreted meanwhile.
   kBackground,
   /// After warm-up it throws, giving the reason. A pass has changed nothing by then, but a function has run, op by op.
   /// Warm-up ends with the first hit. A guard or an accumulation that begins while the cache holds programs has none.
   kThrow,
+  /// As `kBlock`, however the graphs change. It suits a warm-up that runs each case once.
+  kAlwaysCompile,
 };
 
 /// For `CompiledAutograd`, `compile` and `gradient_accumulation`.
@@ -53,6 +56,7 @@ class CompiledAutograd {
   ~CompiledAutograd();
 
  private:
+  bool had_deadline_;
   std::shared_ptr<engine::PassRunner> before_;
 };
 

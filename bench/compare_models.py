@@ -1,0 +1,106 @@
+"""Times the thirteen models in each of astern's modes, beside LibTorch at its best."""
+
+import argparse
+import json
+from statistics import geometric_mean
+
+from contender import Command, Figures
+from options import add_common_options, apply_common_options
+from report import BACKWARD, CONTROL, EAGER, STEP, Results, fastest_peer, judged, noise_of, table
+from rounds import libtorch_commands, measure
+
+MODES = {EAGER: "eager", BACKWARD: "backward", STEP: "step"}
+IMAGE_MODELS = "resnet", "mobilenet", "unet"
+
+# Eager, compiled backward and the compiled step, each over LibTorch's step.
+TARGETS = {
+    "resnet": (1, 1, 1.4),
+    "mobilenet": (1, 1, 1.8),
+    "unet": (1, 1, 1.5),
+    "llama": (1, 1, 1.4),
+    "context": (1, 1, 1.3),
+    "sequence": (1, 1, 1.1),
+    "graph": (1, 1, 3.5),
+    "recommender": (1, 1, 4),
+    "pinn": (1, 1, 3.5),
+    "cloth": (1, 1, 4),
+    "rollout": (4, 4, 8),
+    "sac": (1, 1, 4),
+    "tree": (2, 2, 2),
+}
+DRIFT = 1e-3  # LibTorch's own tenth loss on `resnet` moves by over 1e-4 with its BLAS.
+MOST_MEMORY = 1.1  # Of a compiled mode's tensors, over eager's.
+
+
+def commands_for(model: str, options: argparse.Namespace) -> dict[str, Command]:
+    arguments = [model, *options.size]
+    commands = {name: [str(options.build / "bench/step"), mode, *arguments] for name, mode in MODES.items()}
+    commands[CONTROL] = commands[STEP]
+    if options.peers:
+        commands |= libtorch_commands(options.peers, arguments)
+    if options.peers and model in IMAGE_MODELS:
+        for name, command in libtorch_commands(options.peers, [*arguments, "channels_last=1"]).items():
+            commands[name + ", NHWC"] = command
+    return commands
+
+
+def _speed_up(figures: dict[str, Figures], mode: str, base: str) -> float:
+    return figures[base]["step_us"] / figures[mode]["step_us"]
+
+
+def _rows(heading: str, titles: list[str], rows: dict[str, list[str]]) -> str:
+    lines = {heading: titles} | {"  " + name: cells for name, cells in rows.items()}
+    return "\n".join(f"{name:28}" + "".join(f"{cell:>20}" for cell in cells) for name, cells in lines.items()) + "\n"
+
+
+def against_eager(results: Results) -> str:
+    rows = {}
+    for model, figures in results.items():
+        speeds = [judged(_speed_up(figures, mode, EAGER), 1, noise_of(figures)) for mode in (BACKWARD, STEP)]
+        shares = [figures[mode]["tensor_mib"] / figures[EAGER]["tensor_mib"] for mode in (BACKWARD, STEP)]
+        sizes = [f"{share:.2f}x{', missed' if share > MOST_MEMORY else ''}" for share in shares]
+        rows[model] = [*speeds, *sizes, f"{noise_of(figures):.2f}x"]
+    titles = ["backward's speed", "step's speed", "backward's memory", "step's memory", "control"]
+    return _rows("over astern's eager mode", titles, rows)
+
+
+def against_libtorch(results: Results, has_targets: bool) -> str:
+    ratios, rows = [], {}
+    for model, figures in results.items():
+        if rival := fastest_peer(figures):
+            ratios.append([_speed_up(figures, mode, rival) for mode in MODES])
+            targets = TARGETS[model] if has_targets else (1, 1, 1)
+            rows[model] = [judged(*pair, noise_of(figures)) for pair in zip(ratios[-1], targets, strict=True)]
+    rows["geometric mean"] = [f"{geometric_mean(column):.2f}x" for column in zip(*ratios, strict=True)]
+    return _rows("over the fastest LibTorch", list(MODES.values()), rows)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench models", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(TARGETS)} (default: all)")
+    parser.add_argument(
+        "--size", action="append", default=[], help="another size, such as steps=5000; see bench/models/"
+    )
+    add_common_options(parser, rounds=5, seconds=0.3)
+    options = parser.parse_args()
+    if unknown := set(options.models) - set(TARGETS):
+        parser.error(f"no model is named {min(unknown)}; use {', '.join(TARGETS)}")
+    apply_common_options(parser, options)
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    results: Results = {}
+    for model in options.models or TARGETS:
+        results[model] = measure(model, commands_for(model, options), options, DRIFT)
+        print(table(model, results[model]), flush=True)
+    print(against_eager(results))
+    if options.peers:
+        print(against_libtorch(results, has_targets=not options.size and options.threads == 2))
+    run = {"threads": options.threads, "sizes": options.size, "models": results}
+    (options.output / "models.json").write_text(json.dumps(run, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
