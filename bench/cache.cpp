@@ -48,7 +48,7 @@ struct FirstStep {
 // In a process of its own.
 void print_first_step(const workloads::Entry& entry) {
   const std::unique_ptr<workloads::Workload> workload = entry.make({});
-  const auto step = astern::compile([&] { return workload->step(); }, {.strict = true, .frozen = true});
+  const auto step = astern::compile([&] { return workload->step(); }, {.strict = true});
   astern::cache::clear();
   std::vector<double> times(10);
   for (double& time : times) {
@@ -71,7 +71,7 @@ FirstStep run_first_step(const workloads::Entry& entry) {
 void measure_first_steps() {
   const std::string folder = std::filesystem::temp_directory_path() / fmt::format("astern-bench-{}", getpid());
   setenv("ASTERN_CACHE_DIR", folder.c_str(), /*replace=*/1);
-  fmt::print("first frozen step, ms   cold (target 1000)   kernels   warm over steady (target 100)   kernels\n");
+  fmt::print("first compiled step, ms cold (target 1000)   kernels   warm over steady (target 100)   kernels\n");
   for (const workloads::Entry& entry : workloads::all()) {
     std::vector<double> colds, warms;
     FirstStep cold, warm;

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "core/small_objects.h"
+
 namespace astern::memory {
 namespace {
 
@@ -71,8 +73,9 @@ void FreeLists::release_idle() {
   trim();
 }
 
-// `free` alone gives the system only what lies at the end of the heap.
+// `free` alone gives the system only what lies at the end of the heap. Each spare handle may be all that keeps a page.
 void FreeLists::trim() {
+  release_small_objects();
   malloc_trim(0);
   untrimmed_bytes_ = 0;
 }
