@@ -88,7 +88,7 @@ class Contender {
     if (is_emulated_) throw std::runtime_error(kNoCard);
 #ifdef WORKLOADS_USE_ASTERN
     const astern::Profiler profiler;
-    for (int i = 0; i < 100; ++i) step_();
+    for (const double end = seconds_now() + 1; seconds_now() < end;) step_();
     std::printf("%s", profiler.table().c_str());
 #endif
   }

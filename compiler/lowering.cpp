@@ -102,7 +102,7 @@ std::map<Value, std::vector<Value>> find_further_results(const Dataflow& dataflo
 
 Launch lower_library_call(const Dataflow& dataflow, std::vector<Value> results) {
   const Node& node = dataflow.nodes[results[0]];
-  SmallVector<const Region*, 3> regions;
+  SmallVector<const Region*, 3> regions, written;
   std::vector<BufferAccess> accesses;
   accesses.reserve(node.operands.size() + results.size());
   for (const Operand& operand : node.operands) {
@@ -110,6 +110,7 @@ Launch lower_library_call(const Dataflow& dataflow, std::vector<Value> results) 
     accesses.push_back({operand.value, operand.region, false, &operand == node.addend()});
   }
   for (const Value result : results) {
+    written.push_back(&dataflow.nodes[result].result);
     accesses.push_back({result, dataflow.nodes[result].result, true, node.addend() != nullptr});
   }
   if (node.is<kind::Transfer>()) {
@@ -117,7 +118,7 @@ Launch lower_library_call(const Dataflow& dataflow, std::vector<Value> results) 
     return {std::move(results), std::move(accesses), as_copy(node), node.device, source};
   }
   // Moving `call` trips a false warning in GCC 12.
-  const kernels::LibraryCall call = as_library_call(node, regions, results.size());
+  const kernels::LibraryCall call = as_library_call(node, regions, written);
   return {std::move(results), std::move(accesses), call, node.device};
 }
 

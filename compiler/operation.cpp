@@ -48,12 +48,13 @@ Layout with_groups(Layout layout, conv::Role role, int64_t groups) {
   return layout;
 }
 
-kernels::Convolution as_convolution(const Operation& operation, const kind::Convolution& given, Regions operands) {
+kernels::Convolution as_convolution(const Operation& operation, const kind::Convolution& given, Regions operands,
+                                    const Region& result) {
   kernels::Convolution work{operation.dtype,
                             given.result,
                             {},
                             {IntArrayRef(given.stride), IntArrayRef(given.padding), IntArrayRef(given.dilation)}};
-  work.layouts[given.result] = with_groups(Layout::contiguous(operation.extents), given.result, given.groups);
+  work.layouts[given.result] = with_groups({operation.extents, result.strides}, given.result, given.groups);
   for (size_t i = 0; const conv::Role role : conv::operands_of(given.result)) {
     work.layouts[role] = with_groups({operation.sizes_of(i), operands[i]->strides}, role, given.groups);
     ++i;
@@ -142,12 +143,12 @@ LoopNest as_copy(const Operation& transfer) {
   return nest;
 }
 
-kernels::LibraryCall as_library_call(const Operation& operation, Regions operands, size_t num_results) {
-  if (const auto* sort = operation.as<kind::Sort>()) return as_sort(operation, *sort, operands, num_results);
-  ASTERN_ASSERT(num_results == 1);
+kernels::LibraryCall as_library_call(const Operation& operation, Regions operands, Regions results) {
+  if (const auto* sort = operation.as<kind::Sort>()) return as_sort(operation, *sort, operands, results.size());
+  ASTERN_ASSERT(results.size() == 1);
   if (const auto* matmul = operation.as<kind::Matmul>()) return as_matmul(operation, *matmul, operands);
   if (const auto* scan = operation.as<kind::Scan>()) return as_scan(operation, *scan, operands);
-  return as_convolution(operation, std::get<kind::Convolution>(operation.kind), operands);
+  return as_convolution(operation, std::get<kind::Convolution>(operation.kind), operands, *results[0]);
 }
 
 }  // namespace astern::compiler

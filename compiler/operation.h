@@ -57,8 +57,8 @@ int16_t emit(kernels::LoopNest& nest, const Operation& operation, ArrayRef<int16
 /// The loop nest that would do a transfer's copy within one device.
 kernels::LoopNest as_copy(const Operation& transfer);
 
-/// Describes any library call other than a transfer. `operands` are the regions that the call reads. It writes its
-/// first `num_results` results, each contiguously.
-kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands, size_t num_results);
+/// Describes any library call other than a transfer, given the regions that it reads and writes.
+kernels::LibraryCall as_library_call(const Operation& operation, ArrayRef<const Region*> operands,
+                                     ArrayRef<const Region*> results);
 
 }  // namespace astern::compiler

@@ -1,6 +1,6 @@
 #include "core/environment.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -55,6 +55,13 @@ bool flag(const char* name) {
   if (std::ranges::count(kWordsForOn, word) != 0) return true;
   if (std::ranges::count(kWordsForOff, word) == 0) warn_of_value(name, "0 or 1");
   return false;
+}
+
+std::string_view choice(const char* name, std::initializer_list<std::string_view> words) {
+  const std::string word = normalized(read(name));
+  if (const auto* found = std::ranges::find(words, word); found != words.end()) return *found;
+  if (!word.empty()) warn_of_value(name, fmt::format("{}", fmt::join(words, " or ")));
+  return {};
 }
 
 std::optional<int> count(const char* name, int most) { return parse_count(name, read(name), most); }

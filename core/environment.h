@@ -1,6 +1,7 @@
 // Reading settings from environment variables. A value that makes no sense gets a warning, and counts as unset.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,9 @@ std::string_view read(const char* name);
 
 /// True for 1, true, on or yes, and false for 0, false, off or no, in any case.
 bool flag(const char* name);
+
+/// The one of `words` that the variable holds, in any case. It is empty if the variable is unset or invalid.
+std::string_view choice(const char* name, std::initializer_list<std::string_view> words);
 
 /// Reads the variable as a whole number from 1 to `most`. Returns nothing if it is unset or invalid.
 std::optional<int> count(const char* name, int most);

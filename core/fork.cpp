@@ -18,7 +18,7 @@ constinit std::mutex list_mutex;
 constinit std::vector<std::mutex*>* mutexes = nullptr;
 
 constinit std::mutex blocks_mutex;  // Held to raise `blocks`.
-constinit std::atomic<int> blocks = 0, forks_waiting = 0;
+constinit std::atomic<int> blocks = 0;
 constinit thread_local int own_blocks = 0;
 
 // Waits are polled, since a condition variable does not survive a fork.
@@ -44,25 +44,18 @@ void unlock_all() {
 
 // A thread that blocks `fork` may need one of the mutexes, so none is held while waiting for it.
 void prepare() {
-  ++forks_waiting;
   for (lock_all(); is_blocked(); lock_all()) {
     unlock_all();
     while (is_blocked()) nap();
   }
 }
 
-void resume_parent() {
-  --forks_waiting;
-  unlock_all();
-}
-
 void enter_child() {
   ++fork_depth;
-  forks_waiting = 0;
   unlock_all();
 }
 
-[[maybe_unused]] const int kRegistered = pthread_atfork(prepare, resume_parent, enter_child);
+[[maybe_unused]] const int kRegistered = pthread_atfork(prepare, unlock_all, enter_child);
 
 }  // namespace
 
@@ -81,11 +74,6 @@ void block_fork() {
 void unblock_fork() {
   --own_blocks;
   --blocks;
-}
-
-ForkBlocker::ForkBlocker() {
-  while (own_blocks == 0 && forks_waiting > 0) nap();
-  block_fork();
 }
 
 }  // namespace astern

@@ -27,15 +27,4 @@ class ProcessMutex : public std::mutex {
 void block_fork();
 void unblock_fork();
 
-/// Blocks `fork` during a call into a library that has locks of its own. The constructor first lets a waiting `fork` go
-/// ahead, since a stream of such calls would otherwise starve it. So the thread must hold no mutex that `fork` waits
-/// for.
-class ForkBlocker {
- public:
-  [[nodiscard]] ForkBlocker();
-  ForkBlocker(const ForkBlocker&) = delete;
-  ForkBlocker& operator=(const ForkBlocker&) = delete;
-  ~ForkBlocker() { unblock_fork(); }
-};
-
 }  // namespace astern

@@ -55,15 +55,17 @@ void run_loops(const Operation& operation, ArrayRegions operands, const ArrayReg
 void run_call(const Operation& operation, ArrayRegions operands, ArrayRegions results) {
   const ArrayRegion& result = results[0];
   const Device device = result.array->device();
-  SmallVector<const Region*, 3> regions;
+  SmallVector<const Region*, 3> regions, written;
   SmallVector<kernels::Buffer, 4> buffers;
   for (const ArrayRegion& operand : operands) {
     regions.push_back(&operand.region);
     buffers.push_back(buffer_of(operand, device));
   }
-  for (const ArrayRegion& each : results) buffers.push_back(buffer_of(each, device));
-  if (!operation.is<kind::Transfer>())
-    return launch(as_library_call(operation, regions, results.size()), buffers, device);
+  for (const ArrayRegion& each : results) {
+    written.push_back(&each.region);
+    buffers.push_back(buffer_of(each, device));
+  }
+  if (!operation.is<kind::Transfer>()) return launch(as_library_call(operation, regions, written), buffers, device);
   const TransferKernel transfer(operands[0].array->device(), device,
                                 operation.extents[0] * result.array->element_size());
   kernels::profiled([&] { transfer.run(buffers); }, [&] { return kernels::summarize(as_copy(operation)); });

@@ -261,17 +261,17 @@ Array matmul(const Array& a, const Array& b) {
   return result;
 }
 
-Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Geometry& steps,
+Array convolve(conv::Role result, const Layout& wanted, const Array& a, const Array& b, const conv::Geometry& steps,
                int64_t groups) {
   ASTERN_ASSERT(a.dtype() == b.dtype() && a.dtype() != kBool && steps.stride.size() <= conv::kMostSpatialDims);
-  Array out = empty(a.dtype(), Layout::contiguous(sizes), a.device());
+  Array out = empty(a.dtype(), a.device().is_cpu() ? wanted : Layout::contiguous(wanted.sizes), a.device());
   if (out.numel() == 0 || a.numel() == 0 || b.numel() == 0) return copied_into(std::move(out), Array::number(0));
 
   const auto list = [](IntArrayRef values) { return values.vec(); };
   kind::Convolution convolution{
       result, {list(a.sizes()), list(b.sizes())}, list(steps.stride), list(steps.padding), list(steps.dilation),
       groups};
-  perform({std::move(convolution), a.dtype(), sizes}, {region_of(a), region_of(b)}, region_of(out));
+  perform({std::move(convolution), a.dtype(), wanted.sizes}, {region_of(a), region_of(b)}, region_of(out));
   return out;
 }
 

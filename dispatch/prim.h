@@ -58,10 +58,10 @@ Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims);
 /// `[..., m, k]` by `[..., k, n]`, with equal batch sizes and dtypes. The result is contiguous.
 Array matmul(const Array& a, const Array& b);
 
-/// The contiguous array of `sizes` that has the role `result` in a convolution with `a` and `b`, which have the other
-/// two roles in order; see core/convolution.h. The groups are part of the channels: of dimension 0 of the weight, and
-/// of dimension 1 of the others.
-Array convolve(conv::Role result, IntArrayRef sizes, const Array& a, const Array& b, const conv::Geometry& steps,
+/// The array that has the role `result` in a convolution with `a` and `b`, which have the other two roles in order; see
+/// core/convolution.h. The groups are part of the channels: of dimension 0 of the weight, and of dimension 1 of the
+/// others. On the CPU the array has the `wanted` layout, which is dense. On a GPU it is contiguous.
+Array convolve(conv::Role result, const Layout& wanted, const Array& a, const Array& b, const conv::Geometry& steps,
                int64_t groups);
 
 /// The int64 positions of the first `count` elements along the last dimension, once sorted. NaN is above every number,

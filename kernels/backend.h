@@ -49,8 +49,8 @@ struct Matmul {
   bool operator==(const Matmul&) const = default;
 };
 
-/// The primitive that core/convolution.h describes, in any dtype but bool. No size is 0. The result is contiguous, and
-/// does not overlap the operands.
+/// The primitive that core/convolution.h describes, in any dtype but bool. No size is 0. The result does not overlap
+/// the operands. It is dense, and on a GPU contiguous.
 struct Convolution {
   Dtype dtype = kFloat32;
   conv::Role result = conv::kOutput;
@@ -63,6 +63,11 @@ struct Convolution {
   /// The numbers of output and of input channels in one group.
   int64_t output_channels() const { return layouts[conv::kWeight].sizes[1]; }
   int64_t input_channels() const { return layouts[conv::kWeight].sizes[2]; }
+  /// Those with the padding count too.
+  double multiply_adds() const {
+    const int64_t terms = layouts[conv::kWeight].numel() / (groups() * output_channels());
+    return static_cast<double>(layouts[conv::kOutput].numel()) * static_cast<double>(terms);
+  }
 
   bool operator==(const Convolution&) const = default;
 };
@@ -161,7 +166,7 @@ class Backend {
   virtual std::unique_ptr<const LaunchGraph> record(ArrayRef<BoundKernel> /*launches*/) { return nullptr; }
 };
 
-/// Generated vector code on several threads, and oneDNN.
+/// Generated vector code on several threads.
 Backend& cpu_backend();
 
 /// Generated CUDA C++, cuBLAS and cuDNN. Work is only queued, as core/gpu.h says. `device` must be resolved.

@@ -22,7 +22,6 @@ llvm = declare_dependency(
 tbb = dependency('tbb', include_type: 'system')
 dependencies += [
   llvm,
-  cpp.find_library('dnnl', has_headers: 'oneapi/dnnl/dnnl.h'),
   dependency('dl'),
   tbb,
 ]
@@ -39,9 +38,14 @@ sources += files(
   'cpu/arrangement.cpp',
   'cpu/backend.cpp',
   'cpu/code_cache.cpp',
-  'cpu/convolution.cpp',
-  'cpu/convolution_by_products.cpp',
-  'cpu/convolution_with_dnnl.cpp',
+  'cpu/convolution/blocks.cpp',
+  'cpu/convolution/convolution.cpp',
+  'cpu/convolution/correlation.cpp',
+  'cpu/convolution/direct.cpp',
+  'cpu/convolution/im2col.cpp',
+  'cpu/convolution/weight_gradient.cpp',
+  'cpu/convolution/winograd.cpp',
+  'cpu/copier.cpp',
   'cpu/emit_gemm.cpp',
   'cpu/emit_math.cpp',
   'cpu/emit_nest.cpp',
@@ -54,6 +58,7 @@ sources += files(
   'cpu/lines.cpp',
   'cpu/matmul.cpp',
   'cpu/parallel.cpp',
+  'cpu/partial_sums.cpp',
   'cpu/stopgap.cpp',
   'cpu/spinning_workers.cpp',
   'loop_nest.cpp',

@@ -17,15 +17,21 @@ namespace kernels {
 
 using Clock = std::chrono::steady_clock;
 
+/// How one launch has used the CPU's threads.
+struct Sharing {
+  int64_t threads = 1;   // In its widest parallel loop.
+  int64_t barriers = 0;  // One at the end of each parallel loop.
+};
+
 class Profile {
  public:
-  void add(const Summary& kernel, Clock::time_point start, Clock::time_point end) {
+  void add(const Summary& kernel, Sharing sharing, Clock::time_point start, Clock::time_point end) {
     const auto row = rows_.try_emplace({kernel.name, kernel.bytes, kernel.flops}).first;
     const double duration = microseconds(end - start);
     ++row->second.calls;
     row->second.microseconds += duration;
     if (events_.size() < kMostEvents)
-      events_.push_back({&row->first, gettid(), microseconds(start - start_), duration});
+      events_.push_back({&row->first, gettid(), microseconds(start - start_), duration, sharing});
   }
 
   std::string table() const {
@@ -60,13 +66,13 @@ class Profile {
   std::string chrome_trace() const {
     std::string text = R"({"traceEvents":[)";
     const pid_t process = getpid();
-    for (const auto& [kernel, thread, start, duration] : events_) {
+    for (const auto& [kernel, thread, start, duration, sharing] : events_) {
       const auto& [name, bytes, flops] = *kernel;
       text += fmt::format(
           "\n"
           R"({{"name":"{}","cat":"kernel","ph":"X","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)"
-          R"("args":{{"bytes":{:.0f},"flops":{:.0f}}}}},)",
-          name, process, thread, start, duration, bytes, flops);
+          R"("args":{{"bytes":{:.0f},"flops":{:.0f},"threads":{},"barriers":{}}}}},)",
+          name, process, thread, start, duration, bytes, flops, sharing.threads, sharing.barriers);
     }
     if (!events_.empty()) text.pop_back();
     return text + "\n]}\n";
@@ -85,6 +91,7 @@ class Profile {
     const KernelKey* kernel;
     pid_t thread;
     double start, duration;
+    Sharing sharing;
   };
 
   static double microseconds(Clock::duration time) { return std::chrono::duration<double, std::micro>(time).count(); }
@@ -108,15 +115,22 @@ ActiveProfiles& active() {
   return instance;
 }
 
+thread_local Sharing current_sharing;
+
 }  // namespace
 
+void note_parallel_loop(int64_t threads) {
+  current_sharing = {std::max(current_sharing.threads, threads), current_sharing.barriers + 1};
+}
+
 void launch_and_record(FunctionRef<void()> launch, FunctionRef<Summary()> summary) {
+  current_sharing = {};
   const Clock::time_point start = Clock::now();
   launch();
   const Clock::time_point end = Clock::now();
   const Summary kernel = summary();
   const std::lock_guard lock(active().mutex);
-  for (Profile* profile : active().profiles) profile->add(kernel, start, end);
+  for (Profile* profile : active().profiles) profile->add(kernel, current_sharing, start, end);
 }
 
 }  // namespace kernels

@@ -72,7 +72,7 @@ Summary summarize_call(const Convolution& work) {
   return {fmt::format("{} {} by {}: convolution{}", work.dtype, work.layouts[conv::kInput].sizes,
                       work.layouts[conv::kWeight].sizes, result),
           (count(conv::kInput) + count(conv::kWeight) + count(conv::kOutput)) * bytes_of(work.dtype),
-          2 * count(conv::kOutput) * count(conv::kWeight) / count_points({work.groups(), work.output_channels()})};
+          2 * work.multiply_adds()};
 }
 
 Summary summarize_call(const Sort& work) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/convolution/convolution.h"
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/lines.h"
 #include "kernels/cpu/matmul.h"

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "core/check.h"
+#include "kernels/cpu/lasting_code.h"
+#include "kernels/divide_up.h"
+
 namespace astern::kernels::cpu {
 namespace {
 
@@ -10,22 +14,29 @@ using ir::Values;
 
 constexpr int64_t kCacheLine = 64;
 
-Value smaller(const Value& a, const Value& b) { return select(a < b, a, b); }
+constexpr int kMostRows = 8;  // Each row of a takes a general register.
+
+/// The width of the panels for which a function is generated.
+struct PanelShape {
+  int lanes, vectors;
+  bool is_ragged;  // Whether the last vector may be partly empty.
+};
+
+int rows_in_tile(int vectors, Target target) { return std::min(kMostRows, target.registers() * 3 / 4 / vectors); }
 
 // A tile of c stays in registers while a row of b and a column of a go past it, so each element is summed in order.
 class ProductEmitter {
  public:
-  ProductEmitter(const ir::Function& function, Dtype dtype, PanelShape shape)
-      : function_(function), dtype_(dtype), shape_(shape), size_(static_cast<int64_t>(elementSize(dtype))) {
+  ProductEmitter(const ir::Function& function, Dtype dtype, Addressing addressing, PanelShape shape)
+      : function_(function), dtype_(dtype), addressing_(addressing), shape_(shape), size_(elementSize(dtype)) {
     if (!shape.is_ragged) return;
-    const Value width = cast(function.field(offsetof(PanelProduct, c.columns)), kInt32);
-    last_mask_ = function.iota(kInt32, shape.lanes) < width - (shape.vectors - 1) * shape.lanes;
+    const Value width = function.field(offsetof(PanelProduct, c.columns));
+    last_mask_ = function.first_lanes(width - (shape.vectors - 1) * shape.lanes, shape.lanes);
   }
 
-  void emit(int registers) const {
-    // Each row of a takes a general register. The last rows go in tiles of fewer rows, which waste less work.
-    constexpr int kMostRows = 8;
-    const int tall = std::min(kMostRows, registers * 3 / 4 / shape_.vectors), low = tall == kMostRows ? 4 : 2;
+  // The last rows go in tiles of fewer rows, which waste less work.
+  void emit(int tall) const {
+    const int low = tall == kMostRows ? 4 : 2;
     const Value whole = num_rows() - num_rows() % tall;
     loop(0, whole, tall, {}, [&](const Value& top, const Values&) { return emit_tile(top, tall, false); });
     loop(whole, num_rows(), low, {}, [&](const Value& top, const Values&) { return emit_tile(top, low, true); });
@@ -37,30 +48,59 @@ class ProductEmitter {
   Value mask(int vector) const { return vector == shape_.vectors - 1 ? last_mask_ : Value(); }
   int64_t offset(int vector) const { return size_ * vector * shape_.lanes; }
 
+  bool has_tables() const { return addressing_ != Addressing::kStrides; }
+
+  // One side of an entry of a table, in bytes.
+  Value look_up(size_t table, const Value& index, size_t side) const {
+    return load(kInt64, function_.field(table) + index * int64_t{sizeof(OffsetPair)} + static_cast<int64_t>(side)) *
+           size_;
+  }
+
   // The addresses of some rows of a matrix. A tile that hangs over the end repeats the last.
   Values rows_of(size_t data, size_t stride, const Value& top, int count, bool may_hang) const {
+    const size_t side = data == offsetof(PanelProduct, a.data) ? 0 : offsetof(OffsetPair, second);
     const Value first = function_.field(data), step = bytes(stride);
     Values rows;
-    for (int r = 0; r < count; ++r)
-      rows.push_back(first + (may_hang ? smaller(top + r, num_rows() - 1) : top + r) * step);
+    for (int r = 0; r < count; ++r) {
+      const Value row = may_hang ? smaller(top + r, num_rows() - 1) : top + r;
+      rows.push_back(first + (has_tables() ? look_up(offsetof(PanelProduct, rows), row, side) : row * step));
+    }
     return rows;
   }
 
-  Values multiply(const Values& a_rows) const {
+  void add_term(const Values& a_rows, const Value& along_a, const Value& b_row, Values& sums) const {
     const int vectors = shape_.vectors;
+    Values b;
+    for (int v = 0; v < vectors; ++v) b.push_back(load(dtype_, b_row + offset(v), shape_.lanes, mask(v)));
+    for (size_t r = 0; r < a_rows.size(); ++r) {
+      const Value at = a_rows[r] + along_a;
+      Value a = addressing_ == Addressing::kTablesByColumn ? Value() : load(dtype_, at);
+      for (int v = 0; v < vectors; ++v) {
+        if (addressing_ == Addressing::kTablesByColumn) a = load(dtype_, at + offset(v), shape_.lanes, mask(v));
+        sums[r * vectors + v] = fma(a, b[v], sums[r * vectors + v]);
+      }
+    }
+  }
+
+  Values multiply(const Values& a_rows) const {
+    Values state(a_rows.size() * shape_.vectors, broadcast(function_.constant(dtype_, 0), shape_.lanes));
+    const Value depth = function_.field(offsetof(PanelProduct, a.columns)),
+                b = function_.field(offsetof(PanelProduct, b));
+    if (has_tables()) {
+      const Value terms = function_.field(offsetof(PanelProduct, terms));
+      constexpr int kEntry = sizeof(OffsetPair);
+      return loop(terms, terms + depth * kEntry, kEntry, state, [&](const Value& entry, Values sums) {
+        const Value in_b = load(kInt64, entry + int64_t{offsetof(OffsetPair, second)});
+        add_term(a_rows, load(kInt64, entry) * size_, b + in_b * size_, sums);
+        return sums;
+      });
+    }
     const Value a_step = bytes(offsetof(PanelProduct, a.column_stride)),
                 b_step = bytes(offsetof(PanelProduct, b_stride));
-    Values state(a_rows.size() * vectors, broadcast(function_.constant(dtype_, 0), shape_.lanes));
-    state.insert(state.end(), {function_.constant(kInt64, 0), function_.field(offsetof(PanelProduct, b))});
-    const Value depth = function_.field(offsetof(PanelProduct, a.columns));
+    state.insert(state.end(), {function_.constant(kInt64, 0), b});
     state = loop(0, depth, 1, state, [&](const Value& /*k*/, Values next) {
       Value &along_a = next.end()[-2], &b_row = next.back();
-      Values b;
-      for (int v = 0; v < vectors; ++v) b.push_back(load(dtype_, b_row + offset(v), shape_.lanes, mask(v)));
-      for (size_t r = 0; r < a_rows.size(); ++r) {
-        const Value a = load(dtype_, a_rows[r] + along_a);
-        for (int v = 0; v < vectors; ++v) next[r * vectors + v] = fma(a, b[v], next[r * vectors + v]);
-      }
+      add_term(a_rows, along_a, b_row, next);
       // If the columns of a are dense, this fetches what a later tile will read.
       prefetch(a_rows.back() + along_a + kCacheLine);
       along_a = along_a + a_step;
@@ -96,7 +136,7 @@ class ProductEmitter {
       });
     };
     add_if_given(offsetof(PanelProduct, earlier), offsetof(PanelProduct, earlier_stride), false);
-    add_if_given(offsetof(PanelProduct, addend), offsetof(PanelProduct, addend_stride), true);
+    if (!has_tables()) add_if_given(offsetof(PanelProduct, addend), offsetof(PanelProduct, addend_stride), true);
     const Values c_rows = rows(offsetof(PanelProduct, c.data), offsetof(PanelProduct, c.row_stride));
     for (int i = 0; i < height * vectors; ++i)
       store(c_rows[i / vectors] + offset(i % vectors), tile[i], mask(i % vectors));
@@ -105,34 +145,11 @@ class ProductEmitter {
 
   const ir::Function& function_;
   Dtype dtype_;
+  Addressing addressing_;
   PanelShape shape_;
   int64_t size_;
   Value last_mask_;
 };
-
-// Each round exchanges one bit of the row's number with that bit of the column's.
-void transpose(Values& square) {
-  const int size = static_cast<int>(square.size());
-  for (int bit = 1; bit < size; bit *= 2) {
-    std::vector<int> low, high;
-    for (int lane = 0; lane < size; ++lane) {
-      low.push_back((lane & bit) == 0 ? lane : size + lane - bit);
-      high.push_back(low.back() + bit);
-    }
-    for (int row = 0; row < size; ++row) {
-      if ((row & bit) != 0) continue;
-      const Value first = square[row], second = square[row + bit];
-      square[row] = pick_lanes(first, second, low);
-      square[row + bit] = pick_lanes(first, second, high);
-    }
-  }
-}
-
-}  // namespace
-
-void emit_panel_product(const ir::Function& function, Dtype dtype, PanelShape shape, int registers) {
-  ProductEmitter(function, dtype, shape).emit(registers);
-}
 
 void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes) {
   constexpr int kTogether = 4;
@@ -157,7 +174,7 @@ void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes) {
     const Value whole = depth & ~(lanes - 1);
     Values sums(kTogether, broadcast(function.constant(dtype, 0), lanes));
     sums = loop(0, whole, lanes, sums, [&](const Value& k, const Values& so_far) { return add_terms(k, so_far, {}); });
-    sums = add_terms(whole, sums, function.iota(kInt32, lanes) < cast(depth - whole, kInt32));
+    sums = add_terms(whole, sums, function.first_lanes(depth - whole, lanes));
     for (Value& sum : sums) {
       while (sum.is_vector()) sum = half_of(sum, 0) + half_of(sum, 1);
     }
@@ -172,26 +189,42 @@ void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes) {
   });
 }
 
-void emit_panel_transposition(const ir::Function& function, Dtype dtype, int lanes) {
-  const auto size = static_cast<int64_t>(elementSize(dtype));
-  const Value depth = function.field(offsetof(PanelTransposition, b.rows));
-  const Value width = function.field(offsetof(PanelTransposition, b.columns));
-  const Value from_step = function.field(offsetof(PanelTransposition, b.column_stride)) * size;
-  const Value to_step = function.field(offsetof(PanelTransposition, panel_stride)) * size;
-  loop(0, width, lanes, {}, [&](const Value& left, const Values&) {
-    const Value first = function.field(offsetof(PanelTransposition, b.data));
-    Values columns;
-    for (int i = 0; i < lanes; ++i) columns.push_back(first + smaller(left + i, width - 1) * from_step);
-    return loop(0, depth, lanes, {}, [&](const Value& top, const Values&) {
-      const Value mask = function.iota(kInt32, lanes) < cast(depth - top, kInt32);
-      Values square;
-      for (const Value& column : columns) square.push_back(load(dtype, column + top * size, lanes, mask));
-      transpose(square);
-      const Value corner = function.field(offsetof(PanelTransposition, panel)) + top * to_step + left * size;
-      for (int i = 0; i < lanes; ++i) store(corner + to_step * i, square[i]);
-      return Values();
-    });
+}  // namespace
+
+const PanelCode* PanelCode::find(Dtype dtype, Addressing addressing, Target target, IfMissing if_missing) {
+  static std::array<LastingCode<PanelCode>, 3> codes;
+  const auto kind = static_cast<size_t>(addressing);
+  return codes.at(kind).find(dtype, target, [&]() -> std::unique_ptr<const PanelCode> {
+    std::unique_ptr<PanelCode> code(new PanelCode(dtype, target));
+    const int lanes = code->lanes_, most_vectors = code->width_ / lanes;
+    constexpr std::array kOwners{"matmul", "convolution", "depthwise convolution"};
+    std::vector<Recipe> recipes;
+    const auto add = [&](std::string_view what, std::function<void(const ir::Function&)> emit) {
+      recipes.push_back(Recipe::named(fmt::format("the {} {}'s {}", dtype, kOwners.at(kind), what), std::move(emit)));
+    };
+    const auto add_product = [&](PanelShape shape) {
+      add(fmt::format("tile of {} {} vectors", shape.vectors, shape.is_ragged ? "ragged" : "whole"),
+          [=](const ir::Function& function) {
+            ProductEmitter(function, dtype, addressing, shape).emit(rows_in_tile(shape.vectors, target));
+          });
+    };
+    for (int vectors = 1; vectors <= most_vectors; ++vectors) add_product({lanes, vectors, true});
+    if (!target.has_cheap_masks()) add_product({lanes, most_vectors, false});
+    const bool has_dots = addressing == Addressing::kStrides;
+    if (has_dots) add("dot products", [&](const ir::Function& function) { emit_dot_products(function, dtype, lanes); });
+
+    code->products_ = generate(recipes, target, if_missing);
+    if (std::ranges::count(code->products_, nullptr, &std::unique_ptr<const LinkedCode>::get) > 0) return nullptr;
+    if (has_dots) {
+      code->dot_products_ = std::move(code->products_.back());
+      code->products_.pop_back();
+    }
+    return code;
   });
+}
+
+int64_t PanelCode::tile_height(int64_t columns) const {
+  return rows_in_tile(static_cast<int>(divide_up(columns, lanes_)), target_);
 }
 
 }  // namespace astern::kernels::cpu

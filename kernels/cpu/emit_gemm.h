@@ -1,7 +1,8 @@
 // The generated code of matrix products. It works on a panel: a few vectors' width of b's columns, and of c's.
 #pragma once
 
-#include "kernels/cpu/gemm.h"
+#include "kernels/cpu/generation.h"
+#include "kernels/cpu/matrix.h"
 
 namespace astern::kernels::cpu {
 
@@ -16,30 +17,47 @@ struct PanelProduct {
   const char* addend;  // If null, both the addend and the scale are left out.
   int64_t addend_stride;
   const void* scale;
+  // With tables, these take the place of all the strides.
+  const OffsetPair* rows = nullptr;   // Where each row starts in a, and in c and `earlier`.
+  const OffsetPair* terms = nullptr;  // Where each term of a sum lies in a row of a, and where its row starts in b.
 };
 
-/// The width of the panels for which a function is generated.
-struct PanelShape {
-  int lanes, vectors;
-  bool is_ragged;  // Whether the last vector may be partly empty.
+/// How the code finds its operands.
+enum class Addressing : uint8_t {
+  kStrides,
+  kTables,
+  kTablesByColumn,  // Each column of c reads a one element further on than the column before.
 };
 
-/// Emits a function that takes a `PanelProduct`. `registers` counts the machine's vector registers.
-void emit_panel_product(const ir::Function& function, Dtype dtype, PanelShape shape, int registers);
+/// The code for panels of every width.
+class PanelCode {
+ public:
+  /// Null if code is missing, and `if_missing` allows that.
+  static const PanelCode* find(Dtype dtype, Addressing addressing, Target target, IfMissing if_missing);
 
-/// Emits a function that takes a `PanelProduct` in which `a` is one dense row, and `b` has any width and dense columns
-/// that are `b_stride` apart. It ignores `earlier`.
-void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes);
+  void operator()(PanelProduct& product) const {
+    const int64_t columns = product.c.columns;
+    (*(columns == width_ ? products_.back() : products_[(columns - 1) / lanes_]))(&product);
+  }
 
-/// Asks for `b`, whose columns are dense, to be copied to the dense rows of `panel`. The code writes whole squares of
-/// `lanes` by `lanes` elements, so `panel` must have room for those.
-struct PanelTransposition {
-  Matrix b;
-  char* panel;
-  int64_t panel_stride;
+  /// As that, but `a` is one dense row, and `b` has any width and dense columns that are `b_stride` apart. It ignores
+  /// `earlier`, and is there only with `Addressing::kStrides`.
+  void dot_products(PanelProduct& product) const { (*dot_products_)(&product); }
+
+  /// The most columns of a panel.
+  int64_t width() const { return width_; }
+  /// How many rows of a panel that wide are computed together.
+  int64_t tile_height(int64_t columns) const;
+
+ private:
+  PanelCode(Dtype dtype, Target target)
+      : target_(target), lanes_(target.lanes_of(dtype)), width_(lanes_ * target.registers() / 8) {}
+
+  Target target_;
+  int lanes_, width_;
+  /// The code for a ragged panel of 1, 2, ... vectors. The last entry is the fastest code for a whole panel.
+  std::vector<std::unique_ptr<const LinkedCode>> products_;
+  std::unique_ptr<const LinkedCode> dot_products_;
 };
-
-/// Emits a function that takes a `PanelTransposition`.
-void emit_panel_transposition(const ir::Function& function, Dtype dtype, int lanes);
 
 }  // namespace astern::kernels::cpu

@@ -2,134 +2,192 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 
 #include "core/allocator.h"
-#include "core/check.h"
+#include "core/per_thread.h"
 #include "core/visit_dtype.h"
-#include "kernels/cpu/emit_gemm.h"
+#include "kernels/cpu/lasting_code.h"
 #include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
 
-// Sums are cut into parts of at most this many terms, which keeps them accurate and a panel near the first-level cache.
-constexpr int64_t kMostDepth = 256;
-constexpr int64_t kMostPanelRowBytes = 256;
-constexpr int64_t kBlockRows = 480;  // This many rows of a stay in the second-level cache while the panels go past.
+constexpr int64_t kCacheLine = 64;
+// A block of b and this many rows of c stay in the second-level cache while the tiles of a go past.
+constexpr int64_t kBlockBytes = 256 << 10, kBlockRows = 480;
+constexpr int64_t kMostPanels = 16;
 constexpr int64_t kRowsThatRepayACopy = 48;
+constexpr int64_t kNearbyRowBytes = 512;  // Rows of b that are no further apart than this are used in place.
+constexpr int64_t kMostTileRows = 24;
 
-template <class T>
-void copy_panel(const Matrix& b, int64_t width, T* panel) {
-  for (int64_t row = 0; row < b.rows; ++row) {
-    const T* source = reinterpret_cast<const T*>(b.data) + row * b.row_stride;
-    if (b.column_stride == 1) {
-      constexpr int64_t kRowsAhead = 16, kLine = 64 / sizeof(T);
-      for (int64_t at = 0; row + kRowsAhead < b.rows && at < b.columns; at += kLine) {
-        __builtin_prefetch(source + kRowsAhead * b.row_stride + at);
-      }
-      std::copy_n(source, b.columns, panel + row * width);
-    } else {
-      for (int64_t column = 0; column < b.columns; ++column)
-        panel[row * width + column] = source[column * b.column_stride];
+/// A thread's room for copies of its operands.
+struct Room {
+  alignas(kCacheLine) std::array<char, kBlockBytes> b;
+  alignas(kCacheLine) std::array<char, Gemm::kMostDepth * kMostTileRows * sizeof(double)> a;
+};
+
+/// Brings a matrix towards the cache in some number of steps, so that other work can hide the wait.
+class Prefetcher {
+ public:
+  Prefetcher(const Matrix& matrix, int64_t element_size, int64_t steps) : run_(matrix.data) {
+    const Matrix by_rows = matrix.column_stride == 1 ? matrix : matrix.transposed();
+    if (by_rows.column_stride != 1 || by_rows.columns == 0) return;
+    runs_left_ = by_rows.rows;
+    run_bytes_ = by_rows.columns * element_size;
+    run_stride_ = by_rows.row_stride * element_size;
+    runs_in_step_ = divide_up(runs_left_, steps);
+  }
+
+  void step() {
+    for (int64_t i = 0; i < runs_in_step_ && runs_left_ > 0; ++i, --runs_left_, run_ += run_stride_) {
+      for (int64_t at = 0; at < run_bytes_; at += kCacheLine) __builtin_prefetch(run_ + at, 0, 2);
     }
   }
-}
+
+ private:
+  const char* run_;
+  int64_t runs_left_ = 0, runs_in_step_ = 0, run_bytes_ = 0, run_stride_ = 0;
+};
 
 }  // namespace
 
-// Generates all the code at once, so that no later shape needs more.
-Gemm::Gemm(Dtype dtype, Target target, IfMissing if_missing)
-    : dtype_(dtype),
-      lanes_(elementSize(dtype) == 8 ? target.lanes / 2 : target.lanes),
-      vectors_(target.registers() / 8) {
-  std::vector<Recipe> recipes;
-  const auto add = [&](std::string_view what, std::function<void(const ir::Function&)> emit) {
-    const std::string name = fmt::format("the {} matmul's {}", dtype, what);
-    recipes.push_back({name, name, std::move(emit)});
-  };
-  const auto add_product = [&](PanelShape shape) {
-    add(fmt::format("tile of {} {} vectors", shape.vectors, shape.is_ragged ? "ragged" : "whole"),
-        [=](const ir::Function& function) { emit_panel_product(function, dtype, shape, target.registers()); });
-  };
-  add("transposition", [&](const ir::Function& function) { emit_panel_transposition(function, dtype, lanes_); });
-  add("dot products", [&](const ir::Function& function) { emit_dot_products(function, dtype, lanes_); });
-  for (int vectors = 1; vectors <= vectors_; ++vectors) add_product({lanes_, vectors, true});
-  if (!target.has_cheap_masks()) add_product({lanes_, vectors_, false});
-  products_ = generate(recipes, target, if_missing);
-  transposition_ = std::move(products_[0]);
-  dot_products_ = std::move(products_[1]);
-  products_.erase(products_.begin(), products_.begin() + 2);
+Gemm::Gemm(Dtype dtype, Target target, const PanelCode& code, const Copier& copier)
+    : dtype_(dtype), size_(elementSize(dtype)), lanes_(target.lanes_of(dtype)), code_(code), copier_(copier) {
   visit_dtype(dtype, [&]<class T>(T) { new (&one_) T(1); });
 }
 
 const Gemm* Gemm::find(Dtype dtype, Target target, IfMissing if_missing) {
-  constexpr size_t kNumDtypes = static_cast<size_t>(kFloat64) + 1;
-  static std::array<std::array<std::atomic<const Gemm*>, kNumDtypes>, 3> made;
-  std::atomic<const Gemm*>& slot = made.at(target.lanes / 8).at(static_cast<size_t>(dtype));
-  if (const Gemm* found = slot.load()) return found;
-  std::unique_ptr<const Gemm> fresh(new Gemm(dtype, target, if_missing));
-  if (!fresh->transposition_ || !fresh->dot_products_ ||
-      std::ranges::count(fresh->products_, nullptr, &std::unique_ptr<const LinkedCode>::get) > 0)
-    return nullptr;
-  const Gemm* rival = nullptr;
-  return slot.compare_exchange_strong(rival, fresh.get()) ? fresh.release() : rival;
+  static LastingCode<Gemm> gemms;
+  return gemms.find(dtype, target, [&] {
+    const PanelCode* code = PanelCode::find(dtype, Addressing::kStrides, target, if_missing);
+    const Copier* copier = Copier::find(dtype, target, if_missing);
+    return std::unique_ptr<const Gemm>(code && copier ? new Gemm(dtype, target, *code, *copier) : nullptr);
+  });
 }
 
 void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
+  const int64_t depth = a.columns;
+  if (depth <= kMostDepth && (c.rows < kRowsThatRepayACopy || c.columns <= panel_width()))
+    return multiply_few_rows({a, b, c, {}, addend});
+
+  const int64_t most_depth = divide_up(depth, divide_up(depth, kMostDepth) * lanes_) * lanes_;
+  const int64_t width = std::min(kMostPanels, kBlockBytes / (most_depth * panel_width() * size_)) * panel_width();
+  const int64_t height = divide_up(c.rows, divide_up(c.rows, kBlockRows) * kMostTileRows) * kMostTileRows;
+  const auto block_of_b = [&](int64_t k, int64_t left) {
+    if (left >= c.columns) return Matrix{};
+    return b.block(k, std::min(most_depth, depth - k), left, std::min(width, c.columns - left), dtype_);
+  };
   // The addend is added last, since small partial sums would be rounded away beside it. If the addend is c itself, the
   // partial sums are kept in scratch memory until then.
-  const bool gathers_apart = a.columns > kMostDepth && addend.matrix.data == c.data;
-  const int64_t width = gathers_apart ? panel_width() : c.columns;
-  const memory::Block scratch(gathers_apart ? std::min(kBlockRows, c.rows) * kMostPanelRowBytes : 0);
-  for (int64_t top = 0; top < c.rows; top += kBlockRows) {
-    const int64_t rows = std::min(kBlockRows, c.rows - top);
+  const bool gathers_apart = depth > kMostDepth && addend.matrix.data == c.data;
+  const memory::Block scratch(gathers_apart ? std::min(height, c.rows) * std::min(width, c.columns) * size_ : 0);
+  for (int64_t top = 0; top < c.rows; top += height) {
     for (int64_t left = 0; left < c.columns; left += width) {
-      const int64_t columns = std::min(width, c.columns - left);
+      const int64_t rows = std::min(height, c.rows - top), columns = std::min(width, c.columns - left);
       const Matrix result = c.block(top, rows, left, columns, dtype_);
-      const Matrix sums = gathers_apart ? Matrix{static_cast<char*>(scratch.data()), rows, columns, width, 1} : result;
-      multiply_block(a.block(top, rows, 0, a.columns, dtype_), b.block(0, b.rows, left, columns, dtype_), sums, result,
-                     {addend.matrix.block(top, rows, left, columns, dtype_), addend.scale});
+      const Matrix sums =
+          gathers_apart ? Matrix{static_cast<char*>(scratch.data()), rows, columns, columns, 1} : result;
+      for (int64_t k = 0; k < depth; k += most_depth) {
+        const bool is_last = k + most_depth >= depth;
+        Part part{a.block(top, rows, k, std::min(most_depth, depth - k), dtype_),
+                  block_of_b(k, left),
+                  is_last ? result : sums,
+                  k > 0 ? sums : Matrix{},
+                  {}};
+        if (is_last) part.addend = {addend.matrix.block(top, rows, left, columns, dtype_), addend.scale};
+        if (rows < kRowsThatRepayACopy) {
+          multiply_few_rows(part);
+        } else {
+          multiply_many_rows(part, is_last ? block_of_b(0, left + width) : block_of_b(k + most_depth, left));
+        }
+      }
     }
   }
 }
 
-void Gemm::multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, const Matrix& c,
-                          const Addend& addend) const {
-  alignas(64) std::array<char, kMostDepth * kMostPanelRowBytes> room;
-  const int64_t parts = divide_up(a.columns, kMostDepth);
-  const int64_t most_depth = parts == 1 ? a.columns : divide_up(a.columns, parts * lanes_) * lanes_;
-  for (int64_t k = 0; k < a.columns; k += most_depth) {
-    const int64_t depth = std::min(most_depth, a.columns - k);
-    const bool is_last = k + depth == a.columns;
-    for (int64_t left = 0; left < c.columns; left += panel_width()) {
-      const int64_t columns = std::min(panel_width(), c.columns - left);
-      const auto part_of = [&](const Matrix& matrix) { return matrix.block(0, c.rows, left, columns, dtype_); };
-      const Matrix panel = as_panel(b.block(k, depth, left, columns, dtype_), c.rows, room.data());
-      PanelProduct product{.a = a.block(0, c.rows, k, depth, dtype_),
-                           .b = panel.data,
-                           .b_stride = panel.row_stride,
-                           .c = part_of(is_last ? c : sums),
-                           .earlier = k > 0 ? part_of(sums).data : nullptr,
-                           .earlier_stride = sums.row_stride,
-                           .addend = is_last ? part_of(addend.matrix).data : nullptr,
-                           .addend_stride = addend.matrix.row_stride,
-                           .scale = scale_of(addend)};
-      (*(columns == panel_width() ? products_.back() : products_[(columns - 1) / lanes_]))(&product);
+// Each panel is used up before the next is touched.
+void Gemm::multiply_few_rows(const Part& part) const {
+  for (int64_t left = 0; left < part.c.columns; left += panel_width()) {
+    multiply_panel(part, part.a, as_panel(part, left, nullptr), 0, left);
+  }
+}
+
+// Each tile of a meets all the panels in turn, so c is written in long runs.
+void Gemm::multiply_many_rows(const Part& part, const Matrix& next_b) const {
+  const int64_t depth = part.a.columns, rows = part.c.rows, count = divide_up(part.c.columns, panel_width());
+  Room& room = per_thread<Room>();
+  std::array<Matrix, kMostPanels> panels;
+  for (int64_t i = 0; i < count; ++i) {
+    panels[i] = as_panel(part, i * panel_width(), &room.b[i * depth * panel_width() * size_]);
+  }
+
+  // Columns that are a multiple of this apart would all compete for a few places in the cache.
+  constexpr int64_t kAliasingBytes = 1024, kDepthThatRepaysACall = 64;
+  const bool has_dense_columns = part.a.row_stride == 1 && part.a.column_stride > 1;
+  const bool copies_a = has_dense_columns && count > 1 && part.a.column_stride * size_ % kAliasingBytes == 0;
+  const bool goes_by_tile = !has_dense_columns && depth >= kDepthThatRepaysACall;
+  const int64_t height = goes_by_tile ? code_.tile_height(panels[0].columns) : kMostTileRows;
+  const auto rows_of_a = [&](int64_t top) {
+    return top < rows ? part.a.block(top, std::min(height, rows - top), 0, depth, dtype_) : Matrix{};
+  };
+  Prefetcher b_ahead(next_b, size_, divide_up(rows, height) * count);
+  for (int64_t top = 0; top < rows; top += height) {
+    Matrix a = rows_of_a(top);
+    if (copies_a) {
+      const Matrix dense{room.a.data(), a.rows, depth, 1, height};
+      copy(std::exchange(a, dense), dense);
+    }
+    Prefetcher a_ahead(rows_of_a(top + height), size_, count);
+    for (int64_t i = 0; i < count; ++i) {
+      a_ahead.step();
+      b_ahead.step();
+      multiply_panel(part, a, panels[i], top, i * panel_width());
     }
   }
+}
+
+// `a` is the rows of the part's from `top` on, and `panel` the columns of its b from `left` on.
+void Gemm::multiply_panel(const Part& part, const Matrix& a, const Matrix& panel, int64_t top, int64_t left) const {
+  const auto within = [&](const Matrix& matrix) { return matrix.block(top, a.rows, left, panel.columns, dtype_); };
+  PanelProduct product{.a = a,
+                       .b = panel.data,
+                       .b_stride = panel.row_stride,
+                       .c = within(part.c),
+                       .earlier = within(part.earlier).data,
+                       .earlier_stride = part.earlier.row_stride,
+                       .addend = within(part.addend.matrix).data,
+                       .addend_stride = part.addend.matrix.row_stride,
+                       .scale = scale_of(part.addend)};
+  code_(product);
+}
+
+// Returns the panel of b from column `left` on, with dense rows. Rows that are dense already are used in place, unless
+// they are far apart and will be multiplied by many rows of a. A copy goes to `room`, or to the start of the thread's.
+Matrix Gemm::as_panel(const Part& part, int64_t left, char* room) const {
+  const Matrix b = part.b.block(0, part.b.rows, left, std::min(panel_width(), part.b.columns - left), dtype_);
+  const bool has_dense_rows = b.columns == 1 || b.column_stride == 1;
+  if (has_dense_rows && (part.c.rows < kRowsThatRepayACopy || b.row_stride * size_ <= kNearbyRowBytes)) return b;
+  const Matrix panel{room != nullptr ? room : per_thread<Room>().b.data(), b.rows, b.columns,
+                     divide_up(b.columns, lanes_) * lanes_, 1};
+  copy(b, panel);
+  return panel;
+}
+
+void Gemm::copy(const Matrix& from, const Matrix& to) const {
+  copier_({{from.rows, from.row_stride, to.row_stride}, {from.columns, from.column_stride, to.column_stride}},
+          from.data, to.data);
 }
 
 void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
   const auto run = [&](const Matrix& row, const Matrix& columns, const Matrix& result, const Addend& added) {
     PanelProduct product{row, columns.data,   columns.column_stride, result, nullptr, 0, added.matrix.data,
                          0,   scale_of(added)};
-    (*dot_products_)(&product);
+    code_.dot_products(product);
   };
   const int64_t most_depth = kMostDepth * lanes_;  // Each lane has a sum of its own.
   if (a.columns <= most_depth) return run(a, b, c, addend);
 
-  const memory::Block scratch(c.columns * static_cast<int64_t>(elementSize(dtype_)));
+  const memory::Block scratch(c.columns * size_);
   const Matrix sums{static_cast<char*>(scratch.data()), 1, c.columns, c.columns, 1};
   for (int64_t k = 0; k < a.columns; k += most_depth) {
     const int64_t depth = std::min(most_depth, a.columns - k);
@@ -137,21 +195,6 @@ void Gemm::dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const
   }
   // Multiplying the sums by 1 applies the scale and the addend, which must come last.
   run({const_cast<char*>(one_.data()), 1, 1, 1, 1}, sums, c, addend);
-}
-
-// Returns `b` with dense rows, copying it to `room` if need be. Rows that are dense already are used in place, unless
-// they are far apart and will be multiplied by many rows of a.
-Matrix Gemm::as_panel(const Matrix& b, int64_t rows_of_a, char* room) const {
-  const bool has_dense_rows = b.columns == 1 || b.column_stride == 1;
-  if (has_dense_rows && (rows_of_a < kRowsThatRepayACopy || b.row_stride <= 2 * panel_width())) return b;
-  const int64_t width = divide_up(b.columns, lanes_) * lanes_;
-  if (!has_dense_rows && b.row_stride == 1) {
-    PanelTransposition transposition{b, room, width};
-    (*transposition_)(&transposition);
-  } else {
-    visit_dtype(dtype_, [&]<class T>(T) { copy_panel(b, width, reinterpret_cast<T*>(room)); });
-  }
-  return {room, b.rows, b.columns, width, 1};
 }
 
 }  // namespace astern::kernels::cpu

@@ -3,26 +3,11 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
-#include <vector>
 
-#include "astern/core/dtype.h"
-#include "kernels/cpu/generation.h"
+#include "kernels/cpu/copier.h"
+#include "kernels/cpu/emit_gemm.h"
 
 namespace astern::kernels::cpu {
-
-/// Strides are in elements.
-struct Matrix {
-  char* data;
-  int64_t rows, columns;
-  int64_t row_stride, column_stride;
-
-  Matrix block(int64_t first_row, int64_t num_rows, int64_t first_column, int64_t num_columns, Dtype dtype) const {
-    const int64_t offset = first_row * row_stride + first_column * column_stride;
-    return {data + offset * elementSize(dtype), num_rows, num_columns, row_stride, column_stride};
-  }
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-};
 
 /// What a product is added to.
 struct Addend {
@@ -36,7 +21,10 @@ struct Addend {
 /// way without changing its result.
 class Gemm {
  public:
-  /// Generates the code on first need.
+  /// Sums are cut into parts of at most this many terms, which keeps them accurate.
+  static constexpr int64_t kMostDepth = 256;
+
+  /// Generates all the code on first need, so that no later shape needs more.
   static const Gemm& get(Dtype dtype, Target target) { return *find(dtype, target, IfMissing::kCompile); }
   /// Whether `get` would have to compile nothing.
   static bool is_at_hand(Dtype dtype, Target target) { return find(dtype, target, IfMissing::kGiveNull) != nullptr; }
@@ -48,23 +36,32 @@ class Gemm {
   /// in a different order from `operator()`.
   void dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const;
 
+  /// `to` has the sizes of `from`.
+  void copy(const Matrix& from, const Matrix& to) const;
+
   /// Columns are best cut at multiples of this.
-  int64_t panel_width() const { return int64_t{vectors_} * lanes_; }
+  int64_t panel_width() const { return code_.width(); }
 
  private:
-  Gemm(Dtype dtype, Target target, IfMissing if_missing);
+  /// A product whose depth is one part of a sum. It adds `earlier`, unless that is left empty.
+  struct Part {
+    Matrix a, b, c, earlier;
+    Addend addend;
+  };
+
+  Gemm(Dtype dtype, Target target, const PanelCode& code, const Copier& copier);
   static const Gemm* find(Dtype dtype, Target target, IfMissing if_missing);
 
   const void* scale_of(const Addend& addend) const { return addend.scale != nullptr ? addend.scale : &one_; }
-  void multiply_block(const Matrix& a, const Matrix& b, const Matrix& sums, const Matrix& c,
-                      const Addend& addend) const;
-  Matrix as_panel(const Matrix& b, int64_t rows_of_a, char* room) const;
+  void multiply_few_rows(const Part& part) const;
+  void multiply_many_rows(const Part& part, const Matrix& next_b) const;
+  void multiply_panel(const Part& part, const Matrix& a, const Matrix& panel, int64_t top, int64_t left) const;
+  Matrix as_panel(const Part& part, int64_t left, char* room) const;
 
   Dtype dtype_;
-  int lanes_, vectors_;
-  std::unique_ptr<const LinkedCode> transposition_, dot_products_;
-  /// The code for a ragged panel of 1, 2, ... vectors. The last entry is the fastest code for a whole panel.
-  std::vector<std::unique_ptr<const LinkedCode>> products_;
+  int64_t size_, lanes_;
+  const PanelCode& code_;
+  const Copier& copier_;
   alignas(double) std::array<char, sizeof(double)> one_{};
 };
 

@@ -59,7 +59,7 @@ std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes
     if (!codes.emplace_back(load(recipe, identity))) jobs.push_back({codes.size() - 1});
   }
   if (if_missing == IfMissing::kGiveNull) return codes;
-  parallel_for_uneven(std::ssize(jobs), [&](int64_t i) {
+  parallel_for_in_order(std::ssize(jobs), usable_threads(), [&](int64_t i, int64_t /*share*/) {
     const Stopwatch watch;
     jobs[i].object = compile(recipes[jobs[i].recipe].emit, target);
     jobs[i].milliseconds = watch.milliseconds();

@@ -11,6 +11,11 @@
 namespace astern::kernels::cpu {
 
 struct Recipe {
+  /// For code that its name describes fully.
+  static Recipe named(const std::string& name, std::function<void(const ir::Function&)> emit) {
+    return {name, name, std::move(emit)};
+  }
+
   std::string key;          // All that `emit` depends on besides the target and this library. It holds no address.
   std::string description;  // For the log.
   std::function<void(const ir::Function&)> emit;

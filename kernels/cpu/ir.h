@@ -69,6 +69,7 @@ inline Value operator>(const Value& a, const Value& b) { return b < a; }
 inline Value operator>=(const Value& a, const Value& b) { return b <= a; }
 Value is_nan(const Value& a);
 Value select(const Value& condition, const Value& a, const Value& b);
+inline Value smaller(const Value& a, const Value& b) { return select(a < b, a, b); }
 
 Value fma(const Value& a, const Value& b, const Value& c);
 Value copysign(const Value& magnitude, const Value& sign);
@@ -115,6 +116,10 @@ class Function {
   Value constant(Dtype dtype, const Value& literal) const;
   /// The vector 0, 1, 2, ...
   Value iota(Dtype dtype, int lanes) const;
+  /// The mask of the first `count` lanes, where `count` is an int64 that is not negative.
+  Value first_lanes(const Value& count, int lanes) const {
+    return iota(kInt32, lanes) < cast(smaller(count, lanes), kInt32);
+  }
 
   /// Ends the function, and gives it its symbol.
   llvm::Module& finish(const std::string& name);

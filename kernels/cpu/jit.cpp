@@ -20,6 +20,7 @@
 
 #include "core/build_id.h"
 #include "core/check.h"
+#include "core/environment.h"
 #include "core/fork.h"
 
 namespace astern::kernels::cpu {
@@ -31,7 +32,6 @@ constexpr const char* kSymbol = "astern_kernel";
 
 std::atomic<bool> is_exiting = false;
 std::atomic<int64_t> num_linked = 0;
-std::atomic<int> exit_blockers = 0;
 
 void check(llvm::Error error) {
   if (error) fail("cannot generate code for this machine: {}", llvm::toString(std::move(error)));
@@ -137,34 +137,25 @@ void verify(const llvm::Module& module) {
   if (llvm::verifyModule(module, &stream)) throw InternalError("a generated kernel is not valid: " + problems);
 }
 
-}  // namespace
-
-bool can_generate() { return !is_exiting.load(std::memory_order_relaxed); }
-
-ExitBlocker::ExitBlocker() {
-  ++exit_blockers;
-  if (!is_exiting) return;
-  --exit_blockers;
-  throw Exiting();
-}
-
-ExitBlocker::~ExitBlocker() { --exit_blockers; }
-
+// Call this after each use of LLVM that may have made statics, counting the uses from 1. It registers an exit handler,
+// which turns `can_generate` off before those statics are destroyed.
 void watch_for_exit(uint64_t use) {
   // Exit handlers cannot be removed, and a library soon has all the statics that it will ever make. So after the first
   // thousand or so uses, a handler is added only at each power of two.
   if (use >= 1024 && !std::has_single_bit(use)) return;
-  Toolchain::get();  // The handler needs it, and it cannot be made once LLVM's statics are gone.
   std::atexit([] {
-    if (is_exiting.exchange(true)) return;
-    Toolchain::get().wait_until_idle();
-    while (exit_blockers > 0) std::this_thread::yield();
+    if (!is_exiting.exchange(true)) Toolchain::get().wait_until_idle();
   });
 }
 
+}  // namespace
+
+bool can_generate() { return !is_exiting.load(std::memory_order_relaxed); }
+
 Target Target::host() {
   orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
-  if (has_feature(machine, "avx512bw")) return {16};
+  const bool is_capped = environment::choice("ASTERN_MAX_ISA", {"avx2", "avx512"}) == "avx2";
+  if (has_feature(machine, "avx512bw") && !is_capped) return {16};
   return {has_feature(machine, "avx") ? 8 : 4};
 }
 

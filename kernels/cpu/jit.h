@@ -13,32 +13,21 @@ namespace astern::kernels::cpu {
 struct Target {
   int lanes;  // The float32 values in a vector: 4, 8 or 16. Code for any of these runs on any host.
 
+  /// The widest that the processor has, and that `ASTERN_MAX_ISA` allows.
   static Target host();
+  int lanes_of(Dtype dtype) const { return elementSize(dtype) == 8 ? lanes / 2 : lanes; }
   /// Whether a masked load or store is as fast as a plain one, so that a loop needs no separate tail.
   bool has_cheap_masks() const { return lanes == 16; }
   /// How many vector registers there are at least.
   int registers() const { return lanes == 16 ? 32 : 16; }
 };
 
-/// False once `exit` may have destroyed the statics of LLVM or oneDNN. Code that is already linked still runs.
+/// False once `exit` may have destroyed the statics of LLVM. Code that is already linked still runs.
 bool can_generate();
 
-/// Thrown to a thread that starts to use LLVM or oneDNN after `exit` has begun, having checked `can_generate` just
+/// Thrown to a thread that starts to use LLVM after `exit` has begun, having checked `can_generate` just
 /// before.
 struct Exiting : std::exception {};
-
-/// While one exists, `exit` waits before it destroys oneDNN's statics. Throws `Exiting` if it is too late for that.
-class ExitBlocker {
- public:
-  [[nodiscard]] ExitBlocker();
-  ExitBlocker(const ExitBlocker&) = delete;
-  ExitBlocker& operator=(const ExitBlocker&) = delete;
-  ~ExitBlocker();
-};
-
-/// Call this after each use of LLVM or oneDNN that may have made statics, counting the uses from 1. It registers an
-/// exit handler, which turns `can_generate` off before those statics are destroyed.
-void watch_for_exit(uint64_t use);
 
 /// All that an object file depends on besides its IR's recipe: this build of the library, LLVM's, the processor and
 /// the target. Empty if this build cannot be told from others.

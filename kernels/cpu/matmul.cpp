@@ -7,13 +7,12 @@
 #include "core/check.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/partial_sums.h"
 #include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
 namespace {
 
-/// The multiply-adds that pay for another thread.
-constexpr double kWorkPerThread = 1 << 18;
 /// Threads that share out rows each read all of b. If they must copy b, or it is large, each needs this many rows to
 /// repay that cost.
 constexpr int64_t kRowsThatRepayB = 64;
@@ -65,6 +64,17 @@ void multiply_as_row(const Matmul& matmul, ArrayRef<Buffer> buffers, Target targ
            swapped, target);
 }
 
+/// Into how many pieces the depth is cut, by shape alone. A small result offers few tasks, each of which would read
+/// most of both operands.
+int64_t pieces_of_depth(const Matmul& matmul, int64_t batch) {
+  constexpr int64_t kMostPieces = 64, kMostResult = 1 << 16, kElementsPerTerm = 64;
+  if (batch > 1 || !isFloatingType(matmul.dtype) || matmul.m * matmul.n > kMostResult) return 1;
+  // A piece must be deep enough to be worth its partial result.
+  const int64_t least_depth = std::max(Gemm::kMostDepth, matmul.m * matmul.n / kElementsPerTerm);
+  const int64_t pieces = std::min(kMostPieces, matmul.k / least_depth);
+  return pieces < 4 ? 1 : pieces & ~int64_t{1};
+}
+
 }  // namespace
 
 void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
@@ -96,23 +106,37 @@ void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
 
   const Gemm& gemm = Gemm::get(dtype, target);
   const double work = static_cast<double>(batch * std::max(m, kRowUnit / 2) * n) * static_cast<double>(k);
-  const auto threads = static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, usable_threads()));
+  const int64_t threads = threads_for_products(work);
+  const auto run = [&](const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) {
+    takes_dots ? gemm.dot_products(a, b, c, addend) : gemm(a, b, c, addend);
+  };
+  const auto a_at = [&](int64_t index) { return matrix_at(matmul, buffers[0], m, k, matmul.a_strides, index); };
+  const auto b_at = [&](int64_t index) { return matrix_at(matmul, buffers[1], k, n, matmul.b_strides, index); };
+  const auto addend_at = [&](int64_t index) {
+    return matmul.has_addend() ? matrix_at(matmul, buffers[2], m, n, matmul.addend_strides, index) : Matrix{};
+  };
+
+  if (const int64_t pieces = pieces_of_depth(matmul, batch); pieces > 1) {
+    const PartialSums sums(dtype, m * n, pieces, all_of_c.data);
+    const int64_t down = std::min(divide_up(threads, pieces), divide_up(m, kRowUnit));
+    parallel_for(pieces * down, threads, [&](int64_t task) {
+      const int64_t piece = task / down, first = k * piece / pieces, depth = k * (piece + 1) / pieces - first;
+      const int64_t top = m * (task % down) / down, rows = m * (task % down + 1) / down - top;
+      run(a_at(0).block(top, rows, first, depth, dtype), b_at(0).block(first, depth, 0, n, dtype),
+          Matrix{sums.part(piece), m, n, n, 1}.block(top, rows, 0, n, dtype), {});
+    });
+    return sums.finish(n, {addend_at(0), typed_scale});
+  }
+
   const Tile tile = threads == 1 ? Tile{m, n} : choose_tile(matmul, batch, threads, gemm.panel_width());
   const int64_t down = divide_up(m, tile.rows), across = divide_up(n, tile.columns);
-
   parallel_for(batch * down * across, threads, [&](int64_t task) {
     const int64_t index = task / (down * across);
     const int64_t top = task / across % down * tile.rows, left = task % across * tile.columns;
     const int64_t rows = std::min(tile.rows, m - top), columns = std::min(tile.columns, n - left);
-    Addend addend{.scale = typed_scale};
-    if (matmul.has_addend()) {
-      addend.matrix =
-          matrix_at(matmul, buffers[2], m, n, matmul.addend_strides, index).block(top, rows, left, columns, dtype);
-    }
-    const Matrix a = matrix_at(matmul, buffers[0], m, k, matmul.a_strides, index).block(top, rows, 0, k, dtype);
-    const Matrix b = matrix_at(matmul, buffers[1], k, n, matmul.b_strides, index).block(0, k, left, columns, dtype);
-    const Matrix c = all_of_c.block(index * m + top, rows, left, columns, dtype);
-    takes_dots ? gemm.dot_products(a, b, c, addend) : gemm(a, b, c, addend);
+    run(a_at(index).block(top, rows, 0, k, dtype), b_at(index).block(0, k, left, columns, dtype),
+        all_of_c.block(index * m + top, rows, left, columns, dtype),
+        {addend_at(index).block(top, rows, left, columns, dtype), typed_scale});
   });
 }
 

@@ -7,16 +7,24 @@
 
 namespace astern::kernels::cpu {
 
-/// Returns `get_num_threads()`, except that it is 1 in a forked child, which has no workers, and on the background
-/// thread, which must leave the workers to others.
+/// Returns `get_num_threads()`, except that it is 1 within a share, in a forked child, which has no workers, and on the
+/// background thread, which must leave the workers to others.
 int usable_threads();
 
+/// How many threads a kernel should use for that many multiply-adds.
+int64_t threads_for_products(double multiply_adds);
+
 /// Runs `task(0)` to `task(count - 1)` on at most `threads` threads, the caller's among them, and waits. Each thread
-/// takes consecutive tasks. If tasks throw, the exception of the one with the lowest number is passed on.
+/// starts on consecutive tasks of its own, and then helps the others with theirs. If tasks throw, the exception of the
+/// one with the lowest number is passed on.
 void parallel_for(int64_t count, int64_t threads, FunctionRef<void(int64_t)> task);
 
-/// As `parallel_for` on all usable threads, for tasks that differ a lot in length: each thread takes the next task when
-/// it is free. If several throw, any one's exception is passed on.
-void parallel_for_uneven(int64_t count, FunctionRef<void(int64_t)> task);
+/// The same, for tasks that keep something from one to the next. Tasks with one `share`, which is below `threads`,
+/// never run at the same time.
+void parallel_for_by_share(int64_t count, int64_t threads, FunctionRef<void(int64_t task, int64_t share)> task);
+
+/// The same, but the tasks start in the order of their numbers. That suits tasks that differ a lot in length, and lets
+/// a task wait for an earlier one.
+void parallel_for_in_order(int64_t count, int64_t threads, FunctionRef<void(int64_t task, int64_t share)> task);
 
 }  // namespace astern::kernels::cpu

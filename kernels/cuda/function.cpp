@@ -70,7 +70,7 @@ void make_functions(const Gpu& gpu, ArrayRef<Recipe> recipes, std::map<std::stri
     cache::count_loaded_kernel();
     report("loaded", recipes[job.users[0]], gpu, watch.milliseconds());
   }
-  cpu::parallel_for_uneven(std::ssize(to_compile), [&](int64_t i) {
+  cpu::parallel_for_in_order(std::ssize(to_compile), cpu::usable_threads(), [&](int64_t i, int64_t /*share*/) {
     const Stopwatch watch;
     to_compile[i]->cubin = compile(*to_compile[i]->source, gpu.architecture);
     to_compile[i]->milliseconds = watch.milliseconds();

@@ -72,7 +72,7 @@ class MatmulKernel final : public Kernel {
 class ConvolutionKernel final : public Kernel {
  public:
   explicit ConvolutionKernel(const Convolution& work) : work_(work) {
-    ASTERN_ASSERT(work.dtype != kBool && work.layouts[work.result].is_contiguous());
+    ASTERN_ASSERT(work.dtype != kBool && work.layouts[work.result].is_dense());
   }
 
   void run(ArrayRef<Buffer> buffers) const override {

@@ -46,10 +46,9 @@ Partial partial(const Operand& operand, const Operand& other, Role result, const
 Tensor convolve(const ResultSpec& result, const Operand& a, const Operand& b, const Tensor& bias,
                 const conv::Geometry& geometry, int64_t groups) {
   const auto& [first, second] = std::minmax(a, b, [](const Operand& x, const Operand& y) { return x.role < y.role; });
-  Layout layout = new_layout("convolution", result.sizes, result.format);
+  const Layout layout = new_layout("convolution", result.sizes, result.format);
   Array value = laid_out(
-      prim::convolve(result.role, result.sizes, array_of(first.tensor), array_of(second.tensor), geometry, groups),
-      std::move(layout));
+      prim::convolve(result.role, layout, array_of(first.tensor), array_of(second.tensor), geometry, groups), layout);
   if (bias.defined()) {
     Layout along_channels = array_of(bias).layout();
     while (along_channels.dim() < value.dim() - 1) along_channels = unsqueezed(std::move(along_channels), 1);

@@ -1,4 +1,4 @@
-#include <dlfcn.h>
+#include <random>
 
 #include "test/kernels/convolution_shape.h"
 #include "test/kernels/nests.h"
@@ -16,10 +16,27 @@ Data result_of(Backend& backend, const Convolution& work, const Fill& fill) {
   return result;
 }
 
-/// On small whole numbers, whose sums are exact in any order.
-bool matches_reference(const Convolution& work) {
+/// On small whole numbers, whose sums are exact in any order, and through Winograd's transforms too.
+bool matches_reference(const Convolution& work, Backend& backend = cpu_backend()) {
   const auto fill = [](int64_t i) { return i * 7 % 11 - i % 5; };
-  return result_of(cpu_backend(), work, fill).values() == result_of(reference_backend(), work, fill).values();
+  return result_of(backend, work, fill).values() == result_of(reference_backend(), work, fill).values();
+}
+
+Layout channels_last(const Layout& layout, conv::Role role) {
+  Dims order = layout.strides;
+  const int64_t inner = layout.sizes[2], groups = role == conv::kWeight ? 1 : layout.sizes[1];
+  for (int64_t d = 3; d < layout.dim(); ++d) order[d] *= inner * groups;
+  order[2] = 1;
+  if (role != conv::kWeight) order[1] = inner;
+  return {layout.sizes, order};
+}
+
+/// Each bit of `roles` puts the channels of one array last.
+Convolution with_channels_last(Convolution work, int64_t roles) {
+  for (const conv::Role role : conv::kRoles) {
+    if ((roles >> role & 1) != 0) work.layouts[role] = channels_last(work.layouts[role], role);
+  }
+  return work;
 }
 
 TEST_CASE("Each form of a small convolution has the values worked out by hand") {
@@ -33,15 +50,6 @@ TEST_CASE("Each form of a small convolution has the values worked out by hand") 
   CHECK(values(conv::kWeight) == std::vector<double>{4, 7});
 }
 
-TEST_CASE("A convolution leaves the caller's OpenMP setting alone") {
-  const auto get = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
-  const auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
-  if (!get) return;  // This oneDNN was built without OpenMP.
-  set(5);
-  CHECK(matches_reference(contiguous({"", 1, 1, 8, 8, {9}, {3}, {7}, {{1}, {0}, {1}}}, kFloat32, conv::kOutput)));
-  CHECK(get() == 5);
-}
-
 TEST_CASE("Convolutions are right in every form, however they are cut and computed") {
   // clang-format off
   const Shape shapes[] = {
@@ -51,6 +59,13 @@ TEST_CASE("Convolutions are right in every form, however they are cut and comput
       {"depthwise", 2, 19, 1, 1, {6, 7}, {3, 3}, {3, 4}, {{2, 2}, {1, 1}, {1, 1}}},
       {"windows in several blocks", 1, 2, 7, 1, {13, 29}, {5, 5}, {13, 15}, {{1, 2}, {2, 4}, {1, 2}}},
       {"3-d, padded only after", 1, 1, 8, 8, {3, 4, 2}, {2, 2, 2}, {3, 2, 2}, {{1, 2, 1}, {0, 0, 0}, {1, 1, 1}}},
+      {"planes as matrices", 3, 1, 5, 7, {15, 14}, {1, 1}, {15, 14}, {{1, 1}, {0, 0}, {1, 1}}},
+      {"one tap, with a stride", 2, 1, 17, 9, {7, 9}, {1, 1}, {4, 5}, {{2, 2}, {0, 0}, {1, 1}}},
+      {"tiles that hang over", 2, 1, 17, 19, {5, 7}, {3, 3}, {5, 7}, {{1, 1}, {1, 1}, {1, 1}}},
+      {"tiles with no padding", 1, 2, 16, 16, {10, 11}, {3, 3}, {8, 9}, {{1, 1}, {0, 0}, {1, 1}}},
+      {"tiles in chunks and slices", 4, 1, 130, 131, {3, 3}, {3, 3}, {3, 3}, {{1, 1}, {1, 1}, {1, 1}}},
+      {"tiles in runs of blocks", 1, 1, 16, 16, {21, 101}, {3, 3}, {21, 101}, {{1, 1}, {1, 1}, {1, 1}}},
+      {"windows far apart", 1, 1, 8, 8, {300}, {2}, {3}, {{100}, {0}, {1}}},
       {"room for more windows", 2, 1, 8, 8, {9}, {2}, {4}, {{1}, {0}, {3}}},
       {"windows of nothing but padding", 1, 2, 8, 8, {2, 1}, {1, 2}, {4, 2}, {{2, 5}, {3, 4}, {1, 1}}},
   };
@@ -59,8 +74,44 @@ TEST_CASE("Convolutions are right in every form, however they are cut and comput
     for (const conv::Role result : conv::kRoles) {
       CAPTURE(shape.name, result);
       CHECK(matches_reference(contiguous(shape, kFloat32, result)));
+      CHECK(matches_reference(with_channels_last(contiguous(shape, kFloat32, result), 0b111)));
     }
   }
+}
+
+TEST_CASE("Random convolutions are right in any mixture of layouts, and with vectors of any width") {
+  std::mt19937 random(7);
+  const auto between = [&](int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(random() % (most - least + 1));
+  };
+  for (int round = 0; round < 150; ++round) {
+    const bool is_depthwise = round % 5 == 0, has_tiles = round % 5 == 1;
+    Shape shape{"", between(1, 2), is_depthwise ? between(8, 40) : between(1, 2), 1, 1, {}, {}, {}, {}};
+    if (!is_depthwise) std::tie(shape.inputs, shape.outputs) = std::pair{between(6, 20), between(6, 20)};
+    if (has_tiles) shape.inputs += 10, shape.outputs += 10;
+    const int64_t rank = has_tiles ? 2 : between(1, 3);
+    for (int64_t d = 0; d < rank; ++d) {
+      shape.input.push_back(between(1, 18 / rank));
+      shape.output.push_back(between(1, 18 / rank));
+      shape.kernel.push_back(has_tiles ? 3 : between(1, 6 - rank));
+      shape.geometry.stride.push_back(has_tiles ? 1 : between(1, 3));
+      shape.geometry.padding.push_back(between(0, 3));
+      shape.geometry.dilation.push_back(has_tiles ? 1 : between(1, 3));
+    }
+    const Dtype dtype = round % 7 == 0 ? kFloat64 : kFloat32;
+    CAPTURE(round);
+    CHECK(matches_reference(with_channels_last(contiguous(shape, dtype, conv::kRoles[round % 3]), between(0, 7)),
+                            backend_with(4 << between(0, 2))));
+  }
+}
+
+TEST_CASE("An infinity in a convolution stays an infinity, and within its windows") {
+  const Shape shape{"", 1, 1, 16, 16, {10, 10}, {3, 3}, {8, 8}, {{1, 1}, {0, 0}, {1, 1}}};
+  const Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kWeight, conv::kOutput));
+  const auto fill = [](int64_t i) { return i == 33 ? INFINITY : 1.0; };
+  const std::vector<double> values = result_of(cpu_backend(), work, fill).values();
+  CHECK(values == result_of(reference_backend(), work, fill).values());
+  CHECK(std::ranges::count(values, INFINITY) > 0);
 }
 
 TEST_CASE("Convolutions take every numeric dtype, and operands with gaps and repeats") {
@@ -80,7 +131,7 @@ TEST_CASE("Convolutions have the same bits on any number of threads") {
   const Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kInput, conv::kWeight, conv::kOutput));
   const auto run = [&] { return result_of(cpu_backend(), work, [](int64_t i) { return std::sin(i); }); };
   const Data serial = with_threads(1, run);
-  for (const int threads : {2, 5}) CHECK(with_threads(threads, run).has_bits_of(serial));
+  for (const int threads : {2, 5, 64}) CHECK(with_threads(threads, run).has_bits_of(serial));
 }
 
 }  // namespace

@@ -21,9 +21,11 @@ TEST_CASE("A profiler gives the bytes and the arithmetic of each launch, eager o
   const nlohmann::json events = events_of(profiler);
   REQUIRE(events.size() == 2);
   CHECK(events[0]["name"] == "float32 [8, 4] by [4, 2]: matmul");
-  CHECK(events[0]["args"] == nlohmann::json{{"bytes", 4 * (32 + 8 + 16)}, {"flops", 2 * 8 * 4 * 2}});
+  CHECK(events[0]["args"] ==
+        nlohmann::json{{"bytes", 4 * (32 + 8 + 16)}, {"flops", 2 * 8 * 4 * 2}, {"threads", 1}, {"barriers", 0}});
   CHECK(events[1]["name"] == "float32 [8, 2]: add exp sum");
-  CHECK(events[1]["args"] == nlohmann::json{{"bytes", 4 * (16 + 2 + 1)}, {"flops", 3 * 16}});
+  CHECK(events[1]["args"] ==
+        nlohmann::json{{"bytes", 4 * (16 + 2 + 1)}, {"flops", 3 * 16}, {"threads", 1}, {"barriers", 0}});
   CHECK(events[1]["ts"] > events[0]["ts"]);
 }
 

@@ -69,7 +69,7 @@ int main(int /*argc*/, char** argv) {
     return 0;
   }
   if (before == "all_but_convolution") {
-    // The static is then older than oneDNN's, and no kernel is made after those.
+    // The static is then older than the convolution's code.
     const astern::Tensor images = astern::ones({1, 16, 4, 4}), weight = astern::ones({16, 16, 3, 3});
     static const Last between{"between", 4};
     astern::conv2d(images, weight);

@@ -1,6 +1,5 @@
-// Convolution by im2col. The windows of one image and group are copied to a matrix with a row for each input channel
-// and tap of the kernel, and a column for each output point. Each of the three forms is then one matrix product, with
-// that matrix as an operand or as the result.
+#include "kernels/cpu/convolution/im2col.h"
+
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
@@ -8,7 +7,9 @@
 
 #include "core/allocator.h"
 #include "core/visit_dtype.h"
-#include "kernels/cpu/convolution_piece.h"
+#include "kernels/cpu/gemm.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/partial_sums.h"
 #include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
@@ -19,6 +20,15 @@ using namespace conv;
 /// The matrix is made a few columns at a time, so that it stays in the cache.
 constexpr int64_t kMostWindowElements = 1 << 15;
 constexpr int64_t kLeastColumns = 128;
+constexpr int64_t kMostTasks = 64;
+constexpr double kWorkOfTwoPieces = 1 << 19;  // In multiply-adds.
+
+/// Some of a convolution's images, and some of its groups or channels. Each layout is a part of a contiguous one.
+struct ConvolutionPiece : Convolution {
+  ConvolutionData data;  // The addresses from which the layouts' offsets count.
+
+  char* first(Role role) const { return data[role] + layouts[role].offset * elementSize(dtype); }
+};
 
 /// Neighbouring columns of one row, whose elements lie evenly along the input's last dimension.
 struct WindowRun {
@@ -153,16 +163,77 @@ class Products {
   std::vector<WindowRun> runs_;
 };
 
+/// Cuts a convolution into pieces along one of its dimensions: images, groups or channels.
+struct Cut {
+  static constexpr int kAbsent = -1;
+
+  std::array<int, 3> dims;  // For each role, the dimension that is cut, or `kAbsent` if that array is not cut.
+  int64_t extent;
+  int64_t length = extent;  // The length of each piece but the last.
+
+  int64_t count() const { return divide_up(extent, length); }
+  bool can_halve() const { return length > 1; }
+  void halve() { length = divide_up(length, 2); }
+
+  void narrow(Convolution& work, int64_t index) const {
+    for (const Role role : kRoles) {
+      if (dims[role] == kAbsent) continue;
+      Layout& layout = work.layouts[role];
+      layout.offset += index * length * layout.strides[dims[role]];
+      layout.sizes[dims[role]] = std::min(length, extent - index * length);
+    }
+  }
+
+  /// The size of the array that is not cut. Every piece of `work` needs all of it, and so has to rearrange it again.
+  int64_t shared_elements(const Convolution& work) const {
+    const auto* absent = std::ranges::find(dims, kAbsent);
+    return absent == dims.end() ? 0 : work.layouts[absent - dims.begin()].numel();
+  }
+};
+
+/// Cuts along the groups if there are several, and otherwise along the result's channels.
+Cut channel_cut(const Convolution& work) {
+  if (work.groups() > 1) return {{1, 0, 1}, work.groups()};
+  if (work.result == kInput) return {{2, 2, Cut::kAbsent}, work.input_channels()};
+  return {{Cut::kAbsent, 1, 2}, work.output_channels()};
+}
+
+/// Halves the pieces for as long as there is work enough. Twice as many pieces need eight times as much work.
+void choose_lengths(const Convolution& work, Cut& images, Cut& channels) {
+  for (int64_t tasks = 1; tasks < kMostTasks && (images.can_halve() || channels.can_halve()); tasks *= 2) {
+    const auto count = static_cast<double>(tasks);
+    if (work.multiply_adds() < kWorkOfTwoPieces * count * count * count) return;
+    Convolution piece = work;
+    images.narrow(piece, 0);
+    channels.narrow(piece, 0);
+    const bool images_are_cheaper = images.shared_elements(piece) <= channels.shared_elements(piece);
+    (images.can_halve() && (images_are_cheaper || !channels.can_halve()) ? images : channels).halve();
+  }
+}
+
 }  // namespace
 
-void convolve_by_products(const ConvolutionPiece& piece, const Gemm& gemm) {
-  visit_dtype(piece.dtype, [&]<class T>(T) {
-    if constexpr (std::is_floating_point_v<T>) {
-      Products<T>(piece, gemm).run();
-    } else if constexpr (!std::is_same_v<T, bool>) {
-      Products<std::make_unsigned_t<T>>(piece, gemm).run();
-    }
+void convolve_by_im2col(const Convolution& work, const ConvolutionData& data, Target target) {
+  Cut images{{0, Cut::kAbsent, 0}, work.batch()};
+  Cut channels = channel_cut(work);
+  choose_lengths(work, images, channels);
+  const PartialSums sums(work.dtype, work.layouts[kWeight].numel(), work.result == kWeight ? images.count() : 1,
+                         data[kWeight]);
+  const Gemm& gemm = Gemm::get(work.dtype, target);
+  parallel_for(images.count() * channels.count(), threads_for_products(work.multiply_adds()), [&](int64_t task) {
+    ConvolutionPiece piece{work, data};
+    images.narrow(piece, task / channels.count());
+    channels.narrow(piece, task % channels.count());
+    if (work.result == kWeight) piece.data[kWeight] = sums.part(task / channels.count());
+    visit_dtype(work.dtype, [&]<class T>(T) {
+      if constexpr (std::is_floating_point_v<T>) {
+        Products<T>(piece, gemm).run();
+      } else if constexpr (!std::is_same_v<T, bool>) {
+        Products<std::make_unsigned_t<T>>(piece, gemm).run();
+      }
+    });
   });
+  sums.finish();
 }
 
 }  // namespace astern::kernels::cpu

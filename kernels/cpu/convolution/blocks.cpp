@@ -1,0 +1,179 @@
+#include "kernels/cpu/convolution/blocks.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/divide_up.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using namespace conv;
+
+/// Takes the list of a layout's sizes or strides.
+Point as_point(int64_t batch, const Dims& list, int64_t missing) {
+  Point point{batch, missing, missing, missing};
+  std::copy_backward(list.begin() + 3, list.end(), point.end());
+  return point;
+}
+
+/// Zeroes the pixels of dense images that lie outside the box.
+void clear_around(const Images& images, const Box& box, size_t d = 0, int64_t offset = 0) {
+  const int64_t step = images.strides[d] * images.element_size, end = box.begin[d] + box.sizes[d];
+  std::memset(images.data + offset, 0, box.begin[d] * step);
+  std::memset(images.data + offset + end * step, 0, (images.sizes[d] - end) * step);
+  for (int64_t i = box.begin[d]; i < end && d < kColumn; ++i) clear_around(images, box, d + 1, offset + i * step);
+}
+
+}  // namespace
+
+int64_t Images::offset_of(const Point& point) const {
+  return point[0] * strides[0] + point[1] * strides[1] + point[2] * strides[2] + point[3] * strides[3];
+}
+
+Images Images::part(const Box& box) const {
+  return {at(box.begin), element_size, box.sizes, strides, channels, channel_stride};
+}
+
+Images Images::part(Channels wanted) const {
+  return {
+      data + wanted.first * channel_stride * element_size, element_size, sizes, strides, wanted.count, channel_stride};
+}
+
+Images Images::samples(Channels wanted) const {
+  return part(Box{{wanted.first, 0, 0, 0}, {wanted.count, sizes[1], sizes[2], sizes[3]}});
+}
+
+bool is_depthwise(const Convolution& work) {
+  return work.groups() > 1 && work.input_channels() == 1 && work.output_channels() == 1;
+}
+
+bool fits_in_blocks(const Convolution& work) {
+  constexpr double kTypicalSide = 8, kMostWaste = 4, kMostStrides = 64;
+  double staged = 1, read = 1, strides = 1;
+  for (size_t d = 0; d < work.rank(); ++d) {
+    const auto taps = static_cast<double>(work.layouts[kWeight].sizes[3 + d]);
+    const auto stride = static_cast<double>(work.geometry.stride[d]);
+    staged *= kTypicalSide * stride + (taps - 1) * static_cast<double>(work.geometry.dilation[d]);
+    read *= kTypicalSide * taps;
+    strides *= stride;
+  }
+  return staged <= kMostWaste * read && (work.result != kInput || strides <= kMostStrides);
+}
+
+BlockedConvolution::BlockedConvolution(const Convolution& convolution, const ConvolutionData& addresses, Target machine)
+    : work(convolution),
+      data(addresses),
+      target(machine),
+      copier(Copier::get(work.dtype, target)),
+      is_depthwise(cpu::is_depthwise(work)) {
+  const auto& [stride, padding, dilation] = work.geometry;
+  for (size_t d = 0; d < work.rank(); ++d) {
+    const int64_t taps = work.layouts[kWeight].sizes[3 + d];
+    axes[axes.size() - work.rank() + d] = {taps, stride[d], padding[d], taps > 1 ? dilation[d] : 1};
+  }
+}
+
+Images BlockedConvolution::images(Role role, int64_t group) const {
+  const auto& [sizes, strides, offset] = work.layouts[role];
+  const int64_t size = elementSize(work.dtype);
+  const size_t lanes = is_depthwise ? 1 : 2;
+  return {data[role] + group * strides[1] * size, size,         as_point(sizes[0], sizes, 1),
+          as_point(strides[0], strides, 0),       sizes[lanes], strides[lanes]};
+}
+
+Images BlockedConvolution::weights(Role lanes, int64_t group) const {
+  const auto& [sizes, strides, offset] = work.layouts[kWeight];
+  const int64_t size = elementSize(work.dtype);
+  const size_t other = lanes == kOutput ? 2 : 1, own = is_depthwise ? 0 : 3 - other;
+  return {data[kWeight] + group * strides[0] * size, size,       as_point(sizes[other], sizes, 1),
+          as_point(strides[other], strides, 0),      sizes[own], strides[own]};
+}
+
+Box BlockedConvolution::windows_of(const Box& output) const {
+  Box box;
+  for (size_t d = 0; d < axes.size(); ++d) {
+    box.begin[d] = output.begin[d] * axes[d].stride - axes[d].padding;
+    box.sizes[d] = (output.sizes[d] - 1) * axes[d].stride + (axes[d].taps - 1) * axes[d].dilation + 1;
+  }
+  return box;
+}
+
+Blocks::Blocks(const Point& sizes, const Point& unit, int64_t most_pixels) : sizes_(sizes) {
+  constexpr int64_t kLeastRows = 3;  // Flat blocks would be mostly margin.
+  for (size_t d = sizes.size(); d-- > 0;) {
+    const int64_t room = d == kColumn ? most_pixels / std::min(sizes[kRow], kLeastRows * unit[kRow]) : most_pixels;
+    const int64_t units = divide_up(sizes[d], unit[d]);
+    const int64_t parts = divide_up(units, std::max<int64_t>(1, room / unit[d]));
+    lengths_[d] = divide_up(units, parts) * unit[d];
+    counts_[d] = divide_up(sizes[d], lengths_[d]);
+    most_pixels /= lengths_[d];
+  }
+}
+
+Box Blocks::operator[](int64_t index) const {
+  Box box;
+  for (size_t d = sizes_.size(); d-- > 0; index /= counts_[d]) {
+    box.begin[d] = index % counts_[d] * lengths_[d];
+    box.sizes[d] = std::min(lengths_[d], sizes_[d] - box.begin[d]);
+  }
+  return box;
+}
+
+char* Scratch::take(int64_t bytes) {
+  if (bytes > block_.bytes()) block_ = memory::Block(bytes);
+  return static_cast<char*>(block_.data());
+}
+
+Images Scratch::take(const Point& sizes, int64_t channels, int64_t element_size) {
+  // Pixels start on cache lines. If they were a large power of two apart, they would compete for places in the cache.
+  constexpr int64_t kAliasingLines = 16;
+  const int64_t line = memory::kAlignment / element_size, lines = divide_up(channels, line);
+  const int64_t pitch = channels < line ? channels : line * (lines + (lines % kAliasingLines == 0 ? 1 : 0));
+  const Point strides{sizes[1] * sizes[2] * sizes[3] * pitch, sizes[2] * sizes[3] * pitch, sizes[3] * pitch, pitch};
+  return {take(volume(sizes) * pitch * element_size), element_size, sizes, strides, channels, 1};
+}
+
+Images Scratch::stage(const Images& images, const Box& box, const Copier& copier) {
+  Box real, place;
+  for (size_t d = 0; d < box.sizes.size(); ++d) {
+    real.begin[d] = std::clamp<int64_t>(box.begin[d], 0, images.sizes[d]);
+    real.sizes[d] = std::clamp<int64_t>(box.begin[d] + box.sizes[d], 0, images.sizes[d]) - real.begin[d];
+    place.begin[d] = real.sizes[d] > 0 ? real.begin[d] - box.begin[d] : 0;
+  }
+  place.sizes = real.sizes;
+  const bool has_padding = real.sizes != box.sizes;
+  if (!has_padding && (images.channel_stride == 1 || images.channels == 1)) return images.part(box);
+  const Images staged = take(box.sizes, images.channels, images.element_size);
+  if (has_padding) clear_around(staged, place);
+  if (volume(real.sizes) > 0) copy(images.part(real), staged.part(place), copier);
+  return staged;
+}
+
+Images Scratch::pack(const Images& images, const Copier& copier) {
+  const Images packed = take(images.sizes, images.channels, images.element_size);
+  copy(images, packed, copier);
+  return packed;
+}
+
+void copy(const Images& from, const Images& to, const Copier& copier) {
+  const auto along = [&](size_t d) { return CopyLoop{from.sizes[d], from.strides[d], to.strides[d]}; };
+  copier({along(0), along(1), along(2), along(3), {from.channels, from.channel_stride, to.channel_stride}}, from.data,
+         to.data);
+}
+
+ArrayRef<OffsetPair> OffsetTable::of(const Point& sizes, const Point& first_strides, const Point& second_strides) {
+  const std::array key{sizes, first_strides, second_strides};
+  if (key == key_) return offsets_;
+  key_ = key;
+  offsets_.assign(volume(sizes), {0, 0});
+  int64_t done = 1;  // The entries so far cover the dimensions after `d`.
+  for (size_t d = sizes.size(); d-- > 0 && !offsets_.empty(); done *= sizes[d]) {
+    for (int64_t i = done; i < done * sizes[d]; ++i) {
+      offsets_[i] = {offsets_[i - done].first + first_strides[d], offsets_[i - done].second + second_strides[d]};
+    }
+  }
+  return offsets_;
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,78 @@
+#include "kernels/cpu/convolution/correlation.h"
+
+#include <algorithm>
+#include <map>
+
+#include "kernels/cpu/parallel.h"
+#include "kernels/divide_up.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using namespace conv;
+
+struct PreparedWeights {
+  Scratch room;
+  Images weights = {};
+};
+
+/// What a thread keeps from one task to the next.
+struct Worker {
+  std::unique_ptr<Correlator> correlator;
+  int64_t loaded = -1;                          // The number of the source that the correlator holds.
+  std::map<int64_t, PreparedWeights> prepared;  // By group, slice and chunk.
+};
+
+}  // namespace
+
+bool can_keep_weights(const BlockedConvolution& convolution, int64_t taps) {
+  constexpr int64_t kMostBytes = 1 << 20;
+  const Convolution& work = convolution.work;
+  const int64_t size = elementSize(work.dtype);
+  return work.layouts[kWeight].numel() / volume(convolution.taps()) <= kMostBytes / taps / size;
+}
+
+void correlate(const BlockedConvolution& convolution, CorrelationPlan plan,
+               FunctionRef<std::unique_ptr<Correlator>()> make_correlator) {
+  const Role result = convolution.work.result, source = result == kOutput ? kInput : kOutput;
+  const Images whole = convolution.images(result, 0);
+  const int64_t groups = convolution.groups(), slices = divide_up(whole.channels, plan.slice);
+  const int64_t threads = threads_for_products(convolution.work.multiply_adds() * (convolution.is_depthwise ? 8 : 1));
+
+  // Smaller blocks change no result, and let the threads end together.
+  constexpr int64_t kLeastPixels = 24;
+  Blocks blocks(whole.sizes, plan.unit, plan.most_pixels);
+  const auto count_tasks = [&] { return blocks.count() * groups * slices; };
+  while (count_tasks() < 4 * threads && count_tasks() % threads != 0 &&
+         plan.most_pixels >= 2 * kLeastPixels * volume(plan.unit)) {
+    blocks = Blocks(whole.sizes, plan.unit, plan.most_pixels /= 2);
+  }
+  plan.keeps_weights &= blocks.count() > 1;
+
+  std::vector<Worker> workers(threads);
+  parallel_for_by_share(count_tasks(), threads, [&](int64_t task, int64_t share) {
+    auto& [correlator, loaded, prepared] = workers[share];
+    if (!correlator) correlator = make_correlator();
+    const Box block = blocks[task / (groups * slices)];
+    const int64_t group = task / slices % groups, first = task % slices * plan.slice;
+    const Channels slice{first, std::min(plan.slice, whole.channels - first)};
+
+    const int64_t needed = convolution.is_depthwise ? task : task / slices;
+    if (std::exchange(loaded, needed) != needed) {
+      const Images images = convolution.images(source, group);
+      correlator->load(convolution.is_depthwise ? images.part(slice) : images, block);
+    }
+    correlator->begin(convolution.images(result, group).part(block).part(slice));
+    const Images weights = convolution.weights(result, group).part(slice);
+    const int64_t depth = weights.sizes[0], chunks = divide_up(depth, plan.chunk);
+    for (int64_t i = 0; i < chunks; ++i) {
+      const Channels chunk{i * plan.chunk, std::min(plan.chunk, depth - i * plan.chunk)};
+      auto& [room, ready] = prepared[plan.keeps_weights ? task % (groups * slices) * chunks + i : 0];
+      if (!plan.keeps_weights || ready.data == nullptr) ready = correlator->prepare(weights.samples(chunk), room);
+      correlator->add(ready, chunk);
+    }
+    correlator->finish();
+  });
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,225 @@
+#include "kernels/cpu/convolution/direct.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/cpu/convolution/correlation.h"
+#include "kernels/cpu/convolution/weight_gradient.h"
+#include "kernels/cpu/emit_gemm.h"
+#include "kernels/divide_up.h"
+
+namespace astern::kernels::cpu {
+namespace {
+
+using namespace conv;
+
+/// `c[row.second + j] = sum over the terms of a[row.first + term.first] * b[term.second + j]`, for each row and each of
+/// the `columns`. In a depthwise convolution `j` is added to the index of `a` too.
+class TableProduct {
+ public:
+  explicit TableProduct(const BlockedConvolution& convolution)
+      : is_by_column_(convolution.is_depthwise),
+        size_(elementSize(convolution.work.dtype)),
+        code_(*PanelCode::find(convolution.work.dtype,
+                               is_by_column_ ? Addressing::kTablesByColumn : Addressing::kTables, convolution.target,
+                               IfMissing::kCompile)) {}
+
+  void operator()(char* a, const char* b, char* c, ArrayRef<OffsetPair> rows, ArrayRef<OffsetPair> terms,
+                  int64_t columns, bool accumulates) const {
+    for (int64_t left = 0; left < columns; left += code_.width()) {
+      const int64_t skipped = left * size_;
+      PanelProduct product{};
+      product.a = {a + (is_by_column_ ? skipped : 0), std::ssize(rows), std::ssize(terms), 0, 0};
+      product.b = b + skipped;
+      product.c = {c + skipped, std::ssize(rows), std::min(code_.width(), columns - left), 0, 1};
+      product.earlier = accumulates ? product.c.data : nullptr;
+      product.rows = rows.data();
+      product.terms = terms.data();
+      code_(product);
+    }
+  }
+
+ private:
+  bool is_by_column_;
+  int64_t size_;
+  const PanelCode& code_;
+};
+
+/// `first`, `first + step`, and so on.
+struct Progression {
+  int64_t first, step;
+};
+
+/// Along one dimension, the pixels of a block of the result that all use the same taps. The gradient of an input has as
+/// many phases as the stride.
+struct Phase {
+  int64_t num_pixels, num_taps;
+  Progression pixels;  // In the block.
+  Progression taps;
+  Progression sources;  // The source of each pixel's first tap.
+  int64_t tap_shift;    // How much further on the source of each later tap is.
+};
+using Phases = SmallVector<Phase, 2>;
+
+Phases phases_of(Role result, const Axis& axis, int64_t begin, int64_t size) {
+  const auto [taps, stride, padding, dilation] = axis;
+  if (result == kOutput) return {{size, taps, {0, 1}, {0, 1}, {begin * stride - padding, stride}, dilation}};
+  const int64_t tap_step = stride / std::gcd(stride, dilation);
+  Phases phases;
+  for (int64_t pixel = 0; pixel < std::min(stride, size); ++pixel) {
+    const auto distance = [&](int64_t tap) { return begin + pixel + padding - tap * dilation; };
+    int64_t tap = 0;
+    while (tap < taps && distance(tap) % stride != 0) ++tap;
+    phases.push_back({divide_up(size - pixel, stride),
+                      divide_up(taps - tap, tap_step),
+                      {pixel, stride},
+                      {tap < taps ? tap : 0, tap_step},
+                      {distance(tap) / stride, 1},
+                      -tap_step * dilation / stride});
+  }
+  return phases;
+}
+
+class DirectCorrelator final : public Correlator {
+ public:
+  DirectCorrelator(const BlockedConvolution& convolution, const TableProduct& product)
+      : convolution_(convolution), product_(product) {}
+
+  void load(const Images& source, const Box& block) override {
+    size_t combinations = 1;
+    for (size_t d = 0; d < phases_.size(); ++d) {
+      phases_[d] = phases_of(convolution_.work.result, convolution_.axes[d], block.begin[d], block.sizes[d]);
+      combinations *= phases_[d].size();
+      int64_t low = INT64_MAX, high = INT64_MIN;
+      for (const Phase& phase : phases_[d]) {
+        if (phase.num_taps == 0) continue;
+        const int64_t reach = (phase.num_taps - 1) * phase.tap_shift;
+        low = std::min(low, phase.sources.first + std::min<int64_t>(reach, 0));
+        high = std::max(
+            high, phase.sources.first + (phase.num_pixels - 1) * phase.sources.step + std::max<int64_t>(reach, 0));
+      }
+      needed_.begin[d] = low <= high ? low : 0;
+      needed_.sizes[d] = low <= high ? high - low + 1 : 1;
+    }
+    tables_.resize(combinations);
+    source_ = source_room_.stage(source, needed_, convolution_.copier);
+  }
+
+  void begin(const Images& result) override {
+    result_ = result;
+    sums_ = result.channel_stride == 1 ? result : sums_room_.take(result.sizes, result.channels, result.element_size);
+  }
+
+  Images prepare(const Images& weights, Scratch& room) override { return room.pack(weights, convolution_.copier); }
+
+  void add(const Images& weights, Channels chunk) override {
+    for (size_t i = 0; i < tables_.size(); ++i) add_phase(i, weights, chunk);
+  }
+
+  void finish() override {
+    if (sums_.data != result_.data) copy(sums_, result_, convolution_.copier);
+  }
+
+ private:
+  struct Tables {
+    OffsetTable rows, terms;
+  };
+
+  /// `index` counts through the combinations of a phase for each dimension.
+  void add_phase(size_t index, const Images& weights, Channels chunk) {
+    Point pixels, by_source, by_pixel, first_source, first_pixel;
+    Point terms, by_shift, by_tap, first_tap;
+    for (size_t d = 0, rest = index; d < phases_.size(); rest /= phases_[d++].size()) {
+      const Phase& phase = phases_[d][rest % phases_[d].size()];
+      pixels[d] = phase.num_pixels;
+      by_source[d] = phase.sources.step * source_.strides[d];
+      by_pixel[d] = phase.pixels.step * sums_.strides[d];
+      first_source[d] = phase.num_taps > 0 ? phase.sources.first - needed_.begin[d] : 0;
+      first_pixel[d] = phase.pixels.first;
+      terms[d] = phase.num_taps;
+      by_shift[d] = phase.tap_shift * source_.strides[d];
+      by_tap[d] = phase.taps.step * weights.strides[d];
+      first_tap[d] = phase.taps.first;
+    }
+    // Among the terms, the source's channels take the place of the batch.
+    terms[0] = chunk.count;
+    by_shift[0] = 1;
+    product_(source_.part(chunk).at(first_source), weights.at(first_tap), sums_.at(first_pixel),
+             tables_[index].rows.of(pixels, by_source, by_pixel), tables_[index].terms.of(terms, by_shift, by_tap),
+             sums_.channels, chunk.first > 0);
+  }
+
+  const BlockedConvolution& convolution_;
+  const TableProduct& product_;
+  std::array<Phases, 4> phases_;
+  std::vector<Tables> tables_;
+  Box needed_ = {};
+  Scratch source_room_, sums_room_;
+  Images source_ = {}, sums_ = {}, result_ = {};
+};
+
+class DirectAccumulator final : public WeightAccumulator {
+ public:
+  DirectAccumulator(const BlockedConvolution& convolution, const TableProduct& product)
+      : convolution_(convolution), product_(product) {}
+
+  void add(const Images& input, const Images& output, const Box& block, bool is_first) override {
+    const Images a = input_room_.stage(input, convolution_.windows_of(block), convolution_.copier);
+    const Images b = output_room_.stage(output, block, convolution_.copier);
+    Point sizes = convolution_.taps(), by_tap, by_pixel;
+    sizes[0] = convolution_.is_depthwise ? 1 : input.channels;
+    sums_ = sums_room_.take(sizes, output.channels, output.element_size);
+    for (size_t d = 0; d < sizes.size(); ++d) {
+      by_tap[d] = d == 0 ? 1 : convolution_.axes[d].dilation * a.strides[d];
+      by_pixel[d] = convolution_.axes[d].stride * a.strides[d];
+    }
+    // The rows of a tile then read neighbouring channels.
+    const auto channels_last = [](const Point& p) { return Point{p[1], p[2], p[3], p[0]}; };
+    product_(a.data, b.data, sums_.data,
+             rows_.of(channels_last(sizes), channels_last(by_tap), channels_last(sums_.strides)),
+             terms_.of(block.sizes, by_pixel, b.strides), output.channels, !is_first);
+  }
+
+  Images finish() override { return sums_; }
+
+ private:
+  const BlockedConvolution& convolution_;
+  const TableProduct& product_;
+  OffsetTable rows_, terms_;
+  Scratch input_room_, output_room_, sums_room_;
+  Images sums_ = {};
+};
+
+/// How many channels make a chunk of about that many terms.
+int64_t chunk_of(int64_t terms, int64_t taps, int64_t channels) {
+  constexpr int64_t kUnit = 16;
+  const int64_t most = std::max<int64_t>(1, terms / taps), unit = most >= kUnit ? kUnit : 1;
+  return divide_up(channels, divide_up(channels, most / unit * unit) * unit) * unit;
+}
+
+}  // namespace
+
+void convolve_directly(const BlockedConvolution& convolution) {
+  constexpr int64_t kSliceBytes = 256, kPixels = 256, kMostTerms = 320, kMostSums = 1024;
+  const Convolution& work = convolution.work;
+  const TableProduct product(convolution);
+  const bool is_depthwise = convolution.is_depthwise;
+  const int64_t taps = volume(convolution.taps());
+  const int64_t slice = kSliceBytes / elementSize(work.dtype) / (is_depthwise ? 2 : 1);
+  constexpr Point kAnywhere{1, 1, 1, 1};
+  if (work.result == kWeight) {
+    const int64_t chunk = chunk_of(kMostSums, taps, work.input_channels());
+    return sum_weight_gradient(convolution, {kAnywhere, is_depthwise ? 2 * kPixels : kPixels, slice, chunk},
+                               [&] { return std::make_unique<DirectAccumulator>(convolution, product); });
+  }
+  const auto& axes = convolution.axes;
+  const Point unit = work.result == kInput ? Point{1, axes[1].stride, axes[2].stride, axes[3].stride} : kAnywhere;
+  const bool keeps_weights = can_keep_weights(convolution, taps);
+  const int64_t pixels = kPixels * volume(unit) * (is_depthwise || !keeps_weights ? 2 : 1);
+  const int64_t depth = work.result == kInput ? work.output_channels() : work.input_channels();
+  const int64_t chunk = chunk_of(kMostTerms, divide_up(taps, volume(unit)), depth);
+  correlate(convolution, {unit, pixels, slice, chunk, keeps_weights},
+            [&] { return std::make_unique<DirectCorrelator>(convolution, product); });
+}
+
+}  // namespace astern::kernels::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "astern/core/dtype.h"
+#include "core/function_ref.h"
+#include "kernels/cpu/jit.h"
+
+namespace astern::kernels::cpu {
+
+/// A library call's generated code for each dtype and target. It is made on first need, and never freed.
+template <class Code>
+class LastingCode {
+ public:
+  /// `make` may give null, and is then asked again next time. Of threads that make the code at once, the first wins.
+  const Code* find(Dtype dtype, Target target, FunctionRef<std::unique_ptr<const Code>()> make) {
+    std::atomic<const Code*>& slot = slots_.at(target.lanes / 8).at(static_cast<size_t>(dtype));
+    const Code* known = slot.load();
+    if (known != nullptr) return known;
+    std::unique_ptr<const Code> fresh = make();
+    return slot.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known;
+  }
+
+ private:
+  static constexpr size_t kNumDtypes = static_cast<size_t>(kFloat64) + 1, kNumTargets = 3;
+
+  std::array<std::array<std::atomic<const Code*>, kNumDtypes>, kNumTargets> slots_;
+};
+
+}  // namespace astern::kernels::cpu
