@@ -47,6 +47,9 @@ struct Node : Operation {
   int64_t size_in_bytes() const { return size * static_cast<int64_t>(elementSize(dtype)); }
   /// Whether the node is a loop that can share a kernel with others.
   bool is_fusible() const { return family_of(kind) == Family::kLoop && !is<kind::Scatter>(); }
+  /// Whether the node can compute its operands in its own kernel. A scatter can, though it shares that with nothing
+  /// else.
+  bool takes_producers() const { return is_fusible() || (is<kind::Scatter>() && device.is_cpu()); }
   /// Makes the node a row-major map over these extents. The regions of its operands are left to the caller.
   void set_extents(Dims sizes);
 

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/attention.h"
 #include "core/convolution.h"
 #include "core/layout.h"
 #include "core/primitive.h"
@@ -120,9 +121,10 @@ struct Update {
 struct Scatter {
   static constexpr const char* kName = "scatter";
   static constexpr Family kFamily = Family::kLoop;
-  Attributes attributes() const { return {{"accumulates", accumulates}}; }
+  Attributes attributes() const { return {{"accumulates", accumulates}, {"is_separable", is_separable}}; }
 
   bool accumulates;
+  bool is_separable = false;  // As in `kernels::LoopNest`.
 };
 
 /// The extents are the batch sizes, m and n. The operands are `[..., m, depth]` and `[..., depth, n]`. After those may
@@ -163,6 +165,28 @@ struct Convolution {
   int64_t groups;
 };
 
+/// See core/attention.h. The extents are the sizes of the first result. It runs only on the CPU.
+struct Attention {
+  static constexpr const char* kName = "attention";
+  static constexpr Family kFamily = Family::kLibraryCall;
+  Attributes attributes() const {
+    constexpr std::array kMaskNames{"none", "added", "allows", "forbids"};
+    return {{"is_gradient", is_gradient},
+            {"sources", sources},
+            {"key_width", key_width},
+            {"value_width", value_width},
+            {"mask", Attribute::Name{kMaskNames[static_cast<size_t>(options.mask)]}},
+            {"hides", options.hides},
+            {"is_causal", options.is_causal},
+            {"allows_empty_rows", options.allows_empty_rows},
+            {"drops", options.drops}};
+  }
+
+  bool is_gradient;
+  int64_t sources, key_width, value_width;
+  attention::Options options;
+};
+
 /// The operand has lines of `length` elements of dtype `compared` along its last dimension. The result has the
 /// positions of the first elements of each line in sorted order. A second result, on the CPU alone, has those elements.
 struct Sort {
@@ -195,8 +219,8 @@ struct Transfer {
 };
 
 /// A node defines one value, so a library call that has several results has a `Result` node for each result after the
-/// first. The operand is the call's node, whose launch computes this value too. A result that has no such node is not
-/// computed.
+/// first. Its operands are the call's node, whose launch computes this value too, and from the third result on the one
+/// before it. So only the last results can lose their nodes, and are then not computed.
 struct Result {
   static constexpr const char* kName = "result";
   static constexpr Family kFamily = Family::kLibraryCall;
@@ -208,8 +232,8 @@ struct Result {
 }  // namespace kind
 
 using Kind = std::variant<kind::Input, kind::Constant, kind::Empty, kind::Positions, kind::Map, kind::Reduce,
-                          kind::Gather, kind::Update, kind::Scatter, kind::Matmul, kind::Convolution, kind::Sort,
-                          kind::Scan, kind::Transfer, kind::Result>;
+                          kind::Gather, kind::Update, kind::Scatter, kind::Matmul, kind::Convolution, kind::Attention,
+                          kind::Sort, kind::Scan, kind::Transfer, kind::Result>;
 
 inline Family family_of(const Kind& kind) {
   static constexpr auto kFamilies = []<class... Kinds>(std::variant<Kinds...>*) {

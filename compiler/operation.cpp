@@ -62,6 +62,24 @@ kernels::Convolution as_convolution(const Operation& operation, const kind::Conv
   return work;
 }
 
+kernels::Attention as_attention(const Operation& operation, const kind::Attention& given, Regions operands) {
+  kernels::Attention work{operation.dtype, given.options, {}};
+  for (size_t i = 0; i < operands.size(); ++i) work.operands.push_back({operation.sizes_of(i), operands[i]->strides});
+  return work;
+}
+
+Dims attention_sizes(Dims sizes, const kind::Attention& given, size_t role) {
+  using namespace attention;
+  if (role >= kScale && role <= kOffset) return {};
+  if (role == kKey || role == kValue) sizes.end()[-2] = given.sources;
+  sizes.back() = role == kQuery || role == kKey     ? given.key_width
+                 : role == kMask || role == kHidden ? given.sources
+                 : role == kStatistics              ? 2
+                 : role == kGradDotOutput           ? 1
+                                                    : given.value_width;
+  return sizes;
+}
+
 kernels::Sort as_sort(const Operation& operation, const kind::Sort& sort, Regions operands, size_t num_results) {
   const IntArrayRef extents = operation.extents;
   return {.dtype = sort.compared,
@@ -92,6 +110,8 @@ Dims Operation::sizes_of(size_t operand) const {
     if (operand == 3) sizes.clear();
   } else if (const auto* convolution = as<kind::Convolution>()) {
     sizes = IntArrayRef(convolution->operand_sizes[operand]);
+  } else if (const auto* attention = as<kind::Attention>()) {
+    sizes = attention_sizes(extents, *attention, operand);
   } else if (const auto* sort = as<kind::Sort>()) {
     sizes.back() = sort->length;
   } else if (is<kind::Result>()) {
@@ -123,6 +143,7 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
         {.kind = Instruction::Kind::kReduce, .dtype = dtype, .reducer = reduce->reducer, .args = {term, -1, -1}});
   }
   if (const auto* scatter = operation.as<kind::Scatter>()) {
+    nest.is_separable = scatter->is_separable;
     const auto how = scatter->accumulates ? Instruction::Kind::kScatterAdd : Instruction::Kind::kScatter;
     return nest.add({.kind = how, .dtype = dtype, .access = access, .args = {args[0], args[1], -1}});
   }
@@ -145,6 +166,7 @@ LoopNest as_copy(const Operation& transfer) {
 
 kernels::LibraryCall as_library_call(const Operation& operation, Regions operands, Regions results) {
   if (const auto* sort = operation.as<kind::Sort>()) return as_sort(operation, *sort, operands, results.size());
+  if (const auto* attention = operation.as<kind::Attention>()) return as_attention(operation, *attention, operands);
   ASTERN_ASSERT(results.size() == 1);
   if (const auto* matmul = operation.as<kind::Matmul>()) return as_matmul(operation, *matmul, operands);
   if (const auto* scan = operation.as<kind::Scan>()) return as_scan(operation, *scan, operands);

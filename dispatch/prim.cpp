@@ -2,6 +2,7 @@
 // neither the passes nor the back ends meet them.
 #include "dispatch/prim.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -275,6 +276,29 @@ Array convolve(conv::Role result, const Layout& wanted, const Array& a, const Ar
   return out;
 }
 
+std::vector<Array> attend(const attention::Options& options, ArrayRef<Array> operands) {
+  using namespace attention;
+  const Array &query = operands[kQuery], &key = operands[kKey], &value = operands[kValue];
+  ASTERN_ASSERT(query.device().is_cpu() && query.numel() > 0 && key.numel() > 0 && value.numel() > 0);
+  const bool is_gradient = operands.size() > kStatistics;
+  const auto make = [&](const Array& rows, int64_t width) {
+    Dims sizes = rows.sizes();
+    sizes.back() = width;
+    return empty(query.dtype(), Layout::contiguous(sizes), kCPU);
+  };
+  const int64_t key_width = key.sizes().back(), value_width = value.sizes().back();
+  std::vector<Array> results = is_gradient
+                                   ? std::vector{make(query, key_width), make(key, key_width), make(value, value_width)}
+                                   : std::vector{make(query, value_width), make(query, 2)};
+  const Operation operation{kind::Attention{is_gradient, key.sizes().end()[-2], key_width, value_width, options},
+                            query.dtype(), results[0].sizes()};
+  std::vector<ArrayRegion> read, written;
+  for (size_t i = 0; i < operands.size(); ++i) read.push_back(broadcast(operands[i], operation.sizes_of(i)));
+  std::ranges::transform(results, std::back_inserter(written), [](const Array& result) { return region_of(result); });
+  perform(operation, read, written);
+  return results;
+}
+
 Array argsort(const Array& x, int64_t count, bool descending) { return sorted(x, count, descending, false).positions; }
 
 Sorted sort(const Array& x, int64_t count, bool descending) {
@@ -309,12 +333,13 @@ Array gather(const Array& source, const Layout& origin, const Array& offsets) {
   return result;
 }
 
-void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode) {
+void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode,
+                  bool is_separable) {
   ASTERN_ASSERT(offsets.dtype() == kInt64 && values.dtype() == target.dtype() && !target.storage()->is_number());
   if (origin.numel() == 0 || target.numel() == 0) return;
   const Array old_offsets = overlap(offsets, target) ? clone(offsets) : offsets;
   const Array old_values = overlap(values, target) ? clone(values) : values;
-  perform({kind::Scatter{mode == Scatter::kAdd}, target.dtype(), origin.sizes},
+  perform({kind::Scatter{mode == Scatter::kAdd, is_separable}, target.dtype(), origin.sizes},
           {broadcast(old_offsets, origin.sizes), broadcast(old_values, origin.sizes)}, region_of(target, origin));
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/array.h"
+#include "core/attention.h"
 #include "core/convolution.h"
 #include "core/primitive.h"
 
@@ -64,6 +65,10 @@ Array matmul(const Array& a, const Array& b);
 Array convolve(conv::Role result, const Layout& wanted, const Array& a, const Array& b, const conv::Geometry& steps,
                int64_t groups);
 
+/// The contiguous results of attention, or of its gradient if all of that's operands are given; see core/attention.h.
+/// The query, the key and the value are on the CPU, and none is empty.
+std::vector<Array> attend(const attention::Options& options, ArrayRef<Array> operands);
+
 /// The int64 positions of the first `count` elements along the last dimension, once sorted. NaN is above every number,
 /// and ties keep their order. The result is contiguous.
 Array argsort(const Array& x, int64_t count, bool descending);
@@ -90,7 +95,10 @@ Array gather(const Array& source, const Layout& origin, const Array& offsets);
 
 /// The reverse of `gather`: writes or adds `values[i]` to the element that `gather` would read, in row-major order of
 /// `i`. `values` has `target`'s dtype and broadcasts to `origin`. `values` and `offsets` may overlap `target`.
+/// A scatter is separable if the offsets move only along dimensions of `target` that `origin` does not, so that points
+/// meet only where both are equal. Threads can then share it.
 enum class Scatter : uint8_t { kAssign, kAdd };
-void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode);
+void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode,
+                  bool is_separable = false);
 
 }  // namespace astern::prim

@@ -186,6 +186,7 @@ void record(Recorder& recorder, const Operation& operation, ArrayRegions operand
     const Array& array = *results[i].array;
     Node further = state.node_for({kind::Result{i}, array.dtype(), array.sizes()}, results[i]);
     further.operands = {{contents, {}}};
+    if (i > 1) further.operands.push_back({state.value_in(*results[i - 1].array->storage()), {}});
     state.value_in(*array.storage()) = state.add(std::move(further));
   }
 }

@@ -131,12 +131,11 @@ class LogRecorder {
 
 void with_regions(const TapeLog& log, const TapeLog::Entry& entry, Locate locate,
                   FunctionRef<void(const Operation&, ArrayRegions operands, ArrayRegions results)> call) {
-  constexpr size_t kMostUses = 4;
-  std::array<Array, kMostUses> arrays;
-  std::array<ArrayRegion, kMostUses> regions;
+  std::vector<Array> arrays(entry.num_uses);
+  std::vector<ArrayRegion> regions(entry.num_uses);
   for (size_t i = 0; const TapeLog::Use& use : log.uses_of(entry)) {
     Place place = locate(use, i);
-    arrays.at(i) = Array(std::move(place.storage), place.dtype, {});
+    arrays[i] = Array(std::move(place.storage), place.dtype, {});
     regions[i] = {&arrays[i], std::move(place.region)};
     ++i;
   }

@@ -20,6 +20,7 @@ namespace astern::engine {
 struct Formula {
   Tensor (*compute)(TensorList grads, NeedsReader needs);
   ArrayRef<AttributeInfo> attributes;
+  std::vector<Tensor> (*compute_all)(TensorList grads, NeedsReader needs) = nullptr;  // In place of `compute`.
 };
 
 /// The derivative with respect to one operand.
@@ -51,6 +52,23 @@ Partial wrt(const Tensor& input, Lambda /*formula*/, const Added&... needs) {
   Partial partial{&input, &kFormula, {}};
   (partial.needs.add(needs), ...);
   return partial;
+}
+
+/// The partials of all of an op's operands, for gradients that share most of their work. The formula returns one for
+/// each of `inputs`. The op has one result.
+template <Literal... kNames, class Lambda, class... Added>
+std::vector<Partial> wrt_all(ArrayRef<const Tensor*> inputs, Lambda /*formula*/, const Added&... needs) {
+  static_assert(sizeof...(kNames) == kNumAttributes<Added...>, "give each attribute a name, for the log");
+  static constexpr auto kAttributes = describe_attributes<Added...>({kNames.text...});
+  static constexpr Formula kFormula{nullptr,
+                                    {kAttributes.data(), kAttributes.size()},
+                                    [](TensorList grads, NeedsReader reader) -> std::vector<Tensor> {
+                                      return reader.call<Lambda, Added...>(grads[0]);
+                                    }};
+  std::vector<Partial> partials;
+  for (const Tensor* input : inputs) partials.push_back({input, partials.empty() ? &kFormula : nullptr, {}});
+  (partials[0].needs.add(needs), ...);
+  return partials;
 }
 
 /// Derivatives of 1, and of 0.

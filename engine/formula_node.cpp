@@ -43,7 +43,9 @@ class FormulaNode final : public NodeImpl {
     edges.reserve(partials.size());
     for (const Partial& partial : partials) {
       edges.push_back(gradient_edge(*partial.input));
-      if (edges.back().is_valid()) add_formula(static_cast<uint32_t>(edges.size() - 1), partial, results[0]);
+      const bool is_needed =
+          partial.formula != nullptr && (edges.back().is_valid() || partial.formula->compute_all != nullptr);
+      if (is_needed) add_formula(static_cast<uint32_t>(edges.size() - 1), partial, results[0]);
     }
     set_edges(std::move(edges));
   }
@@ -57,6 +59,8 @@ class FormulaNode final : public NodeImpl {
 
     const Tensor widened = specs()[0].dtype != dtype_ ? call.grads[0].to(dtype_) : Tensor();
     const TensorList grads = widened.defined() ? TensorList(widened) : call.grads;
+    if (!derivatives_.empty() && derivatives_[0].formula->compute_all != nullptr)
+      return compute_all(call, grads, saved.data());
     const auto is_last = [](const Derivative& derivative) { return derivative.reuse == Reuse::kGrad; };
     for (const bool last : {false, true}) {
       for (const Derivative& derivative : derivatives_) {
@@ -99,6 +103,13 @@ class FormulaNode final : public NodeImpl {
         grads, {saved + derivative.first_saved, attributes_.data() + derivative.first_attribute, &extras});
   }
 
+  void compute_all(const Invocation& call, TensorList grads, const Tensor* saved) const {
+    std::vector<Tensor> results = derivatives_[0].formula->compute_all(grads, {saved, attributes_.data()});
+    for (size_t edge = 0; edge < results.size(); ++edge) {
+      if (call.wants(edge)) call.results[edge] = std::move(results[edge]);
+    }
+  }
+
   void add_formula(uint32_t edge, const Partial& partial, const Tensor& result) {
     derivatives_.push_back({partial.formula, edge, static_cast<uint32_t>(num_saved()),
                             static_cast<uint32_t>(attributes_.size()),
@@ -120,7 +131,7 @@ class FormulaNode final : public NodeImpl {
 
   const char* name_;
   Dtype dtype_;  // The dtype that the formulas expect of the first gradient, even after `narrow_result`.
-  SmallVector<Derivative, 2> derivatives_;  // One for each valid edge.
+  SmallVector<Derivative, 2> derivatives_;  // One for each valid edge, or one for them all.
   Dims attributes_;
 };
 

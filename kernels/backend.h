@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "astern/core/device.h"
+#include "core/attention.h"
 #include "core/convolution.h"
 #include "kernels/loop_nest.h"
 
@@ -72,6 +73,28 @@ struct Convolution {
   bool operator==(const Convolution&) const = default;
 };
 
+/// The primitive that core/attention.h describes, in a floating dtype. No size is 0. The results are contiguous, and
+/// the last of them may be left out. The GPU's back end does not support it.
+struct Attention {
+  Dtype dtype = kFloat32;
+  attention::Options options;
+  std::vector<Layout> operands;  // Indexed by role.
+
+  bool is_gradient() const { return operands.size() > attention::kStatistics; }
+  IntArrayRef leading() const { return IntArrayRef(operands[0].sizes).slice(0, operands[0].dim() - 2); }
+  int64_t targets() const { return operands[attention::kQuery].sizes.end()[-2]; }
+  int64_t sources() const { return operands[attention::kKey].sizes.end()[-2]; }
+  int64_t key_width() const { return operands[attention::kKey].sizes.back(); }
+  int64_t value_width() const { return operands[attention::kValue].sizes.back(); }
+  /// Those for scores that a causal mask hides count too.
+  double multiply_adds() const {
+    const int64_t widths = is_gradient() ? 3 * key_width() + 2 * value_width() : key_width() + value_width();
+    return static_cast<double>(operands[attention::kMask].numel()) * static_cast<double>(widths);
+  }
+
+  bool operator==(const Attention&) const = default;
+};
+
 /// For each line of `length` elements, the int64 positions of the first `count` in sorted order. NaN is above every
 /// number, and ties keep their order. The result is contiguous.
 struct Sort {
@@ -101,7 +124,7 @@ struct Scan {
 };
 
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its results.
-using LibraryCall = std::variant<Matmul, Convolution, Sort, Scan>;
+using LibraryCall = std::variant<Matmul, Convolution, Attention, Sort, Scan>;
 
 using Work = std::variant<LoopNest, LibraryCall>;
 

@@ -63,6 +63,9 @@ struct LoopNest {
   DimSet reduced = 0;
   SmallVector<int64_t, 24> strides;  // In elements, and never negative: a row of `extents.size()` for each access.
   int16_t num_accesses = 0;
+  /// Whether two points of a scatter write to one place only if their offsets are equal, and their indices are too
+  /// along each loop in which the access moves.
+  bool is_separable = false;
 
   int16_t add_access(IntArrayRef access_strides) {
     strides.append(access_strides);

@@ -75,6 +75,20 @@ Summary summarize_call(const Convolution& work) {
           2 * work.multiply_adds()};
 }
 
+Summary summarize_call(const Attention& work) {
+  double elements = 0;
+  for (const auto role : {attention::kQuery, attention::kKey, attention::kValue})
+    elements += count_points(work.operands[role].sizes);
+  const double outputs = count_points(work.leading()) * count_points({work.targets(), work.value_width()});
+  // A causal mask hides a triangle of the scores, and all that lie to its right.
+  const double targets = count_points(work.targets()), side = count_points(std::min(work.targets(), work.sources()));
+  const double seen =
+      work.options.is_causal ? side * (targets - (side - 1) / 2) / targets / count_points(work.sources()) : 1;
+  return {fmt::format("{} {} over {} sources: attention{}", work.dtype, work.operands[attention::kQuery].sizes,
+                      work.sources(), work.is_gradient() ? ", gradient" : ""),
+          ((work.is_gradient() ? 2 : 1) * elements + outputs) * bytes_of(work.dtype), 2 * work.multiply_adds() * seen};
+}
+
 Summary summarize_call(const Sort& work) {
   const double line = count_points(work.length) * bytes_of(work.dtype) + count_points(work.count) * bytes_of(kInt64);
   return {fmt::format("{} {} x {}: sort", work.dtype, work.batch, work.length), count_points(work.batch) * line};

@@ -68,7 +68,7 @@ class Fuser {
       if (node(value).is_computed()) groups_[value] = group_of_one(dataflow, value);
       barriers += node(value).is_computed() && (reach.is_every_node_a_barrier || !node(value).is_fusible());
       tallies_.push_back({code_size(node(value)), node(value).is<kind::Update>(), barriers, barriers,
-                          pieces.empty() ? kNoPiece : pieces[value]});
+                          pieces.empty() ? kNoPiece : pieces[value], node(value).is<kind::Scatter>()});
     }
   }
 
@@ -129,10 +129,11 @@ class Fuser {
     int code_size, updates;
     int32_t first, last;  // How many barriers come before its first node, and before its last.
     int32_t piece;
+    bool scatters;
 
     Tally operator+(const Tally& other) const {
-      return {code_size + other.code_size, updates + other.updates, std::min(first, other.first),
-              std::max(last, other.last), std::max(piece, other.piece)};
+      return {code_size + other.code_size, updates + other.updates,      std::min(first, other.first),
+              std::max(last, other.last),  std::max(piece, other.piece), scatters || other.scatters};
     }
   };
 
@@ -154,7 +155,7 @@ class Fuser {
 
   void join_producers(Value value) {
     const Node& reader = node(value);
-    if (!reader.is_fusible()) return;
+    if (!reader.takes_producers()) return;
     // A broadcast does not determine how the repeating loops line up, so operands that are read exactly once, which do,
     // are merged first.
     for (const bool whole : {true, false}) {
@@ -165,7 +166,7 @@ class Fuser {
         try_to_merge({used, node(used).result.strides}, {value, region.strides}, node(used).size);
       }
     }
-    if (reader.has_base() && node(reader.base).is<kind::Update>() &&
+    if (reader.is<kind::Update>() && node(reader.base).is<kind::Update>() &&
         (tally_of(reader.base) + tally_of(value)).updates <= kMostUpdatesJoined) {
       const Dims& earlier = node(reader.base).extents;
       try_to_merge({reader.base, row_major(earlier)}, {value, row_major(reader.extents)}, num_points(earlier));
@@ -190,7 +191,11 @@ class Fuser {
   void try_to_merge(Traversal a, Traversal b, int64_t size) {
     if (node(a.value).device != node(b.value).device) return;
     if ((node(a.value).section != node(b.value).section) != crosses_sections_) return;
-    if (group_of(a).members.size() < group_of(b).members.size()) std::swap(a, b);
+    // The survivor keeps the order of its loops, which matters to a scatter.
+    const auto rank = [&](const Traversal& side) {
+      return std::pair(tally_of(side.value).scatters, group_of(side).members.size());
+    };
+    if (rank(a) < rank(b)) std::swap(a, b);
     FusionGroup& survivor = group_of(a);
     FusionGroup& absorbed = group_of(b);
     if (&survivor == &absorbed) return;

@@ -37,8 +37,7 @@ bool suits_row_by_row(const LoopDomain& domain, const Dims& points) {
   return size <= kSmallKernel || (rows_are_contiguous && (size <= kSerialKernel || rows >= kRowsToShare));
 }
 
-std::vector<Value> chains_of(const Dataflow& dataflow) {
-  const std::vector<int> uses = dataflow.count_uses();
+std::vector<Value> chains_of(const Dataflow& dataflow, const std::vector<int>& uses) {
   std::vector<Value> chains(dataflow.nodes.size(), kNoValue);
   for (Value value = 0; value < dataflow.size(); ++value) {
     if (!dataflow.nodes[value].is<kind::Update>()) continue;
@@ -51,21 +50,45 @@ std::vector<Value> chains_of(const Dataflow& dataflow) {
 }  // namespace
 
 MergeRules::MergeRules(const Dataflow& dataflow)
-    : dataflow_(dataflow), chains_(chains_of(dataflow)), candidates_(chains_.size()), last_loaded_(chains_.size()) {}
+    : dataflow_(dataflow),
+      uses_(dataflow.count_uses()),
+      chains_(chains_of(dataflow, uses_)),
+      candidates_(chains_.size()),
+      last_loaded_(chains_.size()) {}
 
 bool MergeRules::allow(const FusionGroup& survivor, const FusionGroup& absorbed, const Alignment& alignment) {
   ++merge_;
   int reductions = 0;
+  const Node* scatter = nullptr;
   const auto enter = [&](const FusionGroup& group, const Axes& refinement) {
     for (const GroupMember& member : group.members) {
       candidates_[member.value] = {merge_, &member, &refinement};
       reductions += dataflow_.nodes[member.value].is<kind::Reduce>();
+      if (dataflow_.nodes[member.value].is<kind::Scatter>()) scatter = &dataflow_.nodes[member.value];
     }
   };
   enter(survivor, alignment.survivor);
   enter(absorbed, alignment.absorbed);
+  if (scatter != nullptr && (reductions > 0 || !only_feeds(*scatter, survivor, absorbed))) return false;
   return reductions <= kMostReductions && can_use_other_side(absorbed, survivor, alignment.domain) &&
          can_use_other_side(survivor, absorbed, alignment.domain) && !loads_too_much(survivor, absorbed);
+}
+
+// A scatter's kernel writes nothing else. If it read the scatter's base, that would have to be copied first.
+bool MergeRules::only_feeds(const Node& scatter, const FusionGroup& survivor, const FusionGroup& absorbed) const {
+  int uses_outside = 0;
+  for (const FusionGroup* group : {&survivor, &absorbed}) {
+    for (const GroupMember& member : group->members) {
+      const Node& node = dataflow_.nodes[member.value];
+      if (&node != &scatter && node.has_base()) return false;
+      if (&node != &scatter) uses_outside += uses_[member.value];
+      for (const Operand& operand : node.operands) {
+        if (operand.value == scatter.base || &dataflow_.nodes[operand.value] == &scatter) return false;
+        uses_outside -= candidates_[operand.value].merge == merge_;
+      }
+    }
+  }
+  return uses_outside == 0;
 }
 
 bool MergeRules::loads_too_much(const FusionGroup& survivor, const FusionGroup& absorbed) {

@@ -22,12 +22,14 @@ class MergeRules {
     Axes axes() const { return refine(member->axes, *refinement); }
   };
 
+  bool only_feeds(const Node& scatter, const FusionGroup& survivor, const FusionGroup& absorbed) const;
   bool loads_too_much(const FusionGroup& survivor, const FusionGroup& absorbed);
   bool can_use_other_side(const FusionGroup& side, const FusionGroup& other, const LoopDomain& domain);
   bool can_read(const Candidate& reader, size_t operand, const LoopDomain& domain) const;
   bool can_continue_chain(Value update, const FusionGroup& side, const FusionGroup& other) const;
 
   const Dataflow& dataflow_;
+  std::vector<int> uses_;
   /// For each update, the first update of its chain. In a chain, each update is the only use of the one before.
   std::vector<Value> chains_;
   std::vector<Candidate> candidates_;

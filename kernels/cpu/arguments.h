@@ -32,7 +32,9 @@ struct Arguments {
   const int64_t* begin;  // With `end`, the part of each loop that this call walks.
   const int64_t* end;
   Partials partials;
-  Fault fault;
+  Fault fault = {};
+  // A scatter of whole rows leaves out those whose offset lies outside this range.
+  int64_t first_offset = INT64_MIN, last_offset = INT64_MAX;
 };
 
 }  // namespace astern::kernels::cpu

@@ -78,6 +78,27 @@ SmallVector<bool, 32> fold_pairs(const LoopNest& nest, Arrangement& result) {
   return repeats;
 }
 
+void unroll_short_rows(const LoopNest& nest, Arrangement& result) {
+  constexpr int64_t kLeastRows = 32;
+  constexpr size_t kMostInstructions = 160;  // Each is emitted once for every point of a row.
+  Structure& structure = result.structure;
+  const int inner = structure.num_loops - 1;
+  if (inner == 0 || structure.vector_loop != inner || structure.num_kept < inner ||
+      result.extents[inner] > Structure::kMostUnrolled || result.extents[inner - 1] < kLeastRows ||
+      nest.body.size() > kMostInstructions)
+    return;
+  structure.unrolled = static_cast<int>(result.extents[inner]);
+  --structure.vector_loop;
+  for (const Instruction& instruction : nest.body) {
+    if (instruction.access < 0) continue;
+    const auto stride = [&](int loop) { return result.strides[loop * nest.num_accesses + instruction.access]; };
+    const bool rows_follow = instruction.kind == Instruction::Kind::kGather || stride(inner - 1) == structure.unrolled;
+    structure.patterns[instruction.access].stride_kind = stride(inner) == 1 && rows_follow ? AccessPattern::kInterleaved
+                                                         : stride(inner - 1) == 1          ? AccessPattern::kDense
+                                                                                           : 0;
+  }
+}
+
 void describe_patterns(int num_accesses, ArrayRef<bool> repeats, Arrangement& result) {
   Structure& structure = result.structure;
   for (int access = 0; access < num_accesses; ++access) {
@@ -116,7 +137,10 @@ Arrangement arrange(const LoopNest& nest) {
   structure.num_loops = static_cast<int>(result.extents.size());
   const bool reduces_rows = !loops.empty() && contains(nest.reduced, loops.back());
   structure.vector_loop = (reduces_rows ? structure.num_loops : structure.num_kept) - 1;
-  describe_patterns(nest.num_accesses, fold_pairs(nest, result), result);
+  const SmallVector<bool, 32> repeats = fold_pairs(nest, result);
+  describe_patterns(nest.num_accesses, repeats, result);
+  if (repeats.empty()) unroll_short_rows(nest, result);
+  result.is_separable = nest.is_separable;
   return result;
 }
 

@@ -11,6 +11,9 @@ struct AccessPattern {
   /// The strides along the vector loop that need no gather: 1, 2, and a repeating access, which gives each element to
   /// two lanes.
   static constexpr uint64_t kDense = 1, kEveryOther = 2, kRepeating = 3;
+  /// With an unrolled loop, this takes the place of the last two. The stride along that loop is 1, and unless the
+  /// access is a gather, each row follows the one before.
+  static constexpr uint64_t kInterleaved = 2;
 
   uint64_t loops : 62;       // The loops along which the access moves, one bit each.
   uint64_t stride_kind : 2;  // One of the constants above, or 0 for any other stride.
@@ -21,10 +24,14 @@ struct AccessPattern {
 /// Generated code depends only on this, the nest's body and the target. Loops are numbered from the outermost; the kept
 /// ones come first.
 struct Structure {
+  static constexpr int kMostUnrolled = 4;
+
   int num_loops = 0;
   int num_kept = 0;
   // The innermost reduced loop if sums run along rows in memory, and otherwise the innermost kept loop.
   int vector_loop = 0;
+  // If not 0, the extent of the innermost loop, which is unrolled. The vector loop is the one before, and is kept.
+  int unrolled = 0;
   SmallVector<AccessPattern, 8> patterns;
 
   bool operator==(const Structure&) const = default;
@@ -34,11 +41,13 @@ struct Arrangement {
   Structure structure;
   Dims extents;
   SmallVector<int64_t, 24> strides;  // For each loop, a row with a stride for each access.
+  bool is_separable = false;         // As in the nest.
 };
 
 /// Drops loops of one point, puts those with small strides innermost, and merges neighbours that are one run in memory.
 /// An innermost loop of two points is also merged with the next if the only obstacle is loads that do not move along
-/// it, which become repeating accesses. At least one loop remains. The nest must have points.
+/// it, which become repeating accesses. Any other that is very short is unrolled. At least one loop remains. The nest
+/// must have points.
 Arrangement arrange(const LoopNest& nest);
 
 }  // namespace astern::kernels::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "kernels/cpu/attention/attention.h"
 #include "kernels/cpu/convolution/convolution.h"
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/lines.h"
@@ -35,6 +36,7 @@ void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target)
   multiply(matmul, buffers, target);
 }
 void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
+void run_natively(const Attention& work, ArrayRef<Buffer> buffers, Target target) { attend(work, buffers, target); }
 void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/) { sort_lines(sort, buffers); }
 void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
 

@@ -25,7 +25,8 @@ template <class Visit>
 void for_each_word(ArrayRef<Instruction> body, const Structure& structure, Target target, const Visit& visit) {
   static_assert(std::has_unique_object_representations_v<Instruction> && sizeof(Instruction) == 12);
   const auto size = static_cast<int64_t>(body.size());
-  visit(size << 32 | target.lanes << 24 | structure.num_loops << 16 | structure.num_kept << 8 | structure.vector_loop);
+  visit(size << 40 | int64_t{structure.unrolled} << 32 | target.lanes << 24 | structure.num_loops << 16 |
+        structure.num_kept << 8 | structure.vector_loop);
   for (const Instruction& instruction : body) {
     std::array<int64_t, 2> words{};
     std::memcpy(words.data(), &instruction, sizeof instruction);
@@ -39,7 +40,7 @@ int64_t cost_of_instruction(const Instruction& instruction, const Structure& str
   if (instruction.kind == Instruction::Kind::kMap) return cost_of(instruction.op, instruction.dtype);
   const uint64_t stride_kind = structure.patterns[instruction.access].stride_kind;
   const bool is_uniform = !contains(structure.patterns[instruction.access].loops, structure.vector_loop);
-  if (instruction.kind != Instruction::Kind::kGather && is_uniform) return 0;
+  if (instruction.kind != Instruction::Kind::kGather && !is_scatter(instruction) && is_uniform) return 0;
   return stride_kind == 0 ? 16 : stride_kind == AccessPattern::kEveryOther ? 4 : 2;
 }
 
@@ -75,6 +76,7 @@ std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::uniqu
                                           Target target) {
   const LoopNest& nest = *request.nest;
   const Structure& structure = *request.structure;
+  const Instruction* scatter = std::ranges::find_if(nest.body, is_scatter);
   const RowSchedule passes = schedule_row(nest.body, structure);
   return std::make_shared<NestCode>(NestCode{
       .body = nest.body,
@@ -83,7 +85,8 @@ std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::uniqu
       .function = std::move(function),
       .cost_per_point = cost_per_point(nest.body, structure, passes),
       .num_partial_reductions = num_partial_reductions(passes, structure),
-      .scatters = std::ranges::any_of(nest.body, is_scatter),
+      .scatter_access = scatter != nest.body.end() ? scatter->access : -1,
+      .scatters_rows = scatters_rows(nest.body, structure),
   });
 }
 

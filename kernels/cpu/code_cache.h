@@ -18,7 +18,8 @@ struct NestCode {
   std::unique_ptr<const LinkedCode> function;
   int64_t cost_per_point = 0;  // In the unit of `cost_of`.
   int num_partial_reductions = 0;
-  bool scatters = false;
+  int scatter_access = -1;  // Negative if there is no scatter.
+  bool scatters_rows = false;
 };
 
 struct CodeRequest {

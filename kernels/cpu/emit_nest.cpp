@@ -4,10 +4,9 @@
 #include <bit>
 #include <numeric>
 
-#include "core/visit_dtype.h"
-#include "kernels/cpu/arguments.h"
+#include "kernels/cpu/emit_access.h"
 #include "kernels/cpu/emit_math.h"
-#include "kernels/cpu/emit_op.h"
+#include "kernels/cpu/emit_short_rows.h"
 #include "kernels/reducer.h"
 
 namespace astern::kernels::cpu {
@@ -16,11 +15,6 @@ namespace {
 using enum Instruction::Kind;
 using ir::Value;
 using ir::Values;
-
-/// The unit of an instruction's cursor: bytes for memory, and elements for a position.
-int64_t scale_of(const Instruction& instruction) {
-  return instruction.kind == kPosition ? 1 : static_cast<int64_t>(elementSize(instruction.dtype));
-}
 
 /// The number of costly ops in the longest chain of dependent instructions.
 int longest_chain(ArrayRef<Instruction> body) {
@@ -33,13 +27,11 @@ int longest_chain(ArrayRef<Instruction> body) {
   return lengths.empty() ? 0 : std::ranges::max(lengths);
 }
 
-/// Chooses the lanes so that a value fills one register. In a body with both float64 and float32, the float64 values
-/// are mostly constants and sums, and take two. The processor cannot overlap the iterations of a long dependent chain,
-/// so such a body gets two or four times the lanes, as far as there are registers.
+/// Chooses the lanes so that a value fills one register. The processor cannot overlap the iterations of a long
+/// dependent chain, so such a body gets two or four times the lanes, as far as there are registers.
 int lanes_for(ArrayRef<Instruction> body, Target target) {
   constexpr int kLongChain = 6;
-  const auto has = [&](Dtype dtype) { return std::ranges::count(body, dtype, &Instruction::dtype) > 0; };
-  const int lanes = has(kFloat64) && !has(kFloat32) ? target.lanes / 2 : target.lanes;
+  const int lanes = target.lanes_of(main_dtype(body));
   const int chain = longest_chain(body);
   return lanes * (chain < kLongChain ? 1 : chain < 2 * kLongChain || target.registers() < 32 ? 2 : 4);
 }
@@ -85,9 +77,6 @@ class NestEmitter {
 
   // Addresses
 
-  Value list_item(size_t list, size_t item) const {
-    return load(kInt64, function_.field(list) + static_cast<int64_t>(item * sizeof(int64_t)));
-  }
   bool moves(int i, int loop) const {
     return body_[i].access >= 0 && contains(structure_.patterns[body_[i].access].loops, loop);
   }
@@ -97,14 +86,12 @@ class NestEmitter {
     if (loop == structure_.vector_loop && stride_kind_of(i) != 0)
       return (stride_kind_of(i) == AccessPattern::kEveryOther ? 2 : 1) * scale_of(body_[i]);
     const size_t item = loop * structure_.patterns.size() + body_[i].access;
-    return list_item(offsetof(Arguments, strides), item) * scale_of(body_[i]);
+    return list_item(function_, offsetof(Arguments, strides), item) * scale_of(body_[i]);
   }
 
   void start_cursor(int i) {
     if (body_[i].access < 0) return;
-    const auto buffer = static_cast<int64_t>(body_[i].access * sizeof(Buffer) + offsetof(Buffer, data));
-    cursors_[i] = body_[i].kind == kPosition ? function_.constant(kInt64, 0)
-                                             : load(kInt64, function_.field(offsetof(Arguments, buffers)) + buffer);
+    cursors_[i] = start_of(function_, body_[i]);
     if (moves(i, structure_.vector_loop)) {
       lane_offsets_[i] = function_.iota(kInt64, lanes_) * step_of(i, structure_.vector_loop);
     }
@@ -136,17 +123,29 @@ class NestEmitter {
     LaneAddresses place = addresses_of(i);
     if (place.lanes == 1) place = {broadcast(place.address, lanes_), lanes_};
     const Value value = broadcast(values_[scatter.args[1]], lanes_);
-    const auto add_to = [&](const Value& address, const Value& term) {
-      const Value old = load(scatter.dtype, address, term.lanes(), active_.mask);
-      store(address, emit_combination(Op::kAdd, old, term), active_.mask);
-    };
-    if (scatter.kind == kScatter) return store(place.address, value, active_.mask);
-    if (!place.address.is_vector()) return add_to(place.address, value);
-    // Several lanes may have the same address, so they are added one at a time.
-    loop(0, active_.count, 1, {}, [&](const Value& lane, const Values&) {
-      add_to(lane_of(place.address, lane), lane_of(value, lane));
-      return Values();
-    });
+    if (scatter.kind == kScatter || !place.address.is_vector())
+      return emit_write(place.address, value, scatter.kind == kScatterAdd, active_.mask);
+    for_each_active_lane(active_, lanes_,
+                         [&](int lane) { emit_write(lane_of(place.address, lane), lane_of(value, lane), true, {}); });
+  }
+
+  Value is_own(const Value& offset) const {
+    return (offset >= function_.field(offsetof(Arguments, first_offset))) &
+           (offset <= function_.field(offsetof(Arguments, last_offset)));
+  }
+
+  /// The processor cannot foresee which rows a gather or a scatter will need. If their offsets are simply loaded, this
+  /// fetches the same part of a later row.
+  void prefetch_later_row(int i) const {
+    constexpr int kRowsAhead = 12;
+    const int offset = body_[i].args[0], outer = nesting_[offset] - 1;
+    if (body_[offset].kind != kLoad || outer < 0 || outer != structure_.vector_loop - 1 ||
+        stride_kind_of(i) != AccessPattern::kDense)
+      return;
+    const Value left = list_item(function_, offsetof(Arguments, end), outer) - 1 - indices_[outer];
+    Value later = load(kInt64, cursors_[offset] + smaller(left, kRowsAhead) * step_of(offset, outer));
+    if (is_scatter(body_[i])) later = select(is_own(later), later, values_[offset]);
+    prefetch(cursors_[i] + later * scale_of(body_[i]));
   }
 
   /// A load or a store of every other element, as the even lanes of a vector twice as wide.
@@ -173,6 +172,7 @@ class NestEmitter {
 
   void emit_instruction(int i) {
     const Instruction& instruction = body_[i];
+    if (instruction.kind == kGather || is_scatter(instruction)) prefetch_later_row(i);
     if (is_scatter(instruction)) return emit_scatter(i);
     if ((instruction.kind == kLoad || instruction.kind == kStore) && stride_kind_of(i) == AccessPattern::kEveryOther)
       return emit_alternate_access(i);
@@ -235,8 +235,8 @@ class NestEmitter {
   }
 
   Values emit_loop(int number, const InstructionList& users, const Values& state, LoopBody body) {
-    const Value begin = list_item(offsetof(Arguments, begin), number);
-    const Value end = list_item(offsetof(Arguments, end), number);
+    const Value begin = list_item(function_, offsetof(Arguments, begin), number);
+    const Value end = list_item(function_, offsetof(Arguments, end), number);
     const auto iterate = [&](const Value& index, const Values& current) {
       return emit_iteration(number, index, users, current, body);
     };
@@ -261,10 +261,12 @@ class NestEmitter {
   void emit_rows(int number, const InstructionList& all) {
     if (number == structure_.num_kept) return emit_row();
     emit_instructions(schedule_.passes.empty() ? schedule_.after : schedule_.passes[0].before, number);
-    emit_loop(number, all, {}, [&](const Values&) {
-      emit_rows(number + 1, all);
-      return Values();
-    });
+    const auto emit_inner_loops = [&] {
+      return emit_loop(number, all, {}, [&](const Values&) { return emit_rows(number + 1, all), Values(); });
+    };
+    const Instruction* scatter = std::ranges::find_if(body_, is_scatter);
+    const bool has_offset = scatter != body_.end() && nesting_[scatter->args[0]] == number && number > 0;
+    has_offset ? when(is_own(values_[scatter->args[0]]), {}, emit_inner_loops) : emit_inner_loops();
   }
 
   void emit_row() {
@@ -292,13 +294,7 @@ class NestEmitter {
 
   bool reduces_lanes() const { return structure_.vector_loop >= structure_.num_kept; }
 
-  Value identity_of(int i) const {
-    const Dtype dtype = accumulator_dtype(body_[i].reducer, body_[i].dtype);
-    return visit_dtype(dtype, [&]<class T>(T) {
-      using Literal = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
-      return function_.constant(dtype, static_cast<Literal>(identity<T>(body_[i].reducer)));
-    });
-  }
+  Value identity_of(int i) const { return emit_identity(function_, body_[i].reducer, body_[i].dtype); }
 
   Value combine(int i, const Value& a, const Value& b) const {
     return emit_combination(combining_op(body_[i].reducer), a, b);
@@ -339,7 +335,7 @@ class NestEmitter {
     const auto address = [&](const Value& pieces, const Value& piece, size_t r) {
       Value row = pieces.like(0);
       for (int loop = 0; loop < structure_.num_kept; ++loop) {
-        row = row * list_item(offsetof(Arguments, extents), loop) + indices_[loop];
+        row = row * list_item(function_, offsetof(Arguments, extents), loop) + indices_[loop];
       }
       const Value plane = piece * static_cast<int64_t>(own.size()) + static_cast<int64_t>(r);
       return pieces + plane * function_.field(offsetof(Arguments, partials.plane_bytes)) +
@@ -388,11 +384,19 @@ RowSchedule schedule_row(ArrayRef<Instruction> body, const Structure& structure)
 }
 
 int num_partial_reductions(const RowSchedule& schedule, const Structure& structure) {
-  if (schedule.passes.size() != 1 || structure.num_kept == structure.num_loops) return 0;
+  if (schedule.passes.size() != 1 || structure.unrolled != 0 || structure.num_kept == structure.num_loops) return 0;
   return static_cast<int>(schedule.passes[0].reductions.size());
 }
 
+bool scatters_rows(ArrayRef<Instruction> body, const Structure& structure) {
+  const Instruction* scatter = std::ranges::find_if(body, is_scatter);
+  if (scatter == body.end() || structure.unrolled != 0) return false;
+  const int open = nesting_of(body, structure)[scatter->args[0]];
+  return open > 0 && open < structure.num_loops;
+}
+
 void emit_nest(const ir::Function& function, ArrayRef<Instruction> body, const Structure& structure, Target target) {
+  if (structure.unrolled != 0) return emit_short_rows(function, body, structure, target);
   NestEmitter(function, body, structure, target).emit();
 }
 

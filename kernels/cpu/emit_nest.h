@@ -15,4 +15,8 @@ int num_partial_reductions(const RowSchedule& schedule, const Structure& structu
 /// Emits the nest as a function that takes `Arguments`.
 void emit_nest(const ir::Function& function, ArrayRef<Instruction> body, const Structure& structure, Target target);
 
+/// Whether the nest has a scatter whose offset stays the same in its inner loops. Its code then heeds the range of
+/// offsets in its `Arguments`.
+bool scatters_rows(ArrayRef<Instruction> body, const Structure& structure);
+
 }  // namespace astern::kernels::cpu

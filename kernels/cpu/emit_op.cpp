@@ -5,9 +5,11 @@
 #include <limits>
 
 #include "core/check.h"
+#include "core/visit_dtype.h"
 #include "kernels/cpu/arguments.h"
 #include "kernels/cpu/emit_math.h"
 #include "kernels/philox.h"
+#include "kernels/reducer.h"
 
 namespace astern::kernels::cpu {
 namespace {
@@ -138,6 +140,14 @@ Value emit_op(const ir::Function& function, Op op, Dtype result, ArrayRef<Value>
     case kMulAdd: return fma(args[0], args[1], args[2]);
     default: return args.size() == 1 ? emit_unary(op, args[0]) : emit_combination(op, args[0], args[1]);
   }
+}
+
+Value emit_identity(const ir::Function& function, Reducer reducer, Dtype dtype) {
+  const Dtype accumulator = accumulator_dtype(reducer, dtype);
+  return visit_dtype(accumulator, [&]<class T>(T) {
+    using Literal = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+    return function.constant(accumulator, static_cast<Literal>(identity<T>(reducer)));
+  });
 }
 
 int cost_of(Op op, Dtype dtype) {

@@ -22,4 +22,7 @@ ir::Value emit_combination(Op op, const ir::Value& a, const ir::Value& b);
 /// The time that the op takes for each element, in vector additions.
 int cost_of(Op op, Dtype dtype);
 
+/// The result of reducing nothing, in the dtype of the accumulator.
+ir::Value emit_identity(const ir::Function& function, Reducer reducer, Dtype dtype);
+
 }  // namespace astern::kernels::cpu

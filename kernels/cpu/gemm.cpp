@@ -17,7 +17,7 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kBlockBytes = 256 << 10, kBlockRows = 480;
 constexpr int64_t kMostPanels = 16;
 constexpr int64_t kRowsThatRepayACopy = 48;
-constexpr int64_t kNearbyRowBytes = 512;  // Rows of b that are no further apart than this are used in place.
+constexpr int64_t kNearbyRowBytes = 640;  // Rows of b that are no further apart than this are used in place.
 constexpr int64_t kMostTileRows = 24;
 
 /// A thread's room for copies of its operands.

@@ -52,6 +52,7 @@ class NestLauncher {
     if (pieces > 0) return run_in_pieces(pieces, threads);
     if (transposes()) return run_in_strips(threads);
     static constexpr std::array<int64_t, kMostDimensions> kOrigin{};
+    if (threads > 1 && scatters()) return run_scatter(threads);
     if (threads == 1) return call(kOrigin.data(), arrangement_.extents.data(), {});
     for_each_slice(1, threads, [&](Box& box, int64_t) { call(box, {}); });
   }
@@ -69,13 +70,19 @@ class NestLauncher {
   int64_t extent(int loop) const { return arrangement_.extents[loop]; }
   int64_t unit_of(int loop) const { return loop == structure_.vector_loop ? kWidestVector : 1; }
   int64_t units_of(int loop) const { return divide_up(extent(loop), unit_of(loop)); }
+  int64_t stride_of(int access, int loop) const {
+    return arrangement_.strides[loop * structure_.patterns.size() + access];
+  }
+  /// How many loops, from the outermost, may be cut into slices.
+  int num_sliceable() const { return structure_.unrolled != 0 ? structure_.vector_loop + 1 : structure_.num_kept; }
+  bool scatters() const { return code_.scatter_access >= 0; }
   bool sums_columns() const { return structure_.vector_loop < structure_.num_kept; }
 
   /// Whether the nest is like a transposition: its vector loop is long, and some access has a large stride along that
   /// loop and a stride of 1 along the loop outside it.
   bool transposes() const {
     const int inner = structure_.num_loops - 1;
-    if (inner == 0 || inner >= structure_.num_kept || extent(inner) < 4 * kStripWidth || code_.scatters) return false;
+    if (inner == 0 || inner >= structure_.num_kept || extent(inner) < 4 * kStripWidth || scatters()) return false;
     const size_t count = structure_.patterns.size();
     const int64_t* outer_strides = &arrangement_.strides[(inner - 1) * count];
     for (size_t access = 0; access < count; ++access) {
@@ -106,7 +113,7 @@ class NestLauncher {
   int64_t threads_worth_using() const {
     auto cost = static_cast<double>(code_.cost_per_point * kWidestVector);
     for (int loop = 0; loop < structure_.num_loops; ++loop) cost *= static_cast<double>(units_of(loop));
-    if (code_.scatters || cost < 2 * kCostPerThread) return 1;
+    if ((scatters() && !arrangement_.is_separable) || cost < 2 * kCostPerThread) return 1;
     return static_cast<int64_t>(std::min<double>(cost / kCostPerThread, usable_threads()));
   }
 
@@ -121,9 +128,17 @@ class NestLauncher {
     return 2 * points_ > kLeastPieceHeight ? std::clamp<int64_t>(points_ / kLeastPieceHeight, 1, most) : 0;
   }
 
-  void call(const int64_t* begin, const int64_t* end, const Partials& partials) const {
-    Arguments arguments{
-        buffers_.data(), arrangement_.strides.data(), arrangement_.extents.data(), begin, end, partials, {}};
+  void call(const int64_t* begin, const int64_t* end, const Partials& partials,
+            IndexRange offsets = {INT64_MIN, INT64_MAX}) const {
+    Arguments arguments{buffers_.data(),
+                        arrangement_.strides.data(),
+                        arrangement_.extents.data(),
+                        begin,
+                        end,
+                        partials,
+                        {},
+                        offsets.begin,
+                        offsets.end - 1};
     const Fault& fault = arguments.fault;
     if (!(*code_.function)(&arguments)) throw_fault(static_cast<Op>(fault.op), fault.first, fault.second);
   }
@@ -132,12 +147,40 @@ class NestLauncher {
   /// Cuts the rows into as many slices as the threads need, and visits each of them for each of `pieces`.
   void for_each_slice(int64_t pieces, int64_t threads, FunctionRef<void(Box&, int64_t piece)> visit) const {
     const int64_t wanted = pieces >= 4 * threads || pieces % threads == 0 ? 1 : threads;
-    const int loop = loop_to_cut(0, structure_.num_kept, wanted);
+    const int loop = loop_to_cut(0, num_sliceable(), wanted);
     const int64_t slices = structure_.num_kept == 0 ? 1 : std::min(wanted, units_of(loop));
     parallel_for(slices * pieces, threads, [&](int64_t task) {
       Box box{Dims(arrangement_.extents.size()), arrangement_.extents};
       box.narrow(loop, part_of(extent(loop), unit_of(loop), task % slices, slices));
       visit(box, task / slices);
+    });
+  }
+
+  /// Tasks write to places of their own, so each place gets its terms in the usual order. They differ along a loop in
+  /// which the scatter moves, and if that is not enough, in the offsets of the rows that they take.
+  void run_scatter(int64_t threads) const {
+    constexpr int64_t kLeastRun = 32;  // Shorter runs of neighbouring elements would share cache lines.
+    int cut = 0;
+    int64_t slices = 1, last_element = 0;
+    const auto unit_in = [&](int loop) {
+      return std::max(unit_of(loop), divide_up(kLeastRun, stride_of(code_.scatter_access, loop)));
+    };
+    for (int loop = 0; loop < structure_.num_loops; ++loop) {
+      const int64_t stride = stride_of(code_.scatter_access, loop);
+      last_element += stride * (extent(loop) - 1);
+      if (stride == 0 || loop >= num_sliceable() || std::min(threads, extent(loop) / unit_in(loop)) <= slices) continue;
+      cut = loop;
+      slices = std::min(threads, extent(loop) / unit_in(loop));
+    }
+    const int64_t ranges = code_.scatters_rows ? threads / slices : 1;
+    const int64_t num_offsets = buffers_[code_.scatter_access].size - last_element;
+    const auto first_offset = [&](int64_t range) {
+      return range == 0 ? INT64_MIN : range == ranges ? INT64_MAX : num_offsets / ranges * range;
+    };
+    parallel_for(slices * ranges, threads, [&](int64_t task) {
+      Box box{Dims(arrangement_.extents.size()), arrangement_.extents};
+      if (slices > 1) box.narrow(cut, part_of(extent(cut), unit_in(cut), task % slices, slices));
+      call(box.begin.data(), box.end.data(), {}, {first_offset(task / slices), first_offset(task / slices + 1)});
     });
   }
 
@@ -214,7 +257,7 @@ void launch_each(const NestCode& code, const Arrangement& arrangement, IntArrayR
       const int64_t& length = lengths[row];
       if (is_long(length)) continue;
       if (start >= begin) {
-        Arguments arguments{&table[row * width], arrangement.strides.data(), &length, &zero, &length, {}, {}};
+        Arguments arguments{&table[row * width], arrangement.strides.data(), &length, &zero, &length, {}};
         ASTERN_ASSERT((*code.function)(&arguments));
       }
       start += length;

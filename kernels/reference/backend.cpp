@@ -5,6 +5,7 @@
 
 #include "core/visit_dtype.h"
 #include "kernels/reducer.h"
+#include "kernels/reference/attention.h"
 #include "kernels/reference/lines.h"
 #include "kernels/reference/ops.h"
 #include "kernels/reference/points.h"

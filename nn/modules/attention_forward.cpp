@@ -109,10 +109,9 @@ ops::ScoreOptions scoring_for(const Tensor& query, int64_t count, int64_t append
            targets, count, mask.sizes());
     }
     const bool is_by_head = mask.dim() == 3 && mask.size(0) != 1;
-    const Tensor term =
-        mask.dtype() == kBool ? query.new_zeros(mask.sizes()).masked_fill(mask, -INFINITY) : mask.to(query.dtype());
-    scoring.added = widened(is_by_head ? term.unflatten(0, {batch, heads}).expand({batch, heads, targets, count})
-                                       : term.expand({1, targets, count}));
+    const Tensor term = mask.dtype() == kBool ? mask : mask.to(query.dtype());
+    scoring.mask = widened(is_by_head ? term.unflatten(0, {batch, heads}).expand({batch, heads, targets, count})
+                                      : term.expand({1, targets, count}));
   }
   if (const Tensor& mask = options.key_padding_mask(); mask.defined()) {
     scoring.hidden = widened(checked("key_padding_mask", mask, {batch, count}, kBool)).unsqueeze(1).unsqueeze(1);
@@ -144,12 +143,18 @@ std::tuple<Tensor, Tensor> multi_head_attention_forward(const Tensor& query, con
   const int64_t count = static_k.defined() && static_k.dim() == 3 ? static_k.size(1) : key.size(0);
   const Tensor keys = sources_from(projected[1], static_k, options.bias_k(), count, options);
   const Tensor values = sources_from(projected[2], options.static_v(), options.bias_v(), count, options);
-  const auto [mixed, weights] = ops::attend(by_head(projected[0], options.num_heads()), keys, values,
-                                            scoring_for(query, count, keys.size(2) - count, options));
-  const Tensor joined = mixed.permute({2, 0, 1, 3}).contiguous().flatten(2);
-  const Tensor result = linear(joined, options.out_proj_weight(), options.out_proj_bias());
-  if (!options.need_weights()) return {result, Tensor()};
-  return {result, options.average_attn_weights() ? weights.mean(1) : weights};
+  const ops::AttentionInputs inputs{by_head(projected[0], options.num_heads()), keys, values};
+  const ops::ScoreOptions scoring = scoring_for(query, count, keys.size(2) - count, options);
+  const auto joined = [&](const Tensor& mixed) {
+    return linear(mixed.permute({2, 0, 1, 3}).contiguous().flatten(2), options.out_proj_weight(),
+                  options.out_proj_bias());
+  };
+  if (!options.need_weights()) {
+    const Layout steps_first = Layout::ordered_like(inputs.query.sizes(), IntArrayRef{3, 2, 4, 1});
+    return {joined(ops::attend(inputs, scoring, steps_first)), Tensor()};
+  }
+  const auto [mixed, weights] = ops::attend_with_weights(inputs, scoring);
+  return {joined(mixed), options.average_attn_weights() ? weights.mean(1) : weights};
 }
 
 }  // namespace astern::nn::functional

@@ -1,11 +1,9 @@
 #include "astern/engine/ops/attention.h"
 
 #include <cmath>
-#include <limits>
 
 #include "core/check.h"
-#include "engine/differentiable.h"
-#include "engine/fused.h"
+#include "engine/creation.h"
 #include "ops/attention/attention_core.h"
 #include "ops/common/promotion.h"
 
@@ -52,23 +50,20 @@ Tensor expanded(const Tensor& x, IntArrayRef leading) {
   return leading_sizes(x) == leading ? x : x.expand(with_matrix(leading, x.size(-2), x.size(-1)));
 }
 
-// The mask as a term to add to scores of these sizes.
-Tensor additive(const Tensor& mask, IntArrayRef sizes, Dtype dtype) {
+// The mask for scores of these sizes, as bools or in their dtype.
+Tensor checked_mask(const Tensor& mask, IntArrayRef sizes, Dtype dtype) {
   if (!broadcasts_to(mask.sizes(), sizes)) {
     fail("{}: a mask of shape {} does not broadcast to the scores, of shape {}", kOp, mask.sizes(), sizes);
   }
   if (mask.dtype() == dtype || mask.dtype() == kFloat32) return mask.to(dtype);
   if (mask.dtype() != kBool) fail("{}: the mask must be bool, float32 or {}, but is {}", kOp, dtype, mask.dtype());
-  constexpr auto term = [](const Tensor& allowed, Dtype dtype) {
-    return where(allowed, 0.0, -std::numeric_limits<double>::infinity()).to(dtype);
-  };
-  return fused(term, mask, dtype);
+  return mask;
 }
 
 // In these cases LibTorch runs one kernel, whose result has the query's order in memory. Callers rely on that to merge
 // the heads with `view`.
 bool follows_query(const Tensor& query, const Tensor& key, const Tensor& value, const ScoreOptions& scoring) {
-  return (query.dim() == 3 || query.dim() == 4) && scoring.dropout == 0 && !scoring.added.requires_grad() &&
+  return (query.dim() == 3 || query.dim() == 4) && scoring.dropout == 0 && !scoring.mask.requires_grad() &&
          key.sizes() == value.sizes() && key.dim() == query.dim() && key.numel() > 0 &&
          (query.dim() == 3 || key.size(0) == query.size(0)) && query.stride(-1) == 1 && key.stride(-1) == 1 &&
          value.stride(-1) == 1;
@@ -89,17 +84,18 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   checked_numel(scores, kOp);
 
   ScoreOptions scoring{.scale = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1))),
+                       .true_allows = true,
                        .is_causal = is_causal,
                        .allows_empty_rows = true,
                        .dropout = dropout_p};
   if (attn_mask && attn_mask->defined()) {
     if (is_causal) fail("{}: is_causal stands for a mask, so attn_mask must be absent", kOp);
-    scoring.added = additive(*attn_mask, scores, query.dtype());
+    scoring.mask = checked_mask(*attn_mask, scores, query.dtype());
   }
-  Tensor result = attend(expanded(query, leading), expanded(keys, leading), expanded(values, leading), scoring).result;
-  if (result.sizes() != query.sizes() || !follows_query(query, key, value, scoring)) return result;
-  return differentiable("ScaledDotProductFlashAttentionForCpuBackward0",
-                        laid_out(array_of(result), layout_like(kOp, array_of(query))), identity_wrt(result));
+  const Dims sizes = with_matrix(leading, query.size(-2), value.size(-1));
+  const bool is_like_query = query.sizes() == sizes && follows_query(query, key, value, scoring);
+  return attend({expanded(query, leading), expanded(keys, leading), expanded(values, leading)}, scoring,
+                is_like_query ? layout_like(kOp, array_of(query)) : Layout::contiguous(sizes));
 }
 
 }  // namespace astern

@@ -27,7 +27,8 @@ struct Locations {
     return gather_as(Layout::ordered_like(sizes, {strides, index_strides}), source, origin(source), array_of(offsets));
   }
   void scatter(const Array& target, const Array& values, Scatter mode) const {
-    prim::scatter_into(target, origin(target), array_of(offsets), values, mode);
+    prim::scatter_into(target, origin(target), array_of(offsets), values, mode,
+                       /*is_separable=*/!target.layout().may_overlap_itself());
   }
 
   // `formula(grad, locations, extra...)` as a partial.

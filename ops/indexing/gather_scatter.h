@@ -22,7 +22,7 @@ struct Selection {
   };
 
   Dims sizes;
-  Dims axes;  // For each of `sizes`, the tensor's dimension that it runs along.
+  Dims axes;  // For each of `sizes`, the tensor's dimension that it runs along. None is there twice, or is indexed too.
   std::vector<Index> indices;
   bool keeps_order = false;  // Whether results follow the tensor's order in memory, rather than being contiguous.
 };

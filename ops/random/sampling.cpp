@@ -121,12 +121,22 @@ Array sample_exponential(const SampleRequest& request, double lambda) {
   return sample(request, 1, body, Scalar(lambda));
 }
 
-Array sample_bernoulli(const SampleRequest& request, double p) {
-  constexpr auto body = [](const RandomBits& random, Dtype /*dtype*/, const Tensor& limit) {
-    return random.bits(kDoubleDigits) < limit;
-  };
+BernoulliDraw draw_bernoulli(const SampleRequest& request, double p) {
   if (!(p >= 0 && p <= 1)) fail("{}: the probability must be between 0 and 1, but is {}", request.op, p);
-  return sample(request, 1, body, Scalar(static_cast<int64_t>(std::ldexp(p, kDoubleDigits))));
+  const auto [seed, offset] = reserve(request, checked_numel(request.sizes, request.op));
+  return {seed, offset, number(static_cast<int64_t>(std::ldexp(p, kDoubleDigits)))};
+}
+
+Tensor samples_of(const BernoulliDraw& draw, IntArrayRef sizes, Device device) {
+  return RandomBits{sizes, device, draw.seed, draw.offset}.bits(kDoubleDigits) < draw.limit;
+}
+
+Array sample_bernoulli(const SampleRequest& request, double p) {
+  constexpr auto body = [](const Tensor& seed, const Tensor& offset, const Tensor& limit, IntArrayRef sizes,
+                           Device device,
+                           Dtype dtype) { return samples_of({seed, offset, limit}, sizes, device).to(dtype); };
+  const auto [seed, offset, limit] = draw_bernoulli(request, p);
+  return fused_value(body, seed, offset, limit, request.sizes, request.device, request.dtype);
 }
 
 Array sample_bernoulli(const SampleRequest& request, const Tensor& p) {

@@ -28,6 +28,15 @@ Array sample_exponential(const SampleRequest& request, double lambda);
 Array sample_bernoulli(const SampleRequest& request, double p);
 Array sample_bernoulli(const SampleRequest& request, const Tensor& p);
 
+/// What decides the samples of `sample_bernoulli`, so that they can be made later, and again. All are int64 numbers: a
+/// sample is 1 if the low 53 of its random bits are below `limit`.
+struct BernoulliDraw {
+  Tensor seed, offset, limit;
+};
+BernoulliDraw draw_bernoulli(const SampleRequest& request, double p);
+/// The samples, as bools.
+Tensor samples_of(const BernoulliDraw& draw, IntArrayRef sizes, Device device);
+
 /// Whole numbers in `[from, to)`. With no `to`, up to `last_exact_integer`.
 Array sample_integers(const SampleRequest& request, int64_t from, std::optional<int64_t> to);
 

@@ -1,0 +1,47 @@
+// What the two generators of loop nests share: how code finds its `Arguments`, and how it scatters.
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/cpu/arguments.h"
+#include "kernels/cpu/emit_op.h"
+
+namespace astern::kernels::cpu {
+
+/// The dtype that decides how many lanes there are. In a body with both float64 and float32, the float64 values are
+/// mostly constants and sums, and take two registers.
+inline Dtype main_dtype(ArrayRef<Instruction> body) {
+  const auto has = [&](Dtype dtype) { return std::ranges::count(body, dtype, &Instruction::dtype) > 0; };
+  return has(kFloat64) && !has(kFloat32) ? kFloat64 : kFloat32;
+}
+
+/// An item of the list that a field of the `Arguments` points to.
+inline ir::Value list_item(const ir::Function& function, size_t list, size_t item) {
+  return load(kInt64, function.field(list) + static_cast<int64_t>(item * sizeof(int64_t)));
+}
+
+/// The unit of an instruction's addresses: bytes for memory, and elements for a position.
+inline int64_t scale_of(const Instruction& instruction) {
+  return instruction.kind == Instruction::Kind::kPosition ? 1 : static_cast<int64_t>(elementSize(instruction.dtype));
+}
+
+/// The instruction's address at index zero of every loop.
+inline ir::Value start_of(const ir::Function& function, const Instruction& instruction) {
+  if (instruction.kind == Instruction::Kind::kPosition) return function.constant(kInt64, 0);
+  const auto buffer = static_cast<int64_t>(instruction.access * sizeof(Buffer) + offsetof(Buffer, data));
+  return load(kInt64, function.field(offsetof(Arguments, buffers)) + buffer);
+}
+
+inline void emit_write(const ir::Value& address, const ir::Value& value, bool adds, const ir::Value& mask) {
+  store(address, adds ? emit_combination(Op::kAdd, load(value.dtype(), address, value.lanes(), mask), value) : value,
+        mask);
+}
+
+/// Emits `body` once for each lane, in order. It is for scatters, in which several lanes may have the same address.
+inline void for_each_active_lane(const ActiveLanes& active, int lanes, FunctionRef<void(int lane)> body) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    when(active.count > lane, {}, [&] { return body(lane), ir::Values(); });
+  }
+}
+
+}  // namespace astern::kernels::cpu
