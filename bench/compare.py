@@ -65,7 +65,7 @@ def compare_on_cpu(options: argparse.Namespace) -> dict[str, Any]:
         results[workload] = measure(workload, commands_for(workload, options), options)
         peak = max(peak, float(subprocess.check_output([options.build / "bench/peak", str(options.threads)])))
         print(table(workload, results[workload]), flush=True)
-    print(summary(results, is_usual_setting=options.batch == 1 and options.threads == 2))
+    print(summary(results, is_usual_setting=options.batch == 1 and options.threads == 2 and not options.avx2))
     print(f"threads: {options.threads}, batch factor: {options.batch:g}, FMA peak: {peak:.0f} GFLOP/s")
     return {"peak_gflops": peak, "workloads": results}
 

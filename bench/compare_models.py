@@ -8,6 +8,7 @@ from contender import Command, Figures
 from options import add_common_options, apply_common_options
 from report import BACKWARD, CONTROL, EAGER, STEP, Results, fastest_peer, judged, noise_of, table
 from rounds import libtorch_commands, measure
+from sharing import MANY_THREADS, count_sharing
 
 MODES = {EAGER: "eager", BACKWARD: "backward", STEP: "step"}
 IMAGE_MODELS = "resnet", "mobilenet", "unet"
@@ -29,6 +30,7 @@ TARGETS = {
     "tree": (2, 2, 2),
 }
 DRIFT = 1e-3  # LibTorch's own tenth loss on `resnet` moves by over 1e-4 with its BLAS.
+BACKWARD_GAIN = 1.3  # Of compiled backward over eager backward, by the geometric mean.
 MOST_MEMORY = 1.1  # Of a compiled mode's tensors, over eager's.
 
 
@@ -38,7 +40,7 @@ def commands_for(model: str, options: argparse.Namespace) -> dict[str, Command]:
     commands[CONTROL] = commands[STEP]
     if options.peers:
         commands |= libtorch_commands(options.peers, arguments)
-    if options.peers and model in IMAGE_MODELS:
+    if options.peers and model in IMAGE_MODELS and not any(size.startswith("channels_last=") for size in options.size):
         for name, command in libtorch_commands(options.peers, [*arguments, "channels_last=1"]).items():
             commands[name + ", NHWC"] = command
     return commands
@@ -62,6 +64,22 @@ def against_eager(results: Results) -> str:
         rows[model] = [*speeds, *sizes, f"{noise_of(figures):.2f}x"]
     titles = ["backward's speed", "step's speed", "backward's memory", "step's memory", "control"]
     return _rows("over astern's eager mode", titles, rows)
+
+
+def compiled_backward_gain(results: Results) -> str:
+    gains = [figures[EAGER]["backward_us"] / figures[BACKWARD]["backward_us"] for figures in results.values()]
+    rows = {model: [f"{gain:.2f}x"] for model, gain in zip(results, gains, strict=True)}
+    rows["geometric mean"] = [judged(geometric_mean(gains), BACKWARD_GAIN, 1)]
+    return _rows("backward alone", ["over eager"], rows)
+
+
+def sharing_table(counts: dict[str, Figures]) -> str:
+    rows = {
+        model: [f"{own['wide_share']:.0%}", f"{own['most_speed_up']:.1f}x", f"{own['barriers']:.0f}"]
+        for model, own in counts.items()
+    }
+    titles = ["work that has all", "kernels' best gain", "barriers"]
+    return _rows(f"a step on {MANY_THREADS} threads", titles, rows)
 
 
 def against_libtorch(results: Results, has_targets: bool) -> str:
@@ -95,10 +113,11 @@ def main() -> None:
     for model in options.models or TARGETS:
         results[model] = measure(model, commands_for(model, options), options, DRIFT)
         print(table(model, results[model]), flush=True)
-    print(against_eager(results))
+    counts = {model: count_sharing(commands_for(model, options)[STEP]) for model in results}
+    print(sharing_table(counts), against_eager(results), compiled_backward_gain(results), sep="\n")
     if options.peers:
-        print(against_libtorch(results, has_targets=not options.size and options.threads == 2))
-    run = {"threads": options.threads, "sizes": options.size, "models": results}
+        print(against_libtorch(results, has_targets=not options.size and options.threads == 2 and not options.avx2))
+    run = {"threads": options.threads, "sizes": options.size, "models": results, "sharing": counts}
     (options.output / "models.json").write_text(json.dumps(run, indent=1) + "\n")
 
 

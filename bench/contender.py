@@ -46,6 +46,10 @@ class Contender:
         for name, time in self._read().items():
             self.figures[name] = min(time, self.figures.get(name, time))
 
+    def write_trace(self, threads: int, path: Path) -> None:
+        print("trace", threads, path, file=self._process.stdin, flush=True)
+        self._read()
+
     def finish(self) -> Figures:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         self.figures["resident_mib"] = int(status.split("VmHWM:")[1].split()[0]) / 1024

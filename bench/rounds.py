@@ -16,7 +16,7 @@ def libtorch_commands(peers: Path, arguments: list[str]) -> dict[str, Command]:
     preload = f"LD_PRELOAD={peers / 'openblas/lib/libopenblas.so.0'}"
     return {
         LIBTORCH: program,
-        OPENBLAS: ["env", "-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE", preload, *program],
+        OPENBLAS: ["env", preload, *program],
     }
 
 

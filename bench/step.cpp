@@ -3,6 +3,7 @@
 //   step MODE WORKLOAD BATCH_FACTOR [DEVICE]   prints the first step's time and the losses, as JSON
 //   step MODE MODEL [SIZE=VALUE...]            the same
 //   SECONDS                                    trains for that long, and prints the times of a step and its backward
+//   trace THREADS PATH                         writes a Chrome trace of one of astern's steps on that many threads
 //
 // MODE is eager, or with astern also backward, step or frozen. The line `profile` prints astern's table of kernels.
 // DEVICE is cpu or cuda. A GPU that is not a real card gives losses, but no times. `step card` names the real one.
@@ -15,6 +16,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "bench/card.h"
@@ -51,7 +53,14 @@ class Contender {
   }
 
   // A model may read values, or record a graph in backward.
-  Contender(const std::string& mode, const models::Step& step) : step_(step) { enter(mode, step, /*is_strict=*/false); }
+  Contender(const std::string& mode, const models::Step& step) {
+    step_ = [this, step] {
+      Tensor loss = step();
+      backward_seconds_ = std::exchange(models::backward_seconds, 0);
+      return loss;
+    };
+    enter(mode, step, /*is_strict=*/false);
+  }
 
   void warm_up() {
     if (is_on_gpu_) torch::cuda::synchronize();
@@ -91,6 +100,18 @@ class Contender {
     for (const double end = seconds_now() + 1; seconds_now() < end;) step_();
     std::printf("%s", profiler.table().c_str());
 #endif
+  }
+
+  void trace([[maybe_unused]] const std::string& request) {
+#ifdef WORKLOADS_USE_ASTERN
+    size_t end = 0;
+    astern::set_num_threads(std::stoi(request, &end));
+    step_();
+    const astern::Profiler profiler;
+    step_();
+    profiler.write_chrome_trace(request.substr(end + 1));
+#endif
+    std::printf("{}\n");
   }
 
  private:
@@ -140,7 +161,13 @@ class Contender {
 void serve(Contender&& contender) {
   contender.warm_up();
   for (std::string line; std::fflush(stdout) == 0 && std::getline(std::cin, line);) {
-    line == "profile" ? contender.profile() : contender.run_round(std::stod(line));
+    if (line == "profile") {
+      contender.profile();
+    } else if (line.starts_with("trace ")) {
+      contender.trace(line.substr(line.find(' ')));
+    } else {
+      contender.run_round(std::stod(line));
+    }
   }
 }
 

@@ -27,6 +27,7 @@ sources += files(
   'passes/forwarding.cpp',
   'passes/loop_order.cpp',
   'passes/placement.cpp',
+  'passes/recomputation.cpp',
   'passes/sinking.cpp',
   'passes/transposition.cpp',
   'passes/unrelated_updates.cpp',

@@ -9,6 +9,7 @@
 #include "compiler/passes/forwarding.h"
 #include "compiler/passes/loop_order.h"
 #include "compiler/passes/placement.h"
+#include "compiler/passes/recomputation.h"
 #include "compiler/passes/sinking.h"
 #include "compiler/passes/transposition.h"
 #include "compiler/passes/unrelated_updates.h"
@@ -22,17 +23,9 @@ namespace {
 constexpr auto kChannel = logging::Channel::kGraph;
 
 constexpr void (*kPasses[])(Dataflow&) = {
-    order_loops_by_memory,
-    skip_unrelated_updates,
-    forward_copies,
-    share_common_subexpressions,
-    make_results_distinct,
-    remove_dead_code,
-    move_numbers_to_their_users,
-    add_within_products,
-    sink_producers,
-    remove_dead_code,
-    transpose_reused_operands,
+    order_loops_by_memory,       skip_unrelated_updates, forward_copies,   recompute_cheap_values,
+    share_common_subexpressions, make_results_distinct,  remove_dead_code, move_numbers_to_their_users,
+    add_within_products,         sink_producers,         remove_dead_code, transpose_reused_operands,
 };
 
 }  // namespace

@@ -262,6 +262,23 @@ Array matmul(const Array& a, const Array& b) {
   return result;
 }
 
+Array matmul_add(const Array& a, const Array& b, const Array& addend) {
+  const bool is_at_once = Recorder::active() == nullptr && Tape::active() == nullptr && a.device().is_cpu();
+  const bool has_dense_rows =
+      addend.dim() > 0 && addend.sizes().back() == b.sizes().back() && addend.strides().back() == 1;
+  if (!is_at_once || !has_dense_rows || !isFloatingType(a.dtype()) || a.numel() == 0 || b.numel() == 0) {
+    Array sum = matmul(a, b);
+    map_into(sum, Op::kAdd, sum.dtype(), {&sum, &addend});
+    return sum;
+  }
+  Dims sizes = a.sizes();
+  sizes.back() = b.sizes().back();
+  Array sum = empty(a.dtype(), Layout::contiguous(sizes), kCPU);
+  perform({kind::Matmul{a.sizes().back()}, a.dtype(), sizes}, {region_of(a), region_of(b), broadcast(addend, sizes)},
+          region_of(sum));
+  return sum;
+}
+
 Array convolve(conv::Role result, const Layout& wanted, const Array& a, const Array& b, const conv::Geometry& steps,
                int64_t groups) {
   ASTERN_ASSERT(a.dtype() == b.dtype() && a.dtype() != kBool && steps.stride.size() <= conv::kMostSpatialDims);

@@ -59,6 +59,10 @@ Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims);
 /// `[..., m, k]` by `[..., k, n]`, with equal batch sizes and dtypes. The result is contiguous.
 Array matmul(const Array& a, const Array& b);
 
+/// `addend + matmul(a, b)`, where `addend` has their dtype and broadcasts to the product. At once, on the CPU, it takes
+/// one pass. Otherwise it is two primitives, which the compiler joins.
+Array matmul_add(const Array& a, const Array& b, const Array& addend);
+
 /// The array that has the role `result` in a convolution with `a` and `b`, which have the other two roles in order; see
 /// core/convolution.h. The groups are part of the channels: of dimension 0 of the weight, and of dimension 1 of the
 /// others. On the CPU the array has the `wanted` layout, which is dense. On a GPU it is contiguous.

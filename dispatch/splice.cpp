@@ -1,5 +1,8 @@
 #include "dispatch/splice.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "dispatch/windows.h"
 
 namespace astern::dispatch {
@@ -15,12 +18,23 @@ class Splice {
       if (arguments[i].storage != nullptr) ranges_[source.inputs[i]] = {contents_of(i), arguments[i].offset};
     }
     for (const MovingInput& input : moving) ranges_[source.inputs[input.input]].moving = &input;
+    for (const auto& [input, value] : source.write_backs) {
+      Value first = value;
+      while (source.nodes[first].has_base()) first = source.nodes[first].base;
+      if (first == value || first != source.inputs[input] || !has_storage_to_itself(input)) continue;
+      for (Value link = value; link != first; link = source.nodes[link].base)
+        ranges_[link].changes = contents_of(input);
+    }
   }
 
   Storages run() {
     recorder_.reserve(source_.nodes.size());
     for (Value value = 0; value < source_.size(); ++value) {
-      if (ranges_[value].value == kNoValue) ranges_[value] = {recorder_.add(translated(source_.nodes[value])), 0};
+      if (ranges_[value].changes != kNoValue) {
+        add_change(value);
+      } else if (ranges_[value].value == kNoValue) {
+        ranges_[value] = {recorder_.add(translated(source_.nodes[value])), 0};
+      }
     }
     Storages outputs;
     for (const Value output : source_.outputs) {
@@ -40,10 +54,17 @@ class Splice {
     Value value = kNoValue;
     int64_t offset = 0;
     const MovingInput* moving = nullptr;
+    Value changes = kNoValue;  // Set for the updates of an input that is written back: what its storage held at first.
   };
 
   Value& contents_of(size_t argument) const { return (*arguments_[argument].storage)->placeholder()->value; }
   int64_t size_of(Value recorded) const { return recorder_.dataflow().nodes[recorded].size; }
+
+  bool has_storage_to_itself(size_t argument) const {
+    const auto* own = arguments_[argument].storage;
+    const auto shares = [&](const Argument& other) { return other.storage != nullptr && *other.storage == *own; };
+    return own != nullptr && std::ranges::count_if(arguments_, shares) == 1;
+  }
 
   Node translated(Node node) {
     if (node.is<kind::Input>()) node.kind = kind::Empty{};
@@ -64,6 +85,20 @@ class Splice {
     return node;
   }
 
+  // The update goes to the input's whole storage, so that the input need not be copied out and back.
+  void add_change(Value value) {
+    Node node = source_.nodes[value];
+    const Range base = ranges_[std::exchange(node.base, kNoValue)];
+    node = translated(std::move(node));
+    node.base = base.value;
+    node.size = size_of(base.value);
+    node.result.offset += base.offset;
+    // The base may have been copied out, for some other use.
+    const bool is_in_place = node.size == size_of(ranges_[value].changes);
+    ranges_[value] = {recorder_.add(std::move(node)), base.offset, nullptr,
+                      is_in_place ? ranges_[value].changes : kNoValue};
+  }
+
   // A recorded value that holds this value of the source, and nothing else.
   Value whole(Value value) {
     Range& range = ranges_[value];
@@ -74,6 +109,10 @@ class Splice {
 
   void write_back(int32_t input, Value value) {
     Value& contents = contents_of(input);
+    if (ranges_[value].changes == contents) {
+      contents = ranges_[value].value;
+      return;
+    }
     if (size_of(contents) == source_.nodes[value].size) {
       contents = whole(value);
       return;

@@ -8,6 +8,7 @@
 // sizes, strides and dtypes, but never at values or at a storage offset.
 #pragma once
 
+#include <bitset>
 #include <vector>
 
 #include "engine/access.h"
@@ -15,12 +16,16 @@
 
 namespace astern::engine {
 
+/// Which of a node's operands the pass needs gradients for.
+using Wanted = std::bitset<8>;
+
 /// The code of one derivative. Each use of `wrt` in the source has its own `Formula`, whose address stands for it in a
 /// signature.
 struct Formula {
   Tensor (*compute)(TensorList grads, NeedsReader needs);
   ArrayRef<AttributeInfo> attributes;
-  std::vector<Tensor> (*compute_all)(TensorList grads, NeedsReader needs) = nullptr;  // In place of `compute`.
+  std::vector<Tensor> (*compute_all)(TensorList grads, Wanted wanted,
+                                     NeedsReader needs) = nullptr;  // In place of `compute`.
 };
 
 /// The derivative with respect to one operand.
@@ -54,16 +59,16 @@ Partial wrt(const Tensor& input, Lambda /*formula*/, const Added&... needs) {
   return partial;
 }
 
-/// The partials of all of an op's operands, for gradients that share most of their work. The formula returns one for
-/// each of `inputs`. The op has one result.
+/// The partials of all of an op's operands, for gradients that share much of their work. `formula(grads, wanted,
+/// needs...)` returns a tensor for each of `inputs`, which may be undefined if it is not wanted.
 template <Literal... kNames, class Lambda, class... Added>
 std::vector<Partial> wrt_all(ArrayRef<const Tensor*> inputs, Lambda /*formula*/, const Added&... needs) {
   static_assert(sizeof...(kNames) == kNumAttributes<Added...>, "give each attribute a name, for the log");
   static constexpr auto kAttributes = describe_attributes<Added...>({kNames.text...});
   static constexpr Formula kFormula{nullptr,
                                     {kAttributes.data(), kAttributes.size()},
-                                    [](TensorList grads, NeedsReader reader) -> std::vector<Tensor> {
-                                      return reader.call<Lambda, Added...>(grads[0]);
+                                    [](TensorList grads, Wanted wanted, NeedsReader reader) -> std::vector<Tensor> {
+                                      return reader.call<Lambda, Added...>(grads, wanted);
                                     }};
   std::vector<Partial> partials;
   for (const Tensor* input : inputs) partials.push_back({input, partials.empty() ? &kFormula : nullptr, {}});

@@ -104,9 +104,12 @@ class FormulaNode final : public NodeImpl {
   }
 
   void compute_all(const Invocation& call, TensorList grads, const Tensor* saved) const {
-    std::vector<Tensor> results = derivatives_[0].formula->compute_all(grads, {saved, attributes_.data()});
+    Wanted wanted;
+    for (size_t edge = 0; edge < call.results.size(); ++edge) wanted[edge] = call.wants(edge);
+    if (wanted.none()) return;
+    std::vector<Tensor> results = derivatives_[0].formula->compute_all(grads, wanted, {saved, attributes_.data()});
     for (size_t edge = 0; edge < results.size(); ++edge) {
-      if (call.wants(edge)) call.results[edge] = std::move(results[edge]);
+      if (wanted[edge]) call.results[edge] = std::move(results[edge]);
     }
   }
 

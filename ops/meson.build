@@ -48,6 +48,7 @@ sources += files(
   'random/sampling.cpp',
   'recurrent/cell.cpp',
   'recurrent/cell_gates.cpp',
+  'recurrent/lstm_layer.cpp',
   'recurrent/recurrent.cpp',
   'recurrent/rnn_layers.cpp',
   'reductions/counting.cpp',

@@ -31,11 +31,12 @@ subdir('nn')
 
 test_program = {'link_with': test_support, 'override_options': test_options, 'build_by_default': false}
 programs = {}
-threaded = ['compile', 'core', 'data', 'engine', 'files', 'kernels', 'tracing']
+threaded = ['compile', 'core', 'data', 'engine', 'files', 'kernels', 'large_models', 'tracing']
 foreach name, suite_sources : suites
   programs += {name: executable(name + '_test', suite_sources, dependencies: test_dependencies, kwargs: test_program)}
   test(name, programs[name], suite: name in threaded ? ['threaded'] : [], timeout: 1200)
 endforeach
+benchmark('many_large_models', programs['large_models'], args: '[long]', timeout: 2400)
 
 subdir('lifetimes')
 subdir('trust')

@@ -98,7 +98,7 @@ Step sac(Sizes& size) {
     }
     Tensor in = torch::cat({s, a}, 1), error = F::mse_loss(q1->forward(in), goal) + F::mse_loss(q2->forward(in), goal);
     of_critics->zero_grad();
-    error.backward();
+    backward(error);
     nn::utils::clip_grad_norm_(critics->parameters(), 1.0);
     of_critics->step();
     *logged += error.item<double>();
@@ -107,7 +107,7 @@ Step sac(Sizes& size) {
     in = torch::cat({s, action}, 1);
     Tensor loss = (*entropy * log_p - torch::min(q1->forward(in), q2->forward(in))).mean();
     of_actor->zero_grad();
-    loss.backward();
+    backward(loss);
     of_actor->step();
 
     torch::NoGradGuard no_grad;

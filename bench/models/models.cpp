@@ -1,5 +1,6 @@
 #include "bench/models/models.h"
 
+#include <chrono>
 #include <memory>
 #include <stdexcept>
 
@@ -10,7 +11,7 @@ Step train(const std::shared_ptr<torch::optim::Optimizer>& optimizer, std::funct
   return [optimizer, loss_of = std::move(loss_of)] {
     optimizer->zero_grad();
     const Tensor loss = loss_of();
-    loss.backward();
+    backward(loss);
     optimizer->step();
     return loss.detach();
   };
@@ -58,6 +59,12 @@ void initialise(nn::Module& module, Source& source) {
     parameter.copy_(parameter.dim() > 1 ? source.weight(parameter.sizes())
                                         : source.uniform(parameter.sizes(), 0.1) + (is_gain ? 1 : 0));
   }
+}
+
+void backward(const Tensor& loss) {
+  const auto start = std::chrono::steady_clock::now();
+  loss.backward();
+  backward_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 Step adam(const Tensors& parameters, std::function<Tensor()> loss_of) {

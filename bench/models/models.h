@@ -64,6 +64,10 @@ Step tree(Sizes& size);
 /// The libraries' random streams differ, so the weights come from `source`.
 void initialise(nn::Module& module, Source& source);
 
+/// Calls `loss.backward()`. The time that all such calls have taken is the sum in `backward_seconds`.
+void backward(const Tensor& loss);
+inline double backward_seconds = 0;
+
 /// These train the parameters on that loss.
 Step adam(const Tensors& parameters, std::function<Tensor()> loss_of);
 Step sgd(const Tensors& parameters, std::function<Tensor()> loss_of);

@@ -41,6 +41,7 @@ int64_t cost_of_instruction(const Instruction& instruction, const Structure& str
   const uint64_t stride_kind = structure.patterns[instruction.access].stride_kind;
   const bool is_uniform = !contains(structure.patterns[instruction.access].loops, structure.vector_loop);
   if (instruction.kind != Instruction::Kind::kGather && !is_scatter(instruction) && is_uniform) return 0;
+  if (structure.unrolled != 0) return stride_kind == 0 ? 8 : 2;
   return stride_kind == 0 ? 16 : stride_kind == AccessPattern::kEveryOther ? 4 : 2;
 }
 
@@ -49,6 +50,11 @@ int64_t cost_per_point(ArrayRef<Instruction> body, const Structure& structure, c
   const auto add = [&](const InstructionList& instructions) {
     for (const int i : instructions) cost += cost_of_instruction(body[i], structure);
   };
+  if (structure.unrolled != 0) {  // It makes one pass, and its maps are mostly those of whole rows.
+    for (const Instruction& instruction : body)
+      cost += instruction.kind == Instruction::Kind::kReduce ? 2 : cost_of_instruction(instruction, structure);
+    return cost / structure.unrolled + 1;
+  }
   if (structure.num_kept == structure.num_loops) add(schedule.after);
   for (const RowPass& pass : schedule.passes) {
     add(pass.inside);

@@ -37,11 +37,22 @@ inline void emit_write(const ir::Value& address, const ir::Value& value, bool ad
         mask);
 }
 
-/// Emits `body` once for each lane, in order. It is for scatters, in which several lanes may have the same address.
-inline void for_each_active_lane(const ActiveLanes& active, int lanes, FunctionRef<void(int lane)> body) {
-  for (int lane = 0; lane < lanes; ++lane) {
-    when(active.count > lane, {}, [&] { return body(lane), ir::Values(); });
-  }
+/// Emits a loop over the lanes, in order, whose body gets one lane of each of `values`. It is for scatters, in which
+/// several lanes may have the same address.
+inline void for_each_active_lane(const ir::Function& function, const ActiveLanes& active, const ir::Values& values,
+                                 FunctionRef<void(const ir::Values& lane)> body) {
+  ir::Values copies;
+  for (const ir::Value& value : values)
+    store(copies.emplace_back(function.reserve(value.lanes() * elementSize(value.dtype()))), value);
+  loop(0, active.count, 1, {}, [&](const ir::Value& index, const ir::Values&) {
+    ir::Values lane = values;
+    for (size_t i = 0; i < values.size(); ++i) {
+      const int64_t size = elementSize(values[i].dtype());
+      if (values[i].is_vector()) lane[i] = load(values[i].dtype(), copies[i] + index * size);
+    }
+    body(lane);
+    return ir::Values();
+  });
 }
 
 }  // namespace astern::kernels::cpu

@@ -63,6 +63,7 @@ class NestEmitter {
         values_(body.size()),
         cursors_(body.size()),
         lane_offsets_(body.size()),
+        leads_(body.size()),
         indices_(structure.num_loops) {}
 
   void emit() {
@@ -95,6 +96,8 @@ class NestEmitter {
     if (moves(i, structure_.vector_loop)) {
       lane_offsets_[i] = function_.iota(kInt64, lanes_) * step_of(i, structure_.vector_loop);
     }
+    if ((body_[i].kind == kLoad || body_[i].kind == kStore) && stride_kind_of(i) == AccessPattern::kDense)
+      leads_[i] = lead_of(i);
   }
 
   /// The addresses of an instruction's lanes. If the lanes are neighbours in memory, `address` is a scalar, the address
@@ -125,8 +128,8 @@ class NestEmitter {
     const Value value = broadcast(values_[scatter.args[1]], lanes_);
     if (scatter.kind == kScatter || !place.address.is_vector())
       return emit_write(place.address, value, scatter.kind == kScatterAdd, active_.mask);
-    for_each_active_lane(active_, lanes_,
-                         [&](int lane) { emit_write(lane_of(place.address, lane), lane_of(value, lane), true, {}); });
+    for_each_active_lane(function_, active_, {place.address, value},
+                         [](const Values& lane) { emit_write(lane[0], lane[1], /*adds=*/true, {}); });
   }
 
   Value is_own(const Value& offset) const {
@@ -146,6 +149,33 @@ class NestEmitter {
     Value later = load(kInt64, cursors_[offset] + smaller(left, kRowsAhead) * step_of(offset, outer));
     if (is_scatter(body_[i])) later = select(is_own(later), later, values_[offset]);
     prefetch(cursors_[i] + later * scale_of(body_[i]));
+  }
+
+  /// How far ahead a dense access is fetched, in bytes: some kilobytes, along the way that the loops will take.
+  Value lead_of(int i) const {
+    constexpr int64_t kLead = 3072, kShortRun = 4096, kRowsOfColumnSums = 8;
+    const int loop = structure_.vector_loop, innermost = structure_.num_loops - 1;
+    if (loop != innermost) return moves(i, innermost) ? step_of(i, innermost) * kRowsOfColumnSums : Value();
+    if (loop == 0) return function_.constant(kInt64, kLead);
+    if (!moves(i, loop - 1)) return {};
+    const Value run = list_item(function_, offsetof(Arguments, extents), loop) * scale_of(body_[i]);
+    const Value rows = select(run <= kLead / 12, 12, select(run <= kLead / 3, 3, run.like(1)));
+    return select(run <= kShortRun, step_of(i, loop - 1) * rows, kLead);
+  }
+
+  /// The processor's own prefetcher keeps too few cache misses in flight. And a later pass over a row has none, unless
+  /// it fetches the next row for the first.
+  void prefetch_ahead(int i) const {
+    constexpr int64_t kLine = 64;
+    if (leads_[i].is_literal()) return;
+    Value address = cursors_[i] + leads_[i];
+    ir::Need need = body_[i].kind == kStore ? ir::Need::kWriteSoon : ir::Need::kReadSoon;
+    if (body_[i].kind == kLoad && pass_ > 0) {
+      if (pass_ + 1 < schedule_.passes.size() || structure_.num_kept == 0 || !moves(i, structure_.num_kept - 1)) return;
+      address = cursors_[i] + step_of(i, structure_.num_kept - 1);
+      need = ir::Need::kReadLater;
+    }
+    for (int64_t at = 0; at < lanes_ * scale_of(body_[i]); at += kLine) prefetch(address + at, need);
   }
 
   /// A load or a store of every other element, as the even lanes of a vector twice as wide.
@@ -173,6 +203,7 @@ class NestEmitter {
   void emit_instruction(int i) {
     const Instruction& instruction = body_[i];
     if (instruction.kind == kGather || is_scatter(instruction)) prefetch_later_row(i);
+    prefetch_ahead(i);
     if (is_scatter(instruction)) return emit_scatter(i);
     if ((instruction.kind == kLoad || instruction.kind == kStore) && stride_kind_of(i) == AccessPattern::kEveryOther)
       return emit_alternate_access(i);
@@ -276,6 +307,7 @@ class NestEmitter {
     };
     const bool has_partials = num_partial_reductions(schedule_, structure_) > 0;
     for (const RowPass& pass : schedule_.passes) {
+      pass_ = &pass - schedule_.passes.data();
       emit_instructions(pass.before, structure_.num_kept);
       Values totals = emit_pass(pass);
       if (has_partials) totals = exchange_partials(pass.reductions, totals);
@@ -370,8 +402,10 @@ class NestEmitter {
   Values values_;        // What it gave when it was last emitted.
   Values cursors_;       // The first lane's address, given the loops that are open.
   Values lane_offsets_;  // The distance from the cursor to each lane, if it moves along the vector loop.
+  Values leads_;         // What `lead_of` gives, or a literal if the access is not fetched ahead.
 
-  Values indices_;      // The index of each open loop.
+  Values indices_;  // The index of each open loop.
+  size_t pass_ = 0;
   ActiveLanes active_;  // Set only inside the vector loop.
 };
 

@@ -208,15 +208,15 @@ class ShortRowEmitter {
 
   void emit_scatter(const Instruction& instruction) const {
     const bool has_one_offset = values_[instruction.args[0]].size() == 1;
-    Values addresses;
+    Values lists;  // The values of each column, and then the addresses.
+    for (int column = 0; column < width_; ++column) lists.push_back(arg_of(instruction, 1, column));
     for (int column = 0; column < (has_one_offset ? 1 : width_); ++column)
-      addresses.push_back(addresses_of(instruction, column));
+      lists.push_back(addresses_of(instruction, column));
     const Value step = step_of(instruction, unrolled_loop());
-    for_each_active_lane(active_, lanes_, [&](int lane) {
+    for_each_active_lane(function_, active_, lists, [&](const Values& lane) {
       for (int column = 0; column < width_; ++column) {
-        const Value address =
-            has_one_offset ? lane_of(addresses[0], lane) + step * column : lane_of(addresses[column], lane);
-        emit_write(address, lane_of(arg_of(instruction, 1, column), lane), instruction.kind == kScatterAdd, {});
+        const Value address = has_one_offset ? lane[width_] + step * column : lane[width_ + column];
+        emit_write(address, lane[column], instruction.kind == kScatterAdd, {});
       }
     });
   }

@@ -7,6 +7,7 @@
 #include "core/per_thread.h"
 #include "core/visit_dtype.h"
 #include "kernels/cpu/lasting_code.h"
+#include "kernels/cpu/prefetcher.h"
 #include "kernels/divide_up.h"
 
 namespace astern::kernels::cpu {
@@ -26,28 +27,13 @@ struct Room {
   alignas(kCacheLine) std::array<char, Gemm::kMostDepth * kMostTileRows * sizeof(double)> a;
 };
 
-/// Brings a matrix towards the cache in some number of steps, so that other work can hide the wait.
-class Prefetcher {
- public:
-  Prefetcher(const Matrix& matrix, int64_t element_size, int64_t steps) : run_(matrix.data) {
-    const Matrix by_rows = matrix.column_stride == 1 ? matrix : matrix.transposed();
-    if (by_rows.column_stride != 1 || by_rows.columns == 0) return;
-    runs_left_ = by_rows.rows;
-    run_bytes_ = by_rows.columns * element_size;
-    run_stride_ = by_rows.row_stride * element_size;
-    runs_in_step_ = divide_up(runs_left_, steps);
-  }
-
-  void step() {
-    for (int64_t i = 0; i < runs_in_step_ && runs_left_ > 0; ++i, --runs_left_, run_ += run_stride_) {
-      for (int64_t at = 0; at < run_bytes_; at += kCacheLine) __builtin_prefetch(run_ + at, 0, 2);
-    }
-  }
-
- private:
-  const char* run_;
-  int64_t runs_left_ = 0, runs_in_step_ = 0, run_bytes_ = 0, run_stride_ = 0;
-};
+Prefetcher prefetcher_for(const Matrix& matrix, int64_t element_size) {
+  const Matrix by_rows = matrix.column_stride == 1 ? matrix : matrix.transposed();
+  Prefetcher prefetcher;
+  if (by_rows.column_stride == 1)
+    prefetcher.add(by_rows.data, by_rows.columns * element_size, by_rows.rows, by_rows.row_stride * element_size);
+  return prefetcher;
+}
 
 }  // namespace
 
@@ -67,7 +53,9 @@ const Gemm* Gemm::find(Dtype dtype, Target target, IfMissing if_missing) {
 
 void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
   const int64_t depth = a.columns;
-  if (depth <= kMostDepth && (c.rows < kRowsThatRepayACopy || c.columns <= panel_width()))
+  const bool is_near =
+      b.column_stride == 1 && b.row_stride * size_ <= kNearbyRowBytes && c.rows * c.row_stride * size_ <= kBlockBytes;
+  if (depth <= kMostDepth && (c.rows < kRowsThatRepayACopy || c.columns <= panel_width() || is_near))
     return multiply_few_rows({a, b, c, {}, addend});
 
   const int64_t most_depth = divide_up(depth, divide_up(depth, kMostDepth) * lanes_) * lanes_;
@@ -130,17 +118,19 @@ void Gemm::multiply_many_rows(const Part& part, const Matrix& next_b) const {
   const auto rows_of_a = [&](int64_t top) {
     return top < rows ? part.a.block(top, std::min(height, rows - top), 0, depth, dtype_) : Matrix{};
   };
-  Prefetcher b_ahead(next_b, size_, divide_up(rows, height) * count);
+  const double share_of_a = 1 / static_cast<double>(count),
+               share_of_b = share_of_a / static_cast<double>(divide_up(rows, height));
+  Prefetcher b_ahead = prefetcher_for(next_b, size_);
   for (int64_t top = 0; top < rows; top += height) {
     Matrix a = rows_of_a(top);
     if (copies_a) {
       const Matrix dense{room.a.data(), a.rows, depth, 1, height};
       copy(std::exchange(a, dense), dense);
     }
-    Prefetcher a_ahead(rows_of_a(top + height), size_, count);
+    Prefetcher a_ahead = prefetcher_for(rows_of_a(top + height), size_);
     for (int64_t i = 0; i < count; ++i) {
-      a_ahead.step();
-      b_ahead.step();
+      a_ahead.advance(share_of_a);
+      b_ahead.advance(share_of_b);
       multiply_panel(part, a, panels[i], top, i * panel_width());
     }
   }

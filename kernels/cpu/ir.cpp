@@ -286,11 +286,11 @@ void store(const Value& address, const Value& value, const Value& mask) {
   }
 }
 
-void prefetch(const Value& address) {
+void prefetch(const Value& address, Need need) {
   Builder& b = Builder::of(address);
-  llvm::Value *reads = b.emit.getInt32(0), *to_all_levels = b.emit.getInt32(3), *data = b.emit.getInt32(1);
-  b.emit.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.emit.getPtrTy()},
-                         {b.pointer(address), reads, to_all_levels, data});
+  llvm::Value *writes = b.emit.getInt32(need == Need::kWriteSoon ? 1 : 0), *data = b.emit.getInt32(1);
+  llvm::Value* nearness = b.emit.getInt32(need == Need::kReadLater ? 2 : 3);
+  b.emit.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.emit.getPtrTy()}, {b.pointer(address), writes, nearness, data});
 }
 
 Function::Function() : builder_(std::make_unique<Builder>()) {
@@ -312,6 +312,15 @@ Value Function::address_of(size_t offset) const {
 
 Value Function::constant(Dtype dtype, const Value& literal) const {
   return builder_->wrap(builder_->unwrap(literal, dtype), dtype);
+}
+
+Value Function::reserve(size_t bytes) const {
+  Builder& b = *builder_;
+  llvm::BasicBlock& entry = b.function->getEntryBlock();
+  llvm::AllocaInst* room =
+      llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(llvm::ArrayType::get(b.emit.getInt8Ty(), bytes));
+  room->setAlignment(llvm::Align(64));
+  return b.wrap(b.emit.CreatePtrToInt(room, b.type(kInt64)), kInt64);
 }
 
 Value Function::iota(Dtype dtype, int lanes) const {

@@ -102,7 +102,8 @@ Value load(Dtype dtype, const Value& address, int lanes = 1, const Value& mask =
 void store(const Value& address, const Value& value, const Value& mask = {});
 
 /// Starts to bring a cache line nearer. The address need not be valid.
-void prefetch(const Value& address);
+enum class Need : uint8_t { kReadSoon, kWriteSoon, kReadLater };
+void prefetch(const Value& address, Need need = Need::kReadSoon);
 
 /// A function of one pointer, alone in its module. It returns true unless it leaves through `fail_if`.
 class Function {
@@ -114,6 +115,8 @@ class Function {
   Value address_of(size_t offset) const;
   Value field(size_t offset) const { return load(kInt64, address_of(offset)); }
   Value constant(Dtype dtype, const Value& literal) const;
+  /// The address of that many bytes on the stack.
+  Value reserve(size_t bytes) const;
   /// The vector 0, 1, 2, ...
   Value iota(Dtype dtype, int lanes) const;
   /// The mask of the first `count` lanes, where `count` is an int64 that is not negative.

@@ -14,6 +14,7 @@ namespace {
 
 /// The least work that pays for another thread: about 2 microseconds, in the unit of `cost_of`.
 constexpr double kCostPerThread = 60'000;
+constexpr double kCostOfSlice = 20 * kCostPerThread;
 /// The vector loop is cut at multiples of this: the lanes of the widest register.
 constexpr int64_t kWidestVector = 16;
 
@@ -110,11 +111,15 @@ class NestLauncher {
     return best;
   }
 
+  double cost() const {
+    auto total = static_cast<double>(code_.cost_per_point * kWidestVector);
+    for (int loop = 0; loop < structure_.num_loops; ++loop) total *= static_cast<double>(units_of(loop));
+    return total;
+  }
+
   int64_t threads_worth_using() const {
-    auto cost = static_cast<double>(code_.cost_per_point * kWidestVector);
-    for (int loop = 0; loop < structure_.num_loops; ++loop) cost *= static_cast<double>(units_of(loop));
-    if ((scatters() && !arrangement_.is_separable) || cost < 2 * kCostPerThread) return 1;
-    return static_cast<int64_t>(std::min<double>(cost / kCostPerThread, usable_threads()));
+    if ((scatters() && !arrangement_.is_separable) || cost() < 2 * kCostPerThread) return 1;
+    return static_cast<int64_t>(std::min<double>(cost() / kCostPerThread, usable_threads()));
   }
 
   /// Into how many pieces each reduction is cut, or 0 if it needs no `Partials`.
@@ -146,7 +151,12 @@ class NestLauncher {
 
   /// Cuts the rows into as many slices as the threads need, and visits each of them for each of `pieces`.
   void for_each_slice(int64_t pieces, int64_t threads, FunctionRef<void(Box&, int64_t piece)> visit) const {
-    const int64_t wanted = pieces >= 4 * threads || pieces % threads == 0 ? 1 : threads;
+    // A long kernel has several slices for each thread, so that the threads can end together.
+    const auto each =
+        static_cast<int64_t>(std::clamp<double>(cost() / kCostOfSlice / static_cast<double>(threads), 1, 8));
+    const bool can_cut_finely = pieces == 1 && structure_.num_kept > 0 && units_of(0) >= 4 * threads * each &&
+                                (structure_.vector_loop > 0 || structure_.num_loops == 1);
+    const int64_t wanted = pieces >= 4 * threads || pieces % threads == 0 ? 1 : threads * (can_cut_finely ? each : 1);
     const int loop = loop_to_cut(0, num_sliceable(), wanted);
     const int64_t slices = structure_.num_kept == 0 ? 1 : std::min(wanted, units_of(loop));
     parallel_for(slices * pieces, threads, [&](int64_t task) {

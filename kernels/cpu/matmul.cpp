@@ -37,16 +37,34 @@ struct Tile {
   int64_t rows, columns;
 };
 
-/// Chooses the part of the result that one task computes, which changes no result. Cutting between rows is preferred,
-/// since the loops before and after a product are shared out by rows too.
+/// Into how many rows of tiles the result is cut, of `parts` tiles in all.
+int64_t rows_of_tiles(const Matmul& matmul, int64_t parts) {
+  // A tile reads its rows of a, and reads and copies its columns of b.
+  constexpr int64_t kCostOfColumn = 2;
+  const auto cost = [&](int64_t down) { return matmul.m / down + kCostOfColumn * matmul.n * down / parts; };
+  // A small b costs nothing. Rows are then best, since the loops before and after a product are shared out by rows too.
+  const bool is_b_small = matmul.k * matmul.n <= kSmallMatrix;
+  const int64_t enough = matmul.b_strides.back() == 1 ? kRowUnit : kRowsThatRepayB;
+  int64_t best = 1;
+  for (int64_t down = 2; down <= parts; ++down) {
+    if (parts % down == 0 && (cost(down) <= cost(best) || (is_b_small && matmul.m / down >= enough))) best = down;
+  }
+  return best;
+}
+
+/// Chooses the part of the result that one task computes, which changes no result. A large product has several tasks
+/// for each thread, so that the threads can end together.
 Tile choose_tile(const Matmul& matmul, int64_t batch, int64_t threads, int64_t panel_width) {
-  const int64_t parts = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
-  const bool is_b_at_hand = matmul.b_strides.back() == 1 && matmul.k * matmul.n <= kSmallMatrix;
-  const int64_t enough = is_b_at_hand ? kRowUnit : kRowsThatRepayB;
-  int64_t down = parts;
-  while (down > 1 && (parts % down != 0 || matmul.m / down < std::min(enough, matmul.n * down / parts))) --down;
-  return {divide_up(matmul.m, down * kRowUnit) * kRowUnit,
-          divide_up(matmul.n, parts / down * panel_width) * panel_width};
+  constexpr int64_t kTasksPerThread = 8, kLeastSide = 384;
+  const int64_t parts = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads),
+                down = rows_of_tiles(matmul, parts);
+  Tile tile{divide_up(matmul.m, down), divide_up(matmul.n, parts / down)};
+  for (int64_t tasks = batch * parts; tasks < kTasksPerThread * threads; tasks *= 2) {
+    int64_t& longer = tile.rows >= tile.columns ? tile.rows : tile.columns;
+    if (longer < 2 * kLeastSide) break;
+    longer = divide_up(longer, 2);
+  }
+  return {divide_up(tile.rows, kRowUnit) * kRowUnit, divide_up(tile.columns, panel_width) * panel_width};
 }
 
 Dims transposed(Dims strides) {

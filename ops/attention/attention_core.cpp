@@ -105,9 +105,10 @@ std::vector<Tensor> composed_gradients(const attention::Options& options, const 
 }
 
 // The tensors after the statistics are the operands.
-constexpr auto kGradients = [](const Tensor& grad, Mask mask, bool is_causal, bool allows_empty_rows,
+constexpr auto kGradients = [](TensorList grads, Wanted /*wanted*/, Mask mask, bool is_causal, bool allows_empty_rows,
                                const Tensor& output, const Tensor& statistics, const auto&... given) {
   using namespace attention;
+  const Tensor& grad = grads[0];
   Operands operands{given...};
   const Options options{mask, operands[kHidden].defined(), is_causal, allows_empty_rows, operands[kSeed].defined()};
   if (records({&grad, &operands[kQuery], &operands[kKey], &operands[kValue]}))

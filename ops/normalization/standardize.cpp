@@ -1,5 +1,6 @@
 #include "ops/normalization/standardize.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/common/elementwise.h"
@@ -22,12 +23,66 @@ Tensor repeating(const Tensor& values, IntArrayRef sizes, IntArrayRef dims) {
 
 Tensor centred(const Tensor& x, const Tensor& mean) { return mean.defined() ? x - mean : x; }
 
-// Subtracting the mean before squaring keeps the variance accurate far from zero.
-Moments moments_of(const Tensor& x, IntArrayRef pooled, MomentSource source) {
-  const Tensor mean = source == MomentSource::kMeanSquare ? Tensor() : x.mean(pooled, true);
-  const Tensor deviation = centred(x, mean);
-  return {mean, (deviation * deviation).mean(pooled, true)};
-}
+// Takes sums over the groups of `x`, or of a tensor like it.
+//
+// With channels last, a kernel cannot keep a group in the cache while it passes over it several times. Nor can it fill
+// its vectors from the few channels that one group has. So the pixels of each channel are summed first, in one pass.
+// The channels of a group then each get a copy of its totals.
+class Pooling {
+ public:
+  Pooling(const Tensor& x, IntArrayRef pooled, IntArrayRef shared) : pooled_(pooled) {
+    const auto has = [](IntArrayRef dims, int64_t dim) { return std::ranges::count(dims, dim) > 0; };
+    for (const int64_t dim : pooled) (has(shared, dim) ? pixels_ : channels_).push_back(dim);
+    for (int64_t dim = 0; dim < x.dim(); ++dim)
+      has_channels_last_ |= x.size(dim) > 1 && x.stride(dim) == 1 && !has(shared, dim);
+    has_channels_last_ &= !pixels_.empty() && channels_.size() <= 1 && x.numel() > 0;
+  }
+
+  // The part of the sums over groups that is also part of the parameters' gradients.
+  Tensor begin_sum(const Tensor& x) const { return sums_pixels_first() ? x.sum(pixels_, true) : x; }
+  Tensor end_sum(const Tensor& x) const { return sums_pixels_first() ? across_channels(x) : x.sum(pooled_, true); }
+
+  // Subtracting the mean before squaring keeps the variance accurate far from zero.
+  Moments moments(const Tensor& x, MomentSource source) const {
+    if (has_channels_last_ && source != MomentSource::kMeanSquare) return moments_by_channel(x);
+    const Tensor mean = source == MomentSource::kMeanSquare ? Tensor() : x.mean(pooled_, true);
+    const Tensor deviation = centred(x, mean);
+    return {mean, (deviation * deviation).mean(pooled_, true)};
+  }
+
+ private:
+  bool sums_pixels_first() const { return has_channels_last_ || channels_.empty(); }
+
+  Tensor across_channels(const Tensor& sums) const {
+    constexpr int64_t kChannelsThatFillVectors = 64;
+    if (channels_.empty()) return sums;
+    const int64_t dim = channels_[0];
+    if (sums.size(dim) >= kChannelsThatFillVectors) return sums.sum(dim, true);
+    Dims sizes = sums.sizes();
+    sizes.insert_at(dim, sums.size(dim));
+    return sums.unsqueeze(dim).expand(sizes).sum(dim + 1);
+  }
+
+  // In float64, any one element of a float32 channel is near enough to its mean to take its place.
+  Moments moments_by_channel(const Tensor& x) const {
+    Tensor origin = x.detach();
+    for (const int64_t dim : pixels_) origin = origin.narrow(dim, 0, 1);
+    if (x.dtype() != kFloat32) origin = x.detach().mean(pixels_, true);
+    origin = where(origin.isfinite(), origin, 0).to(kFloat64);
+    const Tensor deviation = x.to(kFloat64) - origin, shift = deviation.mean(pixels_, true);
+    Tensor mean = origin + shift, variance = (deviation * deviation).mean(pixels_, true) - shift * shift;
+    if (!channels_.empty()) {
+      const auto count = static_cast<double>(x.size(channels_[0]));
+      const Tensor of_channels = std::exchange(mean, across_channels(mean) / count), distance = of_channels - mean;
+      variance = across_channels(variance + distance * distance) / count;
+    }
+    return {mean.to(x.dtype()), variance.clamp_min(0).to(x.dtype())};
+  }
+
+  IntArrayRef pooled_;
+  Dims pixels_, channels_;  // The pooled dimensions along which the weight repeats, and the others.
+  bool has_channels_last_ = false;
+};
 
 // The shift and the factor that take `x` to zero mean and unit variance. Backward saves these and `x`, and computes the
 // rest again.
@@ -44,12 +99,6 @@ Scaling scaling_for(const Moments& moments, const Tensor& eps, MomentSource sour
           (source == MomentSource::kMayBeConstant ? divisor.masked_fill(divisor == 0, INFINITY) : divisor).rsqrt()};
 }
 
-// The saved scaling has no history, so it is recomputed for a gradient that will itself be differentiated.
-Scaling for_gradient(Scaling saved, const Tensor& x, IntArrayRef pooled, MomentSource source, const Tensor& eps) {
-  return source != MomentSource::kGiven && records({&x}) ? scaling_for(moments_of(x, pooled, source), eps, source)
-                                                         : std::move(saved);
-}
-
 // Returns the result, the mean, the variance and the scaling's factor.
 constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& given_mean,
                            const Tensor& given_variance, const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled,
@@ -58,43 +107,37 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
   // Given moments are copied, since running statistics may be updated before backward.
   const Moments moments = source == MomentSource::kGiven ? Moments{repeating(given_mean, sizes, pooled).clone(),
                                                                    repeating(given_variance, sizes, pooled).clone()}
-                                                         : moments_of(x, pooled, source);
+                                                         : Pooling(x, pooled, shared).moments(x, source);
   const Scaling scaling = scaling_for(moments, eps, source);
   Tensor y = scaled(scaling.apply(x), repeating(weight, sizes, shared));
   if (bias.defined()) y = y + repeating(bias, sizes, shared);
   return {y.reshape(input.sizes()).contiguous(format), moments.mean, moments.variance, scaling.factor};
 };
 
-constexpr auto kInputGradient = [](const Tensor& result_grad, const Tensor& input, const Tensor& weight,
-                                   const Tensor& mean, const Tensor& factor, const Tensor& eps, IntArrayRef sizes,
-                                   IntArrayRef pooled, IntArrayRef shared, MomentSource source) {
-  const Tensor x = input.reshape(sizes);
-  const Scaling scaling = for_gradient({mean, factor}, x, pooled, source, eps);
-  Tensor grad = result_grad.reshape(sizes);
-  Tensor slope = scaling.factor;
-  // A weight that is constant within a group stays out of the sums, which are then the parameters' gradients too.
-  Tensor& weighted = pooled == shared ? slope : grad;
-  weighted = scaled(weighted, repeating(weight, sizes, shared));
-  if (source != MomentSource::kGiven) {
-    const auto count = static_cast<double>(reduced_count(sizes, pooled, "normalisation"));
-    const Tensor unit = scaling.apply(x);
-    const Tensor through_variance = unit * ((grad * unit).sum(pooled, true) / count);
-    if (source != MomentSource::kMeanSquare) grad = grad - grad.sum(pooled, true) / count;
-    grad = grad - through_variance;
+// Returns those of the input, the weight and the bias that are wanted. The last two keep the dimensions of `sizes`.
+constexpr auto kGradients = [](const Tensor& result_grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
+                               const Tensor& factor, const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled,
+                               IntArrayRef shared, MomentSource source, uint64_t wanted) {
+  const Tensor x = input.reshape(sizes), grad = result_grad.reshape(sizes), gain = repeating(weight, sizes, shared);
+  const Pooling pooling(x, pooled, shared);
+  // The saved scaling has no history, so it is computed again for a gradient that will itself be differentiated.
+  const bool is_recorded = source != MomentSource::kGiven && records({&x});
+  const Scaling scaling = is_recorded ? scaling_for(pooling.moments(x, source), eps, source) : Scaling{mean, factor};
+  const Tensor unit = scaling.apply(x), of_bias = pooling.begin_sum(grad), of_weight = pooling.begin_sum(grad * unit);
+
+  std::vector<Tensor> gradients(3);
+  if (Wanted(wanted)[0]) {
+    Tensor slope = scaled(grad, gain);
+    if (source != MomentSource::kGiven) {
+      const auto count = static_cast<double>(reduced_count(sizes, pooled, "normalisation"));
+      if (source != MomentSource::kMeanSquare) slope = slope - pooling.end_sum(scaled(of_bias, gain)) / count;
+      slope = slope - unit * (pooling.end_sum(scaled(of_weight, gain)) / count);
+    }
+    gradients[0] = (slope * scaling.factor).reshape(input.sizes());
   }
-  return (grad * slope).reshape(input.sizes());
-};
-
-constexpr auto kWeightGradient = [](const Tensor& grad, const Tensor& input, const Tensor& mean, const Tensor& factor,
-                                    const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled, IntArrayRef shared,
-                                    MomentSource source, IntArrayRef weight_sizes) {
-  const Tensor x = input.reshape(sizes);
-  const Tensor unit = for_gradient({mean, factor}, x, pooled, source, eps).apply(x);
-  return (grad.reshape(sizes) * unit).sum(shared, true).reshape(weight_sizes);
-};
-
-constexpr auto kBiasGradient = [](const Tensor& grad, IntArrayRef sizes, IntArrayRef shared, IntArrayRef bias_sizes) {
-  return grad.reshape(sizes).sum(shared, true).reshape(bias_sizes);
+  if (Wanted(wanted)[1]) gradients[1] = of_weight.sum(shared, true);
+  if (Wanted(wanted)[2]) gradients[2] = of_bias.sum(shared, true);
+  return gradients;
 };
 
 IntArrayRef sizes_if_defined(const Tensor& tensor) { return tensor.defined() ? tensor.sizes() : IntArrayRef(); }
@@ -112,15 +155,18 @@ Standardized standardize(const Standardization& how, const Tensor& x, const Tens
       fused_values(kValue, x, weight, bias, given.mean, given.variance, eps, sizes, pooled, shared, source, how.format);
   const Tensor& mean = values[1];
   const Tensor& factor = values[3];
-  const Tensor result = differentiable(
-      how.node, array_of(values[0]),
-      {wrt<"sizes", "pooled_dims", "shared_dims", "source">(x, fused_formula(kInputGradient), x, weight, mean, factor,
-                                                            eps, sizes, pooled, shared, source),
-       wrt<"sizes", "pooled_dims", "shared_dims", "source", "weight_sizes">(weight, fused_formula(kWeightGradient), x,
-                                                                            mean, factor, eps, sizes, pooled, shared,
-                                                                            source, sizes_if_defined(weight)),
-       wrt<"sizes", "shared_dims", "bias_sizes">(bias, fused_formula(kBiasGradient), sizes, shared,
-                                                 sizes_if_defined(bias))});
+  constexpr auto gradients = [](TensorList grads, Wanted wanted, IntArrayRef weight_sizes, IntArrayRef bias_sizes,
+                                const auto&... needs) {
+    std::vector<Tensor> all = fused(kGradients, grads[0], needs..., uint64_t{wanted.to_ulong()});
+    if (wanted[1]) all[1] = all[1].reshape(weight_sizes);
+    if (wanted[2]) all[2] = all[2].reshape(bias_sizes);
+    return all;
+  };
+  const Tensor result =
+      differentiable(how.node, array_of(values[0]),
+                     wrt_all<"weight_sizes", "bias_sizes", "sizes", "pooled_dims", "shared_dims", "source">(
+                         {&x, &weight, &bias}, gradients, sizes_if_defined(weight), sizes_if_defined(bias), x, weight,
+                         mean, factor, eps, sizes, pooled, shared, source));
   return {result, {mean, values[2]}};
 }
 

@@ -21,7 +21,8 @@ struct Standardization {
   bool allows_constant_groups = false;  // Whether a constant group becomes 0, not NaN, when `eps` is 0.
 };
 
-/// Both tensors have one element for each group. The variance is the biased estimate.
+/// Both tensors have one element for each group, or in a group norm perhaps for each of its channels. The variance is
+/// the biased estimate.
 struct Moments {
   Tensor mean;
   Tensor variance;

@@ -37,8 +37,8 @@ Dims product_sizes(const Tensor& x, int64_t columns) {
   return sizes;
 }
 
-// The product of operands that must have these ranks.
-Array product(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor& b, int64_t b_rank) {
+// Checks operands that must have these ranks, and returns the sizes of their product.
+Dims checked_sizes(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor& b, int64_t b_rank) {
   const Array& left = array_of(a, op);
   const Array& right = array_of(b, op);
   if (left.dim() != a_rank || right.dim() != b_rank) {
@@ -49,12 +49,21 @@ Array product(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor
   if (a_rank == 3 && left.sizes()[0] != right.sizes()[0]) {
     fail("{}: the batch sizes of {} and {} differ. Use matmul to broadcast", op, left.sizes(), right.sizes());
   }
-  if (b_rank > 1) {
-    checked_numel(product_sizes(a, b.size(-1)), op);
-    return prim::matmul(left, right);
-  }
-  const Array rows = a_rank == 1 ? left.view(unsqueezed(left.layout(), 0)) : left;
-  return reshaped(prim::matmul(rows, right.view(unsqueezed(right.layout(), 1))), left.sizes().slice(0, a_rank - 1));
+  if (b_rank == 1) return left.sizes().slice(0, a_rank - 1);
+  Dims sizes = product_sizes(a, b.size(-1));
+  checked_numel(sizes, op);
+  return sizes;
+}
+
+Array unchecked_product(const Array& a, const Array& b) {
+  if (b.dim() > 1) return prim::matmul(a, b);
+  const Array rows = a.dim() == 1 ? a.view(unsqueezed(a.layout(), 0)) : a;
+  return reshaped(prim::matmul(rows, b.view(unsqueezed(b.layout(), 1))), a.sizes().slice(0, a.dim() - 1));
+}
+
+Array product(std::string_view op, const Tensor& a, int64_t a_rank, const Tensor& b, int64_t b_rank) {
+  checked_sizes(op, a, a_rank, b, b_rank);
+  return unchecked_product(array_of(a), array_of(b));
 }
 
 // `alpha` or `beta` as an operand. It is undefined for 1, which is the usual case and should cost nothing.
@@ -93,22 +102,23 @@ Tensor plain_product(const char* name, Array value, const Tensor& a, const Tenso
   return differentiable(name, std::move(value), {left_partial(a, b, unscaled), right_partial(a, b, unscaled)});
 }
 
-// Computes `beta * x + alpha * value`, where `value` is the product of `a` and `b`.
-Tensor added_product(const char* name, std::string_view op, Array value, const Tensor& x, const Tensor& a,
+// Computes `beta * x + alpha * a b`, where the product has these sizes.
+Tensor added_product(const char* name, std::string_view op, IntArrayRef sizes, const Tensor& x, const Tensor& a,
                      const Tensor& b, const Scalar& beta, const Scalar& alpha) {
   check_dtypes(op, x, a);
-  if (!broadcasts_to(x.sizes(), value.sizes())) {
-    fail("{}: cannot add shape {} to a product of shape {}", op, x.sizes(), value.sizes());
-  }
-  const Dtype dtype = value.dtype();
+  if (!broadcasts_to(x.sizes(), sizes)) fail("{}: cannot add shape {} to a product of shape {}", op, x.sizes(), sizes);
+  const Dtype dtype = a.dtype();
   const Tensor x_factor = factor(op, beta, dtype);
   const Tensor product_factor = factor(op, alpha, dtype);
+  const bool is_plain = b.dim() > 1 && !x_factor.defined() && !product_factor.defined();
+  Array value =
+      is_plain ? prim::matmul_add(array_of(a), array_of(b), array_of(x)) : unchecked_product(array_of(a), array_of(b));
   if (!alpha.toBool()) {
     prim::map_into(value, Op::kCopy, dtype, {&array_of(product_factor)});  // A NaN in the product counts for nothing.
   } else if (product_factor.defined()) {
     prim::map_into(value, Op::kMul, dtype, {&value, &array_of(product_factor)});
   }
-  if (beta.toBool()) {
+  if (beta.toBool() && !is_plain) {
     const Array addend =
         x_factor.defined() ? prim::map(Op::kMul, dtype, {&array_of(x), &array_of(x_factor)}) : array_of(x);
     prim::map_into(value, Op::kAdd, dtype, {&value, &addend});
@@ -189,15 +199,15 @@ Tensor outer(const Tensor& a, const Tensor& b) {
 }
 
 Tensor addmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
-  return added_product("AddmmBackward0", "addmm", product("addmm", a, 2, b, 2), x, a, b, beta, alpha);
+  return added_product("AddmmBackward0", "addmm", checked_sizes("addmm", a, 2, b, 2), x, a, b, beta, alpha);
 }
 
 Tensor baddbmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
-  return added_product("BaddbmmBackward0", "baddbmm", product("baddbmm", a, 3, b, 3), x, a, b, beta, alpha);
+  return added_product("BaddbmmBackward0", "baddbmm", checked_sizes("baddbmm", a, 3, b, 3), x, a, b, beta, alpha);
 }
 
 Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
-  return added_product("AddmvBackward0", "addmv", product("addmv", a, 2, b, 1), x, a, b, beta, alpha);
+  return added_product("AddmvBackward0", "addmv", checked_sizes("addmv", a, 2, b, 1), x, a, b, beta, alpha);
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {

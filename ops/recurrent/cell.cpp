@@ -7,7 +7,7 @@
 namespace astern::ops {
 
 Cell::Cell(std::string_view op, CellKind kind, const CellWeights& weights, const Tensor& input, const CellState& state)
-    : kind_(kind), input_weight_(weights.input), input_bias_(weights.input_bias), state_bias_(weights.state_bias) {
+    : kind_(kind), weights_(weights) {
   const auto check = [&](std::string_view role, const Tensor& weight, IntArrayRef sizes) {
     if (array_of(weight, op).sizes() != sizes || weight.dtype() != input.dtype()) {
       fail("{}: for a {} input of shape {} and a state of shape {}, {} must have shape {}, but is {} of shape {}", op,
@@ -17,8 +17,8 @@ Cell::Cell(std::string_view op, CellKind kind, const CellWeights& weights, const
   const int64_t hidden = state.back().size(1), width = state[0].size(1), rows = num_gates(kind) * hidden;
   check("weight_ih", weights.input, {rows, input.size(-1)});
   check("weight_hh", weights.state, {rows, weights.projection.defined() ? width : hidden});
-  if (input_bias_.defined()) check("bias_ih", input_bias_, {rows});
-  if (state_bias_.defined()) check("bias_hh", state_bias_, {rows});
+  if (weights_.input_bias.defined()) check("bias_ih", weights_.input_bias, {rows});
+  if (weights_.state_bias.defined()) check("bias_hh", weights_.state_bias, {rows});
   if (weights.projection.defined()) {
     check("weight_hr", weights.projection, {width, hidden});
     projection_ = weights.projection.t();
@@ -27,18 +27,22 @@ Cell::Cell(std::string_view op, CellKind kind, const CellWeights& weights, const
          state[1].sizes());
   }
   state_weight_ = weights.state.t();
-  if (kind != CellKind::kGru && state_bias_.defined()) {
-    input_bias_ = input_bias_.defined() ? input_bias_ + state_bias_ : state_bias_;
+  if (kind != CellKind::kGru && weights_.state_bias.defined()) {
+    weights_.input_bias =
+        weights_.input_bias.defined() ? weights_.input_bias + weights_.state_bias : weights_.state_bias;
   }
 }
 
-Tensor Cell::from_input(const Tensor& input) const { return linear(input.contiguous(), input_weight_, input_bias_); }
+Tensor Cell::from_input(const Tensor& input) const {
+  return linear(input.contiguous(), weights_.input, weights_.input_bias);
+}
 
 CellState Cell::step(const Tensor& from_input, const CellState& state) const {
   const Tensor& h = state[0];
   if (kind_ == CellKind::kGru) {
-    return {
-        gru_gates(from_input, state_bias_.defined() ? addmm(state_bias_, h, state_weight_) : mm(h, state_weight_), h)};
+    return {gru_gates(
+        from_input, weights_.state_bias.defined() ? addmm(weights_.state_bias, h, state_weight_) : mm(h, state_weight_),
+        h)};
   }
   const Tensor sums = addmm(from_input, h, state_weight_);
   if (kind_ != CellKind::kLstm) return {kind_ == CellKind::kTanh ? sums.tanh() : sums.relu()};

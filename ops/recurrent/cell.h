@@ -37,11 +37,13 @@ class Cell {
   /// Computes the next state. `from_input` is one time step's slice of what `from_input()` returned.
   CellState step(const Tensor& from_input, const CellState& state) const;
 
+  bool is_plain_lstm() const { return kind_ == CellKind::kLstm && !projection_.defined(); }
+  /// The input's bias includes the state's, except in a GRU, where that passes through the reset gate.
+  const CellWeights& weights() const { return weights_; }
+
  private:
   CellKind kind_;
-  Tensor input_weight_;
-  Tensor input_bias_;  // Includes the state's bias, except in a GRU, where that passes through the reset gate.
-  Tensor state_bias_;
+  CellWeights weights_;
   // These two are transposed once, so that every step's gradient goes to the same node.
   Tensor state_weight_;
   Tensor projection_;

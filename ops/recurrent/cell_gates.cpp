@@ -36,30 +36,6 @@ constexpr auto kLstmValue = [](const Tensor& sums, const Tensor& old_c) -> std::
   return {step.output * step.squashed, step.c};
 };
 
-constexpr auto kLstmSumsGradient = [](const Tensor& h_grad, const Tensor& c_grad, const Tensor& sums,
-                                      const Tensor& old_c) {
-  const LstmStep step(sums, old_c);
-  const Tensor grad = step.c_gradient(h_grad, c_grad);
-  return cat({grad * step.candidate * sigmoid_slope(step.input), grad * old_c * sigmoid_slope(step.forget),
-              grad * step.input * tanh_slope(step.candidate),
-              h_grad.defined() ? h_grad * step.squashed * sigmoid_slope(step.output) : zeros_like(grad)},
-             1);
-};
-
-constexpr auto kLstmStateGradient = [](const Tensor& h_grad, const Tensor& c_grad, const Tensor& sums,
-                                       const Tensor& old_c) {
-  const LstmStep step(sums, old_c);
-  return step.c_gradient(h_grad, c_grad) * step.forget;
-};
-
-template <class Formula>
-Partial lstm_wrt(const Tensor& input, Formula /*formula*/, const Tensor& sums, const Tensor& old_c) {
-  constexpr auto gradient = [](TensorList grads, const Tensor& sums, const Tensor& old_c) {
-    return fused(Formula(), grads[0], grads[1], sums, old_c);
-  };
-  return wrt(input, gradient, sums, old_c);
-}
-
 struct GruStep {
   GruStep(const Tensor& from_input, const Tensor& from_state) {
     const std::vector<Tensor> of_input = from_input.chunk(3, 1), of_state = from_state.chunk(3, 1);
@@ -96,8 +72,24 @@ constexpr auto kGruStateGradient = [](const Tensor& grad, const Tensor& from_inp
 
 std::vector<Tensor> lstm_gates(const Tensor& sums, const Tensor& c) {
   const std::vector<Tensor> state = fused_values(kLstmValue, sums, c);
+  constexpr auto gradients = [](TensorList grads, Wanted /*wanted*/, const Tensor& sums, const Tensor& c) {
+    constexpr auto joined = [](const auto&... operands) -> std::vector<Tensor> {
+      const LstmGradients parts = lstm_gate_gradients(operands...);
+      return {cat(parts.gates, 1), parts.c};
+    };
+    return fused(joined, grads[0], grads[1], sums, c);
+  };
   return differentiable("ThnnFusedLstmCellBackward0", std::vector{array_of(state[0]), array_of(state[1])},
-                        {lstm_wrt(sums, kLstmSumsGradient, sums, c), lstm_wrt(c, kLstmStateGradient, sums, c)});
+                        wrt_all({&sums, &c}, gradients, sums, c));
+}
+
+LstmGradients lstm_gate_gradients(const Tensor& h_grad, const Tensor& c_grad, const Tensor& sums, const Tensor& c) {
+  const LstmStep step(sums, c);
+  const Tensor grad = step.c_gradient(h_grad, c_grad);
+  return {{grad * step.candidate * sigmoid_slope(step.input), grad * c * sigmoid_slope(step.forget),
+           grad * step.input * tanh_slope(step.candidate),
+           h_grad.defined() ? h_grad * step.squashed * sigmoid_slope(step.output) : zeros_like(grad)},
+          grad * step.forget};
 }
 
 Tensor gru_gates(const Tensor& from_input, const Tensor& from_state, const Tensor& h) {

@@ -6,6 +6,7 @@
 
 #include "astern/engine/ops/dropout.h"
 #include "core/check.h"
+#include "ops/recurrent/lstm_layer.h"
 
 namespace astern::ops {
 namespace {
@@ -72,6 +73,14 @@ RnnResult run_in_reverse(const Cell& cell, const SequenceLayout& layout, const T
   return {layout.join(outputs), state};
 }
 
+RnnResult run_layer(const Cell& cell, const SequenceLayout& layout, const Tensor& input, const CellState& initial,
+                    bool is_reversed) {
+  if (!cell.is_plain_lstm() || !layout.batch_sizes.empty() || input.numel() == 0 || initial[0].numel() == 0)
+    return is_reversed ? run_in_reverse(cell, layout, input, initial) : run_forward(cell, layout, input, initial);
+  const std::vector<Tensor> done = lstm_layer(input, cell.weights(), initial, is_reversed);
+  return {done[0], {done[0][is_reversed ? 0 : -1], done[1]}};
+}
+
 // Each cell's initial state.
 std::vector<CellState> unstacked(const CellState& state) {
   std::vector<CellState> states(state[0].size(0));
@@ -102,16 +111,17 @@ RnnResult run_layers(const RnnSpec& network, const SequenceLayout& layout, Tenso
   const std::vector<CellWeights> weights =
       grouped_weights(network, states.size(), state[0].size(2) != state.back().size(2));
   size_t next = 0;
-  const auto run = [&](auto direction) {
+  const auto run = [&](bool is_reversed) {
     const size_t i = next++;
-    RnnResult done = direction(Cell(network.op, network.kind, weights[i], x, states[i]), layout, x, states[i]);
+    RnnResult done =
+        run_layer(Cell(network.op, network.kind, weights[i], x, states[i]), layout, x, states[i], is_reversed);
     states[i] = std::move(done.state);
     return done.output;
   };
   for (int64_t layer = 0; layer < network.layers; ++layer) {
     if (layer > 0) x = dropout(x, network.dropout, network.training);
-    const Tensor forward = run(run_forward);
-    x = network.bidirectional ? cat({forward, run(run_in_reverse)}, -1) : forward;
+    const Tensor forward = run(/*is_reversed=*/false);
+    x = network.bidirectional ? cat({forward, run(/*is_reversed=*/true)}, -1) : forward;
   }
   return {x, joined(states, [](TensorList pieces) { return stack(pieces); })};
 }

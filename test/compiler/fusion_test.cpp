@@ -1,4 +1,7 @@
 // How many kernels each pattern takes. Every one is also checked against eager code.
+#include <algorithm>
+
+#include "compiler/schedule.h"
 #include "test/compiler/harness.h"
 #include "test/support/catch.h"
 
@@ -43,6 +46,38 @@ TEST_CASE("The backward of a ten-op pointwise chain is one kernel") {
           for (int op = 0; op < 10; ++op) grad = op % 2 == 0 ? grad * one_minus(in[1] * in[1]) : grad * scale + in[2];
           return Arrays{grad};
         }) == 1);
+}
+
+TEST_CASE("A scatter computes what only it reads, unless that reads its target") {
+  enum Case : uint8_t { kAlone, kShared, kFromTarget };
+  const Case which = GENERATE(kAlone, kShared, kFromTarget);
+  const Arrays inputs{sample({3, 5}), sample({3, 5}), array_of({10, 0, 10, 5}, {4, 1}, kInt64)};
+  const auto program = check_everywhere(inputs, [&](const Arrays& in) {
+    const Layout rows{{4, 5}, {0, 1}};
+    const Array values = prim::gather(in[which == kFromTarget ? 0 : 1], rows, in[2]) * 2;
+    prim::scatter_into(in[0], rows, in[2], values, prim::Scatter::kAdd);
+    return which == kShared ? Arrays{values} : Arrays();
+  });
+  CHECK(program->num_kernels() == (which == kAlone ? 1 : 2));
+}
+
+TEST_CASE(
+    "A later section computes a large value again only if it is cheap, and comes from what is read there anyway") {
+  enum Case : uint8_t { kCheap, kCostly, kSourceUnused, kTwoSources };
+  const Case which = GENERATE(kCheap, kCostly, kSourceUnused, kTwoSources);
+  const Arrays inputs = samples({{200, 100}, {100}, {200, 100}, {100, 100}});
+  const Body body = [&](const Arrays& in) {
+    const Array value = which == kCostly ? tanh(in[0]) : in[0] * in[which == kTwoSources ? 2 : 1] + 1;
+    const Array product = prim::matmul(value * 2, in[3]);
+    if (dispatch::Recorder* recorder = dispatch::Recorder::active()) recorder->begin_section();
+    const Array scaled = product * value;
+    return Arrays{which == kSourceUnused ? scaled : scaled * in[0]};
+  };
+  check_everywhere(inputs, body, kRounding);
+  const compiler::Schedule schedule = compiler::optimise(*Trace(inputs, body).dataflow);
+  const auto stored_first =
+      std::ranges::count(schedule.plan.launches[0].accesses, true, &compiler::BufferAccess::is_write);
+  CHECK(stored_first == (which == kCheap ? 1 : 2));
 }
 
 TEST_CASE("A float64 scalar that is cast for a float32 chain costs no kernel") {

@@ -87,6 +87,19 @@ TEST_CASE("A long dot product is scaled, and added to what the result held") {
   CHECK(c.values() == std::vector<double>{27'008, 54'013});
 }
 
+TEST_CASE("A deep product with a small result is shared out by depth, with the same bits on any number of threads") {
+  const Matmul matmul{GENERATE(kFloat32, kFloat64), {}, 19, 21, 3001, {1, 19}, {21, 1}};
+  CHECK(matches_reference(cpu_backend(), matmul));
+  const auto run = [&] { return product(cpu_backend(), matmul, [](int64_t i) { return std::sin(i); }); };
+  CHECK(with_threads(7, run).has_bits_of(with_threads(1, run)));
+}
+
+TEST_CASE("Large products are right across the edges of their blocks") {
+  Backend& backend = backend_with(GENERATE(8, 16));
+  CHECK(matches_reference(backend, {kFloat32, {}, 49, 1031, 257, {257, 1}, {1, 257}}));
+  CHECK(matches_reference(backend, {kFloat32, {}, 512, 70, 259, {1, 512}, {170, 1}}));
+}
+
 TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
   const Dtype dtype = GENERATE(kInt64, kFloat32, kFloat64);
   const auto ones = [](int64_t) { return 1; };

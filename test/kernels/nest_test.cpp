@@ -45,6 +45,40 @@ TEST_CASE("Random small nests give the reference's results") { check_random_nest
 
 TEST_CASE("Random nests that are cut among threads give the reference's results") { check_random_nests(90, true); }
 
+TEST_CASE("A separable scatter keeps the order of its sums on any number of threads") {
+  constexpr int64_t kBatch = 3, kRows = 4001, kPlaces = 37;
+  const int64_t width = GENERATE(1, 3, 21, 131);
+  const bool has_offset_for_each_row = GENERATE(false, true);
+  Nest nest({kBatch, kRows, width});
+  nest.nest.is_separable = true;
+  const Data offsets(kInt64, kRows * width, [&](int64_t i) { return i * i % kPlaces * width; });
+  const int16_t offset = nest.load(offsets, has_offset_for_each_row ? Dims{0, 1, 0} : Dims{0, width, 1});
+  const int16_t value = nest.load(Data(kFloat32, kBatch * kRows * width, [](int64_t i) { return std::sin(i); }),
+                                  {kRows * width, width, 1});
+  const int16_t target = nest.access(counting(kFloat32, kBatch * kPlaces * width), {kPlaces * width, 0, 1});
+  nest.add(GENERATE(kScatter, kScatterAdd), kFloat32, target, offset, value);
+  const Data expected = nest.run(reference_backend());
+  for (const int threads : {2, 13})
+    CHECK(with_threads(threads, [&] { return nest.run(cpu_backend()); }).has_bits_of(expected));
+}
+
+TEST_CASE("Short rows have the same bits whether there are enough of them to unroll or not") {
+  const int64_t width = GENERATE(2, 3, 4);
+  const Dtype dtype = GENERATE(kFloat32, kFloat64);
+  Backend& backend = backend_with(GENERATE(4, 8, 16));
+  const auto normalised = [&](int64_t rows) {
+    Nest nest({rows, width}, 0b10);
+    const int16_t offset = nest.load(Data(kInt64, rows, [&](int64_t i) { return (10 - i % 11) * width; }), {1, 0});
+    const Data table(dtype, 11 * width, [](int64_t i) { return std::exp(i % 9) / 3; });
+    const int16_t x = nest.map(Op::kAdd, nest.load(counting(dtype, rows * width), {width, 1}),
+                               nest.add(kGather, dtype, nest.access(table, {0, 1}), offset));
+    nest.store(nest.map(Op::kDiv, x, nest.reduce(Reducer::kSum, x)), {width, 1});
+    return nest.run(backend).values();
+  };
+  const Numbers few = normalised(31), many = normalised(77);
+  CHECK(std::equal(few.begin(), few.end(), many.begin()));
+}
+
 TEST_CASE("A product and a sum are each rounded, and never contracted") {
   const Dtype dtype = GENERATE(kFloat32, kFloat64);
   Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
@@ -58,6 +92,13 @@ TEST_CASE("A product and a sum are each rounded, and never contracted") {
     nest.store(nest.map(op, nest.map(Op::kMul, x, x), rounded), {1});
     CHECK(nest.run(backend).values() == Numbers(37, 0));
   }
+}
+
+TEST_CASE("ASTERN_MAX_ISA caps the width of vectors") {
+  const int widest = cpu::Target::host().lanes;
+  setenv("ASTERN_MAX_ISA", "avx2", 1);
+  CHECK(cpu::Target::host().lanes == std::min(widest, 8));
+  unsetenv("ASTERN_MAX_ISA");
 }
 
 TEST_CASE("Reductions feed each other, and may overwrite their input") {

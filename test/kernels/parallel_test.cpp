@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "kernels/cpu/workers.h"
 #include "test/kernels/nests.h"
 
 namespace astern::kernels::test {
@@ -30,6 +31,31 @@ TEST_CASE("Each task runs once, with callers side by side, nested, and after the
     return 0;
   });
   CHECK(wrong == 0);
+}
+
+TEST_CASE("A thread that is held up leaves its tasks to the others") {
+  if (cpu::most_workers() < 2) return;
+  std::atomic<int> done = 0;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  const int seen = with_threads(2, [&] {
+    int by_first = 0;
+    cpu::parallel_for(10, 2, [&](int64_t task) {
+      while (task == 0 && done < 9 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+      task == 0 ? by_first = done : ++done;
+    });
+    return by_first;
+  });
+  CHECK(seen == 9);
+}
+
+TEST_CASE("Of several tasks that throw, the first gives the error") {
+  const auto run = [] {
+    cpu::parallel_for(500, 4, [](int64_t task) {
+      if (task % 100 == 99) throw Error("task " + std::to_string(task));
+    });
+    return 0;
+  };
+  for (int round = 0; round < 100; ++round) CHECK_ERROR(with_threads(4, run), "task 99");
 }
 
 TEST_CASE("Every task has the caller's rounding mode") {

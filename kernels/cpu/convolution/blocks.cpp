@@ -25,6 +25,32 @@ void clear_around(const Images& images, const Box& box, size_t d = 0, int64_t of
   for (int64_t i = box.begin[d]; i < end && d < kColumn; ++i) clear_around(images, box, d + 1, offset + i * step);
 }
 
+Box clipped(const Box& box, const Point& sizes) {
+  Box real;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    real.begin[d] = std::clamp<int64_t>(box.begin[d], 0, sizes[d]);
+    real.sizes[d] = std::clamp<int64_t>(box.begin[d] + box.sizes[d], 0, sizes[d]) - real.begin[d];
+  }
+  return real;
+}
+
+int64_t divide_down(int64_t number, int64_t divisor) {
+  return number >= 0 ? number / divisor : -divide_up(-number, divisor);
+}
+
+struct Loop {
+  int64_t stride, extent;  // The stride is in bytes.
+
+  auto operator<=>(const Loop&) const = default;
+};
+
+/// The loops go from the smallest stride to the largest. The first is dense.
+void queue_runs(const char* data, ArrayRef<Loop> loops, Prefetcher& prefetcher) {
+  const auto [stride, extent] = loops.size() > 1 ? loops.back() : Loop{0, 1};
+  if (loops.size() <= 2) return prefetcher.add(data, loops[0].stride * loops[0].extent, extent, stride);
+  for (int64_t i = 0; i < extent; ++i) queue_runs(data + i * stride, loops.slice(0, loops.size() - 1), prefetcher);
+}
+
 }  // namespace
 
 int64_t Images::offset_of(const Point& point) const {
@@ -99,6 +125,17 @@ Box BlockedConvolution::windows_of(const Box& output) const {
   return box;
 }
 
+Box BlockedConvolution::sources_of(const Box& result) const {
+  if (work.result == kOutput) return windows_of(result);
+  Box box;
+  for (size_t d = 0; d < axes.size(); ++d) {
+    const auto [taps, stride, padding, dilation] = axes[d];
+    box.begin[d] = -divide_down((taps - 1) * dilation - padding - result.begin[d], stride);
+    box.sizes[d] = divide_down(result.begin[d] + result.sizes[d] - 1 + padding, stride) + 1 - box.begin[d];
+  }
+  return box;
+}
+
 Blocks::Blocks(const Point& sizes, const Point& unit, int64_t most_pixels) : sizes_(sizes) {
   constexpr int64_t kLeastRows = 3;  // Flat blocks would be mostly margin.
   for (size_t d = sizes.size(); d-- > 0;) {
@@ -135,13 +172,9 @@ Images Scratch::take(const Point& sizes, int64_t channels, int64_t element_size)
 }
 
 Images Scratch::stage(const Images& images, const Box& box, const Copier& copier) {
-  Box real, place;
-  for (size_t d = 0; d < box.sizes.size(); ++d) {
-    real.begin[d] = std::clamp<int64_t>(box.begin[d], 0, images.sizes[d]);
-    real.sizes[d] = std::clamp<int64_t>(box.begin[d] + box.sizes[d], 0, images.sizes[d]) - real.begin[d];
-    place.begin[d] = real.sizes[d] > 0 ? real.begin[d] - box.begin[d] : 0;
-  }
-  place.sizes = real.sizes;
+  const Box real = clipped(box, images.sizes);
+  Box place = real;
+  for (size_t d = 0; d < box.sizes.size(); ++d) place.begin[d] = real.sizes[d] > 0 ? real.begin[d] - box.begin[d] : 0;
   const bool has_padding = real.sizes != box.sizes;
   if (!has_padding && (images.channel_stride == 1 || images.channels == 1)) return images.part(box);
   const Images staged = take(box.sizes, images.channels, images.element_size);
@@ -160,6 +193,22 @@ void copy(const Images& from, const Images& to, const Copier& copier) {
   const auto along = [&](size_t d) { return CopyLoop{from.sizes[d], from.strides[d], to.strides[d]}; };
   copier({along(0), along(1), along(2), along(3), {from.channels, from.channel_stride, to.channel_stride}}, from.data,
          to.data);
+}
+
+void prefetch(const Images& images, const Box& box, Prefetcher& prefetcher) {
+  const Images part = images.part(clipped(box, images.sizes));
+  const int64_t size = part.element_size;
+  std::array<Loop, 5> all{{{part.channel_stride * size, part.channels}}};
+  for (size_t d = 0; d < part.sizes.size(); ++d) all[d + 1] = {part.strides[d] * size, part.sizes[d]};
+  std::ranges::sort(all);
+  SmallVector<Loop, 6> loops{{size, 1}};
+  for (const Loop& loop : all) {
+    if (loop.extent == 0) return;
+    if (loop.extent == 1 || loop.stride == 0) continue;
+    loop.stride == loops.back().stride* loops.back().extent ? void(loops.back().extent *= loop.extent)
+                                                            : loops.push_back(loop);
+  }
+  if (loops[0].extent > 1) queue_runs(part.data, loops, prefetcher);
 }
 
 ArrayRef<OffsetPair> OffsetTable::of(const Point& sizes, const Point& first_strides, const Point& second_strides) {

@@ -10,6 +10,7 @@
 #include "kernels/cpu/convolution/convolution.h"
 #include "kernels/cpu/copier.h"
 #include "kernels/cpu/matrix.h"
+#include "kernels/cpu/prefetcher.h"
 
 namespace astern::kernels::cpu {
 
@@ -65,6 +66,8 @@ struct BlockedConvolution {
   Point taps() const { return {1, axes[1].taps, axes[2].taps, axes[3].taps}; }
   /// The input's pixels, padding included, from which those of the output are computed.
   Box windows_of(const Box& output) const;
+  /// The pixels from which those of the result are computed, if that is the input or the output. It may be empty.
+  Box sources_of(const Box& result) const;
 
   const Convolution& work;
   ConvolutionData data;
@@ -103,6 +106,9 @@ class Scratch {
 
 /// `to` has the sizes of `from`.
 void copy(const Images& from, const Images& to, const Copier& copier);
+
+/// Queues as much of the box as lies within the images.
+void prefetch(const Images& images, const Box& box, Prefetcher& prefetcher);
 
 /// Two offsets for each point of a box, in row-major order.
 class OffsetTable {

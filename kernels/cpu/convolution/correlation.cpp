@@ -11,6 +11,12 @@ namespace {
 
 using namespace conv;
 
+struct Task {
+  Box block;
+  int64_t source_number;           // Tasks with one number read the same pixels and channels.
+  Images source, result, weights;  // Each has just the task's channels.
+};
+
 struct PreparedWeights {
   Scratch room;
   Images weights = {};
@@ -49,27 +55,39 @@ void correlate(const BlockedConvolution& convolution, CorrelationPlan plan,
   }
   plan.keeps_weights &= blocks.count() > 1;
 
+  const auto task_at = [&](int64_t number) {
+    const int64_t group = number / slices % groups, first = number % slices * plan.slice;
+    const Channels slice{first, std::min(plan.slice, whole.channels - first)};
+    const Images images = convolution.images(source, group);
+    return Task{blocks[number / (groups * slices)], convolution.is_depthwise ? number : number / slices,
+                convolution.is_depthwise ? images.part(slice) : images, convolution.images(result, group).part(slice),
+                convolution.weights(result, group).part(slice)};
+  };
+  const int64_t depth = convolution.weights(result, 0).sizes[0], chunks = divide_up(depth, plan.chunk);
+  const auto chunk_at = [&](int64_t i) {
+    return Channels{i * plan.chunk, std::min(plan.chunk, depth - i * plan.chunk)};
+  };
+
   std::vector<Worker> workers(threads);
-  parallel_for_by_share(count_tasks(), threads, [&](int64_t task, int64_t share) {
+  parallel_for_by_share(count_tasks(), threads, [&](int64_t number, int64_t share) {
     auto& [correlator, loaded, prepared] = workers[share];
     if (!correlator) correlator = make_correlator();
-    const Box block = blocks[task / (groups * slices)];
-    const int64_t group = task / slices % groups, first = task % slices * plan.slice;
-    const Channels slice{first, std::min(plan.slice, whole.channels - first)};
-
-    const int64_t needed = convolution.is_depthwise ? task : task / slices;
-    if (std::exchange(loaded, needed) != needed) {
-      const Images images = convolution.images(source, group);
-      correlator->load(convolution.is_depthwise ? images.part(slice) : images, block);
-    }
-    correlator->begin(convolution.images(result, group).part(block).part(slice));
-    const Images weights = convolution.weights(result, group).part(slice);
-    const int64_t depth = weights.sizes[0], chunks = divide_up(depth, plan.chunk);
+    const Task task = task_at(number), next = task_at((number + 1) % count_tasks());
+    if (std::exchange(loaded, task.source_number) != task.source_number) correlator->load(task.source, task.block);
+    correlator->begin(task.result.part(task.block));
     for (int64_t i = 0; i < chunks; ++i) {
-      const Channels chunk{i * plan.chunk, std::min(plan.chunk, depth - i * plan.chunk)};
-      auto& [room, ready] = prepared[plan.keeps_weights ? task % (groups * slices) * chunks + i : 0];
-      if (!plan.keeps_weights || ready.data == nullptr) ready = correlator->prepare(weights.samples(chunk), room);
-      correlator->add(ready, chunk);
+      auto& [room, ready] = prepared[plan.keeps_weights ? number % (groups * slices) * chunks + i : 0];
+      if (!plan.keeps_weights || ready.data == nullptr)
+        ready = correlator->prepare(task.weights.samples(chunk_at(i)), room);
+      Prefetcher ahead;
+      if (!plan.keeps_weights) {
+        const Images weights = (i + 1 < chunks ? task : next).weights.samples(chunk_at((i + 1) % chunks));
+        prefetch(weights, {{}, weights.sizes}, ahead);
+      }
+      if (i == chunks - 1) prefetch(task.result, task.block, ahead);
+      if (i == chunks - 1 && next.source_number != loaded)
+        prefetch(next.source, convolution.sources_of(next.block), ahead);
+      correlator->add(ready, chunk_at(i), ahead);
     }
     correlator->finish();
   });

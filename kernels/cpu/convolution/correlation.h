@@ -21,7 +21,8 @@ class Correlator {
   virtual void begin(const Images& result) = 0;
   /// Rearranges the weights of one chunk for the slice. What this returns is only passed to `add`, perhaps many times.
   virtual Images prepare(const Images& weights, Scratch& room) = 0;
-  virtual void add(const Images& prepared, Channels chunk) = 0;
+  /// It also advances `ahead` to its end, bit by bit.
+  virtual void add(const Images& prepared, Channels chunk, Prefetcher& ahead) = 0;
   virtual void finish() = 0;
 };
 

@@ -24,8 +24,20 @@ class TableProduct {
                                is_by_column_ ? Addressing::kTablesByColumn : Addressing::kTables, convolution.target,
                                IfMissing::kCompile)) {}
 
+  /// It advances `ahead` by `share` meanwhile.
   void operator()(char* a, const char* b, char* c, ArrayRef<OffsetPair> rows, ArrayRef<OffsetPair> terms,
-                  int64_t columns, bool accumulates) const {
+                  int64_t columns, bool accumulates, Prefetcher& ahead, double share) const {
+    constexpr size_t kRowsInStep = 24;
+    for (size_t top = 0; top < rows.size(); top += kRowsInStep) {
+      const ArrayRef<OffsetPair> some = rows.slice(top, std::min(kRowsInStep, rows.size() - top));
+      ahead.advance(share * static_cast<double>(some.size()) / static_cast<double>(rows.size()));
+      multiply(a, b, c, some, terms, columns, accumulates);
+    }
+  }
+
+ private:
+  void multiply(char* a, const char* b, char* c, ArrayRef<OffsetPair> rows, ArrayRef<OffsetPair> terms, int64_t columns,
+                bool accumulates) const {
     for (int64_t left = 0; left < columns; left += code_.width()) {
       const int64_t skipped = left * size_;
       PanelProduct product{};
@@ -39,7 +51,6 @@ class TableProduct {
     }
   }
 
- private:
   bool is_by_column_;
   int64_t size_;
   const PanelCode& code_;
@@ -90,17 +101,8 @@ class DirectCorrelator final : public Correlator {
     for (size_t d = 0; d < phases_.size(); ++d) {
       phases_[d] = phases_of(convolution_.work.result, convolution_.axes[d], block.begin[d], block.sizes[d]);
       combinations *= phases_[d].size();
-      int64_t low = INT64_MAX, high = INT64_MIN;
-      for (const Phase& phase : phases_[d]) {
-        if (phase.num_taps == 0) continue;
-        const int64_t reach = (phase.num_taps - 1) * phase.tap_shift;
-        low = std::min(low, phase.sources.first + std::min<int64_t>(reach, 0));
-        high = std::max(
-            high, phase.sources.first + (phase.num_pixels - 1) * phase.sources.step + std::max<int64_t>(reach, 0));
-      }
-      needed_.begin[d] = low <= high ? low : 0;
-      needed_.sizes[d] = low <= high ? high - low + 1 : 1;
     }
+    needed_ = convolution_.sources_of(block);
     tables_.resize(combinations);
     source_ = source_room_.stage(source, needed_, convolution_.copier);
   }
@@ -112,8 +114,8 @@ class DirectCorrelator final : public Correlator {
 
   Images prepare(const Images& weights, Scratch& room) override { return room.pack(weights, convolution_.copier); }
 
-  void add(const Images& weights, Channels chunk) override {
-    for (size_t i = 0; i < tables_.size(); ++i) add_phase(i, weights, chunk);
+  void add(const Images& weights, Channels chunk, Prefetcher& ahead) override {
+    for (size_t i = 0; i < tables_.size(); ++i) add_phase(i, weights, chunk, ahead);
   }
 
   void finish() override {
@@ -126,7 +128,7 @@ class DirectCorrelator final : public Correlator {
   };
 
   /// `index` counts through the combinations of a phase for each dimension.
-  void add_phase(size_t index, const Images& weights, Channels chunk) {
+  void add_phase(size_t index, const Images& weights, Channels chunk, Prefetcher& ahead) {
     Point pixels, by_source, by_pixel, first_source, first_pixel;
     Point terms, by_shift, by_tap, first_tap;
     for (size_t d = 0, rest = index; d < phases_.size(); rest /= phases_[d++].size()) {
@@ -146,7 +148,7 @@ class DirectCorrelator final : public Correlator {
     by_shift[0] = 1;
     product_(source_.part(chunk).at(first_source), weights.at(first_tap), sums_.at(first_pixel),
              tables_[index].rows.of(pixels, by_source, by_pixel), tables_[index].terms.of(terms, by_shift, by_tap),
-             sums_.channels, chunk.first > 0);
+             sums_.channels, chunk.first > 0, ahead, 1 / static_cast<double>(tables_.size()));
   }
 
   const BlockedConvolution& convolution_;
@@ -163,7 +165,7 @@ class DirectAccumulator final : public WeightAccumulator {
   DirectAccumulator(const BlockedConvolution& convolution, const TableProduct& product)
       : convolution_(convolution), product_(product) {}
 
-  void add(const Images& input, const Images& output, const Box& block, bool is_first) override {
+  void add(const Images& input, const Images& output, const Box& block, bool is_first, Prefetcher& ahead) override {
     const Images a = input_room_.stage(input, convolution_.windows_of(block), convolution_.copier);
     const Images b = output_room_.stage(output, block, convolution_.copier);
     Point sizes = convolution_.taps(), by_tap, by_pixel;
@@ -177,7 +179,7 @@ class DirectAccumulator final : public WeightAccumulator {
     const auto channels_last = [](const Point& p) { return Point{p[1], p[2], p[3], p[0]}; };
     product_(a.data, b.data, sums_.data,
              rows_.of(channels_last(sizes), channels_last(by_tap), channels_last(sums_.strides)),
-             terms_.of(block.sizes, by_pixel, b.strides), output.channels, !is_first);
+             terms_.of(block.sizes, by_pixel, b.strides), output.channels, !is_first, ahead, 1);
   }
 
   Images finish() override { return sums_; }

@@ -43,10 +43,18 @@ void sum_weight_gradient(const BlockedConvolution& convolution, WeightGradientPl
     const Images input = convolution.images(kInput, group).part(convolution.is_depthwise ? slice : chunk);
     const Images output = convolution.images(kOutput, group).part(slice);
     const int64_t first = blocks.count() * run / runs, end = blocks.count() * (run + 1) / runs;
-    for (int64_t i = first; i < end; ++i) accumulator->add(input, output, blocks[i], i == first);
-
     Images weights = convolution.weights(kOutput, group).part(slice).samples(chunk);
     weights.data = sums.part(run) + (weights.data - whole.data);
+    for (int64_t i = first; i < end; ++i) {
+      Prefetcher ahead;
+      if (i + 1 < end) {
+        prefetch(input, convolution.windows_of(blocks[i + 1]), ahead);
+        prefetch(output, blocks[i + 1], ahead);
+      } else {
+        prefetch(weights, {{}, weights.sizes}, ahead);
+      }
+      accumulator->add(input, output, blocks[i], i == first, ahead);
+    }
     copy(accumulator->finish(), weights, convolution.copier);
   });
   sums.finish();

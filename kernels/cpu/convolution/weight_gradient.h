@@ -14,8 +14,8 @@ class WeightAccumulator {
  public:
   virtual ~WeightAccumulator() = default;
 
-  /// Adds the terms of the output's pixels in `block`, or starts from them.
-  virtual void add(const Images& input, const Images& output, const Box& block, bool is_first) = 0;
+  /// Adds the terms of the output's pixels in `block`, or starts from them. It also advances `ahead` to its end.
+  virtual void add(const Images& input, const Images& output, const Box& block, bool is_first, Prefetcher& ahead) = 0;
   /// The sums, with the sizes of that part of the weight, whose channels are the output's.
   virtual Images finish() = 0;
 };

@@ -213,11 +213,7 @@ class WinogradCorrelator final : public Correlator {
   explicit WinogradCorrelator(Tools& tools) : tools_(tools), transformer_(tools) {}
 
   void load(const Images& source, const Box& block) override {
-    Box windows = tools_.convolution.windows_of(tiled(block));
-    for (size_t d = 0; d < windows.begin.size() && is_reversed(); ++d) {
-      const Axis& axis = tools_.convolution.axes[d];
-      windows.begin[d] = block.begin[d] + axis.padding - (axis.taps - 1);
-    }
+    const Box windows = tools_.convolution.sources_of(tiled(block));
     const Images staged = pixels_room_.stage(source, windows, tools_.convolution.copier);
     source_ = transformer_.to_planes(kBTransposed, staged, tiles_in(block.sizes), source_room_);
   }
@@ -237,8 +233,9 @@ class WinogradCorrelator final : public Correlator {
     return transformer_.to_planes(kG, taps, {weights.sizes[0], 1, 1, 1}, room);
   }
 
-  void add(const Images& weights, Channels chunk) override {
+  void add(const Images& weights, Channels chunk, Prefetcher& ahead) override {
     for (int64_t i = 0; i < kPlanes; ++i) {
+      ahead.advance(1.0 / kPlanes);
       const Matrix sums = plane(sums_, i);
       tools_.gemm(plane(source_.part(chunk), i), plane(weights, i), sums, {chunk.first > 0 ? sums : Matrix{}});
     }
@@ -266,7 +263,7 @@ class WinogradAccumulator final : public WeightAccumulator {
  public:
   explicit WinogradAccumulator(Tools& tools) : tools_(tools), transformer_(tools) {}
 
-  void add(const Images& input, const Images& output, const Box& block, bool is_first) override {
+  void add(const Images& input, const Images& output, const Box& block, bool is_first, Prefetcher& ahead) override {
     const auto transformed = [&](Transform transform, const Images& images, const Box& box, Scratch& room) {
       const Images staged = pixels_room_.stage(images, box, tools_.convolution.copier);
       return transformer_.to_planes(transform, staged, tiles_in(block.sizes), room);
@@ -275,6 +272,7 @@ class WinogradAccumulator final : public WeightAccumulator {
     const Images b = transformed(kA, output, tiled(block), output_room_);
     sums_ = take_planes(sums_room_, input.channels, output.channels);
     for (int64_t i = 0; i < kPlanes; ++i) {
+      ahead.advance(1.0 / kPlanes);
       const Matrix sums = plane(sums_, i);
       tools_.gemm(plane(a, i).transposed(), plane(b, i), sums, {is_first ? Matrix{} : sums});
     }

@@ -167,6 +167,13 @@ Tensor gru_step(In x, In h, In w_ih, In w_hh, In b_ih, In b_hh) {
   return (1 - update) * (a[2] + (a[0] + b[0]).sigmoid() * b[2]).tanh() + update * h;
 }
 
+Tensors lstm_both_ways(In x, In h, In c, In w_ih, In w_hh) {
+  const Tensors first = lstm_step(x[0], h[0], c[0], w_ih, w_hh), last = lstm_step(x[1], first[0], first[1], w_ih, w_hh);
+  const Tensors back = lstm_step(x[1], h[1], c[1], w_ih, w_hh), front = lstm_step(x[0], back[0], back[1], w_ih, w_hh);
+  return {stack({cat({first[0], front[0]}, 1), cat({last[0], back[0]}, 1)}), stack({last[0], front[0]}),
+          stack({last[1], front[1]})};
+}
+
 // Two steps, each way, with one set of weights.
 Tensors both_ways(In x, In h, In w_ih, In w_hh) {
   const auto step = [&](In input, In state) { return (linear(input, w_ih) + linear(state, w_hh)).tanh(); };
@@ -182,6 +189,12 @@ TEST_CASE("recurrent ops follow their formulas, to the second derivative", "[tab
       {"lstm_cell", [](In x, In h, In c, In a, In b) { return listed(lstm_cell(x, {h, c}, a, b)); },
        spreads({{2, 1}, {2, 2}, {2, 2}, {8, 1}, {8, 2}}),
        [](In x, In h, In c, In a, In b) { return lstm_step(x, h, c, a, b); }},
+      {"lstm", [](In x, In h, In c, In a, In b) {
+         const auto [output, last_h, last_c] = lstm(x, {h, c}, {a, b, a, b}, false, 1, 0, true, true, false);
+         return Tensors{output, last_h, last_c};
+       },
+       spreads({{2, 1, 1}, {2, 1, 2}, {2, 1, 2}, {8, 1}, {8, 2}}),
+       [](In x, In h, In c, In a, In b) { return lstm_both_ways(x, h, c, a, b); }, "CatBackward0", {}, kSkipStrided},
       {"gru_cell", [](const Tensors& t) { return gru_cell(t[0], t[1], t[2], t[3], t[4], t[5]); },
        spreads({{2, 1}, {2, 2}, {6, 1}, {6, 2}, {6}, {6}}),
        [](const Tensors& t) { return gru_step(t[0], t[1], t[2], t[3], t[4], t[5]); }, "", {}, kSkipStrided},
