@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from contender import Command, Figures
 from options import add_common_options, apply_common_options
-from report import BACKWARD, CONTROL, EAGER, STEP, Results, fastest_peer, judged, noise_of, table
+from report import BACKWARD, CONTROL, EAGER, STEP, Results, chart, fastest_peer, judged, noise_of, table
 from rounds import libtorch_commands, measure
 from sharing import MANY_THREADS, count_sharing
 
@@ -93,6 +93,11 @@ def against_libtorch(results: Results, has_targets: bool) -> str:
     return _rows("over the fastest LibTorch", list(MODES.values()), rows)
 
 
+def headline(figures: dict[str, Figures]) -> dict[str, Figures]:
+    rival = fastest_peer(figures)
+    return ({"LibTorch at its best": figures[rival]} if rival else {}) | {mode: figures[mode] for mode in (EAGER, STEP)}
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench models", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(TARGETS)} (default: all)")
@@ -119,6 +124,7 @@ def main() -> None:
         print(against_libtorch(results, has_targets=not options.size and options.threads == 2 and not options.avx2))
     run = {"threads": options.threads, "sizes": options.size, "models": results, "sharing": counts}
     (options.output / "models.json").write_text(json.dumps(run, indent=1) + "\n")
+    (options.output / "models.svg").write_text(chart({model: headline(own) for model, own in results.items()}))
 
 
 if __name__ == "__main__":

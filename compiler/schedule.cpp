@@ -22,11 +22,22 @@ namespace {
 
 constexpr auto kChannel = logging::Channel::kGraph;
 
+// clang-format off
 constexpr void (*kPasses[])(Dataflow&) = {
-    order_loops_by_memory,       skip_unrelated_updates, forward_copies,   recompute_cheap_values,
-    share_common_subexpressions, make_results_distinct,  remove_dead_code, move_numbers_to_their_users,
-    add_within_products,         sink_producers,         remove_dead_code, transpose_reused_operands,
+    order_loops_by_memory,
+    skip_unrelated_updates,
+    forward_copies,
+    recompute_cheap_values,
+    share_common_subexpressions,
+    make_results_distinct,
+    remove_dead_code,
+    move_numbers_to_their_users,
+    add_within_products,
+    sink_producers,
+    remove_dead_code,
+    transpose_reused_operands,
 };
+// clang-format on
 
 }  // namespace
 

@@ -113,10 +113,12 @@ class ShortRowEmitter {
     return instruction.kind != kGather && pattern_of(instruction).stride_kind == AccessPattern::kDense;
   }
 
-  /// The address and the mask of one of the vectors that hold interleaved rows.
+  /// The address and the mask of one of the vectors that hold interleaved rows. It also fetches a later one.
   std::pair<Value, Value> part_of_rows(const Instruction& instruction, int part) const {
-    return {cursor_of(instruction, 0) + scale_of(instruction) * part * lanes_,
-            function_.iota(kInt32, lanes_) + part * lanes_ < cast(active_.count, kInt32) * width_};
+    constexpr int64_t kLead = 1536;
+    const Value address = cursor_of(instruction, 0) + scale_of(instruction) * part * lanes_;
+    prefetch(address + kLead, instruction.kind == kStore ? ir::Need::kWriteSoon : ir::Need::kReadSoon);
+    return {address, function_.iota(kInt32, lanes_) + part * lanes_ < cast(active_.count, kInt32) * width_};
   }
 
   // Instructions
