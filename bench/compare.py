@@ -31,7 +31,7 @@ def commands_for(workload: str, options: argparse.Namespace) -> dict[str, Comman
             commands[GRAPHS] = [*script, "reduce-overhead", workload, "cuda"]
         return commands
     if options.peers:
-        commands |= libtorch_commands(options.peers, rest)
+        commands |= libtorch_commands(options.peers, "step", ["eager", *rest])
     if options.peers and has_script and not options.libtorch_only:
         python = str(options.peers / "bin/python")
         commands["compiled autograd"] = [python, str(PEER_SCRIPTS / "run_torch.py"), "compiled_autograd", workload]

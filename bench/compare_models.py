@@ -39,9 +39,9 @@ def commands_for(model: str, options: argparse.Namespace) -> dict[str, Command]:
     commands = {name: [str(options.build / "bench/step"), mode, *arguments] for name, mode in MODES.items()}
     commands[CONTROL] = commands[STEP]
     if options.peers:
-        commands |= libtorch_commands(options.peers, arguments)
+        commands |= libtorch_commands(options.peers, "step", ["eager", *arguments])
     if options.peers and model in IMAGE_MODELS and not any(size.startswith("channels_last=") for size in options.size):
-        for name, command in libtorch_commands(options.peers, [*arguments, "channels_last=1"]).items():
+        for name, command in libtorch_commands(options.peers, "step", ["eager", *arguments, "channels_last=1"]).items():
             commands[name + ", NHWC"] = command
     return commands
 

@@ -1,10 +1,11 @@
-"""A process that trains one workload whenever it is asked to, as bench/step.cpp describes."""
+"""A process that is timed whenever it is asked to be, as bench/step.cpp and bench/op.cpp describe."""
 
 import json
 import os
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 Command = list[str]
 Figures = dict[str, float]
@@ -39,16 +40,16 @@ class Contender:
                 text=True,
                 env={**os.environ, **caches, **(_MALLOC if is_rival else {})},
             )
-        self.figures = self._read()
+        self.greeting = self._read()
+        self.figures: Figures = self.greeting
+
+    def ask(self, request: str) -> Figures:
+        print(request, file=self._process.stdin, flush=True)
+        return self._read()
 
     def run_round(self, seconds: float) -> None:
-        print(seconds, file=self._process.stdin, flush=True)
-        for name, time in self._read().items():
+        for name, time in self.ask(str(seconds)).items():
             self.figures[name] = min(time, self.figures.get(name, time))
-
-    def write_trace(self, threads: int, path: Path) -> None:
-        print("trace", threads, path, file=self._process.stdin, flush=True)
-        self._read()
 
     def finish(self) -> Figures:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
@@ -57,11 +58,13 @@ class Contender:
         self._scratch.cleanup()
         return self.figures
 
-    def _read(self) -> Figures:
+    def _read(self) -> dict[str, Any]:
         assert self._process.stdout is not None
         if line := self._process.stdout.readline():
             return dict(json.loads(line))
         self._process.communicate()
         lines = self._errors.read_text().strip().splitlines() or [f"status {self._process.returncode}"]
         self._scratch.cleanup()
-        raise StoppedError(next((line for line in reversed(lines) if "Error" in line), lines[-1]))
+        raise StoppedError(
+            next((line for line in reversed(lines) if "Error" in line and "frame #" not in line), lines[-1])
+        )

@@ -16,6 +16,10 @@ foreach name : ['checkpoint', 'foreach', 'pool', 'soak']
 endforeach
 executable('cache', 'cache.cpp', dependencies: [internals, workloads_alone, fmt])
 bench_step = executable('step', 'step.cpp', dependencies: [workloads, dependency('dl')])
+bench_op = executable('op', 'op.cpp', 'ops/layers.cpp', 'ops/pointwise.cpp', 'ops/structural.cpp',
+  dependencies: workloads,
+  override_options: ['optimization=1'],
+)
 bench_peak = executable('peak', 'peak.cpp',
   cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
   dependencies: threads,

@@ -10,9 +10,9 @@ from contender import Command, Contender, Figures, StoppedError
 from report import CONTROL, EAGER, LIBTORCH, OPENBLAS, OURS
 
 
-def libtorch_commands(peers: Path, arguments: list[str]) -> dict[str, Command]:
+def libtorch_commands(peers: Path, name: str, arguments: list[str]) -> dict[str, Command]:
     """LibTorch comes with MKL, which runs large products at half speed on some of AMD's cores."""
-    program = [str(peers / "step"), "eager", *arguments]
+    program = [str(peers / name), *arguments]
     preload = f"LD_PRELOAD={peers / 'openblas/lib/libopenblas.so.0'}"
     return {
         LIBTORCH: program,

@@ -13,7 +13,7 @@ MANY_THREADS = 64
 def _launches(contender: Contender, threads: int) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trace.json")
-        contender.write_trace(threads, path)
+        contender.ask(f"trace {threads} {path}")
         return list(json.loads(path.read_text())["traceEvents"])
 
 

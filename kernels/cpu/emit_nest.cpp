@@ -293,7 +293,10 @@ class NestEmitter {
     if (number == structure_.num_kept) return emit_row();
     emit_instructions(schedule_.passes.empty() ? schedule_.after : schedule_.passes[0].before, number);
     const auto emit_inner_loops = [&] {
-      return emit_loop(number, all, {}, [&](const Values&) { return emit_rows(number + 1, all), Values(); });
+      return emit_loop(number, all, {}, [&](const Values&) {
+        emit_rows(number + 1, all);
+        return Values();
+      });
     };
     const Instruction* scatter = std::ranges::find_if(body_, is_scatter);
     const bool has_offset = scatter != body_.end() && nesting_[scatter->args[0]] == number && number > 0;

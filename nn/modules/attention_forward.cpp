@@ -109,7 +109,7 @@ ops::ScoreOptions scoring_for(const Tensor& query, int64_t count, int64_t append
            targets, count, mask.sizes());
     }
     const bool is_by_head = mask.dim() == 3 && mask.size(0) != 1;
-    const Tensor term = mask.dtype() == kBool ? mask : mask.to(query.dtype());
+    const Tensor term = ops::converted_mask(mask, query.dtype());
     scoring.mask = widened(is_by_head ? term.unflatten(0, {batch, heads}).expand({batch, heads, targets, count})
                                       : term.expand({1, targets, count}));
   }

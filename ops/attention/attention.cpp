@@ -55,9 +55,9 @@ Tensor checked_mask(const Tensor& mask, IntArrayRef sizes, Dtype dtype) {
   if (!broadcasts_to(mask.sizes(), sizes)) {
     fail("{}: a mask of shape {} does not broadcast to the scores, of shape {}", kOp, mask.sizes(), sizes);
   }
-  if (mask.dtype() == dtype || mask.dtype() == kFloat32) return mask.to(dtype);
-  if (mask.dtype() != kBool) fail("{}: the mask must be bool, float32 or {}, but is {}", kOp, dtype, mask.dtype());
-  return mask;
+  if (mask.dtype() != dtype && mask.dtype() != kFloat32 && mask.dtype() != kBool)
+    fail("{}: the mask must be bool, float32 or {}, but is {}", kOp, dtype, mask.dtype());
+  return converted_mask(mask, dtype);
 }
 
 // In these cases LibTorch runs one kernel, whose result has the query's order in memory. Callers rely on that to merge

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "astern/engine/ops/dropout.h"
+#include "core/check.h"
 #include "dispatch/prim.h"
 #include "engine/creation.h"
 #include "engine/differentiable.h"
@@ -124,10 +125,20 @@ Operands operands_of(const AttentionInputs& inputs, const ScoreOptions& scoring)
   return operands;
 }
 
+// What a mask that has been expanded was before.
+Tensor without_repeats(Tensor mask) {
+  for (int64_t d = 0; d < mask.dim(); ++d) {
+    if (mask.stride(d) == 0 && mask.size(d) > 1) mask = mask.narrow(d, 0, 1);
+  }
+  return mask;
+}
+
 // A copy leaves the user free to change the mask before backward. One of a large mask would undo the saving of memory.
 Tensor saved_mask(const Tensor& mask, const Tensor& query) {
   constexpr int64_t kSmall = 1 << 18;
-  return mask.defined() && mask.numel() <= std::max(kSmall, query.numel()) ? mask.clone() : mask;
+  if (!mask.defined()) return mask;
+  const Tensor compact = without_repeats(mask);
+  return mask.is_inference() || compact.numel() <= std::max(kSmall, query.numel()) ? compact.clone() : mask;
 }
 
 Tensor attend_in_blocks(const AttentionInputs& inputs, const ScoreOptions& scoring, const Layout& layout) {
@@ -159,7 +170,14 @@ Tensor attend_in_blocks(const AttentionInputs& inputs, const ScoreOptions& scori
 
 }  // namespace
 
+Tensor converted_mask(const Tensor& mask, Dtype dtype) {
+  if (mask.dtype() == kBool || mask.dtype() == dtype) return mask;
+  return mask.requires_grad() ? mask.to(dtype) : without_repeats(mask).to(dtype).expand(mask.sizes());
+}
+
 Tensor attend(const AttentionInputs& inputs, const ScoreOptions& scoring, const Layout& layout) {
+  if (!(scoring.dropout >= 0 && scoring.dropout <= 1))
+    fail("dropout: the probability must be between 0 and 1, but is {}", scoring.dropout);
   if (inputs.query.device().is_cpu() && inputs.query.numel() > 0 && inputs.value.numel() > 0 &&
       !records({&scoring.mask}))
     return attend_in_blocks(inputs, scoring, layout);

@@ -19,6 +19,9 @@ struct ScoreOptions {
   double dropout = 0;
 };
 
+/// A bool mask as it is, and any other in that dtype.
+Tensor converted_mask(const Tensor& mask, Dtype dtype);
+
 /// `query`, `key` and `value` must have equal dtypes and leading dimensions, and compatible matrix shapes. They may
 /// have any strides.
 struct AttentionInputs {

@@ -28,9 +28,9 @@ Tensor centred(const Tensor& x, const Tensor& mean) { return mean.defined() ? x 
 // With channels last, a kernel cannot keep a group in the cache while it passes over it several times. Nor can it fill
 // its vectors from the few channels that one group has. So the pixels of each channel are summed first, in one pass.
 // The channels of a group then each get a copy of its totals.
-class Pooling {
+class GroupSums {
  public:
-  Pooling(const Tensor& x, IntArrayRef pooled, IntArrayRef shared) : pooled_(pooled) {
+  GroupSums(const Tensor& x, IntArrayRef pooled, IntArrayRef shared) : pooled_(pooled) {
     const auto has = [](IntArrayRef dims, int64_t dim) { return std::ranges::count(dims, dim) > 0; };
     for (const int64_t dim : pooled) (has(shared, dim) ? pixels_ : channels_).push_back(dim);
     for (int64_t dim = 0; dim < x.dim(); ++dim)
@@ -38,7 +38,8 @@ class Pooling {
     has_channels_last_ &= !pixels_.empty() && channels_.size() <= 1 && x.numel() > 0;
   }
 
-  // The part of the sums over groups that is also part of the parameters' gradients.
+  // A sum over groups is `end_sum(begin_sum(x))`. The first sums the pixels if that pays, and otherwise does nothing.
+  // Either way the weight may be applied between the two, and the parameters' gradients can go on from the first.
   Tensor begin_sum(const Tensor& x) const { return sums_pixels_first() ? x.sum(pixels_, true) : x; }
   Tensor end_sum(const Tensor& x) const { return sums_pixels_first() ? across_channels(x) : x.sum(pooled_, true); }
 
@@ -53,6 +54,7 @@ class Pooling {
  private:
   bool sums_pixels_first() const { return has_channels_last_ || channels_.empty(); }
 
+  // Each channel gets its group's total, as a sum over a new dimension. A copy would be optimised away.
   Tensor across_channels(const Tensor& sums) const {
     constexpr int64_t kChannelsThatFillVectors = 64;
     if (channels_.empty()) return sums;
@@ -107,7 +109,7 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
   // Given moments are copied, since running statistics may be updated before backward.
   const Moments moments = source == MomentSource::kGiven ? Moments{repeating(given_mean, sizes, pooled).clone(),
                                                                    repeating(given_variance, sizes, pooled).clone()}
-                                                         : Pooling(x, pooled, shared).moments(x, source);
+                                                         : GroupSums(x, pooled, shared).moments(x, source);
   const Scaling scaling = scaling_for(moments, eps, source);
   Tensor y = scaled(scaling.apply(x), repeating(weight, sizes, shared));
   if (bias.defined()) y = y + repeating(bias, sizes, shared);
@@ -118,20 +120,22 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
 constexpr auto kGradients = [](const Tensor& result_grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
                                const Tensor& factor, const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled,
                                IntArrayRef shared, MomentSource source, uint64_t wanted) {
-  const Tensor x = input.reshape(sizes), grad = result_grad.reshape(sizes), gain = repeating(weight, sizes, shared);
-  const Pooling pooling(x, pooled, shared);
+  const Tensor grad = result_grad.reshape(sizes), gain = repeating(weight, sizes, shared);
+  if (!input.defined()) return std::vector{Tensor(), Tensor(), grad.sum(shared, true)};
+  const Tensor x = input.reshape(sizes);
+  const GroupSums sums(x, pooled, shared);
   // The saved scaling has no history, so it is computed again for a gradient that will itself be differentiated.
   const bool is_recorded = source != MomentSource::kGiven && records({&x});
-  const Scaling scaling = is_recorded ? scaling_for(pooling.moments(x, source), eps, source) : Scaling{mean, factor};
-  const Tensor unit = scaling.apply(x), of_bias = pooling.begin_sum(grad), of_weight = pooling.begin_sum(grad * unit);
+  const Scaling scaling = is_recorded ? scaling_for(sums.moments(x, source), eps, source) : Scaling{mean, factor};
+  const Tensor unit = scaling.apply(x), of_bias = sums.begin_sum(grad), of_weight = sums.begin_sum(grad * unit);
 
   std::vector<Tensor> gradients(3);
   if (Wanted(wanted)[0]) {
     Tensor slope = scaled(grad, gain);
     if (source != MomentSource::kGiven) {
       const auto count = static_cast<double>(reduced_count(sizes, pooled, "normalisation"));
-      if (source != MomentSource::kMeanSquare) slope = slope - pooling.end_sum(scaled(of_bias, gain)) / count;
-      slope = slope - unit * (pooling.end_sum(scaled(of_weight, gain)) / count);
+      if (source != MomentSource::kMeanSquare) slope = slope - sums.end_sum(scaled(of_bias, gain)) / count;
+      slope = slope - unit * (sums.end_sum(scaled(of_weight, gain)) / count);
     }
     gradients[0] = (slope * scaling.factor).reshape(input.sizes());
   }
@@ -162,10 +166,12 @@ Standardized standardize(const Standardization& how, const Tensor& x, const Tens
     if (wanted[2]) all[2] = all[2].reshape(bias_sizes);
     return all;
   };
+  const Tensor none;  // What no gradient needs is not saved.
   const Tensor result =
       differentiable(how.node, array_of(values[0]),
                      wrt_all<"weight_sizes", "bias_sizes", "sizes", "pooled_dims", "shared_dims", "source">(
-                         {&x, &weight, &bias}, gradients, sizes_if_defined(weight), sizes_if_defined(bias), x, weight,
+                         {&x, &weight, &bias}, gradients, sizes_if_defined(weight), sizes_if_defined(bias),
+                         x.requires_grad() || weight.requires_grad() ? x : none, x.requires_grad() ? weight : none,
                          mean, factor, eps, sizes, pooled, shared, source));
   return {result, {mean, values[2]}};
 }

@@ -118,13 +118,21 @@ std::vector<Tensor> lstm_layer(const Tensor& input, const CellWeights& weights, 
   const Steps steps{input.size(0), is_reversed};
   const Tensor x = input.contiguous(), &bias = weights.input_bias;
   const auto [sums, hs, cs] = run_forward(steps, {x, weights.input, bias, weights.state, initial[0], initial[1]});
-  // The results are copies, since the user may change them in place.
-  const Tensor outputs = hs.narrow(0, steps.after(0), steps.count).clone();
+  const bool is_recorded = records({&x, &weights.input, &bias, &weights.state, &initial[0], &initial[1]});
+  // Backward needs `hs`, and the user may change the result in place.
+  Tensor outputs = hs.narrow(0, steps.after(0), steps.count);
+  if (is_recorded) outputs = outputs.clone();
+  // A first derivative needs each of the input and its weight only for the other's gradient. Otherwise the user may
+  // change it.
+  const auto saved = [&](const Tensor& operand, const Tensor& other) {
+    return is_recorded && !other.requires_grad() ? operand.clone() : operand;
+  };
+  const Tensor saved_x = saved(x, weights.input), saved_weight = saved(weights.input, x);
   const Tensor last_c = cs[steps.after(steps.at(steps.count - 1))].clone();
-  return differentiable(
-      "MkldnnRnnLayerBackward0", std::vector{array_of(outputs), array_of(last_c)},
-      wrt_all<"is_reversed">({&x, &weights.input, &bias, &weights.state, &initial[0], &initial[1]}, kGradients,
-                             is_reversed, sums, hs, cs, x, weights.input, bias, weights.state, initial[0], initial[1]));
+  return differentiable("MkldnnRnnLayerBackward0", std::vector{array_of(outputs), array_of(last_c)},
+                        wrt_all<"is_reversed">({&x, &weights.input, &bias, &weights.state, &initial[0], &initial[1]},
+                                               kGradients, is_reversed, sums, hs, cs, saved_x, saved_weight, bias,
+                                               weights.state, initial[0], initial[1]));
 }
 
 }  // namespace astern::ops

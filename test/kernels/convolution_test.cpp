@@ -1,5 +1,6 @@
 #include <random>
 
+#include "astern/core/memory.h"
 #include "test/kernels/convolution_shape.h"
 #include "test/kernels/nests.h"
 
@@ -105,9 +106,21 @@ TEST_CASE("Random convolutions are right in any mixture of layouts, and with vec
   }
 }
 
+TEST_CASE("Small images with wide or dilated windows need little scratch memory") {
+  const auto [taps, dilation] = GENERATE(table<int64_t, int64_t>({{3, 18}, {9, 1}}));
+  const int64_t padding = taps / 2 * dilation;
+  const Shape shape{
+      "", 300, 1, 256, 8, {1, 1}, {taps, taps}, {1, 1}, {{1, 1}, {padding, padding}, {dilation, dilation}}};
+  const Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kInput, conv::kWeight, conv::kOutput));
+  memory::reset_peak();
+  const int64_t before = memory::stats().live_bytes;
+  with_threads(1, [&] { return result_of(cpu_backend(), work, [](int64_t) { return 1; }); });
+  CHECK(memory::stats().peak_bytes - before < 8 << 20);
+}
+
 TEST_CASE("An infinity in a convolution stays an infinity, and within its windows") {
   const Shape shape{"", 1, 1, 16, 16, {10, 10}, {3, 3}, {8, 8}, {{1, 1}, {0, 0}, {1, 1}}};
-  const Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kWeight, conv::kOutput));
+  const Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kInput, conv::kWeight, conv::kOutput));
   const auto fill = [](int64_t i) { return i == 33 ? INFINITY : 1.0; };
   const std::vector<double> values = result_of(cpu_backend(), work, fill).values();
   CHECK(values == result_of(reference_backend(), work, fill).values());

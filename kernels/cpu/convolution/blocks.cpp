@@ -75,16 +75,18 @@ bool is_depthwise(const Convolution& work) {
 }
 
 bool fits_in_blocks(const Convolution& work) {
-  constexpr double kTypicalSide = 8, kMostWaste = 4, kMostStrides = 64;
-  double staged = 1, read = 1, strides = 1;
+  constexpr int64_t kTypicalSide = 16;  // Of a block of the output.
+  constexpr double kMostWaste = 4, kMostStrides = 64;
+  double waste = 1, strides = 1;
   for (size_t d = 0; d < work.rank(); ++d) {
+    const auto side = static_cast<double>(std::min(kTypicalSide, work.layouts[kOutput].sizes[3 + d]));
     const auto taps = static_cast<double>(work.layouts[kWeight].sizes[3 + d]);
     const auto stride = static_cast<double>(work.geometry.stride[d]);
-    staged *= kTypicalSide * stride + (taps - 1) * static_cast<double>(work.geometry.dilation[d]);
-    read *= kTypicalSide * taps;
+    const double staged = (side - 1) * stride + (taps - 1) * static_cast<double>(work.geometry.dilation[d]) + 1;
+    waste *= staged / ((side - 1) * std::min(stride, taps) + taps);
     strides *= stride;
   }
-  return staged <= kMostWaste * read && (work.result != kInput || strides <= kMostStrides);
+  return waste <= kMostWaste && (work.result != kInput || strides <= kMostStrides);
 }
 
 BlockedConvolution::BlockedConvolution(const Convolution& convolution, const ConvolutionData& addresses, Target machine)
@@ -205,8 +207,11 @@ void prefetch(const Images& images, const Box& box, Prefetcher& prefetcher) {
   for (const Loop& loop : all) {
     if (loop.extent == 0) return;
     if (loop.extent == 1 || loop.stride == 0) continue;
-    loop.stride == loops.back().stride* loops.back().extent ? void(loops.back().extent *= loop.extent)
-                                                            : loops.push_back(loop);
+    if (loop.stride == loops.back().stride * loops.back().extent) {
+      loops.back().extent *= loop.extent;
+    } else {
+      loops.push_back(loop);
+    }
   }
   if (loops[0].extent > 1) queue_runs(part.data, loops, prefetcher);
 }

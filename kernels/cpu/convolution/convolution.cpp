@@ -98,7 +98,8 @@ void convolve(const Convolution& work, ArrayRef<Buffer> buffers, Target target) 
   if (is_plain_product(work)) return convolve_as_products(work, data, target);
   if (!suits_blocks(work)) return convolve_contiguous_copies(work, data, target);
   const BlockedConvolution blocked(work, data, target);
-  if (!suits_winograd(blocked) || !convolve_by_winograd(blocked)) convolve_directly(blocked);
+  if (suits_winograd(blocked) && convolve_by_winograd(blocked)) return;
+  if (!convolve_directly(blocked)) convolve_contiguous_copies(work, data, target);
 }
 
 }  // namespace astern::kernels::cpu

@@ -1,6 +1,7 @@
 #include "kernels/cpu/convolution/direct.h"
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
 #include "kernels/cpu/convolution/correlation.h"
@@ -12,6 +13,8 @@ namespace astern::kernels::cpu {
 namespace {
 
 using namespace conv;
+
+constexpr int64_t kSliceBytes = 256;
 
 /// `c[row.second + j] = sum over the terms of a[row.first + term.first] * b[term.second + j]`, for each row and each of
 /// the `columns`. In a depthwise convolution `j` is added to the index of `a` too.
@@ -93,8 +96,9 @@ Phases phases_of(Role result, const Axis& axis, int64_t begin, int64_t size) {
 
 class DirectCorrelator final : public Correlator {
  public:
-  DirectCorrelator(const BlockedConvolution& convolution, const TableProduct& product)
-      : convolution_(convolution), product_(product) {}
+  DirectCorrelator(const BlockedConvolution& convolution, const TableProduct& product,
+                   std::atomic<bool>& has_bad_weight)
+      : convolution_(convolution), product_(product), has_bad_weight_(has_bad_weight) {}
 
   void load(const Images& source, const Box& block) override {
     size_t combinations = 1;
@@ -112,7 +116,11 @@ class DirectCorrelator final : public Correlator {
     sums_ = result.channel_stride == 1 ? result : sums_room_.take(result.sizes, result.channels, result.element_size);
   }
 
-  Images prepare(const Images& weights, Scratch& room) override { return room.pack(weights, convolution_.copier); }
+  Images prepare(const Images& weights, Scratch& room) override {
+    const Images packed = room.pack(weights, convolution_.copier);
+    if (convolution_.work.result == kInput && !is_finite(packed)) has_bad_weight_ = true;
+    return packed;
+  }
 
   void add(const Images& weights, Channels chunk, Prefetcher& ahead) override {
     for (size_t i = 0; i < tables_.size(); ++i) add_phase(i, weights, chunk, ahead);
@@ -126,6 +134,16 @@ class DirectCorrelator final : public Correlator {
   struct Tables {
     OffsetTable rows, terms;
   };
+
+  /// Multiplies them by one row of zeros.
+  bool is_finite(const Images& weights) {
+    alignas(double) std::array<char, kSliceBytes> zeros{};
+    alignas(double) std::array<char, kSliceBytes> sums{};
+    Prefetcher nothing;
+    product_(zeros.data(), weights.data, sums.data(), OffsetPair{0, 0},
+             all_weights_.of(weights.sizes, {}, weights.strides), weights.channels, false, nothing, 1);
+    return sums == zeros;
+  }
 
   /// `index` counts through the combinations of a phase for each dimension.
   void add_phase(size_t index, const Images& weights, Channels chunk, Prefetcher& ahead) {
@@ -153,6 +171,8 @@ class DirectCorrelator final : public Correlator {
 
   const BlockedConvolution& convolution_;
   const TableProduct& product_;
+  std::atomic<bool>& has_bad_weight_;
+  OffsetTable all_weights_;
   std::array<Phases, 4> phases_;
   std::vector<Tables> tables_;
   Box needed_ = {};
@@ -199,10 +219,22 @@ int64_t chunk_of(int64_t terms, int64_t taps, int64_t channels) {
   return divide_up(channels, divide_up(channels, most / unit * unit) * unit) * unit;
 }
 
+/// At most `wanted`, and fewer if a block of that many would be mostly the margins of many small images.
+int64_t pixels_in_block(const BlockedConvolution& convolution, const Point& unit, int64_t wanted) {
+  constexpr int64_t kMostGrowth = 8;
+  const bool is_reversed = convolution.work.result == kInput;
+  const Point sizes = convolution.images(is_reversed ? kInput : kOutput, 0).sizes;
+  for (int64_t pixels = wanted;; pixels /= 2) {
+    const Box block = Blocks(sizes, unit, pixels)[0];
+    const Box staged = is_reversed ? convolution.sources_of(block) : convolution.windows_of(block);
+    if (block.sizes[0] == 1 || volume(staged.sizes) <= kMostGrowth * wanted) return pixels;
+  }
+}
+
 }  // namespace
 
-void convolve_directly(const BlockedConvolution& convolution) {
-  constexpr int64_t kSliceBytes = 256, kPixels = 256, kMostTerms = 320, kMostSums = 1024;
+bool convolve_directly(const BlockedConvolution& convolution) {
+  constexpr int64_t kPixels = 256, kMostTerms = 320, kMostSums = 1024;
   const Convolution& work = convolution.work;
   const TableProduct product(convolution);
   const bool is_depthwise = convolution.is_depthwise;
@@ -211,17 +243,22 @@ void convolve_directly(const BlockedConvolution& convolution) {
   constexpr Point kAnywhere{1, 1, 1, 1};
   if (work.result == kWeight) {
     const int64_t chunk = chunk_of(kMostSums, taps, work.input_channels());
-    return sum_weight_gradient(convolution, {kAnywhere, is_depthwise ? 2 * kPixels : kPixels, slice, chunk},
-                               [&] { return std::make_unique<DirectAccumulator>(convolution, product); });
+    const int64_t pixels = pixels_in_block(convolution, kAnywhere, is_depthwise ? 2 * kPixels : kPixels);
+    sum_weight_gradient(convolution, {kAnywhere, pixels, slice, chunk},
+                        [&] { return std::make_unique<DirectAccumulator>(convolution, product); });
+    return true;
   }
   const auto& axes = convolution.axes;
   const Point unit = work.result == kInput ? Point{1, axes[1].stride, axes[2].stride, axes[3].stride} : kAnywhere;
   const bool keeps_weights = can_keep_weights(convolution, taps);
-  const int64_t pixels = kPixels * volume(unit) * (is_depthwise || !keeps_weights ? 2 : 1);
+  const int64_t pixels =
+      pixels_in_block(convolution, unit, kPixels * volume(unit) * (is_depthwise || !keeps_weights ? 2 : 1));
   const int64_t depth = work.result == kInput ? work.output_channels() : work.input_channels();
   const int64_t chunk = chunk_of(kMostTerms, divide_up(taps, volume(unit)), depth);
+  std::atomic<bool> has_bad_weight = false;
   correlate(convolution, {unit, pixels, slice, chunk, keeps_weights},
-            [&] { return std::make_unique<DirectCorrelator>(convolution, product); });
+            [&] { return std::make_unique<DirectCorrelator>(convolution, product, has_bad_weight); });
+  return !has_bad_weight;
 }
 
 }  // namespace astern::kernels::cpu

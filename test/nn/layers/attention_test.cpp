@@ -84,6 +84,25 @@ TEST_CASE("attention's result, and a small mask, may change before backward") {
   CHECK_SAME(autograd::grad({result.sum()}, {q})[0], expected, 1e-12);
 }
 
+TEST_CASE("a large mask may be an expanded one that changes, or come from inference mode") {
+  const Tensor q = randn({600, 2}).requires_grad_(), row = ones({1, 600}, kBool);
+  const Tensor cached = [] {
+    const InferenceMode inference;
+    return ones({600, 600}, kBool);
+  }();
+  const Tensor result =
+      scaled_dot_product_attention(q, q, q, row.expand({600, 600})) + scaled_dot_product_attention(q, q, q, cached);
+  row.fill_(false);
+  CHECK_SAME(autograd::grad({result.sum()}, {q})[0],
+             2 * autograd::grad({scaled_dot_product_attention(q, q, q).sum()}, {q})[0], 1e-5);
+}
+
+TEST_CASE("multi-head attention refuses a dropout that is no probability") {
+  const Tensor x = ones({2, 1, 2});
+  CHECK_ERROR(nn::MultiheadAttention(nn::MultiheadAttentionOptions(2, 1).dropout(-0.5))(x, x, x, Tensor(), false),
+              "but is -0.5");
+}
+
 TEST_CASE("attention's memory is linear in the length") {
   constexpr int64_t kLength = 3000;
   const Tensor q = randn({1, 4, kLength, 4}).requires_grad_(), k = randn({1, 2, kLength, 4}).requires_grad_();

@@ -211,6 +211,25 @@ TEST_CASE("recurrent ops follow their formulas, to the second derivative", "[tab
   // clang-format on
 }
 
+TEST_CASE("a norm and an LSTM do not depend on operands that no gradient needs") {
+  const Tensor x = spread({2, 1, 2}), gain = spread({2}).requires_grad_(), bias = spread({2}).requires_grad_();
+  const Tensor frozen = spread({8, 2}), trained = spread({8, 2}).requires_grad_(), h = zeros({1, 1, 2}, kFloat64);
+  const auto gradients = [&](bool changes_operands) {
+    const Tensor input = x.clone(), weight = gain * 1, input_weight = trained * 1;
+    const auto run = [&](In sequence, In w_ih) {
+      return std::get<0>(lstm(sequence, {h, h}, {w_ih, trained}, false, 1, 0, true, false, false));
+    };
+    const Tensor total =
+        layer_norm(input, {2}, {}, bias) + layer_norm(x, {2}, weight) + run(input, frozen) + run(x, input_weight);
+    if (changes_operands) {
+      for (const Tensor& operand : {input, weight, input_weight}) operand.detach().zero_();
+    }
+    const Tensors all = autograd::grad({total.sum()}, {gain, bias, trained});
+    return cat({all[0], all[1], all[2].flatten()});
+  };
+  CHECK_SAME(gradients(true), gradients(false));
+}
+
 TEST_CASE("arguments that do not fit are refused, with their shapes") {
   const Tensor x = ones({2, 4, 3}), v = ones({4}), m = ones({4, 3}), h = ones({1, 4, 4});
   CHECK_ERROR(layer_norm(x, {4}), "layer_norm: an input of shape [2, 4, 3] does not end in the normalized_shape [4]");
