@@ -9,15 +9,15 @@ import time
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from contender import Contender
+from contender import Contender, StoppedError
 from options import add_common_options, apply_common_options
 from report import OPENBLAS
 from rounds import libtorch_commands
 
 SETTINGS = ("tiny", "large"), ("dense", "transposed"), ("float32", "float64"), ("forward", "both")
 LEAST, MEAN = 0.8, 1.5  # The targets, over LibTorch.
-# LibTorch may run the calls that contain one of these faster with OpenBLAS.
-PRODUCTS = "weight", "filters", "mm(", "mv(", "matmul", "dot", "einsum"
+# LibTorch may run the calls that contain one of these faster with OpenBLAS. Its batched products crash with that.
+PRODUCTS = ".mm(", "addmm(", "mv(", "linear(", "inner(", "tensordot(", "_cell(", "filters"
 BANDS = 0, 0.5, LEAST, 1, 1.5, 2, 4, math.inf
 
 
@@ -59,7 +59,10 @@ def measure(options: argparse.Namespace) -> list[Timing]:
                 continue
             multiplies = any(text in call for text in PRODUCTS)
             contenders = [ours, *(rival for name, rival in theirs.items() if multiplies or name != OPENBLAS)]
-            own, *others = time_call(f"{setting} {number}", contenders, options)
+            try:
+                own, *others = time_call(f"{setting} {number}", contenders, options)
+            except StoppedError as error:
+                sys.exit(f"{call}, {setting}: {error}")
             if not own or not others[0]:
                 continue
             if number < listing["first_random"] and not math.isclose(

@@ -29,6 +29,7 @@ class Contender:
 
     def __init__(self, command: Command, is_rival: bool) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="astern-bench-")
+        self._program = " ".join(command)
         self._errors = Path(self._scratch.name, "errors")
         caches = dict.fromkeys(_CACHES, self._scratch.name)
         with self._errors.open("w") as errors:
@@ -63,7 +64,9 @@ class Contender:
         if line := self._process.stdout.readline():
             return dict(json.loads(line))
         self._process.communicate()
-        lines = self._errors.read_text().strip().splitlines() or [f"status {self._process.returncode}"]
+        lines = self._errors.read_text().strip().splitlines() or [
+            f"{self._program} ended with status {self._process.returncode}"
+        ]
         self._scratch.cleanup()
         raise StoppedError(
             next((line for line in reversed(lines) if "Error" in line and "frame #" not in line), lines[-1])

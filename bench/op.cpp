@@ -92,7 +92,8 @@ void time_op(const Op& op, const Inputs& in, bool has_backward) {
     std::puts("{}");
     return;
   }
-  const Tensor grad = result.detach().cos();
+  const Tensor grad =
+      torch::empty_like(result).copy_(torch::arange(result.numel()).remainder(5).view(result.sizes()) + 1);
   const std::vector<Tensor> all{in.x, in.y, in.z, in.p, in.q, in.row, in.weight, in.images, in.gain, in.filters};
   const std::vector<Tensor> gradients =
       torch::autograd::grad({result}, all, {grad}, false, false, /*allow_unused=*/true);

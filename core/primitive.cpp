@@ -23,6 +23,7 @@ constexpr std::array kOps{
     cheap("trunc", 1, kFloating),
     costly("sqrt", 1, kFloating),
     costly("exp", 1, kFloating),
+    costly("exp2", 1, kFloating),
     costly("expm1", 1, kFloating),
     costly("log", 1, kFloating),
     costly("log1p", 1, kFloating),

@@ -22,6 +22,7 @@ enum class Op : uint8_t {
   kTrunc,
   kSqrt,
   kExp,
+  kExp2,
   kExpm1,
   kLog,
   kLog1p,

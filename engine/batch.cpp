@@ -21,6 +21,8 @@ using dispatch::Column;
 using Operand = Needs::Operand;
 using Shape = Column::Shape;
 
+constexpr size_t kBytesPerCall = 512;  // In all the lists together, with up to about six operands.
+
 // An operand's kind is one word that packs its `Column` and its `Operand::Kind`.
 constexpr int kDtypeShift = 8, kRoleShift = 16, kDeviceShift = 24;
 
@@ -64,7 +66,7 @@ int64_t dense_length(const Layout& layout) {
 // Finds out quickly that most storages are not in a set.
 class StorageFilter {
  public:
-  explicit StorageFilter(size_t count) : slots_(std::bit_ceil(4 * count + 1)) {}
+  StorageFilter(size_t count, std::pmr::memory_resource* memory) : slots_(std::bit_ceil(4 * count + 1), memory) {}
 
   // Returns whether the storage was there already.
   bool insert(const Storage* storage) { return std::exchange(slot_of(storage), storage) != nullptr; }
@@ -78,12 +80,12 @@ class StorageFilter {
     return slots_[at];
   }
 
-  std::vector<const Storage*> slots_;
+  std::pmr::vector<const Storage*> slots_;
 };
 
 // Whether a written tensor's storage is used twice, or any is borrowed and so may lie anywhere.
-bool may_overlap(ArrayRef<Operand> operands, size_t num_written) {
-  StorageFilter written(num_written);
+bool may_overlap(ArrayRef<Operand> operands, size_t num_written, std::pmr::memory_resource* memory) {
+  StorageFilter written(num_written, memory);
   for (const Operand& operand : operands) {
     if (const TensorImpl* impl = written_by(operand); impl && written.insert(impl->array.storage().get())) return true;
   }
@@ -96,6 +98,8 @@ bool may_overlap(ArrayRef<Operand> operands, size_t num_written) {
 }
 
 }  // namespace
+
+Batch::Batch(size_t expected_calls) : memory_((expected_calls + 1) * kBytesPerCall) { calls_.reserve(expected_calls); }
 
 bool Batch::add_call(FusedBody body, const Needs& needs) {
   const Array* model = nullptr;
@@ -190,7 +194,7 @@ ArrayRef<Operand> Batch::operands_of(const Call& call) const {
 Needs Batch::needs_of(const Call& call) const { return {operands_of(call), groups_[call.group].attributes}; }
 
 bool Batch::has_overlap() const {
-  if (num_written_ == 0 || !may_overlap(operands_, num_written_)) return false;
+  if (num_written_ == 0 || !may_overlap(operands_, num_written_, &memory_)) return false;
   std::vector<MemoryUse> uses;
   for (const Operand& operand : operands_) {
     const TensorImpl* impl = tensor_in(operand);
@@ -250,8 +254,8 @@ void Batch::launch(const CallGroup& group, variable_list& results) const {
   dispatch::SideEffectWatch::note("updates memory that a pointer refers to");
   const std::optional<Column>& result = group.composite.result;
   if (result) results.resize(calls_.size());
-  std::vector<int64_t> lengths, numbers;
-  std::vector<void*> table;
+  std::pmr::vector<int64_t> lengths(&memory_), numbers(&memory_);
+  std::pmr::vector<void*> table(&memory_);
   lengths.reserve(group.calls.size());
   table.reserve(group.calls.size() * (group.num_operands + 1));
   numbers.reserve(table.capacity());  // The table points into it.

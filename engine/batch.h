@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 #include <vector>
 
 #include "dispatch/composite.h"
@@ -13,7 +14,7 @@ namespace astern::engine {
 /// launch if their tensors are dense and laid out alike, 0-dim ones apart.
 class Batch {
  public:
-  explicit Batch(size_t expected_calls = 0) { calls_.reserve(expected_calls); }
+  explicit Batch(size_t expected_calls = 0);
 
   /// Adds a call, with the arguments that `fused` takes. The body works element by element, may end in a reduction over
   /// all elements, and must not depend on shapes. It returns one Tensor, or nothing. Tensors are borrowed until `run`
@@ -60,9 +61,12 @@ class Batch {
   void launch(const CallGroup& group, variable_list& results) const;
   void run_alone(uint32_t call, variable_list& results) const;
 
+  // The lists share one block. Freed one by one, they would make `malloc` trim the heap, and fault it in again next
+  // time.
+  mutable std::pmr::monotonic_buffer_resource memory_;
   std::vector<CallGroup> groups_;
-  std::vector<Call> calls_;
-  std::vector<Needs::Operand> operands_;
+  std::pmr::vector<Call> calls_{&memory_};
+  std::pmr::vector<Needs::Operand> operands_{&memory_};
   size_t num_written_ = 0;
   bool has_history_ = false;  // Whether an operand requires gradients.
   bool has_exposed_ = false;  // Whether an operand lies in exposed memory.

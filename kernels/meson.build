@@ -23,6 +23,9 @@ tbb = dependency('tbb', include_type: 'system')
 dependencies += [
   llvm,
   dependency('dl'),
+  dependency('libhwy', include_type: 'system'),
+  dependency('libhwy-contrib', include_type: 'system'),
+  dependency('sleef', include_type: 'system'),
   tbb,
 ]
 
@@ -58,12 +61,13 @@ sources += files(
   'cpu/ir.cpp',
   'cpu/jit.cpp',
   'cpu/launch.cpp',
-  'cpu/lines.cpp',
   'cpu/matmul.cpp',
   'cpu/parallel.cpp',
   'cpu/partial_sums.cpp',
-  'cpu/stopgap.cpp',
+  'cpu/scan.cpp',
+  'cpu/sort.cpp',
   'cpu/spinning_workers.cpp',
+  'cpu/stopgap.cpp',
   'loop_nest.cpp',
   'profiler.cpp',
   'reference/attention.cpp',

@@ -37,7 +37,7 @@ void for_each_word(ArrayRef<Instruction> body, const Structure& structure, Targe
 }
 
 int64_t cost_of_instruction(const Instruction& instruction, const Structure& structure) {
-  if (instruction.kind == Instruction::Kind::kMap) return cost_of(instruction.op, instruction.dtype);
+  if (instruction.kind == Instruction::Kind::kMap) return cost_of(instruction.op);
   const uint64_t stride_kind = structure.patterns[instruction.access].stride_kind;
   const bool is_uniform = !contains(structure.patterns[instruction.access].loops, structure.vector_loop);
   if (instruction.kind != Instruction::Kind::kGather && !is_scatter(instruction) && is_uniform) return 0;
@@ -78,8 +78,16 @@ Recipe recipe_for(const CodeRequest& request, std::string key, Target target) {
           [body, &structure, target](const ir::Function& function) { emit_nest(function, body, structure, target); }};
 }
 
+bool may_transpose(ArrayRef<Instruction> body, const Structure& structure) {
+  using enum Instruction::Kind;
+  return body.size() == 2 && body[0].kind == kLoad && body[1].kind == kStore && structure.num_loops > 1 &&
+         structure.patterns[body[0].access].stride_kind == 0 &&
+         contains(structure.patterns[body[0].access].loops, structure.vector_loop) &&
+         structure.patterns[body[1].access].stride_kind == AccessPattern::kDense;
+}
+
 std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::unique_ptr<const LinkedCode> function,
-                                          Target target) {
+                                          Target target, IfMissing if_missing) {
   const LoopNest& nest = *request.nest;
   const Structure& structure = *request.structure;
   const Instruction* scatter = std::ranges::find_if(nest.body, is_scatter);
@@ -93,6 +101,7 @@ std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::uniqu
       .num_partial_reductions = num_partial_reductions(passes, structure),
       .scatter_access = scatter != nest.body.end() ? scatter->access : -1,
       .scatters_rows = scatters_rows(nest.body, structure),
+      .copier = may_transpose(nest.body, structure) ? Copier::find(nest.body[0].dtype, target, if_missing) : nullptr,
   });
 }
 
@@ -179,7 +188,7 @@ std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> re
     if (!functions[i]) continue;
     const std::vector<size_t>& users = wanting[recipes[i].key];
     const std::shared_ptr<const NestCode> code =
-        LiveCode::get().add(recipes[i].key, make_code(requests[users[0]], std::move(functions[i]), target));
+        LiveCode::get().add(recipes[i].key, make_code(requests[users[0]], std::move(functions[i]), target, if_missing));
     for (const size_t user : users) codes[user] = code;
   }
   return codes;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/arrangement.h"
+#include "kernels/cpu/copier.h"
 #include "kernels/cpu/generation.h"
 
 namespace astern::kernels::cpu {
@@ -20,6 +21,7 @@ struct NestCode {
   int num_partial_reductions = 0;
   int scatter_access = -1;  // Negative if there is no scatter.
   bool scatters_rows = false;
+  const Copier* copier = nullptr;  // It may be set if the nest only copies, and might be a transposition.
 };
 
 struct CodeRequest {

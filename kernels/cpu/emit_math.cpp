@@ -5,6 +5,8 @@
 #include <numbers>
 #include <vector>
 
+#include "core/check.h"
+
 namespace astern::kernels::cpu::math {
 namespace {
 
@@ -121,11 +123,9 @@ RangeReduction reduce(const Value& x, const Terms& period) {
 
 /// e^x = 2^exponent * (1 + excess).
 struct Exponential {
-  explicit Exponential(const Value& x) {
-    const auto [multiple, r] = reduce(x, format_of(x).ln2);
-    exponent = multiple;
-    excess = fma(r * r, polynomial(format_of(x).exp, r), r);
-  }
+  explicit Exponential(const Value& x) : Exponential(reduce(x, format_of(x).ln2)) {}
+  explicit Exponential(const RangeReduction& x)
+      : exponent(x.multiple), excess(fma(x.rest * x.rest, polynomial(format_of(x.rest).exp, x.rest), x.rest)) {}
 
   /// 2^n, where `n` must be the exponent of a normal number.
   Value power_of_two(const Value& n) const {
@@ -164,6 +164,27 @@ Value log_plus(const Value& u, const Value& correction) {
   return select((u > 0) & (u < kInfinity), result, special);
 }
 
+/// Calls libm for each lane.
+Value call_libm(std::string name, ArrayRef<Value> args) {
+  if (args[0].dtype() == kFloat32) name += 'f';
+  const Value* vector = std::ranges::find_if(args, &Value::is_vector);
+  if (vector == args.end()) return call(name, args);
+  return loop(0, cast(vector->like(vector->lanes()), kInt64), 1, {*vector},
+              [&](const Value& lane, const Values& result) {
+                Values scalars;
+                for (const Value& arg : args) scalars.push_back(lane_of(arg, lane));
+                return Values{with_lane(result[0], lane, call(name, scalars))};
+              })[0];
+}
+
+/// 2^exponent * (1 + excess). The power of two is applied as two factors, so that the result can be denormal or
+/// infinite.
+Value assembled(const Exponential& e) {
+  const Value half = e.exponent >> 1;
+  const Value scale = e.power_of_two(half);
+  return fma(scale, e.excess, scale) * e.power_of_two(e.exponent - half);
+}
+
 enum Wave : uint8_t { kSine, kCosine };  // The value is the phase, in quarter turns ahead of the sine.
 
 /// Computes the sine of x, its cosine, or both, which share most of their work.
@@ -185,11 +206,32 @@ Values waves(const Value& x, std::initializer_list<Wave> wanted) {
   const auto ask_libm = [&] {
     Values all;
     for (const Wave wave : wanted) {
-      all.push_back(select(is_far, call_by_lane(wave == kSine ? "sin" : "cos", x, x.lanes()), near[all.size()]));
+      all.push_back(select(is_far, call_libm(wave == kSine ? "sin" : "cos", x), near[all.size()]));
     }
     return all;
   };
   return when(any(is_far), near, ask_libm, ir::Odds::kRare);
+}
+
+// Calls SLEEF's vector function of that name, whose bound on the error is that many tenths of an ULP. Scalars go
+// through the same code.
+Value call_sleef(const std::string& name, int bound, ArrayRef<Value> args) {
+  const int lanes = std::ranges::max(args, {}, &Value::lanes).lanes(), native = register_lanes(args[0]);
+  const auto on_half = [&](int which) {
+    Values halves;
+    for (const Value& arg : args) halves.push_back(arg.is_vector() ? half_of(arg, which) : arg);
+    return call_sleef(name, bound, halves);
+  };
+  if (lanes > native) return joined(on_half(0), on_half(1));
+  Values whole;
+  for (Value arg : args) {
+    while (arg.lanes() < native) arg = arg.is_vector() ? joined(arg, arg) : broadcast(arg, native);
+    whole.push_back(arg);
+  }
+  Value result =
+      call(fmt::format("Sleef_{}{}{}_u{}", name, args[0].dtype() == kFloat32 ? 'f' : 'd', native, bound), whole);
+  while (result.lanes() > lanes) result = half_of(result, 0);
+  return result;
 }
 
 }  // namespace
@@ -198,11 +240,14 @@ Value exp(const Value& x) {
   const FloatFormat& format = format_of(x);
   // Underflow is slow in hardware, and a masked softmax is full of it, so such lanes compute e^0.
   const Value vanishes = x < format.exp_low;
-  const Exponential e(select(vanishes, 0, at_most(x, format.exp_high)));
-  // The power of two is applied as two factors, so that the result can be denormal or infinite.
-  const Value half = e.exponent >> 1;
-  const Value scale = e.power_of_two(half);
-  return select(vanishes, 0, fma(scale, e.excess, scale) * e.power_of_two(e.exponent - half));
+  return select(vanishes, 0, assembled(Exponential(select(vanishes, 0, at_most(x, format.exp_high)))));
+}
+
+Value exp2(const Value& x) {
+  const FloatFormat& format = format_of(x);
+  const Value vanishes = x < format.exp_low / std::numbers::ln2;
+  const auto [multiple, rest] = reduce(select(vanishes, 0, at_most(x, format.bias + 1)), {1, 0});
+  return select(vanishes, 0, assembled(Exponential({multiple, fma(rest, format.ln2[0], rest * format.ln2[1])})));
 }
 
 Value expm1(const Value& x) {
@@ -242,15 +287,23 @@ Value erf(const Value& x) {
   return copysign(select(a < 1, small, -erfc.less_one()), x);
 }
 
-Value call_by_lane(const std::string& name, ArrayRef<Value> args, const Value& count) {
-  const Value* vector = std::ranges::find_if(args, &Value::is_vector);
-  if (vector == args.end()) return call_libm(name, args);
-  const Value end = count.is_literal() ? cast(vector->like(count), kInt64) : count;
-  return loop(0, end, 1, {*vector}, [&](const Value& lane, const Values& result) {
-    Values scalars;
-    for (const Value& arg : args) scalars.push_back(lane_of(arg, lane));
-    return Values{with_lane(result[0], lane, call_libm(name, scalars))};
-  })[0];
+// The quotient is right or one too large, as long as it has no fraction to lose, and the fused product is then exact.
+Value fmod(const Value& a, const Value& b) {
+  const Value size = abs(a), divisor = abs(b), quotient = apply(ir::Intrinsic::kTrunc, size / divisor);
+  const Value rest = fma(-quotient, divisor, size), near = copysign(select(rest < 0, rest + divisor, rest), a);
+  const auto most = static_cast<double>(int64_t{1} << format_of(a).fraction_bits);
+  const Value is_far = (quotient >= most) | equal(divisor, kInfinity);
+  return when(any(is_far), {near}, [&] { return Values{call_libm("fmod", {a, b})}; }, ir::Odds::kRare)[0];
+}
+
+Value erfc(const Value& x) { return call_sleef("erfc", 15, {x}); }
+Value atan2(const Value& y, const Value& x) { return call_sleef("atan2", 10, {y, x}); }
+
+// SLEEF's overflows a little too soon.
+Value pow(const Value& base, const Value& exponent) {
+  const Value power = call_sleef("pow", 10, {base, exponent}), overflows = equal(abs(power), kInfinity);
+  const auto exactly = [&] { return Values{select(overflows, call_libm("pow", {base, exponent}), power)}; };
+  return when(any(overflows), {power}, exactly, ir::Odds::kRare)[0];
 }
 
 }  // namespace astern::kernels::cpu::math

@@ -16,6 +16,8 @@ using enum Instruction::Kind;
 using ir::Value;
 using ir::Values;
 
+constexpr size_t kShortBody = 12;
+
 /// The number of costly ops in the longest chain of dependent instructions.
 int longest_chain(ArrayRef<Instruction> body) {
   std::vector<int> lengths;
@@ -32,6 +34,12 @@ int longest_chain(ArrayRef<Instruction> body) {
 int lanes_for(ArrayRef<Instruction> body, Target target) {
   constexpr int kLongChain = 6;
   const int lanes = target.lanes_of(main_dtype(body));
+  const auto is_byte = [](const Instruction& instruction) { return elementSize(instruction.dtype) == 1; };
+  if (std::ranges::all_of(body, is_byte)) return 4 * lanes;
+  const auto compares = [](const Instruction& instruction) {
+    return instruction.kind == kReduce && instruction.reducer >= Reducer::kMax;
+  };
+  if (body.size() <= kShortBody && std::ranges::any_of(body, compares)) return 2 * lanes;
   const int chain = longest_chain(body);
   return lanes * (chain < kLongChain ? 1 : chain < 2 * kLongChain || target.registers() < 32 ? 2 : 4);
 }
@@ -126,10 +134,37 @@ class NestEmitter {
     LaneAddresses place = addresses_of(i);
     if (place.lanes == 1) place = {broadcast(place.address, lanes_), lanes_};
     const Value value = broadcast(values_[scatter.args[1]], lanes_);
-    if (scatter.kind == kScatter || !place.address.is_vector())
-      return emit_write(place.address, value, scatter.kind == kScatterAdd, active_.mask);
-    for_each_active_lane(function_, active_, {place.address, value},
-                         [](const Values& lane) { emit_write(lane[0], lane[1], /*adds=*/true, {}); });
+    const bool adds = scatter.kind == kScatterAdd;
+    if (!place.address.is_vector()) return emit_write(place.address, value, adds, active_.mask);
+    const Value first = lane_of(place.address, 0);
+    const Value is_run = ~any(~equal(place.address, function_.iota(kInt64, lanes_) * scale_of(scatter) + first));
+    when(is_run, {}, [&] {
+      emit_write(first, value, adds, active_.mask);
+      return Values();
+    });
+    when(~is_run, {}, [&] {
+      for_each_active_lane(function_, active_, {place.address, value},
+                           [&](const Values& lane) { emit_write(lane[0], lane[1], adds, {}); });
+      return Values();
+    });
+  }
+
+  /// A gather instruction is slow. Flips, padding and enlargements mostly find all their lanes within one vector's
+  /// reach, which a load and a permutation serve.
+  Value emit_gather(Dtype dtype, const Value& given) const {
+    const auto one_by_one = [&] { return load(dtype, given, lanes_, active_.mask); };
+    const int64_t size = elementSize(dtype);
+    if (size < 4 || lanes_ != target_.lanes_of(dtype) || lanes_ < 8) return one_by_one();
+    const Value first = lane_of(given, 0), last = lane_of(given, lanes_ - 1), low = smaller(first, last);
+    const Value reach = (first + last - 2 * low) >> std::countr_zero(elementSize(dtype));
+    const Value places = (given - low) >> std::countr_zero(elementSize(dtype));
+    Value is_near = (reach < lanes_) & ~any((places < 0) | (places > reach));
+    if (active_.mask.is_vector()) is_near = is_near & equal(active_.count, lanes_);
+    const Values near = when(is_near, {broadcast(function_.constant(dtype, 0), lanes_)}, [&] {
+      const Value elements = load(dtype, low, lanes_, function_.first_lanes(reach + 1, lanes_));
+      return Values{permute(elements, size == 4 ? cast(places, kInt32) : places)};
+    });
+    return when(~is_near, near, [&] { return Values{one_by_one()}; })[0];
   }
 
   Value is_own(const Value& offset) const {
@@ -218,6 +253,10 @@ class NestEmitter {
     }
     const auto [address, lanes] = addresses_of(i);
     if (instruction.kind == kStore) return store(address, broadcast(args[0], lanes), active_.mask);
+    if (instruction.kind == kGather && address.is_vector()) {
+      values_[i] = emit_gather(instruction.dtype, address);
+      return;
+    }
     values_[i] = instruction.kind == kPosition ? address : load(instruction.dtype, address, lanes, active_.mask);
   }
 
@@ -280,7 +319,8 @@ class NestEmitter {
       active_ = {};
       return next;
     };
-    if (target_.has_cheap_masks()) return loop(begin, end, lanes_, state, iterate_masked);
+    // In a short body, even cheap masks are much of the work.
+    if (target_.has_cheap_masks() && body_.size() > kShortBody) return loop(begin, end, lanes_, state, iterate_masked);
     const Value tail = end - ((end - begin) & (lanes_ - 1));
     active_ = {.count = end.like(lanes_), .mask = {}};
     const Values before_tail = loop(begin, tail, lanes_, state, iterate);

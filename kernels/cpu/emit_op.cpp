@@ -28,11 +28,21 @@ Value convert(const Value& a, Dtype dtype) {
 
 Value absolute(const Value& a) { return isFloatingType(a.dtype()) ? abs(a) : select(a < 0, -a, a); }
 
+/// Vectors can divide only floats. For integers of up to 52 bits, float64 gives the same.
+Value truncated_quotient(const Value& a, const Value& b) {
+  if (!a.is_vector() && !b.is_vector()) return a / b;
+  const Value x = cast(a, kFloat64), y = cast(b, kFloat64), is_far = (abs(x) >= 0x1p52) | (abs(y) >= 0x1p52);
+  const Value near = cast(select(is_far, 0, x / y), a.dtype());
+  if (a.dtype() != kInt64) return near;
+  return when(any(is_far), {near}, [&] { return ir::Values{a / b}; }, ir::Odds::kRare)[0];
+}
+
 /// The divisor is not zero in any lane that matters, but the others must not trap; nor must the lowest value over -1.
 Value divide_integers(Op op, const Value& a, const Value& b) {
   const Value negates = is_signed(a) ? equal(b, -1) : equal(b, 0);
   const Value divisor = select(equal(b, 0) | negates, 1, b);
-  return op == kRem ? a % divisor : select(negates, -a, a / divisor);
+  const Value quotient = truncated_quotient(a, divisor);
+  return op == kRem ? a - quotient * divisor : select(negates, -a, quotient);
 }
 
 Value shift(Op op, const Value& a, const Value& count) {
@@ -92,6 +102,7 @@ Value emit_unary(Op op, const Value& a) {
     case kTrunc: return apply(Intrinsic::kTrunc, a);
     case kSqrt: return apply(Intrinsic::kSqrt, a);
     case kExp: return math::exp(a);
+    case kExp2: return math::exp2(a);
     case kExpm1: return math::expm1(a);
     case kLog: return math::log(a);
     case kLog1p: return math::log1p(a);
@@ -128,10 +139,10 @@ Value emit_op(const ir::Function& function, Op op, Dtype result, ArrayRef<Value>
   if (can_fault(op, result)) return emit_faulting(function, op, args, active);
   switch (op) {
     case kCopy: return convert(args[0], result);
-    case kErfc: return math::call_by_lane("erfc", args, active.count);
-    case kRem: return math::call_by_lane("fmod", args, active.count);
-    case kPow: return math::call_by_lane("pow", args, active.count);
-    case kAtan2: return math::call_by_lane("atan2", args, active.count);
+    case kErfc: return math::erfc(args[0]);
+    case kRem: return math::fmod(args[0], args[1]);
+    case kPow: return math::pow(args[0], args[1]);
+    case kAtan2: return math::atan2(args[0], args[1]);
     case kEq: return equal(args[0], args[1]);
     case kNe: return ~equal(args[0], args[1]);
     case kLt: return args[0] < args[1];
@@ -150,10 +161,8 @@ Value emit_identity(const ir::Function& function, Reducer reducer, Dtype dtype) 
   });
 }
 
-int cost_of(Op op, Dtype dtype) {
-  const bool goes_by_lane =
-      op == kErfc || op == kRem || op == kPow || op == kAtan2 || (op == kDiv && !isFloatingType(dtype));
-  if (goes_by_lane) return 200;
+int cost_of(Op op) {
+  if (op == kErfc || op == kPow || op == kAtan2) return 100;
   if (op == kRandomBits) return 50;
   return info(op).is_costly ? 12 : 1;
 }

@@ -20,7 +20,7 @@ ir::Value emit_op(const ir::Function& function, Op op, Dtype result, ArrayRef<ir
 ir::Value emit_combination(Op op, const ir::Value& a, const ir::Value& b);
 
 /// The time that the op takes for each element, in vector additions.
-int cost_of(Op op, Dtype dtype);
+int cost_of(Op op);
 
 /// The result of reducing nothing, in the dtype of the accumulator.
 ir::Value emit_identity(const ir::Function& function, Reducer reducer, Dtype dtype);

@@ -1,7 +1,6 @@
 #include "kernels/cpu/emit_short_rows.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "kernels/cpu/emit_access.h"
 #include "kernels/reducer.h"
@@ -29,11 +28,9 @@ Value pick_elements(const Values& vectors, FunctionRef<int(int lane)> place) {
 }
 
 /// Joins neighbouring vectors until each has that many lanes.
-Values joined(Values vectors, int lanes) {
+Values widened(Values vectors, int lanes) {
   while (vectors[0].lanes() < lanes) {
-    std::vector<int> order(2 * static_cast<size_t>(vectors[0].lanes()));
-    std::iota(order.begin(), order.end(), 0);
-    for (size_t i = 0; i < vectors.size() / 2; ++i) vectors[i] = pick_lanes(vectors[2 * i], vectors[2 * i + 1], order);
+    for (size_t i = 0; i < vectors.size() / 2; ++i) vectors[i] = joined(vectors[2 * i], vectors[2 * i + 1]);
     vectors.resize(vectors.size() / 2);
   }
   return vectors;
@@ -146,7 +143,7 @@ class ShortRowEmitter {
     Values rows;
     for (int lane = 0; lane < lanes_; ++lane)
       rows.push_back(load(instruction.dtype, lane_of(safe, lane), kPitch, function_.iota(kInt32, kPitch) < width_));
-    return columns_in(joined(rows, lanes_), kPitch);
+    return columns_in(widened(rows, lanes_), kPitch);
   }
 
   Value combine(const Instruction& reduction, const Value& a, const Value& b) const {

@@ -19,6 +19,7 @@ constexpr int64_t kBlockBytes = 256 << 10, kBlockRows = 480;
 constexpr int64_t kMostPanels = 16;
 constexpr int64_t kRowsThatRepayACopy = 48;
 constexpr int64_t kNearbyRowBytes = 640;  // Rows of b that are no further apart than this are used in place.
+constexpr int64_t kFarBytes = 2 << 20;    // A part of b that spans more is unlikely to be in the cache.
 constexpr int64_t kMostTileRows = 24;
 
 /// A thread's room for copies of its operands.
@@ -95,7 +96,12 @@ void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const A
 
 // Each panel is used up before the next is touched.
 void Gemm::multiply_few_rows(const Part& part) const {
+  const bool is_far = part.b.rows * std::max(part.b.row_stride, part.b.columns) * size_ > kFarBytes;
   for (int64_t left = 0; left < part.c.columns; left += panel_width()) {
+    const int64_t next = left + panel_width();
+    if (is_far && next < part.c.columns)
+      prefetcher_for(part.b.block(0, part.b.rows, next, std::min(panel_width(), part.c.columns - next), dtype_), size_)
+          .advance(1);
     multiply_panel(part, part.a, as_panel(part, left, nullptr), 0, left);
   }
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "core/check.h"
 
@@ -20,6 +21,7 @@ struct Builder {
   llvm::Module module{"kernel", context};
   llvm::IRBuilder<> emit{context};
   llvm::Function* function = nullptr;
+  int register_bytes = 0;
 
   static Builder& of(const Value& value) {
     ASTERN_ASSERT(!value.is_literal());
@@ -194,12 +196,12 @@ Value apply(Intrinsic which, const Value& a) {
   return intrinsic(kIds[static_cast<size_t>(which)], a);
 }
 
-Value call_libm(const std::string& name, ArrayRef<Value> args) {
+Value call(const std::string& name, ArrayRef<Value> args) {
   const UnifiedOperands in(args);
   Builder& b = *in.builder;
-  const llvm::SmallVector<llvm::Type*, 3> parameters(args.size(), b.type(in.dtype));
-  const llvm::FunctionCallee callee = b.module.getOrInsertFunction(
-      in.dtype == kFloat32 ? name + "f" : name, llvm::FunctionType::get(b.type(in.dtype), parameters, false));
+  const llvm::SmallVector<llvm::Type*, 3> parameters(args.size(), b.type(in.dtype, in.lanes));
+  const llvm::FunctionCallee callee =
+      b.module.getOrInsertFunction(name, llvm::FunctionType::get(parameters[0], parameters, false));
   return b.wrap(b.emit.CreateCall(callee, in.raw), in.dtype);
 }
 
@@ -216,6 +218,8 @@ Value bit_cast(const Value& a, Dtype dtype) {
   Builder& b = Builder::of(a);
   return b.wrap(b.emit.CreateBitCast(Builder::raw(a), b.type(dtype, a.lanes())), dtype);
 }
+
+int register_lanes(const Value& a) { return Builder::of(a).register_bytes / static_cast<int>(elementSize(a.dtype())); }
 
 Value broadcast(const Value& a, int lanes) {
   Builder& b = Builder::of(a);
@@ -236,6 +240,12 @@ Value with_lane(const Value& vector, const Value& lane, const Value& scalar) {
                 vector.dtype());
 }
 
+Value joined(const Value& low, const Value& high) {
+  llvm::SmallVector<int, 64> lanes(2 * static_cast<size_t>(low.lanes()));
+  std::iota(lanes.begin(), lanes.end(), 0);
+  return pick_lanes(low, high, {lanes.data(), lanes.size()});
+}
+
 Value half_of(const Value& vector, int which) {
   const int count = vector.lanes() / 2;
   if (count == 1) return lane_of(vector, which);
@@ -249,6 +259,17 @@ Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes) {
   Builder& builder = Builder::of(a);
   const llvm::ArrayRef<int> order(lanes.data(), lanes.size());
   return builder.wrap(builder.emit.CreateShuffleVector(Builder::raw(a), Builder::raw(b), order), a.dtype());
+}
+
+// LLVM makes one instruction of this, where the processor has it.
+Value permute(const Value& vector, const Value& order) {
+  Builder& b = Builder::of(vector);
+  Value result = vector;
+  for (int lane = 0; lane < vector.lanes(); ++lane) {
+    llvm::Value* element = b.emit.CreateExtractElement(Builder::raw(vector), Builder::raw(lane_of(order, lane)));
+    result = with_lane(result, lane, b.wrap(element, vector.dtype()));
+  }
+  return result;
 }
 
 Value any(const Value& mask) { return cast(bits_of(mask), kBool); }
@@ -293,8 +314,9 @@ void prefetch(const Value& address, Need need) {
   b.emit.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.emit.getPtrTy()}, {b.pointer(address), writes, nearness, data});
 }
 
-Function::Function() : builder_(std::make_unique<Builder>()) {
+Function::Function(int register_lanes) : builder_(std::make_unique<Builder>()) {
   Builder& b = *builder_;
+  b.register_bytes = register_lanes * static_cast<int>(sizeof(float));
   b.context.setDiscardValueNames(true);
   auto* type = llvm::FunctionType::get(b.type(kBool), {b.emit.getPtrTy()}, false);
   b.function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "", b.module);

@@ -77,12 +77,15 @@ enum class Intrinsic : uint8_t { kAbs, kFloor, kCeil, kRound, kTrunc, kSqrt };
 /// For floating-point values.
 Value apply(Intrinsic intrinsic, const Value& a);
 inline Value abs(const Value& a) { return apply(Intrinsic::kAbs, a); }
-/// Calls libm's function `name`, or its float32 form, on scalars.
-Value call_libm(const std::string& name, ArrayRef<Value> args);
+/// Calls a function of a library, whose operands and result all have one type.
+Value call(const std::string& name, ArrayRef<Value> args);
 
 /// As `static_cast`.
 Value cast(const Value& a, Dtype dtype);
 Value bit_cast(const Value& a, Dtype dtype);
+
+/// How many values of this one's dtype fill a register.
+int register_lanes(const Value& a);
 
 Value broadcast(const Value& a, int lanes);
 /// Extracts one lane of a vector. A scalar is returned as it is, whatever the lane.
@@ -90,8 +93,12 @@ Value lane_of(const Value& a, const Value& lane);
 Value with_lane(const Value& vector, const Value& lane, const Value& scalar);
 /// The lower (0) or upper (1) half of a vector's lanes.
 Value half_of(const Value& vector, int which);
+/// The reverse of that.
+Value joined(const Value& low, const Value& high);
 /// Shuffles two vectors into one. The numbers in `lanes` count through the lanes of `a`, and then those of `b`.
 Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes);
+/// Lane `i` of the result is lane `order[i]` of `vector`.
+Value permute(const Value& vector, const Value& order);
 Value any(const Value& mask);
 /// The number of the first lane that is true. There must be one.
 Value first_true(const Value& mask);
@@ -108,7 +115,8 @@ void prefetch(const Value& address, Need need = Need::kReadSoon);
 /// A function of one pointer, alone in its module. It returns true unless it leaves through `fail_if`.
 class Function {
  public:
-  Function();
+  /// A register holds that many float32 values.
+  explicit Function(int register_lanes);
   ~Function();
 
   /// The address of a field of the struct that the pointer names, and its value if it has 64 bits.

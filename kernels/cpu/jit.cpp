@@ -1,13 +1,16 @@
 #include "kernels/cpu/jit.h"
 
+#include <dlfcn.h>
 #include <llvm-c/Core.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <sleef.h>
 
 #include <algorithm>
 #include <array>
@@ -89,7 +92,15 @@ class Toolchain {
 
   /// The caller must hold `linker_mutex`.
   orc::LLJIT& linker() {
-    if (!linker_) linker_ = check(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
+    if (linker_) return *linker_;
+    std::unique_ptr<orc::LLJIT> linker =
+        check(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
+    // The process's own search misses SLEEF if this library came with a plug-in.
+    Dl_info sleef{};
+    ASTERN_ASSERT(dladdr(reinterpret_cast<const void*>(&Sleef_powf_u10), &sleef) != 0);
+    linker->getProcessSymbolsJITDylib()->addGenerator(
+        check(orc::DynamicLibrarySearchGenerator::Load(sleef.dli_fname, '\0')));
+    linker_ = std::move(linker);
     return *linker_;
   }
 
@@ -170,7 +181,7 @@ std::string compile(FunctionRef<void(const ir::Function&)> emit, Target target) 
   const std::lock_guard lock(slot.mutex, std::adopt_lock);
   check_is_not_exiting();
   llvm::TargetMachine& machine = slot.machine(target);
-  ir::Function function;
+  ir::Function function(target.lanes);
   emit(function);
   llvm::Module& module = function.finish(kSymbol);
   module.setDataLayout(machine.createDataLayout());

@@ -51,6 +51,7 @@ class NestLauncher {
     const int64_t threads = threads_worth_using();
     const int64_t pieces = num_pieces();
     if (pieces > 0) return run_in_pieces(pieces, threads);
+    if (const int loop = loop_of_dense_source(); loop >= 0) return run_as_tiles(loop, threads);
     if (transposes()) return run_in_strips(threads);
     static constexpr std::array<int64_t, kMostDimensions> kOrigin{};
     if (threads > 1 && scatters()) return run_scatter(threads);
@@ -90,6 +91,15 @@ class NestLauncher {
       if (outer_strides[access] == 1 && outer_strides[count + access] > kWidestVector) return true;
     }
     return false;
+  }
+
+  /// For a copy that is worth doing in square tiles, the loop along which it reads neighbours. Otherwise negative.
+  int loop_of_dense_source() const {
+    constexpr int64_t kLeastSide = 8;
+    if (code_.copier == nullptr || extent(structure_.vector_loop) < kLeastSide) return -1;
+    int loop = structure_.vector_loop - 1;
+    while (loop >= 0 && (stride_of(code_.body[0].access, loop) != 1 || extent(loop) < kLeastSide)) --loop;
+    return loop;
   }
 
   /// Whether a reduced loop lies outside the kept ones in memory, as a batch does around its channels. A piece of that
@@ -194,6 +204,30 @@ class NestLauncher {
     });
   }
 
+  /// A task is a block of the two loops in which one side is dense, small enough for the cache to hold its lines.
+  void run_as_tiles(int dense_loop, int64_t threads) const {
+    constexpr int64_t kSide = 128;
+    const int from = code_.body[0].access, to = code_.body[1].access;
+    const int64_t size = elementSize(code_.body[0].dtype);
+    const auto length_in = [&](int loop) { return loop == dense_loop || loop == structure_.vector_loop ? kSide : 1; };
+    int64_t tasks = 1;
+    for (int loop = 0; loop < structure_.num_loops; ++loop) tasks *= divide_up(extent(loop), length_in(loop));
+    parallel_for(tasks, threads, [&](int64_t task) {
+      const char* source = static_cast<const char*>(buffers_[from].data);
+      char* target = static_cast<char*>(buffers_[to].data);
+      SmallVector<CopyLoop, 2> block;
+      for (int loop = structure_.num_loops - 1; loop >= 0; --loop) {
+        const int64_t length = length_in(loop), count = divide_up(extent(loop), length), first = task % count * length;
+        task /= count;
+        source += first * stride_of(from, loop) * size;
+        target += first * stride_of(to, loop) * size;
+        if (length > 1)
+          block.push_back({std::min(length, extent(loop) - first), stride_of(from, loop), stride_of(to, loop)});
+      }
+      (*code_.copier)(block, source, target);
+    });
+  }
+
   void run_in_strips(int64_t threads) const {
     const int loop = structure_.vector_loop;
     for_each_slice(1, threads, [&](Box& box, int64_t) {
@@ -258,7 +292,8 @@ void launch_each(const NestCode& code, const Arrangement& arrangement, IntArrayR
   }
 
   const double cost = static_cast<double>(total) * static_cast<double>(code.cost_per_point);
-  const auto threads = static_cast<int64_t>(std::clamp<double>(cost / kCostPerThread, 1, usable_threads()));
+  // The workers have fallen asleep while the table was made, and waking one takes several times as long as calling it.
+  const auto threads = static_cast<int64_t>(std::clamp<double>(cost / (4 * kCostPerThread), 1, usable_threads()));
   const auto run_share = [&](int64_t share) {
     const auto [begin, end] = part_of(total, 1, share, threads);
     const int64_t zero = 0;

@@ -1,6 +1,7 @@
 #include "kernels/cpu/matmul.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -82,6 +83,46 @@ void multiply_as_row(const Matmul& matmul, ArrayRef<Buffer> buffers, Target targ
            swapped, target);
 }
 
+/// Whether the matrices are so small that plain loops are quicker than a call of generated code for each.
+bool is_batch_of_tiny(const Matmul& matmul) {
+  constexpr int64_t kMostSide = 4, kLeastBatch = 16;
+  return !matmul.batch.empty() && matmul.batch.back() >= kLeastBatch && isFloatingType(matmul.dtype) &&
+         !matmul.has_addend() && std::max({matmul.m, matmul.n, matmul.k}) <= kMostSide;
+}
+
+/// Multiplies `count` matrices, which start at those given and follow along the batch's last dimension.
+template <class T, int kDepth>
+void multiply_tiny(const Matmul& matmul, const Matrix& a, const Matrix& b, T* c, int64_t count) {
+  const int64_t a_step = matmul.a_strides.end()[-3], b_step = matmul.b_strides.end()[-3];
+  for (int64_t index = 0; index < count; ++index) {
+    for (int64_t i = 0; i < a.rows; ++i) {
+      const T* row = reinterpret_cast<const T*>(a.data) + index * a_step + i * a.row_stride;
+      const T* column = reinterpret_cast<const T*>(b.data) + index * b_step;
+      for (int64_t j = 0; j < b.columns; ++j, column += b.column_stride) {
+        T sum = 0;
+#pragma GCC unroll 4
+        for (int k = 0; k < kDepth; ++k) sum += row[k * a.column_stride] * column[k * b.row_stride];
+        *c++ = sum;
+      }
+    }
+  }
+}
+
+template <class T>
+void multiply_batch_of_tiny(const Matmul& matmul, ArrayRef<Buffer> buffers, int64_t batch) {
+  constexpr int64_t kMatricesInTask = 1024;
+  constexpr std::array kByDepth{multiply_tiny<T, 1>, multiply_tiny<T, 2>, multiply_tiny<T, 3>, multiply_tiny<T, 4>};
+  const int64_t run = matmul.batch.back(), tasks_in_run = divide_up(run, kMatricesInTask);
+  parallel_for(
+      batch / run * tasks_in_run, std::min<int64_t>(batch / kMatricesInTask, usable_threads()), [&](int64_t task) {
+        const int64_t within = task % tasks_in_run * kMatricesInTask, first = task / tasks_in_run * run + within;
+        kByDepth[matmul.k - 1](matmul, matrix_at(matmul, buffers[0], matmul.m, matmul.k, matmul.a_strides, first),
+                               matrix_at(matmul, buffers[1], matmul.k, matmul.n, matmul.b_strides, first),
+                               static_cast<T*>(buffers[2].data) + first * matmul.m * matmul.n,
+                               std::min(kMatricesInTask, run - within));
+      });
+}
+
 /// Into how many pieces the depth is cut, by shape alone. A small result offers few tasks, each of which would read
 /// most of both operands.
 int64_t pieces_of_depth(const Matmul& matmul, int64_t batch) {
@@ -106,6 +147,8 @@ void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
     return;
   }
 
+  if (is_batch_of_tiny(matmul))
+    return (dtype == kFloat32 ? multiply_batch_of_tiny<float> : multiply_batch_of_tiny<double>)(matmul, buffers, batch);
   if (n == 1 && m > 1 && (!matmul.has_addend() || matmul.addend_strides.end()[-2] == 1)) {
     return multiply_as_row(matmul, buffers, target);
   }

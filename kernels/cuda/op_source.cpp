@@ -34,6 +34,7 @@ const char* floating_form(Op op) {
     case kTrunc:
     case kSqrt:
     case kExp:
+    case kExp2:
     case kExpm1:
     case kLog:
     case kLog1p:

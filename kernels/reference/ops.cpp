@@ -44,6 +44,7 @@ T compute(Op op, T a, T b, T c) {
     case kTrunc: return std::trunc(a);
     case kSqrt: return std::sqrt(a);
     case kExp: return std::exp(a);
+    case kExp2: return std::exp2(a);
     case kExpm1: return std::expm1(a);
     case kLog: return std::log(a);
     case kLog1p: return std::log1p(a);

@@ -25,17 +25,18 @@ Tensor centred(const Tensor& x, const Tensor& mean) { return mean.defined() ? x 
 
 // Takes sums over the groups of `x`, or of a tensor like it.
 //
-// With channels last, a kernel cannot keep a group in the cache while it passes over it several times. Nor can it fill
-// its vectors from the few channels that one group has. So the pixels of each channel are summed first, in one pass.
-// The channels of a group then each get a copy of its totals.
+// With channels last, or very large groups, a kernel cannot keep a group in the cache while it passes over it several
+// times. Nor can it fill its vectors from the few channels that one group has. So the pixels of each channel are summed
+// first, in one pass. The channels of a group then each get a copy of its totals.
 class GroupSums {
  public:
   GroupSums(const Tensor& x, IntArrayRef pooled, IntArrayRef shared) : pooled_(pooled) {
     const auto has = [](IntArrayRef dims, int64_t dim) { return std::ranges::count(dims, dim) > 0; };
     for (const int64_t dim : pooled) (has(shared, dim) ? pixels_ : channels_).push_back(dim);
     for (int64_t dim = 0; dim < x.dim(); ++dim)
-      has_channels_last_ |= x.size(dim) > 1 && x.stride(dim) == 1 && !has(shared, dim);
-    has_channels_last_ &= !pixels_.empty() && channels_.size() <= 1 && x.numel() > 0;
+      goes_by_channel_ |= x.size(dim) > 1 && x.stride(dim) == 1 && !has(shared, dim);
+    goes_by_channel_ |= !channels_.empty() && reduced_count(x.sizes(), pooled, "normalisation") > kMostInCache;
+    goes_by_channel_ &= !pixels_.empty() && channels_.size() <= 1 && x.numel() > 0;
   }
 
   // A sum over groups is `end_sum(begin_sum(x))`. The first sums the pixels if that pays, and otherwise does nothing.
@@ -45,14 +46,14 @@ class GroupSums {
 
   // Subtracting the mean before squaring keeps the variance accurate far from zero.
   Moments moments(const Tensor& x, MomentSource source) const {
-    if (has_channels_last_ && source != MomentSource::kMeanSquare) return moments_by_channel(x);
+    if (goes_by_channel_ && source != MomentSource::kMeanSquare) return moments_by_channel(x);
     const Tensor mean = source == MomentSource::kMeanSquare ? Tensor() : x.mean(pooled_, true);
     const Tensor deviation = centred(x, mean);
     return {mean, (deviation * deviation).mean(pooled_, true)};
   }
 
  private:
-  bool sums_pixels_first() const { return has_channels_last_ || channels_.empty(); }
+  bool sums_pixels_first() const { return goes_by_channel_ || channels_.empty(); }
 
   // Each channel gets its group's total, as a sum over a new dimension. A copy would be optimised away.
   Tensor across_channels(const Tensor& sums) const {
@@ -81,9 +82,11 @@ class GroupSums {
     return {mean.to(x.dtype()), variance.clamp_min(0).to(x.dtype())};
   }
 
+  static constexpr int64_t kMostInCache = 1 << 15;  // The elements of a group.
+
   IntArrayRef pooled_;
   Dims pixels_, channels_;  // The pooled dimensions along which the weight repeats, and the others.
-  bool has_channels_last_ = false;
+  bool goes_by_channel_ = false;
 };
 
 // The shift and the factor that take `x` to zero mean and unit variance. Backward saves these and `x`, and computes the

@@ -45,9 +45,7 @@ Tensor exp(const Tensor& self) {
 
 Tensor exp2(const Tensor& self) {
   constexpr auto formula = [](const Tensor& grad, const Tensor& y) { return grad * y * std::numbers::ln2; };
-  const Tensor two = number(2);
-  return differentiable("Exp2Backward0", map("exp2", Op::kPow, floating_dtype("exp2", self), {&two, &self}),
-                        fused_wrt(self, formula, save_result));
+  return differentiable("Exp2Backward0", map("exp2", Op::kExp2, {&self}), fused_wrt(self, formula, save_result));
 }
 
 Tensor expm1(const Tensor& self) {

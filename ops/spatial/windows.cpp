@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "dispatch/prim.h"
+#include "engine/creation.h"
 #include "ops/common/shapes.h"
 
 namespace astern::ops {
@@ -91,10 +92,18 @@ Tensor windows_of(const Tensor& x, const SlidingWindows& slidings, const Scalar&
 
 Tensor add_windows(const Tensor& windows, const SlidingWindows& slidings) {
   const int64_t first = windows.dim() - 2 * std::ssize(slidings);
-  const Array sums = array_of(zeros(padded_sizes(windows.sizes().slice(0, first), slidings), windows.options()));
+  const Dims sizes = padded_sizes(windows.sizes().slice(0, first), slidings);
+  Dims order = windows.strides().slice(0, first);
+  order.append(windows.strides().slice(first + slidings.size()));
+  const Array sums =
+      array_of(constant_tensor(0, windows.dtype(), Layout::ordered_like(sizes, IntArrayRef(order)), windows.device()));
   const Array places = sums.view(window_layout(sums.layout(), slidings));
   if (std::ranges::all_of(slidings, &SlidingWindow::is_disjoint)) {
     prim::map_into(places, Op::kAdd, sums.dtype(), {&places, &array_of(windows)});
+  } else if (const std::vector<Tensor> taps = few_taps(windows, std::ssize(slidings)); !taps.empty()) {
+    const std::vector<Tensor> targets = few_taps(wrap(places), std::ssize(slidings));
+    for (size_t i = 0; i < taps.size(); ++i)
+      prim::map_into(array_of(targets[i]), Op::kAdd, sums.dtype(), {&array_of(targets[i]), &array_of(taps[i])});
   } else {
     prim::scatter_into(sums, places.layout(), Array::number(0), array_of(windows), prim::Scatter::kAdd);
   }

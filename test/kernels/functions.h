@@ -1,4 +1,4 @@
-// The maths functions that are generated inline.
+// The maths functions whose results are not exact.
 #pragma once
 
 #include <array>
@@ -15,8 +15,9 @@ struct Function {
   double bound;  // As emit_math.h states it.
 };
 
-inline const std::array<Function, 9> kFunctions{{
+inline const std::array<Function, 11> kFunctions{{
     {Op::kExp, std::exp, std::exp, 1.5},
+    {Op::kExp2, std::exp2, std::exp2, 1.5},
     {Op::kExpm1, std::expm1, std::expm1, 2.5},
     {Op::kLog, std::log, std::log, 1.5},
     {Op::kLog1p, std::log1p, std::log1p, 2},
@@ -26,6 +27,15 @@ inline const std::array<Function, 9> kFunctions{{
     {Op::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); },
      [](long double x) { return 1 / (1 + std::exp(-x)); }, 3},
     {Op::kErf, std::erf, std::erf, 1.5},
+    {Op::kErfc, std::erfc, std::erfc, 1.5},
 }};
+
+struct BinaryFunction {
+  Op op;
+  long double (*exact)(long double, long double);
+  double bound;
+};
+
+inline const std::array<BinaryFunction, 2> kBinaryFunctions{{{Op::kPow, std::pow, 1}, {Op::kAtan2, std::atan2, 1}}};
 
 }  // namespace astern::kernels::test

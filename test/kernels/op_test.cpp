@@ -12,7 +12,11 @@ TEST_CASE("Generated code gives exactly the reference's result for each exact op
   const int lanes = GENERATE(4, 8, 16);
   for (int number = 0; number < kNumOps; ++number) {
     const auto op = static_cast<Op>(number);
-    if (std::ranges::count(kFunctions, op, &Function::op) > 0 || op == kCheckIndex || op == kWrapIndex) continue;
+    if (std::ranges::count(kFunctions, op, &Function::op) +
+            std::ranges::count(kBinaryFunctions, op, &BinaryFunction::op) >
+        0)
+      continue;
+    if (op == kCheckIndex || op == kWrapIndex) continue;
     for (const Dtype dtype : kDtypes) {
       if (!accepts(op, dtype)) continue;
       CAPTURE(lanes, info(op).name, dtype);
@@ -20,6 +24,29 @@ TEST_CASE("Generated code gives exactly the reference's result for each exact op
       CHECK(first_difference(map_all(backend_with(lanes), op, operands), map_all(reference_backend(), op, operands)) ==
             -1);
     }
+  }
+}
+
+TEST_CASE("Remainders and integer quotients are exact for operands of every size") {
+  Backend& backend = backend_with(GENERATE(4, 8, 16));
+  std::mt19937_64 random(1);
+  const auto check = [&](Op op, const Data& a, const Data& b) {
+    CAPTURE(info(op).name, a.dtype());
+    CHECK(first_difference(map_all(backend, op, {a, b}), map_all(reference_backend(), op, {a, b})) == -1);
+  };
+  for (const Data& a : {samples<float>(2000), samples<double>(2000)}) {
+    check(kRem, a, shuffled(a));
+    // Next to a multiple, the rounded quotient is one too many.
+    check(kRem, Data(a.dtype(), a.size(), [&](int64_t i) { return a[i] * (i % 1000); }), a);
+  }
+  for (const int bits : {8, 31, 52, 53, 54, 63}) {
+    const auto draw = [&](int most) { return static_cast<int64_t>(random()) >> (63 - most); };
+    const Data b(kInt64, 4000, [&](int64_t i) { return draw(1 + static_cast<int>(i) % bits) | 1; });
+    const Data a(kInt64, 4000, [&](int64_t i) {
+      const int64_t any = draw(bits);
+      return i % 2 == 0 || bits == 63 ? any : any / b.at<int64_t>(i) * b.at<int64_t>(i) - i % 3;
+    });
+    for (const Op op : {kDiv, kRem}) check(op, a, b);
   }
 }
 

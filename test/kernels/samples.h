@@ -1,9 +1,11 @@
 // Hard operands for the primitives, and ways to compare what back ends make of them.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 #include "test/kernels/nests.h"
@@ -74,6 +76,13 @@ Data samples(int count) {
     values.push_back(static_cast<T>(i % 3 - 1 + within(std::exp2(-(i % 59)))));
   }
   return Data::of(values);
+}
+
+inline Data shuffled(const Data& data) {
+  std::vector<int64_t> order(data.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::mt19937_64(2));
+  return {data.dtype(), data.size(), [&](int64_t i) { return data[order[i]]; }};
 }
 
 }  // namespace astern::kernels::test

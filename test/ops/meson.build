@@ -16,5 +16,5 @@ suites += {'ops': pointwise_tests + structural_tests}
 
 # Convolution, pooling, padding and resizing, with their layers.
 suites += {'spatial': files('spatial_test.cpp', '../nn/spatial_layers_test.cpp')}
-suites += {'composites': files('composites_test.cpp', 'ordering_test.cpp')}
+suites += {'composites': files('composites_test.cpp', 'large_inputs_test.cpp', 'ordering_test.cpp')}
 suites += {'extremes': files('extremes_of_arguments_test.cpp')}

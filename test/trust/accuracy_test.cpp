@@ -70,6 +70,22 @@ TEST_CASE("each generated function is within its stated error at 4, 8 and 16 lan
   check_bounds(1021, 20'000);
 }
 
+TEST_CASE("each function of two operands is within its stated error at 4, 8 and 16 lanes") {
+  Backend& backend = backend_with(GENERATE(4, 8, 16));
+  const Data any = GENERATE(samples<float>(20'000), samples<double>(20'000));
+  for (const auto& [op, exact, bound] : kBinaryFunctions) {
+    for (const std::vector<Data>& operands : {operands_for(op, any.dtype()), std::vector{any, shuffled(any)}}) {
+      const Data output = map_all(backend, op, operands);
+      Worst worst;
+      for (int64_t i = 0; i < output.size(); ++i)
+        worst.note(ulps_between(output[i], exact(operands[0][i], operands[1][i]), any.dtype()), i);
+      const auto at = static_cast<int64_t>(worst.input);
+      INFO(fmt::format("{} of {:a} and {:a} is {:a}", info(op).name, operands[0][at], operands[1][at], output[at]));
+      CHECK(worst.error <= bound);
+    }
+  }
+}
+
 TEST_CASE("each generated function is within its stated error at 4, 8 and 16 lanes, on every float32", "[.long]") {
   check_bounds(1, 1'000'000);
 }
