@@ -1,4 +1,4 @@
-"""Times single eager ops beside LibTorch: tiny and large, dense and transposed, in two dtypes, with and without backward."""
+"""Times single eager ops beside LibTorch: tiny and large, dense and transposed, in two dtypes, and with backward."""
 
 import argparse
 import itertools

@@ -17,6 +17,7 @@ using ir::Value;
 using ir::Values;
 
 constexpr size_t kShortBody = 12;
+constexpr int64_t kLead = 3072;  // The bytes by which a prefetch runs ahead.
 
 /// The number of costly ops in the longest chain of dependent instructions.
 int longest_chain(ArrayRef<Instruction> body) {
@@ -153,16 +154,16 @@ class NestEmitter {
   /// reach, which a load and a permutation serve.
   Value emit_gather(Dtype dtype, const Value& given) const {
     const auto one_by_one = [&] { return load(dtype, given, lanes_, active_.mask); };
-    const int64_t size = elementSize(dtype);
-    if (size < 4 || lanes_ != target_.lanes_of(dtype) || lanes_ < 8) return one_by_one();
+    const Value zeros = broadcast(function_.constant(dtype, 0), lanes_);
+    if (!can_permute(zeros)) return one_by_one();
     const Value first = lane_of(given, 0), last = lane_of(given, lanes_ - 1), low = smaller(first, last);
     const Value reach = (first + last - 2 * low) >> std::countr_zero(elementSize(dtype));
     const Value places = (given - low) >> std::countr_zero(elementSize(dtype));
     Value is_near = (reach < lanes_) & ~any((places < 0) | (places > reach));
     if (active_.mask.is_vector()) is_near = is_near & equal(active_.count, lanes_);
-    const Values near = when(is_near, {broadcast(function_.constant(dtype, 0), lanes_)}, [&] {
+    const Values near = when(is_near, {zeros}, [&] {
       const Value elements = load(dtype, low, lanes_, function_.first_lanes(reach + 1, lanes_));
-      return Values{permute(elements, size == 4 ? cast(places, kInt32) : places)};
+      return Values{permute(elements, places)};
     });
     return when(~is_near, near, [&] { return Values{one_by_one()}; })[0];
   }
@@ -186,16 +187,32 @@ class NestEmitter {
     prefetch(cursors_[i] + later * scale_of(body_[i]));
   }
 
+  /// Where each lane has its own offset into a row, this fetches a later row from start to end.
+  void prefetch_indexed_row(int i) const {
+    const int loop = structure_.vector_loop;
+    if (loop == 0 || !moves(i, loop - 1) || moves(i, loop) || !values_[body_[i].args[0]].is_vector()) return;
+    const Value along = indices_[loop] * scale_of(body_[i]);
+    prefetch(cursors_[i] + step_of(i, loop - 1) * rows_ahead(i) + along);
+  }
+
+  /// The bytes that an access would cover along the vector loop if it were dense.
+  Value run_of(int i) const {
+    return list_item(function_, offsetof(Arguments, extents), structure_.vector_loop) * scale_of(body_[i]);
+  }
+
+  Value rows_ahead(int i) const {
+    const Value run = run_of(i);
+    return select(run <= kLead / 12, 12, select(run <= kLead / 3, 3, run.like(1)));
+  }
+
   /// How far ahead a dense access is fetched, in bytes: some kilobytes, along the way that the loops will take.
   Value lead_of(int i) const {
-    constexpr int64_t kLead = 3072, kShortRun = 4096, kRowsOfColumnSums = 8;
+    constexpr int64_t kShortRun = 4096, kRowsOfColumnSums = 8;
     const int loop = structure_.vector_loop, innermost = structure_.num_loops - 1;
     if (loop != innermost) return moves(i, innermost) ? step_of(i, innermost) * kRowsOfColumnSums : Value();
     if (loop == 0) return function_.constant(kInt64, kLead);
     if (!moves(i, loop - 1)) return {};
-    const Value run = list_item(function_, offsetof(Arguments, extents), loop) * scale_of(body_[i]);
-    const Value rows = select(run <= kLead / 12, 12, select(run <= kLead / 3, 3, run.like(1)));
-    return select(run <= kShortRun, step_of(i, loop - 1) * rows, kLead);
+    return select(run_of(i) <= kShortRun, step_of(i, loop - 1) * rows_ahead(i), kLead);
   }
 
   /// The processor's own prefetcher keeps too few cache misses in flight. And a later pass over a row has none, unless
@@ -237,7 +254,10 @@ class NestEmitter {
 
   void emit_instruction(int i) {
     const Instruction& instruction = body_[i];
-    if (instruction.kind == kGather || is_scatter(instruction)) prefetch_later_row(i);
+    if (instruction.kind == kGather || is_scatter(instruction)) {
+      prefetch_later_row(i);
+      prefetch_indexed_row(i);
+    }
     prefetch_ahead(i);
     if (is_scatter(instruction)) return emit_scatter(i);
     if ((instruction.kind == kLoad || instruction.kind == kStore) && stride_kind_of(i) == AccessPattern::kEveryOther)

@@ -123,8 +123,9 @@ Value emit_combination(Op op, const Value& a, const Value& b) {
     case kSub: return a - b;
     case kMul: return a.dtype() == kBool ? a & b : a * b;
     case kDiv: return a / b;
-    case kMaximum: return select((a >= b) | is_nan(a), a, b);
-    case kMinimum: return select((a <= b) | is_nan(a), a, b);
+    // In a reduction `a` is the running result, so as little as possible waits for it.
+    case kMaximum: return select(is_nan(b), b, select(b > a, b, a));
+    case kMinimum: return select(is_nan(b), b, select(b < a, b, a));
     case kAnd: return a & b;
     case kOr: return a | b;
     case kXor: return a ^ b;

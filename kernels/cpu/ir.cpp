@@ -1,6 +1,7 @@
 #include "kernels/cpu/ir.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -262,14 +263,21 @@ Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes) {
 }
 
 // LLVM makes one instruction of this, where the processor has it.
+bool can_permute(const Value& vector) {
+  return vector.lanes() >= 8 && vector.lanes() == register_lanes(vector) && elementSize(vector.dtype()) >= 4;
+}
+
+// LLVM has no portable form of this. Only x86 has registers of eight such lanes.
 Value permute(const Value& vector, const Value& order) {
+  ASTERN_ASSERT(can_permute(vector));
   Builder& b = Builder::of(vector);
-  Value result = vector;
-  for (int lane = 0; lane < vector.lanes(); ++lane) {
-    llvm::Value* element = b.emit.CreateExtractElement(Builder::raw(vector), Builder::raw(lane_of(order, lane)));
-    result = with_lane(result, lane, b.wrap(element, vector.dtype()));
-  }
-  return result;
+  const Dtype bits = elementSize(vector.dtype()) == 4 ? kInt32 : kInt64;
+  const llvm::Intrinsic::ID id = bits == kInt64        ? llvm::Intrinsic::x86_avx512_permvar_di_512
+                                 : vector.lanes() == 8 ? llvm::Intrinsic::x86_avx2_permd
+                                                       : llvm::Intrinsic::x86_avx512_permvar_si_512;
+  llvm::Value* result =
+      b.emit.CreateIntrinsic(id, {}, {Builder::raw(bit_cast(vector, bits)), Builder::raw(cast(order, bits))});
+  return bit_cast(b.wrap(result, bits), vector.dtype());
 }
 
 Value any(const Value& mask) { return cast(bits_of(mask), kBool); }

@@ -99,6 +99,8 @@ Value joined(const Value& low, const Value& high);
 Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes);
 /// Lane `i` of the result is lane `order[i]` of `vector`.
 Value permute(const Value& vector, const Value& order);
+/// Whether one instruction permutes a vector like this one, as `permute` requires.
+bool can_permute(const Value& vector);
 Value any(const Value& mask);
 /// The number of the first lane that is true. There must be one.
 Value first_true(const Value& mask);

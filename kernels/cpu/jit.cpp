@@ -50,6 +50,11 @@ bool has_feature(orc::JITTargetMachineBuilder& machine, const std::string& featu
   return llvm::is_contained(machine.getFeatures().getFeatures(), "+" + feature);
 }
 
+int widest_lanes() {
+  orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
+  return has_feature(machine, "avx512bw") ? 16 : has_feature(machine, "avx2") ? 8 : 4;
+}
+
 orc::JITTargetMachineBuilder describe_machine(Target target) {
   orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
   // A narrow target gets the instructions that a narrow machine would.
@@ -110,6 +115,7 @@ class Toolchain {
     const std::lock_guard wait(linker_mutex);
   }
 
+  const int register_lanes = widest_lanes();  // A target may be wider than the machine.
   std::mutex linker_mutex;
 
  private:
@@ -164,10 +170,8 @@ void watch_for_exit(uint64_t use) {
 bool can_generate() { return !is_exiting.load(std::memory_order_relaxed); }
 
 Target Target::host() {
-  orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
   const bool is_capped = environment::choice("ASTERN_MAX_ISA", {"avx2", "avx512"}) == "avx2";
-  if (has_feature(machine, "avx512bw") && !is_capped) return {16};
-  return {has_feature(machine, "avx") ? 8 : 4};
+  return {std::min(widest_lanes(), is_capped ? 8 : 16)};
 }
 
 std::string identity_of(Target target) {
@@ -181,7 +185,7 @@ std::string compile(FunctionRef<void(const ir::Function&)> emit, Target target) 
   const std::lock_guard lock(slot.mutex, std::adopt_lock);
   check_is_not_exiting();
   llvm::TargetMachine& machine = slot.machine(target);
-  ir::Function function(target.lanes);
+  ir::Function function(std::min(target.lanes, Toolchain::get().register_lanes));
   emit(function);
   llvm::Module& module = function.finish(kSymbol);
   module.setDataLayout(machine.createDataLayout());

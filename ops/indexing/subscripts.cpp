@@ -1,7 +1,6 @@
 // Python's `x[...]`, and masks. Integers, slices and None are applied first, as views. The tensors among the indices
 // then select from that view.
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "astern/engine/ops/tensor_index.h"
@@ -179,16 +178,16 @@ void put(const Subscripted& parts, const Tensor& values, bool accumulate) {
 
 // Writes the indices of the `count` flags that are set, one dimension after another. A branch on each flag would mostly
 // be mispredicted, so every position is written, and the next overwrites it if its flag is not set.
-void list_positions(ArrayRef<bool> flags, IntArrayRef sizes, int64_t count, int64_t* lists) {
+void list_positions(ArrayRef<uint8_t> flags, IntArrayRef sizes, int64_t count, int64_t* lists) {
   const int64_t outer = std::ssize(sizes) - 1, width = sizes.back();
   int64_t* const columns = lists + outer * count;
   Dims row(outer);
   int64_t done = 0;
-  for (const bool* line = flags.data(); done < count; line += width) {
+  for (const uint8_t* line = flags.data(); done < count; line += width) {
     const int64_t first = done;
     for (int64_t column = 0; column < width && done < count; ++column) {
       columns[done] = column;
-      done += static_cast<int64_t>(line[column]);
+      done += static_cast<int64_t>(line[column] != 0);
     }
     for (int64_t d = 0; d < outer; ++d) std::fill(lists + d * count + first, lists + d * count + done, row[d]);
     for (int64_t d = outer; d-- > 0 && ++row[d] == sizes[d];) row[d] = 0;
@@ -246,9 +245,10 @@ Tensor nonzero(const Tensor& x) {
   const IntArrayRef sizes = array_of(x, "nonzero").sizes();
   dispatch::forbid_repeating("makes a tensor whose shape depends on data, as nonzero and boolean masks do");
   const Tensor flags = x.to(kBool).cpu().contiguous();
-  const ArrayRef<bool> is_set(
-      static_cast<const bool*>(prim::read_data(array_of(flags), "a shape that depends on data")), flags.numel());
-  const auto count = std::accumulate(is_set.begin(), is_set.end(), int64_t{0});
+  // As bytes, since a mask from `from_blob` may hold 255 for true.
+  const ArrayRef<uint8_t> is_set(
+      static_cast<const uint8_t*>(prim::read_data(array_of(flags), "a shape that depends on data")), flags.numel());
+  const int64_t count = flags.numel() - std::ranges::count(is_set, 0);
   // Column-major, so that each dimension's indices are together.
   const Array found = prim::empty(kInt64, permuted(Layout::contiguous({x.dim(), count}), {1, 0}), kCPU);
   if (found.numel() > 0)

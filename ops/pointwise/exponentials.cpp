@@ -18,7 +18,7 @@ constexpr auto kLogarithm = [](const Tensor& x, double base) {
   if (x.scalar_type() != kFloat64) return estimate.to(x.scalar_type());
   const double limit = std::ceil(std::log(std::numeric_limits<double>::max() / 1.5) / log_base) - 1;
   const Tensor whole = clamp(round(estimate), -limit, limit);
-  return whole + log(x / pow(base, whole)) / log_base;
+  return whole + log(x / (base == 2 ? exp2(whole) : pow(base, whole))) / log_base;
 };
 
 Tensor logarithm(const char* node, std::string_view op, const Tensor& self, double base) {

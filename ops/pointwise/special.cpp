@@ -90,6 +90,22 @@ Tensor inverse_erf(const Tensor& y) {
   return where(y == 0, y, sign(y) * where(size == 1, kInfinity, x));
 }
 
+// The two polynomials of Giles, "Approximating the erfinv function" (2011), which have float32's precision.
+Tensor inverse_erf_in_float32(const Tensor& y) {
+  constexpr std::array kMiddle{2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,
+                               -0.00125372503, -0.00417768164, 0.246640727,    1.50140941};
+  constexpr std::array kTail{-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773,
+                             -0.0076224613,   0.00943887047,  1.00167406,    2.83297682};
+  const auto polynomial = [](ArrayRef<double> coefficients, const Tensor& t) {
+    Tensor sum = full_like(t, coefficients[0]);
+    for (const double coefficient : coefficients.slice(1)) sum = sum * t + coefficient;
+    return sum;
+  };
+  const Tensor depth = -log((1 - y) * (1 + y));
+  const Tensor ratio = where(depth < 5, polynomial(kMiddle, depth - 2.5), polynomial(kTail, sqrt(depth) - 3));
+  return y * where(depth == kInfinity, kInfinity, ratio);
+}
+
 template <Tensor (*function)(const Tensor&)>
 constexpr auto kInFloat64 = [](const Tensor& x) { return function(x.to(kFloat64)).to(x.scalar_type()); };
 
@@ -107,8 +123,10 @@ Tensor erfc(const Tensor& self) {
 
 Tensor erfinv(const Tensor& self) {
   constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return exp(x * x) / kSlopeOfErf * grad; };
-  return differentiable("ErfinvBackward0", compose_unary("erfinv", kInFloat64<inverse_erf>, self),
-                        fused_wrt(self, formula, save_result));
+  constexpr auto value = [](const Tensor& y) {
+    return y.scalar_type() == kFloat32 ? inverse_erf_in_float32(y) : inverse_erf(y);
+  };
+  return differentiable("ErfinvBackward0", compose_unary("erfinv", value, self), fused_wrt(self, formula, save_result));
 }
 
 Tensor lgamma(const Tensor& self) {

@@ -1,5 +1,6 @@
 // Ops on inputs that are large enough for their quicker methods, against plain loops.
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "test/support/backends.h"
@@ -14,8 +15,7 @@ Tensor stable_order(const Tensor& line, bool descending) {
   const std::vector<double> values = elements_of(line);
   std::vector<int64_t> order(values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      order, [&](int64_t a, int64_t b) { return descending ? values[a] > values[b] : values[a] < values[b]; });
+  std::ranges::sort(order, {}, [&](int64_t at) { return std::pair(descending ? -values[at] : values[at], at); });
   return tensor(order);
 }
 
@@ -35,6 +35,13 @@ TEST_CASE("long lines sort stably, even where keys differ only in their last bit
     for (const int64_t count : {int64_t{1}, length / 64, length / 2})
       CHECK_SAME(std::get<1>(x.topk(count, 0, descending)), order.narrow(0, 0, count));
   }
+}
+
+TEST_CASE("erfinv in float32 is within four units of the last place, up to its poles") {
+  const Tensor near_pole = 1 - arange(1, 20'000) * 0x1p-24;
+  const Tensor y = cat({linspace(-1, 1, 100'002).slice(0, 1, -1), near_pole, -near_pole, exp(-arange(1., 80.))});
+  CHECK((y.erfinv() / y.to(kFloat64).erfinv() - 1).abs().max().item<double>() <= 4 * 0x1p-23);
+  CHECK_SAME(tensor({-1.F, 1.F, 0.F, 1.5F}).erfinv(), tensor({-INFINITY, INFINITY, 0.F, NAN}));
 }
 
 TEST_CASE("scans of many lines agree along each dimension") {
@@ -90,6 +97,11 @@ TEST_CASE("nonzero lists every position in order, however few are set") {
     ++i;
   }
   CHECK_SAME(flags.nonzero(), tensor(expected, kInt64).view({std::ssize(expected) / 3, 3}));
+}
+
+TEST_CASE("any byte but 0 is true in a borrowed mask") {
+  std::array<uint8_t, 4> bytes{0, 255, 0, 2};
+  CHECK_SAME(arange(4).masked_select(from_blob(bytes.data(), {4}, kBool)), tensor({1, 3}));
 }
 
 TEST_CASE("resizing, padding and pooling give channels-last images the values and gradients of plain ones") {

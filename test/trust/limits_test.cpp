@@ -65,7 +65,7 @@ TEST_CASE("a tensor past the limits is refused, and one at them works") {
   CHECK(is_refused([] { ones({1}).expand({kMostPieces + 1}).unbind(); }, "too many"));
   CHECK(is_refused([] { ones({1}).expand({kMostRead + 1}).sum(); }, "too many"));
 #ifndef __SANITIZE_ADDRESS__  // Its `new` aborts rather than throw.
-  CHECK(is_refused([] { ones({1}).expand({int64_t{1} << 32}).topk(1); }, "out of memory"));
+  CHECK(is_refused([] { ones({1}).expand({int64_t{1} << 32}).topk(1 << 27); }, "out of memory"));
 #endif
   CHECK(is_refused([] { set_num_threads(kMostThreads + 1); }, "4096"));
 }
