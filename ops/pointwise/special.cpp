@@ -90,7 +90,7 @@ Tensor inverse_erf(const Tensor& y) {
   return where(y == 0, y, sign(y) * where(size == 1, kInfinity, x));
 }
 
-// The two polynomials of Giles, "Approximating the erfinv function" (2011), which have float32's precision.
+// Giles's two polynomials for float32.
 Tensor inverse_erf_in_float32(const Tensor& y) {
   constexpr std::array kMiddle{2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,
                                -0.00125372503, -0.00417768164, 0.246640727,    1.50140941};
