@@ -33,14 +33,16 @@ class Timing(NamedTuple):
 
 
 def time_call(request: str, contenders: list[Contender], options: argparse.Namespace) -> list[dict[str, float]]:
-    """Takes the best of some rounds. They end early once the op is clear of its target."""
+    """Takes the best of some rounds, each longer than the last. They end once the op is clear of its target."""
     best: list[dict[str, float]] = [{} for _ in contenders]
-    for _ in range(options.rounds):
+    for done in range(options.rounds):
         for own, contender in zip(best, contenders, strict=True):
-            answer = contender.ask(request)
+            answer = contender.ask(f"{request} {2 * 4**done}")
             own |= answer if not own or answer["us"] < own["us"] else {}
             time.sleep(options.seconds)
-        if not all(best) or min(rival["us"] for rival in best[1:]) >= 1.25 * LEAST * best[0]["us"]:
+        # A single short round can be several times off, for either side.
+        clear = 2 if done == 0 else 1
+        if not all(best) or min(rival["us"] for rival in best[1:]) >= clear * best[0]["us"]:
             break
     return best
 
@@ -96,7 +98,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("calls", nargs="*", default=[""], metavar="TEXT", help="time only the calls that contain one")
     parser.add_argument("--only", action="append", default=[], choices=list(itertools.chain(*SETTINGS)))
     parser.add_argument("--rows", type=int, default=40, help="how many of the worst ops to list (default: 40)")
-    add_common_options(parser, rounds=3, seconds=0.0005)
+    add_common_options(parser, rounds=4, seconds=0.0005)
     options = parser.parse_args()
     apply_common_options(parser, options)
     return options

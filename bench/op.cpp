@@ -1,7 +1,8 @@
 // Times single eager calls, against astern or LibTorch. compare_ops.py starts it, and talks to it in lines:
 //
 //   op                                          prints the calls, as JSON
-//   SIZE LAYOUT DTYPE PASS NUMBER               times that call, and prints its time and a sum of its results
+//   SIZE LAYOUT DTYPE PASS NUMBER MS            times that call for so long, and prints its time and a sum of its
+//   results
 //
 // SIZE is tiny or large, LAYOUT dense or transposed, DTYPE float32 or float64, and PASS forward or both.
 #include <algorithm>
@@ -61,11 +62,11 @@ Inputs inputs_for(const Setting& setting) {
 }
 
 // The least time of a call, in microseconds. Short calls are timed several at once.
-double microseconds_of(const std::function<void()>& call) {
+double microseconds_of(const std::function<void()>& call, std::chrono::milliseconds total) {
   using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::microseconds kLeastBurst(20), kLeastTotal(1000);
+  constexpr std::chrono::microseconds kLeastBurst(20);
   std::chrono::duration<double, std::micro> least = std::chrono::hours(1);
-  const Clock::time_point end = Clock::now() + kLeastTotal;
+  const Clock::time_point end = Clock::now() + total;
   for (int bursts = 0, calls = 1; bursts < 2 || Clock::now() < end; ++bursts) {
     const Clock::time_point start = Clock::now();
     for (int i = 0; i < calls; ++i) call();
@@ -81,11 +82,11 @@ double magnitude(const Tensor& tensor) {
 }
 
 // Prints no time for backward through an op that has none.
-void time_op(const Op& op, const Inputs& in, bool has_backward) {
+void time_op(const Op& op, const Inputs& in, bool has_backward, std::chrono::milliseconds total) {
   const Tensor result = op.run(in);
   if (!has_backward) {
     const double sum = magnitude(result.dtype() == torch::kBool ? result.to(torch::kInt32) : result);
-    std::printf("{\"us\": %g, \"sum\": %.9g}\n", microseconds_of([&] { op.run(in); }), sum);
+    std::printf("{\"us\": %g, \"sum\": %.9g}\n", microseconds_of([&] { op.run(in); }, total), sum);
     return;
   }
   if (!result.requires_grad()) {
@@ -105,7 +106,7 @@ void time_op(const Op& op, const Inputs& in, bool has_backward) {
     sum += magnitude(gradients[i]);
   }
   std::printf("{\"us\": %g, \"sum\": %.9g}\n",
-              microseconds_of([&] { torch::autograd::grad({op.run(in)}, used, {grad}); }), sum);
+              microseconds_of([&] { torch::autograd::grad({op.run(in)}, used, {grad}); }, total), sum);
 }
 
 }  // namespace
@@ -120,11 +121,11 @@ int main() try {
 
   Setting current, next;
   Inputs inputs{};
-  for (size_t number = 0;
-       std::fflush(stdout) == 0 && std::cin >> next.size >> next.layout >> next.dtype >> next.pass >> number;) {
+  for (size_t number = 0, ms = 0;
+       std::fflush(stdout) == 0 && std::cin >> next.size >> next.layout >> next.dtype >> next.pass >> number >> ms;) {
     if (next != current) inputs = inputs_for(current = next);
     try {
-      time_op(ops.at(number), inputs, current.pass == "both");
+      time_op(ops.at(number), inputs, current.pass == "both", std::chrono::milliseconds(ms));
     } catch (const c10::Error& error) {
       throw std::runtime_error(std::string("Error in ") + ops[number].call + ": " + error.what());
     }
