@@ -26,6 +26,8 @@ constexpr std::array kOps{
     costly("exp2", 1, kFloating),
     costly("expm1", 1, kFloating),
     costly("log", 1, kFloating),
+    costly("log2", 1, kFloating),
+    costly("log10", 1, kFloating),
     costly("log1p", 1, kFloating),
     costly("sin", 1, kFloating),
     costly("cos", 1, kFloating),

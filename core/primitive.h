@@ -25,6 +25,8 @@ enum class Op : uint8_t {
   kExp2,
   kExpm1,
   kLog,
+  kLog2,
+  kLog10,
   kLog1p,
   kSin,
   kCos,

@@ -7,16 +7,27 @@ namespace {
 
 using Loops = SmallVector<int, 8>;
 
+/// How much it matters that an access is dense. A strided write costs several strided reads, and an access that is made
+/// once for each row counts for little beside those of the row's points.
+int64_t weight_of(const LoopNest& nest, const Instruction& instruction) {
+  constexpr int64_t kRead = 2, kWrite = 7, kMostRepeats = 64;
+  const IntArrayRef strides = nest.strides_of(instruction.access);
+  int64_t repeats = 1;
+  for (size_t loop = 0; loop < strides.size() && repeats < kMostRepeats; ++loop) {
+    if (contains(nest.reduced, loop) && strides[loop] != 0) repeats *= nest.extents[loop];
+  }
+  return (is_write(instruction) ? kWrite : kRead) * std::min(repeats, kMostRepeats);
+}
+
 /// Positive if the accesses' strides favour putting loop `a` inside loop `b`, negative if they favour the reverse, and
 /// zero if they favour neither.
-int preference(const LoopNest& nest, int a, int b) {
-  int votes = 0;
+int64_t preference(const LoopNest& nest, int a, int b) {
+  int64_t votes = 0;
   for (const Instruction& instruction : nest.body) {
     if (instruction.access < 0 || instruction.kind == Instruction::Kind::kPosition) continue;
     const IntArrayRef strides = nest.strides_of(instruction.access);
     if (strides[a] == 0 || strides[b] == 0 || strides[a] == strides[b]) continue;
-    // A strided write costs more than a strided read.
-    votes += (strides[a] < strides[b] ? 1 : -1) * (is_write(instruction) ? 3 : 2);
+    votes += (strides[a] < strides[b] ? 1 : -1) * weight_of(nest, instruction);
   }
   return votes;
 }
@@ -26,12 +37,24 @@ void order_by_strides(const LoopNest& nest, Loops& loops) {
   for (size_t i = 1; i < loops.size(); ++i) {
     size_t place = i;
     for (size_t j = i; j-- > 0;) {
-      const int votes = preference(nest, loops[j], loops[i]);
+      const int64_t votes = preference(nest, loops[j], loops[i]);
       if (votes < 0) break;
       if (votes > 0) place = j;
     }
     std::rotate(loops.begin() + place, loops.begin() + i, loops.begin() + i + 1);
   }
+}
+
+/// Two innermost loops that together have only a few points would leave most lanes empty. If the next is long, it takes
+/// their place, and their accesses are then spaced.
+void skip_short_pair(const LoopNest& nest, Loops& loops) {
+  constexpr int64_t kLeastLength = 8;
+  if (loops.size() < 3 || nest.reduced != 0) return;
+  int* const first = loops.end() - 3;
+  if (nest.extents[first[1]] * nest.extents[first[2]] <= static_cast<int64_t>(AccessPattern::kMostSpaced) &&
+      nest.extents[first[0]] >= kLeastLength && !is_one_run(nest, first[1], first[2]) &&
+      !is_one_run(nest, first[0], first[1]))
+    std::rotate(first, first + 1, loops.end());
 }
 
 /// Appends the kept or the reduced loops.
@@ -108,7 +131,7 @@ void describe_patterns(int num_accesses, ArrayRef<bool> repeats, Arrangement& re
     const auto stride_kind = static_cast<uint64_t>(stride(structure.vector_loop));
     const bool is_repeating = !repeats.empty() && repeats[access];
     structure.patterns.push_back({loops, is_repeating                                ? AccessPattern::kRepeating
-                                         : stride_kind <= AccessPattern::kEveryOther ? stride_kind
+                                         : stride_kind <= AccessPattern::kMostSpaced ? stride_kind
                                                                                      : 0});
   }
 }
@@ -123,7 +146,10 @@ Arrangement arrange(const LoopNest& nest) {
   const auto is_break = [&](int outer, int inner) { return !is_one_run(nest, outer, inner); };
   const bool is_contiguous = std::ranges::adjacent_find(loops, is_break) == loops.end();
   // A scatter's writes may collide, so their order is fixed.
-  if (!is_contiguous && std::ranges::none_of(nest.body, is_scatter)) order_by_strides(nest, loops);
+  if (!is_contiguous && std::ranges::none_of(nest.body, is_scatter)) {
+    order_by_strides(nest, loops);
+    skip_short_pair(nest, loops);
+  }
 
   Arrangement result;
   if (loops.empty()) {  // A nest of one point uses the code for a contiguous loop.

@@ -8,16 +8,17 @@ namespace astern::kernels::cpu {
 
 /// How an access moves along the loops.
 struct AccessPattern {
-  /// The strides along the vector loop that need no gather: 1, 2, and a repeating access, which gives each element to
-  /// two lanes.
-  static constexpr uint64_t kDense = 1, kEveryOther = 2, kRepeating = 3;
-  /// With an unrolled loop, this takes the place of the last two. The stride along that loop is 1, and unless the
+  /// The strides along the vector loop that need no gather: from `kDense` to `kMostSpaced`, which stand for themselves,
+  /// and a repeating access, which gives each element to two lanes.
+  static constexpr uint64_t kDense = 1, kMostSpaced = 4, kRepeating = 5;
+  /// With an unrolled loop, this is the only one besides `kDense`. The stride along that loop is 1, and unless the
   /// access is a gather, each row follows the one before.
   static constexpr uint64_t kInterleaved = 2;
 
-  uint64_t loops : 62;       // The loops along which the access moves, one bit each.
-  uint64_t stride_kind : 2;  // One of the constants above, or 0 for any other stride.
+  uint64_t loops : 61;       // The loops along which the access moves, one bit each.
+  uint64_t stride_kind : 3;  // One of the above, or 0 for any other stride.
 
+  bool is_spaced() const { return stride_kind > kDense && stride_kind <= kMostSpaced; }
   bool operator==(const AccessPattern&) const = default;
 };
 
@@ -46,8 +47,8 @@ struct Arrangement {
 
 /// Drops loops of one point, puts those with small strides innermost, and merges neighbours that are one run in memory.
 /// An innermost loop of two points is also merged with the next if the only obstacle is loads that do not move along
-/// it, which become repeating accesses. Any other that is very short is unrolled. At least one loop remains. The nest
-/// must have points.
+/// it, which become repeating accesses. Any other that is very short is unrolled, or else gives way to a long one. At
+/// least one loop remains. The nest must have points.
 Arrangement arrange(const LoopNest& nest);
 
 }  // namespace astern::kernels::cpu

@@ -42,7 +42,7 @@ int64_t cost_of_instruction(const Instruction& instruction, const Structure& str
   const bool is_uniform = !contains(structure.patterns[instruction.access].loops, structure.vector_loop);
   if (instruction.kind != Instruction::Kind::kGather && !is_scatter(instruction) && is_uniform) return 0;
   if (structure.unrolled != 0) return stride_kind == 0 ? 8 : 2;
-  return stride_kind == 0 ? 16 : stride_kind == AccessPattern::kEveryOther ? 4 : 2;
+  return stride_kind == 0 ? 16 : structure.patterns[instruction.access].is_spaced() ? 4 : 2;
 }
 
 int64_t cost_per_point(ArrayRef<Instruction> body, const Structure& structure, const RowSchedule& schedule) {

@@ -25,11 +25,21 @@ inline int64_t scale_of(const Instruction& instruction) {
   return instruction.kind == Instruction::Kind::kPosition ? 1 : static_cast<int64_t>(elementSize(instruction.dtype));
 }
 
+inline ir::Value buffer_field(const ir::Function& function, const Instruction& instruction, size_t field) {
+  const auto place = static_cast<int64_t>(instruction.access * sizeof(Buffer) + field);
+  return load(kInt64, function.field(offsetof(Arguments, buffers)) + place);
+}
+
 /// The instruction's address at index zero of every loop.
 inline ir::Value start_of(const ir::Function& function, const Instruction& instruction) {
   if (instruction.kind == Instruction::Kind::kPosition) return function.constant(kInt64, 0);
-  const auto buffer = static_cast<int64_t>(instruction.access * sizeof(Buffer) + offsetof(Buffer, data));
-  return load(kInt64, function.field(offsetof(Arguments, buffers)) + buffer);
+  return buffer_field(function, instruction, offsetof(Buffer, data));
+}
+
+/// The address just past its buffer.
+inline ir::Value end_of(const ir::Function& function, const Instruction& instruction) {
+  return start_of(function, instruction) +
+         buffer_field(function, instruction, offsetof(Buffer, size)) * scale_of(instruction);
 }
 
 inline void emit_write(const ir::Value& address, const ir::Value& value, bool adds, const ir::Value& mask) {

@@ -153,11 +153,15 @@ class ProductEmitter {
 
 void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes) {
   constexpr int kTogether = 4;
+  constexpr int64_t kLongColumn = 1 << 14, kLeadInColumn = 768;  // In bytes.
   const auto size = static_cast<int64_t>(elementSize(dtype));
   const Value depth = function.field(offsetof(PanelProduct, a.columns)),
               width = function.field(offsetof(PanelProduct, c.columns));
   const Value a = function.field(offsetof(PanelProduct, a.data)),
               addend = function.field(offsetof(PanelProduct, addend));
+  // The next few columns are fetched ahead, unless they are too long to stay in the cache.
+  const Value to_next = function.field(offsetof(PanelProduct, b_stride)) * size * kTogether;
+  const Value lead = select(depth * size <= kLongColumn, to_next, kLeadInColumn);
   loop(0, width, kTogether, {}, [&](const Value& left, const Values&) {
     Values numbers, columns;
     for (int i = 0; i < kTogether; ++i) {
@@ -167,8 +171,10 @@ void emit_dot_products(const ir::Function& function, Dtype dtype, int lanes) {
     }
     const auto add_terms = [&](const Value& k, Values sums, const Value& mask) {
       const Value terms = load(dtype, a + k * size, lanes, mask);
-      for (int i = 0; i < kTogether; ++i)
+      for (int i = 0; i < kTogether; ++i) {
+        prefetch(columns[i] + k * size + lead);
         sums[i] = fma(terms, load(dtype, columns[i] + k * size, lanes, mask), sums[i]);
+      }
       return sums;
     };
     const Value whole = depth & ~(lanes - 1);

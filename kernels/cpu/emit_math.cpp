@@ -296,6 +296,8 @@ Value fmod(const Value& a, const Value& b) {
   return when(any(is_far), {near}, [&] { return Values{call_libm("fmod", {a, b})}; }, ir::Odds::kRare)[0];
 }
 
+Value log2(const Value& x) { return call_sleef("log2", 10, {x}); }
+Value log10(const Value& x) { return call_sleef("log10", 10, {x}); }
 Value erfc(const Value& x) { return call_sleef("erfc", 15, {x}); }
 Value atan2(const Value& y, const Value& x) { return call_sleef("atan2", 10, {y, x}); }
 

@@ -26,6 +26,8 @@ ir::Values sin_and_cos(const ir::Value& x);
 ir::Value fmod(const ir::Value& a, const ir::Value& b);
 
 // These call SLEEF.
+ir::Value log2(const ir::Value& x);                               // 1 ULP
+ir::Value log10(const ir::Value& x);                              // 1 ULP
 ir::Value erfc(const ir::Value& x);                               // 1.5 ULP
 ir::Value pow(const ir::Value& base, const ir::Value& exponent);  // 1 ULP
 ir::Value atan2(const ir::Value& y, const ir::Value& x);          // 1 ULP

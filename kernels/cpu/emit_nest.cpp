@@ -73,6 +73,8 @@ class NestEmitter {
         cursors_(body.size()),
         lane_offsets_(body.size()),
         leads_(body.size()),
+        later_rows_(body.size()),
+        bounds_(body.size()),
         indices_(structure.num_loops) {}
 
   void emit() {
@@ -91,10 +93,12 @@ class NestEmitter {
     return body_[i].access >= 0 && contains(structure_.patterns[body_[i].access].loops, loop);
   }
   uint64_t stride_kind_of(int i) const { return structure_.patterns[body_[i].access].stride_kind; }
+  int spacing_of(int i) const {
+    return structure_.patterns[body_[i].access].is_spaced() ? static_cast<int>(stride_kind_of(i)) : 1;
+  }
 
   Value step_of(int i, int loop) const {
-    if (loop == structure_.vector_loop && stride_kind_of(i) != 0)
-      return (stride_kind_of(i) == AccessPattern::kEveryOther ? 2 : 1) * scale_of(body_[i]);
+    if (loop == structure_.vector_loop && stride_kind_of(i) != 0) return spacing_of(i) * scale_of(body_[i]);
     const size_t item = loop * structure_.patterns.size() + body_[i].access;
     return list_item(function_, offsetof(Arguments, strides), item) * scale_of(body_[i]);
   }
@@ -102,6 +106,7 @@ class NestEmitter {
   void start_cursor(int i) {
     if (body_[i].access < 0) return;
     cursors_[i] = start_of(function_, body_[i]);
+    if (body_[i].kind == kGather) bounds_[i] = {cursors_[i], end_of(function_, body_[i])};
     if (moves(i, structure_.vector_loop)) {
       lane_offsets_[i] = function_.iota(kInt64, lanes_) * step_of(i, structure_.vector_loop);
     }
@@ -150,20 +155,24 @@ class NestEmitter {
     });
   }
 
-  /// A gather instruction is slow. Flips, padding and enlargements mostly find all their lanes within one vector's
-  /// reach, which a load and a permutation serve.
-  Value emit_gather(Dtype dtype, const Value& given) const {
-    const auto one_by_one = [&] { return load(dtype, given, lanes_, active_.mask); };
-    const Value zeros = broadcast(function_.constant(dtype, 0), lanes_);
+  /// A gather instruction is slow. Flips, padding and resizing mostly find all their lanes within a vector's length of
+  /// the middle one, which two loads and permutations serve.
+  Value emit_gather(int i, const Value& given) const {
+    const Instruction& gather = body_[i];
+    const auto one_by_one = [&] { return load(gather.dtype, given, lanes_, active_.mask); };
+    const Value zeros = broadcast(function_.constant(gather.dtype, 0), lanes_);
     if (!can_permute(zeros)) return one_by_one();
-    const Value first = lane_of(given, 0), last = lane_of(given, lanes_ - 1), low = smaller(first, last);
-    const Value reach = (first + last - 2 * low) >> std::countr_zero(elementSize(dtype));
-    const Value places = (given - low) >> std::countr_zero(elementSize(dtype));
-    Value is_near = (reach < lanes_) & ~any((places < 0) | (places > reach));
-    if (active_.mask.is_vector()) is_near = is_near & equal(active_.count, lanes_);
+    const int64_t size = scale_of(gather), half = lanes_ * size;
+    const Value start = bounds_[i].first, last_start = bounds_[i].second - 2 * half;
+    const Value middle = select(active_.count > lanes_ / 2, lane_of(given, lanes_ / 2), lane_of(given, 0));
+    const Value low = smaller(select(middle - half < start, start, middle - half), last_start), distances = given - low;
+    Value is_far = ~equal(distances & -2 * half, 0);
+    if (active_.mask.is_vector()) is_far = is_far & active_.mask;
+    const Value is_near = (last_start >= start) & ~any(is_far);
     const Values near = when(is_near, {zeros}, [&] {
-      const Value elements = load(dtype, low, lanes_, function_.first_lanes(reach + 1, lanes_));
-      return Values{permute(elements, places)};
+      const Value places = cast(distances, kInt32) >> std::countr_zero(elementSize(gather.dtype));
+      const auto from = [&](const Value& address) { return permute(load(gather.dtype, address, lanes_), places); };
+      return Values{select(places < lanes_, from(low), from(low + half))};
     });
     return when(~is_near, near, [&] { return Values{one_by_one()}; })[0];
   }
@@ -173,26 +182,37 @@ class NestEmitter {
            (offset <= function_.field(offsetof(Arguments, last_offset)));
   }
 
-  /// The processor cannot foresee which rows a gather or a scatter will need. If their offsets are simply loaded, this
-  /// fetches the same part of a later row.
-  void prefetch_later_row(int i) const {
-    constexpr int kRowsAhead = 12;
-    const int offset = body_[i].args[0], outer = nesting_[offset] - 1;
-    if (body_[offset].kind != kLoad || outer < 0 || outer != structure_.vector_loop - 1 ||
-        stride_kind_of(i) != AccessPattern::kDense)
-      return;
-    const Value left = list_item(function_, offsetof(Arguments, end), outer) - 1 - indices_[outer];
-    Value later = load(kInt64, cursors_[offset] + smaller(left, kRowsAhead) * step_of(offset, outer));
-    if (is_scatter(body_[i])) later = select(is_own(later), later, values_[offset]);
-    prefetch(cursors_[i] + later * scale_of(body_[i]));
+  /// What scalar instruction `i` will give `rows` further along `loop`, or a literal if that is not safe to compute.
+  Value foreseen(int i, int loop, const Value& rows, int most_depth = 3) const {
+    const Instruction& instruction = body_[i];
+    if (nesting_[i] <= loop) return values_[i];
+    if (instruction.kind == kLoad || instruction.kind == kPosition) {
+      const Value address = cursors_[i] + rows * step_of(i, loop);
+      return instruction.kind == kLoad ? load(instruction.dtype, address) : address;
+    }
+    if (instruction.kind != kMap || info(instruction.op).is_costly || can_fault(instruction.op, instruction.dtype) ||
+        most_depth == 0)
+      return {};
+    Values args;
+    for (const int16_t arg : instruction.args) {
+      if (arg >= 0 && args.emplace_back(foreseen(arg, loop, rows, most_depth - 1)).is_literal()) return {};
+    }
+    return emit_op(function_, instruction.op, instruction.dtype, args, {});
   }
 
-  /// Where each lane has its own offset into a row, this fetches a later row from start to end.
-  void prefetch_indexed_row(int i) const {
-    const int loop = structure_.vector_loop;
-    if (loop == 0 || !moves(i, loop - 1) || moves(i, loop) || !values_[body_[i].args[0]].is_vector()) return;
-    const Value along = indices_[loop] * scale_of(body_[i]);
-    prefetch(cursors_[i] + step_of(i, loop - 1) * rows_ahead(i) + along);
+  /// The processor cannot foresee which rows a gather or a scatter will need. This gives the start of a later one, or a
+  /// literal. It is called just outside the vector loop.
+  Value later_row_of(int i) const {
+    const int loop = structure_.vector_loop, outer = loop - 1, offset = body_[i].args[0];
+    if (loop == 0 || loop + 1 < structure_.num_loops) return {};
+    const Value left = list_item(function_, offsetof(Arguments, end), outer) - 1 - indices_[outer];
+    const Value rows = smaller(left, rows_ahead(i)), start = cursors_[i] + rows * step_of(i, outer);
+    if (nesting_[offset] > loop) return moves(i, outer) && !moves(i, loop) ? start : Value();
+    if (stride_kind_of(i) != AccessPattern::kDense) return {};
+    Value later = foreseen(offset, outer, rows);
+    if (later.is_literal()) return {};
+    if (is_scatter(body_[i])) later = select(is_own(later), later, values_[offset]);
+    return start + later * scale_of(body_[i]);
   }
 
   /// The bytes that an access would cover along the vector loop if it were dense.
@@ -209,7 +229,10 @@ class NestEmitter {
   Value lead_of(int i) const {
     constexpr int64_t kShortRun = 4096, kRowsOfColumnSums = 8;
     const int loop = structure_.vector_loop, innermost = structure_.num_loops - 1;
-    if (loop != innermost) return moves(i, innermost) ? step_of(i, innermost) * kRowsOfColumnSums : Value();
+    if (loop != innermost) {  // Column sums. The next strip of long rows would not stay in the nearest cache.
+      if (!moves(i, innermost)) return {};
+      return select(run_of(i) <= kShortRun / 2, step_of(i, innermost) * kRowsOfColumnSums, kLead / kRowsOfColumnSums);
+    }
     if (loop == 0) return function_.constant(kInt64, kLead);
     if (!moves(i, loop - 1)) return {};
     return select(run_of(i) <= kShortRun, step_of(i, loop - 1) * rows_ahead(i), kLead);
@@ -230,16 +253,32 @@ class NestEmitter {
     for (int64_t at = 0; at < lanes_ * scale_of(body_[i]); at += kLine) prefetch(address + at, need);
   }
 
-  /// A load or a store of every other element, as the even lanes of a vector twice as wide.
-  void emit_alternate_access(int i) {
-    const Value number = function_.iota(kInt32, 2 * lanes_);
-    const Value mask = equal(number & 1, 0) & (number < cast(active_.count, kInt32) * 2);
+  /// In a transposition each lane has a cache line of its own, which lasts for as many rows as there are lanes. So the
+  /// rows take turns to fetch a later line for one lane.
+  void prefetch_across(int i) const {
+    const int loop = structure_.vector_loop;
+    if (loop == 0 || loop + 1 < structure_.num_loops || stride_kind_of(i) != 0 || !moves(i, loop) ||
+        !moves(i, loop - 1))
+      return;
+    prefetch(cursors_[i] + (indices_[loop - 1] & (lanes_ - 1)) * step_of(i, loop) +
+             step_of(i, loop - 1) * (3 * lanes_));
+  }
+
+  /// A load or a store of elements that lie a few apart, as some lanes of a wider vector.
+  void emit_spaced_access(int i) {
+    const int spacing = spacing_of(i), width = spacing * lanes_;
     const bool loads = body_[i].kind == kLoad;
-    std::vector<int> lanes(loads ? lanes_ : 2 * lanes_);
-    for (int lane = 0; lane < std::ssize(lanes); ++lane) lanes[lane] = loads ? 2 * lane : lane / 2;
+    std::vector<int> picked(lanes_), owners(width), mask_lanes(width);
+    for (int lane = 0; lane < lanes_; ++lane) picked[lane] = spacing * lane;
+    for (int lane = 0; lane < width; ++lane) {
+      owners[lane] = lane / spacing;
+      mask_lanes[lane] = lane % spacing == 0 ? lane : width + lane;
+    }
+    const Value number = function_.iota(kInt32, width), never = broadcast(number.like(width), width);
+    const Value mask = pick_lanes(number, never, mask_lanes) < cast(active_.count, kInt32) * spacing;
     const Value given =
-        loads ? load(body_[i].dtype, cursors_[i], 2 * lanes_, mask) : broadcast(values_[body_[i].args[0]], lanes_);
-    values_[i] = pick_lanes(given, given, lanes);
+        loads ? load(body_[i].dtype, cursors_[i], width, mask) : broadcast(values_[body_[i].args[0]], lanes_);
+    values_[i] = pick_lanes(given, given, loads ? picked : owners);
     if (!loads) store(cursors_[i], values_[i], mask);
   }
 
@@ -254,14 +293,12 @@ class NestEmitter {
 
   void emit_instruction(int i) {
     const Instruction& instruction = body_[i];
-    if (instruction.kind == kGather || is_scatter(instruction)) {
-      prefetch_later_row(i);
-      prefetch_indexed_row(i);
-    }
+    if (!later_rows_[i].is_literal())
+      prefetch(later_rows_[i] + indices_[structure_.vector_loop] * scale_of(instruction));
     prefetch_ahead(i);
+    if (instruction.kind == kLoad || instruction.kind == kStore) prefetch_across(i);
     if (is_scatter(instruction)) return emit_scatter(i);
-    if ((instruction.kind == kLoad || instruction.kind == kStore) && stride_kind_of(i) == AccessPattern::kEveryOther)
-      return emit_alternate_access(i);
+    if ((instruction.kind == kLoad || instruction.kind == kStore) && spacing_of(i) > 1) return emit_spaced_access(i);
     if (instruction.kind == kLoad && stride_kind_of(i) == AccessPattern::kRepeating) return emit_repeating_load(i);
     Values args;
     for (const int16_t arg : instruction.args) {
@@ -274,7 +311,7 @@ class NestEmitter {
     const auto [address, lanes] = addresses_of(i);
     if (instruction.kind == kStore) return store(address, broadcast(args[0], lanes), active_.mask);
     if (instruction.kind == kGather && address.is_vector()) {
-      values_[i] = emit_gather(instruction.dtype, address);
+      values_[i] = emit_gather(i, address);
       return;
     }
     values_[i] = instruction.kind == kPosition ? address : load(instruction.dtype, address, lanes, active_.mask);
@@ -332,6 +369,9 @@ class NestEmitter {
     };
     if (number != structure_.vector_loop) return loop(begin, end, 1, state, iterate);
 
+    for (const int i : users) {
+      if ((body_[i].kind == kGather || is_scatter(body_[i])) && nesting_[i] > number) later_rows_[i] = later_row_of(i);
+    }
     const auto iterate_masked = [&](const Value& index, const Values& current) {
       const Value count = select(end - index < lanes_, end - index, lanes_);
       active_ = {count, function_.iota(kInt32, lanes_) < cast(count, kInt32)};
@@ -466,6 +506,8 @@ class NestEmitter {
   Values cursors_;       // The first lane's address, given the loops that are open.
   Values lane_offsets_;  // The distance from the cursor to each lane, if it moves along the vector loop.
   Values leads_;         // What `lead_of` gives, or a literal if the access is not fetched ahead.
+  Values later_rows_;    // The same for `later_row_of`.
+  std::vector<std::pair<Value, Value>> bounds_;  // Where a gather's buffer starts and ends.
 
   Values indices_;  // The index of each open loop.
   size_t pass_ = 0;

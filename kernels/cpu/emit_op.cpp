@@ -105,6 +105,8 @@ Value emit_unary(Op op, const Value& a) {
     case kExp2: return math::exp2(a);
     case kExpm1: return math::expm1(a);
     case kLog: return math::log(a);
+    case kLog2: return math::log2(a);
+    case kLog10: return math::log10(a);
     case kLog1p: return math::log1p(a);
     case kSin: return math::sin(a);
     case kCos: return math::cos(a);
@@ -164,7 +166,7 @@ Value emit_identity(const ir::Function& function, Reducer reducer, Dtype dtype) 
 
 int cost_of(Op op) {
   if (op == kErfc || op == kPow || op == kAtan2) return 100;
-  if (op == kRandomBits) return 50;
+  if (op == kRandomBits || op == kLog2 || op == kLog10) return 50;
   return info(op).is_costly ? 12 : 1;
 }
 

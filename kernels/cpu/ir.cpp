@@ -262,7 +262,6 @@ Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes) {
   return builder.wrap(builder.emit.CreateShuffleVector(Builder::raw(a), Builder::raw(b), order), a.dtype());
 }
 
-// LLVM makes one instruction of this, where the processor has it.
 bool can_permute(const Value& vector) {
   return vector.lanes() >= 8 && vector.lanes() == register_lanes(vector) && elementSize(vector.dtype()) >= 4;
 }

@@ -97,7 +97,7 @@ Value half_of(const Value& vector, int which);
 Value joined(const Value& low, const Value& high);
 /// Shuffles two vectors into one. The numbers in `lanes` count through the lanes of `a`, and then those of `b`.
 Value pick_lanes(const Value& a, const Value& b, ArrayRef<int> lanes);
-/// Lane `i` of the result is lane `order[i]` of `vector`.
+/// Lane `i` of the result is lane `order[i]` of `vector`, modulo the number of lanes.
 Value permute(const Value& vector, const Value& order);
 /// Whether one instruction permutes a vector like this one, as `permute` requires.
 bool can_permute(const Value& vector);

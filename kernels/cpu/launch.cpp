@@ -21,7 +21,8 @@ constexpr int64_t kWidestVector = 16;
 constexpr int64_t kMostPieces = 64;
 constexpr int64_t kLeastPointsPerPiece = 1 << 15;
 /// Column sums go down this many rows at a time, so that the prefetcher can follow each row across.
-constexpr int64_t kStripHeight = 8;
+constexpr int64_t kStripHeight = 16;
+constexpr int64_t kLeastStripSize = 1024;  // Narrow strips are taller, to be worth a call.
 constexpr int64_t kLeastPieceHeight = 128;
 /// Transposing work goes down this many columns at a time, so that the lines that one row loads last for the next.
 constexpr int64_t kStripWidth = 64;
@@ -85,6 +86,8 @@ class NestLauncher {
   bool transposes() const {
     const int inner = structure_.num_loops - 1;
     if (inner == 0 || inner >= structure_.num_kept || extent(inner) < 4 * kStripWidth || scatters()) return false;
+    // Each strip of a gather could touch all of its source.
+    if (std::ranges::count(code_.body, Instruction::Kind::kGather, &Instruction::kind) > 0) return false;
     const size_t count = structure_.patterns.size();
     const int64_t* outer_strides = &arrangement_.strides[(inner - 1) * count];
     for (size_t access = 0; access < count; ++access) {
@@ -245,10 +248,12 @@ class NestLauncher {
     const int64_t piece_bytes = plane_bytes * code_.num_partial_reductions;
     const memory::Block scratch(pieces * piece_bytes);
 
-    const bool in_strips = sums_columns() && extent(structure_.vector_loop) > 2 * kWidestVector;
+    const int64_t width = extent(structure_.vector_loop);
+    const bool in_strips = sums_columns() && width > kWidestVector;
+    const int64_t strip_height = std::max(kStripHeight, kLeastStripSize / width);
     for_each_slice(pieces, threads, [&](Box& box, int64_t piece) {
       const auto [begin, end] = part_of(extent(cut), unit_of(cut), piece, pieces);
-      const int64_t height = in_strips ? std::max<int64_t>(1, kStripHeight / (points_ / extent(cut))) : end - begin;
+      const int64_t height = in_strips ? std::max<int64_t>(1, strip_height / (points_ / extent(cut))) : end - begin;
       char* accumulators = static_cast<char*>(scratch.data()) + piece * piece_bytes;
       for (int64_t top = begin; top < end; top += height) {
         box.narrow(cut, {top, std::min(top + height, end)});

@@ -1,4 +1,4 @@
-// Work that goes through whole lines of elements in order. Threads share the lines, and never split one.
+// Work that goes through whole lines of elements in order. Threads share the lines. Only a sort may split one.
 #pragma once
 
 #include <algorithm>

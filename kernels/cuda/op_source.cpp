@@ -37,6 +37,8 @@ const char* floating_form(Op op) {
     case kExp2:
     case kExpm1:
     case kLog:
+    case kLog2:
+    case kLog10:
     case kLog1p:
     case kSin:
     case kCos:

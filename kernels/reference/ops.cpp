@@ -47,6 +47,8 @@ T compute(Op op, T a, T b, T c) {
     case kExp2: return std::exp2(a);
     case kExpm1: return std::expm1(a);
     case kLog: return std::log(a);
+    case kLog2: return std::log2(a);
+    case kLog10: return std::log10(a);
     case kLog1p: return std::log1p(a);
     case kSin: return std::sin(a);
     case kCos: return std::cos(a);

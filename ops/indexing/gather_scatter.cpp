@@ -162,14 +162,16 @@ Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed)
   return checked;
 }
 
-void require_all(const Tensor& condition, std::string_view complaint) {
-  const Tensor failed = ~condition.all();
-  const Array bound = Array::number(1);
+bool passes_check(const Tensor& condition) {
+  const Array& each = array_of(condition);
+  const Array holds = each.dim() == 0 ? each : prim::reduce(Reducer::kProd, kBool, each, ~DimSet{0});
+  const Array first = Array::number(0);
   try {
-    prim::map(Op::kCheckIndex, kInt64, {&array_of(failed), &bound});
+    prim::map(Op::kCheckIndex, kInt64, {&first, &holds});
   } catch (const kernels::BadOperand&) {
-    fail("{}", complaint);
+    return false;
   }
+  return true;
 }
 
 void check_values_dtype(const Tensor& x, const Tensor& values, std::string_view op) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/check.h"
 #include "core/function_ref.h"
 #include "dispatch/prim.h"
 #include "ops/common/prelude.h"
@@ -44,9 +45,15 @@ void explain_bad_index(const IndexedDim& indexed, FunctionRef<void()> check);
 /// and an index that it rejects causes an error. A 0-dim tensor counts as having one element.
 Array checked_indices(Op check, const Array& indices, const IndexedDim& indexed);
 
-/// Throws `complaint` unless every element of the bool tensor is true. The check runs in a kernel, so it can be
-/// compiled. A compiled program reports a bad index instead of `complaint`.
-void require_all(const Tensor& condition, std::string_view complaint);
+/// Whether every element of the bool tensor is true. The check runs in a kernel, so it can be compiled. A compiled
+/// program reports a bad index instead.
+bool passes_check(const Tensor& condition);
+
+/// Throws the complaint unless the condition passes that check.
+template <class... Args>
+void require_all(const Tensor& condition, fmt::format_string<const Args&...> complaint, const Args&... args) {
+  if (!passes_check(condition)) fail(complaint, args...);
+}
 
 /// The selected elements, with a node named `name`.
 Tensor read(const char* name, const Tensor& x, const Selection& selection);

@@ -246,16 +246,19 @@ Tensor take(const Tensor& x, const Tensor& index) {
   return read("TakeBackward0", x.flatten(), elements);
 }
 
-// A zero is put in front of the source, and the positions where the mask is false read that zero.
+// Where the mask is false, some element of the source is read, and then ignored.
 Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
   check_values_dtype(x, source, "masked_scatter");
   check_mask("masked_scatter", mask);
   const Dims sizes = broadcast_sizes(x.sizes(), mask.sizes(), "masked_scatter");
-  const Tensor places = mask.expand(sizes).flatten().cumsum(0).view(sizes) * mask;
-  require_all(places <= source.numel(),
-              fmt::format("masked_scatter: the mask is true more often than a source of shape {} has elements",
-                          source.sizes()));
-  const Tensor values = constant_pad_nd(source.flatten(), {1, 0}).take(places);
+  constexpr auto count = [](const Tensor& mask, const Tensor& available) -> std::vector<Tensor> {
+    const Tensor so_far = mask.flatten().cumsum(0).view(mask.sizes());
+    return {(so_far - 1).clamp_min(0), (so_far <= available).all()};
+  };
+  const std::vector<Tensor> counted = fused(count, mask.expand(sizes), Scalar(source.numel()));
+  require_all(counted[1], "masked_scatter: the mask is true more often than a source of shape {} has elements",
+              source.sizes());
+  const Tensor values = source.numel() > 0 ? source.take(counted[0]) : source.sum().to(x.dtype());
   return write_masked("MaskedScatterBackward0", x.expand(sizes).contiguous(), mask, values);
 }
 

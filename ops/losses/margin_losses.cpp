@@ -1,6 +1,7 @@
 // Losses that ask for one score or distance to beat another by a margin.
 #include "astern/engine/ops/activations.h"
 #include "astern/engine/ops/distances.h"
+#include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
 #include "ops/losses/loss_terms.h"
@@ -130,9 +131,9 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const Scalar
   explain_bad_index({op, input.sizes(), input.dim() - 1}, [&] {
     loss = fused_value(value, input, labels, weights, margin, squares, target.sizes(), reduction);
   });
-  return differentiable(
-      "MultiMarginLossBackward0", std::move(loss),
-      wrt<"p_is_2">(input, formula, input, labels, weights, margin, squares, share_of_term(reduction, samples)));
+  return differentiable("MultiMarginLossBackward0", std::move(loss),
+                        wrt<"p_is_2">(input, fused_formula(formula), input, labels, weights, margin, squares,
+                                      share_of_term(reduction, samples)));
 }
 
 }  // namespace astern

@@ -107,7 +107,9 @@ Tensor layer_norm(const Tensor& input, IntArrayRef normalized_shape, const optio
                   const optional<Tensor>& bias, double eps, bool /*cudnn_enable*/) {
   const Tensor scale = or_undefined(weight), shift = or_undefined(bias);
   const Grouping grouping = by_last_dims("layer_norm", input, normalized_shape, scale, shift);
-  return standardize({"NativeLayerNormBackward0", grouping, MemoryFormat::Contiguous, eps}, input, scale, shift).result;
+  return standardize({"NativeLayerNormBackward0", grouping, MemoryFormat::Contiguous, eps}, input.contiguous(), scale,
+                     shift)
+      .result;
 }
 
 Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
@@ -159,8 +161,8 @@ Tensor instance_norm(const Tensor& input, const optional<Tensor>& weight, const 
   check_channels("instance_norm", input, scale, shift, running);
   check_running("instance_norm", running, !use_input_stats);
   const Grouping grouping = use_input_stats ? by_group(input, input.size(1), 1) : by_channel(input);
-  return with_running({"NativeBatchNormBackward0", grouping, MemoryFormat::Contiguous, eps}, input, scale, shift,
-                      running, use_input_stats);
+  return with_running({"NativeBatchNormBackward0", grouping, MemoryFormat::Contiguous, eps}, input.contiguous(), scale,
+                      shift, running, use_input_stats);
 }
 
 }  // namespace astern

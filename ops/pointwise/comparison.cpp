@@ -32,11 +32,18 @@ template <class... Args>
 Tensor& store_truth(const char* node, std::string_view op, OpOf<Args...> compute, const Tensor& self,
                     const Args&... args) {
   const auto others = tensors_among(args...);
-  return update(op, self, others, [&](const Tensor& old) {
-    Array value = array_of(compute(old, args...).to(old.scalar_type()));
-    if (others.empty()) return differentiable(node, std::move(value), zero_wrt(old));
-    return differentiable(node, std::move(value), {zero_wrt(old), zero_wrt(*others[0])});
-  });
+  return update(
+      op, self, others,
+      [&](const Tensor& old) {
+        Array value = array_of(compute(old, args...).to(old.scalar_type()));
+        if (others.empty()) return differentiable(node, std::move(value), zero_wrt(old));
+        return differentiable(node, std::move(value), {zero_wrt(old), zero_wrt(*others[0])});
+      },
+      [&](const Array& target) {
+        const Array truth = array_of(compute(self, args...));
+        check_fits(op, target, truth.sizes(), kBool);
+        prim::map_into(target, Op::kCopy, target.dtype(), {&truth});
+      });
 }
 
 Tensor close(std::string_view op, const Tensor& a, const Tensor& b, double rtol, double atol, bool equal_nan) {

@@ -11,19 +11,9 @@ using namespace ops;
 
 namespace {
 
-// The nearest power of the base is divided out first, so that the logarithm of an exact power is exact.
-constexpr auto kLogarithm = [](const Tensor& x, double base) {
-  const double log_base = std::log(base);
-  const Tensor estimate = log(x.to(kFloat64)) / log_base;
-  if (x.scalar_type() != kFloat64) return estimate.to(x.scalar_type());
-  const double limit = std::ceil(std::log(std::numeric_limits<double>::max() / 1.5) / log_base) - 1;
-  const Tensor whole = clamp(round(estimate), -limit, limit);
-  return whole + log(x / (base == 2 ? exp2(whole) : pow(base, whole))) / log_base;
-};
-
-Tensor logarithm(const char* node, std::string_view op, const Tensor& self, double base) {
+Tensor logarithm(const char* node, std::string_view op, Op primitive, const Tensor& self, double base) {
   constexpr auto formula = [](const Tensor& grad, const Tensor& x, double base) { return grad / (x * std::log(base)); };
-  return differentiable(node, compose_unary(op, kLogarithm, self, base), fused_wrt<"base">(self, formula, self, base));
+  return differentiable(node, map(op, primitive, {&self}), fused_wrt<"base">(self, formula, self, base));
 }
 
 Array x_log_y(const Tensor& x, const Tensor& y) {
@@ -59,8 +49,8 @@ Tensor log(const Tensor& self) {
                         wrt(self, [](const Tensor& grad, const Tensor& x) { return grad / x; }, self));
 }
 
-Tensor log2(const Tensor& self) { return logarithm("Log2Backward0", "log2", self, 2); }
-Tensor log10(const Tensor& self) { return logarithm("Log10Backward0", "log10", self, 10); }
+Tensor log2(const Tensor& self) { return logarithm("Log2Backward0", "log2", Op::kLog2, self, 2); }
+Tensor log10(const Tensor& self) { return logarithm("Log10Backward0", "log10", Op::kLog10, self, 10); }
 
 Tensor log1p(const Tensor& self) {
   return differentiable("Log1PBackward0", map("log1p", Op::kLog1p, {&self}),
@@ -113,11 +103,11 @@ Tensor xlogy(const Tensor& self, const Scalar& other) {
 }
 
 Tensor& exp_(const Tensor& self) { return in_place("exp_", Op::kExp, exp, self); }
-Tensor& exp2_(const Tensor& self) { return in_place("exp2_", exp2, self); }
+Tensor& exp2_(const Tensor& self) { return in_place("exp2_", Op::kExp2, exp2, self); }
 Tensor& expm1_(const Tensor& self) { return in_place("expm1_", Op::kExpm1, expm1, self); }
 Tensor& log_(const Tensor& self) { return in_place("log_", Op::kLog, log, self); }
-Tensor& log2_(const Tensor& self) { return in_place("log2_", log2, self); }
-Tensor& log10_(const Tensor& self) { return in_place("log10_", log10, self); }
+Tensor& log2_(const Tensor& self) { return in_place("log2_", Op::kLog2, log2, self); }
+Tensor& log10_(const Tensor& self) { return in_place("log10_", Op::kLog10, log10, self); }
 Tensor& log1p_(const Tensor& self) { return in_place("log1p_", Op::kLog1p, log1p, self); }
 Tensor& sigmoid_(const Tensor& self) { return in_place("sigmoid_", Op::kSigmoid, sigmoid, self); }
 

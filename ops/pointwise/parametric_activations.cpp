@@ -29,12 +29,11 @@ struct RandomSlopes {
     const Tensor drawn = training
                              ? wrap(sample_uniform({op, x.sizes(), x.dtype(), x.device(), generator}, lower, upper))
                              : number((lower + upper) / 2);
-    constexpr auto choose = [](const Tensor& x, const Tensor& drawn, bool training) {
-      return where(training ? ~(x <= 0) : x > 0, 1, drawn);  // As in LibTorch, training and evaluation differ at NaN.
+    constexpr auto sloped = [](const Tensor& value, const Tensor& x, const Tensor& slope, bool training) {
+      return where(training ? ~(x <= 0) : x > 0, value, value * slope);  // As in LibTorch, the two modes differ at NaN.
     };
-    const Tensor slopes = wrap(compose_unary(op, choose, x, drawn, training));
-    const Array value = map(op, Op::kMul, {&x, &slopes});
-    return differentiable(node, laid_out(value, Layout::contiguous(x.sizes())), scaled_wrt(x, slopes));
+    constexpr auto value = [](const Tensor& x, const Tensor& slope) { return where(x > 0, x, x * slope).contiguous(); };
+    return differentiable(node, fused_value(value, x, drawn), fused_wrt<"training">(x, sloped, x, drawn, training));
   }
 
   std::string_view op;

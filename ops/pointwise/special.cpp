@@ -1,5 +1,4 @@
-// The error functions and the gamma family. Those that are composed from other ops work in float64, whatever their
-// dtype.
+// The error functions and the gamma family. The latter works in float64, whatever its dtype.
 #include <array>
 #include <cmath>
 #include <limits>
@@ -47,8 +46,12 @@ Tensor log_gamma_past_two(const Tensor& t) {
     sum = sum + kBernoulli[k] / (n * (n - 1) * std::pow(kFar, n - 1)) * change;
     change = change + step * (1 + change);
   }
-  for (int k = 2; k < kFar; ++k) sum = sum - log1p(t / k);
-  return sum;
+  // The factors `1 + t / k` share one logarithm. Beyond `kHuge` they are far below the result's last place.
+  constexpr double kHuge = 1e30;
+  const Tensor limited = t.clamp_max(kHuge);
+  Tensor excess = limited / 2;
+  for (int k = 3; k < kFar; ++k) excess = excess + limited * (1. / k) * (1 + excess);
+  return sum - log1p(excess);
 }
 
 Tensor log_gamma(const Tensor& x) {
@@ -76,34 +79,42 @@ Tensor log_gamma_curvature(const Tensor& x) {
   return where(x < 0, square(pi / sin(angle_from_pole(x))) - value, value);
 }
 
-// Winitzki's approximation is within 0.2%, and each of Halley's steps triples the correct digits.
-Tensor inverse_erf(const Tensor& y) {
-  constexpr double kShape = 0.147;
-  const Tensor size = abs(y);
-  const Tensor log_rest = log1p(-size * size);
-  const Tensor middle = 2 / (pi * kShape) + log_rest / 2;
-  Tensor x = sqrt((sqrt(middle * middle - log_rest / kShape) - middle).clamp_min(0));
-  for (int step = 0; step < 3; ++step) {
-    const Tensor excess = where(size < 0.5, erf(x) - size, (1 - size) - erfc(x)) * exp(x * x) / kSlopeOfErf;
-    x = x - excess / (1 + x * excess);
+// The terms go from the constant up. The even and the odd ones make two chains, which a processor can overlap.
+Tensor polynomial(ArrayRef<double> terms, const Tensor& t) {
+  const Tensor step = t * t;
+  std::array sums{zeros_like(t), zeros_like(t)};
+  for (size_t k = terms.size(); k-- > 0;) {
+    const Tensor term = number(terms[k]);
+    sums[k % 2] = wrap(map("polynomial", Op::kMulAdd, {&sums[k % 2], &step, &term}));
   }
-  return where(y == 0, y, sign(y) * where(size == 1, kInfinity, x));
+  return sums[0] + t * sums[1];
 }
 
-// Giles's two polynomials for float32.
-Tensor inverse_erf_in_float32(const Tensor& y) {
-  constexpr std::array kMiddle{2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,
-                               -0.00125372503, -0.00417768164, 0.246640727,    1.50140941};
-  constexpr std::array kTail{-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773,
-                             -0.0076224613,   0.00943887047,  1.00167406,    2.83297682};
-  const auto polynomial = [](ArrayRef<double> coefficients, const Tensor& t) {
-    Tensor sum = full_like(t, coefficients[0]);
-    for (const double coefficient : coefficients.slice(1)) sum = sum * t + coefficient;
-    return sum;
-  };
-  const Tensor depth = -log((1 - y) * (1 + y));
-  const Tensor ratio = where(depth < 5, polynomial(kMiddle, depth - 2.5), polynomial(kTail, sqrt(depth) - 3));
-  return y * where(depth == kInfinity, kInfinity, ratio);
+// With r = sqrt(6 - log(1 - y^2)), erfinv(y) / (y r) is a smooth function of 1 / r. Each polynomial interpolates that
+// at Chebyshev's points, over the range that its dtype can reach, which is mapped to [-1, 1].
+Tensor inverse_erf(const Tensor& y) {
+  constexpr std::array kNarrow{0.599939971,    -0.265487876,  -0.0251566711, 0.0455954749,    0.0226788374,
+                               -0.0157290352,  -0.0144473827, 0.00748923314, 0.00807374999,   -0.00394817065,
+                               -0.00405827249, 0.0018689598,  0.00174752113, -0.000633273578, -0.000555348644,
+                               0.000107144835, 9.15784008e-05};
+  constexpr std::array kWide{
+      0.6759127456416668,    -0.31498898561841887,   -0.0880565113092294,    0.029184409465630966,
+      0.07245344110375093,   0.041440753065934796,   -0.0431458667529892,    -0.06626593998132506,
+      0.01422239354178111,   0.06875009814632621,    0.007576250400170037,   -0.05712623847778985,
+      -0.021044160364583935, 0.03778958238881456,    0.02736178392824698,    -0.016767634845269292,
+      -0.028239305122998958, -0.0009652767153359128, 0.024977056098486685,   0.012610498246319313,
+      -0.01869586459509427,  -0.017838465254922255,  0.010986098691350856,   0.017991275956549948,
+      -0.003933134667542443, -0.01496600711294061,   -0.0007112843949891297, 0.010553642784968776,
+      0.002450722574487193,  -0.006228399025771408,  -0.0021413799531861694, 0.0029741517826448135,
+      0.0011535180699085005, -0.0010930363095366844, -0.0004061022607219008, 0.0002873242367453951,
+      8.646687780251582e-05, -4.767672572159776e-05, -8.499428003648823e-06, 3.723330317267531e-06};
+  const bool is_narrow = y.scalar_type() == kFloat32;
+  const double root = std::sqrt(6), scale = (is_narrow ? 10.125 : 7.75) / root, shift = is_narrow ? 3.15625 : 2.1875;
+  const Tensor depth = -log((1 - y) * (1 + y)), r = sqrt(6 + depth);
+  // This is `scale * root / r - shift`, but does not magnify the rounding of `r`.
+  const Tensor t = (scale - shift) - scale * depth / (r * (r + root));
+  return y * r *
+         polynomial(is_narrow ? ArrayRef<double>(kNarrow) : ArrayRef<double>(kWide), t).masked_fill(r == kInfinity, 1);
 }
 
 template <Tensor (*function)(const Tensor&)>
@@ -123,9 +134,7 @@ Tensor erfc(const Tensor& self) {
 
 Tensor erfinv(const Tensor& self) {
   constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return exp(x * x) / kSlopeOfErf * grad; };
-  constexpr auto value = [](const Tensor& y) {
-    return y.scalar_type() == kFloat32 ? inverse_erf_in_float32(y) : inverse_erf(y);
-  };
+  constexpr auto value = [](const Tensor& y) { return inverse_erf(y); };
   return differentiable("ErfinvBackward0", compose_unary("erfinv", value, self), fused_wrt(self, formula, save_result));
 }
 

@@ -148,20 +148,26 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
     fail("multinomial: cannot draw {} samples {} replacement from shape {}", num_samples,
          replacement ? "with" : "without", weights.sizes());
   }
-  const Tensor odds = weights.detach().to(kFloat64);
-  const Tensor totals = odds.sum(-1, true);
-  require_all((odds >= 0) & (totals > 0) & totals.isfinite(),
+  constexpr auto are_valid = [](const Tensor& odds) {
+    const Tensor totals = odds.sum(-1, true, kFloat64);
+    return ((odds >= 0) & (totals > 0) & totals.isfinite()).all();
+  };
+  // Each category waits for a time whose rate is its weight, and the first to arrive are drawn.
+  constexpr auto race = [](const Tensor& odds, const Tensor& waits, int64_t count) {
+    return std::get<1>((waits * odds.sum(-1, true, kFloat64) / odds.abs()).topk(count, -1, false));
+  };
+  constexpr auto look_up = [](const Tensor& odds, const Tensor& fractions) {
+    const Tensor ends = odds.cumsum(-1, kFloat64);
+    return searchsorted(ends / ends.slice(-1, -1), fractions, false, true);
+  };
+  const Tensor odds = weights.detach();
+  require_all(fused(are_valid, odds),
               "multinomial: the weights must be finite and not negative, and no row may be all zeros");
-  if (!replacement) {
-    // Each category waits for a time whose rate is its weight, and the first to arrive are drawn.
-    const Tensor waits = wrap(sample_exponential(request_like(op, odds, generator), 1)) * totals / odds.abs();
-    return std::get<1>(waits.topk(num_samples, -1, false));
-  }
   Dims sizes = odds.sizes();
-  sizes.back() = num_samples;
-  const Tensor ends = odds.cumsum(-1);
-  return searchsorted(ends / ends.slice(-1, -1),
-                      wrap(sample_uniform({op, sizes, kFloat64, odds.device(), generator}, 0, 1)), false, true);
+  if (replacement) sizes.back() = num_samples;
+  const SampleRequest request{op, sizes, kFloat64, odds.device(), generator};
+  return replacement ? fused(look_up, odds, wrap(sample_uniform(request, 0, 1)))
+                     : fused(race, odds, wrap(sample_exponential(request, 1)), num_samples);
 }
 
 Tensor RandomMethods::multinomial(int64_t num_samples, bool replacement, OptionalGenerator generator) const {

@@ -147,7 +147,8 @@ Array sample_bernoulli(const SampleRequest& request, const Tensor& p) {
   if (!broadcasts_to(p.sizes(), request.sizes)) {
     fail("{}: the probabilities' shape {} does not broadcast to {}", request.op, p.sizes(), request.sizes);
   }
-  require_all((p >= 0) & (p <= 1), fmt::format("{}: every probability must be between 0 and 1", request.op));
+  require_all(fused([](const Tensor& p) { return ((p >= 0) & (p <= 1)).all(); }, p.detach()),
+              "{}: every probability must be between 0 and 1", request.op);
   return sample(request, 1, body, p);
 }
 

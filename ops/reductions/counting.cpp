@@ -4,7 +4,7 @@
 
 #include "core/check.h"
 #include "core/checked.h"
-#include "dispatch/tape.h"
+#include "dispatch/prim.h"
 #include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/indexing/gather_scatter.h"
@@ -17,15 +17,17 @@ using namespace ops;
 namespace {
 
 // Binary search for all of `values` at once, halving every range in each round. A NaN among `values` goes to the end.
+// The probes are LibTorch's, which shows if `sorted` has NaNs.
 Tensor bisected(const Tensor& sorted, const Tensor& values, bool right) {
-  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   const int64_t length = sorted.size(-1);
+  const Array rows = array_of(sorted.contiguous());
+  Layout origin{values.sizes(), Dims(values.dim()), rows.layout().offset};
+  std::copy_n(rows.strides().begin(), rows.dim() - 1, origin.strides.begin());
   Tensor low = sorted.new_zeros(values.sizes(), kInt64);
   Tensor high = full_like(low, length);
   for (int64_t left = length; left > 0; left /= 2) {
     const Tensor middle = bitwise_right_shift(low + high, 1);
-    const Tensor place = middle.clamp_max(length - 1);
-    const Tensor probe = sorted.dim() == 1 ? sorted.take(place) : sorted.gather(-1, place);
+    const Tensor probe = wrap(prim::gather(rows, origin, array_of(middle.clamp_max(length - 1))));
     const Tensor goes_before = right ? probe > values : probe >= values;
     low = where(goes_before, low, minimum(middle + 1, high));
     high = where(goes_before, middle, high);
@@ -33,21 +35,24 @@ Tensor bisected(const Tensor& sorted, const Tensor& values, bool right) {
   return low.contiguous();
 }
 
-// The sum of the `weights` that go to each of `count` bins.
+// The sum of the `weights` that go to each of `count` bins. `bins` is an int64 vector, all in range.
 Tensor tally(const Tensor& bins, int64_t count, const Tensor& weights) {
-  return zeros({count}, weights.options()).index_add_(0, bins, weights.expand_as(bins));
+  Tensor sums = zeros({count}, weights.options());
+  prim::scatter_into(array_of(sums), {bins.sizes(), {0}}, array_of(bins), array_of(weights), prim::Scatter::kAdd);
+  return sums;
 }
 
 // `order` is where each of `elements` was in `x`, or undefined if they have not moved.
 std::tuple<Tensor, Tensor, Tensor> runs_of(const Tensor& elements, const Tensor& order, const Tensor& x,
                                            bool return_inverse, bool return_counts) {
-  const Tensor starts = (elements != elements.roll(1)) | (arange(elements.numel(), elements.device()) == 0);
-  const Tensor values = elements.masked_select(starts);
+  const Tensor starts = ones_like(elements, kBool);
+  starts.slice(0, 1).copy_(elements.slice(0, 1) != elements.slice(0, 0, -1));
+  const Tensor values = elements.masked_select(starts), none = x.new_empty({0}, kInt64);
+  if (!return_inverse && !return_counts) return {values, none, empty_like(none)};
   const Tensor runs = starts.cumsum(0) - 1;
-  Tensor inverse = x.new_empty({0}, kInt64);
+  Tensor inverse = none;
   if (return_inverse) inverse = (order.defined() ? runs.scatter(0, order, runs) : runs).view(x.sizes());
-  return {values, inverse,
-          return_counts ? tally(runs, values.numel(), x.new_ones({}, kInt64)) : x.new_empty({0}, kInt64)};
+  return {values, inverse, return_counts ? tally(runs, values.numel(), x.new_ones({}, kInt64)) : none};
 }
 
 // Flattens and detaches `x`, for an op whose result depends on `x`, but which has no derivative.
@@ -123,8 +128,9 @@ Tensor bincount(const Tensor& x, const optional<Tensor>& weights, int64_t minlen
   check_count("bincount", minlength, "bins", kMostElements);
   const Tensor bins = x.to(kInt64);
   if (x.numel() > 0) {
-    require_all((bins >= 0) & (bins < kMostElements), "bincount: an element is negative, or too large to be a size");
-    minlength = std::max(minlength, bins.max().item<int64_t>() + 1);
+    const auto least = bins.min().item<int64_t>(), most = bins.max().item<int64_t>();
+    if (least < 0 || most >= kMostElements) fail("bincount: an element is negative, or too large to be a size");
+    minlength = std::max(minlength, most + 1);
   }
   if (!weights || !weights->defined()) return tally(bins, minlength, x.new_ones({}, kInt64));
   if (!weights->is_same_size(x)) fail("bincount: the weights have shape {}, and not {}", weights->sizes(), x.sizes());

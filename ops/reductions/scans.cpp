@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "dispatch/prim.h"
+#include "dispatch/tape.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "ops/common/fused_formula.h"
@@ -76,13 +77,16 @@ Dtype running_dtype(std::string_view op, const Tensor& x, optional<Dtype> wanted
 
 std::tuple<Tensor, Tensor> running_extreme(const char* name, std::string_view op, Reducer reducer, const Tensor& x,
                                            int64_t dim) {
-  constexpr auto latest_record = [](const Tensor& x, Reducer reducer, int64_t dim) {
+  constexpr auto latest_records = [](const Tensor& x, Reducer reducer, int64_t dim) -> std::vector<Tensor> {
     const Tensor is_record = holds_extreme(x, wrap(scanned(reducer, x.dtype(), x, dim, false)));
-    return wrap(
+    const Tensor indices = wrap(
         scanned(Reducer::kMax, kInt64, where(is_record, positions_along(x.sizes(), dim, x.device()), 0), dim, false));
+    return {indices, x.gather(dim, indices)};
   };
   dim = wrap_dim(dim, array_of(x, op).sizes(), op);
-  return values_and_indices(name, x, dim, fused_value(latest_record, x, reducer, dim));
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
+  const std::vector<Tensor> found = fused_values(latest_records, x, reducer, dim);
+  return values_and_indices(name, x, dim, array_of(found[0]), array_of(found[1]));
 }
 
 // Each sum is kept relative to the largest element so far. The links' rounding errors compound along the scan, so this

@@ -4,6 +4,7 @@
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
 #include "engine/differentiable.h"
+#include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
@@ -75,11 +76,14 @@ Array full_order(const Lines& lines, const Tensor& x, bool descending) {
 
 // The index of each line's median, or of its first NaN if it has one.
 Tensor middle_of(const Tensor& elements) {
-  const int64_t length = elements.size(-1);
-  const Tensor nans = elements.isnan().sum(-1, true);
-  const Tensor order = wrap(prim::argsort(array_of(elements), length, false));
-  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
-  return order.gather(-1, where(nans > 0, length - nans, (length - 1) / 2));
+  constexpr auto body = [](const Tensor& elements) {
+    const int64_t length = elements.size(-1), rank = (length - 1) / 2;
+    const Tensor middle = wrap(prim::argsort(array_of(elements), rank + 1, false)).slice(-1, rank);
+    const Tensor positions = positions_along(elements.sizes(), elements.dim() - 1, elements.device());
+    const Tensor first_nan = where(elements.isnan(), positions, length).amin(-1, true);
+    return where(first_nan < length, first_nan, middle);
+  };
+  return fused(body, elements);
 }
 
 // The index of each line's mode: the last element of the first longest run of equal values, in sorted order.
@@ -89,7 +93,6 @@ Tensor most_frequent_of(const Tensor& elements) {
   const Tensor positions = positions_along(sorted.sizes(), sorted.dim() - 1, sorted.device());
   const Tensor starts = where(sorted == sorted.roll(1, -1), 0, positions);
   const Tensor so_far = positions - wrap(prim::scan(Reducer::kMax, array_of(starts), starts.dim() - 1, false));
-  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   return order.gather(-1, so_far.argmax(-1, true));
 }
 
@@ -156,9 +159,11 @@ std::tuple<Tensor, Tensor> median(const Tensor& x, int64_t dim, bool keepdim) {
 }
 
 std::tuple<Tensor, Tensor> mode(const Tensor& x, int64_t dim, bool keepdim) {
+  constexpr auto body = [](const Tensor& elements) { return most_frequent_of(elements); };
+  const dispatch::Tape::Stretch in_range(dispatch::Tape::Stretch::kInRange);
   const Lines lines("mode", x, dim);
   lines.check_not_empty();
-  return lines.one_each("ModeBackward0", most_frequent_of(lines.elements()), keepdim);
+  return lines.one_each("ModeBackward0", fused(body, lines.elements()), keepdim);
 }
 
 Tensor quantile(const Tensor& x, const Tensor& q, optional<int64_t> dim, bool keepdim, std::string_view interpolation) {

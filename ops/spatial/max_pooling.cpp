@@ -128,8 +128,9 @@ Tensor gradient_of_tiling(const Tensor& grad, const Tensor& indices, const Slidi
 // Each input element reads from the only window that could have chosen it. So nothing is scattered, and later ops can
 // fuse with this one.
 Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const SlidingWindows& slidings) {
-  if (tile_in_pairs(slidings)) return gradient_of_tiling(grad, indices, slidings);
   const int64_t rank = std::ssize(slidings);
+  const ImageOrder order(indices, rank);
+  if (order.trailing == 0 && tile_in_pairs(slidings)) return gradient_of_tiling(grad, indices, slidings);
   Tensor owners = number(0);
   for (int64_t d = 0; d < rank; ++d) {
     const SlidingWindow& sliding = slidings[d];
@@ -137,9 +138,12 @@ Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Sli
         div(counting_along(sliding.size, d, rank, grad.device()) + sliding.padding, sliding.stride, "trunc");
     owners = owners * sliding.count + window.clamp_max(sliding.count - 1);
   }
-  const auto of_owner = [&](const Tensor& pooled) { return pooled.flatten(-rank).index_select(-1, owners.flatten()); };
-  const Tensor is_chosen = of_owner(indices) == counting_along(owners.numel(), 0, 1, grad.device()).to(indices.dtype());
-  return where(is_chosen, of_owner(grad), 0).unflatten(-1, owners.sizes());
+  const int64_t dim = grad.dim() - rank - order.trailing;
+  const auto of_owner = [&](const Tensor& pooled) {
+    return order.enter(pooled).flatten(dim, dim + rank - 1).index_select(dim, owners.flatten());
+  };
+  const Tensor numbers = counting_along(owners.numel(), 0, 1 + order.trailing, grad.device()).to(indices.dtype());
+  return order.leave(where(of_owner(indices) == numbers, of_owner(grad), 0).unflatten(dim, owners.sizes()));
 }
 
 Partial max_partial(const Tensor& x, const Tensor& indices, const SlidingWindows& slidings) {
@@ -151,8 +155,13 @@ Partial max_partial(const Tensor& x, const Tensor& indices, const SlidingWindows
 
 Partial max_partial(const Tensor& x, const Tensor& indices, int64_t rank) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t rank) {
-    Tensor sums = zeros(sizes, grad.options());
-    sums.flatten(-rank).scatter_add_(-1, indices.flatten(-rank), grad.flatten(-rank));
+    const ImageOrder order(indices, rank);
+    const int64_t dim = grad.dim() - rank - order.trailing;
+    const auto pixels = [&](const Tensor& images) { return order.enter(images).flatten(dim, dim + rank - 1); };
+    Tensor sums =
+        empty(sizes, grad.options(), order.trailing > 0 ? MemoryFormat::ChannelsLast : MemoryFormat::Contiguous)
+            .zero_();
+    pixels(sums).scatter_add_(dim, pixels(indices), pixels(grad));
     return sums;
   };
   return wrt<"sizes", "rank">(x, gradient, indices, x.sizes(), rank);
@@ -176,7 +185,10 @@ Pooled pool(const char* name, const Tensor& x, Axes<Axis> axes) {
     return {differentiable(name, array_of(chosen[0]), partial), chosen[1]};
   };
   if constexpr (std::is_same_v<Axis, SlidingWindow>) {
-    if (std::ranges::all_of(axes, &SlidingWindow::is_disjoint)) return finish(max_partial(x, chosen[1], axes));
+    constexpr int64_t kFewTaps = 16;  // With more, most of the gradient is zeros, and a scatter is quicker.
+    if (std::ranges::all_of(axes, &SlidingWindow::is_disjoint) &&
+        checked_numel(per_axis(axes, &SlidingWindow::kernel), name) <= kFewTaps)
+      return finish(max_partial(x, chosen[1], axes));
   }
   return finish(max_partial(x, chosen[1], std::ssize(axes)));
 }

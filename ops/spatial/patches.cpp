@@ -29,15 +29,32 @@ struct Enlargement {
 };
 using Enlargements = Axes<Enlargement>;
 
+// Views of the large and the small images, both as `[..., channels, factor, factor, height, width]`.
+Tensor blocks_of_large(const Tensor& x, const Enlargements& axes) {
+  return x.unflatten(-2, {axes[0].size, axes[0].factor})
+      .unflatten(-1, {axes[1].size, axes[1].factor})
+      .movedim({-3, -1}, {-4, -3});
+}
+Tensor blocks_of_small(const Tensor& x, int64_t factor) {
+  return x.unflatten(-3, {x.size(-3) / (factor * factor), factor, factor});
+}
+
+Tensor new_images(const Tensor& model, IntArrayRef sizes) {
+  return empty(with_spatial_sizes(model, sizes), model.options(), format_of(array_of(model).layout()));
+}
+
 Tensor to_pixels(const Tensor& x, const Enlargements& axes) {
   const int64_t factor = axes[0].factor;
-  const Tensor blocks = x.unflatten(-3, {x.size(-3) / (factor * factor), factor, factor});
-  return laid_out_like(blocks.movedim({-4, -3}, {-3, -1}).flatten(-4, -3).flatten(-2), x, 2);
+  Tensor large = new_images(x, {x.size(-3) / (factor * factor), axes[0].size * factor, axes[1].size * factor});
+  blocks_of_large(large, axes).copy_(blocks_of_small(x, factor));
+  return large;
 }
 
 Tensor from_pixels(const Tensor& x, const Enlargements& axes) {
-  const Tensor blocks = x.unflatten(-2, {axes[0].size, axes[0].factor}).unflatten(-1, {axes[1].size, axes[1].factor});
-  return laid_out_like(blocks.movedim({-3, -1}, {-4, -3}).flatten(-5, -3), x, 2);
+  const int64_t factor = axes[0].factor;
+  Tensor small = new_images(x, {x.size(-3) * factor * factor, axes[0].size, axes[1].size});
+  blocks_of_small(small, factor).copy_(blocks_of_large(x, axes));
+  return small;
 }
 
 void check_shuffle(std::string_view op, const Tensor& x, int64_t factor) {

@@ -1,5 +1,8 @@
 #include "ops/spatial/resampling.h"
 
+#include <utility>
+
+#include "dispatch/prim.h"
 #include "ops/common/shapes.h"
 
 namespace astern::ops {
@@ -15,15 +18,24 @@ Tensor masked(const Tensor& terms, const Taps& taps, int64_t trailing, const Sca
   return taps.is_used.defined() ? where(before_trailing(taps.is_used, trailing), terms, fill) : terms;
 }
 
-// Channels that are last in memory become the last dimension while the images are resampled, so that whole pixels move.
-struct ImageOrder {
-  ImageOrder(const Tensor& x, int64_t rank)
-      : trailing(rank == 2 && format_of(array_of(x).layout()) == MemoryFormat::ChannelsLast ? 1 : 0) {}
+bool only_copies(const std::vector<Taps>& taps) {
+  return std::ranges::none_of(taps, [](const Taps& along) { return along.weights.defined(); });
+}
 
-  Tensor enter(const Tensor& x) const { return trailing == 0 ? x : x.permute({0, 2, 3, 1}); }
-  Tensor leave(const Tensor& x) const { return trailing == 0 ? x : x.permute({0, 3, 1, 2}); }
+// Where each new pixel of `images` comes from, for taps that only copy: the arguments of a gather or a scatter.
+struct PixelSources {
+  PixelSources(const Tensor& images, const std::vector<Taps>& taps, int64_t trailing)
+      : origin(array_of(images).layout()) {
+    for (int64_t d = std::ssize(taps) - 1; d >= 0; --d, ++trailing) {
+      if (!taps[d].sources.defined()) continue;
+      const int64_t dim = images.dim() - 1 - trailing;
+      offsets = offsets + before_trailing(taps[d].sources[0], trailing) * std::exchange(origin.strides[dim], 0);
+      origin.sizes[dim] = taps[d].sources.size(1);
+    }
+  }
 
-  int64_t trailing;  // How many dimensions follow the spatial ones.
+  Layout origin;
+  Tensor offsets = number(0);
 };
 
 }  // namespace
@@ -40,14 +52,18 @@ Tensor apply_taps(const Tensor& x, const std::vector<Taps>& taps) {
   const int64_t rank = std::ssize(taps);
   const ImageOrder order(x, rank);
   Tensor result = order.enter(x);
+  if (only_copies(taps)) {
+    const PixelSources sources(result, taps, order.trailing);
+    result = wrap(prim::gather(array_of(result), sources.origin, array_of(sources.offsets)));
+    return laid_out_like(order.leave(result), x, rank);
+  }
+  result = result.contiguous();
   for (int64_t d = rank - 1; d >= 0; --d) {
     const Taps& along = taps[d];
     const int64_t trailing = rank - 1 - d + order.trailing;
     if (!along.sources.defined()) continue;
     const int64_t dim = x.dim() - 1 - trailing;
-    const Tensor picked = gather_taps(result, dim, along, 0);
-    result =
-        along.weights.defined() ? (picked * before_trailing(along.weights, trailing)).sum(dim) : picked.squeeze(dim);
+    result = (gather_taps(result, dim, along, 0) * before_trailing(along.weights, trailing)).sum(dim);
   }
   return laid_out_like(order.leave(result), x, rank);
 }
@@ -56,6 +72,16 @@ Tensor apply_transposed_taps(const Tensor& x, const std::vector<Taps>& taps) {
   const int64_t rank = std::ssize(taps);
   const ImageOrder order(x, rank);
   Tensor result = order.enter(x);
+  // Whole pixels are added at once. Single elements are not, so it pays to add whole rows first.
+  if (only_copies(taps) && order.trailing > 0) {
+    Dims sizes = result.sizes();
+    for (int64_t d = 0; d < rank; ++d) sizes[1 + d] = taps[d].sources.defined() ? taps[d].size : sizes[1 + d];
+    const Tensor sums = zeros(sizes, x.options());
+    const PixelSources sources(sums, taps, order.trailing);
+    prim::scatter_into(array_of(sums), sources.origin, array_of(sources.offsets), array_of(result), prim::Scatter::kAdd,
+                       /*is_separable=*/true);
+    return laid_out_like(order.leave(sums), x, rank);
+  }
   for (int64_t d = 0; d < rank; ++d) {
     const Taps& along = taps[d];
     const int64_t trailing = rank - 1 - d + order.trailing;

@@ -47,4 +47,7 @@ Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank) {
   return wrap(copy_as(array_of(value), value.dtype(), new_layout("tensor", value.sizes(), format)));
 }
 
+ImageOrder::ImageOrder(const Tensor& x, int64_t rank)
+    : trailing(rank == 2 && format_of(array_of(x).layout()) == MemoryFormat::ChannelsLast ? 1 : 0) {}
+
 }  // namespace astern::ops

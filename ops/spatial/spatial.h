@@ -32,6 +32,16 @@ Tensor counting_along(int64_t count, int64_t d, int64_t rank, Device device);
 /// A copy of `value`, with no history. It is channels-last if `model` is a batch of such images.
 Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank);
 
+/// Channels that are last in memory become the last dimension while an op picks pixels, so that whole pixels move.
+struct ImageOrder {
+  ImageOrder(const Tensor& x, int64_t rank);
+
+  Tensor enter(const Tensor& x) const { return trailing == 0 ? x : x.permute({0, 2, 3, 1}); }
+  Tensor leave(const Tensor& x) const { return trailing == 0 ? x : x.permute({0, 3, 1, 2}); }
+
+  int64_t trailing;  // How many dimensions follow the spatial ones.
+};
+
 /// One description for each spatial dimension. An `Axis` is a plain struct of 64-bit fields, which its `kFields` names
 /// for the log.
 template <class Axis>

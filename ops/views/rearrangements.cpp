@@ -114,7 +114,7 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_
   // If the running sum overflows, the first sum that wraps around is negative.
   require_all(minimum(counts, ends) >= 0, "repeat_interleave: a count is negative, or their sum is too large");
   const int64_t total = output_size ? *output_size : counts.sum().item<int64_t>();
-  if (output_size) require_all(counts.sum() == total, fmt::format("{}: the counts do not add up to {}", op, total));
+  if (output_size) require_all(counts.sum() == total, "{}: the counts do not add up to {}", op, total);
   checked_numel(total, op);
   return x.index_select(*dim, searchsorted(ends, arange(total, counts.device()), false, true));
 }

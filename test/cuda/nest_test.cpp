@@ -34,7 +34,8 @@ TEST_CASE("Random nests on a GPU give the reference's results") {
 TEST_CASE("Each op on a GPU gives the reference's result, for special values of every dtype") {
   // The CUDA Programming Guide allows erfc 4 units in float32 and 5 in float64, and the other functions fewer.
   constexpr double kMostUlps = 5;
-  const std::set<Op> inexact{kExp, kExp2, kExpm1, kLog, kLog1p, kSin, kCos, kTanh, kSigmoid, kErf, kErfc, kPow, kAtan2};
+  const std::set<Op> inexact{kExp, kExp2, kExpm1,   kLog, kLog2, kLog10, kLog1p, kSin,
+                             kCos, kTanh, kSigmoid, kErf, kErfc, kPow,   kAtan2};
   for (const Dtype dtype : kDtypes) {
     // All the ops of a dtype share one kernel, since compiling is slow.
     const std::vector<Data> widest = operands_for(kWhere, dtype);

@@ -15,11 +15,13 @@ struct Function {
   double bound;  // As emit_math.h states it.
 };
 
-inline const std::array<Function, 11> kFunctions{{
+inline const std::array<Function, 13> kFunctions{{
     {Op::kExp, std::exp, std::exp, 1.5},
     {Op::kExp2, std::exp2, std::exp2, 1.5},
     {Op::kExpm1, std::expm1, std::expm1, 2.5},
     {Op::kLog, std::log, std::log, 1.5},
+    {Op::kLog2, std::log2, std::log2, 1},
+    {Op::kLog10, std::log10, std::log10, 1},
     {Op::kLog1p, std::log1p, std::log1p, 2},
     {Op::kSin, std::sin, std::sin, 2},
     {Op::kCos, std::cos, std::cos, 2},

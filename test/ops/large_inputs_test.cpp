@@ -1,6 +1,8 @@
 // Ops on inputs that are large enough for their quicker methods, against plain loops.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "test/support/backends.h"
@@ -42,6 +44,37 @@ TEST_CASE("erfinv in float32 is within four units of the last place, up to its p
   const Tensor y = cat({linspace(-1, 1, 100'002).slice(0, 1, -1), near_pole, -near_pole, exp(-arange(1., 80.))});
   CHECK((y.erfinv() / y.to(kFloat64).erfinv() - 1).abs().max().item<double>() <= 4 * 0x1p-23);
   CHECK_SAME(tensor({-1.F, 1.F, 0.F, 1.5F}).erfinv(), tensor({-INFINITY, INFINITY, 0.F, NAN}));
+}
+
+TEST_CASE("erfinv in float64 is within four units of the last place, up to its poles") {
+  const Tensor y = cat({linspace(0, 1, 20'002, kFloat64).slice(0, 1, -1), 1 - exp2(-arange(8, 213, kFloat64) / 4)});
+  const std::vector<double> given = elements_of(y), found = elements_of(y.erfinv());
+  long double worst = 0;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const long double x = found[i], slope = 2 * std::numbers::inv_sqrtpi * std::exp(-x * x);
+    const long double excess = given[i] < 0.5 ? std::erf(x) - given[i] : (1 - given[i]) - std::erfc(x);
+    worst = std::max(worst, std::abs(excess / slope / x));
+  }
+  CHECK(worst <= 4 * 0x1p-52);
+}
+
+TEST_CASE("elements that lie a few apart are read and written without touching those between") {
+  const Dtype dtype = GENERATE(kFloat32, kFloat64, kUInt8);
+  const int64_t spacing = GENERATE(2, 3, 4, 5), length = GENERATE(5, 64, 67);
+  const Tensor x = arange(length * spacing).remainder(50).view({length, spacing}).to(dtype), changed = x.clone();
+  const Tensor last = (arange(1, length + 1) * spacing - 1).remainder(50).to(dtype);
+  CHECK_SAME(x.select(1, -1) + 1, last + 1);
+  changed.select(1, -1).copy_(last * 2);
+  CHECK_SAME(changed, where(arange(spacing) == spacing - 1, x * 2, x));
+}
+
+TEST_CASE("a long line's median is its middle element, or its first NaN") {
+  manual_seed(1);
+  const Tensor x = randperm(100'001).to(kFloat64);
+  CHECK(x.median().item<double>() == 50'000);
+  x[70'000].fill_(NAN);
+  x[90'000].fill_(NAN);
+  CHECK(std::get<1>(x.median(0)).item<int64_t>() == 70'000);
 }
 
 TEST_CASE("scans of many lines agree along each dimension") {
@@ -113,11 +146,16 @@ TEST_CASE("resizing, padding and pooling give channels-last images the values an
       [](In x) { return F::pad(x, F::PadFuncOptions({2, 3, 1, 4}).mode(kReflect)); },
       [](In x) { return F::adaptive_avg_pool2d(x, F::AdaptiveAvgPool2dFuncOptions({5, 4})); },
       [](In x) { return F::avg_pool2d(x, F::AvgPool2dFuncOptions(3).stride(2).padding(1)); },
+      [](In x) { return max_pool2d(x, 3, 2, 1); },
+      [](In x) { return max_pool2d(x, 2); },
+      [](In x) { return max_pool2d(x, 6); },
+      [](In x) { return pixel_shuffle(x, 2); },
+      [](In x) { return pixel_unshuffle(x.narrow(2, 0, 12), 2); },
   };
   on_every_backend([&] {
     for (const auto function : functions) {
       const auto run = [&](MemoryFormat format) {
-        const Tensor x = spread({2, 19, 13, 18}).contiguous(format).requires_grad_(), y = function(x);
+        const Tensor x = spread({2, 20, 13, 18}).contiguous(format).requires_grad_(), y = function(x);
         CHECK(y.is_contiguous(format));
         return std::pair(y, autograd::grad({y.square().sum()}, {x})[0]);
       };
