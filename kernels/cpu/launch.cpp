@@ -297,8 +297,8 @@ void launch_each(const NestCode& code, const Arrangement& arrangement, IntArrayR
   }
 
   const double cost = static_cast<double>(total) * static_cast<double>(code.cost_per_point);
-  // The workers have fallen asleep while the table was made, and waking one takes several times as long as calling it.
-  const auto threads = static_cast<int64_t>(std::clamp<double>(cost / (4 * kCostPerThread), 1, usable_threads()));
+  // The workers have fallen asleep while the table was made, and waking one costs the caller over 10 microseconds.
+  const auto threads = static_cast<int64_t>(std::clamp<double>(cost / (8 * kCostPerThread), 1, usable_threads()));
   const auto run_share = [&](int64_t share) {
     const auto [begin, end] = part_of(total, 1, share, threads);
     const int64_t zero = 0;
