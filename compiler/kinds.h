@@ -117,14 +117,17 @@ struct Update {
 };
 
 /// A copy of the node's base. The operands are offsets and values. Point by point, in row-major order, the value is
-/// written or added to the element that lies the offset past the point's own in the result's region.
+/// written to, or combined with, the element that lies the offset past the point's own in the result's region.
 struct Scatter {
   static constexpr const char* kName = "scatter";
   static constexpr Family kFamily = Family::kLoop;
-  Attributes attributes() const { return {{"accumulates", accumulates}, {"is_separable", is_separable}}; }
+  Attributes attributes() const {
+    return {{"accumulates", accumulates}, {"is_separable", is_separable}, {"op", Attribute::Name::of(name(reducer))}};
+  }
 
   bool accumulates;
-  bool is_separable = false;  // As in `kernels::LoopNest`.
+  bool is_separable = false;        // As in `kernels::LoopNest`.
+  Reducer reducer = Reducer::kSum;  // How it accumulates.
 };
 
 /// The extents are the batch sizes, m and n. The operands are `[..., m, depth]` and `[..., depth, n]`. After those may

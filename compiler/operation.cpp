@@ -144,8 +144,9 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
   }
   if (const auto* scatter = operation.as<kind::Scatter>()) {
     nest.is_separable = scatter->is_separable;
-    const auto how = scatter->accumulates ? Instruction::Kind::kScatterAdd : Instruction::Kind::kScatter;
-    return nest.add({.kind = how, .dtype = dtype, .access = access, .args = {args[0], args[1], -1}});
+    const auto how = scatter->accumulates ? Instruction::Kind::kScatterReduce : Instruction::Kind::kScatter;
+    return nest.add(
+        {.kind = how, .dtype = dtype, .reducer = scatter->reducer, .access = access, .args = {args[0], args[1], -1}});
   }
   if (operation.is<kind::Gather>()) {
     return nest.add({.kind = Instruction::Kind::kGather, .dtype = dtype, .access = access, .args = {args[0], -1, -1}});

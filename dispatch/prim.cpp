@@ -356,7 +356,10 @@ void scatter_into(const Array& target, const Layout& origin, const Array& offset
   if (origin.numel() == 0 || target.numel() == 0) return;
   const Array old_offsets = overlap(offsets, target) ? clone(offsets) : offsets;
   const Array old_values = overlap(values, target) ? clone(values) : values;
-  perform({kind::Scatter{mode == Scatter::kAdd, is_separable}, target.dtype(), origin.sizes},
+  constexpr std::array kReducers{Reducer::kSum, Reducer::kSum, Reducer::kProd, Reducer::kMax,
+                                 Reducer::kMin};  // By mode.
+  perform({kind::Scatter{mode != Scatter::kAssign, is_separable, kReducers[static_cast<size_t>(mode)]}, target.dtype(),
+           origin.sizes},
           {broadcast(old_offsets, origin.sizes), broadcast(old_values, origin.sizes)}, region_of(target, origin));
 }
 

@@ -97,11 +97,11 @@ Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed)
 /// element that can be reached; a trace needs it because `origin`'s layout does not show what is read.
 Array gather(const Array& source, const Layout& origin, const Array& offsets);
 
-/// The reverse of `gather`: writes or adds `values[i]` to the element that `gather` would read, in row-major order of
-/// `i`. `values` has `target`'s dtype and broadcasts to `origin`. `values` and `offsets` may overlap `target`.
-/// A scatter is separable if the offsets move only along dimensions of `target` that `origin` does not, so that points
-/// meet only where both are equal. Threads can then share it.
-enum class Scatter : uint8_t { kAssign, kAdd };
+/// The reverse of `gather`: writes `values[i]` to, or combines it with, the element that `gather` would read, in
+/// row-major order of `i`. `values` has `target`'s dtype and broadcasts to `origin`. `values` and `offsets` may overlap
+/// `target`. A scatter is separable if the offsets move only along dimensions of `target` that `origin` does not, so
+/// that points meet only where both are equal. Threads can then share it.
+enum class Scatter : uint8_t { kAssign, kAdd, kMultiply, kMaximum, kMinimum };
 void scatter_into(const Array& target, const Layout& origin, const Array& offsets, const Array& values, Scatter mode,
                   bool is_separable = false);
 

@@ -25,8 +25,9 @@ struct Instruction {
     // Writes `args[1]` at the address that `kGather` would read. Of several writes to one place, the last in row-major
     // order stays.
     kScatter,
-    // Adds `args[1]` at that same address, in row-major order. A GPU sums many terms for one place in chunks.
-    kScatterAdd,
+    // Combines the element at that same address with `args[1]` by `reducer`, in row-major order. A GPU combines many
+    // terms for one place in chunks.
+    kScatterReduce,
   };
 
   Kind kind = Kind::kMap;
@@ -40,7 +41,7 @@ struct Instruction {
 };
 
 constexpr bool is_scatter(const Instruction& instruction) {
-  return instruction.kind == Instruction::Kind::kScatter || instruction.kind == Instruction::Kind::kScatterAdd;
+  return instruction.kind == Instruction::Kind::kScatter || instruction.kind == Instruction::Kind::kScatterReduce;
 }
 constexpr bool is_write(const Instruction& instruction) {
   return instruction.kind == Instruction::Kind::kStore || is_scatter(instruction);

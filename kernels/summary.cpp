@@ -16,7 +16,7 @@ std::string_view op_of(const Instruction& instruction) {
     case kReduce: return name(instruction.reducer);
     case kGather: return "gather";
     case kScatter: return "scatter";
-    case kScatterAdd: return "scatter_add";
+    case kScatterReduce: return instruction.reducer == Reducer::kSum ? "scatter_add" : "scatter_reduce";
     default: return "";
   }
 }
@@ -112,7 +112,7 @@ Summary summarize(const LoopNest& nest) {
     const double count =
         count_points(nest.extents, instruction.kind == kReduce ? changing[instruction.args[0]] : changing[i]);
     if (instruction.access >= 0 && instruction.kind != kPosition) summary.bytes += count * bytes_of(instruction.dtype);
-    const bool computes = instruction.access < 0 ? !op_of(instruction).empty() : instruction.kind == kScatterAdd;
+    const bool computes = instruction.access < 0 ? !op_of(instruction).empty() : instruction.kind == kScatterReduce;
     if (computes && isFloatingType(instruction.dtype)) summary.flops += count;
     if (is_write(instruction)) dtype = instruction.dtype;
   }

@@ -104,6 +104,7 @@ Ops pointwise_ops() {
       OP(torch::where(mask, x, y)),
       OP(x.masked_fill(mask, 1)),
       OP(x < y),
+      OP(x.isclose(y)),
       OP(x.clone().ge_(0.5).detach()),
       OP(x.clone().fill_(1)),
       OP(x.clone().zero_()),

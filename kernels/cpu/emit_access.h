@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/arguments.h"
 #include "kernels/cpu/emit_op.h"
+#include "kernels/reducer.h"
 
 namespace astern::kernels::cpu {
 
@@ -42,9 +43,10 @@ inline ir::Value end_of(const ir::Function& function, const Instruction& instruc
          buffer_field(function, instruction, offsetof(Buffer, size)) * scale_of(instruction);
 }
 
-inline void emit_write(const ir::Value& address, const ir::Value& value, bool adds, const ir::Value& mask) {
-  store(address, adds ? emit_combination(Op::kAdd, load(value.dtype(), address, value.lanes(), mask), value) : value,
-        mask);
+inline void emit_write(const Instruction& scatter, const ir::Value& address, ir::Value value, const ir::Value& mask) {
+  if (scatter.kind == Instruction::Kind::kScatterReduce)
+    value = emit_combination(combining_op(scatter.reducer), load(value.dtype(), address, value.lanes(), mask), value);
+  store(address, value, mask);
 }
 
 /// Emits a loop over the lanes, in order, whose body gets one lane of each of `values`. It is for scatters, in which

@@ -140,17 +140,16 @@ class NestEmitter {
     LaneAddresses place = addresses_of(i);
     if (place.lanes == 1) place = {broadcast(place.address, lanes_), lanes_};
     const Value value = broadcast(values_[scatter.args[1]], lanes_);
-    const bool adds = scatter.kind == kScatterAdd;
-    if (!place.address.is_vector()) return emit_write(place.address, value, adds, active_.mask);
+    if (!place.address.is_vector()) return emit_write(scatter, place.address, value, active_.mask);
     const Value first = lane_of(place.address, 0);
     const Value is_run = ~any(~equal(place.address, function_.iota(kInt64, lanes_) * scale_of(scatter) + first));
     when(is_run, {}, [&] {
-      emit_write(first, value, adds, active_.mask);
+      emit_write(scatter, first, value, active_.mask);
       return Values();
     });
     when(~is_run, {}, [&] {
       for_each_active_lane(function_, active_, {place.address, value},
-                           [&](const Values& lane) { emit_write(lane[0], lane[1], adds, {}); });
+                           [&](const Values& lane) { emit_write(scatter, lane[0], lane[1], {}); });
       return Values();
     });
   }

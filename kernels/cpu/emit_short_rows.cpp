@@ -215,7 +215,7 @@ class ShortRowEmitter {
     for_each_active_lane(function_, active_, lists, [&](const Values& lane) {
       for (int column = 0; column < width_; ++column) {
         const Value address = has_one_offset ? lane[width_] + step * column : lane[width_ + column];
-        emit_write(address, lane[column], instruction.kind == kScatterAdd, {});
+        emit_write(instruction, address, lane[column], {});
       }
     });
   }

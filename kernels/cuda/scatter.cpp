@@ -36,7 +36,7 @@ class ScatterKernel final : public GpuKernel {
  public:
   ScatterKernel(const Gpu& gpu, const ScatterWrites& writes, std::unique_ptr<const GpuKernel> lister)
       : GpuKernel(gpu), writes_(writes), lister_(std::move(lister)) {
-    if (writes.adds && (writes.dtype == kInt32 || writes.dtype == kInt64)) {
+    if (writes.reducer == Reducer::kSum && (writes.dtype == kInt32 || writes.dtype == kInt64)) {
       finish_ = find_function(gpu, scatter_recipe(ScatterPhase::kAddAtomically, writes.dtype));
       return;
     }
@@ -44,11 +44,12 @@ class ScatterKernel final : public GpuKernel {
     if (is_sliced) find_cells_ = find_function(gpu, scatter_recipe(ScatterPhase::kFindCells));
     entries_ = writes.slices * (is_sliced ? 2 : 1);
     sort_ = make_kernel(gpu, Sort{.dtype = kInt64, .batch = {}, .length = entries_, .count = entries_, .strides = {1}});
-    if (writes.adds && entries_ >= kChunkEntries) {
-      sum_chunks_ = find_function(gpu, scatter_recipe(ScatterPhase::kSumChunks, writes.dtype, is_sliced));
+    const Reducer reducer = writes.reducer.value_or(Reducer::kSum);
+    if (writes.reducer && entries_ >= kChunkEntries) {
+      sum_chunks_ = find_function(gpu, scatter_recipe(ScatterPhase::kSumChunks, writes.dtype, is_sliced, reducer));
     }
-    finish_ = find_function(
-        gpu, scatter_recipe(writes.adds ? ScatterPhase::kAddRuns : ScatterPhase::kAssignRuns, writes.dtype, is_sliced));
+    finish_ = find_function(gpu, scatter_recipe(writes.reducer ? ScatterPhase::kAddRuns : ScatterPhase::kAssignRuns,
+                                                writes.dtype, is_sliced, reducer));
   }
 
   bool can_fault() const override { return lister_->can_fault(); }
@@ -103,7 +104,9 @@ WriteList list_writes(const LoopNest& nest) {
   validate(nest);
   const auto position = std::ranges::find_if(nest.body, is_scatter) - nest.body.begin();
   const Instruction& scatter = nest.body[position];
-  WriteList write_list{{scatter.dtype, scatter.kind == kScatterAdd, scatter.access, 1, 1}, nest};
+  WriteList write_list{{scatter.dtype, scatter.kind == kScatterReduce ? std::optional(scatter.reducer) : std::nullopt,
+                        scatter.access, 1, 1},
+                       nest};
   LoopNest& lister = write_list.nest;
 
   // With the loops of a slice reduced, its place is a row's value, and is written once.

@@ -7,14 +7,16 @@
 // slice, and has one place in the list. So the gradient of an embedding sorts its tokens, and not their elements.
 #pragma once
 
+#include <optional>
+
 #include "kernels/cuda/queue.h"
 
 namespace astern::kernels::cuda {
 
 struct ScatterWrites {
   Dtype dtype;
-  bool adds;
-  int target;  // The number of the access that is written.
+  std::optional<Reducer> reducer;  // Empty if the writes assign.
+  int target;                      // The number of the access that is written.
   int64_t slices;
   int64_t width;  // The elements in a slice.
 };

@@ -8,6 +8,7 @@
 #include "kernels/cuda/fixed_source.h"
 #include "kernels/cuda/op_source.h"
 #include "kernels/cuda/prelude.h"
+#include "kernels/reducer.h"
 
 namespace astern::kernels::cuda {
 namespace {
@@ -88,7 +89,7 @@ constexpr const char* kSumChunks = R"(
 __device__ __forceinline__ void work(const Arguments& task, u64 chunk, u64 column) {
   const u64 first = chunk * kChunk, cell = task.cells[task.order[first]];
   if (cell >= task.size || !fills(task, chunk, cell)) return;
-  Total total{Value(-0.0), false};  // Adding to this changes nothing, not even the sign of a zero.
+  Total total{identity(), false};
   total.take_run(task, first, first + kChunk, cell, cell * task.width + column);
   task.chunk_sums[chunk * task.width + column] = total.value;
 }
@@ -129,7 +130,7 @@ extern "C" __global__ void __launch_bounds__({}) run(const __grid_constant__ Arg
 }}
 )";
 
-std::string source_of(ScatterPhase phase, Dtype dtype, bool is_sliced) {
+std::string source_of(ScatterPhase phase, Dtype dtype, bool is_sliced, Reducer reducer) {
   const auto whole = [](std::string_view element, std::string_view work, std::string_view items,
                         std::string_view columns) {
     return with_prelude(fmt::format("using Element = {};\n{}{}", element, kArguments, work) +
@@ -140,14 +141,18 @@ std::string source_of(ScatterPhase phase, Dtype dtype, bool is_sliced) {
     return whole(dtype == kInt64 ? "u64" : "u32", kAddAtomically, "arguments.slices", "arguments.width");
   }
   const bool adds = phase != ScatterPhase::kAssignRuns;
-  const std::string terms = fmt::format(R"(
+  // Adding to -0 changes nothing, not even the sign of a zero.
+  const std::string identity = reducer == Reducer::kSum ? "-0.0" : identity_source(reducer, dtype);
+  const std::string terms =
+      fmt::format(R"(
 using Value = {};
 constexpr u64 kEntriesOfSlice = {}, kChunk = {};
 [[maybe_unused]] constexpr bool kAdds = {};
 __device__ __forceinline__ Value combine(Value a, Value b) {{ return {}; }}
+[[maybe_unused]] __device__ __forceinline__ Value identity() {{ return Value({}); }}
 {})",
-                                        value_type(dtype), is_sliced ? 2 : 1, kChunkEntries, adds,
-                                        adds ? op_source(Op::kAdd, dtype, "a", "b") : "b", kTerms);
+                  value_type(dtype), is_sliced ? 2 : 1, kChunkEntries, adds,
+                  adds ? op_source(combining_op(reducer), dtype, "a", "b") : "b", identity, kTerms);
   if (phase == ScatterPhase::kSumChunks) {
     return whole(element_type(dtype), terms + kSumChunks, "arguments.slices * kEntriesOfSlice / kChunk",
                  "arguments.width");
@@ -157,12 +162,13 @@ __device__ __forceinline__ Value combine(Value a, Value b) {{ return {}; }}
 
 }  // namespace
 
-Recipe scatter_recipe(ScatterPhase phase, Dtype dtype, bool is_sliced) {
+Recipe scatter_recipe(ScatterPhase phase, Dtype dtype, bool is_sliced, Reducer reducer) {
   static constexpr cache::Field kScatter{"step of a scatter"};
   static constexpr std::array kNames{"cells", "assignments", "sums of chunks", "ordered sums", "atomic sums"};
   cache::Signature key;
-  key.add(kScatter, {static_cast<int64_t>(phase), static_cast<int64_t>(dtype), is_sliced});
-  return {std::move(key), [=] { return source_of(phase, dtype, is_sliced); },
+  key.add(kScatter,
+          {static_cast<int64_t>(phase), static_cast<int64_t>(dtype), is_sliced, static_cast<int64_t>(reducer)});
+  return {std::move(key), [=] { return source_of(phase, dtype, is_sliced, reducer); },
           [=] { return fmt::format("the {} of a scatter ({})", kNames[static_cast<size_t>(phase)], dtype); }};
 }
 

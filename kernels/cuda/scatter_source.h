@@ -7,7 +7,7 @@
 // beside the others, and the thread that finishes the cell adds that sum in place of its terms.
 #pragma once
 
-#include "astern/core/dtype.h"
+#include "core/primitive.h"
 #include "kernels/cuda/function.h"
 
 namespace astern::kernels::cuda {
@@ -35,6 +35,7 @@ enum class ScatterPhase : uint8_t {
   kAddAtomically,  // For int32 and int64, whose sums are the same in any order. It needs no cells.
 };
 
-Recipe scatter_recipe(ScatterPhase phase, Dtype dtype = kInt64, bool is_sliced = true);
+/// `reducer` takes the place of the sum in `kSumChunks` and `kAddRuns`.
+Recipe scatter_recipe(ScatterPhase phase, Dtype dtype = kInt64, bool is_sliced = true, Reducer reducer = Reducer::kSum);
 
 }  // namespace astern::kernels::cuda

@@ -80,7 +80,8 @@ class Interpreter {
       const auto old = [&] { return Value(static_cast<T>(place)); };
       if (!is_write(instruction)) return old();
       Value value = operand(instruction, instruction.kind == kStore ? 0 : 1);
-      if (instruction.kind == kScatterAdd) value = apply(Op::kAdd, instruction.dtype, old(), value);
+      if (instruction.kind == kScatterReduce)
+        value = apply(combining_op(instruction.reducer), instruction.dtype, old(), value);
       place = value.as<T>();
       return value;
     });

@@ -92,8 +92,9 @@ Tensor functional::embedding_bag(const Tensor& input, const Tensor& weight, cons
   check_mode(input, weight, options);
 
   const auto column = [&](const Tensor& x) { return x.flatten().narrow(0, 0, bags.owners.numel()).unsqueeze(1); };
-  const auto sum_of_each = [&](const Tensor& x) {
-    return zeros({bags.count, x.size(1)}, x.options()).index_add(0, bags.owners, x);
+  const auto sum_of_each = [&](const Tensor& x) -> Tensor {
+    if (input.dim() == 2) return x.unflatten(0, input.sizes()).sum(1);
+    return zeros({bags.count, x.size(1)}, x.options()).index_add_(0, bags.owners, x);
   };
   const Tensor indices = column(input);
   const Tensor is_present = indices != padding;

@@ -207,6 +207,15 @@ Tensor write(const char* name, const Tensor& x, const Selection& selection, cons
   return record_fill(name, copy, scatter_selection(copy, selection, values, Scatter::kAssign, {&x}), x);
 }
 
+Array combined_copy(const Tensor& x, const Selection& selection, const Tensor& start, const Tensor& values,
+                    Scatter mode) {
+  Array copy = copy_to_write(x, selection);
+  const Locations locations = locate(selection, copy.strides());
+  if (start.defined()) locations.scatter(copy, array_of(start), Scatter::kAssign);
+  locations.scatter(copy, array_of(values), mode);
+  return copy;
+}
+
 Tensor write_masked(const char* name, const Tensor& x, const Tensor& mask, const Tensor& value) {
   const Array& old = array_of(x);
   Array result = prim::empty(old.dtype(), old.layout().densified(), old.device());

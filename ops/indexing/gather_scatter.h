@@ -62,11 +62,16 @@ Tensor read(const char* name, const Tensor& x, const Selection& selection);
 /// `by_frequency`, each row's gradient is divided by the number of times that the row was selected.
 Tensor read_rows(const char* name, const Tensor& x, const Selection& selection, int64_t frozen_row, bool by_frequency);
 
-/// A copy of `x` in which the selected elements are replaced by `values`, or have them added. `values` must have `x`'s
-/// dtype and broadcast to the selection. As in LibTorch, a value that is overwritten by a later one still gets that
-/// element's gradient.
+/// A copy of `x` in which the selected elements are replaced by `values`, or have them added; no other mode is allowed.
+/// `values` must have `x`'s dtype and broadcast to the selection. As in LibTorch, a value that is overwritten by a
+/// later one still gets that element's gradient.
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Tensor& values, prim::Scatter mode);
 Tensor write(const char* name, const Tensor& x, const Selection& selection, const Scalar& value);
+
+/// The value alone, for an op with a derivative of its own. Unless `start` is undefined, it first replaces the selected
+/// elements.
+Array combined_copy(const Tensor& x, const Selection& selection, const Tensor& start, const Tensor& values,
+                    prim::Scatter mode);
 
 /// Like `write`, but changes `x` in place.
 Tensor& write_in_place(const char* name, std::string_view op, const Tensor& x, const Selection& selection,

@@ -8,6 +8,7 @@
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
+#include "ops/reductions/reduction.h"
 
 namespace astern {
 
@@ -22,7 +23,11 @@ Selection select_along(const IndexedDim& along, IntArrayRef sizes, const Array& 
   Selection selection{sizes, Dims(sizes.size()), {}};
   std::iota(selection.axes.begin(), selection.axes.end(), 0);
   if (!sizes.empty()) selection.axes[along.dim] = Selection::kIndexed;
-  selection.indices.push_back({along.dim, checked_indices(check, index, along)});
+  Layout distinct = index.layout();  // An index that was expanded picks whole rows, which is much quicker.
+  for (int64_t d = 0; d < index.dim(); ++d) {
+    if (distinct.strides[d] == 0 && distinct.sizes[d] > 1) distinct.sizes[d] = 1;
+  }
+  selection.indices.push_back({along.dim, checked_indices(check, index.view(std::move(distinct)), along)});
   return selection;
 }
 
@@ -90,20 +95,9 @@ Tensor times(const Tensor& source, const Scalar& alpha) {
   return source * full({}, alpha, source.options());
 }
 
-// When several values are scattered to one element, the last one wins. So they are sorted first, with the extreme or a
-// NaN last.
-Tensor scattered_extremes(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& values, bool largest,
-                          bool include_self) {
-  const bool negates = !largest && values.is_floating_point();
-  const Tensor order = argsort(negates ? -values : values, dim, !largest && !negates);
-  Tensor result = x.scatter(dim, index.gather(dim, order), values.gather(dim, order));
-  if (!include_self) return result;
-  return (largest ? maximum(x, result) : minimum(x, result)).contiguous();
-}
-
 // Ties share the gradient. As in LibTorch, an element of `x` takes a share even if it was left out.
-Tensor scatter_extremes(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& values, bool largest,
-                        bool include_self) {
+Tensor scatter_extremes(const Tensor& x, int64_t dim, const Tensor& index, const Selection& elements,
+                        const Tensor& values, bool largest, bool include_self) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& index, const Tensor& values,
                                const Tensor& result, int64_t dim, bool include_self, bool of_values) {
     const Tensor x_won = x == result;
@@ -112,12 +106,40 @@ Tensor scatter_extremes(const Tensor& x, int64_t dim, const Tensor& index, const
     if (of_values) return values_won * share.gather(dim, index);
     return include_self ? x_won * share : (x_won * share).scatter(dim, index, 0);
   };
-  const Tensor result = scattered_extremes(x.detach(), dim, index, values.detach(), largest, include_self);
+  const Tensor start =
+      include_self ? Tensor() : full({}, identity_of(largest ? Reducer::kMax : Reducer::kMin, x.dtype()), x.options());
   return differentiable(
-      "ScatterReduceBackward0", array_of(result),
+      "ScatterReduceBackward0",
+      combined_copy(x, elements, start, values, largest ? Scatter::kMaximum : Scatter::kMinimum),
       {wrt<"dim", "include_self", "of_values">(x, gradient, x, index, values, save_result, dim, include_self, false),
        wrt<"dim", "include_self", "of_values">(values, gradient, x, index, values, save_result, dim, include_self,
                                                true)});
+}
+
+// A factor's derivative is the product of the others. It is found by division, with zeros counted apart.
+Tensor scatter_products(const Tensor& x, int64_t dim, const Tensor& index, const Selection& elements,
+                        const Tensor& values, bool include_self) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& x, const Tensor& index, const Tensor& values,
+                               int64_t dim, bool include_self, bool of_values) {
+    if (!of_values) {
+      const Tensor whole = grad.scatter_reduce(dim, index, values, "prod");
+      return include_self ? whole : whole.scatter(dim, index, 0);
+    }
+    const auto sum_of_others = [&](const Tensor& terms) {
+      return terms.new_zeros(x.sizes()).scatter_add(dim, index, terms).gather(dim, index) - terms;
+    };
+    const Tensor is_zero = values == 0, factors = values.masked_fill(is_zero, 1),
+                 zeros_met = sum_of_others(is_zero.to(kInt64));
+    const Tensor slopes =
+        (grad * x.scatter_reduce(dim, index, factors, "prod", include_self)).gather(dim, index) / factors;
+    // One zero among the others makes the derivative vanish, but not the second derivative.
+    return where(zeros_met == 0, slopes, slopes * where(zeros_met == 1, sum_of_others(where(is_zero, values, 0)), 0));
+  };
+  return differentiable(
+      "ScatterReduceBackward0",
+      combined_copy(x, elements, include_self ? Tensor() : x.new_ones({}), values, Scatter::kMultiply),
+      {wrt<"dim", "include_self", "of_values">(x, gradient, x, index, values, dim, include_self, false),
+       wrt<"dim", "include_self", "of_values">(values, gradient, x, index, values, dim, include_self, true)});
 }
 
 }  // namespace
@@ -215,13 +237,14 @@ Tensor& IndexingMethods::scatter_add_(int64_t dim, const Tensor& index, const Te
 
 Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
                       bool include_self) {
-  if (reduce != "sum" && reduce != "mean" && reduce != "amax" && reduce != "amin") {
-    fail(R"(scatter_reduce: "{}" is not available; "sum", "mean", "amax" and "amin" are)", reduce);
+  if (reduce != "sum" && reduce != "prod" && reduce != "mean" && reduce != "amax" && reduce != "amin") {
+    fail(R"(scatter_reduce: "{}" is not available; "sum", "prod", "mean", "amax" and "amin" are)", reduce);
   }
   const Selection elements = select_elements("scatter_reduce", x, dim, index);
   const Tensor values = elements_from("scatter_reduce", x, elements, source);
   if (index.numel() > 0 && reduce.starts_with('a'))
-    return scatter_extremes(x, dim, index, values, reduce == "amax", include_self);
+    return scatter_extremes(x, dim, index, elements, values, reduce == "amax", include_self);
+  if (index.numel() > 0 && reduce == "prod") return scatter_products(x, dim, index, elements, values, include_self);
   constexpr const char* name = "ScatterReduceBackward0";
   Tensor sums = write(name, include_self ? x : write(name, x, elements, 0), elements, values, Scatter::kAdd);
   if (reduce != "mean") return sums;

@@ -1,8 +1,10 @@
 #include "ops/reductions/reduction.h"
 
 #include "core/checked.h"
+#include "core/visit_dtype.h"
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
+#include "kernels/reducer.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 
@@ -55,6 +57,10 @@ Tensor sum_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
 
 Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
   return sum_gradient(grad, sizes, dims) / reduced_count(sizes, dims, "mean");
+}
+
+Scalar identity_of(Reducer reducer, Dtype dtype) {
+  return visit_dtype(dtype, [&]<class T>(T /*zero*/) -> Scalar { return kernels::identity<T>(reducer); });
 }
 
 Tensor holds_extreme(const Tensor& x, const Tensor& best) {

@@ -45,4 +45,7 @@ std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x,
 std::tuple<Tensor, Tensor> values_and_indices(const char* name, const Tensor& x, int64_t dim, const Array& indices,
                                               const Array& values);
 
+/// The result of reducing nothing, such as -inf for a maximum.
+Scalar identity_of(Reducer reducer, Dtype dtype);
+
 }  // namespace astern::ops

@@ -1,14 +1,13 @@
 // An index here is a row-major position within one channel.
-#include <limits>
 #include <tuple>
 
 #include "astern/engine/ops/pooling.h"
-#include "core/visit_dtype.h"
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
+#include "ops/reductions/reduction.h"
 #include "ops/spatial/adaptive.h"
 
 namespace astern {
@@ -17,12 +16,7 @@ using namespace ops;
 
 namespace {
 
-Scalar lowest(Dtype dtype) {
-  return visit_dtype(dtype, []<class T>(T) -> Scalar {
-    if constexpr (std::is_floating_point_v<T>) return -std::numeric_limits<T>::infinity();
-    return std::numeric_limits<T>::lowest();
-  });
-}
+Scalar lowest(Dtype dtype) { return identity_of(Reducer::kMax, dtype); }
 
 struct Windows {
   Tensor values;   // `[..., kernels..., counts...]`, with the lowest value where there is no element.
@@ -138,10 +132,8 @@ Tensor gradient_of_disjoint(const Tensor& grad, const Tensor& indices, const Sli
         div(counting_along(sliding.size, d, rank, grad.device()) + sliding.padding, sliding.stride, "trunc");
     owners = owners * sliding.count + window.clamp_max(sliding.count - 1);
   }
-  const int64_t dim = grad.dim() - rank - order.trailing;
-  const auto of_owner = [&](const Tensor& pooled) {
-    return order.enter(pooled).flatten(dim, dim + rank - 1).index_select(dim, owners.flatten());
-  };
+  const int64_t dim = order.pixel_dim(grad);
+  const auto of_owner = [&](const Tensor& pooled) { return order.pixels(pooled).index_select(dim, owners.flatten()); };
   const Tensor numbers = counting_along(owners.numel(), 0, 1 + order.trailing, grad.device()).to(indices.dtype());
   return order.leave(where(of_owner(indices) == numbers, of_owner(grad), 0).unflatten(dim, owners.sizes()));
 }
@@ -156,12 +148,8 @@ Partial max_partial(const Tensor& x, const Tensor& indices, const SlidingWindows
 Partial max_partial(const Tensor& x, const Tensor& indices, int64_t rank) {
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, IntArrayRef sizes, int64_t rank) {
     const ImageOrder order(indices, rank);
-    const int64_t dim = grad.dim() - rank - order.trailing;
-    const auto pixels = [&](const Tensor& images) { return order.enter(images).flatten(dim, dim + rank - 1); };
-    Tensor sums =
-        empty(sizes, grad.options(), order.trailing > 0 ? MemoryFormat::ChannelsLast : MemoryFormat::Contiguous)
-            .zero_();
-    pixels(sums).scatter_add_(dim, pixels(indices), pixels(grad));
+    Tensor sums = order.zeros(sizes, grad.options());
+    order.pixels(sums).scatter_add_(order.pixel_dim(grad), order.pixels(indices), order.pixels(grad));
     return sums;
   };
   return wrt<"sizes", "rank">(x, gradient, indices, x.sizes(), rank);
@@ -226,15 +214,15 @@ Tensor max_unpool(const char* name, std::string_view op, const Tensor& x, const 
     fail("{}: expected int64 indices of shape {}, but got {} of shape {}", op, x.sizes(), indices.dtype(),
          indices.sizes());
   }
-  const Tensor whole = zeros(with_spatial_sizes(x, output_sizes(op, x, output_size, rank, 0)), x.options());
-  const Tensor planes = whole.flatten(-rank);
+  const ImageOrder order(x, rank);
+  const Tensor whole = order.zeros(with_spatial_sizes(x, output_sizes(op, x, output_size, rank, 0)), x.options());
   const Tensor places =
-      wrap(checked_indices(Op::kCheckIndex, array_of(indices), {op, planes.sizes(), planes.dim() - 1}));
-  planes.scatter_(-1, places.flatten(-rank), x.detach().flatten(-rank));
+      wrap(checked_indices(Op::kCheckIndex, array_of(indices), {op, whole.flatten(-rank).sizes(), x.dim() - rank}));
+  order.pixels(whole).scatter_(order.pixel_dim(x), order.pixels(places), order.pixels(x.detach()));
   constexpr auto gradient = [](const Tensor& grad, const Tensor& indices, int64_t rank) {
     return grad.flatten(-rank).gather(-1, indices.flatten(-rank)).view(indices.sizes());
   };
-  return differentiable(name, array_of(laid_out_like(whole, x, rank)), {wrt<"rank">(x, gradient, indices, rank)});
+  return differentiable(name, array_of(whole), {wrt<"rank">(x, gradient, indices, rank)});
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ops/spatial/resampling.h"
 
+#include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "dispatch/prim.h"
@@ -16,6 +18,16 @@ Tensor before_trailing(Tensor table, int64_t trailing) {
 
 Tensor masked(const Tensor& terms, const Taps& taps, int64_t trailing, const Scalar& fill) {
   return taps.is_used.defined() ? where(before_trailing(taps.is_used, trailing), terms, fill) : terms;
+}
+
+// The last dimension is the only one whose elements are gathered one by one. So it is resampled while the others are at
+// their smallest: first if they grow, and last if they shrink. Gives the dimensions in the order of the forward map.
+Dims order_of_work(const std::vector<Taps>& taps) {
+  Dims dims(taps.size());
+  std::iota(dims.begin(), dims.end(), 0);
+  const bool shrinks = taps[0].sources.defined() && taps[0].sources.size(1) < taps[0].size;
+  if (!shrinks) std::ranges::reverse(dims);
+  return dims;
 }
 
 bool only_copies(const std::vector<Taps>& taps) {
@@ -45,9 +57,6 @@ Tensor gather_taps(const Tensor& x, int64_t dim, const Taps& taps, const Scalar&
   return masked(picked, taps, x.dim() - 1 - dim, fill);
 }
 
-// The last dimension is the only one whose elements are gathered one by one. So it is resampled first, while the others
-// still have their old sizes, which are usually the smaller.
-
 Tensor apply_taps(const Tensor& x, const std::vector<Taps>& taps) {
   const int64_t rank = std::ssize(taps);
   const ImageOrder order(x, rank);
@@ -58,7 +67,7 @@ Tensor apply_taps(const Tensor& x, const std::vector<Taps>& taps) {
     return laid_out_like(order.leave(result), x, rank);
   }
   result = result.contiguous();
-  for (int64_t d = rank - 1; d >= 0; --d) {
+  for (const int64_t d : order_of_work(taps)) {
     const Taps& along = taps[d];
     const int64_t trailing = rank - 1 - d + order.trailing;
     if (!along.sources.defined()) continue;
@@ -82,7 +91,8 @@ Tensor apply_transposed_taps(const Tensor& x, const std::vector<Taps>& taps) {
                        /*is_separable=*/true);
     return laid_out_like(order.leave(sums), x, rank);
   }
-  for (int64_t d = 0; d < rank; ++d) {
+  const Dims dims = order_of_work(taps);
+  for (const int64_t d : std::views::reverse(dims)) {
     const Taps& along = taps[d];
     const int64_t trailing = rank - 1 - d + order.trailing;
     if (!along.sources.defined()) continue;

@@ -48,6 +48,10 @@ Tensor laid_out_like(const Tensor& value, const Tensor& model, int64_t rank) {
 }
 
 ImageOrder::ImageOrder(const Tensor& x, int64_t rank)
-    : trailing(rank == 2 && format_of(array_of(x).layout()) == MemoryFormat::ChannelsLast ? 1 : 0) {}
+    : rank(rank), trailing(rank == 2 && format_of(array_of(x).layout()) == MemoryFormat::ChannelsLast ? 1 : 0) {}
+
+Tensor ImageOrder::zeros(IntArrayRef sizes, const TensorOptions& options) const {
+  return empty(sizes, options, trailing > 0 ? MemoryFormat::ChannelsLast : MemoryFormat::Contiguous).zero_();
+}
 
 }  // namespace astern::ops

@@ -38,7 +38,13 @@ struct ImageOrder {
 
   Tensor enter(const Tensor& x) const { return trailing == 0 ? x : x.permute({0, 2, 3, 1}); }
   Tensor leave(const Tensor& x) const { return trailing == 0 ? x : x.permute({0, 3, 1, 2}); }
+  /// Enters, and flattens the spatial dimensions into `pixel_dim`.
+  Tensor pixels(const Tensor& x) const { return enter(x).flatten(pixel_dim(x), pixel_dim(x) + rank - 1); }
+  int64_t pixel_dim(const Tensor& x) const { return x.dim() - rank - trailing; }
+  /// Images that lie in this order.
+  Tensor zeros(IntArrayRef sizes, const TensorOptions& options) const;
 
+  int64_t rank;
   int64_t trailing;  // How many dimensions follow the spatial ones.
 };
 

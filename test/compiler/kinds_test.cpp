@@ -20,7 +20,7 @@ std::vector<Kind> variants() {
       Positions{{1}}, Positions{{2}},
       Map{Op::kAdd, kFloat32}, Map{Op::kMul, kFloat32}, Map{Op::kAdd, kFloat64},
       Reduce{Reducer::kSum, 1}, Reduce{Reducer::kMax, 1}, Reduce{Reducer::kSum, 2},
-      Scatter{false}, Scatter{true}, Scatter{true, true},
+      Scatter{false}, Scatter{true}, Scatter{true, true}, Scatter{true, true, Reducer::kMax},
       Matmul{1}, Matmul{2}, Matmul{1, kFloat64},
       Convolution{conv::kOutput, {one, one}, one, one, one, 1}, Convolution{conv::kInput, {one, one}, one, one, one, 1},
       Convolution{conv::kOutput, {two, one}, one, one, one, 1}, Convolution{conv::kOutput, {one, two}, one, one, one, 1},

@@ -98,7 +98,7 @@ TEST_CASE("A reduction on a GPU keeps NaN, and one of nothing stores its identit
 }
 
 TEST_CASE("Scatters that collide on a GPU go in row-major order") {
-  const Instruction::Kind kind = GENERATE(kScatter, kScatterAdd);
+  const Instruction::Kind kind = GENERATE(kScatter, kScatterReduce);
   const auto [dtype, rows, width] =
       GENERATE(table<Dtype, int64_t, int64_t>({{kFloat32, 3000, 1}, {kFloat32, 90, 70}, {kInt64, 90, 5}}));
   CAPTURE(kind, dtype, rows, width);
@@ -107,6 +107,7 @@ TEST_CASE("Scatters that collide on a GPU go in row-major order") {
   const int16_t index = nest.map(kMul, nest.load(pattern(kInt64, rows, 11), {1, 0}), nest.constant(3));
   const int16_t value = nest.load(Data(dtype, rows * width, [](int64_t i) { return 99 * std::sin(i); }), {width, 1});
   nest.add(kind, dtype, nest.access(counting(dtype, 30 + width), {0, 1}), index, value);
+  nest.nest.body.back().reducer = GENERATE(Reducer::kSum, Reducer::kMax);
   require_reference_bits(nest);
 }
 
@@ -120,7 +121,7 @@ TEST_CASE("Long runs of a scatter-add on a GPU take each term once") {
   Nest nest({rows, width});
   const int16_t index = nest.map(kMul, nest.load(pattern(kInt64, rows, places), {1, 0}), nest.constant(3));
   const int16_t value = nest.load(pattern(dtype, rows * width, 101), {width, 1});  // Whose sums are exact in any order.
-  nest.add(kScatterAdd, dtype, nest.access(counting(dtype, 30 + width), {0, 1}), index, value);
+  nest.add(kScatterReduce, dtype, nest.access(counting(dtype, 30 + width), {0, 1}), index, value);
   require_reference_bits(nest);
 }
 
@@ -130,7 +131,7 @@ TEST_CASE("A long run of a scatter-add on a GPU is summed in chunks, alike on ev
   Nest nest({kTerms});
   const int16_t index = nest.load(pattern(kInt64, kTerms, 1), {1});
   const int16_t value = nest.load(Data(kFloat32, kTerms, [](int64_t) { return 1; }), {1});
-  nest.add(kScatterAdd, kFloat32, nest.access(Data::of<float>({kStart}), {0}), index, value);
+  nest.add(kScatterReduce, kFloat32, nest.access(Data::of<float>({kStart}), {0}), index, value);
   for (int run = 0; run < 2; ++run) CHECK(nest.run(through_gpu())[0] == kStart + kTerms - cuda::kChunkEntries);
 }
 

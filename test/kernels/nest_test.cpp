@@ -56,7 +56,7 @@ TEST_CASE("A separable scatter keeps the order of its sums on any number of thre
   const int16_t value = nest.load(Data(kFloat32, kBatch * kRows * width, [](int64_t i) { return std::sin(i); }),
                                   {kRows * width, width, 1});
   const int16_t target = nest.access(counting(kFloat32, kBatch * kPlaces * width), {kPlaces * width, 0, 1});
-  nest.add(GENERATE(kScatter, kScatterAdd), kFloat32, target, offset, value);
+  nest.add(GENERATE(kScatter, kScatterReduce), kFloat32, target, offset, value);
   const Data expected = nest.run(reference_backend());
   for (const int threads : {2, 13})
     CHECK(with_threads(threads, [&] { return nest.run(cpu_backend()); }).has_bits_of(expected));
@@ -143,7 +143,7 @@ TEST_CASE("Scatters that collide go in row-major order") {
     return nest.run(backend).values();
   };
   CHECK(scatter(kScatter) == Numbers{8, 2});
-  CHECK(scatter(kScatterAdd) == Numbers{9, 6});
+  CHECK(scatter(kScatterReduce) == Numbers{9, 6});
 }
 
 TEST_CASE("A bad index stops a gather from an empty buffer before it reads") {

@@ -140,7 +140,8 @@ class RandomNest {
   void add_scatter() {
     const int16_t value = values_.back().value, index = any_index().value;
     const Dtype dtype = nest_.dtype(value);
-    nest_.add(pick({kScatter, kScatterAdd}), dtype, indexed_access(dtype, random_()), index, value);
+    nest_.add(pick({kScatter, kScatterReduce}), dtype, indexed_access(dtype, random_()), index, value);
+    nest_.nest.body.back().reducer = pick({Reducer::kSum, Reducer::kSum, Reducer::kProd, Reducer::kMax, Reducer::kMin});
   }
 
   std::mt19937_64 random_;

@@ -126,6 +126,9 @@ TEST_CASE("taking, scattering and rearranging have the right values and derivati
       {"sums", [](In x, In i, In y) { return x.scatter_reduce(0, i, y, "sum", false); }, scattered, gives({5, 9, 7}),
        "ScatterReduceBackward0"},
       {"means", [](In x, In i, In y) { return x.scatter_reduce(0, i, y, "mean"); }, scattered, gives({2.5, 6., 7.})},
+      {"products", [](In x, In i, In y) { return x.scatter_reduce(0, i, y, "prod"); }, scattered, gives({10, 162, 7})},
+      {"products with zeros", [](In x, In i, In y) { return x.scatter_reduce(0, i, y, "prod", false); },
+       {scattered[0], scattered[1], reals({0, 6, 4, 3})}, gives({0, 18, 7})},
       {"maxima", [](In x, In i, In y) { return x.scatter_reduce(0, i, y, "amax"); }, scattered, gives({4, 9, 7}),
        "ScatterReduceBackward0", [](In x, In i, In y) { return x.scatter_reduce_(0, i, y, "amax"); }},
       {"minima", [](In x, In i, In y) { return x.scatter_reduce(0, i, y, "amin", false); }, scattered,
@@ -214,7 +217,7 @@ TEST_CASE("bad equations, shapes and options throw") {
   CHECK_ERROR(linalg_norm(m, 2), "linalg_matrix_norm: ord 2 is not available");
   CHECK_ERROR(m.take(tensor(6)), "take: ");
   CHECK_ERROR(m.gather(0, zeros({1, 1}, kInt64), true), "gather: there are no sparse gradients");
-  CHECK_ERROR(m.scatter_reduce(0, zeros({1, 1}, kInt64), m, "prod"), "scatter_reduce: \"prod\" is not available");
+  CHECK_ERROR(m.scatter_reduce(0, zeros({1, 1}, kInt64), m, "max"), "scatter_reduce: \"max\" is not available");
   CHECK_ERROR(m.masked_scatter(m > 0, m[0]), "masked_scatter: the mask is true more often");
   CHECK_ERROR(m.repeat_interleave(tensor({1, 2}), 0, 4), "repeat_interleave: the counts do not add up to 4");
 }

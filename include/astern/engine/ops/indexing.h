@@ -33,7 +33,8 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index, bool sparse_gra
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Scalar& value);
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
-/// Combines what meets in one place by "sum", "mean", "amax" or "amin". `x`'s own element takes part if `include_self`.
+/// Combines what meets in one place by "sum", "prod", "mean", "amax" or "amin". `x`'s own element takes part if
+/// `include_self`.
 Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
                       bool include_self = true);
 /// As `gather`, but the other dimensions broadcast. With no `dim`, both are flattened.
