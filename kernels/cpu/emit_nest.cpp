@@ -167,7 +167,9 @@ class NestEmitter {
     const Value low = smaller(select(middle - half < start, start, middle - half), last_start), distances = given - low;
     Value is_far = ~equal(distances & -2 * half, 0);
     if (active_.mask.is_vector()) is_far = is_far & active_.mask;
-    const Value is_near = (last_start >= start) & ~any(is_far);
+    // The gaps in a user's strided memory may be unreadable, so the loads keep to the middle lane's page.
+    constexpr int64_t kLeastPage = 4096;
+    const Value is_near = (last_start >= start) & ((low ^ (low + 2 * half - 1)) < kLeastPage) & ~any(is_far);
     const Values near = when(is_near, {zeros}, [&] {
       const Value places = cast(distances, kInt32) >> std::countr_zero(elementSize(gather.dtype));
       const auto from = [&](const Value& address) { return permute(load(gather.dtype, address, lanes_), places); };

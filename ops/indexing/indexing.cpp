@@ -133,7 +133,9 @@ Tensor scatter_products(const Tensor& x, int64_t dim, const Tensor& index, const
     const Tensor slopes =
         (grad * x.scatter_reduce(dim, index, factors, "prod", include_self)).gather(dim, index) / factors;
     // One zero among the others makes the derivative vanish, but not the second derivative.
-    return where(zeros_met == 0, slopes, slopes * where(zeros_met == 1, sum_of_others(where(is_zero, values, 0)), 0));
+    const Tensor vanishing =
+        where((zeros_met == 1) & slopes.isfinite(), slopes, 0) * sum_of_others(where(is_zero, values, 0));
+    return where(zeros_met == 0, slopes, vanishing);
   };
   return differentiable(
       "ScatterReduceBackward0",

@@ -58,7 +58,9 @@ Tensor log_gamma(const Tensor& x) {
   const Tensor z = reflected(x);
   const Tensor is_small = z < 1.5;
   const Tensor value = log_gamma_past_two(where(is_small, z - 1, z - 2)) - where(is_small, log(z), 0);
-  return where(isinf(x), kInfinity, where(x < 0, std::log(pi) - log(abs(sin(angle_from_pole(x)))) - value, value));
+  // A denormal angle would have lost its digits.
+  const Tensor sine_over_pi = where(x > -1e-100, x, sin(angle_from_pole(x)) / pi);
+  return where(isinf(x), kInfinity, where(x < 0, -log(abs(sine_over_pi)) - value, value));
 }
 
 Tensor log_gamma_slope(const Tensor& x) {

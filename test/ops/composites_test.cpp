@@ -93,7 +93,7 @@ TEST_CASE("special functions keep their digits at roots and in tails") {
     const Tensor x = reals(where);
     CHECK_SAME(function(x) / each(exact)({x})[0], ones_like(x), 4e-15);
   };
-  check_digits(lgamma, std::lgamma, {1e-300, 1 + 1e-12, 1.5, 2 - 1e-9, 1e200, -1e-20, -100.3});
+  check_digits(lgamma, std::lgamma, {1e-300, 1 + 1e-12, 1.5, 2 - 1e-9, 1e200, -1e-20, -1.5e-323, -100.3});
   check_digits(asinh, std::asinh, {1e-300, -1e-8, 1e9, -1e300});
   check_digits(acosh, std::acosh, {1 + 1e-15, 1e300});
   CHECK_SAME(reals({1., 2., 0., -3., -kInf}).lgamma(), reals({0., 0., kInf, kInf, kInf}));

@@ -1,4 +1,7 @@
 // Ops on inputs that are large enough for their quicker methods, against plain loops.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -100,6 +103,21 @@ TEST_CASE("gathers and scatters are right whether their indices are near each ot
     CHECK_SAME(zeros_like(x).scatter_add(0, index, ones_like(x)), tensor(sums).to(dtype));
     CHECK_SAME(zeros_like(x).scatter(0, index, x), tensor(last).to(dtype));
   }
+}
+
+TEST_CASE("a gather leaves alone the unreadable gaps between a user's rows") {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  auto* pages = static_cast<char*>(mmap(nullptr, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(pages + page, page, PROT_NONE) == 0);
+  const Tensor x = from_blob(pages + page - 160, {2, 40}, {page / 4 + 40, 1}, [=](void*) { munmap(pages, 3 * page); });
+  x.copy_(arange(80).view({2, 40}));
+  CHECK_SAME(x.flip({0, 1}), (79 - arange(80.)).view({2, 40}));
+}
+
+TEST_CASE("a zero factor gives the others no gradient, even if their product overflows") {
+  const Tensor factors = tensor({0.F, 1e30F, 1e30F, 1e30F}).requires_grad_();
+  ones({1}).scatter_reduce(0, zeros({4}, kInt64), factors, "prod").backward();
+  CHECK_SAME(factors.grad(), tensor({INFINITY, 0.F, 0.F, 0.F}));
 }
 
 TEST_CASE("a transposing copy is right at the edges of its tiles") {
