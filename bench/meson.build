@@ -16,7 +16,7 @@ foreach name : ['checkpoint', 'foreach', 'pool', 'soak']
 endforeach
 executable('cache', 'cache.cpp', dependencies: [internals, workloads_alone, fmt])
 bench_step = executable('step', 'step.cpp', dependencies: [workloads, dependency('dl')])
-bench_op = executable('op', 'op.cpp', 'ops/layers.cpp', 'ops/pointwise.cpp', 'ops/structural.cpp',
+bench_op = executable('op', 'op.cpp', 'ops/layers.cpp', 'ops/pointwise.cpp', 'ops/science.cpp', 'ops/structural.cpp',
   dependencies: workloads,
   override_options: ['optimization=1'],
 )

@@ -7,6 +7,7 @@
 // SIZE is tiny or large, LAYOUT dense or transposed, DTYPE float32 or float64, and PASS forward or both.
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <iomanip>
 #include <iostream>
@@ -32,13 +33,18 @@ Inputs inputs_for(const Setting& setting) {
   workloads::Source source(torch::kCPU);
   const auto laid_out = [&](const Tensor& dense) {
     if (!is_transposed || dense.dim() == 1) return dense;
-    return dense.dim() == 2 ? dense.t().contiguous().t() : dense.contiguous(torch::MemoryFormat::ChannelsLast);
+    return dense.dim() <= 3 ? dense.mT().contiguous().mT() : dense.contiguous(torch::MemoryFormat::ChannelsLast);
   };
   const auto constant = [&](const Tensor& values) {
     return laid_out(values.to(setting.dtype == "float64" ? torch::kFloat64 : torch::kFloat32));
   };
   const auto real = [&](const Sizes& sizes, double middle = 0, double reach = 2) {
     return constant(source.uniform(sizes, reach) + middle).requires_grad_(setting.pass == "both");
+  };
+  const int64_t order = is_large ? 400 : 4;
+  const auto dominant = [&](const Tensor& values) {
+    const Tensor matrices = values + values.mT() + 2 * torch::eye(values.size(-1));
+    return constant(matrices).requires_grad_(setting.pass == "both");
   };
   const Sizes matrix{rows, columns};
   return {rows,
@@ -58,7 +64,9 @@ Inputs inputs_for(const Setting& setting) {
           source.uniform({rows}).argsort(),
           real({is_large ? 8 : 1, channels, side, side}),
           real({channels}),
-          real({channels, channels, 3, 3})};
+          real({channels, channels, 3, 3}),
+          dominant(source.uniform({order, order}, 0.5 / std::sqrt(order))),
+          dominant(source.uniform({is_large ? 100'000 : 4, 3, 3}, 0.3))};
 }
 
 // The least time of a call, in microseconds. Short calls are timed several at once.
@@ -95,7 +103,8 @@ void time_op(const Op& op, const Inputs& in, bool has_backward, std::chrono::mil
   }
   const Tensor grad =
       torch::empty_like(result).copy_(torch::arange(result.numel()).remainder(5).view(result.sizes()) + 1);
-  const std::vector<Tensor> all{in.x, in.y, in.z, in.p, in.q, in.row, in.weight, in.images, in.gain, in.filters};
+  const std::vector<Tensor> all{in.x,      in.y,      in.z,    in.p,       in.q,      in.row,
+                                in.weight, in.images, in.gain, in.filters, in.square, in.many};
   const std::vector<Tensor> gradients =
       torch::autograd::grad({result}, all, {grad}, false, false, /*allow_unused=*/true);
   std::vector<Tensor> used;
@@ -113,7 +122,7 @@ void time_op(const Op& op, const Inputs& in, bool has_backward, std::chrono::mil
 
 int main() try {
   Ops ops;
-  for (const Ops& table : {pointwise_ops(), structural_ops(), layer_ops(), random_ops()})
+  for (const Ops& table : {pointwise_ops(), structural_ops(), layer_ops(), science_ops(), random_ops()})
     ops.insert(ops.end(), table.begin(), table.end());
   std::cout << "{\"first_random\": " << ops.size() - random_ops().size() << ", \"calls\": [";
   for (const Op& op : ops) std::cout << (&op == ops.data() ? "" : ", ") << std::quoted(op.call);

@@ -13,6 +13,7 @@
 #include "core/attention.h"
 #include "core/convolution.h"
 #include "core/layout.h"
+#include "core/matrix_routine.h"
 #include "core/primitive.h"
 
 namespace astern::compiler {
@@ -215,6 +216,26 @@ struct Scan {
   bool reversed;
 };
 
+/// See core/matrix_routine.h. The extents are the sizes of the first result. It runs only on the CPU.
+struct Routine {
+  static constexpr const char* kName = "matrix_routine";
+  static constexpr Family kFamily = Family::kLibraryCall;
+  Attributes attributes() const {
+    return {{"routine", Attribute::Name::of(routine.name())},
+            {"dtype", routine.dtype},
+            {"m", routine.m},
+            {"n", routine.n},
+            {"r", routine.r},
+            {"is_upper", routine.is_upper},
+            {"has_unit_diagonal", routine.has_unit_diagonal},
+            {"has_vectors", routine.has_vectors},
+            {"is_full", routine.is_full},
+            {"is_inverse", routine.is_inverse}};
+  }
+
+  MatrixRoutine routine;
+};
+
 /// A copy of consecutive elements from another device.
 struct Transfer {
   static constexpr const char* kName = "transfer";
@@ -236,7 +257,7 @@ struct Result {
 
 using Kind = std::variant<kind::Input, kind::Constant, kind::Empty, kind::Positions, kind::Map, kind::Reduce,
                           kind::Gather, kind::Update, kind::Scatter, kind::Matmul, kind::Convolution, kind::Attention,
-                          kind::Sort, kind::Scan, kind::Transfer, kind::Result>;
+                          kind::Sort, kind::Scan, kind::Routine, kind::Transfer, kind::Result>;
 
 inline Family family_of(const Kind& kind) {
   static constexpr auto kFamilies = []<class... Kinds>(std::variant<Kinds...>*) {

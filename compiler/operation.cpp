@@ -114,6 +114,10 @@ Dims Operation::sizes_of(size_t operand) const {
     sizes = attention_sizes(extents, *attention, operand);
   } else if (const auto* sort = as<kind::Sort>()) {
     sizes.back() = sort->length;
+  } else if (const auto* given = as<kind::Routine>()) {
+    const MatrixRoutine::Shape shape = given->routine.operands()[operand];
+    sizes.end()[-2] = shape.rows;
+    sizes.back() = shape.columns;
   } else if (is<kind::Result>()) {
     sizes.clear();
   }
@@ -168,6 +172,11 @@ LoopNest as_copy(const Operation& transfer) {
 kernels::LibraryCall as_library_call(const Operation& operation, Regions operands, Regions results) {
   if (const auto* sort = operation.as<kind::Sort>()) return as_sort(operation, *sort, operands, results.size());
   if (const auto* attention = operation.as<kind::Attention>()) return as_attention(operation, *attention, operands);
+  if (const auto* given = operation.as<kind::Routine>()) {
+    const IntArrayRef extents = operation.extents;
+    return kernels::MatrixCall{
+        given->routine, extents.slice(0, extents.size() - 2), {operands.front()->strides, operands.back()->strides}};
+  }
   ASTERN_ASSERT(results.size() == 1);
   if (const auto* matmul = operation.as<kind::Matmul>()) return as_matmul(operation, *matmul, operands);
   if (const auto* scan = operation.as<kind::Scan>()) return as_scan(operation, *scan, operands);

@@ -11,7 +11,7 @@ std::string to_text(IntArrayRef list) {
 }
 
 std::string to_text(Dtype dtype) {
-  constexpr std::array kNames{"bool", "uint8", "int32", "int64", "float32", "float64"};
+  constexpr std::array kNames{"bool", "uint8", "int32", "int64", "float32", "float64", "complex64", "complex128"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 

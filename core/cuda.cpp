@@ -10,6 +10,7 @@ namespace astern {
 
 Device gpu::resolve(std::string_view op, Device device) {
   if (device.is_cpu()) return kCPU;
+  if (device.is_mps()) fail("{}: the device {} is not available: astern runs on CPUs and NVIDIA GPUs", op, device);
   const DeviceIndex index = device.has_index() ? device.index() : DeviceIndex{0};
   if (const std::string_view why = unavailable_reason(index); !why.empty()) {
     fail("{}: the device {} is not available: {}", op, device, why);

@@ -7,7 +7,10 @@
 
 namespace astern {
 
-Device::Device(const std::string& name) : type_(name.starts_with("cuda") ? kCUDA : kCPU) {
+Device::Device(const std::string& name)
+    : type_(name.starts_with("cuda")  ? kCUDA
+            : name.starts_with("mps") ? kMPS
+                                      : kCPU) {
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
     std::from_chars(name.data() + colon + 1, name.data() + name.size(), index_);
   }
@@ -15,7 +18,7 @@ Device::Device(const std::string& name) : type_(name.starts_with("cuda") ? kCUDA
 }
 
 std::string Device::str() const {
-  const std::string type = is_cpu() ? "cpu" : "cuda";
+  const std::string type = is_cpu() ? "cpu" : is_cuda() ? "cuda" : "mps";
   return has_index() ? type + ":" + std::to_string(index_) : type;
 }
 

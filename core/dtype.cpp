@@ -21,7 +21,7 @@ void set_default_dtype(Dtype dtype) {
 }
 
 const char* toString(Dtype dtype) {
-  constexpr std::array kNames{"Bool", "Byte", "Int", "Long", "Float", "Double"};
+  constexpr std::array kNames{"Bool", "Byte", "Int", "Long", "Float", "Double", "ComplexFloat", "ComplexDouble"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 

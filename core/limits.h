@@ -21,6 +21,13 @@ inline constexpr int64_t kMostLayers = int64_t{1} << 16;
 inline constexpr int64_t kMostHeaderBytes = 100'000'000;
 inline constexpr int64_t kMostHeaderNesting = 16;
 
+/// A zip archive's files may total this many bytes, and this many times the archive's own size besides.
+inline constexpr uint64_t kLeastZipAllowance = 32 << 20, kMostZipExpansion = 100;
+/// A pickle's size without its tensors' elements, and how deeply its containers nest.
+inline constexpr int64_t kMostPickleBytes = 100'000'000, kMostPickleNesting = 200;
+/// A pickle may use this many objects, counting each use, and this many more for each of its bytes.
+inline constexpr int64_t kLeastPickleAllowance = 100'000, kMostPickleExpansion = 4;
+
 /// The depth of modules within modules, which are walked by recursion.
 inline constexpr int64_t kMostModuleNesting = 1000;
 /// The depth of backward passes that are started from hooks or custom functions. Each level holds some stack.

@@ -21,6 +21,7 @@ sources += files(
   'local_statics.cpp',
   'lock.cpp',
   'log.cpp',
+  'matrix_routine.cpp',
   'per_thread.cpp',
   'primitive.cpp',
   'printable.cpp',

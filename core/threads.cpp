@@ -15,6 +15,8 @@
 namespace astern {
 namespace {
 
+std::atomic<int> interop_threads = 1;
+
 int usable_cores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
@@ -40,6 +42,14 @@ int get_num_threads() { return thread_count().load(std::memory_order_relaxed); }
 void set_num_threads(int count) {
   if (count < 1 || count > kMostThreads) fail("set_num_threads: expected 1 to {}, got {}", kMostThreads, count);
   thread_count() = count;
+}
+
+int get_num_interop_threads() { return interop_threads; }
+
+void set_num_interop_threads(int count) {
+  if (count < 1 || count > kMostThreads)
+    fail("set_num_interop_threads: the count must be from 1 to {}, but is {}", kMostThreads, count);
+  interop_threads = count;
 }
 
 }  // namespace astern

@@ -16,6 +16,8 @@ decltype(auto) visit_dtype(Dtype dtype, const Fn& fn) {
     case kInt64: return fn(int64_t{});
     case kFloat32: return fn(float{});
     case kFloat64: return fn(double{});
+    case kComplexFloat:
+    case kComplexDouble: fail("this op does not take {}", dtype);
   }
   fail("{} is not a dtype", static_cast<int>(dtype));
 }

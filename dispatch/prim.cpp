@@ -316,6 +316,29 @@ std::vector<Array> attend(const attention::Options& options, ArrayRef<Array> ope
   return results;
 }
 
+std::vector<Array> matrix_routine(const MatrixRoutine& routine, IntArrayRef batch, Operands operands, size_t count) {
+  if (batch.size() + 2 > kMostDimensions) fail("{}: the batch {} has too many dimensions", routine.name(), batch);
+  std::vector<Array> on_host, results;
+  for (const Array* operand : operands) on_host.push_back(moved(*operand, kCPU));
+  for (const auto& [rows, columns, dtype] : ArrayRef<MatrixRoutine::Shape>(routine.results()).slice(0, count).vec()) {
+    Dims sizes = batch;
+    sizes.append({rows, columns});
+    checked_numel(sizes, routine.name());
+    results.push_back(empty(dtype, Layout::contiguous(sizes), kCPU));
+  }
+  if (results[0].numel() == 0 || on_host[0].numel() == 0) {
+    for (const Array& result : results) copied_into(result, Array::number(0));
+  } else {
+    const Operation operation{kind::Routine{routine}, results[0].dtype(), results[0].sizes()};
+    std::vector<ArrayRegion> read, written;
+    for (size_t i = 0; i < on_host.size(); ++i) read.push_back(broadcast(on_host[i], operation.sizes_of(i)));
+    std::ranges::transform(results, std::back_inserter(written), [](const Array& result) { return region_of(result); });
+    perform(operation, read, written);
+  }
+  for (Array& result : results) result = moved(result, operands[0]->device());
+  return results;
+}
+
 Array argsort(const Array& x, int64_t count, bool descending) { return sorted(x, count, descending, false).positions; }
 
 Sorted sort(const Array& x, int64_t count, bool descending) {

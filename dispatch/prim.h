@@ -9,6 +9,7 @@
 #include "core/array.h"
 #include "core/attention.h"
 #include "core/convolution.h"
+#include "core/matrix_routine.h"
 #include "core/primitive.h"
 
 namespace astern::prim {
@@ -72,6 +73,10 @@ Array convolve(conv::Role result, const Layout& wanted, const Array& a, const Ar
 /// The contiguous results of attention, or of its gradient if all of that's operands are given; see core/attention.h.
 /// The query, the key and the value are on the CPU, and none is empty.
 std::vector<Array> attend(const attention::Options& options, ArrayRef<Array> operands);
+
+/// The first `count` results of the routine, which are contiguous; see core/matrix_routine.h. The operands broadcast to
+/// `batch`. If there is nothing to work on, the results are zeros. Operands on a GPU go to the host and back.
+std::vector<Array> matrix_routine(const MatrixRoutine& routine, IntArrayRef batch, Operands operands, size_t count);
 
 /// The int64 positions of the first `count` elements along the last dimension, once sorted. NaN is above every number,
 /// and ties keep their order. The result is contiguous.

@@ -8,8 +8,10 @@
 
 namespace astern::engine {
 
-/// Throws, naming `op`, if the tensor is undefined.
-const Array& array_of(const Tensor& tensor, std::string_view op = "Tensor");
+/// Throws, naming `op`, if the tensor is undefined or complex.
+const Array& array_of(const Tensor& tensor, std::string_view op = "this op");
+/// The same, for its shape, dtype and device alone, which a complex tensor has too.
+const Array& outline_of(const Tensor& tensor, std::string_view op = "Tensor");
 
 /// A new tensor with no history.
 Tensor wrap(Array array);

@@ -8,6 +8,7 @@
 #include "dispatch/perform.h"
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
+#include "engine/complex.h"
 #include "engine/creation.h"
 #include "engine/gradient_totals.h"
 #include "engine/history.h"
@@ -32,8 +33,8 @@ edge_list root_edges(const BackwardRequest& request) {
   }
   edge_list edges;
   for (const Tensor& root : request.roots) {
-    if (array_of(root, request.op).is_fake()) dispatch::fail_on_escaped_fake();
-    edges.push_back(gradient_edge(root));
+    if (array_of(parts_of(root), request.op).is_fake()) dispatch::fail_on_escaped_fake();
+    edges.push_back(gradient_edge(parts_of(root)));
     if (!edges.back().is_valid()) {
       fail(
           "{}: tensor {} (shape {}) does not require grad and does not have a grad_fn. Was it computed with grad mode "
@@ -45,7 +46,10 @@ edge_list root_edges(const BackwardRequest& request) {
 }
 
 Tensor root_gradient(const BackwardRequest& request, size_t index, const GradSpec& spec) {
-  if (request.grads.empty() || !request.grads[index].defined()) {
+  const bool is_implied = request.grads.empty() || !request.grads[index].defined();
+  if (request.roots[index].is_complex() != (!is_implied && request.grads[index].is_complex()))
+    fail("{}: tensor {} and its gradient must both be complex, or neither", request.op, index);
+  if (is_implied) {
     const Layout layout = Layout::contiguous(spec.sizes);
     if (layout.numel() != 1) {
       fail(
@@ -59,7 +63,7 @@ Tensor root_gradient(const BackwardRequest& request, size_t index, const GradSpe
     return wrap(prim::from_host(spec.dtype == kFloat64 ? static_cast<const void*>(&one64) : &one32, spec.dtype,
                                 spec.sizes, spec.device));
   }
-  Tensor grad = request.grads[index];
+  Tensor grad = parts_of(request.grads[index]);
   if (!fit_gradient(grad, spec)) {
     fail("{}: tensor {} has shape {}, but its gradient has shape {}", request.op, index, spec.sizes, grad.sizes());
   }
@@ -69,10 +73,10 @@ Tensor root_gradient(const BackwardRequest& request, size_t index, const GradSpe
 Goal goal_of(std::string_view op, TensorList inputs, bool captures) {
   Goal goal{{}, captures};
   for (const Tensor& input : inputs) {
-    array_of(input, op);
+    outline_of(input, op);
     if (!input.requires_grad())
       fail("{}: input {} (shape {}) does not require grad", op, goal.inputs.size(), input.sizes());
-    goal.inputs.push_back(gradient_edge(input));
+    goal.inputs.push_back(gradient_edge(parts_of(input)));
   }
   return goal;
 }
@@ -134,6 +138,9 @@ variable_list autograd::grad(const variable_list& outputs, const variable_list& 
   variable_list grads =
       run({"grad", outputs, grad_outputs, retain_graph, create_graph}, goal_of("grad", inputs, /*captures=*/true));
   grads.resize(inputs.size());
+  for (size_t i = 0; i < grads.size(); ++i) {
+    if (inputs[i].is_complex() && grads[i].defined()) grads[i] = as_complex(grads[i]);
+  }
   for (size_t i = 0; i < grads.size() && !allow_unused; ++i) {
     if (!grads[i].defined()) {
       fail(

@@ -1,10 +1,12 @@
 // Copies, conversions and fills. They are here, and not in ops/, because the engine calls them itself.
 #include "core/check.h"
 #include "dispatch/prim.h"
+#include "engine/complex.h"
 #include "engine/creation.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "engine/restride.h"
+#include "engine/tensor_impl.h"
 
 namespace astern {
 
@@ -59,6 +61,13 @@ Tensor copy_of(const char* node, Array copy, const Tensor& source) {
 }
 
 Tensor converted(const Tensor& x, Dtype dtype, Device device, bool copy, std::optional<MemoryFormat> memory_format) {
+  if (x.is_complex() || isComplexType(dtype)) {
+    if (!isComplexType(dtype)) fail("to: {} would lose the imaginary part. Take real() or abs() first", dtype);
+    if (memory_format == MemoryFormat::ChannelsLast) fail_as_complex("channels-last");
+    const Tensor parts =
+        converted(parts_as(x, toRealValueType(dtype)), toRealValueType(dtype), device, copy, memory_format);
+    return parts.is_same(parts_of(x)) ? x : as_complex(parts);
+  }
   const Array& source = array_of(x, "to");
   const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
   if (source.dtype() == dtype && source.device() == device && !copy &&
@@ -73,32 +82,40 @@ Tensor converted(const Tensor& x, Dtype dtype, Device device, bool copy, std::op
 }  // namespace
 
 Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format) {
+  if (self.is_complex()) return as_complex(parts_of(self).clone(MemoryFormat::Contiguous));
   const Array& source = array_of(self, "clone");
   return copy_of("CloneBackward0", copy_as(source, source.dtype(), layout_like("clone", source, memory_format)), self);
 }
 
-Tensor& fill_(const Tensor& self, const Scalar& value) { return write_number("FillBackward2", "fill_", self, value); }
-
-Tensor& fill_(const Tensor& self, const Tensor& value) {
-  if (array_of(value, "fill_").dim() > 0) {
-    fail("fill_: the value must be 0-dim, but has shape {}; use copy_ to broadcast it", value.sizes());
-  }
-  return write_tensor("FillBackward3", "fill_", self, value);
+Tensor& fill_(const Tensor& self, const Scalar& value) {
+  if (self.is_complex())
+    return fill_(part_of(parts_of(zero_(self)), /*is_imaginary=*/false), value), const_cast<Tensor&>(self);
+  return write_number("FillBackward2", "fill_", self, value);
 }
 
-Tensor& zero_(const Tensor& self) { return write_number("ZeroBackward0", "zero_", self, 0); }
+Tensor& fill_(const Tensor& self, const Tensor& value) {
+  if (outline_of(value, "fill_").dim() > 0) {
+    fail("fill_: the value must be 0-dim, but has shape {}; use copy_ to broadcast it", value.sizes());
+  }
+  return self.is_complex() ? self.copy_(value) : write_tensor("FillBackward3", "fill_", self, value);
+}
+
+Tensor& zero_(const Tensor& self) {
+  if (self.is_complex()) return zero_(parts_of(self)), const_cast<Tensor&>(self);
+  return write_number("ZeroBackward0", "zero_", self, 0);
+}
 
 Tensor ConversionMethods::to(Dtype dtype, bool /*non_blocking*/, bool copy,
                              std::optional<MemoryFormat> memory_format) const {
-  return converted(self(this), dtype, array_of(self(this), "to").device(), copy, memory_format);
+  return converted(self(this), dtype, outline_of(self(this), "to").device(), copy, memory_format);
 }
 
 Tensor ConversionMethods::to(TensorOptions options, bool /*non_blocking*/, bool copy,
                              std::optional<MemoryFormat> memory_format) const {
   if (options.requires_grad()) fail("to: cannot set requires_grad; call requires_grad_() on the result");
-  const Array& source = array_of(self(this), "to");
-  return converted(self(this), dtype_from("to", options, source.dtype()), device_from("to", options, source.device()),
-                   copy, memory_format);
+  const Array& source = outline_of(self(this), "to");
+  return converted(self(this), options.dtype_opt().value_or(source.dtype()),
+                   device_from("to", options, source.device()), copy, memory_format);
 }
 
 Tensor ConversionMethods::to(Device device, Dtype dtype, bool non_blocking, bool copy,
@@ -116,6 +133,11 @@ Tensor ConversionMethods::type_as(const Tensor& other) const { return to(other);
 Tensor ConversionMethods::cpu() const { return to(kCPU); }
 Tensor ConversionMethods::cuda() const { return self(this).is_cuda() ? self(this) : to(kCUDA); }
 
+Tensor ConversionMethods::pin_memory() const {
+  if (!self(this).is_cpu()) fail("pin_memory: the tensor must be on the CPU, but is on {}", self(this).device());
+  return clone();
+}
+
 Tensor ConversionMethods::contiguous(MemoryFormat memory_format) const {
   const Tensor& x = self(this);
   if (x.is_contiguous(memory_format)) return x;
@@ -124,6 +146,10 @@ Tensor ConversionMethods::contiguous(MemoryFormat memory_format) const {
 }
 
 Tensor& ConversionMethods::copy_(const Tensor& source, bool /*non_blocking*/) const {
+  if (const Tensor& target = self(this); target.is_complex()) {
+    parts_of(target).copy_(parts_as(source, parts_of(target).dtype()));
+    return const_cast<Tensor&>(target);
+  }
   return write_tensor(kCopyNode, "copy_", self(this), source);
 }
 

@@ -20,6 +20,7 @@ Device device_from(std::string_view op, const TensorOptions& options, Device fal
 
 Dtype dtype_from(std::string_view op, const TensorOptions& options, Dtype fallback) {
   const Dtype dtype = options.dtype_opt().value_or(fallback);
+  if (isComplexType(dtype)) fail("{}: does not make complex tensors. Make the parts, and join them with complex()", op);
   if (options.requires_grad() && !isFloatingType(dtype)) {
     fail("{}: only a floating-point tensor can require gradients, but the dtype is {}", op, dtype);
   }

@@ -54,6 +54,9 @@ ArrayRef<T> elements_of(const IValue& value) {
 void add_saved_data(cache::Signature& signature, const SavedData& data) {
   for (const auto& [name, value] : data) {
     if (value.isNone()) continue;
+    if (value.isTuple() || value.isGenericDict() || std::holds_alternative<List<IValue>>(value.value()))
+      fail("saved_data: \"{}\" is a {}, which cannot be compiled. Save its items under keys of their own", name,
+           value.tagKind());
     signature.add(kDataName, cache::pack(name));
     signature.add(kDataKind, {static_cast<int64_t>(value.value().index()), std::ssize(tensors_in(value))});
     if (value.isString() || value.isDevice()) {

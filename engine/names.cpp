@@ -9,6 +9,7 @@ namespace astern::engine {
 
 void set_name(const Tensor& tensor, std::string name) {
   if (!tensor.defined()) return;
+  if (tensor.is_complex()) return set_name(tensor.impl()->parts, std::move(name));
   auto owned = name.empty() ? nullptr : std::make_unique<const std::string>(std::move(name));
   const std::lock_guard lock(tensor.impl()->history_lock);
   tensor.impl()->name.swap(owned);

@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "dispatch/recorder.h"
 #include "engine/accumulate_grad.h"
+#include "engine/complex.h"
 #include "engine/history.h"
 
 namespace astern {
@@ -66,6 +67,10 @@ bool LeafClaim::is_stale() const {
 }
 
 void replace_data(const Tensor& tensor, const Tensor& data) {
+  if (tensor.is_complex()) {
+    replace_data(parts_of(tensor), parts_of(data));
+    return refresh(tensor);
+  }
   tensor.set_data(data);
   impl_of(tensor).version = impl_of(data).version;
   poison_graphs_of(tensor);

@@ -1,9 +1,12 @@
 // A tensor's autograd state. In the trace of a backward pass, a stand-in does not have the real tensor's state, so what
 // would read or change it is refused.
+#include <mutex>
+
 #include "astern/engine/tensor.h"
 #include "core/check.h"
 #include "core/log.h"
 #include "dispatch/recorder.h"
+#include "engine/complex.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
 
@@ -29,10 +32,12 @@ bool has_history(const Tensor& tensor) {
 
 bool Tensor::requires_grad() const {
   const TensorImpl* impl = impl_.get();
-  return impl != nullptr && (impl->requires_grad || impl->grad_fn || impl->base.requires_grad());
+  return impl != nullptr &&
+         (impl->requires_grad || impl->grad_fn || impl->base.requires_grad() || impl->parts.requires_grad());
 }
 
 const Tensor& Tensor::requires_grad_(bool on) const {
+  if (is_complex()) return impl_->parts.requires_grad_(on), *this;
   TensorImpl& impl = impl_of(*this);
   if (!on && !requires_grad()) return *this;
   refuse_if_recording("changes requires_grad");
@@ -50,11 +55,18 @@ const Tensor& Tensor::requires_grad_(bool on) const {
   return *this;
 }
 
-bool Tensor::is_leaf() const { return !has_history(*this); }
-std::shared_ptr<autograd::Node> Tensor::grad_fn() const { return visible_history(*this); }
+bool Tensor::is_leaf() const { return !has_history(engine::parts_of(*this)); }
+std::shared_ptr<autograd::Node> Tensor::grad_fn() const { return visible_history(engine::parts_of(*this)); }
 int64_t Tensor::output_nr() const { return has_history(*this) ? impl_of(*this).output_nr : 0; }
 
 const Tensor& Tensor::grad() const {
+  if (is_complex()) {
+    const Tensor& parts = impl_->parts.grad();
+    const std::lock_guard lock(impl_->grad_lock);
+    if (!engine::parts_of(impl_->grad).is_same(parts))
+      impl_->grad = parts.defined() ? engine::as_complex(parts) : Tensor();
+    return impl_->grad;
+  }
   const Tensor& grad = mutable_grad();
   if (const TensorImpl& impl = impl_of(*this); !grad.defined() && impl.grad_fn && !impl.retains_grad) {
     logging::warn(logging::Channel::kGraph,
@@ -65,9 +77,13 @@ const Tensor& Tensor::grad() const {
   return grad;
 }
 
-Tensor& Tensor::mutable_grad() const { return engine::grad_of(*this); }
+Tensor& Tensor::mutable_grad() const {
+  if (is_complex()) fail("mutable_grad: does not take complex tensors. Change grad() in place");
+  return engine::grad_of(*this);
+}
 
 void Tensor::retain_grad() const {
+  if (is_complex()) return impl_->parts.retain_grad();
   TensorImpl& impl = impl_of(*this);
   if (!requires_grad()) fail("retain_grad: the tensor does not require grad, so it will never have one");
   if (!visible_history(*this) || impl.retains_grad) return;
@@ -76,11 +92,18 @@ void Tensor::retain_grad() const {
   impl.retains_grad = true;
 }
 
-bool Tensor::retains_grad() const { return has_history(*this) && impl_of(*this).retains_grad; }
+bool Tensor::retains_grad() const {
+  const Tensor& parts = engine::parts_of(*this);
+  return has_history(parts) && impl_of(parts).retains_grad;
+}
 
-Tensor Tensor::detach() const { return engine::alias_of(*this, engine::array_of(*this, "detach").layout()); }
+Tensor Tensor::detach() const {
+  if (is_complex()) return engine::as_complex(impl_->parts.detach());
+  return engine::alias_of(*this, engine::array_of(*this, "detach").layout());
+}
 
 Tensor& Tensor::detach_() const {
+  if (is_complex()) return impl_->parts.detach_(), const_cast<Tensor&>(*this);
   refuse_if_recording("detaches a tensor in place");
   if (is_view()) fail("detach_: a view cannot be detached in place; use detach()");
   count_restructuring(*impl_, "detaches in place a tensor that it has not made");
@@ -90,12 +113,14 @@ Tensor& Tensor::detach_() const {
 }
 
 Tensor Tensor::data() const {
+  if (is_complex()) return engine::as_complex(impl_->parts.data());
   Tensor alias = detach();
   alias.impl_->version = make_small<engine::Version>(0);
   return alias;
 }
 
 void Tensor::set_data(const Tensor& source) const {
+  if (is_complex() && source.is_complex()) return impl_->parts.set_data(source.impl_->parts), engine::refresh(*this);
   refuse_if_recording("calls set_data");
   TensorImpl& impl = impl_of(*this);
   const Array& array = engine::array_of(source, "set_data");

@@ -41,7 +41,17 @@ Tensor& grad_of(const Tensor& tensor, bool is_read) {
   return impl.grad;
 }
 
+void fail_as_complex(std::string_view op) {
+  fail("{}: does not take complex tensors. Work on view_as_real() of it", op);
+}
+
 const Array& array_of(const Tensor& tensor, std::string_view op) {
+  const Array& array = outline_of(tensor, op);
+  if (isComplexType(array.dtype())) fail_as_complex(op);
+  return array;
+}
+
+const Array& outline_of(const Tensor& tensor, std::string_view op) {
   if (!tensor.defined()) {
     fail("{}: a tensor is undefined: it was never assigned, or is a gradient that nothing produced", op);
   }

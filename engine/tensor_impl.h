@@ -46,6 +46,8 @@ struct TensorImpl {
   int64_t view_version = 0;
   ViewKind view_kind = ViewKind::kPlain;
 
+  Tensor parts;  // Defined for a complex tensor, whose `array` is only an outline; see engine/complex.h.
+
   Tensor grad;
   std::weak_ptr<NodeImpl> accumulator;    // The graph owns the accumulator, and the accumulator owns the leaf.
   std::weak_ptr<TensorImpl> saved_alias;  // What nodes hold in its place; see `SavedTensor::hold_by_alias`.
@@ -82,10 +84,12 @@ void count_change(TensorImpl& impl, int64_t times = 1);
 void count_restructuring(const TensorImpl& impl, std::string_view action);
 
 [[noreturn]] void fail_as_undefined();
+[[noreturn]] void fail_as_complex(std::string_view op);
 
-/// Throws if the tensor is undefined.
+/// Throws if the tensor is undefined or complex.
 inline TensorImpl& impl_of(const Tensor& tensor) {
   if (!tensor.defined()) fail_as_undefined();
+  if (tensor.impl()->parts.defined()) fail_as_complex("autograd");
   return *tensor.impl();
 }
 

@@ -1,6 +1,7 @@
 back_end = executable('back_end', 'back_end.cpp', dependencies: astern)
 convnet = executable('convnet', 'convnet.cpp', dependencies: astern)
 fashion_mnist = executable('fashion_mnist', 'fashion_mnist.cpp', dependencies: astern)
+gaussian_process = executable('gaussian_process', 'gaussian_process.cpp', dependencies: astern)
 gpt = executable('gpt', 'gpt.cpp', dependencies: astern)
 optimizer_in_backward = executable('optimizer_in_backward', 'optimizer_in_backward.cpp', dependencies: astern)
 pinn = executable('pinn', 'pinn.cpp', dependencies: astern)

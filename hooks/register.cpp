@@ -1,9 +1,12 @@
 #include "hooks/register.h"
 
+#include <algorithm>
+
 #include "astern/hooks/hooks.h"
 #include "core/check.h"
 #include "dispatch/recorder.h"
 #include "engine/call_watch.h"
+#include "engine/complex.h"
 #include "engine/history.h"
 
 namespace astern {
@@ -68,6 +71,31 @@ void check_requires_grad(std::string_view op, const Tensor& tensor) {
   if (!tensor.requires_grad()) fail("{}: the tensor (shape {}) does not require grad, so no hook would run", op, sizes);
 }
 
+// Sits on a complex tensor's parts, and shows complex tensors to the user's hook.
+class ComplexHook final : public detail::OrdinaryHook {
+ public:
+  static std::shared_ptr<Hook> around(std::shared_ptr<Hook> hook) {
+    return hook ? std::make_shared<ComplexHook>(std::move(hook)) : nullptr;
+  }
+  explicit ComplexHook(std::shared_ptr<Hook> hook) : hook_(std::move(hook)) {}
+
+  void call(HookArgs& args) override {
+    const auto wrapped = [](const Tensor& parts) { return parts.defined() ? engine::as_complex(parts) : parts; };
+    HookArgs shown = args;
+    shown.parameter = wrapped(args.parameter);
+    std::ranges::transform(args.grads, shown.grads.begin(), wrapped);
+    hook_->call(shown);
+    for (size_t i = 0; i < args.grads.size(); ++i) {
+      const Tensor& grad = shown.grads.at(i);
+      if (grad.defined() && !grad.is_complex()) fail("a complex tensor's hook returned {}", grad.dtype());
+      args.grads[i] = engine::parts_of(grad);
+    }
+  }
+
+ private:
+  std::shared_ptr<Hook> hook_;
+};
+
 }  // namespace
 
 HookHandle hooks::attach_to_bucket(const Tensor& leaf, std::shared_ptr<Hook> hook, std::string name,
@@ -76,12 +104,18 @@ HookHandle hooks::attach_to_bucket(const Tensor& leaf, std::shared_ptr<Hook> hoo
 }
 
 HookHandle Tensor::register_hook(HookFor<HookKind::kTensor> hook, std::string name) const {
+  if (is_complex())
+    return engine::parts_of(*this).register_hook(ComplexHook::around(std::move(hook).take()), std::move(name));
   dispatch::refuse_if_recording("registers a hook");
   check_requires_grad("register_hook", *this);
   return attach(owner_of(*this), HookKind::kTensor, std::move(hook).take(), std::move(name));
 }
 
 HookHandle Tensor::register_post_accumulate_grad_hook(HookFor<HookKind::kPostAccumulate> hook, std::string name) const {
+  if (is_complex()) {
+    return engine::parts_of(*this).register_post_accumulate_grad_hook(ComplexHook::around(std::move(hook).take()),
+                                                                      std::move(name));
+  }
   check_requires_grad("register_post_accumulate_grad_hook", *this);
   if (!is_leaf()) {
     fail("register_post_accumulate_grad_hook: only a leaf accumulates gradients, and this tensor came from {}",
@@ -110,7 +144,7 @@ void Tensor::remove_hook(const HookHandle& handle) const { handle.remove(); }
 
 void Tensor::remove_hook(unsigned position) const {
   dispatch::forbid_repeating("removes a hook");
-  const Owner owner = owner_of(*this);
+  const Owner owner = owner_of(engine::parts_of(*this));
   if (!owner.table.get()->remove(Phase::kTensorHook, owner.output, position)) {
     fail("remove_hook: Invalid index {}: the tensor was never given that many hooks", position);
   }

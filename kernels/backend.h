@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "astern/core/device.h"
 #include "core/attention.h"
 #include "core/convolution.h"
+#include "core/matrix_routine.h"
 #include "kernels/loop_nest.h"
 
 namespace astern::kernels {
@@ -123,8 +125,28 @@ struct Scan {
   bool operator==(const Scan&) const = default;
 };
 
+/// The primitive that core/matrix_routine.h describes. No size is 0. The results are contiguous, and the last of them
+/// may be left out. The GPU's back end does not support it.
+struct MatrixCall {
+  /// A rough count.
+  double multiply_adds() const {
+    double count =
+        static_cast<double>(routine.m * routine.n) * static_cast<double>(std::min(routine.m, routine.n) + routine.r);
+    if (routine.kind == MatrixRoutine::Kind::kFourier)
+      count = static_cast<double>(routine.r) * std::bit_width(static_cast<uint64_t>(routine.r));
+    for (const int64_t size : batch) count *= static_cast<double>(size);
+    return count;
+  }
+
+  MatrixRoutine routine;
+  Dims batch;
+  std::array<Dims, 2> strides;  // Of each operand: for the batch dimensions, then the rows and the columns.
+
+  bool operator==(const MatrixCall&) const = default;
+};
+
 /// Work that is no loop nest, and so is never fused. Its buffers are its operands, and then its results.
-using LibraryCall = std::variant<Matmul, Convolution, Attention, Sort, Scan>;
+using LibraryCall = std::variant<Matmul, Convolution, Attention, Sort, Scan, MatrixCall>;
 
 using Work = std::variant<LoopNest, LibraryCall>;
 

@@ -29,6 +29,10 @@ dependencies += [
   tbb,
 ]
 
+# It is loaded on first use, from where it was found. Debian keeps its serial build in a folder of its own.
+openblas = dependency('openblas').get_variable('libdir') / 'libopenblas.so.0'
+configure_file(output: 'openblas_path.h', configuration: {'ASTERN_OPENBLAS': '"@0@"'.format(openblas)})
+
 workers = static_library('workers', 'cpu/workers.cpp',
   cpp_args: '-fno-sanitize=thread',
   # Unless they are inlined, its atomics are those of some other file, which the sanitizer does see.
@@ -62,13 +66,20 @@ sources += files(
   'cpu/jit.cpp',
   'cpu/launch.cpp',
   'cpu/matmul.cpp',
+  'cpu/matrix_routines.cpp',
   'cpu/parallel.cpp',
   'cpu/partial_sums.cpp',
   'cpu/scan.cpp',
   'cpu/sort.cpp',
   'cpu/spinning_workers.cpp',
   'cpu/stopgap.cpp',
+  'linalg/elimination.cpp',
+  'linalg/exponential.cpp',
+  'linalg/fourier.cpp',
+  'linalg/lapack.cpp',
+  'linalg/routines.cpp',
   'loop_nest.cpp',
+  'parallel_for.cpp',
   'profiler.cpp',
   'reference/attention.cpp',
   'reference/backend.cpp',

@@ -94,6 +94,13 @@ Summary summarize_call(const Sort& work) {
   return {fmt::format("{} {} x {}: sort", work.dtype, work.batch, work.length), count_points(work.batch) * line};
 }
 
+Summary summarize_call(const MatrixCall& work) {
+  const MatrixRoutine& routine = work.routine;
+  return {fmt::format("{} {} x [{}, {}]: {}", routine.dtype, work.batch, routine.m, routine.n, routine.name()),
+          2 * count_points(work.batch) * count_points(routine.m * (routine.n + routine.r)) * bytes_of(routine.dtype),
+          work.multiply_adds()};
+}
+
 Summary summarize_call(const Scan& work) {
   const double points = count_points(work.extents), operands = work.link_strides.empty() ? 1 : 2;
   return {fmt::format("{} {}: running {}", work.dtype, work.extents, name(work.reducer)),

@@ -1,5 +1,5 @@
 zlib = dependency('zlib', include_type: 'system')
-dependencies += [zlib, dependency('nlohmann_json', include_type: 'system')]
+dependencies += [zlib, dependency('libzip', include_type: 'system'), dependency('nlohmann_json', include_type: 'system')]
 
 sources += files(
   'data/datasets.cpp',
@@ -18,9 +18,16 @@ sources += files(
   'files/mismatch.cpp',
   'files/module_state.cpp',
   'files/output.cpp',
+  'files/pickle.cpp',
+  'files/pickle_parser.cpp',
   'files/safetensors.cpp',
+  'files/script.cpp',
   'files/serialize.cpp',
+  'files/shards.cpp',
   'files/stored_type.cpp',
+  'files/torch_entries.cpp',
+  'files/unpickle.cpp',
+  'files/zip.cpp',
   'hooked_call.cpp',
   'host_values.cpp',
   'init.cpp',
@@ -53,10 +60,12 @@ sources += files(
   'modules/transformer.cpp',
   'modules/transformer_layer.cpp',
   'modules/upsampling.cpp',
+  'modules/vision.cpp',
   'named_tensors.cpp',
   'optim/adagrad.cpp',
   'optim/adam.cpp',
   'optim/lbfgs.cpp',
+  'optim/libtorch_layout.cpp',
   'optim/line_search.cpp',
   'optim/optimizer.cpp',
   'optim/options.cpp',

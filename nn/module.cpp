@@ -232,7 +232,13 @@ void Module::to(Device device, bool non_blocking) {
 void Module::convert_own_tensors(TensorOptions options, bool non_blocking) {
   const NoGradGuard no_grad;
   const auto convert = [&](const Tensor& tensor) {
-    const Tensor converted = tensor.to(options, non_blocking);
+    // A complex tensor stays complex, in the precision that is asked for.
+    const bool is_widened = tensor.is_complex() && options.has_dtype();
+    if (!tensor.is_complex() && options.has_dtype() && isComplexType(options.dtype()))
+      fail("Module::to: real tensors cannot become {}. A real dtype sets the precision of complex ones too",
+           options.dtype());
+    const Tensor converted =
+        tensor.to(is_widened ? options.dtype(promote_types(options.dtype(), kComplexFloat)) : options, non_blocking);
     if (!converted.is_same(tensor)) engine::replace_data(tensor, converted);
   };
   for (const Tensor& parameter : parameters(false)) {

@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "dispatch/recorder.h"
 #include "engine/batch.h"
+#include "engine/complex.h"
 
 namespace astern::nn::utils {
 namespace {
@@ -27,6 +28,9 @@ Tensor get_total_norm(TensorList tensors, double norm_type, bool error_if_nonfin
   const NoGradGuard no_grad;
   variable_list defined = tensors.vec();
   std::erase_if(defined, [](const Tensor& tensor) { return !tensor.defined(); });
+  for (Tensor& tensor : defined) {
+    if (tensor.is_complex()) tensor = tensor.abs();
+  }
   Tensor total = defined.empty() ? zeros({}) : stack(_foreach_norm(defined, norm_type)).norm(norm_type);
   if (error_if_nonfinite && !std::isfinite(total.item<double>())) {
     fail("get_total_norm: the norm of order {} is {}, which is non-finite, so it cannot be clipped", norm_type,
@@ -41,7 +45,9 @@ void clip_grads_with_norm_(TensorList parameters, double max_norm, const Tensor&
   }
   const NoGradGuard no_grad;
   const Tensor factor = (max_norm / (total_norm.reshape({}) + 1e-6)).clamp_max(1);
-  if (const variable_list grads = gradients_of(parameters); !grads.empty()) _foreach_mul_(grads, factor);
+  variable_list grads = gradients_of(parameters);
+  for (Tensor& grad : grads) grad = Tensor(engine::parts_of(grad));
+  if (!grads.empty()) _foreach_mul_(grads, factor);
 }
 
 double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type, bool error_if_nonfinite) {
@@ -60,6 +66,7 @@ void clip_grad_value_(TensorList parameters, double clip_value) {
   constexpr auto clip = [](const Tensor& grad, const Tensor& limit) { grad.clamp_(-limit, limit); };
   const variable_list grads = gradients_of(parameters);
   engine::Batch batch(grads.size());
+  if (std::ranges::any_of(grads, &Tensor::is_complex)) fail("clip_grad_value_: complex gradients have no order");
   for (const Tensor& grad : grads) batch.add(clip, engine::written(grad), Scalar(clip_value));
   batch.run();
 }

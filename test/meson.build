@@ -50,6 +50,7 @@ endif
 libraries = mpi.found() ? [libastern, libastern_mpi] : [libastern]
 test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()], depends: libraries, suite: 'outside', timeout: 600)
 test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet, back_end], timeout: 300)
+test('gaussian_process', find_program('examples/gaussian_process'), args: gaussian_process, timeout: 300)
 test('gpt', find_program('examples/gpt'), args: gpt, timeout: 300)
 test('optimizer_in_backward', find_program('examples/optimizer_in_backward'), args: optimizer_in_backward, timeout: 300)
 test('pinn', find_program('examples/pinn'), args: pinn, timeout: 300)

@@ -16,7 +16,7 @@ Tensor resized(const Tensor& images, const F::InterpolateFuncOptions::mode_t& mo
 
 // A recurrent cell's state, and its weight, where `weight` is the input's for that many gates.
 Tensor state(const Tensor& x, const Tensor& weight, int64_t gates) { return x.slice(1, 0, weight.size(0) / gates); }
-Tensor square(const Tensor& weight, int64_t gates) { return state(weight, weight, gates); }
+Tensor recurrent(const Tensor& weight, int64_t gates) { return state(weight, weight, gates); }
 
 }  // namespace
 
@@ -89,9 +89,9 @@ Ops layer_ops() {
       OP(torch::triplet_margin_loss(x, y, z)),
       OP(torch::cosine_similarity(x, y)),
       OP(torch::pairwise_distance(x, y)),
-      OP(get<0>(torch::lstm_cell(x, {state(x, weight, 4), state(y, weight, 4)}, weight, square(weight, 4)))),
-      OP(torch::gru_cell(x, state(x, weight, 4), weight.slice(0, 0, weight.size(0) / 4 * 3), square(weight, 4).slice(0, 0, weight.size(0) / 4 * 3))),
-      OP(torch::rnn_relu_cell(x, state(x, weight, 1), weight, square(weight, 1))),
+      OP(get<0>(torch::lstm_cell(x, {state(x, weight, 4), state(y, weight, 4)}, weight, recurrent(weight, 4)))),
+      OP(torch::gru_cell(x, state(x, weight, 4), weight.slice(0, 0, weight.size(0) / 4 * 3), recurrent(weight, 4).slice(0, 0, weight.size(0) / 4 * 3))),
+      OP(torch::rnn_relu_cell(x, state(x, weight, 1), weight, recurrent(weight, 1))),
   };
 }
 

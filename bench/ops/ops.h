@@ -26,6 +26,8 @@ struct Inputs {
   Tensor images;      // [batch, channels, side, side], with about as many elements.
   Tensor gain;        // One for each channel.
   Tensor filters;     // [channels, channels, 3, 3].
+  Tensor square;      // Positive definite, with a side of 400, or 4 if the others are tiny.
+  Tensor many;        // [100000, 3, 3] or [4, 3, 3], none near singular.
 };
 
 struct Op {
@@ -39,7 +41,7 @@ using Ops = std::vector<Op>;
   Op {                                                                                                                 \
     #__VA_ARGS__, [](const Inputs& inputs) -> Tensor {                                                                 \
       [[maybe_unused]] const auto& [rows, columns, x, y, z, p, q, row, weight, mask, sign, index, label, picks, order, \
-                                    images, gain, filters] = inputs;                                                   \
+                                    images, gain, filters, square, many] = inputs;                                     \
       return __VA_ARGS__;                                                                                              \
     }                                                                                                                  \
   }
@@ -47,6 +49,7 @@ using Ops = std::vector<Op>;
 Ops pointwise_ops();
 Ops structural_ops();
 Ops layer_ops();
+Ops science_ops();
 /// The two libraries draw different numbers.
 Ops random_ops();
 

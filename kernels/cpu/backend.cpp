@@ -8,6 +8,7 @@
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/lines.h"
 #include "kernels/cpu/matmul.h"
+#include "kernels/cpu/matrix_routines.h"
 #include "kernels/cpu/stopgap.h"
 #include "kernels/deadline.h"
 
@@ -37,6 +38,9 @@ void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target)
 }
 void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
 void run_natively(const Attention& work, ArrayRef<Buffer> buffers, Target target) { attend(work, buffers, target); }
+void run_natively(const MatrixCall& call, ArrayRef<Buffer> buffers, Target target) {
+  run_matrix_routine(call, buffers, target);
+}
 void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/) { sort_lines(sort, buffers); }
 void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
 

@@ -16,4 +16,9 @@ inline std::unique_ptr<const GpuKernel> make_kernel(const Gpu& /*gpu*/, const At
   throw InternalError("attention has no kernel on a GPU");
 }
 
+/// Its operands are moved to the host.
+inline std::unique_ptr<const GpuKernel> make_kernel(const Gpu& /*gpu*/, const MatrixCall& /*work*/) {
+  throw InternalError("matrix routines have no kernel on a GPU");
+}
+
 }  // namespace astern::kernels::cuda

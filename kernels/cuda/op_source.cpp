@@ -112,8 +112,10 @@ std::string_view value_type(Dtype dtype) {
     case kInt64: return "i64";
     case kFloat32: return "float";
     case kFloat64: return "double";
+    case kComplexFloat:
+    case kComplexDouble: break;
   }
-  fail("{} is not a dtype", static_cast<int>(dtype));
+  fail("no kernel takes {}", dtype);
 }
 
 std::string_view element_type(Dtype dtype) { return value_type(dtype == kBool ? kUInt8 : dtype); }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/visit_dtype.h"
+#include "kernels/linalg/routines.h"
 #include "kernels/reducer.h"
 #include "kernels/reference/attention.h"
 #include "kernels/reference/lines.h"
@@ -114,6 +115,7 @@ class ReferenceBackend final : public Backend {
  public:
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override { return std::make_unique<NestKernel>(nest); }
   std::unique_ptr<const Kernel> prepare(const LibraryCall& call) override {
+    using linalg::make_kernel, reference::make_kernel;
     return std::visit([](const auto& work) { return make_kernel(work); }, call);
   }
 };

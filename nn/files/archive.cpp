@@ -5,6 +5,8 @@
 #include "engine/tensor_impl.h"
 #include "nn/files/access.h"
 #include "nn/files/mismatch.h"
+#include "nn/files/torch_entries.h"
+#include "nn/files/zip.h"
 
 namespace astern::serialize {
 namespace {
@@ -90,7 +92,10 @@ InputArchive Access::nested(const InputArchive& archive, const std::string& key)
 }
 
 void Access::load(InputArchive& archive, files::Input input, std::optional<Device> device) {
-  archive.entries_ = files::read_entries(input, device.value_or(kCPU));
+  // A safetensors header may be as long as the signature spells, but then its brace follows.
+  const std::string start = input.peek(9);
+  const bool is_zip = start.starts_with(files::kZipSignature) && !start.ends_with('{');
+  archive.entries_ = (is_zip ? files::read_torch_entries : files::read_entries)(input, device.value_or(kCPU));
   archive.origin_ = input.name();
   archive.prefix_.clear();
 }

@@ -27,6 +27,17 @@ std::string words_of(double value) { return fmt::format(" {}", value); }
 std::string words_of(const Tensor& tensor) { return tensor.defined() ? " requires_grad" : " undefined"; }
 std::string words_of(const List<Tensor>& list) { return words_of(static_cast<int64_t>(list.size())); }
 
+[[noreturn]] void refuse_container() {
+  fail(
+      "save: an archive cannot hold a tuple, a dictionary or a mixed list. Write its items under keys of their own, or "
+      "use pickle_save");
+}
+std::string words_of(const List<IValue>&) { refuse_container(); }
+template <class T>
+std::string words_of(const std::shared_ptr<T>&) {
+  refuse_container();
+}
+
 template <class T>
 std::string words_of(const List<T>& list) {
   std::string words;

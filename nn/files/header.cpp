@@ -12,6 +12,7 @@
 #include "core/layout.h"
 #include "core/printable.h"
 #include "nn/files/checksum.h"
+#include "nn/files/zip.h"
 
 namespace astern::files {
 namespace {
@@ -22,22 +23,11 @@ constexpr int64_t kLengthBytes = 8;
 constexpr auto kLongestHeader = static_cast<uint64_t>(kMostHeaderBytes);
 constexpr const char* kMetadataKey = "__metadata__";
 
-// `start` is the first few bytes of a file that is not safetensors.
-std::string describe_other_format(std::string_view start) {
-  const bool is_pickle = start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
-  if (is_pickle || start.starts_with("PK\3\4")) {
-    return "it is a TorchScript or pickle file, and astern reads safetensors. Convert it in Python:\n"
-           "  state = torch.jit.load(old).state_dict()  # from LibTorch or torch.jit.save; otherwise torch.load(old)\n"
-           "  safetensors.torch.save_file({k: v.contiguous().clone() for k, v in state.items()}, new)";
-  }
-  if (start.starts_with("version h")) return "it is a Git LFS pointer, not the file itself; run git lfs pull";
-  return start.empty() ? "it is empty" : "it is not a safetensors file";
-}
-
 std::string read_text(Input& input) {
   std::string text(std::min(input.remaining(), kLengthBytes + 1), '\0');
   input.read(text.data(), std::ssize(text));
-  if (std::ssize(text) <= kLengthBytes || text.back() != '{') input.refuse(describe_other_format(text));
+  if (std::ssize(text) <= kLengthBytes || text.back() != '{')
+    input.refuse(describe_other_format(text, "a safetensors file"));
 
   uint64_t length = 0;
   std::memcpy(&length, text.data(), kLengthBytes);
@@ -145,6 +135,15 @@ Header parse(const std::string& text, const Input& input) {
 }
 
 }  // namespace
+
+std::string describe_other_format(std::string_view start, std::string_view wanted) {
+  if (start.starts_with(kZipSignature))
+    return "it is a zip archive, such as PyTorch writes. Read it with load or pickle_load";
+  if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)
+    return "it is a bare pickle, as PyTorch wrote before 1.6. In Python, load it and save it again with torch.save";
+  if (start.starts_with("version h")) return "it is a Git LFS pointer, not the file itself; run git lfs pull";
+  return start.empty() ? "it is empty" : fmt::format("it is not {}", wanted);
+}
 
 int64_t Header::Item::bytes() const { return checked_numel(shape, name) * type->bytes; }
 

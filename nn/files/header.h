@@ -31,6 +31,9 @@ struct Header {
 /// input holds all the data that it describes.
 Header read_header(Input& input);
 
+/// Says what a file is that starts so, and is not the `wanted` kind.
+std::string describe_other_format(std::string_view start, std::string_view wanted);
+
 std::string encode(const Header& header);
 
 }  // namespace astern::files

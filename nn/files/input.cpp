@@ -1,5 +1,6 @@
 #include "nn/files/input.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <sstream>
@@ -45,6 +46,14 @@ void Input::measure() {
   remaining_ = std::ssize(copy->view());
   owned_ = std::move(copy);
   bytes_ = owned_.get();
+}
+
+std::string Input::peek(int64_t count) {
+  std::string bytes(std::min(count, remaining_), '\0');
+  read(bytes.data(), std::ssize(bytes));
+  bytes_->pubseekoff(-std::ssize(bytes), std::ios::cur, std::ios::in);
+  remaining_ += std::ssize(bytes);
+  return bytes;
 }
 
 void Input::read(void* target, int64_t count) {

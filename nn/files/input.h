@@ -23,6 +23,8 @@ class Input {
   bool is_stream() const { return is_stream_; }
   int64_t remaining() const { return remaining_; }
 
+  /// The next bytes, or fewer at the end, which are left to be read.
+  std::string peek(int64_t count);
   void read(void* target, int64_t count);
   [[noreturn]] void refuse(std::string_view cause) const;
 

@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "dispatch/prim.h"
 #include "engine/access.h"
+#include "engine/complex.h"
 #include "engine/in_place.h"
 #include "nn/files/access.h"
 #include "nn/files/mismatch.h"
@@ -23,7 +24,7 @@ using StateDict = OrderedDict<std::string, Tensor>;
 StateDict own_state(const nn::Module& module) {
   StateDict state = module.named_parameters(false);
   state.update(module.named_buffers(false));
-  for (auto& item : state) *item = item->detach();
+  for (auto& item : state) *item = engine::parts_of(*item).detach();
   return state;
 }
 

@@ -9,6 +9,7 @@
 #include "dispatch/recorder.h"
 #include "engine/access.h"
 #include "nn/files/checksum.h"
+#include "nn/files/shards.h"
 
 namespace astern::files {
 namespace {
@@ -66,7 +67,8 @@ void write_contents(const Contents& contents, Output output) {
   Header header{.items = {}, .metadata = contents.metadata};
   for (const auto& [name, tensor] : contents.tensors) {
     if (!tensor.defined()) fail("save_file: the tensor {} is undefined", name);
-    header.items.push_back({name, &stored_type_of(tensor.dtype()), tensor.sizes().vec(), Checksum().text()});
+    header.items.push_back(
+        {name, &stored_type_of(engine::array_of(tensor, "save").dtype()), tensor.sizes().vec(), Checksum().text()});
   }
   // With the widest elements first, all are aligned for readers that map the file.
   std::ranges::sort(header.items, {}, [](const Header::Item& item) { return std::pair(-item.type->bytes, item.name); });
@@ -84,6 +86,7 @@ void write_contents(const Contents& contents, Output output) {
 namespace astern::safetensors {
 
 std::map<std::string, Tensor> load_file(const std::string& path) {
+  if (path.ends_with(".json")) return files::read_shards(path);
   files::Input input(path);
   return files::read_tensors(files::read_header(input), input);
 }

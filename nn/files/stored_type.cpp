@@ -41,18 +41,18 @@ float from_float16(uint32_t bits) {
 
 // A dtype is saved as the first type that loads as it.
 constexpr auto kTypes = std::to_array<StoredType>({
-    {"BOOL", 1, kBool, convert<uint8_t, as<bool>>},  // Kernels rely on a bool being 0 or 1.
-    {"U8", 1, kUInt8, nullptr},
-    {"I32", 4, kInt32, nullptr},
-    {"I64", 8, kInt64, nullptr},
-    {"F32", 4, kFloat32, nullptr},
-    {"F64", 8, kFloat64, nullptr},
-    {"F16", 2, kFloat32, convert<uint16_t, from_float16>},
-    {"BF16", 2, kFloat32, convert<uint16_t, from_bfloat16>},
-    {"I8", 1, kInt32, convert<int8_t, as<int32_t>>},
-    {"I16", 2, kInt32, convert<int16_t, as<int32_t>>},
-    {"U16", 2, kInt32, convert<uint16_t, as<int32_t>>},
-    {"U32", 4, kInt64, convert<uint32_t, as<int64_t>>},
+    {"BOOL", "BoolStorage", 1, kBool, convert<uint8_t, as<bool>>},  // Kernels rely on a bool being 0 or 1.
+    {"U8", "ByteStorage", 1, kUInt8, nullptr},
+    {"I32", "IntStorage", 4, kInt32, nullptr},
+    {"I64", "LongStorage", 8, kInt64, nullptr},
+    {"F32", "FloatStorage", 4, kFloat32, nullptr},
+    {"F64", "DoubleStorage", 8, kFloat64, nullptr},
+    {"F16", "HalfStorage", 2, kFloat32, convert<uint16_t, from_float16>},
+    {"BF16", "BFloat16Storage", 2, kFloat32, convert<uint16_t, from_bfloat16>},
+    {"I8", "CharStorage", 1, kInt32, convert<int8_t, as<int32_t>>},
+    {"I16", "ShortStorage", 2, kInt32, convert<int16_t, as<int32_t>>},
+    {"U16", "", 2, kInt32, convert<uint16_t, as<int32_t>>},
+    {"U32", "", 4, kInt64, convert<uint32_t, as<int64_t>>},
 });
 
 }  // namespace
@@ -60,6 +60,11 @@ constexpr auto kTypes = std::to_array<StoredType>({
 const StoredType* find_stored_type(std::string_view name) {
   const auto* found = std::ranges::find(kTypes, name, &StoredType::name);
   return found != kTypes.end() ? found : nullptr;
+}
+
+const StoredType* find_pickled_type(std::string_view storage_class) {
+  const auto* found = std::ranges::find(kTypes, storage_class, &StoredType::storage_class);
+  return found != kTypes.end() && !storage_class.empty() ? found : nullptr;
 }
 
 const StoredType& stored_type_of(Dtype dtype) {

@@ -10,6 +10,7 @@ namespace astern::files {
 /// One of safetensors' element types.
 struct StoredType {
   std::string_view name;
+  std::string_view storage_class;  // In a pickle. It is empty if there is none.
   int64_t bytes;
   /// The dtype that this type is loaded as. That dtype holds each stored value exactly.
   Dtype dtype;
@@ -20,6 +21,7 @@ struct StoredType {
 
 /// The stored type with this name, or null if no dtype can hold its values.
 const StoredType* find_stored_type(std::string_view name);
+const StoredType* find_pickled_type(std::string_view storage_class);
 const StoredType& stored_type_of(Dtype dtype);
 
 }  // namespace astern::files

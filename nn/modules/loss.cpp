@@ -21,6 +21,11 @@ Tensor L1LossImpl::forward(const Tensor& input, const Tensor& target) {
   return forward_by(F::l1_loss, *this, input, target);
 }
 
+Tensor CTCLossImpl::forward(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                            const Tensor& target_lengths) {
+  return forward_by(F::ctc_loss, *this, log_probs, targets, input_lengths, target_lengths);
+}
+
 Tensor MSELossImpl::forward(const Tensor& input, const Tensor& target) {
   return forward_by(F::mse_loss, *this, input, target);
 }
@@ -96,6 +101,7 @@ Tensor CrossEntropyLossImpl::forward(const Tensor& input, const Tensor& target) 
 }
 
 void L1LossImpl::pretty_print(std::ostream& out) const { out << "torch::nn::L1Loss()"; }
+void CTCLossImpl::pretty_print(std::ostream& out) const { out << "torch::nn::CTCLoss()"; }
 void MSELossImpl::pretty_print(std::ostream& out) const { out << "torch::nn::MSELoss()"; }
 void SmoothL1LossImpl::pretty_print(std::ostream& out) const { out << "torch::nn::SmoothL1Loss"; }
 void HuberLossImpl::pretty_print(std::ostream& out) const { out << "torch::nn::HuberLoss"; }

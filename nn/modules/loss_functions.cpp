@@ -36,6 +36,12 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossOptions& o
   return astern::l1_loss(input, target, reduction_of(options));
 }
 
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, const CTCLossOptions& options) {
+  return astern::ctc_loss(log_probs, targets, input_lengths, target_lengths, options.blank(), reduction_of(options),
+                          options.zero_infinity());
+}
+
 Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossOptions& options) {
   warn_of_broadcast("mse_loss", input, target);
   return astern::mse_loss(input, target, reduction_of(options));

@@ -1,12 +1,19 @@
 #include "astern/nn/optim/optimizer.h"
 
 #include "core/check.h"
+#include "engine/complex.h"
 #include "nn/gradients.h"
 #include "nn/optim/options.h"
 #include "nn/optim/updater.h"
 
 namespace astern::optim {
 namespace {
+
+// As in Python, a complex parameter is stepped as a pair of real ones.
+std::vector<Tensor> as_real(std::vector<Tensor> parameters) {
+  for (Tensor& parameter : parameters) parameter = Tensor(engine::parts_of(parameter));
+  return parameters;
+}
 
 void check_new_parameters(const std::vector<Tensor>& parameters, const std::vector<OptimizerParamGroup>& groups,
                           const Optimizer::State& state) {
@@ -69,8 +76,9 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, std::unique_ptr<OptimizerOp
 
 void Optimizer::add_param_group(const OptimizerParamGroup& param_group) {
   dispatch::SideEffectWatch::note("makes an optimiser, or adds to one");
-  check_new_parameters(param_group.params(), param_groups_, state_);
   OptimizerParamGroup group = param_group;
+  group.params() = as_real(group.params());
+  check_new_parameters(group.params(), param_groups_, state_);
   if (!group.has_options()) group.set_options(defaults_->clone());
   check_same_kind(group.options(), *defaults_);
   inherit_options(group.options().fields(), defaults_->fields());
@@ -95,10 +103,11 @@ const std::vector<Tensor>& Optimizer::parameters() const {
 }
 
 void Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
+  const std::vector<Tensor> added = as_real(parameters);
   dispatch::SideEffectWatch::note("adds to an optimiser");
-  check_new_parameters(parameters, param_groups_, state_);
+  check_new_parameters(added, param_groups_, state_);
   std::vector<Tensor>& known = this->parameters();
-  known.insert(known.end(), parameters.begin(), parameters.end());
+  known.insert(known.end(), added.begin(), added.end());
 }
 
 const Optimizer::State& Optimizer::state() const {

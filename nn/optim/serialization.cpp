@@ -7,6 +7,7 @@
 #include "nn/files/access.h"
 #include "nn/files/mismatch.h"
 #include "nn/optim/field.h"
+#include "nn/optim/libtorch_layout.h"
 
 namespace astern::optim {
 namespace {
@@ -41,9 +42,9 @@ void assign(std::deque<Tensor>& member, const IValue& value) {
   member.assign(value.toTensorList().begin(), value.toTensorList().end());
 }
 void assign(std::tuple<double, double>& member, const IValue& value) {
-  const List<double>& pair = value.toDoubleList();
+  const std::vector<IValue> pair = value.isTuple() ? value.toTupleRef().elements() : value.toList().vec();
   if (pair.size() != 2) fail("it has {} numbers, not 2", pair.size());
-  member = {pair[0], pair[1]};
+  member = {pair[0].toDouble(), pair[1].toDouble()};
 }
 
 void write_fields(const std::vector<Field>& fields, OutputArchive& archive) {
@@ -157,6 +158,11 @@ void Optimizer::save(OutputArchive& archive) const {
 }
 
 void Optimizer::load(InputArchive& archive) {
+  if (has_libtorch_layout(archive)) {
+    InputArchive converted =
+        from_libtorch_layout(archive, *this, [&](OutputArchive& blank) { make_param_state()->serialize(blank); });
+    return Optimizer::load(converted);
+  }
   const NoGradGuard no_grad;
   check_groups(*this, archive);
   const auto read_options = [&](size_t group, OptimizerOptions& options) {

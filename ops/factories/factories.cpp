@@ -8,6 +8,7 @@
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
 #include "ops/common/prelude.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -19,6 +20,11 @@ namespace {
 Dtype default_for(Dtype kind) { return kind == kFloat64 ? get_default_dtype() : kind; }
 
 Tensor filled(std::string_view op, Layout layout, const Scalar& value, const TensorOptions& options, Dtype fallback) {
+  if (isComplexType(options.dtype())) {
+    const Tensor real =
+        filled(op, std::move(layout), value, on_complex::options(options).requires_grad(false), fallback);
+    return as_complex(new_leaf(array_of(parts_as(real, real.dtype())), options));
+  }
   const Dtype dtype = dtype_from(op, options, fallback);
   check_range(op, value, dtype);
   return new_leaf(copy_as(Array::number(value), dtype, std::move(layout), device_from(op, options)), options);
@@ -30,16 +36,19 @@ TensorOptions defaulted(const TensorOptions& options, const Array& model) {
       .device(options.has_device() ? options.device() : model.device());
 }
 TensorOptions defaulted(const TensorOptions& options, const Tensor& model) {
-  return defaulted(options, array_of(model, "new tensor"));
+  return defaulted(options, outline_of(model, "new tensor"));
 }
 
 Tensor uninitialised(std::string_view op, Layout layout, const TensorOptions& options) {
+  if (isComplexType(options.dtype()))
+    return as_complex(
+        uninitialised(op, new_layout(op, on_complex::followed_by(layout.sizes, 2)), on_complex::options(options)));
   return new_leaf(prim::empty(dtype_from(op, options), std::move(layout), device_from(op, options)), options);
 }
 
 Tensor filled_like(std::string_view op, const Tensor& model, const Scalar& value, const TensorOptions& options,
                    std::optional<MemoryFormat> format) {
-  const Array& array = array_of(model, op);
+  const Array& array = outline_of(model, op);
   return filled(op, layout_like(op, array, format), value, defaulted(options, array), array.dtype());
 }
 
@@ -103,7 +112,7 @@ Tensor scalar_tensor(const Scalar& value, TensorOptions options) {
 
 Tensor empty_like(const Tensor& self, TensorOptions options, std::optional<MemoryFormat> format) {
   constexpr std::string_view op = "empty_like";
-  const Array& model = array_of(self, op);
+  const Array& model = outline_of(self, op);
   return uninitialised(op, layout_like(op, model, format), defaulted(options, model));
 }
 

@@ -102,4 +102,14 @@ Tensor eye(int64_t n, int64_t m, TensorOptions options) {
   return new_leaf(fused_value(body, sizes, dtype_from("eye", options), device_from("eye", options)), options);
 }
 
+Tensor tril_indices(int64_t rows, int64_t columns, int64_t offset, TensorOptions options) {
+  const Tensor kept = ones({rows, columns}, dtype(kBool).device(options.device())).tril(offset);
+  return kept.nonzero().t().to(options.dtype_opt().value_or(kInt64)).contiguous();
+}
+
+Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset, TensorOptions options) {
+  const Tensor kept = ones({rows, columns}, dtype(kBool).device(options.device())).triu(offset);
+  return kept.nonzero().t().to(options.dtype_opt().value_or(kInt64)).contiguous();
+}
+
 }  // namespace astern

@@ -262,6 +262,34 @@ Tensor& IndexingMethods::scatter_reduce_(int64_t dim, const Tensor& index, const
                 [&](const Tensor& x) { return x.scatter_reduce(dim, index, source, reduce, include_self); });
 }
 
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce) {
+  if (reduce != "add" && reduce != "multiply") fail(R"(scatter: reduce must be "add" or "multiply", not "{}")", reduce);
+  return scatter_reduce(x, dim, index, source, reduce == "add" ? "sum" : "prod");
+}
+
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Scalar& value, std::string_view reduce) {
+  return scatter(x, dim, index, x.new_full({}, value).expand_as(index), reduce);
+}
+
+Tensor IndexingMethods::scatter(int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce) const {
+  return astern::scatter(self(this), dim, index, source, reduce);
+}
+
+Tensor& IndexingMethods::scatter_(int64_t dim, const Tensor& index, const Tensor& source,
+                                  std::string_view reduce) const {
+  return update("scatter_", self(this), {&source},
+                [&](const Tensor& x) { return x.scatter(dim, index, source, reduce); });
+}
+
+Tensor IndexingMethods::scatter(int64_t dim, const Tensor& index, const Scalar& value, std::string_view reduce) const {
+  return astern::scatter(self(this), dim, index, value, reduce);
+}
+
+Tensor& IndexingMethods::scatter_(int64_t dim, const Tensor& index, const Scalar& value,
+                                  std::string_view reduce) const {
+  return update("scatter_", self(this), {}, [&](const Tensor& x) { return x.scatter(dim, index, value, reduce); });
+}
+
 Tensor take(const Tensor& x, const Tensor& index) {
   const Array& positions = index_array(index, "take");
   const int64_t count = array_of(x, "take").numel();

@@ -8,6 +8,7 @@
 #include "engine/in_place.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 #include "ops/indexing/gather_scatter.h"
 
 namespace astern {
@@ -201,6 +202,7 @@ TensorIndex::TensorIndex(const char* ellipsis) : value_(indexing::Ellipsis) {
 }
 
 Tensor index(const Tensor& x, ArrayRef<TensorIndex> indices) {
+  if (x.is_complex()) return as_complex(index(parts_of(x), on_complex::indices(indices)));
   const Subscripted parts = apply_views(x, indices);
   if (!parts.tensors.empty()) return read("IndexBackward0", parts.view, selection_of(parts));
   if (!parts.view.is_same(x)) return parts.view;
@@ -219,11 +221,16 @@ Tensor index_put(const Tensor& x, ArrayRef<TensorIndex> indices, const Tensor& v
 }
 
 Tensor& IndexingMethods::index_put_(ArrayRef<TensorIndex> indices, const Tensor& values, bool accumulate) const {
+  if (const Tensor& x = self(this); x.is_complex()) {
+    parts_of(x).index_put_(on_complex::indices(indices), parts_as(values, parts_of(x).dtype()), accumulate);
+    return const_cast<Tensor&>(x);
+  }
   put(apply_views(self(this), indices), values, accumulate);
   return const_cast<Tensor&>(self(this));
 }
 
 Tensor& IndexingMethods::index_put_(ArrayRef<TensorIndex> indices, const Scalar& value) const {
+  if (self(this).is_complex()) return index_put_(indices, parts_of(self(this)).new_full({}, value));
   const Subscripted parts = apply_views(self(this), indices);
   if (parts.tensors.empty()) {
     parts.view.fill_(value);

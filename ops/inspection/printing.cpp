@@ -8,6 +8,7 @@
 #include "core/check.h"
 #include "dispatch/prim.h"
 #include "engine/access.h"
+#include "engine/complex.h"
 
 namespace astern {
 namespace {
@@ -108,7 +109,7 @@ std::string Tensor::toString() const {
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (!tensor.defined()) return out << "[ Tensor (undefined) ]";
-  if (tensor.numel() > 0) print_elements(out, tensor);
+  if (tensor.numel() > 0) print_elements(out, engine::parts_of(tensor));
   std::string sizes;
   for (const int64_t size : tensor.sizes()) sizes += fmt::format("{}{}", sizes.empty() ? "" : ",", size);
   return out << fmt::format("[ {}{{{}}} ]", tensor.toString(), sizes);

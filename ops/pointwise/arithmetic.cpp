@@ -1,5 +1,6 @@
 // Sums, products and true division.
 #include "ops/common/elementwise.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -82,21 +83,25 @@ constexpr auto kOver = [](const Tensor& grad, const Tensor& divisor) { return gr
 }  // namespace
 
 Tensor add(const Tensor& self, const Tensor& other, const Scalar& alpha) {
+  if (on_complex::any(self, other)) return on_complex::add(self, other, alpha);
   const Sum sum("add", Op::kAdd, self, other, alpha);
   return differentiable("AddBackward0", sum.value(), {identity_wrt(self), sum.wrt_second()});
 }
 
 Tensor add(const Tensor& self, const Scalar& other, const Scalar& alpha) {
+  if (self.is_complex()) return on_complex::add(self, number(other), alpha);
   if (needs_normal_operand(self)) return add(self, number(other), alpha);
   return differentiable("AddBackward1", Sum("add", Op::kAdd, self, number(other), alpha).value(), identity_wrt(self));
 }
 
 Tensor sub(const Tensor& self, const Tensor& other, const Scalar& alpha) {
+  if (on_complex::any(self, other)) return on_complex::add(self, other, -alpha);
   const Sum sum("sub", Op::kSub, self, other, alpha);
   return differentiable("SubBackward0", sum.value(), {identity_wrt(self), sum.wrt_second()});
 }
 
 Tensor sub(const Tensor& self, const Scalar& other, const Scalar& alpha) {
+  if (self.is_complex()) return on_complex::add(self, number(other), -alpha);
   if (needs_normal_operand(self)) return sub(self, number(other), alpha);
   return differentiable("SubBackward1", Sum("sub", Op::kSub, self, number(other), alpha).value(), identity_wrt(self));
 }
@@ -114,21 +119,25 @@ Tensor rsub(const Tensor& self, const Scalar& other, const Scalar& alpha) {
 }
 
 Tensor neg(const Tensor& self) {
+  if (self.is_complex()) return as_complex(neg(parts_of(self)));
   return differentiable("NegBackward0", map("neg", Op::kNeg, {&self}), negated_wrt(self));
 }
 
 Tensor mul(const Tensor& self, const Tensor& other) {
+  if (on_complex::any(self, other)) return on_complex::mul(self, other);
   return differentiable("MulBackward0", map("mul", Op::kMul, {&self, &other}),
                         {scaled_wrt(self, other), scaled_wrt(other, self)});
 }
 
 Tensor mul(const Tensor& self, const Scalar& other) {
+  if (self.is_complex()) return on_complex::mul(self, number(other));
   if (needs_normal_operand(self)) return mul(self, number(other));
   const Tensor factor = number(other);
   return differentiable("MulBackward1", map("mul", Op::kMul, {&self, &factor}), scaled_wrt(self, other));
 }
 
 Tensor div(const Tensor& self, const Tensor& other) {
+  if (on_complex::any(self, other)) return on_complex::div(self, other);
   // Dividing twice does not overflow where `b * b` would.
   constexpr auto by_divisor = [](const Tensor& grad, const Tensor& a, const Tensor& b) { return -grad * (a / b / b); };
   return differentiable("DivBackward0", quotient(self, other),
@@ -136,6 +145,7 @@ Tensor div(const Tensor& self, const Tensor& other) {
 }
 
 Tensor div(const Tensor& self, const Scalar& other) {
+  if (self.is_complex()) return on_complex::div(self, number(other));
   if (needs_normal_operand(self)) return div(self, number(other));
   return differentiable("DivBackward1", quotient(self, number(other)), wrt(self, kOver, other));
 }
@@ -143,30 +153,50 @@ Tensor div(const Tensor& self, const Scalar& other) {
 Tensor& neg_(const Tensor& self) { return in_place("neg_", Op::kNeg, neg, self); }
 
 Tensor& PointwiseMethods::add_(const Tensor& other, const Scalar& alpha) const {
+  if (on_complex::any(self(this), other))
+    return on_complex::update("add_", self(this), [&](const Tensor& z) { return z.add(other, alpha); });
   return sum_in_place("add_", Op::kAdd, astern::add, self(this), other, alpha);
 }
 
 Tensor& PointwiseMethods::add_(const Scalar& other, const Scalar& alpha) const {
+  if (self(this).is_complex())
+    return on_complex::update("add_", self(this), [&](const Tensor& z) { return z.add(other, alpha); });
   return sum_in_place("add_", Op::kAdd, astern::add, self(this), other, alpha);
 }
 
 Tensor& PointwiseMethods::sub_(const Tensor& other, const Scalar& alpha) const {
+  if (on_complex::any(self(this), other))
+    return on_complex::update("sub_", self(this), [&](const Tensor& z) { return z.sub(other, alpha); });
   return sum_in_place("sub_", Op::kSub, astern::sub, self(this), other, alpha);
 }
 
 Tensor& PointwiseMethods::sub_(const Scalar& other, const Scalar& alpha) const {
+  if (self(this).is_complex())
+    return on_complex::update("sub_", self(this), [&](const Tensor& z) { return z.sub(other, alpha); });
   return sum_in_place("sub_", Op::kSub, astern::sub, self(this), other, alpha);
 }
 
 Tensor& PointwiseMethods::mul_(const Tensor& other) const {
+  if (on_complex::any(self(this), other))
+    return on_complex::update("mul_", self(this), [&](const Tensor& z) { return z.mul(other); });
   return in_place("mul_", Op::kMul, astern::mul, self(this), other);
 }
 
 Tensor& PointwiseMethods::mul_(const Scalar& other) const {
+  if (self(this).is_complex())
+    return on_complex::update("mul_", self(this), [&](const Tensor& z) { return z.mul(other); });
   return in_place("mul_", Op::kMul, astern::mul, self(this), other);
 }
 
-Tensor& PointwiseMethods::div_(const Tensor& other) const { return divide_in_place(self(this), other); }
-Tensor& PointwiseMethods::div_(const Scalar& other) const { return divide_in_place(self(this), other); }
+Tensor& PointwiseMethods::div_(const Tensor& other) const {
+  if (on_complex::any(self(this), other))
+    return on_complex::update("div_", self(this), [&](const Tensor& z) { return z.div(other); });
+  return divide_in_place(self(this), other);
+}
+Tensor& PointwiseMethods::div_(const Scalar& other) const {
+  if (self(this).is_complex())
+    return on_complex::update("div_", self(this), [&](const Tensor& z) { return z.div(other); });
+  return divide_in_place(self(this), other);
+}
 
 }  // namespace astern

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/common/elementwise.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -29,6 +30,7 @@ constexpr auto kXlogyByY = [](const Tensor& grad, const Tensor& x, const Tensor&
 }  // namespace
 
 Tensor exp(const Tensor& self) {
+  if (self.is_complex()) return on_complex::exp(self);
   return differentiable("ExpBackward0", map("exp", Op::kExp, {&self}),
                         wrt(self, [](const Tensor& grad, const Tensor& y) { return grad * y; }, save_result));
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/common/elementwise.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -19,6 +20,7 @@ Tensor rounded(const char* node, Op primitive, const Tensor& self) {
 }  // namespace
 
 Tensor abs(const Tensor& self) {
+  if (self.is_complex()) return on_complex::abs(self);
   return differentiable("AbsBackward0", map("abs", Op::kAbs, {&self}),
                         fused_wrt(self, [](const Tensor& grad, const Tensor& x) { return grad * sign(x); }, self));
 }

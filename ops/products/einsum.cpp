@@ -7,6 +7,7 @@
 #include "astern/engine/ops/linalg.h"
 #include "core/check.h"
 #include "ops/common/promotion.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -192,6 +193,8 @@ Tensor contracted(Tensor a, Tensor b, DimSet summed) {
 }  // namespace
 
 Tensor einsum(std::string_view equation, TensorList tensors) {
+  if (on_complex::any(tensors))
+    return on_complex::multilinear("einsum", tensors, [&](TensorList parts) { return einsum(equation, parts); });
   const Equation parsed(equation, tensors);
   std::vector<Tensor> operands;
   for (const Tensor& x : tensors) operands.push_back(parsed.aligned(operands.size(), x));

@@ -3,6 +3,7 @@
 #include "dispatch/prim.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 #include "ops/reductions/reduction.h"
 
 namespace astern {
@@ -183,8 +184,15 @@ Tensor batched_product(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Tensor mm(const Tensor& a, const Tensor& b) { return plain_product("MmBackward0", product("mm", a, 2, b, 2), a, b); }
-Tensor bmm(const Tensor& a, const Tensor& b) { return plain_product("BmmBackward0", product("bmm", a, 3, b, 3), a, b); }
+Tensor mm(const Tensor& a, const Tensor& b) {
+  if (on_complex::any(a, b)) return on_complex::multilinear("mm", {a, b}, [](TensorList x) { return mm(x[0], x[1]); });
+  return plain_product("MmBackward0", product("mm", a, 2, b, 2), a, b);
+}
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  if (on_complex::any(a, b))
+    return on_complex::multilinear("bmm", {a, b}, [](TensorList x) { return bmm(x[0], x[1]); });
+  return plain_product("BmmBackward0", product("bmm", a, 3, b, 3), a, b);
+}
 Tensor mv(const Tensor& a, const Tensor& b) { return plain_product("MvBackward0", product("mv", a, 2, b, 1), a, b); }
 
 Tensor dot(const Tensor& a, const Tensor& b) {
@@ -211,6 +219,8 @@ Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& be
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  if (on_complex::any(a, b))
+    return on_complex::multilinear("matmul", {a, b}, [](TensorList x) { return matmul(x[0], x[1]); });
   check_product("matmul", a, b);
   if (a.dim() == 1 && b.dim() == 1) return dot(a, b);
   if (a.dim() == 1 && b.dim() == 2) return mm(a.unsqueeze(0), b).squeeze_(0);

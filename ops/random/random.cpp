@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "astern/engine/ops/counting.h"
 #include "ops/common/elementwise.h"
+#include "ops/complex/on_complex.h"
 #include "ops/indexing/gather_scatter.h"
 #include "ops/random/sampling.h"
 
@@ -60,6 +63,8 @@ SampleRequest request_new(std::string_view op, IntArrayRef sizes, const TensorOp
 Tensor rand(IntArrayRef size, TensorOptions options) { return rand(size, std::nullopt, options); }
 
 Tensor rand(IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
+  if (isComplexType(options.dtype()))
+    return as_complex(rand(on_complex::followed_by(size, 2), generator, on_complex::options(options)));
   return new_leaf(sample_uniform(request_new("rand", size, options, generator), 0, 1), options);
 }
 
@@ -71,6 +76,9 @@ Tensor rand_like(const Tensor& self, TensorOptions options, std::optional<Memory
 Tensor randn(IntArrayRef size, TensorOptions options) { return randn(size, std::nullopt, options); }
 
 Tensor randn(IntArrayRef size, OptionalGenerator generator, TensorOptions options) {
+  if (isComplexType(options.dtype()))
+    return as_complex(
+        normal(0, std::sqrt(0.5), on_complex::followed_by(size, 2), generator, on_complex::options(options)));
   return new_leaf(sample_normal(request_new("randn", size, options, generator), 0, 1), options);
 }
 

@@ -69,6 +69,11 @@ void check_matrices(const Tensor& x, IntArrayRef dims) {
   dim_set(dims, x.sizes(), "linalg_matrix_norm");
 }
 
+// Each matrix becomes a row of its singular values.
+Tensor singular_values_in_place(const Tensor& x, IntArrayRef dims, optional<Dtype> dtype) {
+  return linalg_svdvals(x.to(dtype.value_or(x.dtype())).movedim(dims, {-2, -1})).unsqueeze(-2).movedim({-2, -1}, dims);
+}
+
 }  // namespace
 
 Tensor norm(const Tensor& x, const Scalar& p) { return norm_of("NormBackward0", "norm", x, p, {}, false, x.dtype()); }
@@ -106,8 +111,12 @@ Tensor linalg_vector_norm(const Tensor& x, const Scalar& ord, OptionalIntArrayRe
 Tensor linalg_matrix_norm(const Tensor& x, const Scalar& ord, IntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
   check_matrices(x, dims);
   const double p = ord.toDouble();
+  if (std::abs(p) == 2) {
+    const Tensor values = singular_values_in_place(x, dims, dtype);
+    return p > 0 ? values.amax(dims, keepdim) : values.amin(dims, keepdim);
+  }
   if (std::abs(p) != 1 && !std::isinf(p))
-    fail("linalg_matrix_norm: ord {} is not available; 1, -1 and the infinities are", ord);
+    fail("linalg_matrix_norm: ord {} is not available; 1, 2, the infinity and their negatives are", ord);
   const Tensor sums = linalg_vector_norm(x, 1, dims[std::isinf(p) ? 1 : 0], true, dtype);
   return p > 0 ? sums.amax(dims, keepdim) : sums.amin(dims, keepdim);
 }
@@ -115,7 +124,8 @@ Tensor linalg_matrix_norm(const Tensor& x, const Scalar& ord, IntArrayRef dims, 
 Tensor linalg_matrix_norm(const Tensor& x, std::string_view ord, IntArrayRef dims, bool keepdim,
                           optional<Dtype> dtype) {
   check_matrices(x, dims);
-  if (ord != "fro") fail(R"(linalg_matrix_norm: ord "{}" is not available; "fro" is)", ord);
+  if (ord == "nuc") return singular_values_in_place(x, dims, dtype).sum(dims, keepdim);
+  if (ord != "fro") fail(R"(linalg_matrix_norm: ord "{}" is not available; "fro" and "nuc" are)", ord);
   return linalg_vector_norm(x, 2, dims, keepdim, dtype);
 }
 

@@ -6,6 +6,7 @@
 #include "engine/fused.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 #include "ops/reductions/reduction.h"
 #include "ops/reductions/scans.h"
 
@@ -20,6 +21,8 @@ Dtype total_dtype(const Tensor& x, optional<Dtype> dtype, std::string_view op) {
 }
 
 Tensor sum_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
+  if (x.is_complex() || isComplexType(dtype.value_or(kBool)))
+    return on_complex::reduced("sum", x, dims, keepdim, dtype);
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
     return sum_gradient(grad, sizes, dims);
   };
@@ -28,6 +31,7 @@ Tensor sum_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim,
 }
 
 Tensor mean_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim, optional<Dtype> wanted) {
+  if (x.is_complex()) return on_complex::reduced("mean", x, dims, keepdim, wanted);
   const Dtype dtype = wanted.value_or(array_of(x, "mean").dtype());
   check_floating("mean", dtype);
   Array total = reduce("mean", Reducer::kSum, dtype, x, dims, keepdim);

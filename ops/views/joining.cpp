@@ -4,6 +4,7 @@
 #include "dispatch/prim.h"
 #include "engine/differentiable.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -67,6 +68,17 @@ Tensor as_columns(const Tensor& x) { return array_of(x, "column_stack").dim() < 
 }  // namespace
 
 Tensor cat(TensorList tensors, int64_t dim) {
+  if (on_complex::any(tensors)) {
+    const Tensor* found = std::ranges::find_if_not(tensors, is_skipped);
+    const Tensor& model = found == tensors.end() ? tensors[0] : *found;
+    return on_complex::linear(tensors, [&](TensorList given) {
+      std::vector<Tensor> parts = given.vec();
+      for (size_t i = 0; i < parts.size() && found != tensors.end(); ++i) {
+        if (is_skipped(tensors[i])) parts[i] = parts[i].flatten();
+      }
+      return cat(parts, on_complex::dim(model, dim, "cat"));
+    });
+  }
   constexpr auto of_part = [](const Tensor& grad, int64_t dim, int64_t start, int64_t length) {
     return grad.narrow(dim, start, length);
   };
@@ -99,6 +111,9 @@ Tensor cat(TensorList tensors, int64_t dim) {
 Tensor concat(TensorList tensors, int64_t dim) { return cat(tensors, dim); }
 
 Tensor stack(TensorList tensors, int64_t dim) {
+  if (on_complex::any(tensors))
+    return on_complex::linear(
+        tensors, [&](TensorList parts) { return stack(parts, new_dim(dim, tensors[0].sizes(), "stack")); });
   constexpr auto gradient = [](const Tensor& grad, int64_t dim, int64_t index) { return grad.select(dim, index); };
 
   const Dtype dtype = joined_dtype(tensors, "stack");

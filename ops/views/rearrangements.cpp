@@ -7,6 +7,7 @@
 #include "engine/fused.h"
 #include "engine/in_place.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 #include "ops/indexing/gather_scatter.h"
 
 namespace astern {
@@ -120,6 +121,7 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, optional<int64_
 }
 
 Tensor flip(const Tensor& x, IntArrayRef dims) {
+  if (x.is_complex()) return as_complex(flip(parts_of(x), on_complex::dims(x, dims, "flip")));
   constexpr auto value = [](const Tensor& x, DimSet dims) { return reversed(x, dims); };
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef dims) { return grad.flip(dims); };
   return differentiable("FlipBackward0", fused_value(value, x, dim_set(dims, array_of(x, "flip").sizes(), "flip")),
@@ -143,6 +145,8 @@ Tensor rot90(const Tensor& x, int64_t k, IntArrayRef dims) {
 }
 
 Tensor roll(const Tensor& x, IntArrayRef shifts, IntArrayRef dims) {
+  if (x.is_complex() && dims.empty()) return roll(x.flatten(), shifts, 0).view(x.sizes());
+  if (x.is_complex()) return as_complex(roll(parts_of(x), shifts, on_complex::dims(x, dims, "roll")));
   Tensor result = wrap(array_of(x, "roll"));
   if (shifts.size() != std::max<size_t>(dims.size(), 1)) {
     fail("roll: expected one shift for each of the dimensions {}, or one alone, but got {}", dims, shifts);

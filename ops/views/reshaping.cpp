@@ -4,6 +4,7 @@
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -102,6 +103,7 @@ Dims spliced(IntArrayRef sizes, int64_t first, int64_t count, IntArrayRef replac
 }  // namespace
 
 Tensor ViewMethods::view(IntArrayRef shape) const {
+  if (self(this).is_complex()) return as_complex(parts_of(self(this)).view(on_complex::followed_by(shape, 2)));
   const Layout& old = array_of(self(this), "view").layout();
   std::optional<Layout> layout = viewed_as(old, inferred_sizes(shape, old.sizes, "view"));
   if (!layout) {
@@ -112,6 +114,7 @@ Tensor ViewMethods::view(IntArrayRef shape) const {
 }
 
 Tensor reshape(const Tensor& x, IntArrayRef shape) {
+  if (x.is_complex()) return as_complex(reshape(parts_of(x), on_complex::followed_by(shape, 2)));
   const Layout& old = array_of(x, "reshape").layout();
   const Dims sizes = inferred_sizes(shape, old.sizes, "reshape");
   std::optional<Layout> layout = viewed_as(old, sizes);
@@ -120,6 +123,11 @@ Tensor reshape(const Tensor& x, IntArrayRef shape) {
 }
 
 Tensor flatten(const Tensor& x, int64_t start_dim, int64_t end_dim) {
+  if (x.is_complex()) {
+    const Tensor z = x.dim() == 0 ? x.unsqueeze(0) : x;
+    return as_complex(
+        flatten(parts_of(z), on_complex::dim(z, start_dim, "flatten"), on_complex::dim(z, end_dim, "flatten")));
+  }
   const IntArrayRef sizes = array_of(x, "flatten").sizes();
   const int64_t first = wrap_dim(start_dim, sizes, "flatten");
   const int64_t count = wrap_dim(end_dim, sizes, "flatten") - first + 1;
@@ -138,27 +146,46 @@ Tensor unflatten(const Tensor& x, int64_t dim, IntArrayRef sizes) {
 
 Tensor ravel(const Tensor& x) { return x.contiguous().view({-1}); }
 
-Tensor squeeze(const Tensor& x) { return squeeze_dims("SqueezeBackward0", x, nullopt); }
+Tensor squeeze(const Tensor& x) {
+  if (x.is_complex()) return as_complex(squeeze(parts_of(x)));
+  return squeeze_dims("SqueezeBackward0", x, nullopt);
+}
 
-Tensor squeeze(const Tensor& x, int64_t dim) { return squeeze_dims("SqueezeBackward1", x, IntArrayRef(dim)); }
+Tensor squeeze(const Tensor& x, int64_t dim) {
+  if (x.is_complex()) return as_complex(squeeze(parts_of(x), on_complex::dim(x, dim, "squeeze")));
+  return squeeze_dims("SqueezeBackward1", x, IntArrayRef(dim));
+}
 
-Tensor squeeze(const Tensor& x, IntArrayRef dims) { return squeeze_dims("SqueezeBackward2", x, dims); }
+Tensor squeeze(const Tensor& x, IntArrayRef dims) {
+  if (x.is_complex()) return as_complex(squeeze(parts_of(x), on_complex::dims(x, dims, "squeeze")));
+  return squeeze_dims("SqueezeBackward2", x, dims);
+}
 
-Tensor unsqueeze(const Tensor& x, int64_t dim) { return add_dim("UnsqueezeBackward0", x, dim); }
+Tensor unsqueeze(const Tensor& x, int64_t dim) {
+  if (x.is_complex()) return as_complex(unsqueeze(parts_of(x), new_dim(dim, x.sizes(), "unsqueeze")));
+  return add_dim("UnsqueezeBackward0", x, dim);
+}
 
 Tensor t(const Tensor& x) { return transpose_matrix("TBackward0", x); }
 
 Tensor ViewMethods::mT() const {
   const Tensor& x = self(this);
-  if (array_of(x, "mT").dim() == 1) fail("mT: expected a matrix or a batch of them, but got shape {}", x.sizes());
+  if (outline_of(x, "mT").dim() == 1) fail("mT: expected a matrix or a batch of them, but got shape {}", x.sizes());
   return x.dim() == 0 ? x : transpose(-2, -1);
 }
 
-Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) { return swap_dims("TransposeBackward0", x, dim0, dim1); }
+Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {
+  if (x.is_complex())
+    return as_complex(
+        transpose(parts_of(x), on_complex::dim(x, dim0, "transpose"), on_complex::dim(x, dim1, "transpose")));
+  return swap_dims("TransposeBackward0", x, dim0, dim1);
+}
 Tensor swapaxes(const Tensor& x, int64_t dim0, int64_t dim1) { return transpose(x, dim0, dim1); }
 Tensor swapdims(const Tensor& x, int64_t dim0, int64_t dim1) { return transpose(x, dim0, dim1); }
 
 Tensor permute(const Tensor& x, IntArrayRef dims) {
+  if (x.is_complex())
+    return as_complex(permute(parts_of(x), on_complex::followed_by(on_complex::dims(x, dims, "permute"), -1)));
   const Layout& old = array_of(x, "permute").layout();
   if (dims.size() != old.sizes.size()) fail("permute: {} is not an order of the dimensions of {}", dims, old.sizes);
   dim_set(dims, old.sizes, "permute");
@@ -177,7 +204,7 @@ Tensor movedim(const Tensor& x, int64_t source, int64_t destination) {
 }
 
 Tensor movedim(const Tensor& x, IntArrayRef source, IntArrayRef destination) {
-  const IntArrayRef sizes = array_of(x, "movedim").sizes();
+  const IntArrayRef sizes = outline_of(x, "movedim").sizes();
   if (source.size() != destination.size()) fail("movedim: {} and {} differ in length", source, destination);
   const DimSet moved = dim_set(source, sizes, "movedim");
   const DimSet taken = dim_set(destination, sizes, "movedim");
@@ -194,6 +221,7 @@ Tensor movedim(const Tensor& x, IntArrayRef source, IntArrayRef destination) {
 }
 
 Tensor broadcast_to(const Tensor& x, IntArrayRef sizes) {
+  if (x.is_complex()) return as_complex(broadcast_to(parts_of(x), on_complex::followed_by(sizes, 2)));
   const Layout& old = array_of(x, "expand").layout();
   const int64_t lead = std::ssize(sizes) - old.dim();
   Dims target = sizes;

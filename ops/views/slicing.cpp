@@ -9,6 +9,7 @@
 #include "engine/restride.h"
 #include "kernels/divide_up.h"
 #include "ops/common/shapes.h"
+#include "ops/complex/on_complex.h"
 
 namespace astern {
 
@@ -110,6 +111,7 @@ std::optional<int64_t> storage_needed(const Layout& layout) {
 }  // namespace
 
 Tensor slice(const Tensor& x, int64_t dim, optional<int64_t> start, optional<int64_t> end, int64_t step) {
+  if (x.is_complex()) return as_complex(slice(parts_of(x), on_complex::dim(x, dim, "slice"), start, end, step));
   const Layout& old = array_of(x, "slice").layout();
   dim = existing_dim(dim, old.sizes, "slice");
   if (step <= 0) fail("slice: the step must be positive, but is {}. To reverse a dimension, use flip", step);
@@ -132,6 +134,7 @@ Tensor slice(const Tensor& x, int64_t dim, optional<int64_t> start, optional<int
 }
 
 Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
+  if (x.is_complex()) return as_complex(narrow(parts_of(x), on_complex::dim(x, dim, "narrow"), start, length));
   const IntArrayRef sizes = array_of(x, "narrow").sizes();
   const int64_t size = sizes[existing_dim(dim, sizes, "narrow")];
   const int64_t first = start < 0 ? start + size : start;
@@ -142,6 +145,7 @@ Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
 }
 
 Tensor select(const Tensor& x, int64_t dim, int64_t index) {
+  if (x.is_complex()) return as_complex(select(parts_of(x), on_complex::dim(x, dim, "select"), index));
   const Layout& old = array_of(x, "select").layout();
   dim = existing_dim(dim, old.sizes, "select");
   const int64_t size = old.sizes[dim];

@@ -12,6 +12,7 @@ using namespace compiler;
 // Of each kind that has fields: one, and then a variant for each field.
 std::vector<Kind> variants() {
   using namespace kind;
+  using enum MatrixRoutine::Kind;
   const std::vector<int64_t> one{1}, two{2};
   // clang-format off
   return {
@@ -34,6 +35,10 @@ std::vector<Kind> variants() {
       Sort{1, kFloat32, false}, Sort{2, kFloat32, false}, Sort{1, kInt64, false}, Sort{1, kFloat32, true},
       Scan{Reducer::kSum, 0, false}, Scan{Reducer::kMin, 0, false}, Scan{Reducer::kSum, 1, false},
       Scan{Reducer::kSum, 0, true},
+      Routine{{kLu, kFloat32, 1, 1}}, Routine{{kQr, kFloat32, 1, 1}}, Routine{{kLu, kFloat64, 1, 1}},
+      Routine{{kLu, kFloat32, 2, 1}}, Routine{{kLu, kFloat32, 1, 2}}, Routine{{kLu, kFloat32, 1, 1, 1}},
+      Routine{{kLu, kFloat32, 1, 1, 0, true}}, Routine{{kLu, kFloat32, 1, 1, 0, false, true}},
+      Routine{{kLu, kFloat32, 1, 1, 0, false, false, true}}, Routine{{kLu, kFloat32, 1, 1, 0, false, false, false, true}},
       Result{1}, Result{2},
   };
   // clang-format on

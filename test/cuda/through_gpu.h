@@ -119,6 +119,7 @@ class ThroughGpu final : public Backend {
   static Dims widths_of(const Convolution& convolution) { return {width(convolution.dtype)}; }
   static Dims widths_of(const Attention& attention) { return {width(attention.dtype)}; }
   static Dims widths_of(const Sort& sort) { return {width(sort.dtype), width(kInt64)}; }
+  static Dims widths_of(const MatrixCall& call) { return {width(call.routine.dtype)}; }
   static Dims widths_of(const Scan& scan) { return {width(scan.dtype)}; }
 };
 

@@ -214,7 +214,7 @@ TEST_CASE("bad equations, shapes and options throw") {
   CHECK_ERROR(tensordot(m, m, 0, 1), "tensordot: dimension 0 of [2, 3] does not match dimension 1 of [2, 3]");
   CHECK_ERROR(cross(m, m, 0), "size 3 in dimension 0");
   CHECK_ERROR(cdist(m, m.t()), "cdist: expected matrices");
-  CHECK_ERROR(linalg_norm(m, 2), "linalg_matrix_norm: ord 2 is not available");
+  CHECK_ERROR(linalg_norm(m, 3), "linalg_matrix_norm: ord 3 is not available");
   CHECK_ERROR(m.take(tensor(6)), "take: ");
   CHECK_ERROR(m.gather(0, zeros({1, 1}, kInt64), true), "gather: there are no sparse gradients");
   CHECK_ERROR(m.scatter_reduce(0, zeros({1, 1}, kInt64), m, "max"), "scatter_reduce: \"max\" is not available");

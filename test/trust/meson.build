@@ -3,6 +3,7 @@ trust_program = {'dependencies': test_dependencies} + test_program
 trust_test = executable('trust_test', files(
     'fuzz/cache_entry.cpp',
     'fuzz/idx.cpp',
+    'fuzz/pickle.cpp',
     'fuzz/replay_test.cpp',
     'fuzz/safetensors.cpp',
     'large_test.cpp',

@@ -49,6 +49,7 @@ bool detail::CompiledCall::is_frozen() const {
 }
 
 std::optional<detail::CompiledResult> detail::CompiledCall::skip(Flattened arguments) {
+  if (std::ranges::any_of(arguments.tensors, &Tensor::is_complex)) return std::nullopt;
   return impl_->frozen.emplace(impl_->callable.frozen_.value(), std::move(arguments)).skip();
 }
 

@@ -88,6 +88,7 @@ std::string ShortcutWriter::find_obstacle(const detail::Returned& returned) cons
   if (!watch_.obstacle().empty()) return watch_.obstacle();
   if (!shortcut_->obstacle.empty()) return shortcut_->obstacle;
   if (std::ranges::any_of(arguments_.tensors, &Tensor::requires_grad)) return "takes a tensor that requires gradients";
+  if (std::ranges::any_of(returned.result.tensors, &Tensor::is_complex)) return "returns a complex tensor";
   if (!are_same(arguments_, returned.arguments)) return "assigns to an argument";
   if (Modes() != modes_) return "switches a mode";
   for (const engine::CallWatch::Grad& grad : watch_.notes().grads) {

@@ -21,6 +21,7 @@
 #include <cstring>
 #include <ctime>
 #include <deque>
+#include <fstream>
 #include <functional>
 #include <iomanip>
 #include <iostream>
@@ -74,6 +75,40 @@ using astern::container_printing::operator<<;
 #define TORCH_INTERNAL_ASSERT ASTERN_CHECK
 #define AT_ASSERT ASTERN_CHECK
 #define AT_ASSERTM ASTERN_CHECK
+#define TORCH_INTERNAL_ASSERT_DEBUG_ONLY ASTERN_CHECK
+#define TORCH_CHECK_EQ(a, b) ASTERN_CHECK_ORDER(a, ==, b)
+#define TORCH_CHECK_NE(a, b) ASTERN_CHECK_ORDER(a, !=, b)
+#define TORCH_CHECK_LT(a, b) ASTERN_CHECK_ORDER(a, <, b)
+#define TORCH_CHECK_LE(a, b) ASTERN_CHECK_ORDER(a, <=, b)
+#define TORCH_CHECK_GT(a, b) ASTERN_CHECK_ORDER(a, >, b)
+#define TORCH_CHECK_GE(a, b) ASTERN_CHECK_ORDER(a, >=, b)
 #define AT_ERROR(...) throw ::astern::Error(::astern::str(__VA_ARGS__))
 
 #define TORCH_WARN(...) (::std::cerr << ::astern::str("Warning: ", __VA_ARGS__, '\n'))
+#define TORCH_WARN_ONCE(...)                                               \
+  do {                                                                     \
+    [[maybe_unused]] static const bool warned = !!TORCH_WARN(__VA_ARGS__); \
+  } while (false)
+
+#define AT_DISPATCH_SWITCH ASTERN_DISPATCH_SWITCH
+#define AT_DISPATCH_CASE ASTERN_DISPATCH_CASE
+#define AT_DISPATCH_CASE_FLOATING_TYPES ASTERN_DISPATCH_CASE_FLOATING
+#define AT_DISPATCH_CASE_INTEGRAL_TYPES ASTERN_DISPATCH_CASE_INTEGRAL
+#define AT_DISPATCH_CASE_ALL_TYPES(...) \
+  ASTERN_DISPATCH_CASE_INTEGRAL(__VA_ARGS__) ASTERN_DISPATCH_CASE_FLOATING(__VA_ARGS__)
+#define AT_DISPATCH_FLOATING_TYPES(dtype, name, ...) \
+  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__))
+#define AT_DISPATCH_FLOATING_TYPES_AND(extra, dtype, name, ...) \
+  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(extra, __VA_ARGS__))
+#define AT_DISPATCH_INTEGRAL_TYPES(dtype, name, ...) \
+  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__))
+#define AT_DISPATCH_INTEGRAL_TYPES_AND(extra, dtype, name, ...) \
+  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(extra, __VA_ARGS__))
+#define AT_DISPATCH_ALL_TYPES(dtype, name, ...) AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_ALL_TYPES(__VA_ARGS__))
+#define AT_DISPATCH_ALL_TYPES_AND(extra, dtype, name, ...) \
+  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_ALL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(extra, __VA_ARGS__))
+#define AT_DISPATCH_FLOATING_TYPES_AND_HALF AT_DISPATCH_FLOATING_TYPES
+#define AT_DISPATCH_INDEX_TYPES(dtype, name, ...)                                    \
+  AT_DISPATCH_SWITCH(dtype, name,                                                    \
+                     ASTERN_DISPATCH_CASE_AS(index_t, ::astern::kInt32, __VA_ARGS__) \
+                         ASTERN_DISPATCH_CASE_AS(index_t, ::astern::kInt64, __VA_ARGS__))

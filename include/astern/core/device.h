@@ -7,9 +7,9 @@
 #pragma GCC visibility push(default)
 namespace astern {
 
-/// Host memory, or an NVIDIA GPU's.
-enum class DeviceType : uint8_t { CPU, CUDA };
-inline constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA;
+/// Host memory, or an NVIDIA GPU's. Apple's GPUs can be named, but are never there.
+enum class DeviceType : uint8_t { CPU, CUDA, MPS };
+inline constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA, kMPS = DeviceType::MPS;
 
 /// A GPU's number, counting from 0. The value -1 means that no index was given.
 using DeviceIndex = int8_t;
@@ -30,6 +30,7 @@ class Device {
   constexpr bool has_index() const { return index_ >= 0; }
   constexpr bool is_cpu() const { return type_ == kCPU; }
   constexpr bool is_cuda() const { return type_ == kCUDA; }
+  constexpr bool is_mps() const { return type_ == kMPS; }
   /// The name that the constructor would take.
   std::string str() const;
 

@@ -66,3 +66,9 @@ constexpr IntegerRange<T> irange(T end) {
       throw ::astern::Error(astern_message.empty() ? "check failed: " #condition : astern_message); \
     }                                                                                               \
   } while (false)
+
+/// Unless `a op b` holds, throws an `Error` that shows both values. Each is evaluated once.
+#define ASTERN_CHECK_ORDER(a, op, b)                                                                               \
+  [](const auto& astern_a, const auto& astern_b) {                                                                 \
+    ASTERN_CHECK(astern_a op astern_b, "check failed: " #a " " #op " " #b " (", astern_a, " and ", astern_b, ")"); \
+  }(a, b)

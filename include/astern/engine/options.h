@@ -34,21 +34,27 @@ class TensorOptions {
   TensorOptions(const Name& device) : device_(Device(device)) {}
   TensorOptions(Strided) {}
 
-  /// The setters. There is only one layout, so `layout` changes nothing.
+  /// The setters. There is only one layout, so `layout` changes nothing. Nor does `pinned_memory`: copies to a GPU are
+  /// staged by the library.
   [[nodiscard]] TensorOptions dtype(Dtype dtype) const { return {dtype, device_, requires_grad_}; }
   [[nodiscard]] TensorOptions device(Device device) const { return {dtype_, device, requires_grad_}; }
   [[nodiscard]] TensorOptions device(DeviceType type, DeviceIndex index) const { return device(Device(type, index)); }
   [[nodiscard]] TensorOptions requires_grad(bool on) const { return {dtype_, device_, on}; }
   [[nodiscard]] TensorOptions layout(Strided) const { return *this; }
+  [[nodiscard]] TensorOptions pinned_memory(bool) const { return *this; }
 
   /// What is set, or else the default dtype, the CPU and false.
   Dtype dtype() const { return dtype_.value_or(get_default_dtype()); }
   Device device() const { return device_.value_or(kCPU); }
   bool requires_grad() const { return requires_grad_; }
+  Strided layout() const { return kStrided; }
+  bool pinned_memory() const { return false; }
+  DeviceIndex device_index() const { return device().index(); }
   /// These tell what was set from what is only a default.
   bool has_dtype() const { return dtype_.has_value(); }
   bool has_device() const { return device_.has_value(); }
   std::optional<Dtype> dtype_opt() const { return dtype_; }
+  std::optional<Device> device_opt() const { return device_; }
 
  private:
   TensorOptions(std::optional<Dtype> dtype, std::optional<Device> device, bool requires_grad)

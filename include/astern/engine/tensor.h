@@ -7,6 +7,7 @@
 
 #include "astern/engine/forward.h"
 #include "astern/engine/ops/comparison.h"
+#include "astern/engine/ops/complex.h"
 #include "astern/engine/ops/conversion.h"
 #include "astern/engine/ops/elements.h"
 #include "astern/engine/ops/factories.h"
@@ -18,8 +19,10 @@
 #include "astern/engine/ops/rearrangements.h"
 #include "astern/engine/ops/reductions.h"
 #include "astern/engine/ops/scans.h"
+#include "astern/engine/ops/solvers.h"
 #include "astern/engine/ops/sorting.h"
 #include "astern/engine/ops/views.h"
+#include "astern/engine/storage_handle.h"
 
 #pragma GCC visibility push(default)
 namespace astern {
@@ -27,6 +30,8 @@ namespace astern {
 namespace engine {
 struct TensorImpl;
 }
+/// What the handles to one tensor point at. Its address identifies the tensor.
+using engine::TensorImpl;
 
 /// A shared handle to strided data and its autograd state. Copying the handle copies nothing else, and `const` protects
 /// only the handle. Each family of ops adds its methods through an empty base class, declared beside its functions.
@@ -35,6 +40,7 @@ struct TensorImpl;
 /// uses it needs the caller's own lock. Whatever needs its data, shape or history throws on an undefined tensor, except
 /// that `requires_grad` is false and `numel` is 0.
 class Tensor : public ComparisonMethods,
+               public ComplexMethods,
                public ConversionMethods,
                public ElementMethods,
                public FactoryMethods,
@@ -45,6 +51,7 @@ class Tensor : public ComparisonMethods,
                public RearrangementMethods,
                public ReductionMethods,
                public ScanMethods,
+               public SolverMethods,
                public SortingMethods,
                public ViewMethods {
  public:
@@ -91,11 +98,16 @@ class Tensor : public ComparisonMethods,
   bool is_same_size(const Tensor& other) const { return sizes() == other.sizes(); }
   /// Whether the two share a storage, even if no element. Code that asks cannot be compiled.
   bool is_alias_of(const Tensor& other) const;
+  /// The memory that it shares with its views. Code that asks cannot be compiled.
+  StorageHandle storage() const;
+  bool has_storage() const { return defined(); }
 
   /// The type of the elements.
   Dtype scalar_type() const;
   Dtype dtype() const { return scalar_type(); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
+  /// It is false if the tensor is undefined.
+  bool is_complex() const;
   /// The bytes in one element, and in `numel()` of them, whatever the storage holds.
   int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
   size_t itemsize() const { return elementSize(scalar_type()); }
@@ -104,12 +116,12 @@ class Tensor : public ComparisonMethods,
   Device device() const;
   bool is_cpu() const { return device().is_cpu(); }
   bool is_cuda() const { return device().is_cuda(); }
+  bool is_mps() const { return false; }
   /// The device's index, which for the CPU is -1.
   DeviceIndex get_device() const { return device().index(); }
-  /// The same for every tensor: there are no sparse or complex ones.
+  /// The same for every tensor: there are no sparse ones.
   Strided layout() const { return kStrided; }
   bool is_sparse() const { return false; }
-  bool is_complex() const { return false; }
   /// The device and dtype, as in `CPUFloatType`.
   std::string toString() const;
   /// The dtype and device, but not `requires_grad`.
@@ -183,6 +195,8 @@ class Tensor : public ComparisonMethods,
 
   /// The library's own view of the tensor.
   const std::shared_ptr<engine::TensorImpl>& impl() const { return impl_; }
+  /// The key of the tensor in an optimiser's `state()`.
+  TensorImpl* unsafeGetTensorImpl() const { return impl_.get(); }
 
  private:
   std::shared_ptr<engine::TensorImpl> impl_;

@@ -1,6 +1,7 @@
 suites += {'files': files(
   'safetensors_test.cpp',
   'serialize_test.cpp',
+  'torch_test.cpp',
 )}
 
 foreach name : [
@@ -15,4 +16,9 @@ foreach name : [
   'vector_v1',
 ]
   configure_file(input: 'fixtures' / name + '.safetensors', output: '@PLAINNAME@', command: ['cp', '@INPUT@', '@OUTPUT@'])
+endforeach
+
+# LibTorch and PyTorch 2.14 wrote these.
+foreach name : ['adagrad_run', 'adam_run', 'adamw_run', 'lbfgs_run', 'rmsprop_run', 'sgd_run', 'module', 'python', 'scheduler', 'tensor', 'vector', 'whole_module']
+  configure_file(input: 'fixtures/torch' / name + '.pt', output: '@PLAINNAME@', command: ['cp', '@INPUT@', '@OUTPUT@'])
 endforeach

@@ -5,7 +5,7 @@ namespace astern::fuzz {
 namespace {
 
 TEST_CASE("each parser takes its seeds, refuses them cut short, and survives a change to any byte") {
-  const Target* target = GENERATE(&cache_entry, &idx, &safetensors);
+  const Target* target = GENERATE(&cache_entry, &idx, &pickle, &safetensors);
   for (const std::string& seed : target->seeds()) {
     CHECK(target->run(seed));
     for (size_t i = 0; i < seed.size(); ++i) {

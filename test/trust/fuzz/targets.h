@@ -15,7 +15,7 @@ struct Target {
   bool (*run)(std::string_view bytes);
 };
 
-extern const Target cache_entry, idx, safetensors;
+extern const Target cache_entry, idx, pickle, safetensors;
 
 inline void expect(bool condition, const char* otherwise) {
   if (!condition) throw std::logic_error(otherwise);

@@ -35,6 +35,9 @@ class ConversionMethods {
   Tensor type_as(const Tensor& other) const;
   Tensor cpu() const;
   Tensor cuda() const;
+  /// A copy, of a tensor on the CPU. Its memory is not pinned, since the library stages copies to a GPU itself.
+  Tensor pin_memory() const;
+  bool is_pinned() const { return false; }
   /// This very tensor if it `is_contiguous` in that format, and otherwise a copy that is.
   Tensor contiguous(MemoryFormat memory_format = MemoryFormat::Contiguous) const;
 

@@ -23,6 +23,9 @@ Tensor bucketize(const Tensor& values, const Tensor& boundaries, bool out_int32 
 /// range is read on the host.
 Tensor histc(const Tensor& x, int64_t bins = 100, const Scalar& min = 0, const Scalar& max = 0);
 
+/// Whether each of `elements` is among `members`.
+Tensor isin(const Tensor& elements, const Tensor& members, bool assume_unique = false, bool invert = false);
+
 // The shapes of the rest depend on values, so code that calls them cannot be compiled.
 
 /// How often each whole number from 0 occurs in the vector `x`, or the sum of its `weights`.
@@ -35,6 +38,11 @@ std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Tensor& x, bool retu
 std::tuple<Tensor, Tensor> _unique(const Tensor& x, bool sorted = true, bool return_inverse = false);
 std::tuple<Tensor, Tensor, Tensor> _unique2(const Tensor& x, bool sorted = true, bool return_inverse = false,
                                             bool return_counts = false);
+
+/// The distinct slices along `dim` in sorted order, which of them each slice is, and how often each occurs. As LibTorch
+/// does, it gives all three, whatever is asked for.
+std::tuple<Tensor, Tensor, Tensor> unique_dim(const Tensor& x, int64_t dim, bool sorted = true,
+                                              bool return_inverse = false, bool return_counts = false);
 
 }  // namespace astern
 #pragma GCC visibility pop

@@ -45,6 +45,10 @@ Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double ba
 Tensor eye(int64_t n, TensorOptions options = {});
 Tensor eye(int64_t n, int64_t m, TensorOptions options = {});
 
+/// The rows and the columns of the elements that `tril` and `triu` keep, as `[2, count]`. It is int64 by default.
+Tensor tril_indices(int64_t rows, int64_t columns, int64_t offset = 0, TensorOptions options = {});
+Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset = 0, TensorOptions options = {});
+
 /// What `tensor` takes: a number, a list of numbers, or braces nested to any depth around lists of equal length.
 class TensorData {
  public:

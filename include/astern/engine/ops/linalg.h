@@ -1,4 +1,4 @@
-// Contractions, norms and distances. There are no factorisations or solvers.
+// Contractions, norms and distances. Factorisations are in solvers.h.
 #pragma once
 
 #include <string_view>
@@ -22,8 +22,8 @@ Tensor linalg_cross(const Tensor& a, const Tensor& b, int64_t dim = -1);
 /// `norm` under its newer name.
 Tensor linalg_vector_norm(const Tensor& x, const Scalar& ord = 2, OptionalIntArrayRef dims = nullopt,
                           bool keepdim = false, optional<Dtype> dtype = nullopt);
-/// `ord` is "fro"; 1 or -1 for the largest or smallest sum of a column; or an infinity for that of a row. Those that
-/// need singular values throw.
+/// `ord` is "fro"; 1 or -1 for the largest or smallest sum of a column; an infinity for that of a row; or 2, -2 or
+/// "nuc" for the largest, the smallest or the sum of the singular values.
 Tensor linalg_matrix_norm(const Tensor& x, const Scalar& ord, IntArrayRef dims = {-2, -1}, bool keepdim = false,
                           optional<Dtype> dtype = nullopt);
 Tensor linalg_matrix_norm(const Tensor& x, std::string_view ord = "fro", IntArrayRef dims = {-2, -1},
@@ -37,6 +37,19 @@ Tensor linalg_norm(const Tensor& x, std::string_view ord, OptionalIntArrayRef di
 /// The `p`-norm distance from each row of `a` to each row of `b`; batches broadcast. For `p` = 2, a matrix product is
 /// faster and less accurate: `compute_mode` 1 always uses one, 2 never does, and 0 does for more than 25 rows.
 Tensor cdist(const Tensor& a, const Tensor& b, double p = 2, optional<int64_t> compute_mode = nullopt);
+
+/// The covariances of the rows, whose columns are observations, and their correlations. `fweights` says how often each
+/// observation counts, and `aweights` how reliable it is.
+Tensor cov(const Tensor& x, int64_t correction = 1, const optional<Tensor>& fweights = {},
+           const optional<Tensor>& aweights = {});
+Tensor corrcoef(const Tensor& x);
+
+/// As `addmm`, for the outer product of two vectors, and for the sum of a batch's products.
+Tensor addr(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1);
+Tensor addbmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta = 1, const Scalar& alpha = 1);
+
+/// A matrix with these along its diagonal. A vector counts as a row.
+Tensor block_diag(TensorList tensors);
 
 }  // namespace astern
 #pragma GCC visibility pop

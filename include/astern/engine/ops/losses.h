@@ -79,5 +79,15 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
 Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const Scalar& p = 1, const Scalar& margin = 1,
                          const optional<Tensor>& weight = {}, int64_t reduction = Reduction::Mean);
 
+/// The negative log-likelihood of label sequences, over all their alignments with blanks. `log_probs` is
+/// `[steps, batch, classes]`, from `log_softmax`. `targets` has a padded row for each sample, or all their labels end
+/// to end. `Mean` first divides each loss by its target's length. An impossible target has an infinite loss, or 0 with
+/// `zero_infinity`, and no gradient.
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRef input_lengths, IntArrayRef target_lengths,
+                int64_t blank = 0, int64_t reduction = Reduction::Mean, bool zero_infinity = false);
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, int64_t blank = 0, int64_t reduction = Reduction::Mean,
+                bool zero_infinity = false);
+
 }  // namespace astern
 #pragma GCC visibility pop

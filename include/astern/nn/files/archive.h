@@ -46,8 +46,8 @@ class OutputArchive {
 /// Holds a file's values in memory. It is empty until `load_from`, or until it is read from a parent.
 class InputArchive {
  public:
-  /// These read any safetensors file whole, in place of what the archive held. A stream that can seek is left just
-  /// after the file; any other is read to its end.
+  /// These read any safetensors file whole, or one that LibTorch or PyTorch saved, in place of what the archive held. A
+  /// stream that can seek is left just after a safetensors file; any other is read to its end.
   void load_from(const std::string& filename, std::optional<Device> device = std::nullopt);
   void load_from(std::istream& stream, std::optional<Device> device = std::nullopt);
   void load_from(const char* data, size_t size, std::optional<Device> device = std::nullopt);

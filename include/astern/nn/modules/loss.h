@@ -17,6 +17,8 @@ ASTERN_STATELESS_MODULE(SmoothL1Loss, SmoothL1LossOptions, const Tensor& input, 
 ASTERN_STATELESS_MODULE(HuberLoss, HuberLossOptions, const Tensor& input, const Tensor& target);
 ASTERN_STATELESS_MODULE(PoissonNLLLoss, PoissonNLLLossOptions, const Tensor& input, const Tensor& target);
 ASTERN_STATELESS_MODULE(KLDivLoss, KLDivLossOptions, const Tensor& input, const Tensor& target);
+ASTERN_STATELESS_MODULE(CTCLoss, CTCLossOptions, const Tensor& log_probs, const Tensor& targets,
+                        const Tensor& input_lengths, const Tensor& target_lengths);
 ASTERN_STATELESS_MODULE(SoftMarginLoss, SoftMarginLossOptions, const Tensor& input, const Tensor& target);
 ASTERN_STATELESS_MODULE(HingeEmbeddingLoss, HingeEmbeddingLossOptions, const Tensor& input, const Tensor& target);
 ASTERN_STATELESS_MODULE(MarginRankingLoss, MarginRankingLossOptions, const Tensor& input1, const Tensor& input2,

@@ -10,6 +10,7 @@ namespace astern::nn::functional {
 
 /// Each function takes the options of its module.
 using L1LossFuncOptions = L1LossOptions;
+using CTCLossFuncOptions = CTCLossOptions;
 using MSELossFuncOptions = MSELossOptions;
 using SmoothL1LossFuncOptions = SmoothL1LossOptions;
 using HuberLossFuncOptions = HuberLossOptions;
@@ -73,6 +74,9 @@ Tensor multilabel_soft_margin_loss(const Tensor& input, const Tensor& target,
                                    const MultilabelSoftMarginLossFuncOptions& options = {});
 /// `input` has a row of scores for each label in `target`.
 Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const MultiMarginLossFuncOptions& options = {});
+/// The op `ctc_loss`.
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, const CTCLossFuncOptions& options = {});
 
 /// Class labels as probabilities, in int64: the op `one_hot`.
 Tensor one_hot(const Tensor& tensor, int64_t num_classes = -1);

@@ -34,6 +34,13 @@ struct L1LossOptions {
   ASTERN_FROM_REDUCTION(L1LossOptions);
 };
 
+/// Connectionist temporal classification.
+struct CTCLossOptions {
+  ASTERN_ARG(int64_t, blank) = 0;
+  ASTERN_REDUCTION_ARG;
+  ASTERN_ARG(bool, zero_infinity) = false;
+};
+
 /// The squared difference.
 struct MSELossOptions {
   ASTERN_REDUCTION_ARG;

@@ -137,7 +137,7 @@ class Optimizer {
  public:
   /// Computes the loss and its gradients, and returns the loss.
   using LossClosure = std::function<Tensor()>;
-  /// Keyed by `parameter.impl().get()`. A parameter has no entry until a step needs one.
+  /// Keyed by `parameter.unsafeGetTensorImpl()`. A parameter has no entry until a step needs one.
   using State = std::unordered_map<void*, std::unique_ptr<OptimizerParamState>>;
 
   /// These add each group, or one of all `parameters`, by `add_param_group`. They throw if `defaults` is null or out of

@@ -1,0 +1,10 @@
+#include "astern/engine/context.h"
+
+namespace astern {
+
+Context& globalContext() {
+  static constinit Context context;
+  return context;
+}
+
+}  // namespace astern

@@ -1,0 +1,96 @@
+// LibTorch's process-wide settings, and its queries about devices and libraries.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "astern/core/cuda.h"
+#include "astern/engine/generator.h"
+
+#pragma GCC visibility push(default)
+namespace astern {
+
+/// Whether there is a GPU or a library that astern can use. It uses none but CUDA and cuDNN.
+inline bool hasCUDA() { return cuda::is_available(); }
+inline bool hasMPS() { return false; }
+inline bool hasXPU() { return false; }
+inline bool hasMKL() { return false; }
+inline bool hasMKLDNN() { return false; }
+inline bool hasOpenMP() { return false; }
+inline size_t getNumGPUs() { return static_cast<size_t>(cuda::device_count()); }
+
+namespace mps {
+inline bool is_available() { return false; }
+}  // namespace mps
+namespace xpu {
+inline bool is_available() { return false; }
+}  // namespace xpu
+
+/// Each setting is remembered, and changes nothing. That is safe for these: astern is always deterministic, and
+/// computes in full precision whatever it is allowed.
+class Context {
+ public:
+  /// Permissions to be quicker, at some cost in precision or repeatability.
+  void setBenchmarkCuDNN(bool on) { benchmarks_ = on; }
+  bool benchmarkCuDNN() const { return benchmarks_; }
+  void setAllowTF32CuBLAS(bool on) { tf32_products_ = on; }
+  bool allowTF32CuBLAS() const { return tf32_products_; }
+  void setAllowTF32CuDNN(bool on) { tf32_convolutions_ = on; }
+  bool allowTF32CuDNN() const { return tf32_convolutions_; }
+  void setAllowFP16ReductionCuBLAS(bool on) { half_sums_ = on; }
+  bool allowFP16ReductionCuBLAS() const { return half_sums_; }
+  void setAllowBF16ReductionCuBLAS(bool on) { bfloat16_sums_ = on; }
+  bool allowBF16ReductionCuBLAS() const { return bfloat16_sums_; }
+  void setFloat32MatmulPrecision(const std::string& name) { tf32_products_ = name != "highest"; }
+
+  /// Demands for repeatable results.
+  void setDeterministicCuDNN(bool on) { deterministic_convolutions_ = on; }
+  bool deterministicCuDNN() const { return deterministic_convolutions_; }
+  void setDeterministicAlgorithms(bool on, bool /*warn_only*/ = false) { deterministic_ = on; }
+  bool deterministicAlgorithms() const { return deterministic_; }
+
+  /// Which libraries may be used. astern chooses for itself.
+  void setUserEnabledCuDNN(bool on) { cudnn_ = on; }
+  bool userEnabledCuDNN() const { return cudnn_; }
+  void setUserEnabledMkldnn(bool on) { mkldnn_ = on; }
+  bool userEnabledMkldnn() const { return mkldnn_; }
+
+  /// Returns false, which tells the caller that it is not supported.
+  static bool setFlushDenormal(bool /*on*/) { return false; }
+
+  /// As the functions above.
+  static bool hasCUDA() { return astern::hasCUDA(); }
+  static bool hasCuDNN() { return cuda::cudnn_is_available(); }
+  static bool hasMPS() { return astern::hasMPS(); }
+  static bool hasMKL() { return astern::hasMKL(); }
+  static bool hasMKLDNN() { return astern::hasMKLDNN(); }
+  static bool hasOpenMP() { return astern::hasOpenMP(); }
+
+  /// All devices draw from one stream.
+  static const Generator& defaultGenerator(Device /*device*/) { return default_generator(); }
+
+ private:
+  std::atomic<bool> benchmarks_ = false, tf32_products_ = false, tf32_convolutions_ = true;
+  std::atomic<bool> half_sums_ = true, bfloat16_sums_ = true;
+  std::atomic<bool> deterministic_convolutions_ = false, deterministic_ = false, cudnn_ = true, mkldnn_ = true;
+};
+
+/// The one context.
+Context& globalContext();
+
+/// Names the kind of generator for `make_generator`. There is only one.
+struct CPUGeneratorImpl;
+/// A new stream.
+template <class Kind>
+Generator make_generator(uint64_t seed = Generator::kDefaultSeed) {
+  return Generator(seed);
+}
+
+namespace detail {
+/// A new stream, and the default one.
+inline Generator createCPUGenerator(uint64_t seed = Generator::kDefaultSeed) { return Generator(seed); }
+inline const Generator& getDefaultCPUGenerator() { return default_generator(); }
+}  // namespace detail
+
+}  // namespace astern
+#pragma GCC visibility pop

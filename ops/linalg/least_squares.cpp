@@ -1,0 +1,96 @@
+// What follows from the singular values: the pseudo-inverse, least squares, the rank and the condition number.
+#include <limits>
+
+#include "astern/engine/ops/solvers.h"
+#include "ops/linalg/matrices.h"
+
+namespace astern {
+
+using namespace ops;
+
+namespace {
+
+struct Tolerance {
+  Tolerance(const Tensor& a, optional<double> atol, optional<double> rtol) : absolute(atol.value_or(0)) {
+    const double epsilon =
+        a.dtype() == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+    relative = rtol.value_or(absolute > 0 ? 0 : epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1))));
+  }
+
+  // Which of the descending singular values count.
+  Tensor passed_by(const Tensor& values) const {
+    return values > (values.slice(-1, 0, 1) * relative).clamp_min(absolute);
+  }
+
+  double absolute, relative;
+};
+
+Tensor as_read(const Tensor& a, bool hermitian) {
+  return hermitian ? a.detach().tril() + a.detach().tril(-1).mT() : a.detach();
+}
+
+// The derivative for a constant rank. No product here is larger than the matrix.
+Tensor pseudo_inverse_gradient(const Tensor& grad, const Tensor& a, const Tensor& p) {
+  if (a.size(-2) < a.size(-1)) return pseudo_inverse_gradient(grad.mT(), a.mT(), p.mT()).mT();
+  const Tensor mixed = matmul(p, grad.mT()), outside = matmul(grad.mT(), matmul(p, p.mT()));
+  return outside - matmul(a, matmul(p, outside)) + matmul(p.mT(), mixed - matmul(mixed, matmul(p, a)) - mixed.mT());
+}
+
+struct PseudoInverse {
+  Tensor inverse, values, counts;
+};
+
+PseudoInverse pseudo_inverse(const Tensor& a, const Tolerance& tolerance, bool hermitian) {
+  constexpr auto gradient = [](const Tensor& grad, const Tensor& a, const Tensor& p) {
+    return pseudo_inverse_gradient(grad, a, p);
+  };
+  const auto [u, values, vt] = linalg_svd(as_read(a, hermitian), false);
+  const Tensor counts = tolerance.passed_by(values);
+  const Tensor inverse = matmul(vt.mT() * where(counts, values.reciprocal(), 0).unsqueeze(-2), u.mT());
+  return {differentiable("LinalgPinvBackward0", array_of(inverse), wrt(a, gradient, a, save_result)), values, counts};
+}
+
+}  // namespace
+
+Tensor linalg_pinv(const Tensor& a, optional<double> atol, optional<double> rtol, bool hermitian) {
+  hermitian ? check_square("linalg_pinv", a) : check_matrix_batch("linalg_pinv", a);
+  return pseudo_inverse(a, Tolerance(a, atol, rtol), hermitian).inverse;
+}
+
+Tensor linalg_pinv(const Tensor& a, double rtol, bool hermitian) {
+  return linalg_pinv(a, optional(0.0), optional(rtol), hermitian);
+}
+
+Tensor linalg_matrix_rank(const Tensor& a, optional<double> atol, optional<double> rtol, bool hermitian) {
+  hermitian ? check_square("linalg_matrix_rank", a) : check_matrix_batch("linalg_matrix_rank", a);
+  return Tolerance(a, atol, rtol).passed_by(linalg_svdvals(as_read(a, hermitian))).sum(-1);
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq(const Tensor& a, const Tensor& b, optional<double> rcond,
+                                                        optional<std::string_view> driver) {
+  constexpr std::string_view op = "linalg_lstsq";
+  check_matrix_batch(op, a);
+  const std::string_view name = driver.value_or("gelsy");
+  if (name != "gelsy" && name != "gels" && name != "gelsd" && name != "gelss")
+    fail(R"({}: the driver must be "gelsy", "gels", "gelsd" or "gelss", not "{}")", op, name);
+  const bool has_vectors = array_of(b, op).dim() > 0 && holds_vectors(b, a);
+  const Tensor targets = has_vectors ? b.unsqueeze(-1) : b;
+  if (targets.dim() < 2 || targets.size(-2) != a.size(-2) || b.dtype() != a.dtype())
+    fail("{}: cannot fit {} of shape {} to {} of shape {}", op, a.dtype(), a.sizes(), b.dtype(), b.sizes());
+
+  const auto [inverse, values, counts] = pseudo_inverse(a, Tolerance(a, nullopt, rcond), false);
+  const Tensor x = matmul(inverse, targets);
+  const bool has_values = name == "gelsd" || name == "gelss";
+  const bool has_residuals = a.size(-2) > a.size(-1) && (name == "gels" || (has_values && counts.all().item<bool>()));
+  return {has_vectors ? x.squeeze(-1) : x, has_residuals ? (matmul(a, x) - targets).square().sum(-2) : a.new_empty({0}),
+          name == "gels" ? a.new_empty({0}, kInt64) : counts.sum(-1), has_values ? values : a.new_empty({0})};
+}
+
+Tensor linalg_cond(const Tensor& a) {
+  check_matrix_batch("linalg_cond", a);
+  if (a.size(-2) == 0 || a.size(-1) == 0) return a.new_zeros(batch_of(a));
+  const Tensor values = linalg_svdvals(a);
+  return values.select(-1, 0) / values.select(-1, -1);
+}
+
+}  // namespace astern
