@@ -102,7 +102,7 @@ void time_op(const Op& op, const Inputs& in, bool has_backward, std::chrono::mil
     return;
   }
   const Tensor grad =
-      torch::empty_like(result).copy_(torch::arange(result.numel()).remainder(5).view(result.sizes()) + 1);
+      torch::empty_like(result).copy_(torch::arange(result.numel()).remainder(97).view(result.sizes()) + 1);
   const std::vector<Tensor> all{in.x,      in.y,      in.z,    in.p,       in.q,      in.row,
                                 in.weight, in.images, in.gain, in.filters, in.square, in.many};
   const std::vector<Tensor> gradients =

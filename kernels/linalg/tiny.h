@@ -98,7 +98,7 @@ class TinyLu {
     });
     unrolled<k + 1, kSize>(
         [&](int i) { unrolled<0, kSize>([&](int j) { swap_if_pivot(k, i, rows_[k][j], rows_[i][j]); }); });
-    status_ = (largest == 0) & (status_ == 0) ? k + 1 : status_;
+    status_ = ((largest == 0) & (status_ == 0)) ? k + 1 : status_;
     const Lanes divisor = largest == 0 ? 1 : rows_[k][k];
     unrolled<k + 1, kSize>([&](int i) {
       rows_[i][k] /= divisor;

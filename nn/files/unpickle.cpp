@@ -32,7 +32,7 @@ IValue as_list_of(const List<IValue>& items) {
   return list;
 }
 
-IValue narrowed(List<IValue> items) {
+IValue narrowed(const List<IValue>& items) {
   if (items.empty()) return items;
   if (all_hold<Tensor>(items)) return as_list_of<Tensor>(items);
   if (all_hold<int64_t>(items)) return as_list_of<int64_t>(items);

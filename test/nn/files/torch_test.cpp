@@ -41,7 +41,7 @@ void check_resumes(const std::string& name, const nn::Sequential& given, Optimiz
   for (const double expected : losses) {
     const Tensor loss = optimizer.step([&] {
       optimizer.zero_grad();
-      const Tensor error = (model->forward(arange(15.).cos().view({5, 3})) - 1).square().mean();
+      Tensor error = (model->forward(arange(15.).cos().view({5, 3})) - 1).square().mean();
       error.backward();
       return error;
     });
