@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from contender import Command, Figures
 from options import add_common_options, apply_common_options
-from report import BACKWARD, CONTROL, EAGER, STEP, Results, chart, fastest_peer, judged, noise_of, table
+from report import BACKWARD, CONTROL, EAGER, STEP, WIDE, Results, chart, fastest_peer, judged, noise_of, table
 from rounds import libtorch_commands, measure
 from sharing import MANY_THREADS, count_sharing
 
@@ -29,7 +29,12 @@ TARGETS = {
     "sac": (1, 1, 4),
     "tree": (2, 2, 2),
 }
-DRIFT = 1e-3  # LibTorch's own tenth loss on `resnet` moves by over 1e-4 with its BLAS.
+EXTRA_TARGETS = {"process": (1, 1, 1)}  # These run only when they are named.
+# With bf16=1: the compiled step over LibTorch's under autocast, and over our own in float32.
+NARROW_TARGETS = {"resnet": (1.3, 1), "llama": (1.3, 1.5), "context": (1.3, 1), "sequence": (1.3, 1)}
+NARROW = "bf16=1"
+TOLERANCES = 1e-4, 1e-3  # LibTorch's own tenth loss on `resnet` moves by over 1e-4 with its BLAS.
+NARROW_TOLERANCES = 0.02, 0.02
 BACKWARD_GAIN = 1.3  # Of compiled backward over eager backward, by the geometric mean.
 MOST_MEMORY = 1.1  # Of a compiled mode's tensors, over eager's.
 
@@ -38,6 +43,8 @@ def commands_for(model: str, options: argparse.Namespace) -> dict[str, Command]:
     arguments = [model, *options.size]
     commands = {name: [str(options.build / "bench/step"), mode, *arguments] for name, mode in MODES.items()}
     commands[CONTROL] = commands[STEP]
+    if NARROW in options.size:
+        commands[WIDE] = [word for word in commands[STEP] if word != NARROW]
     if options.peers:
         commands |= libtorch_commands(options.peers, "step", ["eager", *arguments])
     if options.peers and model in IMAGE_MODELS and not any(size.startswith("channels_last=") for size in options.size):
@@ -87,10 +94,20 @@ def against_libtorch(results: Results, has_targets: bool) -> str:
     for model, figures in results.items():
         if rival := fastest_peer(figures):
             ratios.append([_speed_up(figures, mode, rival) for mode in MODES])
-            targets = TARGETS[model] if has_targets else (1, 1, 1)
+            targets = (TARGETS | EXTRA_TARGETS)[model] if has_targets else (1, 1, 1)
             rows[model] = [judged(*pair, noise_of(figures)) for pair in zip(ratios[-1], targets, strict=True)]
     rows["geometric mean"] = [f"{geometric_mean(column):.2f}x" for column in zip(*ratios, strict=True)]
     return _rows("over the fastest LibTorch", list(MODES.values()), rows)
+
+
+def narrow_gains(results: Results) -> str:
+    rows = {}
+    for model, figures in results.items():
+        bases = zip((fastest_peer(figures), WIDE), NARROW_TARGETS.get(model, (1, 1)), strict=True)
+        rows[model] = [
+            judged(_speed_up(figures, STEP, base), target, noise_of(figures)) if base else "" for base, target in bases
+        ]
+    return _rows("the step in bfloat16", ["over LibTorch's", "over float32"], rows)
 
 
 def headline(figures: dict[str, Figures]) -> dict[str, Figures]:
@@ -100,14 +117,15 @@ def headline(figures: dict[str, Figures]) -> dict[str, Figures]:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench models", description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(TARGETS)} (default: all)")
+    known = TARGETS | EXTRA_TARGETS
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(known)} (default: all but the last)")
     parser.add_argument(
-        "--size", action="append", default=[], help="another size, such as steps=5000; see bench/models/"
+        "--size", action="append", default=[], help=f"such as steps=5000 (see bench/models/), or {NARROW} for autocast"
     )
     add_common_options(parser, rounds=5, seconds=0.3)
     options = parser.parse_args()
-    if unknown := set(options.models) - set(TARGETS):
-        parser.error(f"no model is named {min(unknown)}; use {', '.join(TARGETS)}")
+    if unknown := set(options.models) - set(known):
+        parser.error(f"no model is named {min(unknown)}; use {', '.join(known)}")
     apply_common_options(parser, options)
     return options
 
@@ -115,13 +133,17 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     results: Results = {}
-    for model in options.models or TARGETS:
-        results[model] = measure(model, commands_for(model, options), options, DRIFT)
+    is_narrow = NARROW in options.size
+    for model in options.models or (NARROW_TARGETS if is_narrow else TARGETS):
+        tolerances = NARROW_TOLERANCES if is_narrow else TOLERANCES
+        results[model] = measure(model, commands_for(model, options), options, tolerances)
         print(table(model, results[model]), flush=True)
     counts = {model: count_sharing(commands_for(model, options)[STEP]) for model in results}
     print(sharing_table(counts), against_eager(results), compiled_backward_gain(results), sep="\n")
     if options.peers:
         print(against_libtorch(results, has_targets=not options.size and options.threads == 2 and not options.avx2))
+    if is_narrow:
+        print(narrow_gains(results))
     run = {"threads": options.threads, "sizes": options.size, "models": results, "sharing": counts}
     (options.output / "models.json").write_text(json.dumps(run, indent=1) + "\n")
     (options.output / "models.svg").write_text(chart({model: headline(own) for model, own in results.items()}))

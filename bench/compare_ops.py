@@ -15,6 +15,7 @@ from report import OPENBLAS
 from rounds import libtorch_commands
 
 SETTINGS = ("tiny", "large"), ("dense", "transposed"), ("float32", "float64"), ("forward", "both")
+NARROW = "bfloat16"  # It is timed only on request.
 LEAST, MEAN = 0.8, 1.5  # The targets, over LibTorch.
 # LibTorch may run the calls that contain one of these faster with OpenBLAS. Its batched products crash with that.
 PRODUCTS = ".mm(", "addmm(", "mv(", "linear(", "inner(", "tensordot(", "_cell(", "filters"
@@ -54,7 +55,8 @@ def measure(options: argparse.Namespace) -> list[Timing]:
     theirs = {name: Contender(["env", "GOMP_SPINCOUNT=20000", *rivals[name]], is_rival=True) for name in rivals}
     listing = ours.greeting
     timings = []
-    for words in itertools.product(*SETTINGS):
+    is_narrow = NARROW in options.only
+    for words in itertools.product(*SETTINGS[:2], (NARROW,) if is_narrow else SETTINGS[2], SETTINGS[3]):
         setting = " ".join(words)
         for number, call in enumerate(listing["calls"]):
             if not all(word in words for word in options.only) or not any(text in call for text in options.calls):
@@ -68,7 +70,7 @@ def measure(options: argparse.Namespace) -> list[Timing]:
             if not own or not others[0]:
                 continue
             if number < listing["first_random"] and not math.isclose(
-                own["sum"], others[0]["sum"], rel_tol=1e-3, abs_tol=1e-5
+                own["sum"], others[0]["sum"], rel_tol=0.02 if is_narrow else 1e-3, abs_tol=1e-5
             ):
                 print(f"{call}, {setting}: the sum is {own['sum']}, but LibTorch's {others[0]['sum']}", file=sys.stderr)
             timings.append(Timing(call, setting, own["us"], min(other["us"] for other in others)))
@@ -96,7 +98,7 @@ def report(timings: list[Timing], most_rows: int) -> str:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench ops", description=__doc__)
     parser.add_argument("calls", nargs="*", default=[""], metavar="TEXT", help="time only the calls that contain one")
-    parser.add_argument("--only", action="append", default=[], choices=list(itertools.chain(*SETTINGS)))
+    parser.add_argument("--only", action="append", default=[], choices=[*itertools.chain(*SETTINGS), NARROW])
     parser.add_argument("--rows", type=int, default=40, help="how many of the worst ops to list (default: 40)")
     add_common_options(parser, rounds=4, seconds=0.0005)
     options = parser.parse_args()

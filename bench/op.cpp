@@ -4,7 +4,7 @@
 //   SIZE LAYOUT DTYPE PASS NUMBER MS            times that call for so long, and prints its time and a sum of its
 //   results
 //
-// SIZE is tiny or large, LAYOUT dense or transposed, DTYPE float32 or float64, and PASS forward or both.
+// SIZE is tiny or large, LAYOUT dense or transposed, DTYPE float32, float64 or bfloat16, and PASS forward or both.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -36,7 +36,9 @@ Inputs inputs_for(const Setting& setting) {
     return dense.dim() <= 3 ? dense.mT().contiguous().mT() : dense.contiguous(torch::MemoryFormat::ChannelsLast);
   };
   const auto constant = [&](const Tensor& values) {
-    return laid_out(values.to(setting.dtype == "float64" ? torch::kFloat64 : torch::kFloat32));
+    return laid_out(values.to(setting.dtype == "float64"    ? torch::kFloat64
+                              : setting.dtype == "bfloat16" ? torch::kBFloat16
+                                                            : torch::kFloat32));
   };
   const auto real = [&](const Sizes& sizes, double middle = 0, double reach = 2) {
     return constant(source.uniform(sizes, reach) + middle).requires_grad_(setting.pass == "both");
@@ -136,7 +138,9 @@ int main() try {
     try {
       time_op(ops.at(number), inputs, current.pass == "both", std::chrono::milliseconds(ms));
     } catch (const c10::Error& error) {
-      throw std::runtime_error(std::string("Error in ") + ops[number].call + ": " + error.what());
+      if (current.dtype != "bfloat16")
+        throw std::runtime_error(std::string("Error in ") + ops[number].call + ": " + error.what());
+      std::puts("{}");  // Solvers and transforms take no narrow dtype.
     }
   }
 } catch (const std::exception& error) {

@@ -7,6 +7,7 @@ Results = dict[str, dict[str, Figures]]  # By workload, then by contender. One t
 EAGER, BACKWARD, STEP, FROZEN = "astern eager", "astern compiled backward", "astern compiled step", "astern frozen step"
 OURS = EAGER, BACKWARD, STEP, FROZEN
 CONTROL, LIBTORCH, OPENBLAS = "the same again", "LibTorch, MKL", "LibTorch, OpenBLAS"
+WIDE = "astern step in float32"  # Beside contenders that use bfloat16.
 PYTORCH, GRAPHS = "PyTorch eager", "torch.compile, graphs"
 
 # Eager over LibTorch's step, compiled backward over its backward, and a compiled and a frozen step over the fastest
@@ -47,7 +48,7 @@ def table(workload: str, figures: dict[str, Figures]) -> str:
 
 
 def fastest_peer(figures: dict[str, Figures]) -> str | None:
-    peers = (name for name, own in figures.items() if own and name not in (*OURS, CONTROL))
+    peers = (name for name, own in figures.items() if own and name not in (*OURS, CONTROL, WIDE))
     return min(peers, key=lambda name: figures[name]["step_us"], default=None)
 
 

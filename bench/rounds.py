@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from contender import Command, Contender, Figures, StoppedError
-from report import CONTROL, EAGER, LIBTORCH, OPENBLAS, OURS
+from report import CONTROL, EAGER, LIBTORCH, OPENBLAS, OURS, WIDE
 
 
 def libtorch_commands(peers: Path, name: str, arguments: list[str]) -> dict[str, Command]:
@@ -20,27 +20,30 @@ def libtorch_commands(peers: Path, name: str, arguments: list[str]) -> dict[str,
     }
 
 
-def _check_losses(workload: str, figures: dict[str, Figures], drift: float) -> None:
+def _check_losses(workload: str, figures: dict[str, Figures], tolerances: tuple[float, float]) -> None:
     for name, own in figures.items():
-        for loss, tolerance in (("loss_1", 1e-4), ("loss_10", drift)):
+        for loss, tolerance in zip(("loss_1", "loss_10"), tolerances, strict=True):
             if not math.isclose(own[loss], figures[EAGER][loss], rel_tol=tolerance):
                 sys.exit(f"{workload}: {loss} is {own[loss]} with {name}, but {figures[EAGER][loss]} with {EAGER}")
 
 
 def measure(
-    workload: str, commands: dict[str, Command], options: argparse.Namespace, drift: float = 1e-4
+    workload: str,
+    commands: dict[str, Command],
+    options: argparse.Namespace,
+    tolerances: tuple[float, float] = (1e-4, 1e-4),
 ) -> dict[str, Figures]:
-    """`drift` is how far apart the losses may be after ten steps."""
+    """`tolerances` are how far apart the losses may be at the first step and at the tenth."""
     contenders: dict[str, Contender] = {}
     for name, command in commands.items():
-        is_rival = name not in (*OURS, CONTROL)
+        is_rival = name not in (*OURS, CONTROL, WIDE)
         try:
             contenders[name] = Contender(command, is_rival)
         except StoppedError as error:
             print(f"{workload}: {name} fails: {error}", file=sys.stderr)
             if not is_rival:
                 sys.exit(1)
-    _check_losses(workload, {name: contender.figures for name, contender in contenders.items()}, drift)
+    _check_losses(workload, {name: contender.figures for name, contender in contenders.items()}, tolerances)
     for _ in range(options.rounds):
         for contender in contenders.values():
             contender.run_round(options.seconds)

@@ -183,6 +183,7 @@ int main(int argc, char** argv) try {
   if (const models::Maker make = argc > 2 ? models::find(argv[2]) : nullptr) {
     models::Sizes sizes;
     for (int i = 3; i < argc; ++i) sizes.set(argv[i]);
+    models::uses_bfloat16 = sizes("bf16", 0) != 0;
     const models::Step step = make(sizes);
     sizes.check_all_used();
     serve({argv[1], step});

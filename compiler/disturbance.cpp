@@ -1,9 +1,10 @@
 #include "compiler/disturbance.h"
 
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <utility>
+
+#include "core/visit_dtype.h"
 
 namespace astern::compiler {
 namespace {
@@ -41,13 +42,15 @@ Value add_magnitude(Dataflow& dataflow, Node sum) {
 template <class T>
 std::string relative_error(Value value) {
   const double share = 1 + std::fmod(value * std::numbers::phi, 1);
-  const auto error = static_cast<T>(share * kExaggeration * std::numeric_limits<T>::epsilon());
+  // A narrow sum is rounded only once.
+  const double times = is_narrow(dtype_of<T>()) ? 2 : kExaggeration;
+  const auto error = static_cast<T>(static_cast<opmath_type<T>>(share * times * traits_of(dtype_of<T>()).epsilon));
   return {reinterpret_cast<const char*>(&error), sizeof error};
 }
 
 Value add_error(Dataflow& dataflow, Value value) {
   const Node node = dataflow.nodes[value];
-  const std::string bytes = node.dtype == kFloat32 ? relative_error<float>(value) : relative_error<double>(value);
+  const std::string bytes = visit_dtype(node.dtype, [&]<class T>(T /*zero*/) { return relative_error<T>(value); });
   Node error{{kind::Constant{bytes}, node.dtype}, 1};
 
   Node moved = copy_of(dataflow, value);

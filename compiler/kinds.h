@@ -230,7 +230,8 @@ struct Routine {
             {"has_unit_diagonal", routine.has_unit_diagonal},
             {"has_vectors", routine.has_vectors},
             {"is_full", routine.is_full},
-            {"is_inverse", routine.is_inverse}};
+            {"is_inverse", routine.is_inverse},
+            {"is_hermitian", routine.is_hermitian}};
   }
 
   MatrixRoutine routine;

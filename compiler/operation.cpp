@@ -16,13 +16,21 @@ int16_t convert(LoopNest& nest, int16_t value, Dtype dtype) {
   return nest.add({.kind = Instruction::Kind::kMap, .dtype = dtype, .op = Op::kCopy, .args = {value, -1, -1}});
 }
 
+// Rounds to `dtype`, and gives the value in which arithmetic on that is done.
+int16_t as_operand(LoopNest& nest, int16_t value, Dtype dtype) {
+  return convert(nest, convert(nest, value, dtype), wide(dtype));
+}
+
 int16_t emit_map(LoopNest& nest, const kind::Map& map, ArrayRef<int16_t> args) {
-  Instruction instruction{.kind = Instruction::Kind::kMap, .dtype = result_dtype(map.op, map.compute), .op = map.op};
+  const bool only_moves = map.op == Op::kCopy || map.op == Op::kWhere;
+  const Dtype dtype = only_moves ? map.compute : wide(map.compute);
+  Instruction instruction{.kind = Instruction::Kind::kMap, .dtype = result_dtype(map.op, dtype), .op = map.op};
   for (size_t i = 0; i < args.size(); ++i) {
     const bool is_condition = map.op == Op::kWhere && i == 0;
-    instruction.args[i] = is_condition ? args[i] : convert(nest, args[i], map.compute);
+    instruction.args[i] = is_condition ? args[i] : (only_moves ? convert : as_operand)(nest, args[i], map.compute);
   }
-  return map.op == Op::kCopy ? instruction.args[0] : nest.add(instruction);
+  if (map.op == Op::kCopy) return instruction.args[0];
+  return convert(nest, nest.add(instruction), result_dtype(map.op, map.compute));
 }
 
 kernels::Matmul as_matmul(const Operation& operation, const kind::Matmul& matmul, Regions operands) {
@@ -142,9 +150,10 @@ int16_t emit(LoopNest& nest, const Operation& operation, ArrayRef<int16_t> args,
   const Dtype dtype = operation.dtype;
   if (const auto* map = operation.as<kind::Map>()) return convert(nest, emit_map(nest, *map, args), dtype);
   if (const auto* reduce = operation.as<kind::Reduce>()) {
-    const int16_t term = convert(nest, args[0], dtype);
-    return nest.add(
-        {.kind = Instruction::Kind::kReduce, .dtype = dtype, .reducer = reduce->reducer, .args = {term, -1, -1}});
+    const int16_t term = as_operand(nest, args[0], dtype);
+    const Instruction total{
+        .kind = Instruction::Kind::kReduce, .dtype = wide(dtype), .reducer = reduce->reducer, .args = {term, -1, -1}};
+    return convert(nest, nest.add(total), dtype);
   }
   if (const auto* scatter = operation.as<kind::Scatter>()) {
     nest.is_separable = scatter->is_separable;
@@ -174,8 +183,9 @@ kernels::LibraryCall as_library_call(const Operation& operation, Regions operand
   if (const auto* attention = operation.as<kind::Attention>()) return as_attention(operation, *attention, operands);
   if (const auto* given = operation.as<kind::Routine>()) {
     const IntArrayRef extents = operation.extents;
-    return kernels::MatrixCall{
-        given->routine, extents.slice(0, extents.size() - 2), {operands.front()->strides, operands.back()->strides}};
+    return kernels::MatrixCall{given->routine,
+                               extents.slice(0, extents.size() - 2),
+                               {operands.front()->strides, operands[operands.size() > 1 ? 1 : 0]->strides}};
   }
   ASTERN_ASSERT(results.size() == 1);
   if (const auto* matmul = operation.as<kind::Matmul>()) return as_matmul(operation, *matmul, operands);

@@ -9,7 +9,8 @@
 // the low 53 bits of `random_bits(offset + i, seed)` are below `keep_limit`, and otherwise 0.
 //
 // The results are the output, and two statistics for each row, from which `weights = exp(scores - first) * second`.
-// Those of the gradient are the gradients of the query, the key and the value.
+// Those of the gradient are the gradients of the query, the key and the value. If the dtype is narrow, the
+// statistics and `kGradDotOutput` are float32, and a back end may round what it multiplies by the operands.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,5 @@
 #include "core/check.h"
 
-#include <array>
-
 namespace astern {
 
 std::string to_text(IntArrayRef list) {
@@ -10,10 +8,7 @@ std::string to_text(IntArrayRef list) {
   return "[" + text + "]";
 }
 
-std::string to_text(Dtype dtype) {
-  constexpr std::array kNames{"bool", "uint8", "int32", "int64", "float32", "float64", "complex64", "complex128"};
-  return kNames.at(static_cast<size_t>(dtype));
-}
+std::string to_text(Dtype dtype) { return detail::kDtypeTraits.at(static_cast<size_t>(dtype)).name; }
 
 std::string to_text(Dtype dtype, IntArrayRef sizes, Device device) {
   return fmt::format("{} {}{}", dtype, sizes, device.is_cpu() ? "" : " on " + device.str());

@@ -11,6 +11,7 @@
 #include "astern/core/dtype.h"
 #include "astern/core/error.h"
 #include "astern/core/scalar.h"
+#include "core/dtypes.h"
 #include "core/small_vector.h"
 
 namespace astern {

@@ -1,6 +1,5 @@
 #include "astern/core/dtype.h"
 
-#include <array>
 #include <atomic>
 #include <ostream>
 
@@ -16,14 +15,11 @@ std::atomic<Dtype> default_dtype = kFloat32;
 Dtype get_default_dtype() { return default_dtype.load(std::memory_order_relaxed); }
 
 void set_default_dtype(Dtype dtype) {
-  if (!isFloatingType(dtype)) fail("set_default_dtype: the default must be float32 or float64, not {}", dtype);
+  if (!isFloatingType(dtype)) fail("set_default_dtype: the default must be floating-point, not {}", dtype);
   default_dtype = dtype;
 }
 
-const char* toString(Dtype dtype) {
-  constexpr std::array kNames{"Bool", "Byte", "Int", "Long", "Float", "Double", "ComplexFloat", "ComplexDouble"};
-  return kNames.at(static_cast<size_t>(dtype));
-}
+const char* toString(Dtype dtype) { return detail::kDtypeTraits.at(static_cast<size_t>(dtype)).torch_name; }
 
 std::ostream& operator<<(std::ostream& out, Dtype dtype) { return out << toString(dtype); }
 

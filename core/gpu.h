@@ -2,6 +2,7 @@
 // order of the calls from whatever thread. So memory may be reused as soon as the last work on it has been queued.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 
@@ -15,6 +16,9 @@ DeviceIndex count();
 /// merely past the last.
 std::string_view unavailable_reason(DeviceIndex index = 0);
 bool has_cudnn();
+
+/// The user's switches for TF32, which each launch reads.
+inline constinit std::atomic<bool> tf32_in_products = false, tf32_in_convolutions = false;
 
 /// Returns the resolved form of a device, which is the only form that tensors hold: `cpu`, or `cuda:N` with an index.
 /// Throws, naming `op` and what is missing, unless tensors can be made there.

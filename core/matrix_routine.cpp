@@ -7,14 +7,17 @@ namespace astern {
 using enum MatrixRoutine::Kind;
 
 std::string_view MatrixRoutine::name() const {
-  constexpr std::array kNames{"cholesky", "lu",   "solve", "solve_triangular", "row_order", "exponential", "fourier",
-                              "qr",       "eigh", "svd"};
+  constexpr std::array kNames{"cholesky", "lu", "solve", "solve_triangular", "row_order", "exponential",
+                              "fourier",  "qr", "eigh",  "least_squares",    "svd"};
   return kNames[static_cast<size_t>(kind)];
 }
 
-SmallVector<MatrixRoutine::Shape, 2> MatrixRoutine::operands() const {
+SmallVector<MatrixRoutine::Shape, 3> MatrixRoutine::operands() const {
   if (kind == kRowOrder) return {{m, 1, kInt32}};
   if (kind == kSolve || kind == kSolveTriangular) return {{m, n, dtype}, {m, r, dtype}};
+  const Shape number{1, 1, kFloat64};
+  if (kind == kLeastSquares) return {{m, n, dtype}, {m, r, dtype}, number};
+  if (kind == kFourier) return {{m, n, dtype}, number};
   return {{m, n, dtype}};
 }
 
@@ -31,6 +34,7 @@ SmallVector<MatrixRoutine::Shape, 4> MatrixRoutine::results() const {
     case kExponential: return {whole};
     case kFourier: return {n == 1 ? Shape{r / 2 + 1, 2, dtype} : Shape{r, is_full ? 2 : 1, dtype}};
     case kQr: return {{is_full ? m : k, n, dtype}, {is_full ? m : k, m, dtype}};
+    case kLeastSquares: return {{n, r, dtype}, status, {1, 1, kInt64}};
     default: break;
   }
   if (!has_vectors) return {values, status};

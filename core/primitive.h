@@ -4,15 +4,17 @@
 #include <cstdint>
 #include <string_view>
 
-#include "astern/core/dtype.h"
+#include "core/dtypes.h"
 
 namespace astern {
 
 /// A pointwise operation. Its operands all have one dtype, except `kWhere`'s condition, which is bool. Floating-point
-/// ones follow IEEE 754 and <cmath> for NaN, infinities and signed zeros. Integer ones wrap.
+/// ones follow IEEE 754 and <cmath> for NaN, infinities and signed zeros. Integer ones wrap. Those in a narrow dtype
+/// are computed in float32, and rounded.
 enum class Op : uint8_t {
   kCopy,  // Converts to the result's dtype. To bool: != 0. Float to integer: truncates, and gives the lowest value
-          // for NaN and what does not fit. To uint8 it goes through int64, and keeps the low byte.
+          // for NaN and what does not fit. To uint8 it goes through int64, and to int8 and int16 through int32, and
+          // keeps the low bits. To and from a narrow dtype it goes through float32.
   kNeg,
   kAbs,
   kNot,  // Logical on bool, bitwise on integers.
@@ -81,7 +83,7 @@ bool accepts(Op op, Dtype dtype);
 bool can_fault(Op op, Dtype dtype);
 inline Dtype result_dtype(Op op, Dtype dtype) { return info(op).gives_bool ? kBool : dtype; }
 
-/// Combines elements in their own dtype, as `kAdd`, `kMul`, `kMaximum` and `kMinimum` do. Sums and products of float32
+/// Combines elements in their own dtype, as `kAdd`, `kMul`, `kMaximum` and `kMinimum` do. Sums and products of floats
 /// accumulate in float64 and round once.
 enum class Reducer : uint8_t { kSum, kProd, kMax, kMin };
 

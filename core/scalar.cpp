@@ -1,7 +1,6 @@
 #include "astern/core/scalar.h"
 
 #include <cmath>
-#include <limits>
 #include <ostream>
 
 #include "core/check.h"
@@ -19,13 +18,17 @@ int64_t within(const Scalar& value, int64_t low, int64_t high, Dtype dtype) {
   return value.toLong();
 }
 
+float within(const Scalar& value, Dtype dtype) {
+  const double real = value.toDouble();
+  if (std::isfinite(real) && std::abs(real) > traits_of(dtype).max) overflow(value, dtype);
+  return value.isFloatingPoint() ? static_cast<float>(real) : static_cast<float>(value.toLong());
+}
+
 }  // namespace
 
-float Scalar::toFloat() const {
-  const double real = toDouble();
-  if (std::isfinite(real) && std::abs(real) > std::numeric_limits<float>::max()) overflow(*this, kFloat32);
-  return isFloatingPoint() ? static_cast<float>(real_) : static_cast<float>(integer_);
-}
+float Scalar::toFloat() const { return within(*this, kFloat32); }
+Half Scalar::toHalf() const { return within(*this, kHalf); }
+BFloat16 Scalar::toBFloat16() const { return within(*this, kBFloat16); }
 
 int64_t Scalar::toLong() const {
   if (!isFloatingPoint()) return integer_;
@@ -34,6 +37,8 @@ int64_t Scalar::toLong() const {
 }
 
 int32_t Scalar::toInt() const { return static_cast<int32_t>(within(*this, INT32_MIN, INT32_MAX, kInt32)); }
+int16_t Scalar::toShort() const { return static_cast<int16_t>(within(*this, INT16_MIN, INT16_MAX, kInt16)); }
+int8_t Scalar::toChar() const { return static_cast<int8_t>(within(*this, INT8_MIN, INT8_MAX, kInt8)); }
 
 uint8_t Scalar::toByte() const {
   // Negative integers wrap, so that adding -1 to bytes subtracts 1.

@@ -72,7 +72,9 @@ void perform_map(const Array& out, Op op, Dtype dtype, ArrayRegions operands) {
   ASTERN_ASSERT(std::ssize(operands) == info(op).arity && accepts(op, dtype));
   ASTERN_ASSERT(op != Op::kWhere || operands[0].array->dtype() == kBool);
   if (out.numel() == 0) return;
-  perform({kind::Map{op, dtype}, out.dtype(), out.sizes()}, operands, region_of(out));
+  // As in LibTorch, a single factor or divisor is not rounded first.
+  const bool scales = (op == Op::kMul || op == Op::kDiv) && operands[1].array->dim() == 0 && out.dtype() == dtype;
+  perform({kind::Map{op, scales ? wide(dtype) : dtype}, out.dtype(), out.sizes()}, operands, region_of(out));
 }
 
 Array copied_into(Array out, const Array& source) {
@@ -80,7 +82,8 @@ Array copied_into(Array out, const Array& source) {
   return out;
 }
 
-Array clone(const Array& array) { return map(Op::kCopy, array.dtype(), {&array}); }
+Array converted(const Array& array, Dtype dtype) { return map(Op::kCopy, dtype, {&array}); }
+Array clone(const Array& array) { return converted(array, array.dtype()); }
 
 // Nothing counts as overlapping in a trace, which is pure, and so reads every operand as it was before the op.
 bool overlap(const Array& a, const Array& b) {
@@ -97,6 +100,7 @@ bool is_same_place(const ArrayRegion& operand, const Array& out) {
 
 Array scanned(Reducer reducer, ArrayRegions operands, int64_t dim, bool reversed) {
   const Array& x = *operands[0].array;
+  ASTERN_ASSERT(x.dtype() == kInt64 || x.dtype() == kFloat32 || x.dtype() == kFloat64);
   Array result = empty(x.dtype(), Layout::contiguous(x.sizes()), x.device());
   if (x.numel() <= 1 || x.sizes()[dim] == 1) return copied_into(std::move(result), x);
   perform({kind::Scan{reducer, dim, reversed}, x.dtype(), x.sizes()}, operands, region_of(result));
@@ -107,6 +111,10 @@ Sorted sorted(const Array& x, int64_t count, bool descending, bool with_elements
   ASTERN_ASSERT(x.dim() > 0 && count >= 0 && count <= x.sizes().back());
   if (x.dim() >= kMostDimensions) {
     fail("sort: the shape {} has too many dimensions; the limit for it is {}", x.sizes(), kMostDimensions - 1);
+  }
+  if (is_narrow(x.dtype())) {
+    const Sorted exact = sorted(converted(x, kFloat32), count, descending, with_elements);
+    return {exact.positions, with_elements ? converted(exact.elements, x.dtype()) : Array()};
   }
   Dims sizes = x.sizes();
   const int64_t length = std::exchange(sizes.back(), count);
@@ -122,6 +130,25 @@ Sorted sorted(const Array& x, int64_t count, bool descending, bool with_elements
   perform({kind::Sort{length, x.dtype(), descending}, kInt64, sizes}, region_of(x),
           {results.data(), with_elements ? 2U : 1U});
   return result;
+}
+
+// Combines in a float32 twin of the target. If the points are few, only the twin's elements that they reach are used.
+void scatter_in_float32(const Array& target, const Layout& origin, const Array& offsets, const Array& values,
+                        Scatter mode, bool is_separable) {
+  constexpr int64_t kFew = 8;
+  const Array twin = empty(kFloat32, {target.sizes(), target.strides()}, target.device());
+  const Layout in_twin{origin.sizes, origin.strides, origin.offset - target.layout().offset};
+  const bool is_sparse = origin.numel() < target.numel() / kFew;
+  if (is_sparse) {
+    const Array old = converted(gather(target, origin, offsets), kFloat32);
+    scatter_into(twin, in_twin, offsets, old, Scatter::kAssign, is_separable);
+  } else {
+    copied_into(twin, target);
+  }
+  scatter_into(twin, in_twin, offsets, converted(values, kFloat32), mode, is_separable);
+  if (!is_sparse) return void(copied_into(target, twin));
+  const Array totals = converted(gather(twin, in_twin, offsets), target.dtype());
+  scatter_into(target, origin, offsets, totals, Scatter::kAssign, is_separable);
 }
 
 }  // namespace
@@ -263,10 +290,11 @@ Array matmul(const Array& a, const Array& b) {
 }
 
 Array matmul_add(const Array& a, const Array& b, const Array& addend) {
-  const bool is_at_once = Recorder::active() == nullptr && Tape::active() == nullptr && a.device().is_cpu();
+  const bool is_at_once = Recorder::active() == nullptr && Tape::active() == nullptr;
   const bool has_dense_rows =
       addend.dim() > 0 && addend.sizes().back() == b.sizes().back() && addend.strides().back() == 1;
-  if (!is_at_once || !has_dense_rows || !isFloatingType(a.dtype()) || a.numel() == 0 || b.numel() == 0) {
+  const bool can_join = a.device().is_cpu() && isFloatingType(a.dtype()) && a.numel() > 0 && b.numel() > 0;
+  if (!can_join || !((is_at_once && has_dense_rows) || is_narrow(a.dtype()))) {
     Array sum = matmul(a, b);
     map_into(sum, Op::kAdd, sum.dtype(), {&sum, &addend});
     return sum;
@@ -274,7 +302,8 @@ Array matmul_add(const Array& a, const Array& b, const Array& addend) {
   Dims sizes = a.sizes();
   sizes.back() = b.sizes().back();
   Array sum = empty(a.dtype(), Layout::contiguous(sizes), kCPU);
-  perform({kind::Matmul{a.sizes().back()}, a.dtype(), sizes}, {region_of(a), region_of(b), broadcast(addend, sizes)},
+  const Array rows = has_dense_rows ? addend : copied_into(empty(a.dtype(), sum.layout(), kCPU), addend);
+  perform({kind::Matmul{a.sizes().back()}, a.dtype(), sizes}, {region_of(a), region_of(b), broadcast(rows, sizes)},
           region_of(sum));
   return sum;
 }
@@ -298,15 +327,15 @@ std::vector<Array> attend(const attention::Options& options, ArrayRef<Array> ope
   const Array &query = operands[kQuery], &key = operands[kKey], &value = operands[kValue];
   ASTERN_ASSERT(query.device().is_cpu() && query.numel() > 0 && key.numel() > 0 && value.numel() > 0);
   const bool is_gradient = operands.size() > kStatistics;
-  const auto make = [&](const Array& rows, int64_t width) {
+  const auto make = [&](const Array& rows, int64_t width, bool is_wide = false) {
     Dims sizes = rows.sizes();
     sizes.back() = width;
-    return empty(query.dtype(), Layout::contiguous(sizes), kCPU);
+    return empty(is_wide ? wide(query.dtype()) : query.dtype(), Layout::contiguous(sizes), kCPU);
   };
   const int64_t key_width = key.sizes().back(), value_width = value.sizes().back();
   std::vector<Array> results = is_gradient
                                    ? std::vector{make(query, key_width), make(key, key_width), make(value, value_width)}
-                                   : std::vector{make(query, value_width), make(query, 2)};
+                                   : std::vector{make(query, value_width), make(query, 2, /*is_wide=*/true)};
   const Operation operation{kind::Attention{is_gradient, key.sizes().end()[-2], key_width, value_width, options},
                             query.dtype(), results[0].sizes()};
   std::vector<ArrayRegion> read, written;
@@ -352,12 +381,14 @@ Sorted sort(const Array& x, int64_t count, bool descending) {
 }
 
 Array scan(Reducer reducer, const Array& x, int64_t dim, bool reversed) {
-  ASTERN_ASSERT(x.dtype() >= kInt64);
+  if (is_narrow(x.dtype())) return converted(scan(reducer, converted(x, kFloat32), dim, reversed), x.dtype());
   return scanned(reducer, region_of(x), dim, reversed);
 }
 
 Array linked_sum(const Array& x, const Array& links, int64_t dim, bool reversed) {
   ASTERN_ASSERT(isFloatingType(x.dtype()) && links.dtype() == x.dtype() && links.sizes() == x.sizes());
+  if (is_narrow(x.dtype()))
+    return converted(linked_sum(converted(x, kFloat32), converted(links, kFloat32), dim, reversed), x.dtype());
   return scanned(Reducer::kSum, {region_of(x), region_of(links)}, dim, reversed);
 }
 
@@ -377,6 +408,8 @@ void scatter_into(const Array& target, const Layout& origin, const Array& offset
                   bool is_separable) {
   ASTERN_ASSERT(offsets.dtype() == kInt64 && values.dtype() == target.dtype() && !target.storage()->is_number());
   if (origin.numel() == 0 || target.numel() == 0) return;
+  if (is_narrow(target.dtype()) && mode != Scatter::kAssign)
+    return scatter_in_float32(target, origin, offsets, values, mode, is_separable);
   const Array old_offsets = overlap(offsets, target) ? clone(offsets) : offsets;
   const Array old_values = overlap(values, target) ? clone(values) : values;
   constexpr std::array kReducers{Reducer::kSum, Reducer::kSum, Reducer::kProd, Reducer::kMax,

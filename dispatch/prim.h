@@ -61,7 +61,8 @@ Array reduce(Reducer reducer, Dtype dtype, const Array& x, DimSet dims);
 Array matmul(const Array& a, const Array& b);
 
 /// `addend + matmul(a, b)`, where `addend` has their dtype and broadcasts to the product. At once, on the CPU, it takes
-/// one pass. Otherwise it is two primitives, which the compiler joins.
+/// one pass. Otherwise it is two primitives, which the compiler joins. A narrow one on the CPU is always one primitive,
+/// and so rounds once.
 Array matmul_add(const Array& a, const Array& b, const Array& addend);
 
 /// The array that has the role `result` in a convolution with `a` and `b`, which have the other two roles in order; see

@@ -5,6 +5,7 @@
 #include "astern/engine/modes.h"
 #include "core/check.h"
 #include "core/log.h"
+#include "core/visit_dtype.h"
 #include "dispatch/perform.h"
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
@@ -58,10 +59,10 @@ Tensor root_gradient(const BackwardRequest& request, size_t index, const GradSpe
           request.op, index, spec.sizes);
     }
     if (dispatch::Tape::active() != nullptr) return constant_tensor(1, spec.dtype, layout, spec.device);  // It fuses.
-    const double one64 = 1;
-    const float one32 = 1;
-    return wrap(prim::from_host(spec.dtype == kFloat64 ? static_cast<const void*>(&one64) : &one32, spec.dtype,
-                                spec.sizes, spec.device));
+    return visit_dtype(spec.dtype, [&]<class T>(T /*zero*/) {
+      const T one = 1;
+      return wrap(prim::from_host(&one, spec.dtype, spec.sizes, spec.device));
+    });
   }
   Tensor grad = parts_of(request.grads[index]);
   if (!fit_gradient(grad, spec)) {

@@ -101,6 +101,7 @@ struct CheckpointFrame {
 
   std::function<void(variable_list)> rerun;
   std::shared_ptr<PassRunner> runner = thread_state().runner;  // For the function's own backward passes.
+  detail::AutocastModes autocast = thread_state().autocast;
   std::vector<Input> inputs;
   Dependencies dependencies;
   std::vector<Draw> draws;
@@ -128,8 +129,11 @@ class Recomputation final : Packer, RandomSource {
     if (!can_compare_ && frame_.is_complete && !changes_.empty()) fail_as_different("might give other values");
     for (CheckpointFrame::Slot& slot : frame_.slots) slot.digest.prepare(frame_.dependencies);
     {
-      const ScopedValue modes(thread_state(),
-                              {.runner = frame_.runner, .packer = this, .random = this, .is_recomputing = true});
+      const ScopedValue modes(thread_state(), {.autocast = frame_.autocast,
+                                               .runner = frame_.runner,
+                                               .packer = this,
+                                               .random = this,
+                                               .is_recomputing = true});
       frame_.rerun(std::move(inputs));
     }
     const size_t expected = frame_.slots.size();

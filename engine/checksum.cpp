@@ -33,8 +33,8 @@ constexpr auto kSumOfHashes = [](ArrayRef<Array> inputs) -> std::vector<Array> {
 
 Array checksum_of(const Array& array) {
   const dispatch::Tape::Pause no_tape;  // A tape sees each storage as one dtype.
-  const Dtype integer = array.dtype() == kFloat32 ? kInt32 : array.dtype() == kFloat64 ? kInt64 : array.dtype();
-  const Array bits(array.storage(), integer, array.layout());
+  const Dtype integer = array.element_size() == 2 ? kInt16 : array.element_size() == 4 ? kInt32 : kInt64;
+  const Array bits(array.storage(), isFloatingType(array.dtype()) ? integer : array.dtype(), array.layout());
   return dispatch::run_composite(reinterpret_cast<intptr_t>(&kSumOfHashes), bits, kSumOfHashes)[0];
 }
 

@@ -87,6 +87,11 @@ Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format) {
   return copy_of("CloneBackward0", copy_as(source, source.dtype(), layout_like("clone", source, memory_format)), self);
 }
 
+Tensor _cast_Float(const Tensor& self, bool /*non_blocking*/) { return self.to(kFloat); }
+Tensor _cast_Double(const Tensor& self, bool /*non_blocking*/) { return self.to(kDouble); }
+Tensor _cast_Int(const Tensor& self, bool /*non_blocking*/) { return self.to(kInt); }
+Tensor _cast_Long(const Tensor& self, bool /*non_blocking*/) { return self.to(kLong); }
+
 Tensor& fill_(const Tensor& self, const Scalar& value) {
   if (self.is_complex())
     return fill_(part_of(parts_of(zero_(self)), /*is_imaginary=*/false), value), const_cast<Tensor&>(self);

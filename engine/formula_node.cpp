@@ -5,6 +5,7 @@
 
 #include "core/check.h"
 #include "engine/accumulate_grad.h"
+#include "engine/autocast.h"
 #include "engine/creation.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
@@ -57,6 +58,7 @@ class FormulaNode final : public NodeImpl {
     for (size_t i = 0; i < saved.size(); ++i) saved[i] = unpack(&call, i, with_history);
     if (std::ranges::none_of(call.grads, &Tensor::defined)) return;
 
+    const NoAutocast no_autocast;
     const Tensor widened = specs()[0].dtype != dtype_ ? call.grads[0].to(dtype_) : Tensor();
     const TensorList grads = widened.defined() ? TensorList(widened) : call.grads;
     if (!derivatives_.empty() && derivatives_[0].formula->compute_all != nullptr)

@@ -1,9 +1,12 @@
 #include "engine/fused.h"
 
 #include <algorithm>
+#include <array>
 
+#include "core/dtypes.h"
 #include "dispatch/composite.h"
 #include "dispatch/recorder.h"
+#include "engine/autocast.h"
 #include "engine/dependencies.h"
 #include "engine/in_place.h"
 #include "engine/tensor_impl.h"
@@ -17,12 +20,36 @@ using Operand = Needs::Operand;
 bool stands_for_number(const Operand& operand) { return operand.tensor == nullptr || is_number(*operand.tensor); }
 bool requires_grad(const Operand& operand) { return operand.tensor != nullptr && operand.tensor->requires_grad(); }
 
+// The promoted dtype of the floating-point tensors. Those with no dimensions give way to those that have some.
+Dtype promoted_floating(TensorList tensors) {
+  std::array<Dtype, 2> by_rank{kBool, kBool};
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.defined() || !tensor.is_floating_point() || is_number(tensor)) continue;
+    Dtype& promoted = by_rank[tensor.dim() > 0 ? 0 : 1];
+    promoted = promote_types(promoted, tensor.dtype());
+  }
+  return by_rank[by_rank[0] != kBool ? 0 : 1];
+}
+
+std::vector<Tensor> call(FusedBody body, const Needs& needs, variable_list& tensors) {
+  const NoAutocast no_autocast;
+  const Dtype promoted = needs.widens ? promoted_floating(tensors) : kBool;
+  for (Tensor& tensor : tensors) {
+    if (needs.widens && tensor.defined() && is_narrow(tensor.dtype())) tensor = tensor.to(kFloat32);
+  }
+  std::vector<Tensor> results = body(NeedsReader(tensors.data(), needs.attributes.data()));
+  for (Tensor& result : results) {
+    if (is_narrow(promoted) && result.defined() && result.dtype() == kFloat32) result = result.to(promoted);
+  }
+  return results;
+}
+
 std::vector<Tensor> run_plainly(FusedBody body, const Needs& needs) {
   variable_list tensors;
   for (const Operand& operand : needs.operands) {
     tensors.push_back(operand.tensor != nullptr ? *operand.tensor : number(operand.number));
   }
-  return body(NeedsReader(tensors.data(), needs.attributes.data()));
+  return call(body, needs, tensors);
 }
 
 }  // namespace
@@ -35,7 +62,7 @@ std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Ar
     impl_of(tensors[i]).is_number = stands_for_number(needs.operands[i]);
   }
   std::vector<Array> results;
-  for (const Tensor& result : body(NeedsReader(tensors.data(), needs.attributes.data()))) {
+  for (const Tensor& result : call(body, needs, tensors)) {
     results.push_back(result.defined() ? array_of(result) : Array());
   }
   return results;

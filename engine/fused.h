@@ -30,11 +30,15 @@ std::vector<Array> run_on_arrays(FusedBody body, const Needs& needs, ArrayRef<Ar
 /// graph has to be recorded, its ops are fused, and `body` itself runs only once for each set of attributes and
 /// layouts. The body reads no values, and changes only the tensors marked `written`. A result is never one of the
 /// arguments, or a view of one.
+///
+/// Narrow tensors reach the body as float32, and its float32 results are rounded to the tensors' promoted dtype. So an
+/// op of several steps rounds once. A body that is given a `Dtype`, or that writes, sees to that itself.
 template <class Body, class... Added>
 auto fused(Body /*body*/, const Added&... needs) {
   using Result = std::invoke_result_t<Body, NeedsReader::Given<Added>...>;
   Needs list;
   (list.add(needs), ...);
+  list.widens = !((std::is_same_v<Added, Dtype> || std::is_same_v<Added, Written>) || ...);
   [[maybe_unused]] std::vector<Tensor> results = run_fused(fused_body<Body, Added...>, list);
   if constexpr (std::is_same_v<Result, Tensor>) {
     return std::move(results[0]);

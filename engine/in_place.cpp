@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
+#include "engine/autocast.h"
 #include "engine/creation.h"
 #include "engine/differentiable.h"
 #include "engine/history.h"
@@ -82,6 +83,7 @@ Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*
 Tensor& update(std::string_view op, const Tensor& target, ArrayRef<const Tensor*> others, OutOfPlace compute,
                FunctionRef<void(const Array& target)> write) {
   check_writable(op, target);
+  const NoAutocast no_autocast;
   if (target.is_floating_point() && (records(&target) || records(others))) {
     update_recorded(op, target, compute);
   } else {

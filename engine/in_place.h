@@ -10,7 +10,7 @@
 namespace astern::engine {
 
 /// Ranks bools, integers and floating-point numbers. A result can be written only to a tensor of no lower kind.
-inline int kind_of(Dtype dtype) { return isFloatingType(dtype) ? 2 : static_cast<int>(dtype != kBool); }
+inline auto kind_of(Dtype dtype) { return detail::traits_of(dtype).kind; }
 
 using OutOfPlace = FunctionRef<Tensor(const Tensor& old)>;
 

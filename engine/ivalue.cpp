@@ -85,8 +85,7 @@ Scalar IValue::toScalar() const {
 
 Dtype IValue::toScalarType() const {
   const int64_t code = as<int64_t>("toScalarType");
-  if (code < 0 || code > static_cast<int64_t>(kComplexDouble))
-    fail("toScalarType: {} is not the number of a dtype", code);
+  if (code < 0 || code >= static_cast<int64_t>(kNumDtypes)) fail("toScalarType: {} is not the number of a dtype", code);
   return static_cast<Dtype>(code);
 }
 

@@ -3,6 +3,7 @@ dependencies += dependency('boost', version: '>=1.81', include_type: 'system')
 sources += files(
   'accumulate_grad.cpp',
   'anomaly.cpp',
+  'autocast.cpp',
   'attributes.cpp',
   'backward.cpp',
   'batch.cpp',

@@ -98,6 +98,7 @@ struct Needs {
   SmallVector<int64_t, 8> attributes;
   std::optional<int64_t> offset = {};
   Reuse reuse = Reuse::kNothing;
+  bool widens = false;  // Whether `fused` hides narrow dtypes from its body.
 };
 
 /// Unpacks the values of a `Needs`, in the order in which they were added.

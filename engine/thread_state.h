@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "astern/engine/autocast.h"
 #include "core/per_thread.h"
 
 namespace astern::engine {
@@ -15,6 +16,7 @@ class RandomSource;
 struct ThreadState {
   bool grad_enabled = true;
   bool inference = false;
+  detail::AutocastModes autocast = {};
   std::shared_ptr<PassRunner> runner;  // From the innermost guard; null leaves it to the environment.
   Packer* packer = nullptr;            // Null keeps saved tensors as they are.
   RandomSource* random = nullptr;      // Null draws from the generators.

@@ -3,23 +3,20 @@
 #include <astern/astern.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <memory>
-#include <sstream>
 #include <stdexcept>
 #include <string>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "gpt_model.h"
 #include "gpt_text.h"
 #include "terminal.h"
+#include "text_file.h"
 
 namespace {
 
@@ -85,7 +82,7 @@ Run start(const Settings& settings, astern::Device device) {
   }
   const std::shared_ptr<gpt::Model> model = gpt::load_published(settings.weights);
   const std::string merges = fs::path(settings.weights).replace_filename("merges.txt");
-  gpt::Tokenizer tokenizer(gpt::read_text(merges));
+  gpt::Tokenizer tokenizer(text_file::read(merges));
   if (tokenizer.size() != model->shape.vocabulary) {
     throw std::runtime_error(merges + ": it makes " + std::to_string(tokenizer.size()) +
                              " tokens, but the weights are for " + std::to_string(model->shape.vocabulary));
@@ -200,81 +197,51 @@ Tensor read_tokens(const Run& run, const std::string& path) {
   if (const int64_t most = run.model->shape.positions; run.recipe.context > most) {
     throw std::runtime_error(context + " is too long for these weights; use --context " + std::to_string(most));
   }
-  const std::vector<int64_t> tokens = run.tokenizer.encode(gpt::read_text(path));
+  const std::vector<int64_t> tokens = run.tokenizer.encode(text_file::read(path));
   if (std::ssize(tokens) <= run.recipe.context) {
     throw std::runtime_error(path + ": " + std::to_string(tokens.size()) + " tokens are too few for " + context);
   }
   return astern::tensor(tokens);
 }
 
-// Before any time is spent on training. The only file that is ever replaced is the run that was resumed.
-void check_save_path(const Settings& settings) {
-  const std::string& path = settings.save;
-  if (fs::exists(path) && (settings.resume.empty() || !fs::equivalent(path, settings.resume))) {
-    throw std::runtime_error(path + ": the file exists; go on from it with --resume, or save under another name");
-  }
-  if (!fs::is_directory(fs::absolute(path).parent_path())) throw std::runtime_error(path + ": there is no such folder");
-}
-
-[[noreturn]] void refuse(const std::string& complaint) { terminal::refuse("gpt", complaint); }
-
-template <class Number>
-void parse_number(const std::string& name, const std::string& text, Number& number, double least, double most) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc() && *end == '\0' && number >= least && number <= most) return;
-  std::ostringstream range;
-  range << (std::is_integral_v<Number> ? "whole number" : "number") << " from " << least << " to " << most;
-  refuse(name + " needs a " + range.str() + ", not \"" + text + "\"");
-}
-
-// Exits after `--help`, and with status 2 on a mistake. A value follows its option, after a space or `=`.
+// Exits after `--help`, and with status 2 on a mistake.
 Settings parse_arguments(int argc, char** argv) {
   Settings settings;
   Recipe& recipe = settings.recipe;
-  std::vector<std::string> given;
-  for (int i = 1; i < argc; ++i) {
-    const std::string argument = argv[i], name = given.emplace_back(argument.substr(0, argument.find('=')));
-    const auto value = [&] {
-      std::string text = name != argument ? argument.substr(name.size() + 1) : ++i < argc ? argv[i] : "";
-      if (text.empty()) refuse(name + " needs a value");
-      return text;
-    };
-    if (argument == "--help" || argument == "-h") {
-      std::fputs(kHelp, stdout);
-      std::exit(0);
-    }
+  terminal::Arguments arguments("gpt", kHelp, argc, argv);
+  while (arguments.next()) {
+    const std::string& name = arguments.name();
     // clang-format off
-    if (name == "--weights") settings.weights = value();
-    else if (name == "--resume") settings.resume = value();
-    else if (name == "--save") settings.save = value();
-    else if (name == "--prompt") settings.prompt = value();
-    else if (name == "--device") settings.device = value();
-    else if (name == "--steps") parse_number(name, value(), settings.steps, 1, 1e9);
-    else if (name == "--sample") parse_number(name, value(), settings.sample, 0, 1e9);
-    else if (name == "--top-k") parse_number(name, value(), settings.top_k, 1, 1e9);
-    else if (name == "--seed") parse_number(name, value(), settings.seed, 0, 1e18);
-    else if (name == "--layers") parse_number(name, value(), settings.layers, 1, 128);
-    else if (name == "--width") parse_number(name, value(), settings.width, gpt::kHeadWidth, 4096);
-    else if (name == "--context") parse_number(name, value(), recipe.context, 1, 4096);
-    else if (name == "--batch") parse_number(name, value(), recipe.batch, 1, 4096);
-    else if (name == "--accumulate") parse_number(name, value(), recipe.accumulate, 1, 4096);
-    else if (name == "--rate") parse_number(name, value(), recipe.rate, 1e-9, 1);
-    else if (name.starts_with('-')) refuse("unknown option \"" + argument + "\"");
-    else if (settings.text.empty()) settings.text = argument;
-    else refuse("\"" + argument + "\" is a second text file, but there can be only one");
+    if (name == "--weights") settings.weights = arguments.value();
+    else if (name == "--resume") settings.resume = arguments.value();
+    else if (name == "--save") settings.save = arguments.value();
+    else if (name == "--prompt") settings.prompt = arguments.value();
+    else if (name == "--device") settings.device = arguments.value();
+    else if (name == "--steps") arguments.number(settings.steps, 1, 1e9);
+    else if (name == "--sample") arguments.number(settings.sample, 0, 1e9);
+    else if (name == "--top-k") arguments.number(settings.top_k, 1, 1e9);
+    else if (name == "--seed") arguments.number(settings.seed, 0, 1e18);
+    else if (name == "--layers") arguments.number(settings.layers, 1, 128);
+    else if (name == "--width") arguments.number(settings.width, gpt::kHeadWidth, 4096);
+    else if (name == "--context") arguments.number(recipe.context, 1, 4096);
+    else if (name == "--batch") arguments.number(recipe.batch, 1, 4096);
+    else if (name == "--accumulate") arguments.number(recipe.accumulate, 1, 4096);
+    else if (name == "--rate") arguments.number(recipe.rate, 1e-9, 1);
+    else if (name.starts_with('-')) arguments.refuse("unknown option \"" + arguments.word() + "\"");
+    else if (settings.text.empty()) settings.text = arguments.word();
+    else arguments.refuse("\"" + arguments.word() + "\" is a second text file, but there can be only one");
     // clang-format on
   }
-  const auto forbid = [&](const std::vector<std::string>& names, const std::string& why) {
-    if (const auto found = std::ranges::find_first_of(given, names); found != given.end()) refuse(*found + why);
-  };
   if (!settings.resume.empty()) {
-    forbid({"--weights", "--layers", "--width", "--context", "--batch", "--accumulate", "--rate"},
-           " can't go with --resume, since the saved run sets it");
+    arguments.forbid({"--weights", "--layers", "--width", "--context", "--batch", "--accumulate", "--rate"},
+                     " can't go with --resume, since the saved run sets it");
   }
-  if (!settings.weights.empty()) forbid({"--layers", "--width"}, " can't go with --weights, since the file sets it");
+  if (!settings.weights.empty())
+    arguments.forbid({"--layers", "--width"}, " can't go with --weights, since the file sets it");
   if (settings.text.empty()) {
-    if (settings.weights.empty() && settings.resume.empty()) refuse("give a text file, --weights or --resume");
-    forbid({"--steps", "--save"}, " needs a text file to train on");
+    if (settings.weights.empty() && settings.resume.empty())
+      arguments.refuse("give a text file, --weights or --resume");
+    arguments.forbid({"--steps", "--save"}, " needs a text file to train on");
   }
   if (settings.save.empty()) settings.save = settings.resume;
   if (recipe.rate == 0) recipe.rate = settings.weights.empty() ? 2e-3 : 1e-4;
@@ -288,7 +255,7 @@ int main(int argc, char** argv) {
   try {
     const astern::Device device(settings.device);
     Run run = settings.resume.empty() ? start(settings, device) : resume(settings.resume, device);
-    if (!settings.save.empty()) check_save_path(settings);
+    if (!settings.save.empty()) terminal::check_save_path(settings.save, settings.resume);
     if (!settings.text.empty()) train(run, read_tokens(run, settings.text).to(device), settings.steps, settings.save);
     if (settings.sample > 0) print_sample(run, settings, device);
   } catch (const std::exception& error) {

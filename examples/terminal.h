@@ -3,14 +3,20 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
+#include <sstream>
+#include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <vector>
 
 namespace terminal {
 
@@ -45,6 +51,63 @@ struct Extras {
 [[noreturn]] inline void refuse(const char* program, const std::string& complaint) {
   std::fprintf(stderr, "%s: %s; see --help\n", program, complaint.c_str());
   std::exit(2);
+}
+
+/// Goes through a command line. A value follows its option, after a space or `=`. It exits after `--help`, and with
+/// status 2 on a mistake.
+class Arguments {
+ public:
+  Arguments(const char* program, const char* help, int argc, char** argv)
+      : program_(program), help_(help), words_(argv, argv + argc) {}
+
+  /// Moves to the next option or operand, if there is one.
+  bool next() {
+    if (++place_ >= words_.size()) return false;
+    if (word() == "--help" || word() == "-h") {
+      std::fputs(help_, stdout);
+      std::exit(0);
+    }
+    names_.push_back(word().substr(0, word().find('=')));
+    return true;
+  }
+  const std::string& word() const { return words_[place_]; }
+  const std::string& name() const { return names_.back(); }
+
+  std::string value() {
+    std::string text = name() != word() ? word().substr(name().size() + 1) : ++place_ < words_.size() ? word() : "";
+    if (text.empty()) refuse(name() + " needs a value");
+    return text;
+  }
+
+  template <class Number>
+  void number(Number& number, double least, double most) {
+    const std::string text = value();
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error == std::errc() && *end == '\0' && number >= least && number <= most) return;
+    std::ostringstream range;
+    range << (std::is_integral_v<Number> ? "whole number" : "number") << " from " << least << " to " << most;
+    refuse(name() + " needs a " + range.str() + ", not \"" + text + "\"");
+  }
+
+  /// Refuses if one of these options has been given.
+  void forbid(const std::vector<std::string>& names, const std::string& why) const {
+    if (const auto found = std::ranges::find_first_of(names_, names); found != names_.end()) refuse(*found + why);
+  }
+  [[noreturn]] void refuse(const std::string& complaint) const { terminal::refuse(program_, complaint); }
+
+ private:
+  const char *program_, *help_;
+  std::vector<std::string> words_, names_;
+  size_t place_ = 0;
+};
+
+/// For use before any time is spent on training. The only file that is ever replaced is the run that was resumed.
+inline void check_save_path(const std::string& path, const std::string& resumed) {
+  namespace fs = std::filesystem;
+  if (fs::exists(path) && (!fs::exists(resumed) || !fs::equivalent(path, resumed))) {
+    throw std::runtime_error(path + ": the file exists; go on from it with --resume, or save under another name");
+  }
+  if (!fs::is_directory(fs::absolute(path).parent_path())) throw std::runtime_error(path + ": there is no such folder");
 }
 
 inline int parse_epochs(const char* program, const std::string& text) {

@@ -35,7 +35,8 @@ struct Buffer {
 ///
 /// If `k` is not 0 and the dtype is floating, the product may be multiplied by a scale, and then added to an addend.
 /// The addend has dense rows, and either is `c` itself or does not overlap it. The buffers are `a`, `b`, the addend if
-/// there is one, the scale if there is one, and `c`.
+/// there is one, the scale if there is one, and `c`. A narrow product is summed in float32 and rounded once, and has no
+/// scale.
 struct Matmul {
   bool has_addend() const { return !addend_strides.empty(); }
   size_t num_buffers() const { return 3 + (has_addend() ? 1 : 0) + (scale_dtype ? 1 : 0); }
@@ -98,7 +99,7 @@ struct Attention {
 };
 
 /// For each line of `length` elements, the int64 positions of the first `count` in sorted order. NaN is above every
-/// number, and ties keep their order. The result is contiguous.
+/// number, and ties keep their order. The result is contiguous. The dtype is not narrow.
 struct Sort {
   Dtype dtype = kFloat32;  // The dtype of the elements that are sorted.
   Dims batch;
@@ -140,7 +141,7 @@ struct MatrixCall {
 
   MatrixRoutine routine;
   Dims batch;
-  std::array<Dims, 2> strides;  // Of each operand: for the batch dimensions, then the rows and the columns.
+  std::array<Dims, 2> strides;  // Of `A` and `B`: for the batch dimensions, then the rows and the columns.
 
   bool operator==(const MatrixCall&) const = default;
 };

@@ -33,7 +33,7 @@ void validate_map(const LoopNest& nest, const Instruction& map) {
   for (int i = 0; i < count; ++i) {
     ASTERN_ASSERT(operand_dtype(nest, map, i) == (map.op == Op::kWhere && i == 0 ? kBool : dtype));
   }
-  ASTERN_ASSERT(accepts(map.op, dtype));
+  ASTERN_ASSERT(accepts(map.op, dtype) && (!is_narrow(dtype) || map.op == Op::kCopy || map.op == Op::kWhere));
   ASTERN_ASSERT(map.op == Op::kCopy || map.dtype == result_dtype(map.op, dtype));
 }
 

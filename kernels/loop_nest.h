@@ -54,6 +54,8 @@ constexpr bool is_write(const Instruction& instruction) {
 /// Any instruction may use a row's value, so reductions can feed each other, as in softmax. A store that does not move
 /// along the reduced loops writes a row's value, once. With no points in the reduced loops, sums are 0 and products 1.
 ///
+/// A value of a narrow dtype is only moved: loaded, gathered, converted, chosen by `kWhere`, stored or scattered.
+///
 /// A store moves along every kept loop that has more than one point, and never writes one place twice. It may write
 /// where loads read only if they have its address and strides; then they all see the old contents. A nest with a
 /// scatter has no reduced loop and no other write. The back end chooses the order of the loops, which it derives from

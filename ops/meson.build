@@ -3,6 +3,7 @@ cpp.has_header('dlpack/dlpack.h', required: true)
 sources += files(
   'attention/attention.cpp',
   'attention/attention_core.cpp',
+  'common/autocast.cpp',
   'common/elementwise.cpp',
   'common/promotion.cpp',
   'common/shapes.cpp',

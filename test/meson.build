@@ -52,6 +52,7 @@ test('manual', find_program('manual/check'), args: [libastern, cpp.cmd_array()],
 test('fashion_mnist', find_program('examples/fashion_mnist'), args: [fashion_mnist, convnet, back_end], timeout: 300)
 test('gaussian_process', find_program('examples/gaussian_process'), args: gaussian_process, timeout: 300)
 test('gpt', find_program('examples/gpt'), args: gpt, timeout: 300)
+test('llama', find_program('examples/llama'), args: llama, timeout: 300)
 test('optimizer_in_backward', find_program('examples/optimizer_in_backward'), args: optimizer_in_backward, timeout: 300)
 test('pinn', find_program('examples/pinn'), args: pinn, timeout: 300)
 test('environment', find_program('environment/check'),

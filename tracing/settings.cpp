@@ -19,6 +19,16 @@ constexpr cache::Field kCompiler{"compiler", describe_compiler, cache::FieldRole
 constexpr cache::Field kDefaultDtype{"default dtype", cache::describe_dtype};
 constexpr cache::Field kInference{"inference mode", cache::describe_on_or_off};
 
+// The word is the dtype, or `kBool` if autocast is off.
+std::string describe_autocast(IntArrayRef values) {
+  return static_cast<Dtype>(values[0]) == kBool ? "off" : cache::describe_dtype(values);
+}
+int64_t word_for(detail::AutocastModes::OfDevice modes) {
+  return static_cast<int64_t>(modes.is_enabled ? modes.dtype : kBool);
+}
+
+constexpr cache::Field kCpuAutocast{"autocast", describe_autocast}, kGpuAutocast{"autocast on CUDA", describe_autocast};
+
 }  // namespace
 
 CompileOptions completed(CompileOptions options) {
@@ -43,6 +53,8 @@ cache::Signature settings(int64_t compiler_number) {
   add_compiler(signature, compiler_number);
   signature.add(kDefaultDtype, static_cast<int64_t>(get_default_dtype()));
   signature.add(kInference, static_cast<int64_t>(InferenceMode::is_enabled()));
+  signature.add(kCpuAutocast, word_for(engine::thread_state().autocast.cpu));
+  signature.add(kGpuAutocast, word_for(engine::thread_state().autocast.gpu));
   return signature;
 }
 

@@ -4,6 +4,7 @@
 #include "astern/engine/modes.h"
 #include "astern/tracing/compiled_autograd.h"
 #include "cache/signature.h"
+#include "engine/thread_state.h"
 
 namespace astern::tracing {
 
@@ -15,6 +16,7 @@ struct Modes {
   bool grad = GradMode::is_enabled();
   bool inference = InferenceMode::is_enabled();
   bool anomaly = autograd::AnomalyMode::is_enabled();
+  detail::AutocastModes autocast = engine::thread_state().autocast;
 };
 
 /// Returns the options with the defaults and the environment's settings filled in.

@@ -59,7 +59,8 @@ double largest(const Tensor& tensor) { return tensor.nan_to_num(0, 0, 0).abs().m
 // what `expected` becomes with rounding errors exaggerated.
 bool agree(const Tensor& actual, const Tensor& expected, const Tensor& disturbed) {
   if (!expected.is_floating_point() || expected.numel() == 0) return equal(actual, expected);
-  const double tolerance = expected.dtype() == kFloat32 ? 1e-4 : 1e-10;
+  const double tolerance =
+      std::max(expected.dtype() == kFloat64 ? 1e-10 : 1e-4, 4 * traits_of(expected.dtype()).epsilon);
   const double noise = disturbed.defined() ? largest(disturbed - expected) : 0;
   return allclose(actual, expected, tolerance, tolerance * largest(expected) + noise, /*equal_nan=*/true);
 }

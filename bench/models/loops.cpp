@@ -139,4 +139,18 @@ Step tree(Sizes& size) {
   });
 }
 
+// A Gaussian process, whose three scales are fitted by the marginal likelihood.
+Step process(Sizes& size) {
+  const int64_t n = size("points", 2000);
+  Source source(torch::kCPU);
+  const Tensor x = source.uniform({n, 1}, 5).to(torch::kFloat64), y = (2 * x).sin() + source.uniform({n, 1}, 0.3);
+  const Tensor scales = torch::zeros({3}, torch::kFloat64).requires_grad_();
+  return adam({scales}, [=] {
+    const Tensor covariance = (2 * scales[0] - 0.5 * ((x - x.t()) / scales[1].exp()).square()).exp();
+    const Tensor lower = torch::linalg_cholesky(covariance + (2 * scales[2]).exp() * torch::eye(n, torch::kFloat64));
+    const Tensor whitened = torch::linalg_solve_triangular(lower, y, /*upper=*/false);
+    return (0.5 * whitened.square().sum() + lower.diagonal().log().sum()) / n;
+  });
+}
+
 }  // namespace models

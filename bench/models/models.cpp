@@ -1,5 +1,7 @@
 #include "bench/models/models.h"
 
+#include <ATen/autocast_mode.h>
+
 #include <chrono>
 #include <memory>
 #include <stdexcept>
@@ -7,10 +9,18 @@
 namespace models {
 namespace {
 
+Tensor autocast(const std::function<Tensor()>& loss_of) {
+  at::autocast::set_autocast_enabled(torch::kCPU, true);
+  Tensor loss = loss_of();
+  at::autocast::set_autocast_enabled(torch::kCPU, false);
+  at::autocast::clear_cache();
+  return loss;
+}
+
 Step train(const std::shared_ptr<torch::optim::Optimizer>& optimizer, std::function<Tensor()> loss_of) {
   return [optimizer, loss_of = std::move(loss_of)] {
     optimizer->zero_grad();
-    const Tensor loss = loss_of();
+    const Tensor loss = uses_bfloat16 ? autocast(loss_of) : loss_of();
     backward(loss);
     optimizer->step();
     return loss.detach();
@@ -46,7 +56,7 @@ Maker find(std::string_view name) {
                                               {"llama", llama},   {"context", context},         {"sequence", sequence},
                                               {"graph", graph},   {"recommender", recommender}, {"pinn", pinn},
                                               {"cloth", cloth},   {"rollout", rollout},         {"sac", sac},
-                                              {"tree", tree}};
+                                              {"tree", tree},     {"process", process}};
   const auto found = all.find(name);
   return found != all.end() ? found->second : nullptr;
 }

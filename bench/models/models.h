@@ -1,4 +1,4 @@
-// Thirteen training steps at real sizes, written as LibTorch's users write them. They build against either library.
+// Training steps at real sizes, written as LibTorch's users write them. They build against either library.
 #pragma once
 
 #include <cstdint>
@@ -60,6 +60,7 @@ Step cloth(Sizes& size);
 Step rollout(Sizes& size);
 Step sac(Sizes& size);
 Step tree(Sizes& size);
+Step process(Sizes& size);
 
 /// The libraries' random streams differ, so the weights come from `source`.
 void initialise(nn::Module& module, Source& source);
@@ -68,7 +69,8 @@ void initialise(nn::Module& module, Source& source);
 void backward(const Tensor& loss);
 inline double backward_seconds = 0;
 
-/// These train the parameters on that loss.
+/// These train the parameters on that loss, which is computed under autocast if `uses_bfloat16`.
+inline bool uses_bfloat16 = false;
 Step adam(const Tensors& parameters, std::function<Tensor()> loss_of);
 Step sgd(const Tensors& parameters, std::function<Tensor()> loss_of);
 

@@ -13,6 +13,7 @@ constexpr int kMostReductions = 8;      // Each may add a loop over the row that
 constexpr int64_t kSmallKernel = 4096;      // Up to this many points, any order of loops will do.
 constexpr int64_t kSerialKernel = 1 << 16;  // Up to this many points, one thread will do.
 constexpr int64_t kRowsToShare = 8;
+constexpr int64_t kMostSpacing = 4;  // Of elements that are loaded as whole vectors.
 
 bool moves_along(DimSet loops, const Dims& strides) {
   for (size_t d = 0; d < strides.size(); ++d) {
@@ -129,6 +130,9 @@ bool MergeRules::can_read(const Candidate& reader, size_t operand, const LoopDom
   const auto& [value, region] = node.operands[operand];
   const Node& producer = dataflow_.nodes[value];
   if (!node.loads(operand) || producer.has_base() || region.offset != 0) return false;
+  // Alone, a transposition moves whole tiles. No instruction gathers or scatters narrow elements.
+  const bool transposes = node.applies(Op::kCopy) && !region.strides.empty() && region.strides.back() > kMostSpacing;
+  if (transposes && is_narrow(node.dtype) && producer.dtype == node.dtype && node.device.is_cpu()) return false;
 
   const Axes axes = reader.axes();
   const Dims strides = along(axes, region.strides);

@@ -39,8 +39,10 @@ class Epilogues {
 
   const Node& node(Value value) const { return dataflow_.nodes[value]; }
 
+  // A narrow product would add before it rounds, and so give another result.
   static bool is_plain(const Node& map, Op op) {
-    return map.applies(op) && map.as<kind::Map>()->compute == map.dtype && isFloatingType(map.dtype);
+    return map.applies(op) && map.as<kind::Map>()->compute == map.dtype && isFloatingType(map.dtype) &&
+           !is_narrow(map.dtype);
   }
 
   // Whether each point of `reader` reads the operand's element at its own position, and nothing else uses the operand.
@@ -71,7 +73,8 @@ class Epilogues {
     const Operand& addend = add.operands[1 - term];
     const auto is_ready = [&](const Operand& operand) { return places_[operand.value] < places_[product]; };
     if (!is_ready(addend) || node(addend.value).dtype != add.dtype) return false;
-    if (scale && (!is_ready(*scale) || !isFloatingType(node(scale->value).dtype))) return false;
+    if (scale && (!is_ready(*scale) || (node(scale->value).dtype != kFloat32 && node(scale->value).dtype != kFloat64)))
+      return false;
     // No input changes while a fault may still come, so the sum would only be copied to it afterwards.
     if (is_written_back_[sum] && places_[product] < last_fault_) return false;
     const std::optional<Region> region = over_product(add, addend.region, node(product));

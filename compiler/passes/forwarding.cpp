@@ -13,6 +13,13 @@ bool is_copy(const Dataflow& dataflow, const Node& node) {
          dataflow.nodes[node.operands[0].value].dtype == node.dtype;
 }
 
+// A map or a reduction converts its operands itself, so for it a narrow value is as good as its float32 copy.
+bool widens_for(const Dataflow& dataflow, const Node& node, const Node& reader) {
+  return node.applies(Op::kCopy) && node.as<kind::Map>()->compute == kFloat32 && node.dtype == kFloat32 &&
+         is_narrow(dataflow.nodes[node.operands[0].value].dtype) &&
+         (reader.is<kind::Map>() || reader.is<kind::Reduce>());
+}
+
 // Whether the node copies one unbroken run of elements, in order, within a device.
 bool is_flat_copy(const Dataflow& dataflow, const Node& node) {
   return is_copy(dataflow, node) && node.operands[0].region.strides == node.result.strides &&
@@ -44,7 +51,7 @@ std::vector<bool> find_rescued_parts(const Dataflow& dataflow) {
     if (!is_live[value]) continue;
     Node::for_each_use(node, [&](Value used) { is_live[used] = true; });
     if (node.has_base()) is_updated[node.base] = true;
-    if (!is_copy(dataflow, node)) continue;
+    if (!is_copy(dataflow, node) && !widens_for(dataflow, node, node)) continue;
     const Value source = node.operands[0].value;
     is_rescued[value] = is_updated[source] && node.size < dataflow.nodes[source].size;
   }
@@ -61,7 +68,8 @@ void forward_operand(const Dataflow& dataflow, const std::vector<bool>& is_rescu
     if (is_flat_copy(dataflow, writer)) {
       value = operand.value = writer.operands[0].value;
       operand.region.offset += writer.operands[0].region.offset;
-    } else if (!reader.loads(index) || !(is_update || is_copy(dataflow, writer))) {
+    } else if (!reader.loads(index) ||
+               !(is_update || is_copy(dataflow, writer) || widens_for(dataflow, writer, reader))) {
       return;
     } else if (read_source_of(writer, reader, operand)) {
       value = operand.value;

@@ -56,6 +56,11 @@ bool GraphCache::try_to_run(ArrayRef<void*> addresses, CaptureFunction capture) 
 }
 
 const kernels::LaunchGraph* GraphCache::find_graph(ArrayRef<void*> addresses, CaptureFunction capture) {
+  // A graph keeps the precision with which it was captured.
+  const std::pair<bool, bool> tf32{gpu::tf32_in_products, gpu::tf32_in_convolutions};
+  if (std::exchange(tf32_, tf32) != tf32) {
+    for (AddressSet& set : address_sets_) set.graph = nullptr;
+  }
   std::vector<void*> used = addresses.vec();
   for (size_t i = 0; i < used.size(); ++i) {
     if (staged_at_[i] != nullptr || arguments_[i].bytes == 0) used[i] = staged_at_[i];

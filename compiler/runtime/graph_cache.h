@@ -55,6 +55,7 @@ class GraphCache {
   std::vector<memory::Block> staging_buffers_;
 
   std::deque<AddressSet> address_sets_;  // The most recently used set comes first.
+  std::pair<bool, bool> tf32_;
   size_t new_sets_in_a_row_ = 0;
   int64_t num_captures_ = 0, num_replays_ = 0;
 };

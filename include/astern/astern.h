@@ -9,6 +9,7 @@
 #include "astern/core/memory.h"
 #include "astern/core/threads.h"
 #include "astern/core/utility.h"
+#include "astern/engine/autocast.h"
 #include "astern/engine/autograd.h"
 #include "astern/engine/checkpoint.h"
 #include "astern/engine/context.h"

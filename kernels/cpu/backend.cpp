@@ -34,7 +34,7 @@ auto retry_if_exiting(const Fn& work) {
 
 void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
   if (has_deadline && should_interpret(matmul, target)) return reference_backend().run(LibraryCall(matmul), buffers);
-  multiply(matmul, buffers, target);
+  multiply(matmul, matmul.dtype, buffers, target);
 }
 void run_natively(const Convolution& work, ArrayRef<Buffer> buffers, Target target) { convolve(work, buffers, target); }
 void run_natively(const Attention& work, ArrayRef<Buffer> buffers, Target target) { attend(work, buffers, target); }

@@ -101,7 +101,9 @@ std::shared_ptr<const NestCode> make_code(const CodeRequest& request, std::uniqu
       .num_partial_reductions = num_partial_reductions(passes, structure),
       .scatter_access = scatter != nest.body.end() ? scatter->access : -1,
       .scatters_rows = scatters_rows(nest.body, structure),
-      .copier = may_transpose(nest.body, structure) ? Copier::find(nest.body[0].dtype, target, if_missing) : nullptr,
+      .copier = may_transpose(nest.body, structure)
+                    ? Copier::find(nest.body[0].dtype, nest.body[0].dtype, target, if_missing)
+                    : nullptr,
   });
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "kernels/cpu/generation.h"
+#include "kernels/cpu/matrix.h"
 
 namespace astern::kernels::cpu {
 
@@ -12,24 +14,39 @@ struct CopyLoop {
   int64_t extent, from_stride, to_stride;
 };
 
+/// It may convert between a narrow dtype and float32 on the way.
 class Copier {
  public:
-  static const Copier& get(Dtype dtype, Target target) { return *find(dtype, target, IfMissing::kCompile); }
-  static const Copier* find(Dtype dtype, Target target, IfMissing if_missing);
+  static const Copier& get(Dtype from, Dtype to, Target target) { return *find(from, to, target, IfMissing::kCompile); }
+  static const Copier* find(Dtype from, Dtype to, Target target, IfMissing if_missing);
 
   /// The loops may come in any order. The copy uses whole vectors if each side is dense along one of them.
   void operator()(ArrayRef<CopyLoop> loops, const char* from, char* to) const;
+  /// `to` has the sizes of `from`.
+  void operator()(const Matrix& from, const Matrix& to) const {
+    (*this)({{from.rows, from.row_stride, to.row_stride}, {from.columns, from.column_stride, to.column_stride}},
+            from.data, to.data);
+  }
+
+  bool converts() const { return from_ != to_; }
+  /// The size of an element of the copy, in bytes.
+  int64_t to_size() const { return to_size_; }
 
  private:
-  Copier(Dtype dtype, int lanes, std::unique_ptr<const LinkedCode> transposition)
-      : dtype_(dtype), size_(elementSize(dtype)), lanes_(lanes), transposition_(std::move(transposition)) {}
+  Copier(Dtype from, Dtype to, int lanes, std::vector<std::unique_ptr<const LinkedCode>> code)
+      : from_(from),
+        to_(to),
+        from_size_(elementSize(from)),
+        to_size_(elementSize(to)),
+        lanes_(lanes),
+        code_(std::move(code)) {}
 
   void copy_nest(ArrayRef<CopyLoop> loops, const char* from, char* to) const;
   void copy_matrix(const CopyLoop& outer, const CopyLoop& inner, const char* from, char* to) const;
 
-  Dtype dtype_;
-  int64_t size_, lanes_;
-  std::unique_ptr<const LinkedCode> transposition_;
+  Dtype from_, to_;
+  int64_t from_size_, to_size_, lanes_;
+  std::vector<std::unique_ptr<const LinkedCode>> code_;  // The transposition, and then any conversion of dense rows.
 };
 
 }  // namespace astern::kernels::cpu

@@ -6,7 +6,8 @@
 
 namespace astern::kernels::cpu {
 
-/// `c = addend + scale * (earlier + a b)`, where b has `a.columns` dense rows as wide as c's.
+/// `c = addend + scale * (earlier + a b)`, where b has `a.columns` dense rows as wide as c's. `a` and `b` are
+/// words; see stager.h. `earlier` has their wide dtype, and `c` and the addend have the result's.
 struct PanelProduct {
   Matrix a;
   const char* b;
@@ -32,16 +33,16 @@ enum class Addressing : uint8_t {
 /// The code for panels of every width.
 class PanelCode {
  public:
-  /// Null if code is missing, and `if_missing` allows that.
-  static const PanelCode* find(Dtype dtype, Addressing addressing, Target target, IfMissing if_missing);
+  /// The result has the operands' dtype, or its wide one. Null if code is missing, and `if_missing` allows that.
+  static const PanelCode* find(Dtype dtype, Dtype result, Addressing addressing, Target target, IfMissing if_missing);
 
   void operator()(PanelProduct& product) const {
     const int64_t columns = product.c.columns;
     (*(columns == width_ ? products_.back() : products_[(columns - 1) / lanes_]))(&product);
   }
 
-  /// As that, but `a` is one dense row, and `b` has any width and dense columns that are `b_stride` apart. It ignores
-  /// `earlier`, and is there only with `Addressing::kStrides`.
+  /// As that, but `a` is one dense row, and `b` has any width and dense columns that are `b_stride` apart. They are
+  /// elements, not words. It ignores `earlier`, and is there only with `Addressing::kStrides`.
   void dot_products(PanelProduct& product) const { (*dot_products_)(&product); }
 
   /// The most columns of a panel.

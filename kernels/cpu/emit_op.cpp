@@ -18,11 +18,13 @@ using enum Op;
 using ir::Intrinsic;
 using ir::Value;
 
-bool is_signed(const Value& a) { return a.dtype() > kUInt8; }
+bool is_signed(const Value& a) { return isSignedType(a.dtype()); }
 
 Value convert(const Value& a, Dtype dtype) {
   if (!isFloatingType(a.dtype()) || !isIntegralType(dtype, false)) return cast(a, dtype);
-  if (dtype == kInt32) return select(abs(a) < 0x1p31, cast(a, kInt32), std::numeric_limits<int32_t>::min());
+  if (is_narrow(a.dtype())) return convert(cast(a, kFloat32), dtype);
+  if (isSignedType(dtype) && dtype != kInt64)
+    return cast(select(abs(a) < 0x1p31, cast(a, kInt32), std::numeric_limits<int32_t>::min()), dtype);
   return cast(select(abs(a) < 0x1p63, cast(a, kInt64), std::numeric_limits<int64_t>::min()), dtype);
 }
 
@@ -158,7 +160,7 @@ Value emit_op(const ir::Function& function, Op op, Dtype result, ArrayRef<Value>
 
 Value emit_identity(const ir::Function& function, Reducer reducer, Dtype dtype) {
   const Dtype accumulator = accumulator_dtype(reducer, dtype);
-  return visit_dtype(accumulator, [&]<class T>(T) {
+  return visit_wide_dtype(accumulator, [&]<class T>(T) {
     using Literal = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
     return function.constant(accumulator, static_cast<Literal>(identity<T>(reducer)));
   });

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/cpu/copier.h"
 #include "kernels/cpu/emit_gemm.h"
+#include "kernels/cpu/stager.h"
 
 namespace astern::kernels::cpu {
 
@@ -13,7 +13,7 @@ namespace astern::kernels::cpu {
 struct Addend {
   // It has dense rows, and may be the result itself. If it is left as it is here, there is no addend.
   Matrix matrix = {};
-  const void* scale = nullptr;  // The factor of the product, in the product's dtype. Null stands for 1.
+  const void* scale = nullptr;  // The factor of the product, in the wide dtype. Null stands for 1.
 };
 
 /// Multiplies matrices with generated code, for any numeric dtype and any strides. The order in which an element is
@@ -21,13 +21,19 @@ struct Addend {
 /// way without changing its result.
 class Gemm {
  public:
-  /// Sums are cut into parts of at most this many terms, which keeps them accurate.
+  /// Sums are cut into parts of at most this many words, which keeps them accurate.
   static constexpr int64_t kMostDepth = 256;
 
-  /// Generates all the code on first need, so that no later shape needs more.
-  static const Gemm& get(Dtype dtype, Target target) { return *find(dtype, target, IfMissing::kCompile); }
+  /// Generates all the code on first need, so that no later shape needs more. `c` and the addend have the dtype
+  /// `result`, which is the operands' or its wide one.
+  static const Gemm& get(Dtype dtype, Dtype result, Target target) {
+    return *find(dtype, result, target, IfMissing::kCompile);
+  }
+  static const Gemm& get(Dtype dtype, Target target) { return get(dtype, dtype, target); }
   /// Whether `get` would have to compile nothing.
-  static bool is_at_hand(Dtype dtype, Target target) { return find(dtype, target, IfMissing::kGiveNull) != nullptr; }
+  static bool is_at_hand(Dtype dtype, Target target) {
+    return find(dtype, dtype, target, IfMissing::kGiveNull) != nullptr;
+  }
 
   /// `c = addend + scale * a b`. No size is zero, and c has dense rows.
   void operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend = {}) const;
@@ -35,9 +41,6 @@ class Gemm {
   /// Computes the same product for an `a` of one dense row and a `b` with dense columns, without copying `b`. It sums
   /// in a different order from `operator()`.
   void dot_products(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const;
-
-  /// `to` has the sizes of `from`.
-  void copy(const Matrix& from, const Matrix& to) const;
 
   /// Columns are best cut at multiples of this.
   int64_t panel_width() const { return code_.width(); }
@@ -47,21 +50,24 @@ class Gemm {
   struct Part {
     Matrix a, b, c, earlier;
     Addend addend;
+    bool is_last;  // If not, `c` has the wide dtype.
   };
 
-  Gemm(Dtype dtype, Target target, const PanelCode& code, const Copier& copier);
-  static const Gemm* find(Dtype dtype, Target target, IfMissing if_missing);
+  Gemm(Dtype dtype, Dtype result, Target target, const PanelCode& code, const PanelCode& wide_code,
+       const Stager& stager);
+  static const Gemm* find(Dtype dtype, Dtype result, Target target, IfMissing if_missing);
 
   const void* scale_of(const Addend& addend) const { return addend.scale != nullptr ? addend.scale : &one_; }
   void multiply_few_rows(const Part& part) const;
   void multiply_many_rows(const Part& part, const Matrix& next_b) const;
   void multiply_panel(const Part& part, const Matrix& a, const Matrix& panel, int64_t top, int64_t left) const;
   Matrix as_panel(const Part& part, int64_t left, char* room) const;
+  Matrix as_words(const Matrix& a, bool must_copy) const;
 
-  Dtype dtype_;
-  int64_t size_, lanes_;
-  const PanelCode& code_;
-  const Copier& copier_;
+  Dtype dtype_, result_;
+  int64_t size_, word_size_, lanes_;
+  const PanelCode &code_, &wide_code_;
+  Stager stager_;
   alignas(double) std::array<char, sizeof(double)> one_{};
 };
 

@@ -32,7 +32,7 @@ struct Builder {
 
   llvm::Type* type(Dtype dtype, int lanes = 1) {
     llvm::Type* scalar = emit.getIntNTy(dtype == kBool ? 1 : 8 * elementSize(dtype));
-    if (isFloatingType(dtype)) scalar = dtype == kFloat32 ? emit.getFloatTy() : emit.getDoubleTy();
+    if (dtype == kFloat32 || dtype == kFloat64) scalar = dtype == kFloat32 ? emit.getFloatTy() : emit.getDoubleTy();
     return widened(scalar, lanes);
   }
   static llvm::Type* widened(llvm::Type* scalar, int lanes) {
@@ -52,7 +52,7 @@ struct Builder {
   /// `value` as an operand of exactly this dtype and width.
   llvm::Value* unwrap(const Value& value, Dtype dtype, int lanes = 1) {
     if (value.is_literal()) {
-      if (isFloatingType(dtype)) return llvm::ConstantFP::get(type(dtype, lanes), value.real_);
+      if (type(dtype)->isFloatingPointTy()) return llvm::ConstantFP::get(type(dtype, lanes), value.real_);
       const llvm::APInt bits(64, static_cast<uint64_t>(value.integer_));
       return llvm::ConstantInt::get(type(dtype, lanes), bits.trunc(type(dtype)->getIntegerBitWidth()));
     }
@@ -104,8 +104,9 @@ struct UnifiedOperands {
 
   template <class Code>
   Code choose(Code floating, Code is_signed, Code is_unsigned) const {
+    ASTERN_ASSERT(!is_narrow(dtype));
     if (isFloatingType(dtype)) return floating;
-    return dtype > kUInt8 ? is_signed : is_unsigned;
+    return isSignedType(dtype) ? is_signed : is_unsigned;
   }
 
   Builder* builder;
@@ -140,6 +141,26 @@ Value bits_of(const Value& mask) {
   Builder& b = Builder::of(mask);
   llvm::Value* bits = b.emit.CreateBitCast(Builder::raw(mask), b.emit.getIntNTy(mask.lanes()));
   return b.wrap(b.emit.CreateZExt(bits, b.type(kInt64)), kInt64);
+}
+
+// Bfloat16 is converted with integers, since the processor's own instruction loses subnormal numbers.
+
+Value widened(const Value& a) {
+  Builder& b = Builder::of(a);
+  if (a.dtype() == kBFloat16)
+    return bit_cast(b.wrap(b.emit.CreateZExt(Builder::raw(a), b.type(kInt32, a.lanes())), kInt32) << 16, kFloat32);
+  llvm::Value* halves = b.emit.CreateBitCast(Builder::raw(a), Builder::widened(b.emit.getHalfTy(), a.lanes()));
+  return b.wrap(b.emit.CreateFPExt(halves, b.type(kFloat32, a.lanes())), kFloat32);
+}
+
+Value rounded(const Value& a, Dtype dtype) {
+  Builder& b = Builder::of(a);
+  if (dtype == kHalf) {
+    llvm::Value* halves = b.emit.CreateFPTrunc(Builder::raw(a), Builder::widened(b.emit.getHalfTy(), a.lanes()));
+    return b.wrap(b.emit.CreateBitCast(halves, b.type(dtype, a.lanes())), dtype);
+  }
+  const Value bits = bit_cast(a, kInt32), nearest = select(is_nan(a), 0x7FC00000, bits + 0x7FFF + (bits >> 16 & 1));
+  return bit_cast(cast(bitwise(nearest, 16, Opcode::LShr), kInt16), dtype);
 }
 
 llvm::Value* mask_or_null(const Value& mask) { return mask.is_vector() ? Builder::raw(mask) : nullptr; }
@@ -187,6 +208,14 @@ Value fma(const Value& a, const Value& b, const Value& c) {
   return is_floating ? intrinsic(llvm::Intrinsic::fma, {a, b, c}) : a * b + c;
 }
 
+Value add_pair_products(const Value& a, const Value& b, const Value& sums) {
+  const UnifiedOperands in({sums, a, b});
+  llvm::IRBuilder<>& emit = in.builder->emit;
+  llvm::Type* terms = Builder::widened(emit.getBFloatTy(), 2 * in.lanes);
+  const std::array operands{in.raw[0], emit.CreateBitCast(in.raw[1], terms), emit.CreateBitCast(in.raw[2], terms)};
+  return in.builder->wrap(emit.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512, {}, operands), kFloat32);
+}
+
 Value copysign(const Value& magnitude, const Value& sign) {
   return intrinsic(llvm::Intrinsic::copysign, {magnitude, sign});
 }
@@ -208,10 +237,13 @@ Value call(const std::string& name, ArrayRef<Value> args) {
 
 Value cast(const Value& a, Dtype dtype) {
   if (dtype == a.dtype()) return a;
+  if (is_narrow(a.dtype())) return cast(widened(a), dtype);
+  if (is_narrow(dtype)) return rounded(cast(a, kFloat32), dtype);
   if (dtype == kBool) return ~equal(a, 0);
   Builder& b = Builder::of(a);
   llvm::Type* type = b.type(dtype, a.lanes());
-  const auto opcode = llvm::CastInst::getCastOpcode(Builder::raw(a), a.dtype() > kUInt8, type, dtype > kUInt8);
+  const auto opcode =
+      llvm::CastInst::getCastOpcode(Builder::raw(a), isSignedType(a.dtype()), type, isSignedType(dtype));
   return b.wrap(b.emit.CreateCast(opcode, Builder::raw(a), type), dtype);
 }
 

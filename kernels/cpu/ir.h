@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "astern/core/array_ref.h"
-#include "astern/core/dtype.h"
+#include "core/dtypes.h"
 #include "core/function_ref.h"
 
 namespace llvm {
@@ -22,7 +22,8 @@ struct Builder;
 /// A scalar or a vector in the function being built. Addresses are int64 values.
 ///
 /// A number converts to a literal, which takes the dtype of the operands beside it. A scalar beside a vector is
-/// repeated in each lane. Integers wrap, and floating-point operations round once each.
+/// repeated in each lane. Integers wrap, and floating-point operations round once each. A narrow value is only its
+/// bits: it can be moved, chosen and cast.
 class Value {
  public:
   Value(int literal = 0) : Value(int64_t{literal}) {}
@@ -72,6 +73,9 @@ Value select(const Value& condition, const Value& a, const Value& b);
 inline Value smaller(const Value& a, const Value& b) { return select(a < b, a, b); }
 
 Value fma(const Value& a, const Value& b, const Value& c);
+/// `sums` plus the two products in each lane of `a` and `b`. All three are 16 float32 lanes, but those of `a` and `b`
+/// each hold two bfloat16 values. It needs `Target::multiplies_pairs`, and takes subnormal numbers as zero.
+Value add_pair_products(const Value& a, const Value& b, const Value& sums);
 Value copysign(const Value& magnitude, const Value& sign);
 enum class Intrinsic : uint8_t { kAbs, kFloor, kCeil, kRound, kTrunc, kSqrt };
 /// For floating-point values.

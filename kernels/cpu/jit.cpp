@@ -174,6 +174,14 @@ Target Target::host() {
   return {std::min(widest_lanes(), is_capped ? 8 : 16)};
 }
 
+bool Target::multiplies_pairs(Dtype dtype) const {
+  static const bool kHasInstruction = [] {
+    orc::JITTargetMachineBuilder machine = check(orc::JITTargetMachineBuilder::detectHost());
+    return has_feature(machine, "avx512bf16");
+  }();
+  return dtype == kBFloat16 && lanes == 16 && kHasInstruction;
+}
+
 std::string identity_of(Target target) {
   static const std::string& toolchain = *new std::string(describe_toolchain());
   return toolchain.empty() ? toolchain : fmt::format("{}{} lanes\n", toolchain, target.lanes);

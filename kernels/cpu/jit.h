@@ -18,6 +18,8 @@ struct Target {
   int lanes_of(Dtype dtype) const { return elementSize(dtype) == 8 ? lanes / 2 : lanes; }
   /// Whether a masked load or store is as fast as a plain one, so that a loop needs no separate tail.
   bool has_cheap_masks() const { return lanes == 16; }
+  /// Whether the processor multiplies vectors of this dtype, two terms to a lane.
+  bool multiplies_pairs(Dtype dtype) const;
   /// How many vector registers there are at least.
   int registers() const { return lanes == 16 ? 32 : 16; }
 };

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <memory>
 
-#include "astern/core/dtype.h"
+#include "core/dtypes.h"
 #include "core/function_ref.h"
 #include "kernels/cpu/jit.h"
 
@@ -24,9 +24,21 @@ class LastingCode {
   }
 
  private:
-  static constexpr size_t kNumDtypes = static_cast<size_t>(kFloat64) + 1, kNumTargets = 3;
+  static constexpr size_t kNumTargets = 3;
 
   std::array<std::array<std::atomic<const Code*>, kNumDtypes>, kNumTargets> slots_;
+};
+
+/// The same for code that reads one dtype, and writes the same or another.
+template <class Code>
+class LastingMixedCode {
+ public:
+  const Code* find(Dtype from, Dtype to, Target target, FunctionRef<std::unique_ptr<const Code>()> make) {
+    return by_result_.at(static_cast<size_t>(to)).find(from, target, make);
+  }
+
+ private:
+  std::array<LastingCode<Code>, kNumDtypes> by_result_;
 };
 
 }  // namespace astern::kernels::cpu

@@ -75,19 +75,19 @@ Dims transposed(Dims strides) {
 
 /// A result of one column would fill only one lane of each vector. So this computes the transposed product instead,
 /// whose one row lies in the same memory.
-void multiply_as_row(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
+void multiply_as_row(const Matmul& matmul, Dtype result, ArrayRef<Buffer> buffers, Target target) {
   SmallVector<Buffer, 5> swapped = buffers;
   std::swap(swapped[0], swapped[1]);
   multiply({matmul.dtype, matmul.batch, 1, matmul.m, matmul.k, transposed(matmul.b_strides),
             transposed(matmul.a_strides), transposed(matmul.addend_strides), matmul.scale_dtype},
-           swapped, target);
+           result, swapped, target);
 }
 
 /// Whether the matrices are so small that plain loops are quicker than a call of generated code for each.
 bool is_batch_of_tiny(const Matmul& matmul) {
   constexpr int64_t kMostSide = 4, kLeastBatch = 16;
   return !matmul.batch.empty() && matmul.batch.back() >= kLeastBatch && isFloatingType(matmul.dtype) &&
-         !matmul.has_addend() && std::max({matmul.m, matmul.n, matmul.k}) <= kMostSide;
+         !is_narrow(matmul.dtype) && !matmul.has_addend() && std::max({matmul.m, matmul.n, matmul.k}) <= kMostSide;
 }
 
 /// Multiplies `count` matrices, which start at those given and follow along the batch's last dimension.
@@ -136,21 +136,21 @@ int64_t pieces_of_depth(const Matmul& matmul, int64_t batch) {
 
 }  // namespace
 
-void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
+void multiply(const Matmul& matmul, Dtype result, ArrayRef<Buffer> buffers, Target target) {
   const Dtype dtype = matmul.dtype;
   const int64_t m = matmul.m, n = matmul.n, k = matmul.k, batch = checked_numel(matmul.batch, "matmul");
   ASTERN_ASSERT(buffers.size() == matmul.num_buffers() && dtype != kBool);
   if (batch == 0 || m == 0 || n == 0) return;
   const Matrix all_of_c{static_cast<char*>(buffers.back().data), batch * m, n, n, 1};
   if (k == 0) {
-    std::memset(all_of_c.data, 0, batch * m * n * elementSize(dtype));
+    std::memset(all_of_c.data, 0, batch * m * n * elementSize(result));
     return;
   }
 
   if (is_batch_of_tiny(matmul))
     return (dtype == kFloat32 ? multiply_batch_of_tiny<float> : multiply_batch_of_tiny<double>)(matmul, buffers, batch);
   if (n == 1 && m > 1 && (!matmul.has_addend() || matmul.addend_strides.end()[-2] == 1)) {
-    return multiply_as_row(matmul, buffers, target);
+    return multiply_as_row(matmul, result, buffers, target);
   }
   const bool takes_dots =
       m == 1 && k >= kLeastDepthOfDots && matmul.a_strides.back() == 1 && matmul.b_strides.end()[-2] == 1;
@@ -165,7 +165,9 @@ void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
                             : dtype == kFloat32 ? static_cast<const void*>(&narrow_scale)
                                                 : &scale;
 
-  const Gemm& gemm = Gemm::get(dtype, target);
+  const int64_t pieces = pieces_of_depth(matmul, batch);
+  const Dtype written = pieces > 1 ? wide(dtype) : result;
+  const Gemm& gemm = Gemm::get(dtype, written, target);
   const double work = static_cast<double>(batch * std::max(m, kRowUnit / 2) * n) * static_cast<double>(k);
   const int64_t threads = threads_for_products(work);
   const auto run = [&](const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) {
@@ -177,14 +179,14 @@ void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
     return matmul.has_addend() ? matrix_at(matmul, buffers[2], m, n, matmul.addend_strides, index) : Matrix{};
   };
 
-  if (const int64_t pieces = pieces_of_depth(matmul, batch); pieces > 1) {
-    const PartialSums sums(dtype, m * n, pieces, all_of_c.data);
+  if (pieces > 1) {
+    const PartialSums sums(result, m * n, pieces, all_of_c.data);
     const int64_t down = std::min(divide_up(threads, pieces), divide_up(m, kRowUnit));
     parallel_for(pieces * down, threads, [&](int64_t task) {
       const int64_t piece = task / down, first = k * piece / pieces, depth = k * (piece + 1) / pieces - first;
       const int64_t top = m * (task % down) / down, rows = m * (task % down + 1) / down - top;
       run(a_at(0).block(top, rows, first, depth, dtype), b_at(0).block(first, depth, 0, n, dtype),
-          Matrix{sums.part(piece), m, n, n, 1}.block(top, rows, 0, n, dtype), {});
+          Matrix{sums.part(piece), m, n, n, 1}.block(top, rows, 0, n, written), {});
     });
     return sums.finish(n, {addend_at(0), typed_scale});
   }
@@ -196,7 +198,7 @@ void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
     const int64_t top = task / across % down * tile.rows, left = task % across * tile.columns;
     const int64_t rows = std::min(tile.rows, m - top), columns = std::min(tile.columns, n - left);
     run(a_at(index).block(top, rows, 0, k, dtype), b_at(index).block(0, k, left, columns, dtype),
-        all_of_c.block(index * m + top, rows, left, columns, dtype),
+        all_of_c.block(index * m + top, rows, left, columns, result),
         {addend_at(index).block(top, rows, left, columns, dtype), typed_scale});
   });
 }

@@ -6,6 +6,7 @@
 
 namespace astern::kernels::cpu {
 
-void multiply(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target);
+/// `result` is the dtype of `c`: that of the operands or, if there is no addend, its wide one.
+void multiply(const Matmul& matmul, Dtype result, ArrayRef<Buffer> buffers, Target target);
 
 }  // namespace astern::kernels::cpu

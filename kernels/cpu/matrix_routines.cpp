@@ -20,7 +20,10 @@ Matrix as_matrix(const Dense<T>& a) {
 template <class T>
 class ThreadedMachine final : public linalg::Machine<T> {
  public:
-  explicit ThreadedMachine(Target target) : gemm_(Gemm::get(dtype_of<T>(), target)) {}
+  explicit ThreadedMachine(Target target)
+      : target_(target),
+        gemm_(Gemm::get(dtype_of<T>(), target)),
+        copier_(Copier::get(dtype_of<T>(), dtype_of<T>(), target)) {}
 
   void add_product(const Dense<T>& c, T scale, const Dense<T>& a, const Dense<T>& b) const override {
     const double work = static_cast<double>(c.rows * c.columns) * static_cast<double>(a.columns);
@@ -41,8 +44,13 @@ class ThreadedMachine final : public linalg::Machine<T> {
     share(divide_up(to.rows, kCopiedRows), static_cast<double>(kCopiedRows * to.columns) / 4,
           [&](int64_t first, int64_t end) {
             const int64_t top = first * kCopiedRows, height = std::min(end * kCopiedRows, to.rows) - top;
-            gemm_.copy(as_matrix(from.some_rows(top, height)), as_matrix(to.some_rows(top, height)));
+            copier_(as_matrix(from.some_rows(top, height)), as_matrix(to.some_rows(top, height)));
           });
+  }
+
+  int vector_bytes() const override {
+    static const Target kHost = Target::host();
+    return std::min(target_.lanes, kHost.lanes) * static_cast<int>(sizeof(float));
   }
 
   void share(int64_t count, double steps, FunctionRef<void(int64_t, int64_t)> work) const override {
@@ -57,7 +65,9 @@ class ThreadedMachine final : public linalg::Machine<T> {
  private:
   static constexpr int64_t kLeastForCall = 128, kRowUnit = 8, kCopiedRows = 64;
 
+  Target target_;
   const Gemm& gemm_;
+  const Copier& copier_;
 };
 
 }  // namespace

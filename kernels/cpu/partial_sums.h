@@ -12,6 +12,8 @@ class PartialSums {
   PartialSums(Dtype dtype, int64_t size, int64_t parts, char* result);
 
   char* part(int64_t index) const;
+  /// The parts of a narrow result are float32, if there are several.
+  Dtype part_dtype() const { return parts_ > 1 ? wide(dtype_) : dtype_; }
 
   /// Sums the parts, in order.
   void finish() const { finish(size_, {}); }

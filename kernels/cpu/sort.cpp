@@ -216,7 +216,7 @@ void sort_lines(const Sort& sort, ArrayRef<Buffer> buffers) {
   if (sort.count == 0) return;
   const int64_t lines = checked_numel(sort.batch, "sort");
   const int64_t threads = std::min<int64_t>(sort.length / (4 * kSortedPerTask), usable_threads());
-  visit_dtype(sort.dtype, [&]<class T>(T /*zero*/) {
+  visit_wide_dtype(sort.dtype, [&]<class T>(T /*zero*/) {
     if (2 * lines <= threads) return sort_range<T>(sort, buffers, 0, lines, threads);
     share_lines(lines, std::max<int64_t>(kSortedPerTask / sort.length, 1),
                 [&](int64_t first, int64_t end) { sort_range<T>(sort, buffers, first, end, 1); });

@@ -7,6 +7,7 @@
 
 #include "core/check.h"
 #include "core/cuda/low_memory.h"
+#include "core/gpu.h"
 #include "core/lock.h"
 #include "kernels/cuda/handles.h"
 
@@ -26,6 +27,7 @@ struct Cublas {
   ASTERN_IMPORT(cublasCreate);
   ASTERN_IMPORT(cublasDgemm_64);
   ASTERN_IMPORT(cublasDgemmStridedBatched_64);
+  ASTERN_IMPORT(cublasGemmStridedBatchedEx_64);
   ASTERN_IMPORT(cublasGetStatusString);
   ASTERN_IMPORT(cublasSetMathMode);
   ASTERN_IMPORT(cublasSetStream);
@@ -43,7 +45,6 @@ cublasHandle_t handle_on(const Gpu& gpu) {
   return Handles<cublasHandle_t>::of_this_thread(gpu, [] {
     cublasHandle_t handle = nullptr;
     ASTERN_CALL(cublas(), cublasCreate, &handle);
-    ASTERN_CALL(cublas(), cublasSetMathMode, handle, CUBLAS_DEFAULT_MATH);  // This mode never uses TF32.
     return handle;
   });
 }
@@ -83,6 +84,15 @@ void multiply_as(cublasHandle_t handle, auto* single, auto* batched, const Gemm&
                  "gemmStridedBatched");
 }
 
+void multiply_narrow(cublasHandle_t handle, const Gemm& gemm, float alpha, const void* a, const void* b, float beta,
+                     void* c) {
+  const cudaDataType type = gemm.dtype == kHalf ? CUDA_R_16F : CUDA_R_16BF;
+  ASTERN_CALL(cublas(), cublasGemmStridedBatchedEx_64, handle, operation_for(gemm.b), operation_for(gemm.a), gemm.n,
+              gemm.m, gemm.k, &alpha, b, type, gemm.b.leading.stride, gemm.b.batch_stride, a, type,
+              gemm.a.leading.stride, gemm.a.batch_stride, &beta, c, type, gemm.n, gemm.m * gemm.n, gemm.count,
+              CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+}
+
 }  // namespace
 
 // The stride of a dimension of size 1 means nothing, but cuBLAS still wants one that is large enough.
@@ -104,6 +114,9 @@ void start_blas(const Gpu& gpu) { handle_on(gpu); }
 Blas::Blas(Queue& queue) : handle_(handle_on(queue.gpu())) {
   const auto handle = static_cast<cublasHandle_t>(handle_);
   const int64_t bytes = workspace_bytes(queue.gpu());
+  const int precision = gpu::tf32_in_products ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
+  ASTERN_CALL(cublas(), cublasSetMathMode, handle,
+              static_cast<cublasMath_t>(precision | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   ASTERN_CALL(cublas(), cublasSetStream, handle, queue.stream());
   ASTERN_CALL(cublas(), cublasSetWorkspace, handle,
               queue.stream() == kStream ? queue.scratch(bytes) : graphs_workspace(queue.gpu()), bytes);
@@ -112,7 +125,9 @@ Blas::Blas(Queue& queue) : handle_(handle_on(queue.gpu())) {
 void Blas::multiply(const Gemm& gemm, double alpha, const void* a, const void* b, double beta, void* c) const {
   const auto handle = static_cast<cublasHandle_t>(handle_);
   const auto call = [&] {
-    if (gemm.dtype == kFloat64) {
+    if (is_narrow(gemm.dtype)) {
+      multiply_narrow(handle, gemm, static_cast<float>(alpha), a, b, static_cast<float>(beta), c);
+    } else if (gemm.dtype == kFloat64) {
       multiply_as(handle, cublas().cublasDgemm_64, cublas().cublasDgemmStridedBatched_64, gemm, alpha, a, b, beta, c);
     } else {
       multiply_as(handle, cublas().cublasSgemm_64, cublas().cublasSgemmStridedBatched_64, gemm,

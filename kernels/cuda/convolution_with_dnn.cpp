@@ -1,6 +1,7 @@
 // Remembers cuDNN's choice for each problem, and copies the arrays that it cannot take where they are.
 #include "cache/lru.h"
 #include "core/check.h"
+#include "core/gpu.h"
 #include "kernels/cuda/convolution.h"
 #include "kernels/cuda/copy_nest.h"
 #include "kernels/cuda/dnn.h"
@@ -17,7 +18,8 @@ std::shared_ptr<const Algorithms> algorithms_for(const Gpu& gpu, const Convoluti
   static cache::Lru& known = *new cache::Lru(kMostProblems);
   static constexpr cache::Field kProblem{"convolution"};
   cache::Signature key;
-  key.add(kProblem, {gpu.device.index(), static_cast<int64_t>(work.dtype), work.result});
+  key.add(kProblem,
+          {gpu.device.index(), static_cast<int64_t>(work.dtype), work.result, gpu::tf32_in_convolutions.load()});
   for (const Layout& layout : work.layouts) key.extend(layout.sizes);
   for (const Dims* list : {&work.geometry.stride, &work.geometry.padding, &work.geometry.dilation}) key.extend(*list);
   cache::Lru::Item item = known.find(key);

@@ -11,6 +11,7 @@
 
 #include "core/check.h"
 #include "core/cuda/low_memory.h"
+#include "core/gpu.h"
 #include "core/log.h"
 #include "kernels/cuda/handles.h"
 
@@ -151,10 +152,21 @@ Ints sizes_of(const Convolution& work, conv::Role role) {
   return with_spatial({static_cast<int>(first), static_cast<int>(second)}, sizes.slice(3), 1);
 }
 
+cudnnDataType_t type_of(Dtype dtype) {
+  if (is_narrow(dtype)) return dtype == kHalf ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
+  return dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+}
+
+// For float32 the default allows TF32.
+cudnnMathType_t math_for(Dtype dtype) {
+  if (is_narrow(dtype)) return CUDNN_TENSOR_OP_MATH;
+  return dtype == kFloat32 && !gpu::tf32_in_convolutions ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH;
+}
+
 // cuDNN's descriptors for one convolution. They are cheap to make, so no two threads need share them.
 struct Descriptors {
   explicit Descriptors(const Convolution& work) {
-    const cudnnDataType_t type = work.dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+    const cudnnDataType_t type = type_of(work.dtype);
     describe(input.get(), type, sizes_of(work, conv::kInput));
     describe(output.get(), type, sizes_of(work, conv::kOutput));
     const Ints sizes = sizes_of(work, conv::kWeight);
@@ -162,11 +174,9 @@ struct Descriptors {
     ASTERN_CALL(cudnn(), cudnnSetFilterNdDescriptor, weight.get(), type, CUDNN_TENSOR_NCHW, rank, sizes.data());
     ASTERN_CALL(cudnn(), cudnnSetConvolutionNdDescriptor, geometry.get(), rank - 2,
                 with_spatial({}, work.geometry.padding, 0).data(), with_spatial({}, work.geometry.stride, 1).data(),
-                with_spatial({}, work.geometry.dilation, 1).data(), CUDNN_CROSS_CORRELATION, type);
+                with_spatial({}, work.geometry.dilation, 1).data(), CUDNN_CROSS_CORRELATION, type_of(wide(work.dtype)));
     ASTERN_CALL(cudnn(), cudnnSetConvolutionGroupCount, geometry.get(), static_cast<int>(work.groups()));
-    // For float32 the default would allow TF32.
-    ASTERN_CALL(cudnn(), cudnnSetConvolutionMathType, geometry.get(),
-                work.dtype == kFloat32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH);
+    ASTERN_CALL(cudnn(), cudnnSetConvolutionMathType, geometry.get(), math_for(work.dtype));
   }
 
   static void describe(cudnnTensorDescriptor_t tensor, cudnnDataType_t type, const Ints& sizes) {
@@ -249,7 +259,7 @@ bool convolve(Queue& queue, const Convolution& work, const Algorithm& algorithm,
   static constexpr std::array kFloats{0.0F, 1.0F};
   static constexpr std::array kDoubles{0.0, 1.0};
   const auto number = [&](size_t i) {
-    return work.dtype == kFloat32 ? static_cast<const void*>(&kFloats[i]) : &kDoubles[i];
+    return work.dtype != kFloat64 ? static_cast<const void*>(&kFloats[i]) : &kDoubles[i];
   };
   const cudnnHandle_t handle = handle_on(queue.gpu());
   ASTERN_CALL(cudnn(), cudnnSetStream, handle, queue.stream());

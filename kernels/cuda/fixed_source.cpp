@@ -1,15 +1,15 @@
 #include "kernels/cuda/fixed_source.h"
 
-#include <array>
-
 #include "core/check.h"
+#include "kernels/cuda/narrow_source.h"
+#include "kernels/cuda/op_source.h"
 
 namespace astern::kernels::cuda {
 namespace {
 
-constexpr std::array kElementTypes{"unsigned char", "unsigned char", "int", "i64", "float", "double"};  // By dtype.
-
-constexpr char kPrelude[] = R"(using i64 = long long;
+constexpr char kPrelude[] = R"(using u8 = unsigned char;
+using i8 = signed char;
+using i64 = long long;
 using u64 = unsigned long long;
 using Element = {};
 [[maybe_unused]] constexpr bool kIsFloating = {};
@@ -22,8 +22,8 @@ std::shared_ptr<const Function> find_fixed_function(const Gpu& gpu, std::string_
                                                     std::initializer_list<const char*> parts) {
   static constexpr cache::Field kSource{"fixed source"};
   const auto source = [&] {
-    std::string text =
-        fmt::format(kPrelude, kElementTypes[static_cast<size_t>(dtype)], isFloatingType(dtype), kBlockThreads);
+    std::string text = dtype == kBFloat16 ? kBFloat16Source : dtype == kHalf ? kHalfSource : "";
+    text += fmt::format(kPrelude, element_type(dtype), isFloatingType(dtype), kBlockThreads);
     for (const char* part : parts) text += part;
     return text;
   };

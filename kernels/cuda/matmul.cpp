@@ -166,6 +166,7 @@ std::unique_ptr<const GpuKernel> make_kernel(const Gpu& gpu, const Matmul& matmu
   if (checked_numel(matmul.batch, "matmul") == 0 || matmul.m == 0 || matmul.n == 0) {
     return std::make_unique<NoOpKernel>(gpu);
   }
+  ASTERN_ASSERT(!is_narrow(matmul.dtype) || (matmul.k > 0 && !matmul.has_addend()));
   if (isFloatingType(matmul.dtype) && matmul.k > 0) return std::make_unique<BlasKernel>(gpu, matmul);
   ASTERN_ASSERT(!matmul.has_addend());
   return make_kernel(gpu, whole_product(matmul));

@@ -108,8 +108,12 @@ std::string_view value_type(Dtype dtype) {
   switch (dtype) {
     case kBool: return "bool";
     case kUInt8: return "u8";
+    case kInt8: return "i8";
+    case kInt16: return "short";
     case kInt32: return "int";
     case kInt64: return "i64";
+    case kHalf: return "f16";
+    case kBFloat16: return "bf16";
     case kFloat32: return "float";
     case kFloat64: return "double";
     case kComplexFloat:
@@ -122,9 +126,12 @@ std::string_view element_type(Dtype dtype) { return value_type(dtype == kBool ? 
 
 std::string conversion_source(std::string_view value, Dtype from, Dtype to) {
   if (from == to) return std::string(value);
+  if (from != kFloat32 && to != kFloat32 && (is_narrow(from) || is_narrow(to)))
+    return conversion_source(conversion_source(value, from, kFloat32), kFloat32, to);
   if (to == kBool) return fmt::format("{} != 0", value);
   if (isFloatingType(from) && !isFloatingType(to)) {
-    return fmt::format("{}(to_integer<{}>({}))", value_type(to), value_type(to == kUInt8 ? kInt64 : to), value);
+    return fmt::format("{}(to_integer<{}>({}))", value_type(to),
+                       value_type(to == kUInt8 ? kInt64 : promote_types(to, kInt32)), value);
   }
   return fmt::format("{}({})", value_type(to), value);
 }
@@ -132,7 +139,7 @@ std::string conversion_source(std::string_view value, Dtype from, Dtype to) {
 std::string op_source(Op op, Dtype dtype, std::string_view a, std::string_view b, std::string_view c) {
   const char* form = isFloatingType(dtype) ? floating_form(op)
                      : dtype == kBool      ? bool_form(op)
-                                           : integer_form(op, dtype != kUInt8);
+                                           : integer_form(op, isSignedType(dtype));
   using fmt::arg;
   return fmt::format(fmt::runtime(form), arg("a", a), arg("b", b), arg("c", c), arg("name", info(op).name),
                      arg("T", value_type(dtype)), arg("U", dtype == kInt64 ? "u64" : "u32"),
@@ -141,7 +148,7 @@ std::string op_source(Op op, Dtype dtype, std::string_view a, std::string_view b
 }
 
 std::string identity_source(Reducer reducer, Dtype dtype) {
-  return visit_dtype(dtype, [&]<class T>(T) {
+  return visit_wide_dtype(wide(dtype), [&]<class T>(T) {
     const T value = identity<T>(reducer);
     if constexpr (std::is_floating_point_v<T>) {
       if (value != 0 && value != 1) return fmt::format("{}__int_as_float(0x7f800000)", value < 0 ? "-" : "");

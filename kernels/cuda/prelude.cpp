@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/definitions.h"
 #include "kernels/cuda/fixed_source.h"
+#include "kernels/cuda/narrow_source.h"
 #include "kernels/philox.h"
 
 namespace astern::kernels::cuda {
@@ -173,6 +174,9 @@ __device__ __forceinline__ i64 random_bits(u64 counter, u64 key) {{
 std::string with_prelude(std::string_view text, int lanes, bool is_huge) {
   const std::vector<Definition> definitions{
       {"u8", "using u8 = unsigned char;\n"},
+      {"i8", "using i8 = signed char;\n"},
+      {"bf16", kBFloat16Source},
+      {"f16", kHalfSource},
       {"u32", "using u32 = unsigned;\n"},
       {"i64", "using i64 = long long;\n"},
       {"u64", "using u64 = unsigned long long;\n"},

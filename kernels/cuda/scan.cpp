@@ -82,7 +82,8 @@ Arguments plan(const Scan& scan) {
 class ScanKernel final : public GpuKernel {
  public:
   ScanKernel(const Gpu& gpu, const Scan& scan) : GpuKernel(gpu), has_links_(!scan.link_strides.empty()) {
-    ASTERN_ASSERT(scan.dtype >= kInt64 && (!has_links_ || scan.reducer == Reducer::kSum));
+    ASTERN_ASSERT(elementSize(scan.dtype) >= 4 && scan.dtype != kInt32 &&
+                  (!has_links_ || scan.reducer == Reducer::kSum));
     if (checked_numel(scan.extents, "scan") == 0) return;
     plan_ = plan(scan);
     function_ = function_for(gpu, scan);

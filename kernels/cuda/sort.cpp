@@ -17,8 +17,10 @@ namespace {
 using namespace sort_source;
 
 // By dtype.
-constexpr std::array<const char*, 6> kKeys{kBoolKeys,        kNarrowIntegerKeys, kNarrowIntegerKeys,
-                                           kWideIntegerKeys, kFloatKeys,         kDoubleKeys};
+const char* keys_for(Dtype dtype) {
+  if (isFloatingType(dtype)) return dtype == kFloat32 ? kFloatKeys : kDoubleKeys;
+  return dtype == kBool ? kBoolKeys : dtype == kInt64 ? kWideIntegerKeys : kNarrowIntegerKeys;
+}
 
 // These three structs must match `Runs` and the two `Arguments` in sort_source.h.
 
@@ -49,7 +51,7 @@ class SortKernel final : public GpuKernel {
       : GpuKernel(gpu), sort_(sort), num_lines_(checked_numel(sort.batch, "sort")) {
     ASTERN_ASSERT(sort.count <= sort.length && sort.strides.size() == sort.batch.size() + 1);
     if (num_lines_ == 0 || sort.count == 0) return;
-    const char* keys = kKeys[static_cast<size_t>(sort.dtype)];
+    const char* keys = keys_for(sort.dtype);
     sort_tiles_ = find_fixed_function(gpu, "a sort", sort.dtype, {kLinesSource, keys, kMerging, kSortTiles});
     if (sort.length <= kTileSlots) return;
     // The merge sees only keys, so dtypes whose keys have the same width share its code.

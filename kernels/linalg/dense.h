@@ -57,6 +57,9 @@ class Machine {
     }
   }
 
+  /// The widest vectors that compiled code may use: 16, 32 or 64 bytes.
+  virtual int vector_bytes() const { return 16; }
+
   /// Calls `work(first, end)` on runs that cover `count` items, each of which takes about `steps` scalar operations.
   virtual void share(int64_t count, double /*steps*/, FunctionRef<void(int64_t, int64_t)> work) const {
     work(0, count);

@@ -21,7 +21,7 @@ ProcessMutex one_caller;  // The serial build has buffers that it does not guard
 void* find(const std::string& symbol) {
   static void* const library = [] {
     void* handle = dlopen(ASTERN_OPENBLAS, RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) fail("qr, eigh and svd need OpenBLAS, which cannot be loaded: {}", dlerror());
+    if (handle == nullptr) fail("qr, eigh, svd and lstsq need OpenBLAS, which cannot be loaded: {}", dlerror());
     return handle;
   }();
   void* address = dlsym(library, symbol.c_str());
@@ -150,6 +150,37 @@ void decompose(const MatrixRoutine& routine, const Machine<T>& machine, const De
   }
 }
 
+template <class T>
+void solve_least_squares(const Machine<T>& machine, const Dense<T>& a, const Dense<T>& b, double rcond,
+                         void* const* results) {
+  const int m = static_cast<int>(a.rows), n = static_cast<int>(a.columns), r = static_cast<int>(b.columns),
+            height = std::max(m, n);
+  const Room<T> factors(a.rows * a.columns), sides(height * b.columns);
+  const Room<int> pivots(n);
+  const Dense<T> both = Dense<T>::packed(sides.data(), r, height).transposed(), x = Dense<T>::packed(results[0], n, r);
+  int rank = 0;
+  const bool is_sound = is_finite(a, /*only_lower=*/false);
+  if (is_sound) {
+    machine.copy(a, Dense<T>::packed(factors.data(), n, m).transposed());
+    std::fill_n(sides.data(), height * b.columns, 0);
+    machine.copy(b, both.some_rows(0, m));
+    std::fill_n(pivots.data(), n, 0);  // Any column may move.
+    with_workspace<T>([&](T* work, int length) {
+      return call<T>("gelsy_", m, n, r, factors.data(), m, sides.data(), height, pivots.data(), static_cast<T>(rcond),
+                     &rank, work, length);
+    });
+    machine.copy(both.some_rows(0, n), x);
+  } else {
+    std::fill_n(x.data, x.rows * x.columns, std::numeric_limits<T>::quiet_NaN());
+  }
+  *static_cast<int32_t*>(results[1]) = is_sound ? 0 : 1;
+  *static_cast<int64_t*>(results[2]) = rank;
+}
+
+template void solve_least_squares(const Machine<float>&, const Dense<float>&, const Dense<float>&, double,
+                                  void* const*);
+template void solve_least_squares(const Machine<double>&, const Dense<double>&, const Dense<double>&, double,
+                                  void* const*);
 template void decompose(const MatrixRoutine&, const Machine<float>&, const Dense<float>&, void* const*);
 template void decompose(const MatrixRoutine&, const Machine<double>&, const Dense<double>&, void* const*);
 

@@ -12,4 +12,9 @@ namespace astern::kernels::linalg {
 template <class T>
 void decompose(const MatrixRoutine& routine, const Machine<T>& machine, const Dense<T>& a, void* const* results);
 
+/// The same for `kLeastSquares`.
+template <class T>
+void solve_least_squares(const Machine<T>& machine, const Dense<T>& a, const Dense<T>& b, double rcond,
+                         void* const* results);
+
 }  // namespace astern::kernels::linalg

@@ -27,6 +27,7 @@ class Cursor {
     const size_t rank = call.batch.size();
     for (size_t d = rank; d-- > 0; first /= call.batch[d]) index_[d] = first % call.batch[d];
     for (const MatrixRoutine::Shape& shape : call.routine.operands()) {
+      if (count_ == operands_.size()) break;
       const Dims& strides = call.strides[count_];
       const int64_t offset = std::inner_product(index_.begin(), index_.end(), strides.begin(), int64_t{0});
       operands_[count_] = {static_cast<T*>(buffers[count_].data) + offset, shape.rows, shape.columns, strides[rank],
@@ -114,17 +115,6 @@ template <class T, int kSize>
                                                         });
 }
 
-template <class T>
-void transform_lines(const MatrixCall& call, ArrayRef<Buffer> buffers, int64_t first, int64_t end) {
-  const Fourier<T> fourier(call.routine);
-  const auto describe = [](const Cursor<T>& operands, const Results& results) {
-    return typename Fourier<T>::Line{operands[0].data, static_cast<T*>(results[0])};
-  };
-  for_each_group<T, typename Fourier<T>::Lines>(
-      call, buffers, first, end, describe,
-      [&](const auto& lines, const Cursor<T>& operands) { fourier(lines, operands[0]); });
-}
-
 void order_rows(const Dense<int32_t>& pivots, int64_t* order, int64_t count) {
   std::iota(order, order + count, 0);
   for (int64_t i = 0; i < pivots.rows; ++i) std::swap(order[i], order[std::clamp<int64_t>(pivots(i, 0), 1, count) - 1]);
@@ -184,12 +174,12 @@ class PlainKernel final : public Kernel {
 template <class T>
 void run_routine(const MatrixCall& call, ArrayRef<Buffer> buffers, const Machine<T>& machine) {
   const MatrixRoutine& routine = call.routine;
+  if (routine.kind == kFourier) return transform_lines(call, buffers, machine);
   const auto run = [&](int64_t first, int64_t end) {
     constexpr std::array kTiny{eliminate_tiny<T, 1>, eliminate_tiny<T, 2>, eliminate_tiny<T, 3>,
                                eliminate_tiny<T, kMostTiny>};
     if ((routine.kind == kLu || routine.kind == kSolve) && routine.m == routine.n && routine.n <= kMostTiny)
       return kTiny[routine.n - 1](call, buffers, first, end);
-    if (routine.kind == kFourier) return transform_lines<T>(call, buffers, first, end);
     if (routine.kind == kRowOrder) {
       return for_each_matrix<int32_t>(call, buffers, first, end, false,
                                       [&](const Cursor<int32_t>& operands, const Results& results) {
@@ -197,7 +187,9 @@ void run_routine(const MatrixCall& call, ArrayRef<Buffer> buffers, const Machine
                                       });
     }
     for_each_matrix<T>(call, buffers, first, end, false, [&](const Cursor<T>& operands, const Results& results) {
-      run_one(routine, machine, operands, results);
+      if (routine.kind != kLeastSquares) return run_one(routine, machine, operands, results);
+      solve_least_squares(machine, operands[0], operands[1], *static_cast<const double*>(buffers[2].data),
+                          results.data());
     });
   };
   const int64_t count = checked_numel(call.batch, routine.name());

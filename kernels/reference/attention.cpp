@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/visit_dtype.h"
 #include "kernels/reference/ops.h"
 #include "kernels/reference/points.h"
 
@@ -12,10 +13,12 @@ namespace {
 
 using namespace attention;
 
-/// One point of the leading dimensions. Scores are rounded to `T`, since a large mask must swallow them as it does in
-/// every other back end. All else is computed in float64.
+/// One point of the leading dimensions. Scores are rounded to `Wide`, since a large mask must swallow them as it does
+/// in every other back end. All else is computed in float64.
 template <class T>
 class Head {
+  using Wide = opmath_type<T>;
+
  public:
   Head(const Attention& work, ArrayRef<Buffer> buffers, IntArrayRef index, int64_t number)
       : work_(work), buffers_(buffers), index_(index), number_(number) {}
@@ -33,7 +36,7 @@ class Head {
         add_row(outputs, i, std::exp(score(i, j) - shift) * factor * kept(i, j), kValue, j);
     }
     write(0, outputs);
-    write(1, statistics);
+    write<Wide>(1, statistics);
   }
 
   void differentiate() const {
@@ -41,8 +44,8 @@ class Head {
         of_value(work_.sources() * work_.value_width());
     for (int64_t i = 0; i < work_.targets(); ++i) {
       for (int64_t j = 0; j < work_.sources(); ++j) {
-        const double weight = std::exp(score(i, j) - at(kStatistics, i, 0)) * at(kStatistics, i, 1);
-        const double slope = dot(kOutputGrad, i, kValue, j) * kept(i, j) - at(kGradDotOutput, i, 0);
+        const double weight = std::exp(score(i, j) - at<Wide>(kStatistics, i, 0)) * at<Wide>(kStatistics, i, 1);
+        const double slope = dot(kOutputGrad, i, kValue, j) * kept(i, j) - at<Wide>(kGradDotOutput, i, 0);
         const double of_score = is_hidden(i, j) ? 0 : weight * slope * scale();
         add_row(of_query, i, of_score, kKey, j);
         add_row(of_key, j, of_score, kQuery, i);
@@ -65,7 +68,7 @@ class Head {
   Element number(Role role) const {
     return element<Element>(buffers_[role], 0);
   }
-  T scale() const { return static_cast<T>(number<double>(kScale)); }
+  Wide scale() const { return static_cast<Wide>(number<double>(kScale)); }
   bool is_hidden(int64_t i, int64_t j) const { return work_.options.hides && at<bool>(kHidden, i, j); }
 
   double dot(Role a, int64_t i, Role b, int64_t j) const {
@@ -76,7 +79,7 @@ class Head {
 
   double score(int64_t i, int64_t j) const {
     if (is_hidden(i, j) || (work_.options.is_causal && j > i)) return -INFINITY;
-    const T product = static_cast<T>(dot(kQuery, i, kKey, j)) * scale();
+    const Wide product = static_cast<Wide>(dot(kQuery, i, kKey, j)) * scale();
     const Mask mask = work_.options.mask;
     if (mask == Mask::kNone) return product;
     if (mask == Mask::kAdded) return product + at(kMask, i, j);
@@ -97,10 +100,11 @@ class Head {
   }
 
   // A result that nothing needs has no buffer.
+  template <class Element = T>
   void write(size_t result, const std::vector<double>& values) const {
     const size_t position = work_.operands.size() + result;
     for (int64_t i = 0; position < buffers_.size() && i < std::ssize(values); ++i)
-      element<T>(buffers_[position], number_ * std::ssize(values) + i) = static_cast<T>(values[i]);
+      element<Element>(buffers_[position], number_ * std::ssize(values) + i) = static_cast<Wide>(values[i]);
   }
 
   const Attention& work_;
@@ -114,7 +118,9 @@ class AttentionKernel final : public Kernel {
   explicit AttentionKernel(Attention work) : work_(std::move(work)) {}
 
   void run(ArrayRef<Buffer> buffers) const override {
-    work_.dtype == kFloat32 ? run_heads<float>(buffers) : run_heads<double>(buffers);
+    visit_dtype(work_.dtype, [&]<class T>(T /*zero*/) {
+      if constexpr (kIsFloating<T>) run_heads<T>(buffers);
+    });
   }
 
  private:

@@ -40,7 +40,7 @@ class Interpreter {
     run(pass.before);
     for (const int i : pass.reductions) {
       values_[i] =
-          visit_dtype(accumulator_of(i), [&]<class T>(T) { return Value(identity<T>(nest_.body[i].reducer)); });
+          visit_wide_dtype(accumulator_of(i), [&]<class T>(T) { return Value(identity<T>(nest_.body[i].reducer)); });
     }
     for_each_point(nest_.extents, nest_.reduced, index_, [&] {
       run(pass.inside);

@@ -35,7 +35,7 @@ class SortKernel final : public Kernel {
       for (int64_t i = 0; i < sort_.count; ++i, ++next) {
         element<int64_t>(buffers[1], next) = order[i];
         if (!sort_.gives_elements) continue;
-        visit_dtype(sort_.dtype, [&]<class T>(T /*zero*/) {
+        visit_wide_dtype(sort_.dtype, [&]<class T>(T /*zero*/) {
           element<T>(buffers[2], next) = element<T>(buffers[0], first + order[i] * sort_.strides.back());
         });
       }
@@ -45,7 +45,7 @@ class SortKernel final : public Kernel {
  private:
   bool is_below(const Buffer& elements, int64_t first, int64_t i, int64_t j) const {
     const int64_t stride = sort_.strides[sort_.batch.size()];
-    return visit_dtype(sort_.dtype, [&]<class T>(T /*zero*/) {
+    return visit_wide_dtype(sort_.dtype, [&]<class T>(T /*zero*/) {
       const T a = element<T>(elements, first + i * stride), b = element<T>(elements, first + j * stride);
       return a < b || (!std::isnan(a) && std::isnan(b));
     });
@@ -79,7 +79,7 @@ class ScanKernel final : public Kernel {
       index[scan_.dim] = position;
       const Value term = load(buffers[0], offset_of(index, scan_.strides));
       total = step == 0 ? term : apply(combining_op(scan_.reducer), accumulator_, total, term);
-      visit_dtype(scan_.dtype, [&]<class T>(T /*zero*/) {
+      visit_wide_dtype(scan_.dtype, [&]<class T>(T /*zero*/) {
         element<T>(buffers.back(), offset_of(index, result_strides)) =
             convert(total, accumulator_, scan_.dtype).as<T>();
       });
@@ -88,7 +88,7 @@ class ScanKernel final : public Kernel {
 
   Value load(const Buffer& buffer, int64_t offset) const {
     const Value value =
-        visit_dtype(scan_.dtype, [&]<class T>(T /*zero*/) { return Value(element<T>(buffer, offset)); });
+        visit_wide_dtype(scan_.dtype, [&]<class T>(T /*zero*/) { return Value(element<T>(buffer, offset)); });
     return convert(value, scan_.dtype, accumulator_);
   }
 

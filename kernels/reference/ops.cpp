@@ -110,8 +110,12 @@ T compute(Op op, T a, T b, T c) {
 
 template <class To, class From>
 To convert_to(From x) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-    using Signed = std::conditional_t<std::is_signed_v<To>, To, int64_t>;
+  if constexpr (is_narrow(dtype_of<From>())) {
+    return convert_to<To>(static_cast<float>(x));
+  } else if constexpr (is_narrow(dtype_of<To>())) {
+    return static_cast<float>(x);
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    using Signed = std::conditional_t<std::is_signed_v<To> && sizeof(To) < sizeof(int64_t), int32_t, int64_t>;
     constexpr Signed kLowest = std::numeric_limits<Signed>::min();
     return static_cast<To>(std::abs(x) < -static_cast<From>(kLowest) ? static_cast<Signed>(x) : kLowest);
   } else {
@@ -129,7 +133,7 @@ Value convert(Value value, Dtype from, Dtype to) {
 
 Value apply(Op op, Dtype dtype, Value a, Value b, Value c) {
   if (op == kWhere) return a.as<bool>() ? b : c;
-  return visit_dtype(dtype, [&]<class T>(T) {
+  return visit_wide_dtype(dtype, [&]<class T>(T) {
     switch (op) {
       case kEq: return Value(a.as<T>() == b.as<T>());
       case kNe: return Value(a.as<T>() != b.as<T>());

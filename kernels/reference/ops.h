@@ -20,7 +20,7 @@ class Value {
   template <class T>
   T as() const {
     T element;
-    std::memcpy(&element, &bits_, sizeof element);
+    std::memcpy(static_cast<void*>(&element), &bits_, sizeof element);
     return element;
   }
 

@@ -13,7 +13,7 @@ namespace {
 
 // The type in which products are summed. It is unsigned for integers, so that their sums wrap.
 template <class T>
-using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+using Sum = std::conditional_t<kIsFloating<T>, double, uint64_t>;
 
 class MatmulKernel final : public Kernel {
  public:
@@ -29,13 +29,13 @@ class MatmulKernel final : public Kernel {
   }
 
  private:
-  template <class T>
-  T finish(T product, ArrayRef<Buffer> buffers, const Dims& index, int64_t i, int64_t j) const {
-    if constexpr (std::is_floating_point_v<T>) {
+  template <class T, class Wide = opmath_type<T>>
+  T finish(Wide product, ArrayRef<Buffer> buffers, const Dims& index, int64_t i, int64_t j) const {
+    if constexpr (kIsFloating<T>) {
       if (!matmul_.has_addend()) return product;
       if (const std::optional<Dtype> dtype = matmul_.scale_dtype) {
-        product *=
-            visit_dtype(*dtype, [&]<class Scale>(Scale) { return static_cast<T>(element<Scale>(buffers[3], 0)); });
+        product *= visit_wide_dtype(
+            *dtype, [&]<class Scale>(Scale) { return static_cast<Wide>(element<Scale>(buffers[3], 0)); });
       }
       const Dims& strides = matmul_.addend_strides;
       product += element<T>(buffers[2], offset_of(index, strides) + i * strides[index.size()] + j);
@@ -60,7 +60,7 @@ class MatmulKernel final : public Kernel {
             sum += static_cast<Sum<T>>(element<T>(a, a_first + i * a_steps[0] + k * a_steps[1])) *
                    static_cast<Sum<T>>(element<T>(b, b_first + k * b_steps[0] + j * b_steps[1]));
           }
-          element<T>(c, next++) = finish(static_cast<T>(sum), buffers, index, i, j);
+          element<T>(c, next++) = finish<T>(static_cast<opmath_type<T>>(sum), buffers, index, i, j);
         }
       }
     });
@@ -112,7 +112,7 @@ class ConvolutionKernel final : public Kernel {
       sums.at(at[work_.result]) +=
           static_cast<Sum<T>>(element<T>(a, at[roles[0]])) * static_cast<Sum<T>>(element<T>(b, at[roles[1]]));
     });
-    for (int64_t i = 0; i < std::ssize(sums); ++i) element<T>(result, i) = static_cast<T>(sums[i]);
+    for (int64_t i = 0; i < std::ssize(sums); ++i) element<T>(result, i) = static_cast<opmath_type<T>>(sums[i]);
   }
 
   Convolution work_;

@@ -15,6 +15,8 @@ namespace {
 }  // namespace
 
 IValue Module::forward(const std::vector<IValue>& /*inputs*/) { refuse("jit::Module::forward", "path"); }
+IValue Module::attr(const std::string& /*name*/) const { refuse("jit::Module::attr", "path"); }
+void Module::save(const std::string& /*filename*/) const { refuse("jit::Module::save", "path"); }
 Module load(const std::string& filename, optional<Device> /*device*/) { refuse("jit::load", '"' + filename + '"'); }
 Module load(std::istream& /*stream*/, optional<Device> /*device*/) { refuse("jit::load", "stream"); }
 

@@ -29,16 +29,6 @@ To as(int64_t value) {
   return static_cast<To>(value);
 }
 
-float from_bfloat16(uint32_t bits) { return std::bit_cast<float>(bits << 16); }
-
-float from_float16(uint32_t bits) {
-  const uint32_t exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
-  const uint32_t wide_exponent = exponent == 0x1f ? 0xff : exponent - 15 + 127;
-  const float size = exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
-                                   : std::bit_cast<float>(wide_exponent << 23 | fraction << 13);
-  return (bits & 0x8000) != 0 ? -size : size;
-}
-
 // A dtype is saved as the first type that loads as it.
 constexpr auto kTypes = std::to_array<StoredType>({
     {"BOOL", "BoolStorage", 1, kBool, convert<uint8_t, as<bool>>},  // Kernels rely on a bool being 0 or 1.
@@ -47,10 +37,10 @@ constexpr auto kTypes = std::to_array<StoredType>({
     {"I64", "LongStorage", 8, kInt64, nullptr},
     {"F32", "FloatStorage", 4, kFloat32, nullptr},
     {"F64", "DoubleStorage", 8, kFloat64, nullptr},
-    {"F16", "HalfStorage", 2, kFloat32, convert<uint16_t, from_float16>},
-    {"BF16", "BFloat16Storage", 2, kFloat32, convert<uint16_t, from_bfloat16>},
-    {"I8", "CharStorage", 1, kInt32, convert<int8_t, as<int32_t>>},
-    {"I16", "ShortStorage", 2, kInt32, convert<int16_t, as<int32_t>>},
+    {"F16", "HalfStorage", 2, kHalf, nullptr},
+    {"BF16", "BFloat16Storage", 2, kBFloat16, nullptr},
+    {"I8", "CharStorage", 1, kInt8, nullptr},
+    {"I16", "ShortStorage", 2, kInt16, nullptr},
     {"U16", "", 2, kInt32, convert<uint16_t, as<int32_t>>},
     {"U32", "", 4, kInt64, convert<uint32_t, as<int64_t>>},
 });

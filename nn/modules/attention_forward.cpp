@@ -5,6 +5,7 @@
 #include "astern/nn/modules/attention.h"
 #include "core/check.h"
 #include "ops/attention/attention_core.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 
 namespace astern::nn::functional {
@@ -32,7 +33,7 @@ void check_arguments(const Tensor& query, const Tensor& key, const Tensor& value
 }
 
 const Tensor& checked(std::string_view role, const Tensor& tensor, IntArrayRef sizes, Dtype dtype) {
-  if (engine::array_of(tensor, kOp).sizes() != sizes || tensor.dtype() != dtype) {
+  if (engine::array_of(tensor, kOp).sizes() != sizes || !ops::can_be_multiplied(tensor, dtype)) {
     fail("{}: {} must be {} of shape {}, but is {} of shape {}", kOp, role, dtype, sizes, tensor.dtype(),
          tensor.sizes());
   }

@@ -67,8 +67,8 @@ Tensor Communicator::flat_copy(const Tensor& tensor, Dtype dtype, std::string_vi
 }
 
 Tensor Communicator::all_reduce(const Tensor& tensor, ReduceOp op, std::string_view what) {
-  // MPI has no arithmetic on bools, and some builds saturate sums of bytes.
-  const Tensor from = flat_copy(tensor, promote_types(tensor.scalar_type(), kInt64), what), to = empty_like(from);
+  // MPI has no arithmetic on bools or narrow floats, and some builds saturate sums of bytes.
+  const Tensor from = flat_copy(tensor, wide(promote_types(tensor.scalar_type(), kInt64)), what), to = empty_like(from);
   begin_all_reduce(from, to, op == ReduceOp::kAvg ? ReduceOp::kSum : op, what);
   finish(what);
   return (op == ReduceOp::kAvg ? to.div_(group_->size()) : to).view(tensor.sizes());

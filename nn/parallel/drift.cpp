@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "astern/engine/modes.h"
 #include "astern/engine/ops/factories.h"
@@ -21,11 +20,9 @@ int64_t hash_of(const Tensor& parameter) {
 
 // How far rounding may take another rank's copy of `values` between two comparisons.
 double rounding_in(const Tensor& values) {
-  constexpr double kUnitsInLastPlace = 64;
   if (!values.is_floating_point()) return 0;
-  const double epsilon =
-      values.scalar_type() == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-  return kUnitsInLastPlace * epsilon * values.abs().max().item<double>();
+  const double units_in_last_place = is_narrow(values.dtype()) ? 1 : 64;
+  return units_in_last_place * traits_of(values.dtype()).epsilon * values.abs().max().item<double>();
 }
 
 // Handles a parameter whose hashes differ: copies rank 0's values if the difference is only rounding, and otherwise

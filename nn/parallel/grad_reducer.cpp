@@ -178,7 +178,7 @@ void GradReducer::agree_on_layout(const std::vector<Use>& uses) {
 void GradReducer::add_bucket(const std::vector<size_t>& parameters) {
   const Tensor& first = parameters_[parameters.front()];
   const TensorOptions options =
-      TensorOptions(first.scalar_type()).device(communicator_.device_for(first.device(), kDataParallel));
+      TensorOptions(wide(first.scalar_type())).device(communicator_.device_for(first.device(), kDataParallel));
   int64_t size = 0;
   for (const size_t parameter : parameters) size += parameters_[parameter].numel();
 

@@ -113,7 +113,7 @@ void watch_for_finalize() {
 }
 
 MPI_Datatype type_of(Dtype dtype) {
-  ASTERN_ASSERT(dtype >= kInt64);
+  ASTERN_ASSERT(dtype == kInt64 || dtype == kFloat32 || dtype == kFloat64);
   return dtype == kInt64 ? MPI_INT64_T : dtype == kFloat32 ? MPI_FLOAT : MPI_DOUBLE;
 }
 

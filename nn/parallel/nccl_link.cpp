@@ -45,7 +45,7 @@ const Nccl& nccl() {
 }
 
 ncclDataType_t type_of(Dtype dtype) {
-  ASTERN_ASSERT(dtype >= kInt64);
+  ASTERN_ASSERT(dtype == kInt64 || dtype == kFloat32 || dtype == kFloat64);
   return dtype == kInt64 ? ncclInt64 : dtype == kFloat32 ? ncclFloat32 : ncclFloat64;
 }
 

@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "engine/creation.h"
 #include "ops/attention/attention_core.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 
 namespace astern {
@@ -74,6 +75,9 @@ bool follows_query(const Tensor& query, const Tensor& key, const Tensor& value, 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const optional<Tensor>& attn_mask, double dropout_p, bool is_causal,
                                     optional<double> scale, bool enable_gqa) {
+  if (const Caster cast{"scaled_dot_product_attention", query})
+    return scaled_dot_product_attention(cast(query), cast(key), cast(value), cast(attn_mask), dropout_p, is_causal,
+                                        scale, enable_gqa);
   check_operands(query, key, value);
   if (!(dropout_p >= 0 && dropout_p <= 1)) fail("{}: dropout_p must be between 0 and 1, but is {}", kOp, dropout_p);
   const Tensor keys = enable_gqa ? with_heads_of(query, key) : key;

@@ -7,6 +7,7 @@
 #include "dispatch/prim.h"
 #include "engine/creation.h"
 #include "engine/differentiable.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 #include "ops/random/sampling.h"
@@ -114,8 +115,8 @@ constexpr auto kGradients = [](TensorList grads, Wanted /*wanted*/, Mask mask, b
   const Options options{mask, operands[kHidden].defined(), is_causal, allows_empty_rows, operands[kSeed].defined()};
   if (records({&grad, &operands[kQuery], &operands[kKey], &operands[kValue]}))
     return composed_gradients(options, operands, grad);
-  constexpr auto dot = [](const Tensor& a, const Tensor& b) { return (a * b).sum(-1, true); };
-  operands.insert(operands.end(), {statistics, grad, fused(dot, grad, output)});
+  constexpr auto dot = [](const Tensor& a, const Tensor& b, Dtype dtype) { return (a.to(dtype) * b).sum(-1, true); };
+  operands.insert(operands.end(), {statistics, grad, fused(dot, grad, output, statistics.dtype())});
   return run_primitive(options, operands);
 };
 
@@ -168,6 +169,15 @@ Tensor attend_in_blocks(const AttentionInputs& inputs, const ScoreOptions& scori
                             all[kHidden], all[kScale], all[kKeptScale], all[kKeepLimit], all[kSeed], all[kOffset]));
 }
 
+AttentionInputs cast_by(const Caster& cast, const AttentionInputs& inputs) {
+  return {cast(inputs.query), cast(inputs.key), cast(inputs.value)};
+}
+
+ScoreOptions cast_by(const Caster& cast, ScoreOptions scoring) {
+  scoring.mask = cast(scoring.mask);
+  return scoring;
+}
+
 }  // namespace
 
 Tensor converted_mask(const Tensor& mask, Dtype dtype) {
@@ -176,6 +186,8 @@ Tensor converted_mask(const Tensor& mask, Dtype dtype) {
 }
 
 Tensor attend(const AttentionInputs& inputs, const ScoreOptions& scoring, const Layout& layout) {
+  if (const Caster cast{"attention", inputs.query})
+    return attend(cast_by(cast, inputs), cast_by(cast, scoring), layout);
   if (!(scoring.dropout >= 0 && scoring.dropout <= 1))
     fail("dropout: the probability must be between 0 and 1, but is {}", scoring.dropout);
   if (inputs.query.device().is_cpu() && inputs.query.numel() > 0 && inputs.value.numel() > 0 &&
@@ -187,6 +199,8 @@ Tensor attend(const AttentionInputs& inputs, const ScoreOptions& scoring, const 
 }
 
 AttentionResult attend_with_weights(const AttentionInputs& inputs, const ScoreOptions& scoring) {
+  if (const Caster cast{"attention", inputs.query})
+    return attend_with_weights(cast_by(cast, inputs), cast_by(cast, scoring));
   const Tensor weights = dropout(weights_of(options_of(scoring), operands_of(inputs, scoring)), scoring.dropout, true);
   return {batch_product(weights, inputs.value), weights};
 }

@@ -7,6 +7,14 @@ constexpr auto kTimes = [](const Tensor& grad, const Tensor& factor) { return gr
 
 }  // namespace
 
+Tensor widened(const Tensor& tensor, Dtype dtype) {
+  return is_narrow(dtype) && !is_number(tensor) ? tensor.to(dtype).to(kFloat32) : tensor.to(wide(dtype));
+}
+
+Tensor rounded(Tensor result, Dtype dtype) {
+  return is_narrow(dtype) && result.dtype() == kFloat32 ? result.to(dtype) : std::move(result);
+}
+
 Tensor in_order_of(Operands operands, const Tensor& value) {
   SmallVector<const Array*, 3> arrays;
   for (const Tensor* operand : operands) {

@@ -37,15 +37,20 @@ SmallVector<const Tensor*, 4> tensors_among(const Args&... args) {
   return tensors;
 }
 
-/// Calls `Body` after converting each of its tensor arguments to `dtype`.
+/// The two steps of `Converted`.
+Tensor widened(const Tensor& tensor, Dtype dtype);
+Tensor rounded(Tensor result, Dtype dtype);
+
+/// Calls `Body` after converting each of its tensor arguments to `dtype`. If that is narrow, they go on to float32, and
+/// the result is rounded. A number is not rounded on the way.
 template <class Body>
 struct Converted {
   template <class... Args>
   Tensor operator()(Dtype dtype, const Args&... args) const {
-    return Body()(convert(args, dtype)...);
+    return rounded(Body()(convert(args, dtype)...), dtype);
   }
 
-  static Tensor convert(const Tensor& tensor, Dtype dtype) { return tensor.to(dtype); }
+  static Tensor convert(const Tensor& tensor, Dtype dtype) { return widened(tensor, dtype); }
   template <class Attribute>
   static Attribute convert(const Attribute& attribute, Dtype /*dtype*/) {
     return attribute;

@@ -60,6 +60,12 @@ void check_floating(std::string_view op, Dtype dtype) {
   if (!isFloatingType(dtype)) fail("{}: needs a floating-point tensor, but got {}; convert it with to()", op, dtype);
 }
 
+void check_wide_floating(std::string_view op, const Tensor& tensor) {
+  check_floating(op, tensor);
+  if (is_narrow(tensor.dtype()))
+    fail("{}: needs float32 or float64, but got {}; convert it with to()", op, tensor.dtype());
+}
+
 void check_mask(std::string_view op, const Tensor& mask) {
   const Dtype dtype = array_of(mask, op).dtype();
   if (dtype != kBool) fail("{}: the mask must be bool, but is {}; compare it with something", op, dtype);

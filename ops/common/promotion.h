@@ -22,6 +22,8 @@ inline Dtype floating(Dtype dtype) { return isFloatingType(dtype) ? dtype : get_
 /// Throws, naming `op`, unless the tensor is floating-point.
 void check_floating(std::string_view op, const Tensor& tensor);
 void check_floating(std::string_view op, Dtype dtype);
+/// The same, but it must not be narrow.
+void check_wide_floating(std::string_view op, const Tensor& tensor);
 
 /// Throws, naming `op`, unless the tensor is bool.
 void check_mask(std::string_view op, const Tensor& mask);

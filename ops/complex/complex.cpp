@@ -1,6 +1,7 @@
 // The ops that only complex tensors need.
 #include <numbers>
 
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 #include "ops/complex/on_complex.h"
 
@@ -15,7 +16,7 @@ void check_complex(std::string_view op, const Tensor& z) {
 }
 
 void check_pair(std::string_view op, const Tensor& a, const Tensor& b) {
-  check_floating(op, a);
+  check_wide_floating(op, a);
   if (array_of(b, op).dtype() != a.dtype())
     fail("{}: the operands must have one dtype, but are {} and {}", op, a.dtype(), b.dtype());
   common_sizes(op, {&a, &b});
@@ -29,7 +30,8 @@ Tensor view_as_real(const Tensor& z) {
 }
 
 Tensor view_as_complex(const Tensor& x) {
-  check_floating("view_as_complex", x);
+  if (const Caster cast{"view_as_complex", x}) return view_as_complex(cast(x));
+  check_wide_floating("view_as_complex", x);
   if (x.dim() == 0 || x.size(-1) != 2 || x.stride(-1) != 1) {
     fail("view_as_complex: the last dimension must have size 2 and stride 1, but the shape is {} with strides {}",
          x.sizes(), x.strides());
@@ -43,6 +45,7 @@ Tensor complex(const Tensor& real, const Tensor& imag) {
 }
 
 Tensor polar(const Tensor& abs, const Tensor& angle) {
+  if (const Caster cast{"polar", abs}) return polar(cast(abs), cast(angle));
   check_pair("polar", abs, angle);
   return complex(abs * angle.cos(), abs * angle.sin());
 }

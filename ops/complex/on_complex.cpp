@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <numeric>
 
 #include "astern/engine/ops/tensor_index.h"
@@ -146,7 +147,14 @@ Tensor abs(const Tensor& z) {
   return differentiable("AbsBackward0", fused_value(value, parts), fused_wrt(parts, gradient, parts, save_result));
 }
 
-Tensor exp(const Tensor& z) { return polar(real_of(parts_of(z)).exp(), imag_of(parts_of(z))); }
+// The size is applied as two finite factors, since it may overflow where a part of the result does not.
+Tensor exp(const Tensor& z) {
+  const Tensor& parts = parts_of(z);
+  const double largest =
+      z.dtype() == kComplexFloat ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const Tensor root = (real_of(parts) / 2).exp().clamp_max(largest);
+  return as_complex(parts_of(polar(root, imag_of(parts))) * root.unsqueeze(-1));
+}
 
 Tensor& update(std::string_view op, const Tensor& target, FunctionRef<Tensor(const Tensor&)> compute) {
   const Tensor result = compute(target.clone());

@@ -18,11 +18,14 @@ DLDataType dlpack_type_of(Dtype dtype) {
   uint8_t code = isFloatingType(dtype) ? kDLFloat : kDLInt;
   if (dtype == kBool) code = kBoolCode;
   if (dtype == kUInt8) code = kDLUInt;
+  if (dtype == kBFloat16) code = kDLBfloat;
   return {.code = code, .bits = static_cast<uint8_t>(8 * elementSize(dtype)), .lanes = 1};
 }
 
 Dtype dtype_from(DLDataType type) {
-  for (const Dtype dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+  for (size_t number = 0; number < kNumDtypes; ++number) {
+    const auto dtype = static_cast<Dtype>(number);
+    if (isComplexType(dtype)) continue;
     const DLDataType known = dlpack_type_of(dtype);
     if (type.code == known.code && type.bits == known.bits && type.lanes == known.lanes) return dtype;
   }

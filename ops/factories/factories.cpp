@@ -148,7 +148,7 @@ Tensor tensor(const TensorData& data, TensorOptions options) {
   const Dtype dtype = dtype_from("tensor", options, default_for(data.kind_));
   return visit_dtype(dtype, [&]<class T>(T /*zero*/) {
     SmallVector<T, 16> elements;
-    for (const Scalar& value : data.values_) elements.push_back(value.to<T>());
+    for (const Scalar& value : data.values_) elements.push_back(value.to<opmath_type<T>>());
     return new_leaf(prim::from_host(elements.data(), dtype, data.sizes_, device_from("tensor", options)), options);
   });
 }

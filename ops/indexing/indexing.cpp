@@ -5,6 +5,7 @@
 #include "engine/differentiable.h"
 #include "engine/fused.h"
 #include "engine/in_place.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
@@ -164,6 +165,7 @@ Tensor& IndexingMethods::index_add_(int64_t dim, const Tensor& index, const Tens
 }
 
 Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  if (const Caster cast{"index_copy", x, source}) return index_copy(cast(x), dim, index, cast(source));
   const Selection slices = select_slices("index_copy", x, dim, index);
   return write("IndexCopyBackward0", x, slices, slices_from("index_copy", x, slices, source), Scatter::kAssign);
 }
@@ -226,6 +228,7 @@ Tensor& IndexingMethods::scatter_(int64_t dim, const Tensor& index, const Scalar
 }
 
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  if (const Caster cast{"scatter_add", x, source}) return scatter_add(cast(x), dim, index, cast(source));
   const Selection elements = select_elements("scatter_add", x, dim, index);
   return write("ScatterAddBackward0", x, elements, elements_from("scatter_add", x, elements, source), Scatter::kAdd);
 }

@@ -6,6 +6,7 @@
 #include "astern/engine/ops/tensor_index.h"
 #include "dispatch/recorder.h"
 #include "engine/in_place.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/complex/on_complex.h"
@@ -32,7 +33,7 @@ struct Subscripted {
   std::vector<Subscript> tensors;
 };
 
-bool is_mask(const Tensor& index) { return array_of(index, "index").dtype() <= kUInt8; }
+bool is_mask(const Tensor& index) { return !isSignedType(array_of(index, "index").dtype()); }
 
 int64_t dims_taken(const TensorIndex& index) {
   if (const auto* tensor = std::get_if<Tensor>(&index.value())) return is_mask(*tensor) ? tensor->dim() : 1;
@@ -210,6 +211,7 @@ Tensor index(const Tensor& x, ArrayRef<TensorIndex> indices) {
 }
 
 Tensor index_put(const Tensor& x, ArrayRef<TensorIndex> indices, const Tensor& values, bool accumulate) {
+  if (const Caster cast{"index_put", x, values}) return index_put(cast(x), indices, cast(values), accumulate);
   const Subscripted parts = apply_views(x, indices);
   if (parts.tensors.empty() || !parts.view.is_same(x)) return x.clone().index_put_(indices, values, accumulate);
   check_values_dtype(x, values, "index_put");

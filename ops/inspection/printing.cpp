@@ -102,10 +102,13 @@ void print_elements(std::ostream& out, const Tensor& tensor) {
 
 }  // namespace
 
-std::string Tensor::toString() const {
-  return defined() ? fmt::format("{}{}Type", is_cuda() ? "CUDA" : "CPU", astern::toString(scalar_type()))
-                   : "UndefinedType";
+std::string DeprecatedTypeProperties::toString() const {
+  return fmt::format("{}{}Type", is_cuda() ? "CUDA" : "CPU", astern::toString(dtype_));
 }
+
+std::string Tensor::toString() const { return defined() ? type().toString() : "UndefinedType"; }
+
+std::ostream& operator<<(std::ostream& out, const DeprecatedTypeProperties& type) { return out << type.toString(); }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (!tensor.defined()) return out << "[ Tensor (undefined) ]";

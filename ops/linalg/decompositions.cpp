@@ -1,6 +1,7 @@
 // The QR, eigenvalue and singular value decompositions. A node can save only its first result with a history. So each
 // saves its own copies of the results, and a pass that records a graph decomposes the matrix again.
 #include "astern/engine/ops/solvers.h"
+#include "ops/common/autocast.h"
 #include "ops/linalg/matrices.h"
 
 namespace astern {
@@ -104,6 +105,7 @@ std::vector<Tensor> decomposed(std::string_view op, const Tensor& a, bool has_ve
 }  // namespace
 
 std::tuple<Tensor, Tensor> linalg_qr(const Tensor& a, std::string_view mode) {
+  if (const Caster cast{"linalg_qr", a}) return linalg_qr(cast(a), mode);
   constexpr auto gradient = [](TensorList grads, const Tensor& a, const Tensor& q, const Tensor& r, bool has_q) {
     if (!has_q) fail(R"(linalg_qr: the mode "r" has no derivative; use "reduced")");
     if (q.size(-1) > r.size(-1))
@@ -125,24 +127,28 @@ std::tuple<Tensor, Tensor> linalg_qr(const Tensor& a, std::string_view mode) {
 }
 
 std::tuple<Tensor, Tensor> linalg_eigh(const Tensor& a, std::string_view uplo) {
+  if (const Caster cast{"linalg_eigh", a}) return linalg_eigh(cast(a), uplo);
   check_square("linalg_eigh", a);
   const std::vector<Tensor> both = eigh("linalg_eigh", a, is_lower("linalg_eigh", uplo), /*has_vectors=*/true);
   return {both[0], both[1]};
 }
 
 Tensor linalg_eigvalsh(const Tensor& a, std::string_view uplo) {
+  if (const Caster cast{"linalg_eigvalsh", a}) return linalg_eigvalsh(cast(a), uplo);
   check_square("linalg_eigvalsh", a);
   return eigh("linalg_eigvalsh", a, is_lower("linalg_eigvalsh", uplo), /*has_vectors=*/false)[0];
 }
 
 std::tuple<Tensor, Tensor, Tensor> linalg_svd(const Tensor& a, bool full_matrices,
                                               optional<std::string_view> /*driver*/) {
+  if (const Caster cast{"linalg_svd", a}) return linalg_svd(cast(a), full_matrices);
   check_matrix_batch("linalg_svd", a);
   const std::vector<Tensor> all = decomposed("linalg_svd", a, /*has_vectors=*/true, full_matrices);
   return {all[0], all[1], all[2]};
 }
 
 Tensor linalg_svdvals(const Tensor& a, optional<std::string_view> /*driver*/) {
+  if (const Caster cast{"linalg_svdvals", a}) return linalg_svdvals(cast(a));
   check_matrix_batch("linalg_svdvals", a);
   return decomposed("linalg_svdvals", a, /*has_vectors=*/false, /*is_full=*/false)[1];
 }

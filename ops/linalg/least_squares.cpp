@@ -1,7 +1,7 @@
 // What follows from the singular values: the pseudo-inverse, least squares, the rank and the condition number.
-#include <limits>
 
 #include "astern/engine/ops/solvers.h"
+#include "ops/common/autocast.h"
 #include "ops/linalg/matrices.h"
 
 namespace astern {
@@ -12,8 +12,7 @@ namespace {
 
 struct Tolerance {
   Tolerance(const Tensor& a, optional<double> atol, optional<double> rtol) : absolute(atol.value_or(0)) {
-    const double epsilon =
-        a.dtype() == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+    const double epsilon = traits_of(a.dtype()).epsilon;
     relative = rtol.value_or(absolute > 0 ? 0 : epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1))));
   }
 
@@ -50,6 +49,22 @@ PseudoInverse pseudo_inverse(const Tensor& a, const Tolerance& tolerance, bool h
   return {differentiable("LinalgPinvBackward0", array_of(inverse), wrt(a, gradient, a, save_result)), values, counts};
 }
 
+// A pivoted QR finds the solution and the rank far sooner than the SVD does.
+std::pair<Tensor, Tensor> solve_by_qr(const Tensor& a, const Tensor& b, double rcond) {
+  constexpr auto gradients = [](TensorList grads, Wanted wanted, const Tensor& a, const Tensor& b, double rcond) {
+    const Tensor p = pseudo_inverse(a, Tolerance(a, nullopt, rcond), false).inverse;
+    return std::vector{wanted[0] ? pseudo_inverse_gradient(matmul(grads[0], b.mT()), a, p) : Tensor(),
+                       matmul(p.mT(), grads[0])};
+  };
+  MatrixRoutine routine = routine_for(Routine::kLeastSquares, a);
+  routine.r = b.size(-1);
+  const std::vector<Tensor> results = run_routine(routine, {a, b}, 3, rcond);
+  check_status("linalg_lstsq", status_in(results), "has a value that is not finite");
+  return {
+      differentiable("LinalgLstsqBackward0", array_of(results[0]), wrt_all<"rcond">({&a, &b}, gradients, a, b, rcond)),
+      results[2].squeeze({-2, -1})};
+}
+
 }  // namespace
 
 Tensor linalg_pinv(const Tensor& a, optional<double> atol, optional<double> rtol, bool hermitian) {
@@ -62,12 +77,14 @@ Tensor linalg_pinv(const Tensor& a, double rtol, bool hermitian) {
 }
 
 Tensor linalg_matrix_rank(const Tensor& a, optional<double> atol, optional<double> rtol, bool hermitian) {
+  if (const Caster cast{"linalg_matrix_rank", a}) return linalg_matrix_rank(cast(a), atol, rtol, hermitian);
   hermitian ? check_square("linalg_matrix_rank", a) : check_matrix_batch("linalg_matrix_rank", a);
   return Tolerance(a, atol, rtol).passed_by(linalg_svdvals(as_read(a, hermitian))).sum(-1);
 }
 
 std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq(const Tensor& a, const Tensor& b, optional<double> rcond,
                                                         optional<std::string_view> driver) {
+  if (const Caster cast{"linalg_lstsq", a}) return linalg_lstsq(cast(a), cast(b), rcond, driver);
   constexpr std::string_view op = "linalg_lstsq";
   check_matrix_batch(op, a);
   const std::string_view name = driver.value_or("gelsy");
@@ -78,7 +95,12 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq(const Tensor& a, const T
   if (targets.dim() < 2 || targets.size(-2) != a.size(-2) || b.dtype() != a.dtype())
     fail("{}: cannot fit {} of shape {} to {} of shape {}", op, a.dtype(), a.sizes(), b.dtype(), b.sizes());
 
-  const auto [inverse, values, counts] = pseudo_inverse(a, Tolerance(a, nullopt, rcond), false);
+  const Tolerance tolerance(a, nullopt, rcond);
+  if (name == "gelsy" && a.numel() > 0 && targets.numel() > 0) {
+    const auto [x, rank] = solve_by_qr(a, targets, tolerance.relative);
+    return {has_vectors ? x.squeeze(-1) : x, a.new_empty({0}), rank, a.new_empty({0})};
+  }
+  const auto [inverse, values, counts] = pseudo_inverse(a, tolerance, false);
   const Tensor x = matmul(inverse, targets);
   const bool has_values = name == "gelsd" || name == "gelss";
   const bool has_residuals = a.size(-2) > a.size(-1) && (name == "gels" || (has_values && counts.all().item<bool>()));
@@ -87,6 +109,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq(const Tensor& a, const T
 }
 
 Tensor linalg_cond(const Tensor& a) {
+  if (const Caster cast{"linalg_cond", a}) return linalg_cond(cast(a));
   check_matrix_batch("linalg_cond", a);
   if (a.size(-2) == 0 || a.size(-1) == 0) return a.new_zeros(batch_of(a));
   const Tensor values = linalg_svdvals(a);

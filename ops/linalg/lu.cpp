@@ -1,5 +1,4 @@
 // The LU factorisation, and the determinants that come from it.
-#include <limits>
 
 #include "astern/engine/ops/linalg.h"
 #include "astern/engine/ops/solvers.h"
@@ -88,8 +87,7 @@ Tensor cofactors(const Tensor& a, const Lu& lu) {
   if (n == 3) return linalg_cross(a.roll(-1, -2), a.roll(1, -2));
   if (records({&a})) return as_matrices(linalg_det(a)) * invert(a.mT());
   // The product of the determinant and the inverse has a limit at a singular matrix, which a tiny pivot finds.
-  const double epsilon =
-      a.dtype() == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  const double epsilon = traits_of(a.dtype()).epsilon;
   const Tensor pivots = diagonal_of(lu.factors), largest = pivots.abs().amax(-1, true);
   const Tensor nudged = where(pivots == 0, where(largest == 0, 1, largest) * epsilon, pivots);
   const Lu regular{lu.factors + (nudged - pivots).diag_embed(), lu.pivots};

@@ -12,7 +12,7 @@
 namespace astern::ops {
 
 void check_matrix_batch(std::string_view op, const Tensor& a) {
-  check_floating(op, a);
+  check_wide_floating(op, a);
   if (a.dim() < 2) fail("{}: expected a matrix or a batch of them, but got shape {}", op, a.sizes());
   if (std::max(a.size(-2), a.size(-1)) > std::numeric_limits<int32_t>::max() / 8)
     fail("{}: a side of shape {} is too long", op, a.sizes());
@@ -49,11 +49,14 @@ bool holds_vectors(const Tensor& b, const Tensor& a) {
 
 Tensor identity_like(const Tensor& a) { return eye(a.size(-2), a.size(-1), a.options()); }
 
-std::vector<Tensor> run_routine(const MatrixRoutine& routine, TensorList operands, size_t count) {
+std::vector<Tensor> run_routine(const MatrixRoutine& routine, TensorList operands, size_t count,
+                                optional<double> number) {
   const NoGradGuard no_grad;
   const Dims batch = broadcast_sizes(batch_of(operands.front()), batch_of(operands.back()), routine.name());
-  SmallVector<const Array*, 2> arrays;
+  SmallVector<const Array*, 3> arrays;
   for (const Tensor& operand : operands) arrays.push_back(&array_of(operand));
+  const Array last = number ? Array::number(*number) : Array();
+  if (number) arrays.push_back(&last);
   std::vector<Tensor> results;
   for (Array& result : prim::matrix_routine(routine, batch, arrays, count)) results.push_back(wrap(std::move(result)));
   return results;

@@ -29,7 +29,8 @@ Tensor identity_like(const Tensor& a);
 
 inline MatrixRoutine routine_for(Routine kind, const Tensor& a) { return {kind, a.dtype(), a.size(-2), a.size(-1)}; }
 /// The first `count` results, with no history. The operands' batches broadcast.
-std::vector<Tensor> run_routine(const MatrixRoutine& routine, TensorList operands, size_t count);
+std::vector<Tensor> run_routine(const MatrixRoutine& routine, TensorList operands, size_t count,
+                                optional<double> number = nullopt);
 /// A routine's status, with the shape of the batch.
 inline Tensor status_in(const std::vector<Tensor>& results) { return results[1].squeeze({-2, -1}); }
 /// Throws unless each status is 0. The message says that the matrix has the `fault`, in which `{}` stands for its

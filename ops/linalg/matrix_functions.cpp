@@ -16,6 +16,7 @@ Tensor linalg_matrix_exp(const Tensor& a) {
     const Tensor doubled = cat({cat({a.mT(), grad / scale}, -1), constant_pad_nd(a.mT(), {n, 0})}, -2);
     return linalg_matrix_exp(doubled).narrow(-2, 0, n).narrow(-1, n, n) * scale;
   };
+  if (a.defined() && is_narrow(a.dtype())) return linalg_matrix_exp(a.to(kFloat32)).to(a.dtype());
   check_square("linalg_matrix_exp", a);
   return differentiable("LinalgMatrixExpBackward0",
                         array_of(run_routine(routine_for(Routine::kExponential, a), a, 1)[0]), wrt(a, gradient, a));

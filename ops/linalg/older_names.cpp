@@ -1,5 +1,6 @@
 // The names from before `linalg_`, and their methods.
 #include "astern/engine/ops/solvers.h"
+#include "ops/common/autocast.h"
 #include "ops/linalg/matrices.h"
 
 namespace astern {
@@ -11,10 +12,16 @@ Tensor inverse(const Tensor& a) { return linalg_inv(a); }
 Tensor det(const Tensor& a) { return linalg_det(a); }
 std::tuple<Tensor, Tensor> slogdet(const Tensor& a) { return linalg_slogdet(a); }
 std::tuple<Tensor, Tensor> qr(const Tensor& a, bool some) { return linalg_qr(a, some ? "reduced" : "complete"); }
-Tensor pinverse(const Tensor& a, double rcond) { return linalg_pinv(a, rcond); }
+Tensor pinverse(const Tensor& a, double rcond) {
+  if (const Caster cast{"pinverse", a}) return pinverse(cast(a), rcond);
+  return linalg_pinv(a, rcond);
+}
 Tensor matrix_exp(const Tensor& a) { return linalg_matrix_exp(a); }
 Tensor matrix_power(const Tensor& a, int64_t n) { return linalg_matrix_power(a, n); }
-Tensor lu_solve(const Tensor& b, const Tensor& lu, const Tensor& pivots) { return linalg_lu_solve(lu, pivots, b); }
+Tensor lu_solve(const Tensor& b, const Tensor& lu, const Tensor& pivots) {
+  if (const Caster cast{"lu_solve", b}) return lu_solve(cast(b), cast(lu), pivots);
+  return linalg_lu_solve(lu, pivots, b);
+}
 
 std::tuple<Tensor, Tensor, Tensor> svd(const Tensor& a, bool some, bool compute_uv) {
   if (compute_uv) {
@@ -28,6 +35,8 @@ std::tuple<Tensor, Tensor, Tensor> svd(const Tensor& a, bool some, bool compute_
 
 std::tuple<Tensor, Tensor> triangular_solve(const Tensor& b, const Tensor& a, bool upper, bool transpose,
                                             bool unitriangular) {
+  if (const Caster cast{"triangular_solve", b})
+    return triangular_solve(cast(b), cast(a), upper, transpose, unitriangular);
   check_system("triangular_solve", a, b, true);
   const Tensor x = linalg_solve_triangular(transpose ? a.mT() : a, b, upper != transpose, true, unitriangular);
   return {x, with_batch(a, batch_of(x)).clone()};

@@ -1,5 +1,6 @@
 // Systems of equations, and inverses.
 #include "astern/engine/ops/solvers.h"
+#include "ops/common/autocast.h"
 #include "ops/linalg/matrices.h"
 
 namespace astern {
@@ -59,6 +60,7 @@ Tensor solve_by_cholesky(const Tensor& b, const Tensor& lower) {
 Tensor ops::invert(const Tensor& a) { return inverted(a).value; }
 
 std::tuple<Tensor, Tensor> linalg_cholesky_ex(const Tensor& a, bool upper, bool check_errors) {
+  if (const Caster cast{"linalg_cholesky_ex", a}) return linalg_cholesky_ex(cast(a), upper, check_errors);
   constexpr auto gradient = [](const Tensor& grad, const Tensor& factor, bool upper) {
     return upper ? cholesky_gradient(grad.mT(), factor.mT()) : cholesky_gradient(grad, factor);
   };
@@ -76,6 +78,7 @@ Tensor linalg_cholesky(const Tensor& a, bool upper) { return std::get<0>(linalg_
 
 // As in LibTorch, the factor's gradient is that of a full matrix.
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
+  if (const Caster cast{"cholesky_solve", b}) return cholesky_solve(cast(b), cast(factor), upper);
   constexpr auto gradients = [](TensorList grads, Wanted wanted, const Tensor& factor, const Tensor& x, bool upper) {
     std::vector all{cholesky_solve(grads[0], factor, upper), Tensor()};
     if (!wanted[1]) return all;
@@ -93,11 +96,13 @@ Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
 }
 
 Tensor cholesky_inverse(const Tensor& factor, bool upper) {
+  if (const Caster cast{"cholesky_inverse", factor}) return cholesky_inverse(cast(factor), upper);
   check_square("cholesky_inverse", factor);
   return cholesky_solve(identity_like(factor), factor, upper);
 }
 
 Tensor linalg_solve(const Tensor& a, const Tensor& b, bool left) {
+  if (const Caster cast{"linalg_solve", a}) return linalg_solve(cast(a), cast(b), left);
   constexpr std::string_view op = "linalg_solve";
   check_square(op, a);
   array_of(b, op);
@@ -117,6 +122,7 @@ Tensor linalg_solve_triangular(const Tensor& a, const Tensor& b, bool upper, boo
 }
 
 std::tuple<Tensor, Tensor> linalg_inv_ex(const Tensor& a, bool check_errors) {
+  if (const Caster cast{"linalg_inv_ex", a}) return linalg_inv_ex(cast(a), check_errors);
   check_square("linalg_inv", a);
   const auto [value, status] = inverted(a);
   if (check_errors) check_status("linalg_inv", status, kSingular);

@@ -4,6 +4,7 @@
 
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
+#include "ops/common/autocast.h"
 #include "ops/indexing/gather_scatter.h"
 #include "ops/losses/loss_terms.h"
 
@@ -51,8 +52,10 @@ std::vector<int64_t> lengths_in(const Tensor& tensor) {
 
 Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRef input_lengths, IntArrayRef target_lengths,
                 int64_t blank, int64_t reduction, bool zero_infinity) {
+  if (const Caster cast{"ctc_loss", log_probs})
+    return ctc_loss(cast(log_probs), targets, input_lengths, target_lengths, blank, reduction, zero_infinity);
   check_reduction(kOp, reduction);
-  check_floating(kOp, log_probs);
+  check_wide_floating(kOp, log_probs);
   index_array(targets, kOp);
   if (log_probs.dim() == 2)
     return ctc_loss(log_probs.unsqueeze(1), targets, input_lengths, target_lengths, blank, reduction, zero_infinity)

@@ -1,6 +1,7 @@
 #include "astern/engine/ops/losses.h"
 
 #include "engine/differentiable.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
@@ -109,6 +110,7 @@ Tensor soft_loss(const Tensor& logs, const Tensor& target, const Tensor& weights
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  if (const Caster cast{"mse_loss", input}) return mse_loss(cast(input), cast(target), reduction);
   constexpr std::string_view op = "mse_loss";
   check_reduction(op, reduction);
   const Dtype dtype = promoted(op, {&input, &target});
@@ -116,20 +118,22 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
   const int64_t count = checked_numel(broadcast_sizes(input.sizes(), target.sizes(), op), op);
   check_read(op, count);
   const double slope = reduction == Reduction::Mean ? 2.0 / static_cast<double>(count) : 2.0;
-  constexpr auto value = [](const Tensor& input, const Tensor& target, int64_t reduction, Dtype dtype) {
-    const Tensor error = input.to(dtype) - target.to(dtype);
+  constexpr auto value = [](const Tensor& input, const Tensor& target, int64_t reduction) {
+    const Tensor error = input - target;
     return combined(error * error, reduction, number(error.numel()));
   };
   constexpr auto gradient = [](const Tensor& grad, const Tensor& from, const Tensor& to, double slope) {
     return (from - to) * (grad * slope);
   };
-  return differentiable("MseLossBackward0", fused_value(value, input, target, reduction, dtype),
+  return differentiable("MseLossBackward0", fused_value(Converted<decltype(value)>(), dtype, input, target, reduction),
                         {fused_wrt<"slope">(input, gradient, input, target, slope),
                          fused_wrt<"slope">(target, gradient, target, input, slope)});
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                 int64_t ignore_index) {
+  if (const Caster cast{"nll_loss", input})
+    return nll_loss(cast(input), cast(target), cast(weight), reduction, ignore_index);
   constexpr std::string_view op = "nll_loss";
   check_reduction(op, reduction);
   const Tensor weights = checked_weights(op, input, weight);
@@ -138,11 +142,15 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const optional<Tensor
 
 Tensor nll_loss_nd(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                    int64_t ignore_index) {
+  if (const Caster cast{"nll_loss", input})
+    return nll_loss_nd(cast(input), cast(target), cast(weight), reduction, ignore_index);
   return nll_loss(input, target, weight, reduction, ignore_index);
 }
 
 Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const optional<Tensor>& weight, int64_t reduction,
                           int64_t ignore_index, double label_smoothing) {
+  if (const Caster cast{"cross_entropy_loss", input})
+    return cross_entropy_loss(cast(input), cast(target), cast(weight), reduction, ignore_index, label_smoothing);
   constexpr std::string_view op = "cross_entropy";
   check_reduction(op, reduction);
   if (!(label_smoothing >= 0 && label_smoothing <= 1)) {

@@ -1,6 +1,7 @@
 // Losses that ask for one score or distance to beat another by a margin.
 #include "astern/engine/ops/activations.h"
 #include "astern/engine/ops/distances.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
@@ -40,6 +41,8 @@ Tensor weights_of(const Tensor& labels, const Tensor& weights) {
 }  // namespace
 
 Tensor hinge_embedding_loss(const Tensor& input, const Tensor& target, double margin, int64_t reduction) {
+  if (const Caster cast{"hinge_embedding_loss", input})
+    return hinge_embedding_loss(cast(input), cast(target), margin, reduction);
   constexpr std::string_view op = "hinge_embedding_loss";
   common_sizes(op, {&input, &target});
   const Tensor apart = where(target != 1, (margin - input).clamp_min(0), 0);
@@ -48,6 +51,8 @@ Tensor hinge_embedding_loss(const Tensor& input, const Tensor& target, double ma
 
 Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Tensor& target, double margin,
                            int64_t reduction) {
+  if (const Caster cast{"margin_ranking_loss", input1})
+    return margin_ranking_loss(cast(input1), cast(input2), cast(target), margin, reduction);
   constexpr std::string_view op = "margin_ranking_loss";
   check_same_dims(op, input1, input2, target);
   return combine_terms(op, (-target * (input1 - input2) + margin).clamp_min(0), reduction);
@@ -55,6 +60,8 @@ Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Ten
 
 Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const Tensor& target, double margin,
                              int64_t reduction) {
+  if (const Caster cast{"cosine_embedding_loss", input1})
+    return cosine_embedding_loss(cast(input1), cast(input2), cast(target), margin, reduction);
   constexpr std::string_view op = "cosine_embedding_loss";
   constexpr double kLeastSquare = 1e-12;
   common_sizes(op, {&input1, &input2});
@@ -72,6 +79,8 @@ Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const T
 
 Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative, double margin,
                            double p, double eps, bool swap, int64_t reduction) {
+  if (const Caster cast{"triplet_margin_loss", anchor})
+    return triplet_margin_loss(cast(anchor), cast(positive), cast(negative), margin, p, eps, swap, reduction);
   constexpr std::string_view op = "triplet_margin_loss";
   check_same_dims(op, anchor, positive, negative);
   const Tensor near = pairwise_distance(anchor, positive, p, eps);
@@ -81,6 +90,7 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
 }
 
 Tensor soft_margin_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  if (const Caster cast{"soft_margin_loss", input}) return soft_margin_loss(cast(input), cast(target), reduction);
   constexpr std::string_view op = "soft_margin_loss";
   constexpr auto term = [](const Tensor& x, const Tensor& sign) { return -log_sigmoid(x * sign); };
   constexpr auto formula = [](const Tensor& grad, const Tensor& x, const Tensor& sign, const Tensor& share) {
@@ -97,6 +107,8 @@ Tensor soft_margin_loss(const Tensor& input, const Tensor& target, int64_t reduc
 
 Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const Scalar& p, const Scalar& margin,
                          const optional<Tensor>& weight, int64_t reduction) {
+  if (const Caster cast{"multi_margin_loss", input})
+    return multi_margin_loss(cast(input), cast(target), p, margin, cast(weight), reduction);
   constexpr std::string_view op = "multi_margin_loss";
   constexpr auto value = [](const Tensor& scores, const Tensor& labels, const Tensor& weights, const Tensor& margin,
                             bool squares, IntArrayRef batch, int64_t reduction) {

@@ -1,6 +1,7 @@
 // Losses that compare each probability with its target.
 #include "astern/engine/ops/activations.h"
 #include "kernels/fault.h"
+#include "ops/common/autocast.h"
 #include "ops/losses/loss_terms.h"
 
 namespace astern {
@@ -66,6 +67,8 @@ constexpr double kLowestVariance = 1e-12F;
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& given_target, const optional<Tensor>& weight,
                             int64_t reduction) {
+  if (const Caster cast{"binary_cross_entropy", input})
+    return binary_cross_entropy(cast(input), cast(given_target), cast(weight), reduction);
   constexpr std::string_view op = "binary_cross_entropy";
   constexpr auto term = [](const Tensor& p, const Tensor& target, const Tensor& weight) {
     return ((target - 1) * clamp_min(log1p(-p), kLowestLog) - target * clamp_min(log(p), kLowestLog)) * weight;
@@ -93,6 +96,8 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& given_target, con
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const optional<Tensor>& weight,
                                         const optional<Tensor>& pos_weight, int64_t reduction) {
+  if (const Caster cast{"binary_cross_entropy_with_logits", input})
+    return binary_cross_entropy_with_logits(cast(input), cast(target), cast(weight), cast(pos_weight), reduction);
   constexpr std::string_view op = "binary_cross_entropy_with_logits";
   constexpr auto term = [](const Tensor& x, const Tensor& target, const Tensor& weight, const Tensor& positive) {
     return ((1 - target) * x - log_sigmoid(x) * ((positive - 1) * target + 1)) * weight;
@@ -122,6 +127,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target) {
+  if (const Caster cast{"kl_div", input}) return kl_div(cast(input), cast(target), reduction, log_target);
   constexpr std::string_view op = "kl_div";
   check_floating(op, input);
   check_floating(op, target);

@@ -1,6 +1,7 @@
 // Losses that measure how far each number is from its target.
 #include <numbers>
 
+#include "ops/common/autocast.h"
 #include "ops/losses/loss_terms.h"
 
 namespace astern {
@@ -30,11 +31,13 @@ Tensor difference_loss(const char* node, std::string_view op, const Tensor& inpu
 }  // namespace
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  if (const Caster cast{"l1_loss", input}) return l1_loss(cast(input), cast(target), reduction);
   common_sizes("l1_loss", {&input, &target});
   return combine_terms("l1_loss", (input - target).abs(), reduction);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta) {
+  if (const Caster cast{"smooth_l1_loss", input}) return smooth_l1_loss(cast(input), cast(target), reduction, beta);
   constexpr auto term = [](const Tensor& error, const Tensor& beta) {
     return where(abs(error) < beta, 0.5 * error * error / beta, abs(error) - 0.5 * beta);
   };
@@ -47,6 +50,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reducti
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta) {
+  if (const Caster cast{"huber_loss", input}) return huber_loss(cast(input), cast(target), reduction, delta);
   constexpr auto term = [](const Tensor& error, const Tensor& delta) {
     return where(abs(error) < delta, 0.5 * error * error, delta * (abs(error) - 0.5 * delta));
   };
@@ -59,6 +63,8 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, 
 
 Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input, bool full, double eps,
                         int64_t reduction) {
+  if (const Caster cast{"poisson_nll_loss", input})
+    return poisson_nll_loss(cast(input), cast(target), log_input, full, eps, reduction);
   constexpr std::string_view op = "poisson_nll_loss";
   common_sizes(op, {&input, &target});
   Tensor terms = log_input ? exp(input) - target * input : input - target * log(input + eps);

@@ -1,9 +1,8 @@
 // Each op checks its arguments and says which elements belong together; `standardize` does the rest.
 #include "astern/engine/ops/normalization.h"
 
-#include <limits>
-
 #include "engine/differentiable.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/normalization/running_statistics.h"
@@ -23,8 +22,9 @@ Dims dim_range(int64_t start, int64_t end, Dims before = {}) {
   return before;
 }
 
+// A narrow input may have float32 parameters.
 void check_dtype(std::string_view op, std::string_view role, const Tensor& tensor, const Tensor& input) {
-  if (tensor.dtype() != input.dtype()) {
+  if (tensor.dtype() != input.dtype() && tensor.dtype() != wide(input.dtype())) {
     fail("{}: the {} is {}, but the input is {}. Convert one with to()", op, role, tensor.dtype(), input.dtype());
   }
 }
@@ -105,6 +105,8 @@ Tensor with_running(Standardization how, const Tensor& input, const Tensor& weig
 
 Tensor layer_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
                   const optional<Tensor>& bias, double eps, bool /*cudnn_enable*/) {
+  if (const Caster cast{"layer_norm", input})
+    return layer_norm(cast(input), normalized_shape, cast(weight), cast(bias), eps);
   const Tensor scale = or_undefined(weight), shift = or_undefined(bias);
   const Grouping grouping = by_last_dims("layer_norm", input, normalized_shape, scale, shift);
   return standardize({"NativeLayerNormBackward0", grouping, MemoryFormat::Contiguous, eps}, input.contiguous(), scale,
@@ -114,11 +116,12 @@ Tensor layer_norm(const Tensor& input, IntArrayRef normalized_shape, const optio
 
 Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optional<Tensor>& weight,
                 optional<double> eps) {
+  if (const Caster cast{"rms_norm", input}) return rms_norm(cast(input), normalized_shape, cast(weight), eps);
   const Dtype dtype = array_of(input, "rms_norm").dtype();
-  const Tensor scale = weight && weight->defined() ? weight->to(dtype) : Tensor();
+  const Tensor scale =
+      weight && weight->defined() ? (weight->dtype() == wide(dtype) ? *weight : weight->to(dtype)) : Tensor();
   const Grouping grouping = by_last_dims("rms_norm", input, normalized_shape, scale, {});
-  const double epsilon =
-      dtype == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  const double epsilon = traits_of(wide(dtype)).epsilon;
   const Standardization how{"FusedRmsNormBackward0", grouping, format_for(input), eps.value_or(epsilon),
                             /*centres=*/false};
   return standardize(how, input, scale, {}).result;
@@ -126,6 +129,7 @@ Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const optiona
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const optional<Tensor>& weight, const optional<Tensor>& bias,
                   double eps, bool /*cudnn_enabled*/) {
+  if (const Caster cast{"group_norm", input}) return group_norm(cast(input), num_groups, cast(weight), cast(bias), eps);
   const Tensor scale = or_undefined(weight), shift = or_undefined(bias);
   check_channels("group_norm", input, scale, shift);
   if (num_groups <= 0 || input.size(1) % num_groups != 0) {

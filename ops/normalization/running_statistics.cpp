@@ -13,7 +13,7 @@ void update_running_statistics(const RunningStatistics& running, const Moments& 
     if (count == 0) return;
     const Tensor share = is_cumulative ? batches.to(kFloat64).reciprocal() : momentum.to(kFloat64);
     const auto blend = [&](const Tensor& old, const Tensor& groups) {
-      old.copy_(old * (1 - share) + groups.reshape({-1, old.numel()}).mean(0).view_as(old) * share);
+      old.copy_(old.to(groups.dtype()) * (1 - share) + groups.reshape({-1, old.numel()}).mean(0).view_as(old) * share);
     };
     blend(mean, new_mean);
     blend(variance, new_variance * (static_cast<double>(count) / static_cast<double>(count - 1)));

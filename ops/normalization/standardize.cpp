@@ -13,12 +13,14 @@ namespace {
 // Where the moments come from. `kMayBeConstant` is `kMeanAndVariance`, but scales a group that has no variance by 0.
 enum class MomentSource : uint8_t { kMeanAndVariance, kMayBeConstant, kMeanSquare, kGiven };
 
-// `values`, which may be undefined, in the shape that repeats them along `dims` of `sizes`.
+Tensor in_wide(const Tensor& x) { return x.to(wide(x.dtype())); }
+
+// `values`, which may be undefined, in their wide dtype and in the shape that repeats them along `dims` of `sizes`.
 Tensor repeating(const Tensor& values, IntArrayRef sizes, IntArrayRef dims) {
   if (!values.defined()) return {};
   Dims shape = sizes;
   for (const int64_t dim : dims) shape[dim] = 1;
-  return values.reshape(shape);
+  return in_wide(values.reshape(shape));
 }
 
 Tensor centred(const Tensor& x, const Tensor& mean) { return mean.defined() ? x - mean : x; }
@@ -104,11 +106,12 @@ Scaling scaling_for(const Moments& moments, const Tensor& eps, MomentSource sour
           (source == MomentSource::kMayBeConstant ? divisor.masked_fill(divisor == 0, INFINITY) : divisor).rsqrt()};
 }
 
-// Returns the result, the mean, the variance and the scaling's factor.
+// Returns the result in `dtype`. The mean, the variance and the scaling's factor follow, and are never narrow.
 constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& given_mean,
                            const Tensor& given_variance, const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled,
-                           IntArrayRef shared, MomentSource source, MemoryFormat format) -> std::vector<Tensor> {
-  const Tensor x = input.reshape(sizes);
+                           IntArrayRef shared, MomentSource source, MemoryFormat format,
+                           Dtype dtype) -> std::vector<Tensor> {
+  const Tensor x = in_wide(input.reshape(sizes));
   // Given moments are copied, since running statistics may be updated before backward.
   const Moments moments = source == MomentSource::kGiven ? Moments{repeating(given_mean, sizes, pooled).clone(),
                                                                    repeating(given_variance, sizes, pooled).clone()}
@@ -116,16 +119,16 @@ constexpr auto kValue = [](const Tensor& input, const Tensor& weight, const Tens
   const Scaling scaling = scaling_for(moments, eps, source);
   Tensor y = scaled(scaling.apply(x), repeating(weight, sizes, shared));
   if (bias.defined()) y = y + repeating(bias, sizes, shared);
-  return {y.reshape(input.sizes()).contiguous(format), moments.mean, moments.variance, scaling.factor};
+  return {y.to(dtype).reshape(input.sizes()).contiguous(format), moments.mean, moments.variance, scaling.factor};
 };
 
 // Returns those of the input, the weight and the bias that are wanted. The last two keep the dimensions of `sizes`.
 constexpr auto kGradients = [](const Tensor& result_grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
                                const Tensor& factor, const Tensor& eps, IntArrayRef sizes, IntArrayRef pooled,
-                               IntArrayRef shared, MomentSource source, uint64_t wanted) {
-  const Tensor grad = result_grad.reshape(sizes), gain = repeating(weight, sizes, shared);
+                               IntArrayRef shared, MomentSource source, uint64_t wanted, Dtype dtype) {
+  const Tensor grad = in_wide(result_grad.reshape(sizes)), gain = repeating(weight, sizes, shared);
   if (!input.defined()) return std::vector{Tensor(), Tensor(), grad.sum(shared, true)};
-  const Tensor x = input.reshape(sizes);
+  const Tensor x = in_wide(input.reshape(sizes));
   const GroupSums sums(x, pooled, shared);
   // The saved scaling has no history, so it is computed again for a gradient that will itself be differentiated.
   const bool is_recorded = source != MomentSource::kGiven && records({&x});
@@ -140,7 +143,7 @@ constexpr auto kGradients = [](const Tensor& result_grad, const Tensor& input, c
       if (source != MomentSource::kMeanSquare) slope = slope - sums.end_sum(scaled(of_bias, gain)) / count;
       slope = slope - unit * (sums.end_sum(scaled(of_weight, gain)) / count);
     }
-    gradients[0] = (slope * scaling.factor).reshape(input.sizes());
+    gradients[0] = (slope * scaling.factor).to(dtype).reshape(input.sizes());
   }
   if (Wanted(wanted)[1]) gradients[1] = of_weight.sum(shared, true);
   if (Wanted(wanted)[2]) gradients[2] = of_bias.sum(shared, true);
@@ -158,13 +161,13 @@ Standardized standardize(const Standardization& how, const Tensor& x, const Tens
   if (how.allows_constant_groups && how.eps == 0) own = MomentSource::kMayBeConstant;
   const MomentSource source = given.mean.defined() ? MomentSource::kGiven : own;
   const Scalar eps = how.eps;
-  const std::vector<Tensor> values =
-      fused_values(kValue, x, weight, bias, given.mean, given.variance, eps, sizes, pooled, shared, source, how.format);
+  const std::vector<Tensor> values = fused_values(kValue, x, weight, bias, given.mean, given.variance, eps, sizes,
+                                                  pooled, shared, source, how.format, x.dtype());
   const Tensor& mean = values[1];
   const Tensor& factor = values[3];
   constexpr auto gradients = [](TensorList grads, Wanted wanted, IntArrayRef weight_sizes, IntArrayRef bias_sizes,
                                 const auto&... needs) {
-    std::vector<Tensor> all = fused(kGradients, grads[0], needs..., uint64_t{wanted.to_ulong()});
+    std::vector<Tensor> all = fused(kGradients, grads[0], needs..., uint64_t{wanted.to_ulong()}, grads[0].dtype());
     if (wanted[1]) all[1] = all[1].reshape(weight_sizes);
     if (wanted[2]) all[2] = all[2].reshape(bias_sizes);
     return all;

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -160,6 +161,7 @@ Tensor mish(const Tensor& self) {
 }
 
 Tensor softplus(const Tensor& self, const Scalar& beta, const Scalar& threshold) {
+  if (const Caster cast{"softplus", self}) return softplus(cast(self), beta, threshold);
   constexpr auto body = [](const Tensor& x, const Tensor& beta, const Tensor& limit) {
     const Tensor scaled = x * beta;
     return where(scaled > limit, x, log1p(exp(scaled)) / beta);

@@ -32,12 +32,16 @@ Tensor floored_quotient(const Tensor& a, const Tensor& b) {
   return where(b == 0, plain, where(whole == 0, signed_zero, whole));
 }
 
+// `compose` would not round a number, and the difference grows with the quotient.
+Tensor as_divisor(const Tensor& b, Dtype dtype) { return is_narrow(dtype) && is_number(b) ? b.to(dtype) : b; }
+
 Array rounded_quotient(std::string_view op, const Tensor& a, const Tensor& b, std::string_view mode) {
   if (mode != "trunc" && mode != "floor") fail(R"(div: rounding_mode must be "trunc" or "floor", but is "{}")", mode);
   constexpr auto body = [](const Tensor& a, const Tensor& b, bool floors) {
     return floors ? floored_quotient(a, b) : truncated_quotient(a, b);
   };
-  return compose(op, numeric_dtype(op, a, b), body, a, b, mode == "floor");
+  const Dtype dtype = numeric_dtype(op, a, b);
+  return compose(op, dtype, body, a, as_divisor(b, dtype), mode == "floor");
 }
 
 Tensor rounded_division(std::string_view op, const Tensor& a, const Tensor& b, std::string_view mode) {
@@ -53,7 +57,8 @@ Array floored_remainder(const Tensor& a, const Tensor& b) {
     const Tensor left = fmod(a, b);
     return where(was_rounded_up(left, b), left + b, left);
   };
-  return compose("remainder", numeric_dtype("remainder", a, b), body, a, b);
+  const Dtype dtype = numeric_dtype("remainder", a, b);
+  return compose("remainder", dtype, body, a, as_divisor(b, dtype));
 }
 
 template <class Other>

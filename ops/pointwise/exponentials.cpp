@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 #include "ops/complex/on_complex.h"
 
@@ -30,6 +31,7 @@ constexpr auto kXlogyByY = [](const Tensor& grad, const Tensor& x, const Tensor&
 }  // namespace
 
 Tensor exp(const Tensor& self) {
+  if (const Caster cast{"exp", self}) return exp(cast(self));
   if (self.is_complex()) return on_complex::exp(self);
   return differentiable("ExpBackward0", map("exp", Op::kExp, {&self}),
                         wrt(self, [](const Tensor& grad, const Tensor& y) { return grad * y; }, save_result));
@@ -41,20 +43,29 @@ Tensor exp2(const Tensor& self) {
 }
 
 Tensor expm1(const Tensor& self) {
+  if (const Caster cast{"expm1", self}) return expm1(cast(self));
   return differentiable(
       "Expm1Backward0", map("expm1", Op::kExpm1, {&self}),
       fused_wrt(self, [](const Tensor& grad, const Tensor& y) { return grad * (y + 1); }, save_result));
 }
 
 Tensor log(const Tensor& self) {
+  if (const Caster cast{"log", self}) return log(cast(self));
   return differentiable("LogBackward0", map("log", Op::kLog, {&self}),
                         wrt(self, [](const Tensor& grad, const Tensor& x) { return grad / x; }, self));
 }
 
-Tensor log2(const Tensor& self) { return logarithm("Log2Backward0", "log2", Op::kLog2, self, 2); }
-Tensor log10(const Tensor& self) { return logarithm("Log10Backward0", "log10", Op::kLog10, self, 10); }
+Tensor log2(const Tensor& self) {
+  if (const Caster cast{"log2", self}) return log2(cast(self));
+  return logarithm("Log2Backward0", "log2", Op::kLog2, self, 2);
+}
+Tensor log10(const Tensor& self) {
+  if (const Caster cast{"log10", self}) return log10(cast(self));
+  return logarithm("Log10Backward0", "log10", Op::kLog10, self, 10);
+}
 
 Tensor log1p(const Tensor& self) {
+  if (const Caster cast{"log1p", self}) return log1p(cast(self));
   return differentiable("Log1PBackward0", map("log1p", Op::kLog1p, {&self}),
                         fused_wrt(self, [](const Tensor& grad, const Tensor& x) { return grad / (x + 1); }, self));
 }

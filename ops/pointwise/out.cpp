@@ -7,6 +7,7 @@
 #include "core/gpu.h"
 #include "dispatch/prim.h"
 #include "dispatch/recorder.h"
+#include "engine/autocast.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
 #include "engine/tensor_impl.h"
@@ -92,6 +93,7 @@ Tensor& addcdiv_out(const Tensor& out, const Tensor& self, const Tensor& tensor1
   return write_out("addcdiv_out", out, addcdiv(self, tensor1, tensor2, value));
 }
 Tensor& pow_out(const Tensor& out, const Tensor& self, const Scalar& exponent) {
+  const NoAutocast no_autocast;
   return write_out("pow_out", out, pow(self, exponent));
 }
 Tensor& clamp_out(const Tensor& out, const Tensor& self, const optional<Scalar>& min, const optional<Scalar>& max) {
@@ -104,25 +106,43 @@ Tensor& where_out(const Tensor& out, const Tensor& condition, const Tensor& self
 Tensor& neg_out(const Tensor& out, const Tensor& self) { return write_out("neg_out", out, neg(self)); }
 Tensor& abs_out(const Tensor& out, const Tensor& self) { return write_out("abs_out", out, abs(self)); }
 Tensor& sqrt_out(const Tensor& out, const Tensor& self) { return write_out("sqrt_out", out, sqrt(self)); }
-Tensor& exp_out(const Tensor& out, const Tensor& self) { return write_out("exp_out", out, exp(self)); }
-Tensor& log_out(const Tensor& out, const Tensor& self) { return write_out("log_out", out, log(self)); }
+Tensor& exp_out(const Tensor& out, const Tensor& self) {
+  const NoAutocast no_autocast;
+  return write_out("exp_out", out, exp(self));
+}
+Tensor& log_out(const Tensor& out, const Tensor& self) {
+  const NoAutocast no_autocast;
+  return write_out("log_out", out, log(self));
+}
 Tensor& sin_out(const Tensor& out, const Tensor& self) { return write_out("sin_out", out, sin(self)); }
 Tensor& cos_out(const Tensor& out, const Tensor& self) { return write_out("cos_out", out, cos(self)); }
 Tensor& tanh_out(const Tensor& out, const Tensor& self) { return write_out("tanh_out", out, tanh(self)); }
 Tensor& sigmoid_out(const Tensor& out, const Tensor& self) { return write_out("sigmoid_out", out, sigmoid(self)); }
 
-Tensor& mm_out(const Tensor& out, const Tensor& a, const Tensor& b) { return write_out("mm_out", out, mm(a, b)); }
-Tensor& bmm_out(const Tensor& out, const Tensor& a, const Tensor& b) { return write_out("bmm_out", out, bmm(a, b)); }
-Tensor& mv_out(const Tensor& out, const Tensor& a, const Tensor& b) { return write_out("mv_out", out, mv(a, b)); }
+Tensor& mm_out(const Tensor& out, const Tensor& a, const Tensor& b) {
+  const NoAutocast no_autocast;
+  return write_out("mm_out", out, mm(a, b));
+}
+Tensor& bmm_out(const Tensor& out, const Tensor& a, const Tensor& b) {
+  const NoAutocast no_autocast;
+  return write_out("bmm_out", out, bmm(a, b));
+}
+Tensor& mv_out(const Tensor& out, const Tensor& a, const Tensor& b) {
+  const NoAutocast no_autocast;
+  return write_out("mv_out", out, mv(a, b));
+}
 Tensor& matmul_out(const Tensor& out, const Tensor& a, const Tensor& b) {
+  const NoAutocast no_autocast;
   return write_out("matmul_out", out, matmul(a, b));
 }
 Tensor& addmm_out(const Tensor& out, const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
                   const Scalar& alpha) {
+  const NoAutocast no_autocast;
   return write_out("addmm_out", out, addmm(x, a, b, beta, alpha));
 }
 
 Tensor& sum_out(const Tensor& out, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {
+  const NoAutocast no_autocast;
   return write_out("sum_out", out, sum(x, dims, keepdim, array_of(out, "sum_out").dtype()));
 }
 Tensor& mean_out(const Tensor& out, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {

@@ -1,5 +1,6 @@
 // Activations with a dead zone, or with a slope that is learnt, drawn, or taken from other elements.
 #include "astern/engine/ops/activations.h"
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/shapes.h"
 #include "ops/random/sampling.h"
@@ -59,6 +60,7 @@ Tensor softshrink(const Tensor& self, const Scalar& lambd) {
 }
 
 Tensor prelu(const Tensor& self, const Tensor& weight) {
+  if (const Caster cast{"prelu", self}) return prelu(cast(self), cast(weight));
   constexpr std::string_view op = "prelu";
   constexpr auto body = [](const Tensor& x, const Tensor& slope) { return where(x > 0, x, x * slope); };
   constexpr auto by_input = [](const Tensor& grad, const Tensor& x, const Tensor& slope) {

@@ -1,6 +1,7 @@
 // Powers and roots.
 #include <limits>
 
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -75,6 +76,7 @@ Tensor length(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Tensor pow(const Tensor& self, const Scalar& exponent) {
+  if (const Caster cast{"pow", self}) return pow(cast(self), exponent);
   constexpr auto formula = [](const Tensor& grad, const Tensor& x, double n) {
     return n == 0 ? zeros_like(grad) : grad * (n * (n == 2 ? x : pow(x, n - 1)));
   };
@@ -83,6 +85,7 @@ Tensor pow(const Tensor& self, const Scalar& exponent) {
 }
 
 Tensor pow(const Tensor& self, const Tensor& exponent) {
+  if (const Caster cast{"pow", self}) return pow(cast(self), cast(exponent));
   constexpr auto by_base = [](const Tensor& grad, const Tensor& x, const Tensor& n) {
     return where(n == 0, 0, grad * (n * pow(x, n - 1)));
   };
@@ -92,6 +95,7 @@ Tensor pow(const Tensor& self, const Tensor& exponent) {
 }
 
 Tensor pow(const Scalar& self, const Tensor& exponent) {
+  if (const Caster cast{"pow", exponent}) return pow(self, cast(exponent));
   const Array value = power(number(self), exponent);
   return differentiable("PowBackward2", laid_out(value, Layout::contiguous(value.sizes())),
                         fused_wrt(exponent, kByExponent, self, exponent, save_result));
@@ -100,6 +104,7 @@ Tensor pow(const Scalar& self, const Tensor& exponent) {
 Tensor square(const Tensor& self) { return pow(self, 2); }
 
 Tensor reciprocal(const Tensor& self) {
+  if (const Caster cast{"reciprocal", self}) return reciprocal(cast(self));
   const Tensor one = number(1);
   return differentiable(
       "ReciprocalBackward0", map("reciprocal", Op::kDiv, floating_dtype("reciprocal", self), {&one, &self}),
@@ -113,6 +118,7 @@ Tensor sqrt(const Tensor& self) {
 }
 
 Tensor rsqrt(const Tensor& self) {
+  if (const Caster cast{"rsqrt", self}) return rsqrt(cast(self));
   return differentiable(
       "RsqrtBackward0",
       compose_unary(

@@ -130,7 +130,7 @@ Tensor nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<d
   };
   constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return grad * isfinite(x); };
   const Dtype dtype = array_of(self, "nan_to_num").dtype();
-  const double most = dtype == kFloat32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const double most = traits_of(dtype).max;
   return differentiable("NanToNumBackward0",
                         compose("nan_to_num", dtype, body, self, Scalar(nan.value_or(0)), Scalar(posinf.value_or(most)),
                                 Scalar(neginf.value_or(-most))),

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -135,6 +136,7 @@ Tensor erfc(const Tensor& self) {
 }
 
 Tensor erfinv(const Tensor& self) {
+  if (const Caster cast{"erfinv", self}) return erfinv(cast(self));
   constexpr auto formula = [](const Tensor& grad, const Tensor& x) { return exp(x * x) / kSlopeOfErf * grad; };
   constexpr auto value = [](const Tensor& y) { return inverse_erf(y); };
   return differentiable("ErfinvBackward0", compose_unary("erfinv", value, self), fused_wrt(self, formula, save_result));

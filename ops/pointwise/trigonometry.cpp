@@ -1,6 +1,7 @@
 // The circular and hyperbolic functions.
 #include <numbers>
 
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 
 namespace astern {
@@ -40,6 +41,7 @@ Tensor cos(const Tensor& self) {
 }
 
 Tensor tan(const Tensor& self) {
+  if (const Caster cast{"tan", self}) return tan(cast(self));
   return differentiable(
       "TanBackward0",
       compose_unary(
@@ -48,6 +50,7 @@ Tensor tan(const Tensor& self) {
 }
 
 Tensor asin(const Tensor& self) {
+  if (const Caster cast{"asin", self}) return asin(cast(self));
   return differentiable("AsinBackward0",
                         compose_unary(
                             "asin", [](const Tensor& x) { return atan2(x, other_leg(x)); }, self),
@@ -55,6 +58,7 @@ Tensor asin(const Tensor& self) {
 }
 
 Tensor acos(const Tensor& self) {
+  if (const Caster cast{"acos", self}) return acos(cast(self));
   return differentiable(
       "AcosBackward0",
       compose_unary(
@@ -80,6 +84,7 @@ Tensor atan2(const Tensor& self, const Tensor& other) {
 }
 
 Tensor sinh(const Tensor& self) {
+  if (const Caster cast{"sinh", self}) return sinh(cast(self));
   // A difference of exponentials would cancel near 0.
   return differentiable("SinhBackward0",
                         compose_unary(
@@ -88,6 +93,7 @@ Tensor sinh(const Tensor& self) {
 }
 
 Tensor cosh(const Tensor& self) {
+  if (const Caster cast{"cosh", self}) return cosh(cast(self));
   // `exp(x)` overflows sooner than `exp(x) / 2` does, so this works with its square root.
   constexpr auto body = [](const Tensor& x) {
     const Tensor root = exp(abs(x) * 0.5);

@@ -2,10 +2,13 @@
 
 #include "core/check.h"
 #include "engine/access.h"
+#include "ops/common/autocast.h"
 
 namespace astern {
 
 Tensor bilinear(const Tensor& input1, const Tensor& input2, const Tensor& weight, const optional<Tensor>& bias) {
+  if (const ops::Caster cast{"bilinear", input1, input2, weight})
+    return bilinear(cast(input1), cast(input2), cast(weight), cast(bias));
   constexpr std::string_view op = "bilinear";
   const IntArrayRef first = engine::array_of(input1, op).sizes(), second = engine::array_of(input2, op).sizes();
   const IntArrayRef forms = engine::array_of(weight, op).sizes();

@@ -4,6 +4,7 @@
 #include "astern/engine/ops/linalg.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 
@@ -58,6 +59,7 @@ Tensor checked_cross(std::string_view op, const Tensor& a, const Tensor& b, int6
 }  // namespace
 
 Tensor tensordot(const Tensor& a, const Tensor& b, IntArrayRef a_dims, IntArrayRef b_dims) {
+  if (const Caster cast{"tensordot", a, b}) return tensordot(cast(a), cast(b), a_dims, b_dims);
   check_same_dtype("tensordot", a, b);
   if (a_dims.size() != b_dims.size()) fail("tensordot: the dimensions {} and {} do not pair up", a_dims, b_dims);
   Tensor left = a;
@@ -102,6 +104,7 @@ Tensor kron(const Tensor& a, const Tensor& b) {
 Tensor linalg_cross(const Tensor& a, const Tensor& b, int64_t dim) { return checked_cross("linalg_cross", a, b, dim); }
 
 Tensor cross(const Tensor& a, const Tensor& b, optional<int64_t> dim) {
+  if (const Caster cast{"cross", a, b}) return cross(cast(a), cast(b), dim);
   const IntArrayRef sizes = array_of(a, "cross").sizes();
   const int64_t first = std::ranges::find(sizes, 3) - sizes.begin();
   if (first == a.dim()) fail("cross: shape {} has no dimension of size 3", sizes);

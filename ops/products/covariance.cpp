@@ -1,6 +1,7 @@
 // Sums of outer products, and matrices that are made of others.
 #include "astern/engine/ops/linalg.h"
 #include "core/check.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 
 namespace astern {
@@ -32,12 +33,14 @@ Tensor corrcoef(const Tensor& x) {
 }
 
 Tensor addr(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  if (const Caster cast{"addr", x}) return addr(cast(x), cast(a), cast(b), beta, alpha);
   if (array_of(a, "addr").dim() != 1 || array_of(b, "addr").dim() != 1)
     fail("addr: expected two vectors, but got shapes {} and {}", a.sizes(), b.sizes());
   return addmm(x, a.unsqueeze(1), b.unsqueeze(0), beta, alpha);
 }
 
 Tensor addbmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  if (const Caster cast{"addbmm", x}) return addbmm(cast(x), cast(a), cast(b), beta, alpha);
   if (array_of(a, "addbmm").dim() != 3 || array_of(b, "addbmm").dim() != 3 || a.size(0) != b.size(0) ||
       a.size(2) != b.size(1))
     fail("addbmm: cannot multiply the batches {} and {}", a.sizes(), b.sizes());

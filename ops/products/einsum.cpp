@@ -6,6 +6,7 @@
 
 #include "astern/engine/ops/linalg.h"
 #include "core/check.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/complex/on_complex.h"
 
@@ -193,6 +194,7 @@ Tensor contracted(Tensor a, Tensor b, DimSet summed) {
 }  // namespace
 
 Tensor einsum(std::string_view equation, TensorList tensors) {
+  if (const Caster cast{"einsum", tensors.empty() ? Tensor() : tensors[0]}) return einsum(equation, cast(tensors));
   if (on_complex::any(tensors))
     return on_complex::multilinear("einsum", tensors, [&](TensorList parts) { return einsum(equation, parts); });
   const Equation parsed(equation, tensors);

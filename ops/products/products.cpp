@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "dispatch/prim.h"
+#include "ops/common/autocast.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/shapes.h"
 #include "ops/complex/on_complex.h"
@@ -185,17 +186,23 @@ Tensor batched_product(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Tensor mm(const Tensor& a, const Tensor& b) {
+  if (const Caster cast{"mm", a}) return mm(cast(a), cast(b));
   if (on_complex::any(a, b)) return on_complex::multilinear("mm", {a, b}, [](TensorList x) { return mm(x[0], x[1]); });
   return plain_product("MmBackward0", product("mm", a, 2, b, 2), a, b);
 }
 Tensor bmm(const Tensor& a, const Tensor& b) {
+  if (const Caster cast{"bmm", a}) return bmm(cast(a), cast(b));
   if (on_complex::any(a, b))
     return on_complex::multilinear("bmm", {a, b}, [](TensorList x) { return bmm(x[0], x[1]); });
   return plain_product("BmmBackward0", product("bmm", a, 3, b, 3), a, b);
 }
-Tensor mv(const Tensor& a, const Tensor& b) { return plain_product("MvBackward0", product("mv", a, 2, b, 1), a, b); }
+Tensor mv(const Tensor& a, const Tensor& b) {
+  if (const Caster cast{"mv", a}) return mv(cast(a), cast(b));
+  return plain_product("MvBackward0", product("mv", a, 2, b, 1), a, b);
+}
 
 Tensor dot(const Tensor& a, const Tensor& b) {
+  if (const Caster cast{"dot", a, b}) return dot(cast(a), cast(b));
   return differentiable("DotBackward0", product("dot", a, 1, b, 1), {scaled_wrt(a, b), scaled_wrt(b, a)});
 }
 
@@ -207,18 +214,22 @@ Tensor outer(const Tensor& a, const Tensor& b) {
 }
 
 Tensor addmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  if (const Caster cast{"addmm", x}) return addmm(cast(x), cast(a), cast(b), beta, alpha);
   return added_product("AddmmBackward0", "addmm", checked_sizes("addmm", a, 2, b, 2), x, a, b, beta, alpha);
 }
 
 Tensor baddbmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  if (const Caster cast{"baddbmm", x}) return baddbmm(cast(x), cast(a), cast(b), beta, alpha);
   return added_product("BaddbmmBackward0", "baddbmm", checked_sizes("baddbmm", a, 3, b, 3), x, a, b, beta, alpha);
 }
 
 Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  if (const Caster cast{"addmv", x}) return addmv(cast(x), cast(a), cast(b), beta, alpha);
   return added_product("AddmvBackward0", "addmv", checked_sizes("addmv", a, 2, b, 1), x, a, b, beta, alpha);
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  if (const Caster cast{"matmul", a}) return matmul(cast(a), cast(b));
   if (on_complex::any(a, b))
     return on_complex::multilinear("matmul", {a, b}, [](TensorList x) { return matmul(x[0], x[1]); });
   check_product("matmul", a, b);
@@ -234,6 +245,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 Tensor linear(const Tensor& input, const Tensor& weight) { return linear(input, weight, nullopt); }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const optional<Tensor>& bias) {
+  if (const Caster cast{"linear", input}) return linear(cast(input), cast(weight), cast(bias));
   check_dtypes("linear", input, weight);
   if (input.dim() == 0 || weight.dim() == 0 || weight.dim() > 2 || input.size(-1) != weight.size(-1)) {
     fail("linear: an input of shape {} does not fit a weight of shape {}; expected [..., in] and [out, in]",

@@ -5,7 +5,6 @@
 #include <numbers>
 
 #include "core/check.h"
-#include "core/visit_dtype.h"
 #include "dispatch/prim.h"
 #include "engine/call_watch.h"
 #include "engine/fused.h"
@@ -30,11 +29,11 @@ struct RandomBits {
 
   Tensor bits(int count, int64_t index = 0) const { return array(index) & ((int64_t{1} << count) - 1); }
 
-  // Uniform on [0, 1), with every digit that `dtype` has.
+  // Uniform on [0, 1), with every digit that `dtype` has, but in its wide dtype.
   Tensor fractions(Dtype dtype, int64_t index = 0) const {
-    const int digits = dtype == kFloat32 ? std::numeric_limits<float>::digits : kDoubleDigits;
-    // Narrow integers convert faster.
-    return bits(digits, index).to(dtype == kFloat32 ? kInt32 : kInt64).to(dtype) * std::ldexp(1.0, -digits);
+    const int digits = traits_of(dtype).digits;
+    // Shorter integers convert faster.
+    return bits(digits, index).to(dtype == kFloat64 ? kInt64 : kInt32).to(wide(dtype)) * std::ldexp(1.0, -digits);
   }
 
   IntArrayRef sizes;
@@ -72,26 +71,21 @@ void check_real(const SampleRequest& request) {
 
 int64_t first_exact_integer(Dtype dtype) {
   if (isFloatingType(dtype)) return -last_exact_integer(dtype);
-  return dtype <= kUInt8 ? 0 : -last_exact_integer(dtype) - 1;
+  return isSignedType(dtype) ? -last_exact_integer(dtype) - 1 : 0;
 }
 
 }  // namespace
 
 int64_t last_exact_integer(Dtype dtype) {
-  return visit_dtype(dtype, []<class T>(T /*zero*/) -> int64_t {
-    if constexpr (std::is_floating_point_v<T>) {
-      return int64_t{1} << std::numeric_limits<T>::digits;
-    } else {
-      return std::numeric_limits<T>::max();
-    }
-  });
+  const uint64_t power = uint64_t{1} << traits_of(dtype).digits;
+  return static_cast<int64_t>(isFloatingType(dtype) ? power : power - 1);
 }
 
 Array sample_uniform(const SampleRequest& request, double from, double to) {
   constexpr auto body = [](const RandomBits& random, Dtype dtype, const Tensor& from, const Tensor& to) {
     const Tensor low = from.to(dtype);
     const Tensor high = to.to(dtype);
-    const Tensor value = low + random.fractions(dtype) * (high - low);
+    const Tensor value = (low + random.fractions(dtype) * (high.to(wide(dtype)) - low)).to(dtype);
     return where(value < high, value, low);  // Rounding can reach the end.
   };
   check_real(request);
@@ -103,8 +97,8 @@ Array sample_uniform(const SampleRequest& request, double from, double to) {
 Array sample_normal(const SampleRequest& request, double mean, double std) {
   // Box and Muller's transform.
   constexpr auto body = [](const RandomBits& random, Dtype dtype, const Tensor& mean, const Tensor& std) {
-    const Tensor radius = sqrt(-2 * log(1 - random.fractions(dtype, 0)));
-    return radius * cos(2 * std::numbers::pi * random.fractions(dtype, 1)) * std + mean;
+    const Tensor radius = sqrt(-2 * log(1 - random.fractions(wide(dtype), 0)));
+    return radius * cos(2 * std::numbers::pi * random.fractions(wide(dtype), 1)) * std + mean;
   };
   check_real(request);
   if (!(std >= 0)) fail("{}: the standard deviation must not be negative, but is {}", request.op, std);

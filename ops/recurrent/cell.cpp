@@ -1,32 +1,44 @@
 #include "ops/recurrent/cell.h"
 
 #include "core/check.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/recurrent/cell_gates.h"
 
 namespace astern::ops {
+namespace {
+
+CellWeights cast_by(const Caster& cast, CellWeights weights) {
+  for (Tensor* one : {&weights.input, &weights.state, &weights.input_bias, &weights.state_bias, &weights.projection})
+    *one = cast(*one);
+  return weights;
+}
+
+}  // namespace
 
 Cell::Cell(std::string_view op, CellKind kind, const CellWeights& weights, const Tensor& input, const CellState& state)
     : kind_(kind), weights_(weights) {
+  // Under autocast the weights are converted once, for all the steps.
+  if (const Caster cast{"linear", input}) weights_ = cast_by(cast, weights);
   const auto check = [&](std::string_view role, const Tensor& weight, IntArrayRef sizes) {
-    if (array_of(weight, op).sizes() != sizes || weight.dtype() != input.dtype()) {
+    if (array_of(weight, op).sizes() != sizes || !can_be_multiplied(weight, input.dtype())) {
       fail("{}: for a {} input of shape {} and a state of shape {}, {} must have shape {}, but is {} of shape {}", op,
            input.dtype(), input.sizes(), state[0].sizes(), role, sizes, weight.dtype(), weight.sizes());
     }
   };
   const int64_t hidden = state.back().size(1), width = state[0].size(1), rows = num_gates(kind) * hidden;
-  check("weight_ih", weights.input, {rows, input.size(-1)});
-  check("weight_hh", weights.state, {rows, weights.projection.defined() ? width : hidden});
+  check("weight_ih", weights_.input, {rows, input.size(-1)});
+  check("weight_hh", weights_.state, {rows, weights_.projection.defined() ? width : hidden});
   if (weights_.input_bias.defined()) check("bias_ih", weights_.input_bias, {rows});
   if (weights_.state_bias.defined()) check("bias_hh", weights_.state_bias, {rows});
-  if (weights.projection.defined()) {
-    check("weight_hr", weights.projection, {width, hidden});
-    projection_ = weights.projection.t();
+  if (weights_.projection.defined()) {
+    check("weight_hr", weights_.projection, {width, hidden});
+    projection_ = weights_.projection.t();
   } else if (width != hidden) {
     fail("{}: with no projection, h and c must have one shape, but have {} and {}", op, state[0].sizes(),
          state[1].sizes());
   }
-  state_weight_ = weights.state.t();
+  state_weight_ = weights_.state.t();
   if (kind != CellKind::kGru && weights_.state_bias.defined()) {
     weights_.input_bias =
         weights_.input_bias.defined() ? weights_.input_bias + weights_.state_bias : weights_.state_bias;
@@ -61,7 +73,7 @@ void check_state(std::string_view op, CellKind kind, const CellState& state, con
       fail("{}: for an input of shape {}, the state's shape must be {} and then its width, but is {}", op,
            input.sizes(), leading, sizes);
     }
-    if (part.dtype() != input.dtype()) {
+    if (!can_be_multiplied(part, input.dtype())) {
       fail("{}: the state is {}, but the input is {}. Convert one with to()", op, part.dtype(), input.dtype());
     }
   }
@@ -69,6 +81,7 @@ void check_state(std::string_view op, CellKind kind, const CellState& state, con
 
 CellState run_cell(std::string_view op, CellKind kind, const CellWeights& weights, const Tensor& input,
                    const CellState& state) {
+  if (const Caster cast{"rnn", input}) return run_cell(op, kind, cast_by(cast, weights), cast(input), cast(state));
   if (array_of(input, op).dim() != 2) {
     fail("{}: the input must be [batch, features], but has shape {}", op, input.sizes());
   }

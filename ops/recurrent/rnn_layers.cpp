@@ -6,6 +6,7 @@
 
 #include "astern/engine/ops/dropout.h"
 #include "core/check.h"
+#include "ops/common/autocast.h"
 #include "ops/recurrent/lstm_layer.h"
 
 namespace astern::ops {
@@ -75,7 +76,11 @@ RnnResult run_in_reverse(const Cell& cell, const SequenceLayout& layout, const T
 
 RnnResult run_layer(const Cell& cell, const SequenceLayout& layout, const Tensor& input, const CellState& initial,
                     bool is_reversed) {
-  if (!cell.is_plain_lstm() || !layout.batch_sizes.empty() || input.numel() == 0 || initial[0].numel() == 0)
+  const bool is_one_op =
+      cell.is_plain_lstm() && layout.batch_sizes.empty() && input.numel() > 0 && initial[0].numel() > 0;
+  if (const Caster cast{is_one_op ? "lstm" : "rnn", input})
+    return run_layer(cell, layout, cast(input), cast(initial), is_reversed);
+  if (!is_one_op)
     return is_reversed ? run_in_reverse(cell, layout, input, initial) : run_forward(cell, layout, input, initial);
   const std::vector<Tensor> done = lstm_layer(input, cell.weights(), initial, is_reversed);
   return {done[0], {done[0][is_reversed ? 0 : -1], done[1]}};

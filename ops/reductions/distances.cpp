@@ -7,6 +7,7 @@
 #include "astern/engine/ops/linalg.h"
 #include "core/check.h"
 #include "engine/differentiable.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 
@@ -56,6 +57,7 @@ Tensor distances_gradient(const Tensor& grad, const Tensor& a, const Tensor& b, 
 }  // namespace
 
 Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, int64_t dim, double eps) {
+  if (const Caster cast{"cosine_similarity", x1}) return cosine_similarity(cast(x1), cast(x2), dim, eps);
   constexpr std::string_view op = "cosine_similarity";
   const Dtype dtype = promoted(op, {&x1, &x2});
   check_floating(op, dtype);
@@ -75,6 +77,7 @@ Tensor pairwise_distance(const Tensor& x1, const Tensor& x2, double p, double ep
 }
 
 Tensor cdist(const Tensor& a, const Tensor& b, double p, optional<int64_t> compute_mode) {
+  if (const Caster cast{"cdist", a}) return cdist(cast(a), cast(b), p, compute_mode);
   constexpr auto value = [](const auto&... arguments) { return distances(arguments...).contiguous(); };
   constexpr auto gradient = [](const auto&... arguments) { return distances_gradient(arguments...); };
   constexpr auto by_b = [](const Tensor& grad, const Tensor& a, const Tensor& b, const Tensor& result, double p,

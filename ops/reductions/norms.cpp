@@ -5,6 +5,8 @@
 #include "core/check.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "ops/common/autocast.h"
+#include "ops/common/elementwise.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/reductions/reduction.h"
@@ -23,16 +25,14 @@ Array norm_value(std::string_view op, const Tensor& x, double p, IntArrayRef dim
   if (reduced_count(x.sizes(), dims, op) == 0 && (p < 0 || std::isinf(p))) {
     fail("{}: the {}-norm of no elements is undefined, and shape {} has none", op, p, x.sizes());
   }
-  return fused_value(
-      [](const Tensor& input, double p, IntArrayRef dims, bool keepdim, Dtype dtype) {
-        const Tensor x = input.to(dtype);
-        if (p == 0) return (x != 0).sum(dims, keepdim, dtype);
-        if (p == 1) return x.abs().sum(dims, keepdim);
-        if (p == 2) return (x * x).sum(dims, keepdim).sqrt();
-        if (std::isinf(p)) return p > 0 ? x.abs().amax(dims, keepdim) : x.abs().amin(dims, keepdim);
-        return x.abs().pow(p).sum(dims, keepdim).pow(1 / p);
-      },
-      x, p, dims, keepdim, dtype);
+  constexpr auto value = [](const Tensor& x, double p, IntArrayRef dims, bool keepdim) {
+    if (p == 0) return (x != 0).sum(dims, keepdim, x.dtype());
+    if (p == 1) return x.abs().sum(dims, keepdim);
+    if (p == 2) return (x * x).sum(dims, keepdim).sqrt();
+    if (std::isinf(p)) return p > 0 ? x.abs().amax(dims, keepdim) : x.abs().amin(dims, keepdim);
+    return x.abs().pow(p).sum(dims, keepdim).pow(1 / p);
+  };
+  return fused_value(Converted<decltype(value)>(), dtype, x, p, dims, keepdim);
 }
 
 // Where the norm has a kink, at zero, the gradient is taken as 0.
@@ -76,9 +76,13 @@ Tensor singular_values_in_place(const Tensor& x, IntArrayRef dims, optional<Dtyp
 
 }  // namespace
 
-Tensor norm(const Tensor& x, const Scalar& p) { return norm_of("NormBackward0", "norm", x, p, {}, false, x.dtype()); }
+Tensor norm(const Tensor& x, const Scalar& p) {
+  if (const Caster cast{"norm", x}) return norm(cast(x), p);
+  return norm_of("NormBackward0", "norm", x, p, {}, false, x.dtype());
+}
 
 Tensor norm(const Tensor& x, const optional<Scalar>& p, IntArrayRef dims, bool keepdim) {
+  if (const Caster cast{"norm", x}) return norm(cast(x), p, dims, keepdim);
   return norm_of("NormBackward1", "norm", x, p, dims, keepdim, x.dtype());
 }
 
@@ -91,6 +95,7 @@ Tensor norm(const Tensor& x, const optional<Scalar>& p, IntArrayRef dims, bool k
 }
 
 Tensor dist(const Tensor& x, const Tensor& other, const Scalar& p) {
+  if (const Caster cast{"dist", x}) return dist(cast(x), cast(other), p);
   common_sizes("dist", {&x, &other});
   const Tensor difference = x.detach() - other.detach();
   const double order = p.toDouble();
@@ -104,11 +109,13 @@ Tensor dist(const Tensor& x, const Tensor& other, const Scalar& p) {
 
 Tensor linalg_vector_norm(const Tensor& x, const Scalar& ord, OptionalIntArrayRef dims, bool keepdim,
                           optional<Dtype> dtype) {
+  if (const Caster cast{"linalg_vector_norm", x}) return linalg_vector_norm(cast(x), ord, dims, keepdim, dtype);
   constexpr std::string_view op = "linalg_vector_norm";
   return norm_of("LinalgVectorNormBackward0", op, x, ord, dims, keepdim, dtype.value_or(array_of(x, op).dtype()));
 }
 
 Tensor linalg_matrix_norm(const Tensor& x, const Scalar& ord, IntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
+  if (const Caster cast{"linalg_matrix_norm", x}) return linalg_matrix_norm(cast(x), ord, dims, keepdim, dtype);
   check_matrices(x, dims);
   const double p = ord.toDouble();
   if (std::abs(p) == 2) {
@@ -123,6 +130,7 @@ Tensor linalg_matrix_norm(const Tensor& x, const Scalar& ord, IntArrayRef dims, 
 
 Tensor linalg_matrix_norm(const Tensor& x, std::string_view ord, IntArrayRef dims, bool keepdim,
                           optional<Dtype> dtype) {
+  if (const Caster cast{"linalg_matrix_norm", x}) return linalg_matrix_norm(cast(x), ord, dims, keepdim, dtype);
   check_matrices(x, dims);
   if (ord == "nuc") return singular_values_in_place(x, dims, dtype).sum(dims, keepdim);
   if (ord != "fro") fail(R"(linalg_matrix_norm: ord "{}" is not available; "fro" and "nuc" are)", ord);

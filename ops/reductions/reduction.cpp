@@ -60,7 +60,7 @@ Tensor mean_gradient(const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
 }
 
 Scalar identity_of(Reducer reducer, Dtype dtype) {
-  return visit_dtype(dtype, [&]<class T>(T /*zero*/) -> Scalar { return kernels::identity<T>(reducer); });
+  return visit_wide_dtype(wide(dtype), [&]<class T>(T /*zero*/) -> Scalar { return kernels::identity<T>(reducer); });
 }
 
 Tensor holds_extreme(const Tensor& x, const Tensor& best) {

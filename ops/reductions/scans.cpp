@@ -8,6 +8,7 @@
 #include "dispatch/tape.h"
 #include "engine/differentiable.h"
 #include "engine/in_place.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
@@ -116,11 +117,13 @@ Tensor ops::product_of_others(const Tensor& x, int64_t dim) {
 }
 
 Tensor cumsum(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
+  if (const Caster cast{"cumsum", x}) return cumsum(cast(x), dim, dtype);
   return running_sum(x, running_dtype("cumsum", x, dtype), wrap_dim(dim, array_of(x, "cumsum").sizes(), "cumsum"),
                      false);
 }
 
 Tensor cumprod(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
+  if (const Caster cast{"cumprod", x}) return cumprod(cast(x), dim, dtype);
   return running_product(x, running_dtype("cumprod", x, dtype),
                          wrap_dim(dim, array_of(x, "cumprod").sizes(), "cumprod"), false);
 }

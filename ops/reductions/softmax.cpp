@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "engine/differentiable.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/promotion.h"
 #include "ops/reductions/reduction.h"
@@ -24,6 +25,7 @@ Tensor less_largest(const Tensor& x, int64_t dim) { return x.numel() == 0 ? x : 
 }  // namespace
 
 Tensor softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
+  if (const Caster cast{"softmax", x}) return softmax(cast(x), dim, dtype);
   constexpr auto value = [](const Tensor& x, int64_t dim) {
     const Tensor powers = less_largest(x, dim).exp();
     return (powers / powers.sum(dim, true)).contiguous();
@@ -37,6 +39,7 @@ Tensor softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
+  if (const Caster cast{"log_softmax", x}) return log_softmax(cast(x), dim, dtype);
   constexpr auto value = [](const Tensor& x, int64_t dim) {
     const Tensor shifted = less_largest(x, dim);
     return (shifted - shifted.exp().sum(dim, true).log()).contiguous();
@@ -50,6 +53,7 @@ Tensor log_softmax(const Tensor& x, int64_t dim, optional<Dtype> dtype) {
 }
 
 Tensor logsumexp(const Tensor& x, IntArrayRef dims, bool keepdim) {
+  if (const Caster cast{"logsumexp", x}) return logsumexp(cast(x), dims, keepdim);
   constexpr auto value = [](const Tensor& x, IntArrayRef dims, bool keepdim) {
     if (x.numel() == 0) return x.sum(dims, keepdim).log();
     const Tensor largest = x.amax(dims, keepdim);

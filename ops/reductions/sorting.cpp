@@ -5,6 +5,7 @@
 #include "dispatch/tape.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
@@ -167,7 +168,8 @@ std::tuple<Tensor, Tensor> mode(const Tensor& x, int64_t dim, bool keepdim) {
 }
 
 Tensor quantile(const Tensor& x, const Tensor& q, optional<int64_t> dim, bool keepdim, std::string_view interpolation) {
-  check_floating("quantile", x);
+  if (const Caster cast{"quantile", x}) return quantile(cast(x), cast(q), dim, keepdim, interpolation);
+  check_wide_floating("quantile", x);
   if (array_of(q, "quantile").dim() > 1 || q.dtype() != x.dtype()) {
     fail("quantile: q must be a number or a vector of {}, but is {} of shape {}", x.dtype(), q.dtype(), q.sizes());
   }
@@ -187,7 +189,8 @@ Tensor quantile(const Tensor& x, const Tensor& q, optional<int64_t> dim, bool ke
 }
 
 Tensor quantile(const Tensor& x, double q, optional<int64_t> dim, bool keepdim, std::string_view interpolation) {
-  check_floating("quantile", x);
+  if (const Caster cast{"quantile", x}) return quantile(cast(x), q, dim, keepdim, interpolation);
+  check_wide_floating("quantile", x);
   return quantile(x, full({}, q, x.options()), dim, keepdim, interpolation);
 }
 

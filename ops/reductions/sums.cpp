@@ -4,6 +4,7 @@
 #include "dispatch/prim.h"
 #include "engine/differentiable.h"
 #include "engine/fused.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/common/shapes.h"
 #include "ops/complex/on_complex.h"
@@ -34,13 +35,14 @@ Tensor mean_of(const char* name, const Tensor& x, IntArrayRef dims, bool keepdim
   if (x.is_complex()) return on_complex::reduced("mean", x, dims, keepdim, wanted);
   const Dtype dtype = wanted.value_or(array_of(x, "mean").dtype());
   check_floating("mean", dtype);
-  Array total = reduce("mean", Reducer::kSum, dtype, x, dims, keepdim);
+  const Array total = reduce("mean", Reducer::kSum, wide(dtype), x, dims, keepdim);
   const Array count = Array::number(reduced_count(x.sizes(), dims, "mean"));
-  prim::map_into(total, Op::kDiv, dtype, {&total, &count});
+  Array mean = is_narrow(dtype) ? prim::empty(dtype, total.layout(), total.device()) : total;
+  prim::map_into(mean, Op::kDiv, wide(dtype), {&total, &count});
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes, IntArrayRef dims) {
     return mean_gradient(grad, sizes, dims);
   };
-  return differentiable(name, std::move(total), {wrt<"sizes", "dims">(x, gradient, x.sizes(), dims)});
+  return differentiable(name, std::move(mean), {wrt<"sizes", "dims">(x, gradient, x.sizes(), dims)});
 }
 
 // `dims` holds one dimension, or none for the product of all elements.
@@ -67,9 +69,13 @@ Tensor truth_of(std::string_view op, Reducer reducer, const Tensor& x, OptionalI
 
 }  // namespace
 
-Tensor sum(const Tensor& x, optional<Dtype> dtype) { return sum_of("SumBackward0", x, {}, false, dtype); }
+Tensor sum(const Tensor& x, optional<Dtype> dtype) {
+  if (const Caster cast{"sum", x}) return sum(cast(x), dtype);
+  return sum_of("SumBackward0", x, {}, false, dtype);
+}
 
 Tensor sum(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, optional<Dtype> dtype) {
+  if (const Caster cast{"sum", x}) return sum(cast(x), dims, keepdim, dtype);
   return sum_of("SumBackward1", x, dims, keepdim, dtype);
 }
 
@@ -94,9 +100,13 @@ Tensor mean(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, optional<Dt
   return mean_of("MeanBackward1", x, dims, keepdim, dtype);
 }
 
-Tensor prod(const Tensor& x, optional<Dtype> dtype) { return prod_of("ProdBackward0", x, {}, false, dtype); }
+Tensor prod(const Tensor& x, optional<Dtype> dtype) {
+  if (const Caster cast{"prod", x}) return prod(cast(x), dtype);
+  return prod_of("ProdBackward0", x, {}, false, dtype);
+}
 
 Tensor prod(const Tensor& x, int64_t dim, bool keepdim, optional<Dtype> dtype) {
+  if (const Caster cast{"prod", x}) return prod(cast(x), dim, keepdim, dtype);
   return prod_of("ProdBackward1", x, dim, keepdim, dtype);
 }
 
@@ -119,6 +129,7 @@ Tensor nanmean(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, optional
 }
 
 Tensor trace(const Tensor& x) {
+  if (const Caster cast{"trace", x}) return trace(cast(x));
   if (array_of(x, "trace").dim() != 2) fail("trace: expected a matrix, but got shape {}", x.sizes());
   constexpr auto gradient = [](const Tensor& grad, IntArrayRef sizes) {
     return where(positions_along(sizes, 0, grad.device()) == positions_along(sizes, 1, grad.device()), grad, 0);

@@ -3,6 +3,7 @@
 
 #include "astern/engine/ops/fourier.h"
 #include "core/check.h"
+#include "ops/common/autocast.h"
 #include "ops/common/shapes.h"
 #include "ops/complex/on_complex.h"
 #include "ops/signal/transform.h"
@@ -33,9 +34,11 @@ struct Request {
   }
 
   Tensor along(const Tensor& x, const optional<int64_t>& length, int64_t dim) const {
+    if (const Caster cast{"fft", x}) return along(cast(x), length, dim);
     if (transform == Transform::kFromReal && x.is_complex())
       fail("{}: expected a real tensor, but got {}", op, x.dtype());
     const Dtype given = array_of(parts_of(x), op).dtype(), dtype = isFloatingType(given) ? given : get_default_dtype();
+    if (is_narrow(dtype)) fail("{}: needs float32 or float64, but got {}; convert it with to()", op, dtype);
     dim = existing_dim(dim, x.sizes(), op);
     const int64_t n = length.value_or(transform == Transform::kToReal ? 2 * (x.size(dim) - 1) : x.size(dim));
     if (n < 1 || n > kLongest) fail("{}: the length must be from 1 to {}, but is {}", op, kLongest, n);
@@ -47,9 +50,7 @@ struct Request {
         with_length(parts_as(x, dtype), dim, transform == Transform::kToReal ? n / 2 + 1 : n).movedim(dim, -2);
     if (transform == Transform::kComplex)
       return as_complex(fourier(parts, transform, n, sign, scale_for(n)).movedim(-2, dim));
-    // Each term but the first and the middle one also stands for its conjugate.
-    const Tensor k = arange(n / 2 + 1, x.device()).unsqueeze(1);
-    return fourier(parts * (1 + (2 * k % n != 0)), transform, n, sign, scale_for(n)).movedim(-1, dim);
+    return fourier(parts, Transform::kHermitian, n, sign, scale_for(n)).movedim(-1, dim);
   }
 
   Tensor over(const Tensor& x, OptionalIntArrayRef lengths, OptionalIntArrayRef given) const {

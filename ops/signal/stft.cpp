@@ -2,6 +2,7 @@
 #include "astern/engine/ops/convolution.h"
 #include "astern/engine/ops/fourier.h"
 #include "astern/engine/ops/resizing.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/indexing/gather_scatter.h"
 
@@ -37,7 +38,10 @@ const char* norm_for(bool normalized) { return normalized ? "ortho" : "backward"
 Tensor stft(const Tensor& x, int64_t n_fft, optional<int64_t> hop_length, optional<int64_t> win_length,
             const optional<Tensor>& window, bool center, std::string_view pad_mode, bool normalized,
             optional<bool> onesided, optional<bool> return_complex) {
-  check_floating("stft", x);
+  if (const Caster cast{"stft", x})
+    return stft(cast(x), n_fft, hop_length, win_length, cast(window), center, pad_mode, normalized, onesided,
+                return_complex);
+  check_wide_floating("stft", x);
   if (x.dim() != 1 && x.dim() != 2) fail("stft: expected a signal or a batch of them, but got shape {}", x.sizes());
   if (!return_complex) fail("stft: return_complex must be given");
   const Frames frames("stft", x, n_fft, hop_length, win_length, window);

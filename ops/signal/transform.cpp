@@ -26,15 +26,17 @@ bool suits_primitive(const Tensor& x, int64_t n) {
 }
 
 // `[..., terms, parts]` to the same; see core/matrix_routine.h.
-Tensor by_primitive(const Tensor& x, int64_t n, int64_t sign, bool is_full) {
+Tensor by_primitive(const Tensor& x, int64_t n, int64_t sign, Transform transform = Transform::kComplex,
+                    double scale = 1) {
   const MatrixRoutine routine{.kind = MatrixRoutine::Kind::kFourier,
                               .dtype = x.dtype(),
                               .m = x.size(-2),
                               .n = x.size(-1),
                               .r = n,
-                              .is_full = is_full,
-                              .is_inverse = sign > 0};
-  return run_routine(routine, {x}, 1)[0];
+                              .is_full = transform < Transform::kToReal,
+                              .is_inverse = sign > 0,
+                              .is_hermitian = transform == Transform::kHermitian};
+  return run_routine(routine, {x}, 1, scale)[0];
 }
 
 // Complex numbers as two tensors.
@@ -76,7 +78,7 @@ class Transformer {
     const auto planar = [&](int64_t size) {
       return matrix(size, size, size).permute({1, 0, 3, 2}).reshape({2 * size, 2 * size});
     };
-    if (suits_primitive(x, n)) return by_primitive(x.transpose(1, 2), n, sign_, true).transpose(1, 2);
+    if (suits_primitive(x, n)) return by_primitive(x.transpose(1, 2), n, sign_).transpose(1, 2);
     if (n <= kMostRadix * 2 || (radix == 1 && n <= kMostDirect))
       return mm(x.reshape({batch, 2 * n}), planar(n)).view({batch, 2, n});
     if (radix == 1) return by_convolution(x);
@@ -115,13 +117,15 @@ class Transformer {
   int64_t sign_;
 };
 
-Tensor transformed(const Tensor& x, Transform transform, int64_t n, int64_t sign, double scale) {
+// Each term but the first and the middle one also stands for its conjugate.
+Tensor with_conjugates(const Tensor& parts, int64_t n) {
+  return parts * (1 + (2 * arange(n / 2 + 1, parts.device()).unsqueeze(1) % n != 0));
+}
+
+// The same transform, composed from products and shorter transforms.
+Tensor composed(const Tensor& x, Transform transform, int64_t n, int64_t sign, double scale) {
+  if (transform == Transform::kHermitian) return composed(with_conjugates(x, n), Transform::kToReal, n, sign, scale);
   const bool is_from_real = transform == Transform::kFromReal, is_to_real = transform == Transform::kToReal;
-  if (suits_primitive(x, n)) {
-    const Tensor parts = by_primitive(is_from_real ? x.unsqueeze(-1) : x, n, sign, !is_to_real);
-    const Tensor sums = is_to_real ? parts.squeeze(-1) : parts;
-    return scale == 1 ? sums : sums * scale;
-  }
   const int64_t inputs = is_to_real ? n / 2 + 1 : n, outputs = is_from_real ? n / 2 + 1 : n;
   const int64_t input_parts = is_from_real ? 1 : 2, output_parts = is_to_real ? 1 : 2;
   Dims sizes = x.sizes().slice(0, x.dim() - input_parts);
@@ -140,18 +144,28 @@ Tensor transformed(const Tensor& x, Transform transform, int64_t n, int64_t sign
   return (all.narrow(1, 0, output_parts).narrow(2, 0, outputs).transpose(1, 2) * scale).contiguous().view(sizes);
 }
 
+Array transformed(const Tensor& x, Transform transform, int64_t n, int64_t sign, double scale) {
+  constexpr auto value = [](const auto&... arguments) { return composed(arguments...); };
+  if (!suits_primitive(x, n)) return fused_value(value, x, transform, n, sign, scale);
+  const Tensor parts =
+      by_primitive(transform == Transform::kFromReal ? x.detach().unsqueeze(-1) : x, n, sign, transform, scale);
+  return array_of(transform >= Transform::kToReal ? parts.squeeze(-1) : parts);
+}
+
 }  // namespace
 
 Tensor fourier(const Tensor& x, Transform transform, int64_t n, int64_t sign, double scale) {
-  constexpr auto value = [](const auto&... arguments) { return transformed(arguments...); };
   constexpr auto gradient = [](const Tensor& grad, Transform transform, int64_t n, int64_t sign, double scale) {
     const Transform adjoint = transform == Transform::kComplex    ? transform
                               : transform == Transform::kFromReal ? Transform::kToReal
                                                                   : Transform::kFromReal;
-    return fourier(grad, adjoint, n, -sign, scale);
+    const Tensor sums = fourier(grad, adjoint, n, -sign, scale);
+    return transform != Transform::kHermitian
+               ? sums
+               : fused([](const Tensor& parts, int64_t n) { return with_conjugates(parts, n); }, sums, n);
   };
-  constexpr std::array kNames{"FftC2CBackward0", "FftR2CBackward0", "FftC2RBackward0"};
-  return differentiable(kNames[static_cast<size_t>(transform)], fused_value(value, x, transform, n, sign, scale),
+  constexpr std::array kNames{"FftC2CBackward0", "FftR2CBackward0", "FftC2RBackward0", "FftC2RBackward0"};
+  return differentiable(kNames[static_cast<size_t>(transform)], transformed(x, transform, n, sign, scale),
                         wrt<"transform", "n", "sign", "scale">(x, gradient, transform, n, sign, scale));
 }
 

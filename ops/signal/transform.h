@@ -8,9 +8,10 @@ namespace astern::ops {
 
 /// Which terms are given, and which are wanted.
 enum class Transform : uint8_t {
-  kComplex,   // Parts `[..., n, 2]` to the same.
-  kFromReal,  // `[..., n]` to the parts of the first `n / 2 + 1` terms.
-  kToReal,    // Such parts, with zeros for the other terms, to the real part `[..., n]`.
+  kComplex,    // Parts `[..., n, 2]` to the same.
+  kFromReal,   // `[..., n]` to the parts of the first `n / 2 + 1` terms.
+  kToReal,     // Such parts, with zeros for the other terms, to the real part `[..., n]`.
+  kHermitian,  // The same, but the other terms are the conjugates of those given.
 };
 
 /// `scale * sum(x[j] * exp(sign * 2 pi i * j * k / n))` for each `k`. `sign` is 1 or -1. It is differentiable.

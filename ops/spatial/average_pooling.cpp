@@ -1,4 +1,5 @@
 #include "astern/engine/ops/pooling.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/spatial/adaptive.h"
 
@@ -114,6 +115,8 @@ Tensor avg_pool2d(const Tensor& x, IntArrayRef kernel_size, IntArrayRef stride, 
 
 Tensor avg_pool3d(const Tensor& x, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                   bool count_include_pad, optional<int64_t> divisor_override) {
+  if (const Caster cast{"avg_pool3d", x})
+    return avg_pool3d(cast(x), kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
   return avg_pool("avg_pool3d", x, 3, {kernel_size, stride, padding, 1, ceil_mode}, count_include_pad,
                   divisor_override);
 }
@@ -127,6 +130,7 @@ Tensor adaptive_avg_pool2d(const Tensor& x, IntArrayRef output_size) {
 }
 
 Tensor adaptive_avg_pool3d(const Tensor& x, IntArrayRef output_size) {
+  if (const Caster cast{"adaptive_avg_pool3d", x}) return adaptive_avg_pool3d(cast(x), output_size);
   return adaptive_avg_pool("adaptive_avg_pool3d", x, 3, output_size);
 }
 

@@ -1,6 +1,7 @@
 #include "astern/engine/ops/convolution.h"
 
 #include "dispatch/prim.h"
+#include "ops/common/autocast.h"
 #include "ops/common/shapes.h"
 #include "ops/spatial/windows.h"
 
@@ -121,6 +122,8 @@ Dims transposed_sizes(std::string_view op, IntArrayRef sizes, IntArrayRef kernel
 
 Tensor checked_convolution(std::string_view op, const Tensor& input, const Tensor& weight,
                            const optional<Tensor>& given_bias, int64_t rank, const Options& options) {
+  if (const Caster cast{op, input, weight})
+    return checked_convolution(op, cast(input), cast(weight), cast(given_bias), rank, options);
   const Tensor bias = given_bias.value_or(Tensor());
   const int64_t channels = checked_channels(op, input, weight, bias, rank, options);
   const Dims kernel = for_each_dim(op, "the kernel's size", spatial_sizes(weight, rank), rank, 1);

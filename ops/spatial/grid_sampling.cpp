@@ -3,6 +3,7 @@
 
 #include "astern/engine/ops/sampling.h"
 #include "dispatch/tape.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/spatial/spatial.h"
 
@@ -85,6 +86,8 @@ Tensor sampled(const Tensor& input, const Tensor& grid, Method method, Padding p
 
 Tensor grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolation_mode, int64_t padding_mode,
                     bool align_corners) {
+  if (const Caster cast{"grid_sampler", input, grid})
+    return grid_sampler(cast(input), cast(grid), interpolation_mode, padding_mode, align_corners);
   constexpr std::string_view op = "grid_sample";
   check_floating(op, input);
   const int64_t rank = input.dim() - 2;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "astern/engine/ops/resizing.h"
+#include "ops/common/autocast.h"
 #include "ops/common/promotion.h"
 #include "ops/spatial/resampling.h"
 
@@ -107,7 +108,8 @@ Tensor interpolate(const char* name, std::string_view op, Method method, const T
     if (method == Method::kNearest && rank == 2 && (to == from || to == 2 * from)) step = from / to;
     axes.push_back({method, align_corners, x.size(2 + d), new_sizes[d], step});
   }
-  return resample(name, x, axes);
+  const Caster cast{"upsample", x};
+  return resample(name, cast ? cast(x) : x, axes);
 }
 
 }  // namespace

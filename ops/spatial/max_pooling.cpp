@@ -4,6 +4,7 @@
 #include "astern/engine/ops/pooling.h"
 #include "dispatch/prim.h"
 #include "dispatch/tape.h"
+#include "ops/common/autocast.h"
 #include "ops/common/fused_formula.h"
 #include "ops/common/shapes.h"
 #include "ops/indexing/gather_scatter.h"
@@ -239,6 +240,7 @@ Tensor max_pool2d(const Tensor& x, IntArrayRef kernel_size, IntArrayRef stride, 
 
 Tensor max_pool3d(const Tensor& x, IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
                   IntArrayRef dilation, bool ceil_mode) {
+  if (const Caster cast{"max_pool3d", x}) return max_pool3d(cast(x), kernel_size, stride, padding, dilation, ceil_mode);
   return std::get<0>(max_pool("max_pool3d", x, 3, {kernel_size, stride, padding, dilation, ceil_mode}));
 }
 
@@ -270,11 +272,13 @@ Pooled adaptive_max_pool3d(const Tensor& x, IntArrayRef output_size) {
 }
 
 Tensor max_unpool2d(const Tensor& x, const Tensor& indices, IntArrayRef output_size) {
+  if (const Caster cast{"max_unpool2d", x}) return max_unpool2d(cast(x), indices, output_size);
   return max_unpool("MaxUnpool2DBackward0", "max_unpool2d", x, indices, 2, output_size);
 }
 
 Tensor max_unpool3d(const Tensor& x, const Tensor& indices, IntArrayRef output_size, IntArrayRef stride,
                     IntArrayRef padding) {
+  if (const Caster cast{"max_unpool3d", x}) return max_unpool3d(cast(x), indices, output_size, stride, padding);
   for_each_dim("max_unpool3d", "stride", stride, 3, 1);
   for_each_dim("max_unpool3d", "padding", padding, 3, 0);
   return max_unpool("MaxUnpool3DBackward0", "max_unpool3d", x, indices, 3, output_size);

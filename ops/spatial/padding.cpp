@@ -1,5 +1,6 @@
 // Padding with a tensor's own elements.
 #include "astern/engine/ops/resizing.h"
+#include "ops/common/autocast.h"
 #include "ops/common/shapes.h"
 #include "ops/spatial/resampling.h"
 
@@ -17,6 +18,10 @@ constexpr const char* kNodeNames[][3] = {
     {"ReplicationPad1DBackward0", "ReplicationPad2DBackward0", "ReplicationPad3DBackward0"},
     {"torch::autograd::CopySlices", "torch::autograd::CopySlices", "torch::autograd::CopySlices"},
 };
+// The same for the ops, by which autocast lists them.
+constexpr const char* kOpNames[][3] = {{"reflection_pad1d", "reflection_pad2d", "reflection_pad3d"},
+                                       {"replication_pad1d", "replication_pad2d", "replication_pad3d"},
+                                       {"pad", "pad", "pad"}};
 
 struct Margins {
   static constexpr engine::AttributeInfo kFields[]{{"mode"}, {"size"}, {"padding before"}, {"padding after"}};
@@ -42,6 +47,8 @@ struct Margins {
 };
 
 Tensor pad_with_elements(std::string_view op, Mode mode, const Tensor& x, int64_t rank, IntArrayRef padding) {
+  if (const Caster cast{kOpNames[static_cast<size_t>(mode)][rank - 1], x})
+    return pad_with_elements(op, mode, cast(x), rank, padding);
   check_images(op, x, rank);
   if (std::ssize(padding) != 2 * rank) fail("{}: expected {} amounts of padding, but got {}", op, 2 * rank, padding);
   for_each_dim(op, "padding", padding, 2 * rank, -kMostSpatialSize);

@@ -39,6 +39,8 @@ std::vector<Kind> variants() {
       Routine{{kLu, kFloat32, 2, 1}}, Routine{{kLu, kFloat32, 1, 2}}, Routine{{kLu, kFloat32, 1, 1, 1}},
       Routine{{kLu, kFloat32, 1, 1, 0, true}}, Routine{{kLu, kFloat32, 1, 1, 0, false, true}},
       Routine{{kLu, kFloat32, 1, 1, 0, false, false, true}}, Routine{{kLu, kFloat32, 1, 1, 0, false, false, false, true}},
+      Routine{{.kind = kLu, .dtype = kFloat32, .m = 1, .n = 1, .is_inverse = true}},
+      Routine{{.kind = kLu, .dtype = kFloat32, .m = 1, .n = 1, .is_hermitian = true}},
       Result{1}, Result{2},
   };
   // clang-format on

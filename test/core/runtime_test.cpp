@@ -107,7 +107,7 @@ TEST_CASE("A device is read from its name, and nothing else is") {
 
 TEST_CASE("Settings refuse values that make no sense") {
   CHECK_ERROR(set_num_threads(0), "set_num_threads: expected 1 to");
-  CHECK_ERROR(set_default_dtype(kInt64), "float32 or float64, not int64");
+  CHECK_ERROR(set_default_dtype(kInt64), "floating-point, not int64");
   CHECK(get_default_dtype() == kFloat32);
 }
 

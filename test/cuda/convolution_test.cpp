@@ -50,7 +50,7 @@ TEST_CASE("A GPU convolves in every form, with cuDNN if the sizes allow") {
 }
 
 TEST_CASE("A GPU convolves every numeric dtype, and operands with gaps and repeats") {
-  const Dtype dtype = GENERATE(kUInt8, kInt32, kInt64, kFloat32, kFloat64);
+  const Dtype dtype = GENERATE(kUInt8, kInt32, kInt64, kFloat32, kFloat64, kBFloat16);
   const conv::Role result = GENERATE(conv::kInput, conv::kWeight, conv::kOutput);
   CAPTURE(dtype, result);
   Convolution work = contiguous({"", 2, 2, 3, 2, {4, 5}, {2, 3}, {3, 3}, {{1, 2}, {0, 1}, {1, 1}}}, dtype, result);

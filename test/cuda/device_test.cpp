@@ -187,6 +187,22 @@ TEST_CASE("a foreach op is one launch") {
   CHECK(cat(list).eq(3).all().item<bool>());
 }
 
+TEST_CASE("products and convolutions round to TF32 only while their switch is on") {
+  const bool convolves = GENERATE(false, true);
+  const auto allow = [&](bool on) {
+    convolves ? globalContext().setAllowTF32CuDNN(on) : globalContext().setAllowTF32CuBLAS(on);
+  };
+  const Tensor x = full({1, 64, 64, 64}, 1 + 0x1p-13, kGpu), weight = ones({64, 64, 2, 2}, kGpu);
+  const auto step =
+      compile([&] { return convolves ? conv2d(x, weight) / 256 : x[0][0].mm(weight.select(2, 0).select(2, 0)) / 64; });
+  for (const bool on : {false, true, false}) {
+    allow(on);
+    // A real card need not make use of the permission.
+    if (on && emulators<decltype(emulator_count)>("emulator_count") == nullptr) continue;
+    for (int call = 0; call < 4; ++call) CHECK(step().max().item<double>() == (on ? 1 : 1 + 0x1p-13));
+  }
+}
+
 TEST_CASE("memory is reused with no call to the driver, and is counted") {
   const auto work = [] { return (ones({1000}, kGpu) * 2).sum(); };
   work();

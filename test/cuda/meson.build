@@ -16,7 +16,7 @@ foreach name, suite_sources : cuda_suites
 endforeach
 
 # Each new kernel costs the emulator a run of the C++ compiler, so the whole tables are left to `./run test --long`.
-foreach name : ['composites', 'layers', 'modules', 'ops', 'science', 'spatial']
+foreach name : ['composites', 'layers', 'modules', 'narrow', 'ops', 'science', 'spatial']
   sample = ['--device', 'cuda', '--sample', '6', '--rng-seed', '1', '[table]']
   test('cuda_' + name, programs[name], args: sample, priority: 1, kwargs: on_emulator)
   benchmark('cuda_whole_' + name, programs[name], args: ['--device', 'cuda', '[table]'], kwargs: on_emulator)

@@ -36,7 +36,7 @@ TEST_CASE("A GPU finds the first few of a sorted line") {
 }
 
 TEST_CASE("A GPU sorts NaN above all, both zeros alike, and the extremes of each dtype") {
-  const Dtype dtype = GENERATE(kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64);
+  const Dtype dtype = GENERATE(kBool, kUInt8, kInt8, kInt32, kInt64, kFloat32, kFloat64);
   const bool descending = GENERATE(false, true);
   CAPTURE(dtype, descending);
   visit_dtype(dtype, [&]<class T>(T) {

@@ -20,6 +20,14 @@ TEST_CASE("the context remembers its settings, and absent devices say so") {
   CHECK_ERROR(at::set_num_interop_threads(0), "must be from 1");
 }
 
+TEST_CASE("the old names for a tensor's type and its casts still work") {
+  const torch::Tensor x = torch::tensor({1.5, -2.5}, torch::kFloat64);
+  CHECK(x.type().toString() == "CPUDoubleType");
+  CHECK(torch::zeros({1}, x.type()).dtype() == torch::kFloat64);
+  CHECK(torch::_cast_Float(x).dtype() == torch::kFloat32);
+  CHECK(torch::_cast_Long(x).equal(torch::tensor({1, -2})));
+}
+
 TEST_CASE("generators from the factories repeat their streams") {
   CHECK_SAME(torch::rand({4}, at::make_generator<at::CPUGeneratorImpl>(5)),
              torch::rand({4}, at::detail::createCPUGenerator(5)));

@@ -71,11 +71,12 @@ TEST_CASE("Convolutions are right in every form, however they are cut and comput
       {"windows of nothing but padding", 1, 2, 8, 8, {2, 1}, {1, 2}, {4, 2}, {{2, 5}, {3, 4}, {1, 1}}},
   };
   // clang-format on
+  const Dtype dtype = GENERATE(kFloat32, kBFloat16, kHalf);
   for (const Shape& shape : shapes) {
     for (const conv::Role result : conv::kRoles) {
-      CAPTURE(shape.name, result);
-      CHECK(matches_reference(contiguous(shape, kFloat32, result)));
-      CHECK(matches_reference(with_channels_last(contiguous(shape, kFloat32, result), 0b111)));
+      CAPTURE(dtype, shape.name, result);
+      CHECK(matches_reference(contiguous(shape, dtype, result)));
+      CHECK(matches_reference(with_channels_last(contiguous(shape, dtype, result), 0b111)));
     }
   }
 }
@@ -85,7 +86,7 @@ TEST_CASE("Random convolutions are right in any mixture of layouts, and with vec
   const auto between = [&](int64_t least, int64_t most) {
     return least + static_cast<int64_t>(random() % (most - least + 1));
   };
-  for (int round = 0; round < 150; ++round) {
+  for (int round = 0; round < 250; ++round) {
     const bool is_depthwise = round % 5 == 0, has_tiles = round % 5 == 1;
     Shape shape{"", between(1, 2), is_depthwise ? between(8, 40) : between(1, 2), 1, 1, {}, {}, {}, {}};
     if (!is_depthwise) std::tie(shape.inputs, shape.outputs) = std::pair{between(6, 20), between(6, 20)};
@@ -99,7 +100,7 @@ TEST_CASE("Random convolutions are right in any mixture of layouts, and with vec
       shape.geometry.padding.push_back(between(0, 3));
       shape.geometry.dilation.push_back(has_tiles ? 1 : between(1, 3));
     }
-    const Dtype dtype = round % 7 == 0 ? kFloat64 : kFloat32;
+    const Dtype dtype = round >= 150 ? kBFloat16 : round % 7 == 0 ? kFloat64 : kFloat32;
     CAPTURE(round);
     CHECK(matches_reference(with_channels_last(contiguous(shape, dtype, conv::kRoles[round % 3]), between(0, 7)),
                             backend_with(4 << between(0, 2))));
@@ -120,7 +121,8 @@ TEST_CASE("Small images with wide or dilated windows need little scratch memory"
 
 TEST_CASE("An infinity in a convolution stays an infinity, and within its windows") {
   const Shape shape{"", 1, 1, 16, 16, {10, 10}, {3, 3}, {8, 8}, {{1, 1}, {0, 0}, {1, 1}}};
-  const Convolution work = contiguous(shape, kFloat32, GENERATE(conv::kInput, conv::kWeight, conv::kOutput));
+  const Convolution work =
+      contiguous(shape, GENERATE(kFloat32, kBFloat16), GENERATE(conv::kInput, conv::kWeight, conv::kOutput));
   const auto fill = [](int64_t i) { return i == 33 ? INFINITY : 1.0; };
   const std::vector<double> values = result_of(cpu_backend(), work, fill).values();
   CHECK(values == result_of(reference_backend(), work, fill).values());
@@ -128,7 +130,7 @@ TEST_CASE("An infinity in a convolution stays an infinity, and within its window
 }
 
 TEST_CASE("Convolutions take every numeric dtype, and operands with gaps and repeats") {
-  const Dtype dtype = GENERATE(kUInt8, kInt32, kInt64, kFloat32, kFloat64);
+  const Dtype dtype = GENERATE(kUInt8, kInt8, kInt32, kInt64, kFloat32, kFloat64, kBFloat16);
   const conv::Role result = GENERATE(conv::kInput, conv::kWeight, conv::kOutput);
   CAPTURE(dtype, result);
   Convolution work = contiguous({"", 2, 2, 3, 2, {4, 5}, {2, 3}, {3, 3}, {{1, 2}, {0, 1}, {1, 1}}}, dtype, result);

@@ -46,7 +46,7 @@ TEST_CASE("A small product has the values worked out by hand") {
 }
 
 TEST_CASE("Products are right for every way to store each operand") {
-  const Dtype dtype = GENERATE(kFloat32, kFloat64);
+  const Dtype dtype = GENERATE(kFloat32, kFloat64, kBFloat16, kHalf);
   const auto [m, n, k] = GENERATE(table<int, int, int>(
       {{1, 1, 1}, {1, 1, 9}, {1, 19, 5}, {19, 1, 5}, {1, 7, 37}, {7, 1, 37}, {5, 7, 1}, {13, 35, 9}}));
   for (int a = 0; a <= static_cast<int>(kOneValue); ++a) {
@@ -58,7 +58,7 @@ TEST_CASE("Products are right for every way to store each operand") {
 }
 
 TEST_CASE("Products are right across the edges of tiles and panels, in every dtype and width") {
-  const Dtype dtype = GENERATE(kUInt8, kInt32, kInt64, kFloat32, kFloat64);
+  const Dtype dtype = GENERATE(kUInt8, kInt16, kInt32, kInt64, kFloat32, kFloat64, kBFloat16, kHalf);
   const int lanes = GENERATE(4, 8, 16);
   CAPTURE(dtype, lanes);
   CHECK(matches_reference(backend_with(lanes), {dtype, {}, 199, 7, 131, {131, 1}, {1, 131}}));
@@ -88,7 +88,7 @@ TEST_CASE("A long dot product is scaled, and added to what the result held") {
 }
 
 TEST_CASE("A deep product with a small result is shared out by depth, with the same bits on any number of threads") {
-  const Matmul matmul{GENERATE(kFloat32, kFloat64), {}, 19, 21, 3001, {1, 19}, {21, 1}};
+  const Matmul matmul{GENERATE(kFloat32, kFloat64, kBFloat16), {}, 19, 21, 3001, {1, 19}, {21, 1}};
   CHECK(matches_reference(cpu_backend(), matmul));
   const auto run = [&] { return product(cpu_backend(), matmul, [](int64_t i) { return std::sin(i); }); };
   CHECK(with_threads(7, run).has_bits_of(with_threads(1, run)));
@@ -100,6 +100,22 @@ TEST_CASE("Large products are right across the edges of their blocks") {
   CHECK(matches_reference(backend, {kFloat32, {}, 512, 70, 259, {1, 512}, {170, 1}}));
 }
 
+TEST_CASE("Narrow products keep their parts in float32, and add the addend before they round") {
+  const Dtype dtype = GENERATE(kBFloat16, kHalf);
+  const auto [m, n, k] = GENERATE(table<int, int, int>({{50, 270, 1031}, {47, 70, 1030}, {3, 5, 4100}, {1, 9, 777}}));
+  const bool is_transposed = GENERATE(false, true);
+  const Matmul matmul{
+      dtype, {}, m, n, k, is_transposed ? Dims{1, m} : Dims{k, 1}, is_transposed ? Dims{n, 1} : Dims{1, k}, {0, 1}};
+  const auto fill = [](int64_t i) { return i * 7 % 11 - i % 5; };
+  const Data a(dtype, int64_t{m} * k, fill), b(dtype, int64_t{k} * n, fill), bias(dtype, n, fill);
+  const auto sums = [&](Backend& backend) {
+    const Data c(dtype, matmul.m * matmul.n);
+    backend.run(matmul, {a.buffer(), b.buffer(), bias.buffer(), c.buffer()});
+    return c.values();
+  };
+  CHECK((sums(cpu_backend()) == sums(reference_backend())));
+}
+
 TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
   const Dtype dtype = GENERATE(kInt64, kFloat32, kFloat64);
   const auto ones = [](int64_t) { return 1; };
@@ -109,8 +125,8 @@ TEST_CASE("A product over nothing is zero, and an empty one touches nothing") {
 
 TEST_CASE("Products have the same bits on any number of threads") {
   const auto [m, n] = GENERATE(table<int, int>({{301, 203}, {17, 203}, {1, 803}, {803, 1}}));
-  const Matmul matmul{
-      GENERATE(kFloat32, kFloat64), {}, m, n, 700, {700, 1}, GENERATE(false, true) ? Dims{1, 700} : Dims{n, 1}};
+  const Matmul matmul{GENERATE(kFloat32, kFloat64, kBFloat16),          {}, m, n, 700, {700, 1},
+                      GENERATE(false, true) ? Dims{1, 700} : Dims{n, 1}};
   const auto run = [&] { return product(cpu_backend(), matmul, [](int64_t i) { return std::sin(i); }); };
   const Data serial = with_threads(1, run);
   for (const int threads : {2, 5}) CHECK(with_threads(threads, run).has_bits_of(serial));

@@ -291,16 +291,24 @@ TEST_CASE("A forked child runs old code and generates new") {
   CHECK(status_of(child) == 0);
 }
 
+bool is_right(Op op, float expected) {
+  Nest nest({2});
+  nest.store(nest.map(op, nest.map(Op::kNeg, nest.map(Op::kCeil, nest.load(counting(kFloat32, 2), {1})))), {1});
+  return nest.run(cpu_backend())[1] == expected;
+}
+
+// The handler is registered before any code is generated, and so runs after LLVM's statics have been destroyed.
+bool checks_at_exit = false;
+const int kRegistered = std::atexit([] {
+  if (checks_at_exit) _exit(!cpu::can_generate() && is_right(Op::kAbs, 1) ? 0 : 1);
+});
+
 TEST_CASE("New ops still run in destructors at exit") {
-  static constexpr auto is_right = [](Op op, float expected) {
-    Nest nest({2});
-    nest.store(nest.map(op, nest.map(Op::kNeg, nest.map(Op::kCeil, nest.load(counting(kFloat32, 2), {1})))), {1});
-    return nest.run(cpu_backend())[1] == expected;
-  };
+  REQUIRE(kRegistered == 0);
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
-    std::atexit([] { _exit(!cpu::can_generate() && is_right(Op::kAbs, 1) ? 0 : 1); });
+    checks_at_exit = true;
     if (!is_right(Op::kFloor, -1)) _exit(2);
     std::exit(3);
   }

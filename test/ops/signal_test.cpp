@@ -86,6 +86,23 @@ TEST_CASE("transforms of every kind of length match the definition") {
   CHECK_SAME(fft::irfft(fft::rfft(signal.to(kFloat32)), n), signal.to(kFloat32), 1e-5);
 }
 
+TEST_CASE("transforms take many lines, along any dimension, padded or cut") {
+  manual_seed(2);
+  const int64_t lines = GENERATE(3, 16, 37), length = GENERATE(12, 15), n = length + GENERATE(-3, 0, 6);
+  CAPTURE(lines, length, n);
+  const Tensor x = randn({length, lines}, kFloat64), fitted = constant_pad_nd(x.t(), {0, n - length});
+  const Tensor expected = slow_fft(fitted).transpose(0, 1), half = expected.narrow(0, 0, n / 2 + 1);
+  CHECK_SAME(parts(fft::fft(x.to(kComplexDouble), n, 0)), parts(expected), 1e-12);
+  CHECK_SAME(parts(fft::rfft(x, n, 0)), parts(half), 1e-12);
+  CHECK_SAME(fft::irfft(half, n, 0), fitted.t(), 1e-12);
+}
+
+TEST_CASE("a complex exponential overflows only in the parts that are too large") {
+  const Tensor result = parts(z(tensor({{100.0, 0.0}, {500.0, 0.0}, {90.0, 1e-3}}, kFloat32)).exp());
+  CHECK(result.select(1, 0).isinf().all().item<bool>());
+  CHECK_SAME(result.select(1, 1) / 1e36, tensor({0.0, 0.0, std::exp(90.0) * std::sin(1e-3) / 1e36}, kFloat32), 1e-6);
+}
+
 TEST_CASE("windows and frequencies") {
   CHECK_SAME(hann_window(4), tensor({0., 0.5, 1., 0.5}), 1e-7);
   CHECK_SAME(hamming_window(3, false), tensor({0.08, 1., 0.08}), 1e-7);

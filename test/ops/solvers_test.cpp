@@ -153,6 +153,17 @@ TEST_CASE("a matrix that cannot be factored is named by its place in the batch")
   CHECK_ERROR(linalg_svd(a / a), "linalg_svd: the matrix at [0, 0] of the batch cannot be decomposed");
 }
 
+TEST_CASE("least squares gives the shortest solution where the rank is short") {
+  manual_seed(3);
+  const auto [m, n] = GENERATE(std::pair(9, 5), std::pair(4, 7));
+  const Tensor a = randn({2, m, 3}, kFloat64).matmul(randn({2, 3, n}, kFloat64)), b = randn({2, m, 2}, kFloat64);
+  const auto [x, residuals, rank, values] = linalg_lstsq(a, b, 1e-10);
+  CHECK_SAME(x, linalg_pinv(a, 1e-10).matmul(b), 1e-10);
+  CHECK_SAME(rank, tensor({3, 3}));
+  CHECK_SAME(get<0>(linalg_lstsq(a * 0, b)), zeros_like(x));
+  CHECK_ERROR(linalg_lstsq(a / 0, b), "linalg_lstsq: the matrix at [0] of the batch");
+}
+
 TEST_CASE("solvers refuse operands that do not fit") {
   CHECK_ERROR(ones({2, 3}).inverse(), "must be square, but the shape is [2, 3]");
   CHECK_ERROR(ones({2, 2}, kInt64).det(), "int64");

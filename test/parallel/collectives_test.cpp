@@ -12,7 +12,7 @@ TEST_CASE_METHOD(Ranks, "all_reduce gives every rank the reduction, in every dty
   const auto values_of = [&](int r) { return tensor({r + 1, 3 - r % 3, r % 2, 0}); };
   variable_list rows;
   for (int r = 0; r < size; ++r) rows.push_back(values_of(r));
-  for (const Dtype dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+  for (const Dtype dtype : {kBool, kUInt8, kInt8, kInt16, kInt32, kInt64, kHalf, kBFloat16, kFloat32, kFloat64}) {
     const Tensor all = stack(rows).to(dtype);
     const std::pair<ReduceOp, Tensor> cases[] = {{ReduceOp::kSum, all.sum(0)},
                                                  {ReduceOp::kProduct, all.prod(0)},

@@ -109,6 +109,27 @@ TEST_CASE_METHOD(Training, "ranks with a compiled forward train as one process")
   });
 }
 
+TEST_CASE_METHOD(Ranks, "under autocast, and with narrow weights, each gradient is the mean of the ranks'") {
+  const Dtype dtype = GENERATE(kFloat32, kBFloat16);
+  const auto gradient_of = [&](nn::Sequential& model, int owner) {
+    model->zero_grad();
+    compile([&](In x) {
+      const Autocast narrow(kBFloat16);
+      loss_of(model, x).backward();
+    })((arange(kShare * kWidth) + owner).cos().view({kShare, kWidth}));
+    return model->parameters()[0].grad().clone();
+  };
+  nn::Sequential alone = make_model(0), model = make_model(rank);
+  alone->to(dtype);
+  model->to(dtype);
+  const DistributedDataParallel<nn::Sequential> replica(model);
+  Tensor sum = zeros({});
+  for (int owner = 0; owner < size; ++owner) sum = sum + gradient_of(alone, owner).to(kFloat32);
+  const Tensor mean = gradient_of(model, rank);
+  CHECK(mean.dtype() == dtype);
+  CHECK(allclose(mean.to(kFloat32), sum / size, dtype == kFloat32 ? 1e-6 : 0x1p-8));
+}
+
 TEST_CASE_METHOD(Training, "ranks need not all compile") {
   const auto step = compile([&](In x) { plain_step(x); }, {.strict = true, .frozen = true});
   check_reduces_once([&](In x) { rank % 2 == 0 ? step(x) : plain_step(x); });

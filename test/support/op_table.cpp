@@ -15,6 +15,7 @@ namespace {
 
 constexpr double kFloat64Tolerance = 1e-12;
 constexpr double kFloat32Tolerance = 1e-5;
+constexpr double kBFloat16Tolerance = 0x1p-6;  // Two units in the last place.
 constexpr double kDerivativeTolerance = 1e-10;
 constexpr autograd::GradcheckOptions kTight{.atol = 1e-6, .rtol = 1e-6};
 
@@ -74,6 +75,21 @@ class Trial {
     REQUIRE(results[0].requires_grad());
     if (!in_place_ && !row_.node.empty())
       CHECK((results[0].is_leaf() ? "" : results[0].grad_fn()->name()) == row_.node);
+  }
+
+  // Against the op in float64, on the same rounded inputs. Solvers and transforms refuse.
+  void check_bfloat16() const try {
+    const Tensors inputs = make_inputs(kBFloat16, false);
+    Tensors exact_inputs = inputs;
+    for (Tensor& input : exact_inputs) input = input.dtype() == kBFloat16 ? copy(input.to(kFloat64)) : input;
+    const Tensors results = run(inputs), expected = run(exact_inputs);
+    REQUIRE(results.size() == expected.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Dtype wanted = results[i].is_floating_point() ? kBFloat16 : results[i].dtype();
+      CHECK_SAME(results[i], expected[i].to(wanted), kBFloat16Tolerance);
+    }
+  } catch (const Error& error) {
+    CHECK_THAT(error.what(), Catch::Contains("needs float32 or float64, but got bfloat16"));
   }
 
   void check_gradients() const {
@@ -145,6 +161,7 @@ void check_form(const OpRow& row, bool in_place, bool strided) {
   const Trial trial(row, in_place, strided, chosen_device());
   trial.check_values(kFloat64, kFloat64Tolerance, false);
   if ((row.skip & kSkipFloat32) == 0) trial.check_values(kFloat32, kFloat32Tolerance, false);
+  if ((row.skip & kSkipFloat32) == 0 && !strided) trial.check_bfloat16();
   if ((row.skip & kSkipGradients) != 0) return;
   trial.check_values(kFloat64, kFloat64Tolerance, true);
   if (chosen_device().is_cpu()) return on_every_backend([&] { trial.check_gradients(); });

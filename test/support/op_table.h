@@ -79,9 +79,10 @@ struct OpRow {
   unsigned skip = kSkipNothing;
 };
 
-/// For each row, on contiguous inputs and on permuted ones with gaps: checks the results' shapes and values, in float64
-/// and float32, and that the inputs are unchanged. Then, on every back end, checks first and second derivatives against
-/// finite differences. That takes time quadratic in the number of elements, so keep inputs small.
+/// For each row, on contiguous inputs and on permuted ones with gaps: checks the results' shapes and values, in
+/// float64, float32 and (if contiguous) bfloat16, and that the inputs are unchanged. Then, on every back end, checks
+/// first and second derivatives against finite differences. That takes time quadratic in the number of elements, so
+/// keep inputs small.
 ///
 /// If `chosen_device()` is a GPU the op runs there, and its derivatives are checked against the CPU's. Tag the test
 /// [table], so that it is run that way too.

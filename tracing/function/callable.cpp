@@ -58,7 +58,10 @@ bool detail::CompiledCall::begin() {
   auto& [callable, deadline, frozen, writer, runner, deferred] = *impl_;
   tracing::DeferredCall::Observer observer;
   if (frozen) writer = frozen->watch();
-  if (writer != nullptr) observer = std::bind_front(&tracing::ShortcutWriter::observe, writer);
+  if (writer != nullptr) {
+    observer = std::bind_front(&tracing::ShortcutWriter::observe, writer);
+    autocast::clear_cache();  // The shortcut must hold each conversion, and keep none.
+  }
   runner.emplace(engine::thread_state().runner, callable.runner_);
   deferred.emplace(callable.options_, callable.compiler_number_, callable.policy_, std::move(observer));
   if (frozen && frozen->change()) deferred->explain_next_miss(*frozen->change());
@@ -68,6 +71,7 @@ bool detail::CompiledCall::begin() {
 void detail::CompiledCall::finish(const Returned& returned) {
   if (!impl_) return;
   tracing::DeferredCall& deferred = impl_->deferred.value();
+  if (impl_->writer != nullptr) autocast::clear_cache();
   deferred.finish();
   const dispatch::Tape::Pause no_tape;
   // A watched call is cut in fewer places. So if later calls go unwatched, this one cannot end their warm-up.

@@ -107,7 +107,18 @@ using astern::container_printing::operator<<;
 #define AT_DISPATCH_ALL_TYPES(dtype, name, ...) AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_ALL_TYPES(__VA_ARGS__))
 #define AT_DISPATCH_ALL_TYPES_AND(extra, dtype, name, ...) \
   AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_ALL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(extra, __VA_ARGS__))
-#define AT_DISPATCH_FLOATING_TYPES_AND_HALF AT_DISPATCH_FLOATING_TYPES
+#define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...) AT_DISPATCH_FLOATING_TYPES_AND(::astern::kHalf, __VA_ARGS__)
+#define AT_DISPATCH_FLOATING_TYPES_AND2(first, second, dtype, name, ...)                               \
+  AT_DISPATCH_SWITCH(dtype, name,                                                                      \
+                     AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(first, __VA_ARGS__) \
+                         AT_DISPATCH_CASE(second, __VA_ARGS__))
+#define AT_DISPATCH_ALL_TYPES_AND2(first, second, dtype, name, ...)                               \
+  AT_DISPATCH_SWITCH(dtype, name,                                                                 \
+                     AT_DISPATCH_CASE_ALL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(first, __VA_ARGS__) \
+                         AT_DISPATCH_CASE(second, __VA_ARGS__))
+#define AT_DISPATCH_REDUCED_FLOATING_TYPES(dtype, name, ...) \
+  AT_DISPATCH_SWITCH(                                        \
+      dtype, name, AT_DISPATCH_CASE(::astern::kHalf, __VA_ARGS__) AT_DISPATCH_CASE(::astern::kBFloat16, __VA_ARGS__))
 #define AT_DISPATCH_INDEX_TYPES(dtype, name, ...)                                    \
   AT_DISPATCH_SWITCH(dtype, name,                                                    \
                      ASTERN_DISPATCH_CASE_AS(index_t, ::astern::kInt32, __VA_ARGS__) \

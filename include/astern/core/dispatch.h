@@ -27,4 +27,6 @@
   ASTERN_DISPATCH_CASE(::astern::kFloat32, __VA_ARGS__) ASTERN_DISPATCH_CASE(::astern::kFloat64, __VA_ARGS__)
 #define ASTERN_DISPATCH_CASE_INTEGRAL(...)            \
   ASTERN_DISPATCH_CASE(::astern::kUInt8, __VA_ARGS__) \
+  ASTERN_DISPATCH_CASE(::astern::kInt8, __VA_ARGS__)  \
+  ASTERN_DISPATCH_CASE(::astern::kInt16, __VA_ARGS__) \
   ASTERN_DISPATCH_CASE(::astern::kInt32, __VA_ARGS__) ASTERN_DISPATCH_CASE(::astern::kInt64, __VA_ARGS__)

@@ -19,6 +19,8 @@ class Scalar {
   constexpr Scalar(T value) : type_(std::is_same_v<T, bool> ? kBool : kInt64), integer_(static_cast<int64_t>(value)) {}
   template <std::floating_point T>
   constexpr Scalar(T value) : type_(kFloat64), real_(static_cast<double>(value)) {}
+  template <int kDigits>
+  constexpr Scalar(NarrowFloat<kDigits> value) : Scalar(static_cast<float>(value)) {}
 
   /// `kBool`, `kInt64` or `kFloat64`.
   constexpr Dtype type() const { return type_; }
@@ -32,8 +34,12 @@ class Scalar {
   constexpr double toDouble() const { return isFloatingPoint() ? real_ : static_cast<double>(integer_); }
   constexpr bool toBool() const { return toDouble() != 0; }
   float toFloat() const;
+  Half toHalf() const;
+  BFloat16 toBFloat16() const;
   int64_t toLong() const;
   int32_t toInt() const;
+  int16_t toShort() const;
+  int8_t toChar() const;
   uint8_t toByte() const;
 
   /// Converts as the functions above do, to any `T` that has a dtype.
@@ -42,8 +48,12 @@ class Scalar {
     constexpr Dtype dtype = dtype_of<T>();
     if constexpr (dtype == kBool) return toBool();
     if constexpr (dtype == kUInt8) return toByte();
+    if constexpr (dtype == kInt8) return toChar();
+    if constexpr (dtype == kInt16) return toShort();
     if constexpr (dtype == kInt32) return toInt();
     if constexpr (dtype == kInt64) return toLong();
+    if constexpr (dtype == kHalf) return toHalf();
+    if constexpr (dtype == kBFloat16) return toBFloat16();
     if constexpr (dtype == kFloat32) return toFloat();
     if constexpr (dtype == kFloat64) return toDouble();
   }

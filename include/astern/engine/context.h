@@ -26,22 +26,25 @@ namespace xpu {
 inline bool is_available() { return false; }
 }  // namespace xpu
 
-/// Each setting is remembered, and changes nothing. That is safe for these: astern is always deterministic, and
-/// computes in full precision whatever it is allowed.
+/// Apart from TF32, each setting is remembered, and changes nothing. That is safe for these: astern is always
+/// deterministic, and sums in float32 whatever it is allowed.
 class Context {
  public:
+  /// Whether a GPU's float32 products, and its convolutions, may round their operands to ten bits of fraction. Both
+  /// start off. A precision of "high" or "medium" turns the first on, "highest" turns it off, and any other throws.
+  void setAllowTF32CuBLAS(bool on);
+  bool allowTF32CuBLAS() const;
+  void setAllowTF32CuDNN(bool on);
+  bool allowTF32CuDNN() const;
+  void setFloat32MatmulPrecision(const std::string& name);
+
   /// Permissions to be quicker, at some cost in precision or repeatability.
   void setBenchmarkCuDNN(bool on) { benchmarks_ = on; }
   bool benchmarkCuDNN() const { return benchmarks_; }
-  void setAllowTF32CuBLAS(bool on) { tf32_products_ = on; }
-  bool allowTF32CuBLAS() const { return tf32_products_; }
-  void setAllowTF32CuDNN(bool on) { tf32_convolutions_ = on; }
-  bool allowTF32CuDNN() const { return tf32_convolutions_; }
   void setAllowFP16ReductionCuBLAS(bool on) { half_sums_ = on; }
   bool allowFP16ReductionCuBLAS() const { return half_sums_; }
   void setAllowBF16ReductionCuBLAS(bool on) { bfloat16_sums_ = on; }
   bool allowBF16ReductionCuBLAS() const { return bfloat16_sums_; }
-  void setFloat32MatmulPrecision(const std::string& name) { tf32_products_ = name != "highest"; }
 
   /// Demands for repeatable results.
   void setDeterministicCuDNN(bool on) { deterministic_convolutions_ = on; }
@@ -70,8 +73,7 @@ class Context {
   static const Generator& defaultGenerator(Device /*device*/) { return default_generator(); }
 
  private:
-  std::atomic<bool> benchmarks_ = false, tf32_products_ = false, tf32_convolutions_ = true;
-  std::atomic<bool> half_sums_ = true, bfloat16_sums_ = true;
+  std::atomic<bool> benchmarks_ = false, half_sums_ = true, bfloat16_sums_ = true;
   std::atomic<bool> deterministic_convolutions_ = false, deterministic_ = false, cudnn_ = true, mkldnn_ = true;
 };
 

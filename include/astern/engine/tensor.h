@@ -23,6 +23,7 @@
 #include "astern/engine/ops/sorting.h"
 #include "astern/engine/ops/views.h"
 #include "astern/engine/storage_handle.h"
+#include "astern/engine/tensor_type.h"
 
 #pragma GCC visibility push(default)
 namespace astern {
@@ -106,6 +107,7 @@ class Tensor : public ComparisonMethods,
   Dtype scalar_type() const;
   Dtype dtype() const { return scalar_type(); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
+  bool is_signed() const { return isSignedType(scalar_type()); }
   /// It is false if the tensor is undefined.
   bool is_complex() const;
   /// The bytes in one element, and in `numel()` of them, whatever the storage holds.
@@ -124,6 +126,7 @@ class Tensor : public ComparisonMethods,
   bool is_sparse() const { return false; }
   /// The device and dtype, as in `CPUFloatType`.
   std::string toString() const;
+  DeprecatedTypeProperties type() const { return {device().type(), scalar_type()}; }
   /// The dtype and device, but not `requires_grad`.
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
 

@@ -33,9 +33,12 @@ class Blocks {
   Blocks(const Attention& work, ArrayRef<Buffer> buffers, Target target, int64_t most_sources)
       : work_(work),
         buffers_(buffers),
-        gemm_(Gemm::get(work.dtype, target)),
+        sum_dtype_(wide(work.dtype)),
+        gemm_(Gemm::get(work.dtype, sum_dtype_, target)),
+        copier_(Copier::get(work.dtype, work.dtype, target)),
+        rounder_(Copier::get(sum_dtype_, work.dtype, target)),
         code_(score_code(work, target)),
-        size_(elementSize(work.dtype)),
+        size_(elementSize(sum_dtype_)),
         heads_(checked_numel(work.leading(), "attention")),
         // A short causal sequence has lower blocks, so that more of the hidden scores are skipped.
         height_(std::min(work.targets(),
@@ -44,7 +47,15 @@ class Blocks {
         // Rows that were a power of two apart would compete for places in the cache.
         pitch_((divide_up(width_ * size_, memory::kAlignment) | 1) * memory::kAlignment / size_),
         threads_(threads_for_products(work.multiply_adds())),
-        rooms_(threads_) {}
+        rooms_(threads_) {
+    const int64_t of_keys = heads_ * work.sources(), of_queries = heads_ * work.targets();
+    const SmallVector<int64_t, 3> counts =
+        work.is_gradient() ? SmallVector<int64_t, 3>{of_queries * work.key_width(), of_keys * work.key_width(),
+                                                     of_keys * work.value_width()}
+                           : SmallVector<int64_t, 3>{of_queries * work.value_width()};
+    for (size_t i = 0; i < counts.size() && is_narrow(work.dtype) && wants(i); ++i)
+      wide_results_[i] = memory::Block(counts[i] * size_);
+  }
 
  protected:
   int64_t target_blocks() const { return divide_up(work_.targets(), height_); }
@@ -53,7 +64,7 @@ class Blocks {
   }
 
   Matrix rows_of(const Matrix& matrix, Span rows) const {
-    return matrix.block(rows.first, rows.count, 0, matrix.columns, work_.dtype);
+    return matrix.block(rows.first, rows.count, 0, matrix.columns, sum_dtype_);
   }
 
   Matrix operand(Role role, int64_t head, Span rows, int64_t element_size) const {
@@ -63,13 +74,27 @@ class Blocks {
     return {static_cast<char*>(buffers_[role].data) + start * element_size, rows.count, sizes.back(), strides.end()[-2],
             strides.back()};
   }
-  Matrix operand(Role role, int64_t head, Span rows) const { return operand(role, head, rows, size_); }
+  Matrix operand(Role role, int64_t head, Span rows) const {
+    return operand(role, head, rows, role == kStatistics || role == kGradDotOutput ? size_ : elementSize(work_.dtype));
+  }
+  /// The memory of some sums, as a matrix of the operands' dtype. Its rows start where theirs do.
+  Matrix as_operand(Matrix sums) const {
+    sums.row_stride *= size_ / static_cast<int64_t>(elementSize(work_.dtype));
+    return sums;
+  }
 
   /// A result that nothing needs has no buffer.
   bool wants(size_t result) const { return work_.operands.size() + result < buffers_.size(); }
+  /// Where some rows of a result are summed. Once they are complete, they must be delivered.
   Matrix result(size_t index, int64_t head, int64_t length, int64_t width, Span rows) const {
-    char* data = static_cast<char*>(buffers_[work_.operands.size() + index].data);
-    return rows_of({data, heads_ * length, width, width, 1}, {head * length + rows.first, rows.count});
+    void* data = wide_results_[index].data() != nullptr ? wide_results_[index].data() : buffer_of(index);
+    return rows_of({static_cast<char*>(data), heads_ * length, width, width, 1},
+                   {head * length + rows.first, rows.count});
+  }
+  void deliver(size_t index, const Matrix& sums) const {
+    if (wide_results_[index].data() == nullptr) return;
+    const int64_t first = (sums.data - static_cast<char*>(wide_results_[index].data())) / size_;
+    rounder_(sums, {buffer_of(index) + first * rounder_.to_size(), sums.rows, sums.columns, sums.row_stride, 1});
   }
 
   /// Memory for one share's tasks, as `count` rows of `pitch_` elements.
@@ -87,7 +112,7 @@ class Blocks {
     };
     ScoreBlock block{};
     block.products = products;
-    block.mask = mask(kMask, work_.options.mask == Mask::kAdded ? size_ : 1);
+    block.mask = mask(kMask, work_.options.mask == Mask::kAdded ? elementSize(work_.dtype) : 1);
     block.hidden = mask(kHidden, 1);
     block.first_visible = work_.options.is_causal ? std::min(targets.first - sources.first + 1, width_) : width_;
     block.scale = number<double>(kScale);
@@ -103,7 +128,9 @@ class Blocks {
 
   const Attention& work_;
   ArrayRef<Buffer> buffers_;
+  const Dtype sum_dtype_;
   const Gemm& gemm_;
+  const Copier &copier_, &rounder_;
   const LinkedCode& code_;
   const int64_t size_, heads_, height_, width_, pitch_, threads_;
 
@@ -113,7 +140,10 @@ class Blocks {
     return *static_cast<const T*>(buffers_[role].data);
   }
 
+  char* buffer_of(size_t result) const { return static_cast<char*>(buffers_[work_.operands.size() + result].data); }
+
   std::vector<memory::Block> rooms_;
+  std::array<memory::Block, 3> wide_results_;  // Empty for a result that is summed in its own buffer.
 };
 
 /// A task takes a block of targets through all the sources that they see.
@@ -139,7 +169,7 @@ class Forward : Blocks {
     const int64_t seen = work_.options.is_causal ? std::min(targets.end(), work_.sources()) : work_.sources();
     for (int64_t first = 0; first < seen; first += width_) {
       const Span sources{first, std::min(width_, seen - first)};
-      const Matrix weights = room.block(0, targets.count, 0, sources.count, work_.dtype);
+      const Matrix weights = room.block(0, targets.count, 0, sources.count, sum_dtype_);
       gemm_(query, operand(kKey, head, sources).transposed(), weights);
       ScoreBlock block = describe(head, targets, sources, weights);
       block.statistics = statistics;
@@ -148,8 +178,9 @@ class Forward : Blocks {
       block.is_last = sources.end() == seen;
       block.empty_factor = work_.options.allows_empty_rows ? 0 : NAN;
       code_(&block);
-      gemm_(weights, operand(kValue, head, sources), output, {first == 0 ? Matrix{} : output});
+      gemm_(as_operand(weights), operand(kValue, head, sources), output, {first == 0 ? Matrix{} : output});
     }
+    deliver(0, output);
   }
 };
 
@@ -183,12 +214,13 @@ class Backward : Blocks {
     const int64_t key_width = work_.key_width(), value_width = work_.value_width();
     const Matrix all = room(share, 2 * height_ + key_width + value_width);
     const auto part = [&](int64_t first, int64_t count) {
-      return all.block(first, count, 0, sources.count, work_.dtype);
+      return all.block(first, count, 0, sources.count, sum_dtype_);
     };
     const Matrix key = operand(kKey, head, sources);
-    const Matrix keys = part(2 * height_, key_width), values = part(2 * height_ + key_width, value_width);
-    gemm_.copy(key.transposed(), keys);
-    gemm_.copy(operand(kValue, head, sources).transposed(), values);
+    const Matrix keys = as_operand(part(2 * height_, key_width)),
+                 values = as_operand(part(2 * height_ + key_width, value_width));
+    copier_(key.transposed(), keys);
+    copier_(operand(kValue, head, sources).transposed(), values);
     const Matrix of_key = wants(1) ? result(1, head, work_.sources(), key_width, sources) : Matrix{};
     const Matrix of_value = wants(2) ? result(2, head, work_.sources(), value_width, sources) : Matrix{};
     for (const Matrix& sums : {of_key, of_value}) {
@@ -198,7 +230,7 @@ class Backward : Blocks {
     // Every task starts from the last targets, and so follows closely behind the one before.
     for (int64_t i = target_blocks() - 1; i >= 0; --i) {
       const Span targets = targets_in(i);
-      if (work_.options.is_causal && targets.end() <= sources.first) return;
+      if (work_.options.is_causal && targets.end() <= sources.first) break;
       const Matrix query = operand(kQuery, head, targets), grad = operand(kOutputGrad, head, targets);
       const Matrix weights = part(0, targets.count), slopes = part(height_, targets.count);
       gemm_(query, keys, weights);
@@ -208,8 +240,8 @@ class Backward : Blocks {
       block.slopes = slopes.data;
       block.grad_dot_output = operand(kGradDotOutput, head, targets);
       code_(&block);
-      if (wants(2)) gemm_(weights.transposed(), grad, of_value, {of_value});
-      if (wants(1)) gemm_(slopes.transposed(), query, of_key, {of_key});
+      if (wants(2)) gemm_(as_operand(weights).transposed(), grad, of_value, {of_value});
+      if (wants(1)) gemm_(as_operand(slopes).transposed(), query, of_key, {of_key});
 
       std::atomic<int64_t>& current = turns_[head * target_blocks() + i];
       while (current.load(std::memory_order_acquire) != turn) {
@@ -217,9 +249,13 @@ class Backward : Blocks {
         std::this_thread::yield();
       }
       const Matrix of_query = result(0, head, work_.targets(), key_width, targets);
-      gemm_(slopes, key, of_query, {turn == 0 ? Matrix{} : of_query});
+      gemm_(as_operand(slopes), key, of_query, {turn == 0 ? Matrix{} : of_query});
+      if (sources.end() == work_.sources() || (work_.options.is_causal && targets.end() <= sources.end()))
+        deliver(0, of_query);
       current.store(turn + 1, std::memory_order_release);
     }
+    deliver(1, of_key);
+    deliver(2, of_value);
   }
 
   std::vector<std::atomic<int64_t>> turns_;  // For each head and block of targets.

@@ -43,8 +43,9 @@ class RowEmitter {
  public:
   RowEmitter(const ir::Function& function, Dtype dtype, Variant variant, Target target, const Value& row)
       : function_(function),
-        dtype_(dtype),
-        size_(elementSize(dtype)),
+        operand_dtype_(dtype),
+        dtype_(wide(dtype)),
+        size_(elementSize(dtype_)),
         lanes_(target.lanes_of(dtype)),
         variant_(variant),
         row_(row),
@@ -80,6 +81,12 @@ class RowEmitter {
       multiply(products_, columns_, factor);
       return Values{shift, factor, decay * factor};
     });
+    if (is_narrow(operand_dtype_)) {
+      loop(0, columns_, lanes_, {}, [&](const Value& column, const Values&) {
+        store_operand(products_, column, load(dtype_, products_ + column * size_, lanes_));
+        return Values();
+      });
+    }
     store(statistics_, next[0]);
     store(statistics_ + size_, next[1]);
     when(~is_first, {}, [&] {
@@ -99,8 +106,8 @@ class RowEmitter {
       const Value weight = math::exp(score_at(column) - shift) * factor, kept = kept_at(column);
       Value slope = weight * (dropped(load(dtype_, slopes + column * size_, lanes_), kept) - mean_slope) * scale_;
       if (variant_.hides) slope = select(mask_at(offsetof(ScoreBlock, hidden), kBool, column), 0, slope);
-      store(products_ + column * size_, dropped(weight, kept));
-      store(slopes + column * size_, slope);
+      store_operand(products_, column, dropped(weight, kept));
+      store_operand(slopes, column, slope);
       return Values();
     });
   }
@@ -108,6 +115,10 @@ class RowEmitter {
  private:
   Value constant(double value) const { return function_.constant(dtype_, value); }
   Value real(size_t field) const { return cast(load(kFloat64, function_.address_of(field)), dtype_); }
+
+  void store_operand(const Value& row, const Value& column, const Value& value) const {
+    store(row + column * static_cast<int64_t>(elementSize(operand_dtype_)), cast(value, operand_dtype_));
+  }
 
   /// The address of this row in a matrix.
   Value start_of(size_t matrix, int64_t element_size) const {
@@ -141,7 +152,7 @@ class RowEmitter {
   Value score_at(const Value& column) const {
     Value score = load(dtype_, products_ + column * size_, lanes_) * scale_;
     if (variant_.mask == Mask::kAdded) {
-      score = score + mask_at(offsetof(ScoreBlock, mask), dtype_, column);
+      score = score + cast(mask_at(offsetof(ScoreBlock, mask), operand_dtype_, column), dtype_);
     } else if (variant_.mask != Mask::kNone) {
       const Value flags = mask_at(offsetof(ScoreBlock, mask), kBool, column);
       score = select(variant_.mask == Mask::kAllows ? flags : ~flags, score, score + kMinusInfinity);
@@ -164,7 +175,7 @@ class RowEmitter {
   Value dropped(const Value& value, const Value& kept) const { return variant_.drops ? value * kept : value; }
 
   const ir::Function& function_;
-  Dtype dtype_;
+  Dtype operand_dtype_, dtype_;
   int64_t size_;
   int lanes_;
   Variant variant_;

@@ -7,7 +7,8 @@
 
 namespace astern::kernels::cpu {
 
-/// Some targets of one head, as rows, and some sources, as columns. All fields have 64 bits.
+/// Some targets of one head, as rows, and some sources, as columns. All fields have 64 bits. Sums have the wide dtype.
+/// Weights and slopes are left in the operands' dtype, each row at the start of the memory that it had.
 struct ScoreBlock {
   Matrix products;  // Of queries and keys. The rows are dense, and have room for whole vectors. They become weights.
   Matrix mask, hidden;

@@ -34,6 +34,11 @@ Box clipped(const Box& box, const Point& sizes) {
   return real;
 }
 
+/// Whether the box needs no padding, and has its channels last.
+bool is_staged(const Images& images, const Box& box) {
+  return clipped(box, images.sizes).sizes == box.sizes && (images.channel_stride == 1 || images.channels == 1);
+}
+
 int64_t divide_down(int64_t number, int64_t divisor) {
   return number >= 0 ? number / divisor : -divide_up(-number, divisor);
 }
@@ -93,8 +98,12 @@ BlockedConvolution::BlockedConvolution(const Convolution& convolution, const Con
     : work(convolution),
       data(addresses),
       target(machine),
-      copier(Copier::get(work.dtype, target)),
-      is_depthwise(cpu::is_depthwise(work)) {
+      is_depthwise(cpu::is_depthwise(work)),
+      pairer(target.multiplies_pairs(work.dtype) && !is_depthwise && (work.result != kWeight || work.batch() > 1)
+                 ? Pairer::find(target, IfMissing::kCompile)
+                 : nullptr),
+      loader(Copier::get(work.dtype, pairer != nullptr ? work.dtype : wide(work.dtype), target)),
+      storer(Copier::get(wide(work.dtype), work.dtype, target)) {
   const auto& [stride, padding, dilation] = work.geometry;
   for (size_t d = 0; d < work.rank(); ++d) {
     const int64_t taps = work.layouts[kWeight].sizes[3 + d];
@@ -173,20 +182,56 @@ Images Scratch::take(const Point& sizes, int64_t channels, int64_t element_size)
   return {take(volume(sizes) * pitch * element_size), element_size, sizes, strides, channels, 1};
 }
 
-Images Scratch::stage(const Images& images, const Box& box, const Copier& copier) {
+// Channels beyond those of `images` are zero.
+Images Scratch::copy_box(const Images& images, const Box& box, int64_t channels, const Copier& copier) {
   const Box real = clipped(box, images.sizes);
   Box place = real;
   for (size_t d = 0; d < box.sizes.size(); ++d) place.begin[d] = real.sizes[d] > 0 ? real.begin[d] - box.begin[d] : 0;
-  const bool has_padding = real.sizes != box.sizes;
-  if (!has_padding && (images.channel_stride == 1 || images.channels == 1)) return images.part(box);
-  const Images staged = take(box.sizes, images.channels, images.element_size);
-  if (has_padding) clear_around(staged, place);
+  const Images staged = take(box.sizes, channels, copier.to_size());
+  if (channels > images.channels) {
+    clear_around(staged, {});
+  } else if (real.sizes != box.sizes) {
+    clear_around(staged, place);
+  }
   if (volume(real.sizes) > 0) copy(images.part(real), staged.part(place), copier);
   return staged;
 }
 
+Images Scratch::stage(const Images& images, const Box& box, const Copier& copier) {
+  return !copier.converts() && is_staged(images, box) ? images.part(box)
+                                                      : copy_box(images, box, images.channels, copier);
+}
+
+Images Scratch::stage_pairs(const Images& images, const Box& box, const Copier& copier) {
+  const auto is_even = [](int64_t number) { return number % 2 == 0; };
+  const bool is_ready =
+      is_staged(images, box) && is_even(images.channels) && std::ranges::all_of(images.strides, is_even);
+  Images words = is_ready ? images.part(box) : copy_box(images, box, divide_up(images.channels, 2) * 2, copier);
+  words.element_size *= 2;
+  words.channels /= 2;
+  for (int64_t& stride : words.strides) stride /= 2;
+  return words;
+}
+
+Images Scratch::pair_samples(const Images& images, const Pairer& pairer) {
+  const auto [samples, planes, rows, columns] = images.sizes;
+  const Images words = take({divide_up(samples, 2), planes, rows, columns}, images.channels, 2 * images.element_size);
+  // One call takes a row of pixels, or a whole plane if its rows follow one another.
+  const int64_t together = images.strides[kRow] == columns * images.strides[kColumn] ? rows : 1;
+  for (int64_t sample = 0; sample < samples; sample += 2) {
+    for (int64_t line = 0; line < planes * rows; line += together) {
+      const auto at = [&](const Images& some, int64_t number) {
+        return some.at({number, line / rows, line % rows, 0});
+      };
+      pairer({at(images, sample), together * columns, images.channels, images.strides[kColumn], 1},
+             sample + 1 < samples ? at(images, sample + 1) : nullptr, at(words, sample / 2), words.strides[kColumn]);
+    }
+  }
+  return words;
+}
+
 Images Scratch::pack(const Images& images, const Copier& copier) {
-  const Images packed = take(images.sizes, images.channels, images.element_size);
+  const Images packed = take(images.sizes, images.channels, copier.to_size());
   copy(images, packed, copier);
   return packed;
 }

@@ -10,6 +10,7 @@
 #include "kernels/cpu/convolution/convolution.h"
 #include "kernels/cpu/copier.h"
 #include "kernels/cpu/matrix.h"
+#include "kernels/cpu/pairer.h"
 #include "kernels/cpu/prefetcher.h"
 
 namespace astern::kernels::cpu {
@@ -72,8 +73,11 @@ struct BlockedConvolution {
   const Convolution& work;
   ConvolutionData data;
   Target target;
-  const Copier& copier;
   bool is_depthwise;
+  /// Null unless the products take pairs of terms: of channels, or for the weight's gradient, of samples.
+  const Pairer* pairer;
+  const Copier& loader;  // To the wide dtype, unless the products take pairs.
+  const Copier& storer;  // From the wide dtype.
   std::array<Axis, 4> axes;
 };
 
@@ -97,10 +101,16 @@ class Scratch {
   Images take(const Point& sizes, int64_t channels, int64_t element_size);
   /// A box of `images` with its channels last, and with zeros beyond their edges. It is a copy only if it has to be.
   Images stage(const Images& images, const Box& box, const Copier& copier);
+  /// The same as words, each of which holds two neighbouring channels.
+  Images stage_pairs(const Images& images, const Box& box, const Copier& copier);
+  /// Words that each hold one channel of two neighbouring samples. The channels of `images` are last.
+  Images pair_samples(const Images& images, const Pairer& pairer);
   /// The same for all of them, but always a copy.
   Images pack(const Images& images, const Copier& copier);
 
  private:
+  Images copy_box(const Images& images, const Box& box, int64_t channels, const Copier& copier);
+
   memory::Block block_;
 };
 

@@ -38,15 +38,15 @@ void convolve_as_products(const Convolution& work, const ConvolutionData& data, 
   const auto buffer = [&](Role role) { return Buffer{data[role], work.layouts[role].numel()}; };
   const Dims of_input{inputs * points, points, 1}, of_output{outputs * points, points, 1};
   if (work.result == kOutput) {
-    return multiply({work.dtype, {batch}, outputs, points, inputs, {0, inputs, 1}, of_input},
+    return multiply({work.dtype, {batch}, outputs, points, inputs, {0, inputs, 1}, of_input}, work.dtype,
                     {buffer(kWeight), buffer(kInput), buffer(kOutput)}, target);
   }
   if (work.result == kInput) {
-    return multiply({work.dtype, {batch}, inputs, points, outputs, {0, 1, inputs}, of_output},
+    return multiply({work.dtype, {batch}, inputs, points, outputs, {0, 1, inputs}, of_output}, work.dtype,
                     {buffer(kWeight), buffer(kOutput), buffer(kInput)}, target);
   }
   const PartialSums sums(work.dtype, outputs * inputs, batch, data[kWeight]);
-  multiply({work.dtype, {batch}, outputs, inputs, points, of_output, {inputs * points, 1, points}},
+  multiply({work.dtype, {batch}, outputs, inputs, points, of_output, {inputs * points, 1, points}}, sums.part_dtype(),
            {buffer(kOutput), buffer(kInput), {sums.part(0), batch * outputs * inputs}}, target);
   sums.finish();
 }
@@ -68,23 +68,26 @@ void copy(const Layout& from, const char* source, const Layout& to, char* destin
   copier(loops, source, destination);
 }
 
+// The copies have the wide dtype.
 void convolve_contiguous_copies(const Convolution& work, const ConvolutionData& data, Target target) {
-  const Copier& copier = Copier::get(work.dtype, target);
   Convolution dense = work;
+  dense.dtype = wide(work.dtype);
+  const Copier &loader = Copier::get(work.dtype, dense.dtype, target),
+               &storer = Copier::get(dense.dtype, work.dtype, target);
   ConvolutionData dense_data = data;
   std::array<memory::Block, 3> copies;
   for (const Role role : kRoles) {
     const Layout& layout = work.layouts[role];
     dense.layouts[role] = Layout::contiguous(layout.sizes);
-    if (layout.is_contiguous()) continue;
-    copies[role] = memory::Block(layout.numel() * elementSize(work.dtype));
+    if (layout.is_contiguous() && !loader.converts()) continue;
+    copies[role] = memory::Block(layout.numel() * loader.to_size());
     dense_data[role] = static_cast<char*>(copies[role].data());
-    if (role != work.result) copy(layout, data[role], dense.layouts[role], dense_data[role], copier);
+    if (role != work.result) copy(layout, data[role], dense.layouts[role], dense_data[role], loader);
   }
   convolve_by_im2col(dense, dense_data, target);
   const Role role = work.result;
   if (dense_data[role] != data[role])
-    copy(dense.layouts[role], dense_data[role], work.layouts[role], data[role], copier);
+    copy(dense.layouts[role], dense_data[role], work.layouts[role], data[role], storer);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ struct Worker {
 bool can_keep_weights(const BlockedConvolution& convolution, int64_t taps) {
   constexpr int64_t kMostBytes = 1 << 20;
   const Convolution& work = convolution.work;
-  const int64_t size = elementSize(work.dtype);
+  const int64_t size = convolution.loader.to_size();
   return work.layouts[kWeight].numel() / volume(convolution.taps()) <= kMostBytes / taps / size;
 }
 

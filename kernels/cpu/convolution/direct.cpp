@@ -22,10 +22,14 @@ class TableProduct {
  public:
   explicit TableProduct(const BlockedConvolution& convolution)
       : is_by_column_(convolution.is_depthwise),
-        size_(elementSize(convolution.work.dtype)),
-        code_(*PanelCode::find(convolution.work.dtype,
+        size_(elementSize(wide(convolution.work.dtype))),
+        code_(*PanelCode::find(convolution.pairer != nullptr ? convolution.work.dtype : wide(convolution.work.dtype),
+                               wide(convolution.work.dtype),
                                is_by_column_ ? Addressing::kTablesByColumn : Addressing::kTables, convolution.target,
                                IfMissing::kCompile)) {}
+
+  /// The size of a word, and of a sum, in bytes.
+  int64_t size() const { return size_; }
 
   /// It advances `ahead` by `share` meanwhile.
   void operator()(char* a, const char* b, char* c, ArrayRef<OffsetPair> rows, ArrayRef<OffsetPair> terms,
@@ -108,26 +112,33 @@ class DirectCorrelator final : public Correlator {
     }
     needed_ = convolution_.sources_of(block);
     tables_.resize(combinations);
-    source_ = source_room_.stage(source, needed_, convolution_.copier);
+    source_ = convolution_.pairer != nullptr ? source_room_.stage_pairs(source, needed_, convolution_.loader)
+                                             : source_room_.stage(source, needed_, convolution_.loader);
   }
 
   void begin(const Images& result) override {
     result_ = result;
-    sums_ = result.channel_stride == 1 ? result : sums_room_.take(result.sizes, result.channels, result.element_size);
+    const bool sums_in_place = result.channel_stride == 1 && !convolution_.storer.converts();
+    sums_ = sums_in_place ? result : sums_room_.take(result.sizes, result.channels, product_.size());
   }
 
   Images prepare(const Images& weights, Scratch& room) override {
-    const Images packed = room.pack(weights, convolution_.copier);
+    const Copier& loader = convolution_.loader;
+    const Images packed =
+        convolution_.pairer == nullptr
+            ? room.pack(weights, loader)
+            : room.pair_samples(unpaired_room_.stage(weights, {{}, weights.sizes}, loader), *convolution_.pairer);
     if (convolution_.work.result == kInput && !is_finite(packed)) has_bad_weight_ = true;
     return packed;
   }
 
   void add(const Images& weights, Channels chunk, Prefetcher& ahead) override {
+    if (convolution_.pairer != nullptr) chunk = {chunk.first / 2, divide_up(chunk.count, 2)};
     for (size_t i = 0; i < tables_.size(); ++i) add_phase(i, weights, chunk, ahead);
   }
 
   void finish() override {
-    if (sums_.data != result_.data) copy(sums_, result_, convolution_.copier);
+    if (sums_.data != result_.data) copy(sums_, result_, convolution_.storer);
   }
 
  private:
@@ -176,7 +187,7 @@ class DirectCorrelator final : public Correlator {
   std::array<Phases, 4> phases_;
   std::vector<Tables> tables_;
   Box needed_ = {};
-  Scratch source_room_, sums_room_;
+  Scratch source_room_, sums_room_, unpaired_room_;
   Images source_ = {}, sums_ = {}, result_ = {};
 };
 
@@ -186,11 +197,11 @@ class DirectAccumulator final : public WeightAccumulator {
       : convolution_(convolution), product_(product) {}
 
   void add(const Images& input, const Images& output, const Box& block, bool is_first, Prefetcher& ahead) override {
-    const Images a = input_room_.stage(input, convolution_.windows_of(block), convolution_.copier);
-    const Images b = output_room_.stage(output, block, convolution_.copier);
+    const Images a = words_of(input, convolution_.windows_of(block), input_room_),
+                 b = words_of(output, block, output_room_);
     Point sizes = convolution_.taps(), by_tap, by_pixel;
     sizes[0] = convolution_.is_depthwise ? 1 : input.channels;
-    sums_ = sums_room_.take(sizes, output.channels, output.element_size);
+    sums_ = sums_room_.take(sizes, output.channels, product_.size());
     for (size_t d = 0; d < sizes.size(); ++d) {
       by_tap[d] = d == 0 ? 1 : convolution_.axes[d].dilation * a.strides[d];
       by_pixel[d] = convolution_.axes[d].stride * a.strides[d];
@@ -199,16 +210,21 @@ class DirectAccumulator final : public WeightAccumulator {
     const auto channels_last = [](const Point& p) { return Point{p[1], p[2], p[3], p[0]}; };
     product_(a.data, b.data, sums_.data,
              rows_.of(channels_last(sizes), channels_last(by_tap), channels_last(sums_.strides)),
-             terms_.of(block.sizes, by_pixel, b.strides), output.channels, !is_first, ahead, 1);
+             terms_.of(b.sizes, by_pixel, b.strides), output.channels, !is_first, ahead, 1);
   }
 
   Images finish() override { return sums_; }
 
  private:
+  Images words_of(const Images& images, const Box& box, Scratch& room) {
+    if (convolution_.pairer == nullptr) return room.stage(images, box, convolution_.loader);
+    return room.pair_samples(unpaired_room_.stage(images, box, convolution_.loader), *convolution_.pairer);
+  }
+
   const BlockedConvolution& convolution_;
   const TableProduct& product_;
   OffsetTable rows_, terms_;
-  Scratch input_room_, output_room_, sums_room_;
+  Scratch input_room_, output_room_, sums_room_, unpaired_room_;
   Images sums_ = {};
 };
 
@@ -227,7 +243,7 @@ int64_t pixels_in_block(const BlockedConvolution& convolution, const Point& unit
   for (int64_t pixels = wanted;; pixels /= 2) {
     const Box block = Blocks(sizes, unit, pixels)[0];
     const Box staged = is_reversed ? convolution.sources_of(block) : convolution.windows_of(block);
-    if (block.sizes[0] == 1 || volume(staged.sizes) <= kMostGrowth * wanted) return pixels;
+    if (block.sizes[0] <= unit[0] || volume(staged.sizes) <= kMostGrowth * wanted) return pixels;
   }
 }
 
@@ -239,12 +255,14 @@ bool convolve_directly(const BlockedConvolution& convolution) {
   const TableProduct product(convolution);
   const bool is_depthwise = convolution.is_depthwise;
   const int64_t taps = volume(convolution.taps());
-  const int64_t slice = kSliceBytes / elementSize(work.dtype) / (is_depthwise ? 2 : 1);
+  const int64_t slice = kSliceBytes / product.size() / (is_depthwise ? 2 : 1);
+  const int64_t in_word = convolution.pairer != nullptr ? 2 : 1;
   constexpr Point kAnywhere{1, 1, 1, 1};
   if (work.result == kWeight) {
     const int64_t chunk = chunk_of(kMostSums, taps, work.input_channels());
-    const int64_t pixels = pixels_in_block(convolution, kAnywhere, is_depthwise ? 2 * kPixels : kPixels);
-    sum_weight_gradient(convolution, {kAnywhere, pixels, slice, chunk},
+    const Point unit{in_word, 1, 1, 1};
+    const int64_t pixels = pixels_in_block(convolution, unit, is_depthwise ? 2 * kPixels : kPixels);
+    sum_weight_gradient(convolution, {unit, pixels, slice, chunk},
                         [&] { return std::make_unique<DirectAccumulator>(convolution, product); });
     return true;
   }
@@ -254,7 +272,7 @@ bool convolve_directly(const BlockedConvolution& convolution) {
   const int64_t pixels =
       pixels_in_block(convolution, unit, kPixels * volume(unit) * (is_depthwise || !keeps_weights ? 2 : 1));
   const int64_t depth = work.result == kInput ? work.output_channels() : work.input_channels();
-  const int64_t chunk = chunk_of(kMostTerms, divide_up(taps, volume(unit)), depth);
+  const int64_t chunk = in_word * chunk_of(kMostTerms, divide_up(taps, volume(unit)), divide_up(depth, in_word));
   std::atomic<bool> has_bad_weight = false;
   correlate(convolution, {unit, pixels, slice, chunk, keeps_weights},
             [&] { return std::make_unique<DirectCorrelator>(convolution, product, has_bad_weight); });

@@ -225,7 +225,7 @@ void convolve_by_im2col(const Convolution& work, const ConvolutionData& data, Ta
     images.narrow(piece, task / channels.count());
     channels.narrow(piece, task % channels.count());
     if (work.result == kWeight) piece.data[kWeight] = sums.part(task / channels.count());
-    visit_dtype(work.dtype, [&]<class T>(T) {
+    visit_wide_dtype(work.dtype, [&]<class T>(T) {
       if constexpr (std::is_floating_point_v<T>) {
         Products<T>(piece, gemm).run();
       } else if constexpr (!std::is_same_v<T, bool>) {

@@ -30,6 +30,7 @@ void sum_weight_gradient(const BlockedConvolution& convolution, WeightGradientPl
   }
 
   const PartialSums sums(work.dtype, work.layouts[kWeight].numel(), runs, convolution.data[kWeight]);
+  const Copier& storer = Copier::get(wide(work.dtype), sums.part_dtype(), convolution.target);
   const int64_t parts = count_parts(), slices = count_slices(), chunks = count_chunks();
   std::vector<std::unique_ptr<WeightAccumulator>> accumulators(threads);
   parallel_for_by_share(runs * parts, threads, [&](int64_t task, int64_t share) {
@@ -44,7 +45,8 @@ void sum_weight_gradient(const BlockedConvolution& convolution, WeightGradientPl
     const Images output = convolution.images(kOutput, group).part(slice);
     const int64_t first = blocks.count() * run / runs, end = blocks.count() * (run + 1) / runs;
     Images weights = convolution.weights(kOutput, group).part(slice).samples(chunk);
-    weights.data = sums.part(run) + (weights.data - whole.data);
+    weights.element_size = storer.to_size();
+    weights.data = sums.part(run) + (weights.data - whole.data) / whole.element_size * weights.element_size;
     for (int64_t i = first; i < end; ++i) {
       Prefetcher ahead;
       if (i + 1 < end) {
@@ -55,7 +57,7 @@ void sum_weight_gradient(const BlockedConvolution& convolution, WeightGradientPl
       }
       accumulator->add(input, output, blocks[i], i == first, ahead);
     }
-    copy(accumulator->finish(), weights, convolution.copier);
+    copy(accumulator->finish(), weights, storer);
   });
   sums.finish();
 }

@@ -214,7 +214,7 @@ class WinogradCorrelator final : public Correlator {
 
   void load(const Images& source, const Box& block) override {
     const Box windows = tools_.convolution.sources_of(tiled(block));
-    const Images staged = pixels_room_.stage(source, windows, tools_.convolution.copier);
+    const Images staged = pixels_room_.stage(source, windows, tools_.convolution.loader);
     source_ = transformer_.to_planes(kBTransposed, staged, tiles_in(block.sizes), source_room_);
   }
 
@@ -224,7 +224,7 @@ class WinogradCorrelator final : public Correlator {
   }
 
   Images prepare(const Images& weights, Scratch& room) override {
-    Images taps = pixels_room_.stage(weights, {{}, weights.sizes}, tools_.convolution.copier);
+    Images taps = pixels_room_.stage(weights, {{}, weights.sizes}, tools_.convolution.loader);
     if (is_reversed()) {
       taps.data = taps.at({0, 0, 2, 2});
       taps.strides[kRow] *= -1;
@@ -243,11 +243,11 @@ class WinogradCorrelator final : public Correlator {
 
   void finish() override {
     const Point tiles = tiles_in(result_.sizes), sizes = tiled({{}, result_.sizes}).sizes;
-    if (result_.channel_stride == 1 && sizes == result_.sizes)
+    if (result_.channel_stride == 1 && result_.element_size == kSize && sizes == result_.sizes)
       return transformer_.to_pixels(kATransposed, sums_, tiles, result_);
     const Images pixels = pixels_room_.take(sizes, result_.channels, kSize);
     transformer_.to_pixels(kATransposed, sums_, tiles, pixels);
-    copy(pixels.part(Box{{}, result_.sizes}), result_, tools_.convolution.copier);
+    copy(pixels.part(Box{{}, result_.sizes}), result_, tools_.convolution.storer);
   }
 
  private:
@@ -265,7 +265,7 @@ class WinogradAccumulator final : public WeightAccumulator {
 
   void add(const Images& input, const Images& output, const Box& block, bool is_first, Prefetcher& ahead) override {
     const auto transformed = [&](Transform transform, const Images& images, const Box& box, Scratch& room) {
-      const Images staged = pixels_room_.stage(images, box, tools_.convolution.copier);
+      const Images staged = pixels_room_.stage(images, box, tools_.convolution.loader);
       return transformer_.to_planes(transform, staged, tiles_in(block.sizes), room);
     };
     const Images a = transformed(kBTransposed, input, tools_.convolution.windows_of(tiled(block)), input_room_);
@@ -299,7 +299,7 @@ bool suits_winograd(const BlockedConvolution& convolution) {
   const Convolution& work = convolution.work;
   const auto is_plain = [](const Axis& axis) { return axis.stride == 1 && axis.dilation == 1; };
   const Point input = convolution.images(kInput, 0).sizes, output = convolution.images(kOutput, 0).sizes;
-  return work.dtype == kFloat32 && convolution.taps() == Point{1, 1, 3, 3} &&
+  return wide(work.dtype) == kFloat32 && convolution.pairer == nullptr && convolution.taps() == Point{1, 1, 3, 3} &&
          std::ranges::all_of(convolution.axes, is_plain) &&
          std::min(work.input_channels(), work.output_channels()) >= kLeastChannels &&
          std::min({input[kRow], input[kColumn], output[kRow], output[kColumn]}) >= 2 &&

@@ -78,13 +78,13 @@ void accumulate(Direction direction, const std::vector<Run>& runs, int64_t strid
 }  // namespace
 
 template <class T>
-void convolve(const Problem& problem, bool deterministic, T alpha, T beta, T* x, T* w, T* y) {
+void convolve(const Problem& problem, bool deterministic, Wide<T> alpha, Wide<T> beta, T* x, T* w, T* y) {
   // In the order of `Direction`.
   T* const data[] = {x, w, y};
   const Sizes offsets[] = {offsets_of(problem.x), offsets_of(problem.w), offsets_of(problem.y)};
   const int result = static_cast<int>(problem.direction);
   const bool tf32 = problem.convolution.math != CUDNN_FMA_MATH;
-  std::vector<T> packed[3];
+  std::vector<Wide<T>> packed[3];
   for (int i = 0; i < 3; ++i) {
     for (const int64_t offset : offsets[i]) packed[i].push_back(i == result ? 0 : as_operand(data[i][offset], tf32));
   }
@@ -117,5 +117,7 @@ void convolve(const Problem& problem, bool deterministic, T alpha, T beta, T* x,
 
 template void convolve(const Problem&, bool, float, float, float*, float*, float*);
 template void convolve(const Problem&, bool, double, double, double*, double*, double*);
+template void convolve(const Problem&, bool, float, float, astern::Half*, astern::Half*, astern::Half*);
+template void convolve(const Problem&, bool, float, float, astern::BFloat16*, astern::BFloat16*, astern::BFloat16*);
 
 }  // namespace emulator

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "test/cuda/emulator/handles.h"
+#include "test/cuda/emulator/tf32.h"
 
 namespace emulator {
 
@@ -46,6 +47,6 @@ Problem problem_of(Direction direction, cudnnTensorDescriptor_t x, cudnnFilterDe
 
 /// result = alpha * convolution + beta * result. Unless it is `deterministic`, each call sums in another order.
 template <class T>
-void convolve(const Problem& problem, bool deterministic, T alpha, T beta, T* x, T* w, T* y);
+void convolve(const Problem& problem, bool deterministic, Wide<T> alpha, Wide<T> beta, T* x, T* w, T* y);
 
 }  // namespace emulator

@@ -74,9 +74,10 @@ std::function<T()> scalar(const char* function, const Blas& blas, const T* point
 }
 
 template <class T>
-void multiply(T alpha, const Matrices<T>& a, const Matrices<T>& b, T beta, const Matrices<T>& c, bool tf32) {
+void multiply(Wide<T> alpha, const Matrices<T>& a, const Matrices<T>& b, Wide<T> beta, const Matrices<T>& c,
+              bool tf32) {
   const int64_t m = c.rows, depth = alpha == 0 ? 0 : a.columns;
-  std::vector<T> left(m * depth), sums(m);
+  std::vector<Wide<T>> left(m * depth), sums(m);
   for (int64_t matrix = 0; matrix < c.count; ++matrix) {
     for (int64_t p = 0; p < depth; ++p) {
       for (int64_t i = 0; i < m; ++i) left[p * m + i] = as_operand(a.start[a.offset(matrix, i, p)], tf32);
@@ -84,7 +85,7 @@ void multiply(T alpha, const Matrices<T>& a, const Matrices<T>& b, T beta, const
     for (int64_t j = 0; j < c.columns; ++j) {
       std::fill(sums.begin(), sums.end(), 0);
       for (int64_t p = 0; p < depth; ++p) {
-        const T right = as_operand(b.start[b.offset(matrix, p, j)], tf32);
+        const Wide<T> right = as_operand(b.start[b.offset(matrix, p, j)], tf32);
         for (int64_t i = 0; i < m; ++i) sums[i] += left[p * m + i] * right;
       }
       T* out = const_cast<T*>(c.start) + c.offset(matrix, 0, j);
@@ -102,8 +103,8 @@ void require_valid(const Matrices<T>& x, const char* leading_too_small) {
 }
 
 template <class T>
-void gemm(const char* function, const Blas& blas, const T* alpha_at, const Matrices<T>& a, const Matrices<T>& b,
-          const T* beta_at, const Matrices<T>& c) {
+void gemm(const char* function, const Blas& blas, const Wide<T>* alpha_at, const Matrices<T>& a, const Matrices<T>& b,
+          const Wide<T>* beta_at, const Matrices<T>& c) {
   require_valid(a, "lda is less than 1, or than the rows of A");
   require_valid(b, "ldb is less than 1, or than the rows of B");
   require_valid(c, "ldc is less than 1, or than m");
@@ -211,6 +212,27 @@ DEFINE_GEMM(cublasDgemm, cublasDgemmStridedBatched, double, int)
 DEFINE_GEMM(cublasSgemm_64, cublasSgemmStridedBatched_64, float, int64_t)
 DEFINE_GEMM(cublasDgemm_64, cublasDgemmStridedBatched_64, double, int64_t)
 #undef DEFINE_GEMM
+
+cublasStatus_t cublasGemmStridedBatchedEx_64(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
+                                             int64_t m, int64_t n, int64_t k, const void* alpha, const void* a,
+                                             cudaDataType a_type, int64_t lda, long long stride_a, const void* b,
+                                             cudaDataType b_type, int64_t ldb, long long stride_b, const void* beta,
+                                             void* c, cudaDataType type, int64_t ldc, long long stride_c, int64_t count,
+                                             cublasComputeType_t computed, cublasGemmAlgo_t /*algorithm*/) {
+  const char* function = __func__;
+  return with_handle(function, handle, [&](Blas& blas) {
+    require(a_type == type && b_type == type && (type == CUDA_R_16F || type == CUDA_R_16BF) &&
+                computed == CUBLAS_COMPUTE_32F,
+            kInvalid, "only one narrow type with float sums is emulated");
+    const auto run = [&]<class T>(T /*zero*/) {
+      gemm<T>(function, blas, static_cast<const float*>(alpha),
+              {static_cast<const T*>(a), op_a, m, k, lda, stride_a, count},
+              {static_cast<const T*>(b), op_b, k, n, ldb, stride_b, count}, static_cast<const float*>(beta),
+              {static_cast<T*>(c), CUBLAS_OP_N, m, n, ldc, stride_c, count});
+    };
+    type == CUDA_R_16F ? run(astern::Half{}) : run(astern::BFloat16{});
+  });
+}
 
 }  // extern "C"
 }  // namespace emulator

@@ -131,7 +131,7 @@ Work work_for(const char* function, int device, const Problem& problem, const Al
         misuse("%s: the result or the workspace overlaps an operand", function);
     }
   }
-  return [=, alpha = *static_cast<const T*>(given.alpha), beta = *static_cast<const T*>(given.beta)] {
+  return [=, alpha = *static_cast<const Wide<T>*>(given.alpha), beta = *static_cast<const Wide<T>*>(given.beta)] {
     ranges[3].scribble();
     convolve(problem, algorithm.deterministic, alpha, beta, ranges[0].template open<T>(), ranges[1].template open<T>(),
              ranges[2].template open<T>());
@@ -143,7 +143,10 @@ void run(const char* function, const Dnn& dnn, Problem problem, int number, cons
   const Algorithm algorithm = chosen(problem, number);
   require(given.workspace_bytes >= workspace_for(problem, algorithm), kBad, "the workspace is too small");
   if (algorithm.transforms) problem.convolution.math = CUDNN_DEFAULT_MATH;
-  const auto make = problem.x.type == CUDNN_DATA_FLOAT ? work_for<float> : work_for<double>;
+  const auto make = problem.x.type == CUDNN_DATA_FLOAT      ? work_for<float>
+                    : problem.x.type == CUDNN_DATA_HALF     ? work_for<astern::Half>
+                    : problem.x.type == CUDNN_DATA_BFLOAT16 ? work_for<astern::BFloat16>
+                                                            : work_for<double>;
   if (enqueue(function, dnn.stream, make(function, dnn.device, problem, algorithm, given)) != CUDA_SUCCESS) {
     refuse(CUDNN_STATUS_EXECUTION_FAILED);
   }

@@ -38,7 +38,9 @@ Sizes at_least(int least, const int* values, int count, const char* complaint) {
 }
 
 Tensor tensor_of(cudnnDataType_t type, int rank, const int* sizes) {
-  require(type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_DOUBLE, kUnsupported, "only float and double are emulated");
+  require(
+      type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_DOUBLE || type == CUDNN_DATA_HALF || type == CUDNN_DATA_BFLOAT16,
+      kUnsupported, "only floating-point types are emulated");
   require(rank >= 3, kBad, "there are fewer than three dimensions");
   require(rank <= CUDNN_DIM_MAX, kUnsupported, "there are more than CUDNN_DIM_MAX dimensions");
   Tensor tensor = {type, at_least(1, sizes, rank, "a size is not positive"), Sizes(rank)};
@@ -121,7 +123,8 @@ Problem problem_of(Direction direction, cudnnTensorDescriptor_t x, cudnnFilterDe
           "the sizes of y are not those of the convolution's output");
   const cudnnDataType_t type = problem.x.type;
   require(problem.w.type == type && problem.y.type == type, kBad, "x, w and y differ in type");
-  require(problem.convolution.type == type, kUnsupported, "the type of the computation is not that of the data");
+  require(problem.convolution.type == (type == CUDNN_DATA_DOUBLE ? type : CUDNN_DATA_FLOAT), kUnsupported,
+          "the type of the computation does not suit that of the data");
   const size_t rank = problem.x.sizes.size();
   require(rank == 4 || rank == 5, kUnsupported, "a convolution has two or three spatial dimensions");
   require_supported_layouts(problem);

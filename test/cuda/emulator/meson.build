@@ -3,7 +3,7 @@ emulator_folder = meson.current_build_dir()
 emulator_tests = files('emulator_test.cpp')
 
 emulator_options = {
-  'include_directories': private_headers,
+  'include_directories': [private_headers, public_headers],
   'dependencies': [cuda_headers, threads, cpp.find_library('dl', required: false)],
   # Work in a queue points into these libraries, so they are never unloaded.
   'link_args': ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],

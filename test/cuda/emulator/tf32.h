@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "astern/core/narrow_floats.h"
+
 namespace emulator {
 
 /// An operand as tensor cores see it, if the math mode lets them be used: a float keeps ten bits of its fraction.
@@ -13,5 +15,14 @@ inline float as_operand(float value, bool tf32) {
 }
 
 inline double as_operand(double value, bool /*tf32*/) { return value; }
+
+/// The type in which elements of type `T` are multiplied and summed.
+template <class T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+template <int kDigits>
+float as_operand(astern::NarrowFloat<kDigits> value, bool /*tf32*/) {
+  return value;
+}
 
 }  // namespace emulator

@@ -32,18 +32,18 @@ std::string item(const std::string& name, const std::string& dtype, const std::s
 
 size_t count_files(const std::string& folder) { return std::distance(fs::directory_iterator(folder), {}); }
 
-TEST_CASE("A file that Python wrote loads, with narrow types widened exactly") {
+TEST_CASE("A file that Python wrote loads, in its own dtypes") {
   const std::map<std::string, Tensor> expected = {
-      {"bfloat16", tensor({1.5, -0.0, 0x1.fep127, 0x1p-133, -kInfinity}, kFloat32)},
+      {"bfloat16", tensor({1.5, -0.0, 0x1.fep127, 0x1p-133, -kInfinity}, kBFloat16)},
       {"bool", tensor({true, false})},
       {"empty", empty({0, 3})},
-      {"float16", tensor({1.5, -0.0, 65504.0, 0x1p-24, -0x1.ff8p-15, 0x1p-14, kInfinity}, kFloat32)},
+      {"float16", tensor({1.5, -0.0, 65504.0, 0x1p-24, -0x1.ff8p-15, 0x1p-14, kInfinity}, kHalf)},
       {"float32", tensor({{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}})},
       {"float64", scalar_tensor(0.1, kFloat64)},
-      {"int16", tensor({-32768, 32767}, kInt32)},
+      {"int16", tensor({-32768, 32767}, kInt16)},
       {"int32", tensor({-7}, kInt32)},
       {"int64", tensor({int64_t{1} << 60})},
-      {"int8", tensor({-128, 127, -1}, kInt32)},
+      {"int8", tensor({-128, 127, -1}, kInt8)},
       {"uint16", tensor({65535, 1}, kInt32)},
       {"uint32", tensor({int64_t{4294967295}, int64_t{1}})},
       {"uint8", tensor({255}, kUInt8)},
@@ -58,6 +58,18 @@ TEST_CASE("A file that Python wrote loads, with narrow types widened exactly") {
   CHECK(safetensors::load_metadata(fixture("python")) == safetensors::Metadata{{"note", "é"}});
 }
 
+TEST_CASE_METHOD(Folder, "Narrow weights load into a float32 module, and the reverse") {
+  nn::Linear narrow(3, 2), wide(3, 2);
+  narrow->to(kBFloat16);
+  save(narrow, path);
+  load(wide, path);
+  CHECK(identical(wide->weight.detach(), narrow->weight.detach().to(kFloat32)));
+  save(nn::Linear(3, 2), path);
+  load(wide, path);
+  load(narrow, path);
+  CHECK(identical(narrow->weight.detach(), wide->weight.detach().to(kBFloat16)));
+}
+
 TEST_CASE_METHOD(Folder, "A saved file is laid out as the format says, with the widest elements first") {
   save_file({{"a", full({1}, 2, kUInt8)}, {"b", full({}, 0x02020202, kInt32)}}, path);
   const std::string header = R"({"__metadata__":{"astern.checksum.header":"a2a5b8be84f6c849",)"
@@ -68,7 +80,8 @@ TEST_CASE_METHOD(Folder, "A saved file is laid out as the format says, with the 
 }
 
 TEST_CASE_METHOD(Folder, "Every dtype and layout comes back as it was") {
-  const Tensor grid = arange(12).reshape({3, 4}).to(GENERATE(kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64));
+  const Tensor grid = arange(12).reshape({3, 4}).to(
+      GENERATE(kBool, kUInt8, kInt8, kInt16, kInt32, kInt64, kHalf, kBFloat16, kFloat32, kFloat64));
   const NamedTensors tensors = {{"whole", grid},
                                 {"transposed", grid.t()},
                                 {"a \"row\"\n", grid[1]},
@@ -298,7 +311,7 @@ TEST_CASE("A tensor comes in through DLPack with no copy, and is released once, 
     return error_of([&] { fromDLPack(&changed); });
   };
   CHECK_CONTAINS(error_after([](DLTensor& t) { t.device.device_type = kDLOpenCL; }), "neither the CPU nor a CUDA GPU");
-  CHECK_CONTAINS(error_after([](DLTensor& t) { t.dtype.bits = 16; }), "no dtype for type code 2 with 16 bits");
+  CHECK_CONTAINS(error_after([](DLTensor& t) { t.dtype.bits = 8; }), "no dtype for type code 2 with 8 bits");
   CHECK_CONTAINS(error_after([](DLTensor& t) { t.byte_offset = 1; }), "not aligned");
   CHECK_CONTAINS(error_after([](DLTensor& t) { t.shape = nullptr; }), "no valid shape");
   CHECK_CONTAINS(error_after([&](DLTensor& t) { t.strides = backwards.data(); }), "but are [2, -1]");

@@ -93,7 +93,7 @@ TEST_CASE("Python's values load, and survive a round trip") {
   for (const IValue& value : {original, pickle_load(pickle_save(original))}) {
     const GenericDict all = value.toGenericDict();
     CHECK_SAME(all.at("model").toGenericDict().at("bias").toTensor(), tensor({3., 4.}));
-    CHECK_SAME(all.at("half").toTensor(), tensor({1.5}));
+    CHECK_SAME(all.at("half").toTensor(), tensor({1.5}, kBFloat16));
     CHECK(all.at("p").toTensor().requires_grad());
     CHECK(all.at("epoch").toInt() == int64_t{1} << 40);
     CHECK(all.at("losses").toDoubleVector() == std::vector{0.5, 0.25});

@@ -11,6 +11,12 @@ namespace astern {
 /// A copy that keeps the history. By default its dimensions have the same order in memory as `self`'s.
 Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format = std::nullopt);
 
+/// LibTorch's old names for `self.to(dtype)`.
+Tensor _cast_Float(const Tensor& self, bool non_blocking = false);
+Tensor _cast_Double(const Tensor& self, bool non_blocking = false);
+Tensor _cast_Int(const Tensor& self, bool non_blocking = false);
+Tensor _cast_Long(const Tensor& self, bool non_blocking = false);
+
 /// Sets every element. `value` is a number or a 0-dim tensor.
 Tensor& fill_(const Tensor& self, const Scalar& value);
 Tensor& fill_(const Tensor& self, const Tensor& value);
@@ -21,7 +27,8 @@ class ConversionMethods {
  public:
   /// This very tensor if it is already as asked and `copy` is off, and otherwise a converted copy. Floating-point
   /// values become integers by rounding towards zero; NaN and what does not fit give the lowest int32 or int64, and
-  /// uint8 is the low byte of int64. A copy within host memory is done on return, even if it is `non_blocking`.
+  /// smaller integers are the low bits of one of those. A copy within host memory is done on return, even if it is
+  /// `non_blocking`.
   Tensor to(TensorOptions options = {}, bool non_blocking = false, bool copy = false,
             std::optional<MemoryFormat> memory_format = std::nullopt) const;
   Tensor to(Dtype dtype, bool non_blocking = false, bool copy = false,

@@ -74,7 +74,8 @@ class TensorData {
 
   template <class T>
   static constexpr Dtype kind_of() {
-    return std::is_same_v<T, uint8_t> ? kUInt8 : Scalar(T()).type();
+    if constexpr (std::is_same_v<T, uint8_t> || (std::is_signed_v<T> && sizeof(T) <= 2)) return dtype_of<T>();
+    return Scalar(T()).type();
   }
 
   std::vector<int64_t> sizes_;
@@ -82,8 +83,8 @@ class TensorData {
   Dtype kind_ = values_.empty() ? kFloat64 : values_[0].type();
 };
 
-/// A copy of `data`. By default bools and bytes keep their type, other integers give int64, and floating-point numbers
-/// the default dtype.
+/// A copy of `data`. By default bools, bytes and shorts keep their type, other integers give int64, and floating-point
+/// numbers the default dtype.
 Tensor tensor(const TensorData& data, TensorOptions options = {});
 
 /// Frees the memory that was given to `from_blob`.

@@ -65,7 +65,8 @@ Tensor linalg_pinv(const Tensor& a, double rtol, bool hermitian = false);
 Tensor linalg_matrix_rank(const Tensor& a, optional<double> atol = nullopt, optional<double> rtol = nullopt,
                           bool hermitian = false);
 /// The least `x` that minimises `|a x - b|`, the squared residuals, the rank and the singular values. The `driver`
-/// ("gelsy", "gels", "gelsd" or "gelss") decides which of the last three are empty, as in LibTorch. All use the SVD.
+/// ("gelsy", "gels", "gelsd" or "gelss") decides which of the last three are empty, as in LibTorch. The first, which
+/// is the default, uses a pivoted QR, and the others the SVD.
 std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq(const Tensor& a, const Tensor& b,
                                                         optional<double> rcond = nullopt,
                                                         optional<std::string_view> driver = nullopt);

@@ -13,7 +13,7 @@ namespace astern {
 std::vector<char> pickle_save(const IValue& value);
 
 /// The value in the bytes of a file that `torch.save` wrote: tensors, numbers and strings, in lists, tuples and
-/// dictionaries. Tensors come to the CPU, and are widened as by `safetensors::load_file`. Anything else causes an error
+/// dictionaries. Tensors come to the CPU, and keep their dtypes. Anything else causes an error
 /// that names it, and no code from the file is ever run.
 IValue pickle_load(const std::vector<char>& data);
 

@@ -12,7 +12,7 @@ namespace astern::safetensors {
 /// Free text by key, kept in a file's header.
 using Metadata = std::map<std::string, std::string>;
 
-/// New contiguous tensors. float16 and bfloat16 become float32; int8, int16 and uint16 become int32; uint32 becomes
+/// New contiguous tensors, in the file's dtypes, except that uint16 becomes int32 and uint32 becomes
 /// int64. Throws, naming the file and the cause, if it is damaged or holds another dtype. A path that ends in `.json`
 /// is the index of a model in several files, which are all loaded.
 std::map<std::string, Tensor> load_file(const std::string& path);

@@ -18,8 +18,10 @@ using astern::pickle_save;
 /// It is always empty, since `load` gives none.
 class Module {
  public:
-  /// Throws.
+  /// These throw.
   IValue forward(const std::vector<IValue>& inputs);
+  IValue attr(const std::string& name) const;
+  void save(const std::string& filename) const;
   /// There is nothing for these to change.
   void eval() {}
   void train(bool /*on*/ = true) {}
