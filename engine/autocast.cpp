@@ -4,7 +4,6 @@
 
 #include "core/check.h"
 #include "dispatch/recorder.h"
-#include "engine/tensor_impl.h"
 
 namespace astern {
 namespace {
@@ -15,8 +14,8 @@ struct NarrowCopies {
   struct Entry {
     Tensor source;  // It keeps its address from being used again.
     Array seen;     // The source's data when it was copied.
-    int64_t version;
-    Tensor copy;
+    int64_t writes;
+    Array copy;
   };
 
   std::unordered_map<const TensorImpl*, Entry> by_source;
@@ -47,20 +46,19 @@ bool can_cache(const Tensor& x) {
 
 Tensor engine::narrow_copy(const Tensor& x, Dtype dtype) {
   if (x.dtype() == dtype || !can_cache(x)) return x.to(dtype);
-  auto& [source, seen, version, copy] = copies().by_source[x.unsafeGetTensorImpl()];
+  auto& [source, seen, writes, copy] = copies().by_source[x.unsafeGetTensorImpl()];
   const Array& data = array_of(x);
-  const bool is_current = copy.defined() && copy.dtype() == dtype && copy.requires_grad() == is_recording_graph() &&
-                          version == *impl_of(x).version && seen.storage() == data.storage() &&
-                          seen.layout() == data.layout();
-  if (is_current) return copy;
-  copy = x.to(dtype);
+  const bool is_current = copy.defined() && copy.dtype() == dtype && seen.storage() == data.storage() &&
+                          seen.layout() == data.layout() && writes == data.storage()->writes();
+  // Each use gets a node of its own, so that their gradients are summed in the parameter's dtype.
+  if (is_current) return as_conversion_of(x, copy);
+  const Tensor converted = x.to(dtype);
+  copy = array_of(converted);
   source = x;
   seen = data;
-  version = *impl_of(x).version;
-  return copy;
+  writes = data.storage()->writes();
+  return converted;
 }
-
-void engine::forget_narrow_copy(const Tensor& x) { copies().by_source.erase(x.unsafeGetTensorImpl()); }
 
 namespace autocast {
 

@@ -15,7 +15,7 @@ class NoAutocast {
 /// `x.to(dtype)`, for a narrow dtype. A parameter's copy is made once, and used until the parameter changes.
 Tensor narrow_copy(const Tensor& x, Dtype dtype);
 
-/// For a tensor that may be about to change, with no new version to show it.
-void forget_narrow_copy(const Tensor& x);
+/// `x.to(values.dtype())`, where the values are at hand. It is in conversion.cpp.
+Tensor as_conversion_of(const Tensor& x, Array values);
 
 }  // namespace astern::engine

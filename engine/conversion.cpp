@@ -1,6 +1,7 @@
 // Copies, conversions and fills. They are here, and not in ops/, because the engine calls them itself.
 #include "core/check.h"
 #include "dispatch/prim.h"
+#include "engine/autocast.h"
 #include "engine/complex.h"
 #include "engine/creation.h"
 #include "engine/differentiable.h"
@@ -76,10 +77,14 @@ Tensor converted(const Tensor& x, Dtype dtype, Device device, bool copy, std::op
   }
   Array result = copy_as(source, dtype, layout_like("to", source, format), device);
   if (is_number(x)) return wrap(std::move(result));
-  return copy_of("ToCopyBackward0", std::move(result), x);
+  return engine::as_conversion_of(x, std::move(result));
 }
 
 }  // namespace
+
+Tensor engine::as_conversion_of(const Tensor& x, Array values) {
+  return copy_of("ToCopyBackward0", std::move(values), x);
+}
 
 Tensor clone(const Tensor& self, std::optional<MemoryFormat> memory_format) {
   if (self.is_complex()) return as_complex(parts_of(self).clone(MemoryFormat::Contiguous));

@@ -1,6 +1,7 @@
 #include "engine/gradient_totals.h"
 
 #include "astern/engine/modes.h"
+#include "core/dtypes.h"
 #include "dispatch/side_effects.h"
 #include "dispatch/tape.h"
 #include "engine/accumulate_grad.h"
@@ -37,11 +38,12 @@ void GradientTotals::add(const Tensor& leaf, Tensor grad) {
   // A sum that exists from the start lets one program serve every pass. Adding to a negative zero changes no value.
   if (!sum.defined() && dispatch::Tape::active() != nullptr && !dispatch::SideEffectWatch::is_undisturbed()) {
     const dispatch::Tape::Pause no_tape;
-    sum = constant_tensor(-0.0, owner.dtype(), array_of(owner).layout().densified(), owner.device());
+    sum = constant_tensor(-0.0, wide(owner.dtype()), array_of(owner).layout().densified(), owner.device());
   }
   if (sum.defined()) {
     sum.add_(grad);
   } else {
+    if (is_narrow(grad.dtype())) grad = grad.to(kFloat32);
     sum = as_leaf_grad(array_of(leaf).layout(), std::move(grad));
   }
 }
@@ -52,8 +54,10 @@ void GradientTotals::deliver() {
   for (const Total& total : totals_) roots.emplace_back(accumulator_of(total.leaf), 0);
   Pass pass{Plan(std::move(roots), {.inputs = {}, .accumulates_only = true}), {}, false, false};
   pass.progress.slots.resize(pass.plan.num_slots());
-  for (size_t i = 0; i < totals_.size(); ++i)
-    pass.progress.slots[pass.plan.root_targets()[i]] = std::move(totals_[i].sum);
+  for (size_t i = 0; auto& [leaf, sum] : totals_) {
+    if (sum.defined() && is_narrow(leaf.dtype())) sum = sum.to(leaf.dtype());
+    pass.progress.slots[pass.plan.root_targets()[i++]] = std::move(sum);
+  }
   const dispatch::Tape::Stretch backward(dispatch::Tape::Stretch::kBackward);
   eager_runner()->run(pass);
 }

@@ -26,7 +26,7 @@ class GradientTotals {
 
  private:
   struct Total {
-    Tensor leaf, sum;
+    Tensor leaf, sum;  // The sum is never narrow.
   };
 
   Total& total_of(const Tensor& leaf);

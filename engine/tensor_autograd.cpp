@@ -6,7 +6,6 @@
 #include "core/check.h"
 #include "core/log.h"
 #include "dispatch/recorder.h"
-#include "engine/autocast.h"
 #include "engine/complex.h"
 #include "engine/history.h"
 #include "engine/thread_state.h"
@@ -115,7 +114,6 @@ Tensor& Tensor::detach_() const {
 
 Tensor Tensor::data() const {
   if (is_complex()) return engine::as_complex(impl_->parts.data());
-  engine::forget_narrow_copy(*this);
   Tensor alias = detach();
   alias.impl_->version = make_small<engine::Version>(0);
   return alias;

@@ -137,10 +137,10 @@ void train(Run& run, const Tensor& tokens, const Settings& settings) {
 }
 
 // Eagerly, since the length keeps changing.
-void continue_prompt(const llama::Model& model, const llama::Tokenizer& tokenizer, const Settings& settings) {
+void continue_prompt(const llama::Model& model, const llama::Tokenizer& tokenizer, std::vector<int64_t> tokens,
+                     const Settings& settings) {
   const astern::NoGradGuard no_grad;
   const astern::Autocast guard(astern::kBFloat16, settings.is_narrow);
-  std::vector<int64_t> tokens = tokenizer.encode(settings.prompt);
   std::fputs(settings.prompt.c_str(), stdout);
   for (int64_t i = 0; i < settings.sample && !tokens.empty(); ++i) {
     const Tensor features = model.features(astern::tensor(tokens, astern::Device(settings.device)).unsqueeze(0));
@@ -152,16 +152,16 @@ void continue_prompt(const llama::Model& model, const llama::Tokenizer& tokenize
   std::putchar('\n');
 }
 
+std::vector<int64_t> encode(const llama::Tokenizer& tokenizer, const std::string& text, const std::string& origin) try {
+  return tokenizer.encode(text);
+} catch (const std::runtime_error& error) {
+  throw std::runtime_error(origin + ": " + error.what());
+}
+
 Tensor read_tokens(const llama::Tokenizer& tokenizer, const std::string& path, int64_t context) {
-  const std::string text = text_file::read(path);
-  try {
-    const std::vector<int64_t> tokens = tokenizer.encode(text);
-    if (std::ssize(tokens) > context) return astern::tensor(tokens);
-    throw std::runtime_error(std::to_string(tokens.size()) + " tokens are too few for a context of " +
-                             std::to_string(context));
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(path + ": " + error.what());
-  }
+  const std::vector<int64_t> tokens = encode(tokenizer, text_file::read(path), path);
+  if (std::ssize(tokens) > context) return astern::tensor(tokens);
+  throw std::runtime_error(astern::str(path, ": ", tokens.size(), " tokens are too few for a context of ", context));
 }
 
 // Exits after `--help`, and with status 2 on a mistake.
@@ -206,13 +206,14 @@ int main(int argc, char** argv) {
     const llama::Tokenizer tokenizer =
         llama::read_json(fs::path(settings.folder) / "tokenizer.json",
                          [](const nlohmann::json& json) { return llama::Tokenizer(json); });
+    const std::vector<int64_t> prompt = encode(tokenizer, settings.prompt, "--prompt");
     astern::manual_seed(0);
     const std::unique_ptr<Run> run =
         settings.resume.empty() ? std::make_unique<Run>(settings, settings.recipe) : resume(settings);
     if (!settings.text.empty())
       train(*run, read_tokens(tokenizer, settings.text, run->recipe.context).to(astern::Device(settings.device)),
             settings);
-    if (!settings.prompt.empty()) continue_prompt(run->model, tokenizer, settings);
+    if (!settings.prompt.empty()) continue_prompt(run->model, tokenizer, prompt, settings);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "llama: %s\n", error.what());
     return 1;

@@ -42,6 +42,7 @@ struct Config {
       const nlohmann::json& rope = json.contains("rope_parameters") ? json["rope_parameters"] : json;
       if (rope.value("rope_type", "default") != "default") expect("rope_parameters", nullptr);
       const int64_t heads = json.at("num_attention_heads");
+      if (heads < 1) throw std::runtime_error(path.string() + ": num_attention_heads must be at least 1");
       return Config{json.at("num_hidden_layers"), heads, json.value("num_key_value_heads", heads),
                     json.at("rms_norm_eps"), rope.value("rope_theta", 1e4)};
     });

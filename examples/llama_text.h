@@ -69,7 +69,7 @@ class Tokenizer {
     std::vector<int64_t> tokens;
     while (!text.empty()) {
       const std::string_view separator = separators.find(text);
-      for (std::string_view rest(text.data(), separator.data()); !rest.empty();) {
+      for (std::string_view rest(text.begin(), separator.begin()); !rest.empty();) {
         const std::string_view word = words.find(rest);
         pairs_.encode(word, tokens);
         rest.remove_prefix(word.size());

@@ -9,8 +9,8 @@ namespace {
 constexpr auto kAdagradUpdate = [](const Tensor& parameter, const Tensor& sum, const Tensor& raw_grad, const Tensor& lr,
                                    const Tensor& eps, const Tensor& weight_decay, bool decays) {
   const Tensor grad = decays ? raw_grad + parameter * weight_decay : raw_grad;
-  sum.add_(grad * grad);
-  parameter.sub_(grad * lr / (sum.sqrt() + eps));
+  sum.add_(unrounded(grad) * grad);
+  parameter.sub_(unrounded(grad) * lr / (sum.sqrt() + eps));
 };
 
 void update_adagrad(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& group) {

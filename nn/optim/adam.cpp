@@ -19,10 +19,10 @@ constexpr auto kAdamUpdate = [](const Tensor& parameter, const Tensor& mean, con
                                 const Tensor& root_scale, const Tensor& eps, const Tensor& decay_factor, Decay decay) {
   const Tensor grad = decay == Decay::kAddsToGradient ? raw_grad + parameter * decay_factor : raw_grad;
   const Tensor start = decay == Decay::kScalesParameter ? parameter * decay_factor : parameter;
-  mean.copy_(mean * beta1 + grad * rest1);
-  square.copy_(square * beta2 + grad * rest2 * grad);
+  mean.copy_(mean * beta1 + unrounded(grad) * rest1);
+  square.copy_(square * beta2 + unrounded(grad) * rest2 * grad);
   const Tensor scale = max_square.defined() ? max_square.copy_(maximum(max_square, square)) : square;
-  parameter.copy_(start - mean * step_size / (scale.sqrt() * root_scale + eps));
+  parameter.copy_(start - unrounded(mean) * step_size / (scale.sqrt() * root_scale + eps));
 };
 
 template <class Options, class State, Decay kDecay>

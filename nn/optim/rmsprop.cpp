@@ -11,11 +11,11 @@ constexpr auto kRmspropUpdate = [](const Tensor& parameter, const Tensor& square
                                    const Tensor& alpha, const Tensor& rest, const Tensor& eps, const Tensor& momentum,
                                    const Tensor& weight_decay, bool decays) {
   const Tensor grad = decays ? raw_grad + parameter * weight_decay : raw_grad;
-  square.copy_(square * alpha + grad * rest * grad);
-  if (mean.defined()) mean.copy_(mean * alpha + grad * rest);
+  square.copy_(square * alpha + unrounded(grad) * rest * grad);
+  if (mean.defined()) mean.copy_(mean * alpha + unrounded(grad) * rest);
   const Tensor spread = (mean.defined() ? square - mean * mean : square).sqrt() + eps;
   if (velocity.defined()) velocity.copy_(velocity * momentum + grad / spread);
-  parameter.sub_(velocity.defined() ? velocity * lr : grad * lr / spread);
+  parameter.sub_(velocity.defined() ? unrounded(velocity) * lr : unrounded(grad) * lr / spread);
 };
 
 void update_rmsprop(ParameterUpdater& step, const Tensor& parameter, const OptimizerOptions& group) {

@@ -22,6 +22,9 @@ State& state_of(Optimizer& optimizer, const Tensor& parameter) {
   return *state;
 }
 
+/// A factor of a small product, which half would round to zero. LibTorch's fused ops do not round it either.
+inline Tensor unrounded(const Tensor& x) { return x.to(toOpMathType(x.dtype())); }
+
 /// Calls `closure` with grad mode on and returns the loss, or an undefined tensor if there is no closure.
 Tensor call_with_grad(const Optimizer::LossClosure& closure);
 

@@ -96,11 +96,11 @@ Tensor polynomial(ArrayRef<double> terms, const Tensor& t) {
 // With r = sqrt(6 - log(1 - y^2)), erfinv(y) / (y r) is a smooth function of 1 / r. Each polynomial interpolates that
 // at Chebyshev's points, over the range that its dtype can reach, which is mapped to [-1, 1].
 Tensor inverse_erf(const Tensor& y) {
-  constexpr std::array kNarrow{0.599939971,    -0.265487876,  -0.0251566711, 0.0455954749,    0.0226788374,
-                               -0.0157290352,  -0.0144473827, 0.00748923314, 0.00807374999,   -0.00394817065,
-                               -0.00405827249, 0.0018689598,  0.00174752113, -0.000633273578, -0.000555348644,
-                               0.000107144835, 9.15784008e-05};
-  constexpr std::array kWide{
+  constexpr std::array kForSingles{0.599939971,    -0.265487876,  -0.0251566711, 0.0455954749,    0.0226788374,
+                                   -0.0157290352,  -0.0144473827, 0.00748923314, 0.00807374999,   -0.00394817065,
+                                   -0.00405827249, 0.0018689598,  0.00174752113, -0.000633273578, -0.000555348644,
+                                   0.000107144835, 9.15784008e-05};
+  constexpr std::array kForDoubles{
       0.6759127456416668,    -0.31498898561841887,   -0.0880565113092294,    0.029184409465630966,
       0.07245344110375093,   0.041440753065934796,   -0.0431458667529892,    -0.06626593998132506,
       0.01422239354178111,   0.06875009814632621,    0.007576250400170037,   -0.05712623847778985,
@@ -111,13 +111,14 @@ Tensor inverse_erf(const Tensor& y) {
       0.002450722574487193,  -0.006228399025771408,  -0.0021413799531861694, 0.0029741517826448135,
       0.0011535180699085005, -0.0010930363095366844, -0.0004061022607219008, 0.0002873242367453951,
       8.646687780251582e-05, -4.767672572159776e-05, -8.499428003648823e-06, 3.723330317267531e-06};
-  const bool is_narrow = y.scalar_type() == kFloat32;
-  const double root = std::sqrt(6), scale = (is_narrow ? 10.125 : 7.75) / root, shift = is_narrow ? 3.15625 : 2.1875;
+  const bool is_single = y.scalar_type() == kFloat32;
+  const double root = std::sqrt(6), scale = (is_single ? 10.125 : 7.75) / root, shift = is_single ? 3.15625 : 2.1875;
   const Tensor depth = -log((1 - y) * (1 + y)), r = sqrt(6 + depth);
   // This is `scale * root / r - shift`, but does not magnify the rounding of `r`.
   const Tensor t = (scale - shift) - scale * depth / (r * (r + root));
   return y * r *
-         polynomial(is_narrow ? ArrayRef<double>(kNarrow) : ArrayRef<double>(kWide), t).masked_fill(r == kInfinity, 1);
+         polynomial(is_single ? ArrayRef<double>(kForSingles) : ArrayRef<double>(kForDoubles), t)
+             .masked_fill(r == kInfinity, 1);
 }
 
 template <Tensor (*function)(const Tensor&)>

@@ -194,6 +194,22 @@ TEST_CASE("The small dtypes pass through DLPack, pickles and pointers") {
   CHECK(x[0].item<BFloat16>() == -3);
 }
 
+TEMPLATE_TEST_CASE("Adaptive optimisers keep small steps of half weights", "", optim::Adam, optim::Adagrad,
+                   optim::RMSprop) {
+  const auto train = [](Dtype dtype) {
+    const Tensor w = zeros({1}, dtype).requires_grad_();
+    TestType optimizer({w}, 1e-6);
+    for (int step = 0; step < 20; ++step) {
+      w.mutable_grad() = full({1}, 0.02, dtype);
+      optimizer.step();
+    }
+    return w.item<double>();
+  };
+  CHECK(train(kHalf) == Approx(train(kFloat32)).epsilon(0.05));
+}
+
+TEST_CASE("A narrow number prints as a float") { CHECK(str(BFloat16(1.5F), ' ', Half(0.25F)) == "1.5 0.25"); }
+
 TEST_CASE("Solvers and transforms refuse narrow dtypes by name") {
   const Tensor x = eye(2, kBFloat16);
   CHECK_THROWS_WITH(linalg_inv(x), Catch::Contains("linalg_inv") && Catch::Contains("bfloat16"));

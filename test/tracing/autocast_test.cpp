@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "test/support/device.h"
 #include "test/support/op_table.h"
 #include "test/tracing/compile_fixture.h"
@@ -11,11 +13,6 @@ Tensor floats(IntArrayRef sizes, int variant = 0) {
   return spread(sizes, -1, 1, variant).to(kFloat32).to(chosen_device());
 }
 Tensor parameter(IntArrayRef sizes, int variant = 1) { return floats(sizes, variant).requires_grad_(); }
-
-// The node that a product's weight comes through.
-std::shared_ptr<autograd::Node> conversion_in(const Tensor& product) {
-  return product.grad_fn()->next_edges()[1].function;
-}
 
 TEST_CASE("Autocast narrows products, widens losses, and leaves the rest alone", "[table]") {
   const Tensor x = floats({4, 4}), small = x.to(kBFloat16), images = x.view({1, 1, 4, 4});
@@ -66,14 +63,23 @@ TEST_CASE("A weight is converted once, and again when it has changed") {
     const NoGradGuard no_grad;
     mm(x, w);
   }
-  CHECK(conversion_in(mm(x, w)) != nullptr);
-  CHECK(conversion_in(mm(x, w)) == conversion_in(mm(2 * x, w)));
+  const Tensor leaf = parameter({2, 3});
+  const Tensor first = mm(leaf, w);  // It has saved both copies.
+  const int64_t before = memory::stats().live_bytes;
+  const Tensor second = mm(leaf, w), fresh = second.detach().clone();
+  const int64_t with_two_results = memory::stats().live_bytes - before;
+  const Tensor third = second.detach().clone();
+  CHECK(2 * (memory::stats().live_bytes - before) == 3 * with_two_results);
   for (int pass = 0; pass < 2; ++pass) mm(x, w).sum().backward();
   CHECK_SAME(w.grad(), 2 * x.to(kBFloat16).t().sum(1, true).expand({3, 3}).to(kFloat32));
 
   w.detach().add_(1);
   CHECK(is_fresh());
-  w.data().add_(1);
+  const Tensor alias = w.data();
+  CHECK(is_fresh());
+  alias.add_(1);
+  CHECK(is_fresh());
+  std::thread([&] { w.data().add_(1); }).join();
   CHECK(is_fresh());
   w.set_data(floats({3, 3}, 2));
   CHECK(is_fresh());
@@ -81,6 +87,24 @@ TEST_CASE("A weight is converted once, and again when it has changed") {
   CHECK(is_fresh());
   elements[0] = 7;
   CHECK(is_fresh());
+}
+
+TEST_CASE("The gradients of a weight's uses are summed in float32") {
+  const Tensor x = ones({1, 1}), w = ones({1, 1}).requires_grad_();
+  const Autocast guard(kBFloat16);
+  Tensor sum = zeros({1, 1});
+  for (int use = 0; use < 600; ++use) sum = sum + mm(x, w);
+  sum.backward();
+  CHECK(w.grad().item<double>() == 600);
+}
+
+TEST_CASE("Accumulation sums narrow gradients and losses in float32") {
+  const Tensor w = ones({2}, kBFloat16).requires_grad_();
+  const Accumulated all =
+      gradient_accumulation([&](const Tensors& batch, Tensors&) { return (batch[0] * w).mean(); },
+                            {ones({1024, 2}, kBFloat16)}, {}, {.compile = {.frozen = GENERATE(false, true)}});
+  CHECK_SAME(all.loss, ones({}, kBFloat16));
+  CHECK_SAME(w.grad(), full({2}, 0.5, kBFloat16));
 }
 
 FUNCTION_TEST("Backward inside the guard keeps float32 derivatives in float32") {
@@ -109,7 +133,8 @@ FUNCTION_TEST("A compiled step under autocast trains exactly as the eager one do
     const auto compiled = compile(step, {.strict = true, .frozen = is_frozen});
     const Autocast outer(kBFloat16, !guards_inside);
     for (int i = 0; i < 6; ++i) {
-      linear(floats({1, 5}), weights[0]);  // This leaves a copy in the cache.
+      const Tensor probe = floats({1, 5});
+      CHECK_SAME(linear(probe, weights[0]), linear(probe, weights[0].detach().clone()));
       compiles ? compiled(floats({4, 5}, i)) : step(floats({4, 5}, i));
     }
     return weights;

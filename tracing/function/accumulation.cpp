@@ -1,6 +1,7 @@
 // The loop over micro-batches: one compiled body, whose gradients gather beside the `.grad`s until the end.
 #include "astern/tracing/gradient_accumulation.h"
 #include "core/check.h"
+#include "core/dtypes.h"
 #include "core/function_ref.h"
 #include "engine/access.h"
 #include "engine/gradient_totals.h"
@@ -23,15 +24,17 @@ class Accumulation {
       fail("{}: got {} weights for {} micro-batches", op_, weights_.size(), count);
     }
     Tensor total;
+    Dtype dtype = kFloat32;
     for (int64_t i = 0; i < count; ++i) {
       const double weight = weights_.empty() ? 1.0 / static_cast<double>(count) : weights_[i];
       carried = run_one(inputs_of(i), std::move(carried), engine::number(weight));
-      total = total.defined() ? total + carried.back() : carried.back();
+      dtype = carried.back().dtype();
+      total = total.defined() ? total + carried.back() : carried.back().to(wide(dtype));
       carried.pop_back();
       totals_.drop_unreachable();
     }
     totals_.deliver();
-    return {std::move(total), std::move(carried)};
+    return {is_narrow(dtype) ? total.to(dtype) : total, std::move(carried)};
   }
 
  private:

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <iosfwd>
 #include <limits>
 
 #pragma GCC visibility push(default)
@@ -34,6 +35,12 @@ struct NarrowFloat {
   constexpr NarrowFloat& operator-=(float other) { return *this = *this - other; }
   constexpr NarrowFloat& operator*=(float other) { return *this = *this * other; }
   constexpr NarrowFloat& operator/=(float other) { return *this = *this / other; }
+
+  /// Prints it as a float.
+  template <class Char, class Traits>
+  friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out, NarrowFloat value) {
+    return out << static_cast<float>(value);
+  }
 
   uint16_t x;  ///< The bits.
 
