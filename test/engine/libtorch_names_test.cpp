@@ -28,6 +28,11 @@ TEST_CASE("the old names for a tensor's type and its casts still work") {
   CHECK(torch::_cast_Long(x).equal(torch::tensor({1, -2})));
 }
 
+TEST_CASE("the solvers are in linalg too, as in older releases") {
+  CHECK(torch::linalg::det(2 * torch::eye(2)).item<double>() == 4);
+  CHECK(torch::linalg::solve(2 * torch::eye(2), torch::ones({2}), true).equal(torch::full({2}, 0.5)));
+}
+
 TEST_CASE("generators from the factories repeat their streams") {
   CHECK_SAME(torch::rand({4}, at::make_generator<at::CPUGeneratorImpl>(5)),
              torch::rand({4}, at::detail::createCPUGenerator(5)));

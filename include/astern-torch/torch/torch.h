@@ -54,6 +54,37 @@ namespace std {
 using astern::container_printing::operator<<;
 }
 
+// Older releases of LibTorch had `linalg::det` for `linalg_det`, and so on.
+#define ASTERN_OLDER_NAME(name)                           \
+  template <class... Args>                                \
+  auto name(const Tensor& a, Args&&... args) {            \
+    return linalg_##name(a, std::forward<Args>(args)...); \
+  }
+namespace astern::linalg {
+ASTERN_OLDER_NAME(cholesky)
+ASTERN_OLDER_NAME(det)
+ASTERN_OLDER_NAME(eigh)
+ASTERN_OLDER_NAME(eigvalsh)
+ASTERN_OLDER_NAME(inv)
+ASTERN_OLDER_NAME(lstsq)
+ASTERN_OLDER_NAME(lu)
+ASTERN_OLDER_NAME(lu_factor)
+ASTERN_OLDER_NAME(matrix_exp)
+ASTERN_OLDER_NAME(matrix_norm)
+ASTERN_OLDER_NAME(matrix_power)
+ASTERN_OLDER_NAME(matrix_rank)
+ASTERN_OLDER_NAME(norm)
+ASTERN_OLDER_NAME(pinv)
+ASTERN_OLDER_NAME(qr)
+ASTERN_OLDER_NAME(slogdet)
+ASTERN_OLDER_NAME(solve)
+ASTERN_OLDER_NAME(solve_triangular)
+ASTERN_OLDER_NAME(svd)
+ASTERN_OLDER_NAME(svdvals)
+ASTERN_OLDER_NAME(vector_norm)
+}  // namespace astern::linalg
+#undef ASTERN_OLDER_NAME
+
 // The release whose behaviour astern follows.
 #define TORCH_VERSION_MAJOR 2
 #define TORCH_VERSION_MINOR 14
