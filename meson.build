@@ -41,14 +41,22 @@ subdir('hooks')
 subdir('tracing')
 subdir('nn')
 
+# libastern looks for it in its own folder.
+generator = shared_library('astern-generator', generator_sources,
+  dependencies: llvm,
+  link_args: [exports, '-Wl,-z,nodelete'],
+  install: true,
+  kwargs: library_options,
+)
+
 libastern = shared_library('astern', sources,
   # Every op reads thread-locals. They take a few hundred bytes, which fit the room that glibc keeps for `dlopen`.
   cpp_args: '-ftls-model=initial-exec',
   link_whole: workers,
   dependencies: dependencies,
-  # The first tells this code generator's kernels on disk from any other's. The second makes calls within it direct.
+  # The first tells this build's kernels, on disk and in packs, from any other's. The second makes calls within it direct.
   link_args: ['-Wl,--build-id', '-Wl,-Bsymbolic-functions', library_link_args],
-  link_depends: 'packaging/exports.map',
+  link_depends: ['packaging/exports.map', generator],
   version: meson.project_version(),
   install: true,
   kwargs: library_options,
@@ -62,9 +70,12 @@ subdir('packaging')
 
 if not meson.is_subproject()
   # The tests and one benchmark reach behind the public API, so they link the library's objects rather than the library.
-  whole = static_library('whole', objects: libastern.extract_all_objects(recursive: false), build_by_default: false)
+  whole = static_library('whole',
+    objects: [libastern.extract_all_objects(recursive: false), generator.extract_all_objects(recursive: false)],
+    build_by_default: false,
+  )
   internals = [declare_dependency(link_whole: whole, link_with: workers, link_args: ['-Wl,--build-id', local_statics])]
-  foreach library : dependencies
+  foreach library : dependencies + llvm
     internals += library.partial_dependency(link_args: true, links: true)
   endforeach
 

@@ -15,6 +15,7 @@ foreach name : ['checkpoint', 'foreach', 'pool', 'soak']
   executable(name, name + '.cpp', dependencies: astern)
 endforeach
 executable('cache', 'cache.cpp', dependencies: [internals, workloads_alone, fmt])
+executable('shipping', 'shipping.cpp', dependencies: workloads)
 bench_step = executable('step', 'step.cpp', dependencies: [workloads, dependency('dl')])
 bench_op = executable('op', 'op.cpp', 'ops/layers.cpp', 'ops/pointwise.cpp', 'ops/science.cpp', 'ops/structural.cpp',
   dependencies: workloads,

@@ -4,6 +4,7 @@ dependencies += xxhash
 sources += files(
   'lru.cpp',
   'offsets.cpp',
+  'pack_file.cpp',
   'programs.cpp',
   'signature.cpp',
   'store.cpp',

@@ -1,4 +1,5 @@
-dependencies += dependency('spdlog', include_type: 'system')
+dependencies += [dependency('boost', version: '>=1.74', include_type: 'system'), dependency('spdlog', include_type: 'system')]
+cpp.has_header('tsl/robin_map.h', required: true)
 
 sources += files(
   'allocator.cpp',
@@ -28,6 +29,7 @@ sources += files(
   'retention.cpp',
   'scalar.cpp',
   'segment_heap.cpp',
+  'shared_library.cpp',
   'small_objects.cpp',
   'storage.cpp',
   'threads.cpp',

@@ -1,11 +1,10 @@
 #include "dispatch/tape.h"
 
-#include <boost/unordered/unordered_flat_map.hpp>
-
 #include <algorithm>
 
 #include "compiler/graph_fields.h"
 #include "core/check.h"
+#include "core/flat_map.h"
 #include "core/gpu.h"
 #include "dispatch/rematerialisation.h"
 #include "dispatch/side_effects.h"
@@ -51,7 +50,7 @@ void run_check(FunctionRef<void()> check) {
 }  // namespace
 
 struct Tape::Index {
-  boost::unordered_flat_map<const Storage*, int32_t> held;  // Positions in the log's list.
+  FlatMap<const Storage*, int32_t> held;  // Positions in the log's list.
 };
 
 Tape::Tape() : index_(std::make_unique<Index>()) {}

@@ -20,7 +20,7 @@
 #include "engine/saved_tensor.h"
 #include "engine/tensor_impl.h"
 #include "engine/thread_state.h"
-#include "kernels/deadline.h"
+#include "kernels/policy.h"
 
 namespace astern {
 namespace engine {

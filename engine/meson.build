@@ -1,5 +1,3 @@
-dependencies += dependency('boost', version: '>=1.81', include_type: 'system')
-
 sources += files(
   'accumulate_grad.cpp',
   'anomaly.cpp',

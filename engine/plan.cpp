@@ -1,13 +1,12 @@
 #include "engine/plan.h"
 
-#include <boost/unordered/unordered_flat_map.hpp>
-
 #include <algorithm>
 #include <array>
 #include <queue>
 #include <ranges>
 
 #include "core/check.h"
+#include "core/flat_map.h"
 #include "core/printable.h"
 #include "engine/names.h"
 #include "engine/twins.h"
@@ -120,7 +119,7 @@ class Reachable {
 
   uint64_t least_depth_;
   Twins twins_;
-  boost::unordered_flat_map<const NodeImpl*, int32_t> numbers_;
+  FlatMap<const NodeImpl*, int32_t> numbers_;
   std::vector<Vertex> vertices_;
   std::vector<int32_t> roots_, edges_;
 };

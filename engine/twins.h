@@ -2,10 +2,9 @@
 // whole gradient of its own. If nothing can see them, a pass sends all their gradients to one of them.
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
-
 #include <vector>
 
+#include "core/flat_map.h"
 #include "engine/node_impl.h"
 
 namespace astern::engine {
@@ -21,7 +20,7 @@ class Twins {
 
   NodeImpl* stand_in_for(const Edge& edge, int depth);
 
-  boost::unordered_flat_map<std::vector<int64_t>, NodeImpl*> first_;
+  FlatMap<std::vector<int64_t>, NodeImpl*> first_;
 };
 
 }  // namespace astern::engine

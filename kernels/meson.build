@@ -1,27 +1,7 @@
-# Meson knows only the versioned names of llvm-config that were out when it was released, so look for it here.
-llvm_config_names = ['llvm-config']
-foreach version : range(19, 31)
-  llvm_config_names += 'llvm-config-@0@'.format(version)
-endforeach
-has_llvm = false
-foreach name : llvm_config_names
-  llvm_config = find_program(name, required: false)
-  has_llvm = llvm_config.found() and llvm_config.version().version_compare('>=19')
-  if has_llvm
-    break
-  endif
-endforeach
-if not has_llvm
-  error('LLVM 19 or later is needed, and no llvm-config for it is on the PATH. On Debian, install llvm-19-dev.')
-endif
-llvm = declare_dependency(
-  compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()],
-  link_args: run_command(llvm_config, '--link-shared', '--ldflags', '--libs', check: true).stdout().split(),
-)
+subdir('generator')
 
 tbb = dependency('tbb', include_type: 'system')
 dependencies += [
-  llvm,
   dependency('dl'),
   dependency('libhwy', include_type: 'system'),
   dependency('libhwy-contrib', include_type: 'system'),
@@ -31,7 +11,13 @@ dependencies += [
 
 # It is loaded on first use, from where it was found. Debian keeps its serial build in a folder of its own.
 openblas = dependency('openblas').get_variable('libdir') / 'libopenblas.so.0'
-configure_file(output: 'openblas_path.h', configuration: {'ASTERN_OPENBLAS': '"@0@"'.format(openblas)})
+openblas = openblas.replace(meson.get_external_property('sys_root', ''), '')
+
+config = configuration_data({'ASTERN_MAKE_MACHINE': 'astern_make_machine_' + generator_hash})
+config.set_quoted('ASTERN_GENERATOR', 'libastern-generator.so')
+config.set_quoted('ASTERN_OPENBLAS', openblas)
+config.set_quoted('ASTERN_VERSION', meson.project_version())
+configure_file(output: 'config.h', configuration: config)
 
 workers = static_library('workers', 'cpu/workers.cpp',
   cpp_args: '-fno-sanitize=thread',
@@ -47,6 +33,7 @@ sources += files(
   'cpu/attention/emit_scores.cpp',
   'cpu/backend.cpp',
   'cpu/code_cache.cpp',
+  'cpu/compile.cpp',
   'cpu/convolution/blocks.cpp',
   'cpu/convolution/convolution.cpp',
   'cpu/convolution/correlation.cpp',
@@ -62,11 +49,14 @@ sources += files(
   'cpu/emit_short_rows.cpp',
   'cpu/gemm.cpp',
   'cpu/generation.cpp',
+  'cpu/image.cpp',
+  'cpu/interpreter.cpp',
   'cpu/ir.cpp',
-  'cpu/jit.cpp',
   'cpu/launch.cpp',
+  'cpu/library_code.cpp',
   'cpu/matmul.cpp',
   'cpu/matrix_routines.cpp',
+  'cpu/pack.cpp',
   'cpu/pairer.cpp',
   'cpu/parallel.cpp',
   'cpu/partial_sums.cpp',
@@ -75,6 +65,7 @@ sources += files(
   'cpu/spinning_workers.cpp',
   'cpu/stager.cpp',
   'cpu/stopgap.cpp',
+  'cpu/target.cpp',
   'linalg/elimination.cpp',
   'linalg/exponential.cpp',
   'linalg/fourier.cpp',

@@ -1,5 +1,11 @@
 zlib = dependency('zlib', include_type: 'system')
-dependencies += [zlib, dependency('libzip', include_type: 'system'), dependency('nlohmann_json', include_type: 'system')]
+# It is loaded on first use, by the name that linking would have given.
+libzip = dependency('libzip', include_type: 'system')
+libzip_tags = run_command('readelf', '--dynamic', libzip.get_variable('libdir') / 'libzip.so', env: {'LC_ALL': 'C'}, check: true)
+configure_file(output: 'config.h',
+  configuration: {'ASTERN_LIBZIP': '"@0@"'.format(libzip_tags.stdout().split('soname: [')[1].split(']')[0])},
+)
+dependencies += [zlib, libzip.partial_dependency(compile_args: true), dependency('nlohmann_json', include_type: 'system')]
 
 sources += files(
   'data/datasets.cpp',

@@ -70,6 +70,14 @@ test('processes', find_program('cache/processes'),
   ],
   timeout: 300,
 )
+test('shipping', find_program('shipping/check'),
+  args: [
+    executable('game', 'shipping/game.cpp', dependencies: astern, override_options: test_options, build_by_default: false),
+    libastern,
+  ],
+  timeout: 600,
+)
+test('interpreter', programs['kernels'], args: '[code]', env: {'ASTERN_PACK_ONLY': '1'}, timeout: 600)
 test('bench', find_program('bench_smoke'), args: meson.project_build_root(), depends: [bench_step, bench_peak], timeout: 300)
 test('exports', find_program('exports'), args: [cpp.cmd_array()[-1], libraries], suite: 'outside')
 test('install', find_program('install/check'),

@@ -23,7 +23,7 @@ class Compilation : public std::enable_shared_from_this<Compilation> {
   bool finish(const CompileOptions& options) const;
 
   /// As `finish`, but never in the background.
-  void finish_now(const CompileOptions& options) const { compile_once(*options.compiler); }
+  void finish_now(const CompileOptions& options) const { compile_once(*options.compiler, options.strict); }
 
   /// Counts a hit, and returns whether it is the first.
   bool note_hit() const { return !has_been_hit_.load(std::memory_order_relaxed) && !has_been_hit_.exchange(true); }
@@ -32,12 +32,13 @@ class Compilation : public std::enable_shared_from_this<Compilation> {
   const std::shared_ptr<const Program>& program() const { return program_; }
 
  private:
-  bool leave_to_background(const std::shared_ptr<Compiler>& compiler) const;
-  void compile_once(Compiler& compiler) const;
+  bool leave_to_background(const CompileOptions& options) const;
+  void compile_once(Compiler& compiler, bool is_strict) const;
 
   Graph graph_;
   mutable std::shared_ptr<const Program> program_;  // Written once, before `is_ready_`.
   mutable std::atomic<bool> is_ready_ = false, has_failed_ = false, has_been_hit_ = false;
+  mutable std::atomic<int64_t> num_asks_ = 0;  // Counted only in a rehearsal.
   // These hold a process id rather than a flag, since a forked child lacks the thread that was doing the work.
   mutable std::atomic<pid_t> queued_in_ = 0, running_in_ = 0;
 };

@@ -5,7 +5,7 @@
 
 #include "core/environment.h"
 #include "engine/thread_state.h"
-#include "kernels/deadline.h"
+#include "kernels/policy.h"
 #include "tracing/compiled_runner.h"
 #include "tracing/settings.h"
 

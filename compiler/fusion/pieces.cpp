@@ -1,8 +1,8 @@
 #include "compiler/fusion/pieces.h"
 
-#include <boost/container_hash/hash.hpp>
-
 #include <algorithm>
+
+#include "core/hash.h"
 
 namespace astern::compiler {
 namespace {
@@ -45,16 +45,16 @@ class Cutter {
 
   // It is the same for the nodes that have one place in the loop's body, and seldom for others.
   size_t fingerprint(Value value) const {
-    size_t hash = 0;
+    uint64_t hash = 0;
     const auto add_kind = [&](Value of) {
-      boost::hash_combine(hash, node(of).kind.index());
-      if (const auto* map = node(of).as<kind::Map>()) boost::hash_combine(hash, map->op);
+      mix(hash, node(of).kind.index());
+      if (const auto* map = node(of).as<kind::Map>()) mix(hash, static_cast<uint64_t>(map->op));
     };
     add_kind(value);
     Node::for_each_use(node(value), [&](Value used) {
-      if (depths_[used] == 0) return boost::hash_combine(hash, 0);
+      if (depths_[used] == 0) return mix(hash, uint64_t{0});
       add_kind(used);
-      boost::hash_combine(hash, depths_[value] - depths_[used] == 1);
+      mix(hash, uint64_t{depths_[value] - depths_[used] == 1});
     });
     return hash;
   }

@@ -1,20 +1,18 @@
 #include "compiler/runtime/kernel_table.h"
 
-#include <boost/container_hash/hash.hpp>
-
 #include <map>
 
 #include "compiler/runtime/transfer.h"
+#include "core/hash.h"
 
 namespace astern::compiler {
 namespace {
 
 size_t hash_of(const Launch& launch, const Dataflow& dataflow) {
-  size_t hash = launch.members.size();
-  const auto add = [&](IntArrayRef values) { boost::hash_range(hash, values.begin(), values.end()); };
-  if (!launch.members.empty()) add(dataflow.nodes[launch.members[0]].extents);
-  if (const auto* nest = std::get_if<kernels::LoopNest>(&launch.work)) add(nest->extents);
-  for (const BufferAccess& access : launch.accesses) add(access.region.strides);
+  uint64_t hash = launch.members.size();
+  if (!launch.members.empty()) mix(hash, dataflow.nodes[launch.members[0]].extents);
+  if (const auto* nest = std::get_if<kernels::LoopNest>(&launch.work)) mix(hash, nest->extents);
+  for (const BufferAccess& access : launch.accesses) mix(hash, access.region.strides);
   return hash;
 }
 
@@ -26,7 +24,7 @@ const KernelTable::Entry& KernelTable::add(const Launch& launch, const Dataflow&
     return entries_.emplace_back(
         Entry{launch.work, launch.device, std::make_unique<TransferKernel>(*launch.source, launch.device, bytes)});
   }
-  const size_t hash = hash_of(launch, dataflow);
+  const uint64_t hash = hash_of(launch, dataflow);
   for (auto [known, end] = by_hash_.equal_range(hash); known != end; ++known) {
     if (known->second->device == launch.device && known->second->work == launch.work) return *known->second;
   }

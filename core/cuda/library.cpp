@@ -21,18 +21,10 @@ void* load(const std::string& file) { return dlopen(file.c_str(), RTLD_NOW | RTL
 }  // namespace
 
 Library::Library(const char* title, const char* name, int major)
-    : file_(fmt::format("lib{}.so.{}", name, major)), handle_(load(file_)) {
-  if (handle_ != nullptr) return;
-  const std::string cause = dlerror();
-  handle_ = load(ASTERN_CUDA_LIBRARIES "/" + file_);
-  if (handle_ == nullptr) fail("{} is missing ({}); install it, or add its folder to LD_LIBRARY_PATH", title, cause);
-}
-
-void* Library::find(const char* symbol) const {
-  void* address = dlsym(handle_, symbol);
-  if (address == nullptr) fail("{} is too old: it has no {}", file_, symbol);
-  return address;
-}
+    : SharedLibrary(
+          title,
+          {fmt::format("lib{}.so.{}", name, major), fmt::format(ASTERN_CUDA_LIBRARIES "/lib{}.so.{}", name, major)},
+          "; install it, or add its folder to LD_LIBRARY_PATH") {}
 
 const Library& nvrtc_library() {
   static const Library& instance = *[] {

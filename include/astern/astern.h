@@ -45,6 +45,7 @@
 #include "astern/hooks/buckets.h"
 #include "astern/hooks/hooks.h"
 #include "astern/hooks/traced.h"
+#include "astern/kernels/kernel_pack.h"
 #include "astern/kernels/parallel_for.h"
 #include "astern/kernels/profiler.h"
 #include "astern/nn/nn.h"

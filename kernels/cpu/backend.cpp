@@ -6,31 +6,20 @@
 #include "kernels/cpu/attention/attention.h"
 #include "kernels/cpu/convolution/convolution.h"
 #include "kernels/cpu/launch.h"
+#include "kernels/cpu/library_code.h"
 #include "kernels/cpu/lines.h"
 #include "kernels/cpu/matmul.h"
 #include "kernels/cpu/matrix_routines.h"
+#include "kernels/cpu/pack.h"
 #include "kernels/cpu/stopgap.h"
-#include "kernels/deadline.h"
+#include "kernels/policy.h"
 
 namespace astern::kernels {
 namespace cpu {
 namespace {
 
-// Whether a nest gets generated code. The reference back end runs the others: work from destructors at exit, and nests
-// with no points, which at most store a reduction's identity.
-bool is_native(const LoopNest& nest) { return can_generate() && std::ranges::count(nest.extents, 0) == 0; }
-
-// If another thread calls `exit` meanwhile, `work` may throw `Exiting`. It is then run again, and this time falls back
-// to the reference back end. Repeating it is safe, since it obtains all its code before it changes any memory that it
-// also reads.
-template <class Fn>
-auto retry_if_exiting(const Fn& work) {
-  try {
-    return work();
-  } catch (const Exiting&) {
-    return work();
-  }
-}
+// The reference back end runs a nest with no points, which at most stores a reduction's identity.
+bool is_native(const LoopNest& nest) { return std::ranges::count(nest.extents, 0) == 0; }
 
 void run_natively(const Matmul& matmul, ArrayRef<Buffer> buffers, Target target) {
   if (has_deadline && should_interpret(matmul, target)) return reference_backend().run(LibraryCall(matmul), buffers);
@@ -45,10 +34,8 @@ void run_natively(const Sort& sort, ArrayRef<Buffer> buffers, Target /*target*/)
 void run_natively(const Scan& scan, ArrayRef<Buffer> buffers, Target /*target*/) { scan_lines(scan, buffers); }
 
 void run_call(const LibraryCall& call, ArrayRef<Buffer> buffers, Target target) {
-  retry_if_exiting([&] {
-    if (!can_generate()) return reference_backend().run(call, buffers);
-    std::visit([&](const auto& work) { run_natively(work, buffers, target); }, call);
-  });
+  for (const Target level : recorded_targets()) obtain_code_for(call, level);
+  std::visit([&](const auto& work) { run_natively(work, buffers, target); }, call);
 }
 
 class NestKernel final : public Kernel {
@@ -91,46 +78,36 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Target target) : target_(target) {}
 
   std::unique_ptr<const Kernel> prepare(const LoopNest& nest) override {
-    return retry_if_exiting([&]() -> std::unique_ptr<const Kernel> {
-      if (!is_native(nest)) return reference_backend().prepare(nest);
-      const Arrangement arrangement = arrange(nest);
-      return std::make_unique<NestKernel>(arrangement, find_code(nest, arrangement.structure, target_));
-    });
+    if (!is_native(nest)) return reference_backend().prepare(nest);
+    const Arrangement arrangement = arrange(nest);
+    return std::make_unique<NestKernel>(arrangement, find_code(nest, arrangement.structure, target_));
   }
 
   std::unique_ptr<const Kernel> prepare(const LibraryCall& call) override {
+    if (is_strict && (has_loaded_pack() || must_recheck_code())) obtain_code_for(call, target_);
     return std::make_unique<CallKernel>(call, target_);
   }
 
-  std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) override {
-    return retry_if_exiting([&] { return prepare_side_by_side(works); });
-  }
-
   void run(const LoopNest& nest, ArrayRef<Buffer> buffers) override {
-    retry_if_exiting([&] {
-      if (!is_native(nest)) return Backend::run(nest, buffers);
-      const Arrangement arrangement = arrange(nest);
-      if (has_deadline && should_interpret(nest, arrangement.structure, target_))
-        return reference_backend().run(nest, buffers);
-      launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
-    });
+    if (!is_native(nest)) return Backend::run(nest, buffers);
+    const Arrangement arrangement = arrange(nest);
+    if (has_deadline && should_interpret(nest, arrangement.structure, target_))
+      return reference_backend().run(nest, buffers);
+    launch(borrow_code(nest, arrangement.structure, target_), arrangement, buffers);
   }
 
   void run(const LibraryCall& call, ArrayRef<Buffer> buffers) override { run_call(call, buffers, target_); }
 
   void run_each(LoopNest nest, IntArrayRef lengths, ArrayRef<Buffer> table) override {
     nest.extents[0] = 2;  // A loop of one point would lose its strides.
-    retry_if_exiting([&] {
-      if (!is_native(nest)) return Backend::run_each(nest, lengths, table);
-      const Arrangement arrangement = arrange(nest);
-      if (has_deadline && !has_code_at_hand(nest, arrangement.structure, target_))
-        return Backend::run_each(nest, lengths, table);
-      launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);
-    });
+    if (!is_native(nest)) return Backend::run_each(nest, lengths, table);
+    const Arrangement arrangement = arrange(nest);
+    if (has_deadline && !has_code_at_hand(nest, arrangement.structure, target_))
+      return Backend::run_each(nest, lengths, table);
+    launch_each(*find_code(nest, arrangement.structure, target_), arrangement, lengths, table);
   }
 
- private:
-  std::vector<std::unique_ptr<const Kernel>> prepare_side_by_side(ArrayRef<const Work*> works) {
+  std::vector<std::unique_ptr<const Kernel>> prepare_all(ArrayRef<const Work*> works) override {
     std::vector<std::unique_ptr<const Kernel>> kernels;
     std::deque<Arrangement> arrangements;
     std::vector<CodeRequest> requests;
@@ -156,6 +133,7 @@ class CpuBackend final : public Backend {
     return kernels;
   }
 
+ private:
   Target target_;
 };
 
@@ -166,7 +144,7 @@ std::unique_ptr<Backend> make_backend(Target target) { return std::make_unique<C
 }  // namespace cpu
 
 Backend& cpu_backend() {
-  static Backend& instance = *cpu::make_backend(cpu::Target::host()).release();
+  static Backend& instance = *cpu::make_backend(cpu::settle_target()).release();
   return instance;
 }
 

@@ -13,6 +13,7 @@
 #include "core/per_thread.h"
 #include "kernels/cpu/emit_nest.h"
 #include "kernels/cpu/emit_op.h"
+#include "kernels/cpu/pack.h"
 #include "kernels/summary.h"
 
 namespace astern::kernels::cpu {
@@ -25,7 +26,7 @@ template <class Visit>
 void for_each_word(ArrayRef<Instruction> body, const Structure& structure, Target target, const Visit& visit) {
   static_assert(std::has_unique_object_representations_v<Instruction> && sizeof(Instruction) == 12);
   const auto size = static_cast<int64_t>(body.size());
-  visit(size << 40 | int64_t{structure.unrolled} << 32 | target.lanes << 24 | structure.num_loops << 16 |
+  visit(size << 40 | int64_t{structure.unrolled} << 32 | target.level() << 24 | structure.num_loops << 16 |
         structure.num_kept << 8 | structure.vector_loop);
   for (const Instruction& instruction : body) {
     std::array<int64_t, 2> words{};
@@ -148,8 +149,7 @@ class RecentCode {
   const NestCode* find(const LoopNest& nest, const Structure& structure, Target target, IfMissing if_missing) {
     Set& set = sets_[hash_of(nest, structure, target) >> (64 - kSetBits)];
     for (const std::shared_ptr<const NestCode>& code : set) {
-      if (code && code->target.lanes == target.lanes && code->structure == structure &&
-          is_same(code->body, nest.body)) {
+      if (code && code->target == target && code->structure == structure && is_same(code->body, nest.body)) {
         return code.get();
       }
     }
@@ -170,16 +170,14 @@ class RecentCode {
   std::vector<Set> sets_{size_t{1} << kSetBits};
 };
 
-}  // namespace
-
-std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target,
-                                                        IfMissing if_missing) {
+std::vector<std::shared_ptr<const NestCode>> obtain_code(ArrayRef<CodeRequest> requests, Target target,
+                                                         IfMissing if_missing) {
   std::vector<std::shared_ptr<const NestCode>> codes;
   std::unordered_map<std::string, std::vector<size_t>> wanting;  // The requests for each key that has no code.
   std::vector<Recipe> recipes;
   for (const CodeRequest& request : requests) {
     std::string key = key_of(request, target);
-    if (codes.emplace_back(LiveCode::get().find(key))) continue;
+    if (codes.emplace_back(LiveCode::get().find(key)) && !must_recheck_code()) continue;
     std::vector<size_t>& users = wanting[key];
     if (users.empty()) recipes.push_back(recipe_for(request, std::move(key), target));
     users.push_back(codes.size() - 1);
@@ -194,6 +192,16 @@ std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> re
     for (const size_t user : users) codes[user] = code;
   }
   return codes;
+}
+
+}  // namespace
+
+std::vector<std::shared_ptr<const NestCode>> share_code(ArrayRef<CodeRequest> requests, Target target,
+                                                        IfMissing if_missing) {
+  for (const Target level : recorded_targets()) {
+    if (level != target) obtain_code(requests, level, IfMissing::kCompile);
+  }
+  return obtain_code(requests, target, if_missing);
 }
 
 std::shared_ptr<const NestCode> find_code(const LoopNest& nest, const Structure& structure, Target target,

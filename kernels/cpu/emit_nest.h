@@ -2,7 +2,8 @@
 #pragma once
 
 #include "kernels/cpu/arrangement.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/ir.h"
+#include "kernels/cpu/target.h"
 #include "kernels/row_schedule.h"
 
 namespace astern::kernels::cpu {

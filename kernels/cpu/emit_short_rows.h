@@ -3,7 +3,8 @@
 #pragma once
 
 #include "kernels/cpu/arrangement.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/ir.h"
+#include "kernels/cpu/target.h"
 
 namespace astern::kernels::cpu {
 

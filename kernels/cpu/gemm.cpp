@@ -15,16 +15,15 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 // A block of b and this many rows of c stay in the second-level cache while the tiles of a go past.
-constexpr int64_t kBlockBytes = 256 << 10, kBlockRows = 480;
+constexpr int64_t kLeastBlockBytes = 64 << 10, kMostBlockBytes = 256 << 10, kBlockRows = 480;
 constexpr int64_t kMostPanels = 16;
 constexpr int64_t kRowsThatRepayACopy = 48;
 constexpr int64_t kNearbyRowBytes = 640;  // Rows of b that are no further apart than this are used in place.
-constexpr int64_t kFarBytes = 2 << 20;    // A part of b that spans more is unlikely to be in the cache.
 constexpr int64_t kMostTileRows = 24;
 
 /// A thread's room for copies of its operands.
 struct Room {
-  alignas(kCacheLine) std::array<char, kBlockBytes> b;
+  alignas(kCacheLine) std::array<char, kMostBlockBytes> b;
   alignas(kCacheLine) std::array<char, Gemm::kMostDepth * kMostTileRows *
                                            sizeof(double)> a;  // Or as many float32 rows as repay a copy.
 };
@@ -46,6 +45,8 @@ Gemm::Gemm(Dtype dtype, Dtype result, Target target, const PanelCode& code, cons
       size_(elementSize(dtype)),
       word_size_(elementSize(wide(dtype))),
       lanes_(target.lanes_of(dtype)),
+      cache_bytes_(target.cache_bytes()),
+      block_bytes_(std::clamp(cache_bytes_ / 2, kLeastBlockBytes, kMostBlockBytes)),
       code_(code),
       wide_code_(wide_code),
       stager_(stager) {
@@ -66,14 +67,14 @@ const Gemm* Gemm::find(Dtype dtype, Dtype result, Target target, IfMissing if_mi
 void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const Addend& addend) const {
   const int64_t depth = a.columns, words = stager_.words_for(depth);
   const bool is_near =
-      b.column_stride == 1 && b.row_stride * size_ <= kNearbyRowBytes && c.rows * c.row_stride * size_ <= kBlockBytes;
+      b.column_stride == 1 && b.row_stride * size_ <= kNearbyRowBytes && c.rows * c.row_stride * size_ <= block_bytes_;
   const bool needs_no_blocks = !is_narrow(dtype_) && (c.columns <= panel_width() || is_near);
   if (words <= kMostDepth && (c.rows < kRowsThatRepayACopy || needs_no_blocks))
     return multiply_few_rows({a, b, c, {}, addend, /*is_last=*/true});
 
   const int64_t most_words = divide_up(words, divide_up(words, kMostDepth) * lanes_) * lanes_;
   const int64_t most_depth = most_words * stager_.terms_in_word();
-  const int64_t width = std::min(kMostPanels, kBlockBytes / (most_words * panel_width() * word_size_)) * panel_width();
+  const int64_t width = std::min(kMostPanels, block_bytes_ / (most_words * panel_width() * word_size_)) * panel_width();
   const int64_t height = divide_up(c.rows, divide_up(c.rows, kBlockRows) * kMostTileRows) * kMostTileRows;
   const auto block_of_b = [&](int64_t k, int64_t left) {
     if (left >= c.columns) return Matrix{};
@@ -110,7 +111,7 @@ void Gemm::operator()(const Matrix& a, const Matrix& b, const Matrix& c, const A
 
 // Each panel is used up before the next is touched.
 void Gemm::multiply_few_rows(const Part& part) const {
-  const bool is_far = part.b.rows * std::max(part.b.row_stride, part.b.columns) * size_ > kFarBytes;
+  const bool is_far = part.b.rows * std::max(part.b.row_stride, part.b.columns) * size_ > 2 * cache_bytes_;
   const Matrix a = as_words(part.a, /*must_copy=*/false);
   for (int64_t left = 0; left < part.c.columns; left += panel_width()) {
     const int64_t next = left + panel_width();

@@ -65,7 +65,7 @@ class Gemm {
   Matrix as_words(const Matrix& a, bool must_copy) const;
 
   Dtype dtype_, result_;
-  int64_t size_, word_size_, lanes_;
+  int64_t size_, word_size_, lanes_, cache_bytes_, block_bytes_;
   const PanelCode &code_, &wide_code_;
   Stager stager_;
   alignas(double) std::array<char, sizeof(double)> one_{};

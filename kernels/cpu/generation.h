@@ -1,4 +1,5 @@
-// Where machine code comes from: the disk if it is there, and otherwise LLVM, on all threads.
+// Where code comes from: the pack, the disk, or else the generator, on all threads. With no generator it is
+// interpreted.
 #pragma once
 
 #include <functional>
@@ -6,7 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/ir.h"
+#include "kernels/cpu/linked_code.h"
+#include "kernels/cpu/target.h"
 
 namespace astern::kernels::cpu {
 
@@ -21,10 +24,13 @@ struct Recipe {
   std::function<void(const ir::Function&)> emit;
 };
 
-/// What to do for code that is neither in memory nor on the disk.
+/// What to do for code that is neither in memory nor in a file.
 enum class IfMissing : uint8_t { kCompile, kGiveNull };
 
 /// Loads or compiles the code for each recipe. Each is counted in `cache::stats()`, and logged on the calling thread.
 std::vector<std::unique_ptr<const LinkedCode>> generate(ArrayRef<Recipe> recipes, Target target, IfMissing if_missing);
+
+/// Whether code that is in memory must be asked of `generate` again, so that it can refuse what is interpreted.
+bool must_recheck_code();
 
 }  // namespace astern::kernels::cpu

@@ -1,4 +1,4 @@
-// A small language for writing vector code, over LLVM's IR. It keeps LLVM's headers out of the code generator.
+// A small language for writing vector code. What is written becomes a `Listing`.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,7 @@
 #include "astern/core/array_ref.h"
 #include "core/dtypes.h"
 #include "core/function_ref.h"
-
-namespace llvm {
-class Module;
-class Value;
-}  // namespace llvm
+#include "kernels/cpu/listing.h"
 
 namespace astern::kernels::cpu::ir {
 
@@ -41,7 +37,7 @@ class Value {
   friend Builder;
 
   Builder* builder_ = nullptr;
-  llvm::Value* value_ = nullptr;
+  int32_t place_ = Statement::kAbsent;
   Dtype dtype_ = kInt64;
   int lanes_ = 1;
   int64_t integer_ = 0;
@@ -115,10 +111,9 @@ Value load(Dtype dtype, const Value& address, int lanes = 1, const Value& mask =
 void store(const Value& address, const Value& value, const Value& mask = {});
 
 /// Starts to bring a cache line nearer. The address need not be valid.
-enum class Need : uint8_t { kReadSoon, kWriteSoon, kReadLater };
 void prefetch(const Value& address, Need need = Need::kReadSoon);
 
-/// A function of one pointer, alone in its module. It returns true unless it leaves through `fail_if`.
+/// A function of one pointer. It returns true unless it leaves through `fail_if`.
 class Function {
  public:
   /// A register holds that many float32 values.
@@ -138,8 +133,8 @@ class Function {
     return iota(kInt32, lanes) < cast(smaller(count, lanes), kInt32);
   }
 
-  /// Ends the function, and gives it its symbol.
-  llvm::Module& finish(const std::string& name);
+  /// Ends the function.
+  Listing finish();
 
  private:
   std::unique_ptr<Builder> builder_;

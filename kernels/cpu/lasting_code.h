@@ -6,7 +6,7 @@
 
 #include "core/dtypes.h"
 #include "core/function_ref.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/generation.h"
 
 namespace astern::kernels::cpu {
 
@@ -16,17 +16,16 @@ class LastingCode {
  public:
   /// `make` may give null, and is then asked again next time. Of threads that make the code at once, the first wins.
   const Code* find(Dtype dtype, Target target, FunctionRef<std::unique_ptr<const Code>()> make) {
-    std::atomic<const Code*>& slot = slots_.at(target.lanes / 8).at(static_cast<size_t>(dtype));
+    std::atomic<const Code*>& slot = slots_.at(target.level()).at(static_cast<size_t>(dtype));
     const Code* known = slot.load();
-    if (known != nullptr) return known;
+    if (known != nullptr && !must_recheck_code()) return known;
     std::unique_ptr<const Code> fresh = make();
+    if (known != nullptr) return known;
     return slot.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known;
   }
 
  private:
-  static constexpr size_t kNumTargets = 3;
-
-  std::array<std::array<std::atomic<const Code*>, kNumDtypes>, kNumTargets> slots_;
+  std::array<std::array<std::atomic<const Code*>, kNumDtypes>, Target::kMostLevels> slots_;
 };
 
 /// The same for code that reads one dtype, and writes the same or another.

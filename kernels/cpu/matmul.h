@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/target.h"
 
 namespace astern::kernels::cpu {
 

@@ -48,10 +48,7 @@ class ThreadedMachine final : public linalg::Machine<T> {
           });
   }
 
-  int vector_bytes() const override {
-    static const Target kHost = Target::host();
-    return std::min(target_.lanes, kHost.lanes) * static_cast<int>(sizeof(float));
-  }
+  int vector_bytes() const override { return target_.lanes() * static_cast<int>(sizeof(float)); }
 
   void share(int64_t count, double steps, FunctionRef<void(int64_t, int64_t)> work) const override {
     constexpr double kStepsPerThread = 1 << 13;

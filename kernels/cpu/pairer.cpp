@@ -41,7 +41,7 @@ void emit_pairing(const ir::Function& function, int lanes) {
 const Pairer* Pairer::find(Target target, IfMissing if_missing) {
   static LastingCode<Pairer> pairers;
   return pairers.find(kBFloat16, target, [&] {
-    const auto emit = [&](const ir::Function& function) { emit_pairing(function, target.lanes); };
+    const auto emit = [&](const ir::Function& function) { emit_pairing(function, target.lanes()); };
     std::unique_ptr<const LinkedCode> code =
         std::move(generate(Recipe::named("the pairing of terms", emit), target, if_missing)[0]);
     return std::unique_ptr<const Pairer>(code ? new Pairer(std::move(code)) : nullptr);

@@ -1,4 +1,4 @@
-// Decides when a thread that has a deadline interprets work whose code is not at hand; see kernels/deadline.h.
+// Decides when a thread that has a deadline interprets work whose code is not at hand; see kernels/policy.h.
 #pragma once
 
 #include "kernels/backend.h"

@@ -1,7 +1,5 @@
 #include "kernels/linalg/lapack.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -11,7 +9,8 @@
 #include "core/allocator.h"
 #include "core/check.h"
 #include "core/fork.h"
-#include "kernels/openblas_path.h"
+#include "core/shared_library.h"
+#include "kernels/config.h"
 
 namespace astern::kernels::linalg {
 namespace {
@@ -19,14 +18,8 @@ namespace {
 ProcessMutex one_caller;  // The serial build has buffers that it does not guard.
 
 void* find(const std::string& symbol) {
-  static void* const library = [] {
-    void* handle = dlopen(ASTERN_OPENBLAS, RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) fail("qr, eigh, svd and lstsq need OpenBLAS, which cannot be loaded: {}", dlerror());
-    return handle;
-  }();
-  void* address = dlsym(library, symbol.c_str());
-  if (address == nullptr) fail("{} has no {}", ASTERN_OPENBLAS, symbol);
-  return address;
+  static const auto& library = *new SharedLibrary("OpenBLAS", {ASTERN_OPENBLAS}, "; qr, eigh, svd and lstsq need it");
+  return library.find(symbol.c_str());
 }
 
 // Fortran takes every argument by address.

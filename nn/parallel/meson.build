@@ -23,7 +23,7 @@ parallel_sources = files(
 # It reaches libastern through the public API alone, and so has its own copy of these few helpers.
 helpers = files('../../core/check.cpp', '../../core/fork.cpp', '../../core/local_statics.cpp')
 if has_nccl
-  helpers += files('../../core/cuda/driver.cpp', '../../core/cuda/library.cpp')
+  helpers += files('../../core/cuda/driver.cpp', '../../core/cuda/library.cpp', '../../core/shared_library.cpp')
 endif
 
 libastern_mpi = shared_library('astern-mpi', parallel_sources, helpers,

@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "astern/cache/cache.h"
+#include "kernels/cpu/compile.h"
+#include "kernels/cpu/generation.h"
 #include "test/kernels/random_nest.h"
 
 namespace astern::kernels::test {
@@ -41,7 +43,7 @@ int status_of(pid_t child) {
   return status;
 }
 
-TEST_CASE("Random small nests give the reference's results") { check_random_nests(600, false); }
+TEST_CASE("Random small nests give the reference's results", "[code]") { check_random_nests(600, false); }
 
 TEST_CASE("Random nests that are cut among threads give the reference's results") { check_random_nests(90, true); }
 
@@ -62,7 +64,7 @@ TEST_CASE("A separable scatter keeps the order of its sums on any number of thre
     CHECK(with_threads(threads, [&] { return nest.run(cpu_backend()); }).has_bits_of(expected));
 }
 
-TEST_CASE("Short rows have the same bits whether there are enough of them to unroll or not") {
+TEST_CASE("Short rows have the same bits whether there are enough of them to unroll or not", "[code]") {
   const int64_t width = GENERATE(2, 3, 4);
   const Dtype dtype = GENERATE(kFloat32, kFloat64);
   Backend& backend = backend_with(GENERATE(4, 8, 16));
@@ -95,9 +97,9 @@ TEST_CASE("A product and a sum are each rounded, and never contracted") {
 }
 
 TEST_CASE("ASTERN_MAX_ISA caps the width of vectors") {
-  const int widest = cpu::Target::host().lanes;
+  const int widest = cpu::Target::host().lanes();
   setenv("ASTERN_MAX_ISA", "avx2", 1);
-  CHECK(cpu::Target::host().lanes == std::min(widest, 8));
+  CHECK(cpu::Target::host().lanes() == std::min(widest, 8));
   unsetenv("ASTERN_MAX_ISA");
 }
 
@@ -109,7 +111,7 @@ TEST_CASE("Reductions feed each other, and may overwrite their input") {
   CHECK(nest.run(backend_with(GENERATE(0, 4, 8, 16))).values() == Numbers{2, 3, 5, 8, 8, 0});
 }
 
-TEST_CASE("Each reducer gives its result along rows and along columns, and keeps NaN") {
+TEST_CASE("Each reducer gives its result along rows and along columns, and keeps NaN", "[code]") {
   Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
   const auto reduce = [&](Reducer reducer, bool along_rows, float last) {
     Nest nest({2, 3}, along_rows ? 0b10 : 0b01);
@@ -133,7 +135,7 @@ TEST_CASE("A reduction of nothing stores its identity, and reads nothing") {
   CHECK(nest.run(backend_with(GENERATE(0, 16))).values() == Numbers{1, 1});
 }
 
-TEST_CASE("Scatters that collide go in row-major order") {
+TEST_CASE("Scatters that collide go in row-major order", "[code]") {
   Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
   const auto scatter = [&](Instruction::Kind kind) {
     Nest nest({2, 2});
@@ -154,7 +156,7 @@ TEST_CASE("A bad index stops a gather from an empty buffer before it reads") {
   CHECK_ERROR(nest.run(backend), "index 0 is out of range for a dimension of size 0");
 }
 
-TEST_CASE("Loads and stores of every other element touch no other") {
+TEST_CASE("Loads and stores of every other element touch no other", "[code]") {
   const int64_t count = GENERATE(2, 16, 37);
   const Dtype dtype = GENERATE(kUInt8, kFloat32, kFloat64);
   Nest nest({count});
@@ -179,7 +181,7 @@ TEST_CASE("A load that stands still along a pair gives its element to both point
     CHECK(with_threads(3, [&] { return nest.run(backend_with(lanes)); }).has_bits_of(expected));
 }
 
-TEST_CASE("A sine and a cosine of one value have the bits that each has alone") {
+TEST_CASE("A sine and a cosine of one value have the bits that each has alone", "[code]") {
   const Data angles(kFloat32, 77, [](int64_t i) { return i == 0 ? -0.0 : std::pow(-1.3, i); });
   const auto last_of = [&](std::initializer_list<Op> ops) {
     Nest nest({77});
@@ -203,10 +205,9 @@ TEST_CASE("A wide transposing update changes each element once") {
 
 TEST_CASE("Dropping code unmaps it, and leaves other code working") {
   const auto adder = [](int term) {
-    const auto emit = [&](const cpu::ir::Function& function) {
-      store(function.address_of(0), function.field(0) + term);
-    };
-    return std::make_unique<cpu::LinkedCode>(cpu::compile(emit, cpu::Target::host()));
+    cpu::ir::Function function(4);
+    store(function.address_of(0), function.field(0) + term);
+    return std::make_unique<cpu::LinkedCode>(cpu::compile(function.finish(), cpu::Target::host()).value_or(""));
   };
   const auto num_code_mappings = [] {
     std::ifstream maps("/proc/self/maps");
@@ -300,7 +301,7 @@ bool is_right(Op op, float expected) {
 // The handler is registered before any code is generated, and so runs after LLVM's statics have been destroyed.
 bool checks_at_exit = false;
 const int kRegistered = std::atexit([] {
-  if (checks_at_exit) _exit(!cpu::can_generate() && is_right(Op::kAbs, 1) ? 0 : 1);
+  if (checks_at_exit) _exit(!cpu::compile({}, cpu::Target::host()) && is_right(Op::kAbs, 1) ? 0 : 1);
 });
 
 TEST_CASE("New ops still run in destructors at exit") {
@@ -308,7 +309,7 @@ TEST_CASE("New ops still run in destructors at exit") {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
-    checks_at_exit = true;
+    checks_at_exit = cpu::load_generator().empty();
     if (!is_right(Op::kFloor, -1)) _exit(2);
     std::exit(3);
   }

@@ -18,10 +18,15 @@ namespace astern::kernels::test {
 
 using enum Instruction::Kind;
 
-/// The CPU back end for 4, 8 or 16 lanes, or the reference one for 0.
+/// The CPU back end of the highest target here that has at most 4, 8 or 16 lanes, or the reference one for 0.
 inline Backend& backend_with(int lanes) {
-  static const std::unique_ptr<Backend> backends[] = {cpu::make_backend({4}), cpu::make_backend({8}),
-                                                      cpu::make_backend({16})};
+  const auto make = [](int most_lanes) {
+    std::vector<cpu::Target> targets = cpu::Target::all();
+    std::erase_if(targets,
+                  [&](cpu::Target t) { return t.lanes() > most_lanes || t.level() > cpu::Target::host().level(); });
+    return cpu::make_backend(targets.back());
+  };
+  static const std::unique_ptr<Backend> backends[] = {make(4), make(8), make(16)};
   return lanes == 0 ? reference_backend() : *backends[lanes / 8];
 }
 

@@ -8,7 +8,7 @@ using enum Op;
 
 constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
 
-TEST_CASE("Generated code gives exactly the reference's result for each exact op and dtype") {
+TEST_CASE("Generated code gives exactly the reference's result for each exact op and dtype", "[code]") {
   const int lanes = GENERATE(4, 8, 16);
   for (int number = 0; number < kNumOps; ++number) {
     const auto op = static_cast<Op>(number);
@@ -27,7 +27,7 @@ TEST_CASE("Generated code gives exactly the reference's result for each exact op
   }
 }
 
-TEST_CASE("Remainders and integer quotients are exact for operands of every size") {
+TEST_CASE("Remainders and integer quotients are exact for operands of every size", "[code]") {
   Backend& backend = backend_with(GENERATE(4, 8, 16));
   std::mt19937_64 random(1);
   const auto check = [&](Op op, const Data& a, const Data& b) {
@@ -50,7 +50,7 @@ TEST_CASE("Remainders and integer quotients are exact for operands of every size
   }
 }
 
-TEST_CASE("Generated code converts between all dtypes as the reference does") {
+TEST_CASE("Generated code converts between all dtypes as the reference does", "[code]") {
   const int lanes = GENERATE(4, 8, 16);
   for (const Dtype from : kDtypes) {
     const Data input = operands_for(kCopy, from)[0];
@@ -66,7 +66,7 @@ TEST_CASE("Generated code converts between all dtypes as the reference does") {
   }
 }
 
-TEST_CASE("Integer ops are defined where C leaves them undefined") {
+TEST_CASE("Integer ops are defined where C leaves them undefined", "[code]") {
   Backend& backend = backend_with(GENERATE(0, 16));
   const auto result = [&](Op op, int64_t a, int64_t b) {
     return map_all(backend, op, {Data::of<int64_t>({a}), Data::of<int64_t>({b})}).at<int64_t>(0);
@@ -84,7 +84,7 @@ TEST_CASE("Integer ops are defined where C leaves them undefined") {
   CHECK(static_cast<uint64_t>(result(kRandomBits, 0, 0)) == 0xe169c58d6627e8d5);
 }
 
-TEST_CASE("A fault names the first bad value") {
+TEST_CASE("A fault names the first bad value", "[code]") {
   Backend& backend = backend_with(GENERATE(0, 4, 8, 16));
   const int64_t size = GENERATE(3, 100'000);
   const auto run = [&](Op op, int64_t bad_first, int64_t bad_second) {
@@ -112,7 +112,7 @@ TEST_CASE("A long chain gives the same bits fused as one op at a time") {
   CHECK(first_difference(nest.run(backend), expected) == -1);
 }
 
-TEST_CASE("An inlined function gives the same bits on a scalar and in vectors of any width") {
+TEST_CASE("An inlined function gives the same bits on a scalar and in vectors of any width", "[code]") {
   const Data input = GENERATE(samples<float>(200), samples<double>(200));
   for (const Function& function : kFunctions) {
     // The input does not move along the inner loop, so the function is computed outside it.

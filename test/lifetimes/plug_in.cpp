@@ -2,6 +2,8 @@
 #include <astern/astern.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <thread>
 
 #include "test/lifetimes/work.h"
 
@@ -30,7 +32,16 @@ struct OwnCompiler : astern::Compiler {
 
 struct OwnModule : astern::nn::Module {};
 
+// The dynamic linker's lock is held here, while the background thread and then this one want the generator.
+const float kAtLoad = [] {
+  const astern::CompiledAutograd compiled({.on_miss = astern::OnMiss::kBackground});
+  const Tensor x = astern::full({FACTOR}, 0.0F);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  return x.cos().sum().item<float>();
+}();
+
 extern "C" void run() {
+  if (kAtLoad != FACTOR) std::abort();
   const auto print_slope = [](const auto& make_loss) {
     const Tensor x = astern::ones({}).requires_grad_();
     std::printf("%g ", astern::autograd::grad({make_loss(x)}, {x})[0].template item<double>());

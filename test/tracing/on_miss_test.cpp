@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "core/background.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/linked_code.h"
 #include "test/tracing/compile_fixture.h"
 
 namespace astern::test {

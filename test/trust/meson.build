@@ -18,8 +18,8 @@ test('trust', trust_test, workdir: meson.project_source_root(), timeout: 600)
 seams = []
 foreach symbol : [
   '_ZN6astern6memory5BlockC1ElNS_6DeviceEb',
-  '_ZN6astern7kernels3cpu7compileB5cxx11ENS_11FunctionRefIFvRKNS1_2ir8FunctionEEEENS1_6TargetE',
-  '_ZN6astern7kernels3cpu10LinkedCodeC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE',
+  '_ZN6astern7kernels3cpu7compileB5cxx11ERKNS1_2ir7ListingENS1_6TargetE',
+  '_ZN6astern7kernels3cpu5ImageC1ESt17basic_string_viewIcSt11char_traitsIcEE',
   'fsync',
   'mkdir',
   'renameat',

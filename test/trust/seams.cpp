@@ -7,7 +7,8 @@
 
 #include "core/allocator.h"
 #include "core/check.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/compile.h"
+#include "kernels/cpu/image.h"
 
 namespace astern::test {
 namespace {
@@ -44,15 +45,14 @@ WRAP(void, block, "_ZN6astern6memory5BlockC1ElNS_6DeviceEb", memory::Block* self
   real_block(self, bytes, device, is_fresh);
 }
 
-WRAP(std::string, compile,
-     "_ZN6astern7kernels3cpu7compileB5cxx11ENS_11FunctionRefIFvRKNS1_2ir8FunctionEEEENS1_6TargetE",
-     FunctionRef<void(const kernels::cpu::ir::Function&)> emit, kernels::cpu::Target target) {
+WRAP(std::optional<std::string>, compile, "_ZN6astern7kernels3cpu7compileB5cxx11ERKNS1_2ir7ListingENS1_6TargetE",
+     const kernels::cpu::ir::Listing& listing, kernels::cpu::Target target) {
   if (is_due(Seam::kCodeGeneration)) fail("cannot generate code, on purpose");
-  return real_compile(emit, target);
+  return real_compile(listing, target);
 }
 
-WRAP(void, link, "_ZN6astern7kernels3cpu10LinkedCodeC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
-     kernels::cpu::LinkedCode* self, const std::string& object) {
+WRAP(void, link, "_ZN6astern7kernels3cpu5ImageC1ESt17basic_string_viewIcSt11char_traitsIcEE", kernels::cpu::Image* self,
+     std::string_view object) {
   if (is_due(Seam::kCodeGeneration)) fail("cannot link code, on purpose");
   real_link(self, object);
 }

@@ -2,7 +2,7 @@
 
 #include "core/type_name.h"
 #include "engine/thread_state.h"
-#include "kernels/deadline.h"
+#include "kernels/policy.h"
 #include "tracing/report.h"
 
 namespace astern {

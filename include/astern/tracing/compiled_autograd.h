@@ -35,7 +35,8 @@ struct CompileOptions {
   /// By default the caller waits for the compiler.
   OnMiss on_miss = OnMiss::kBlock;
   /// A fall-back to the eager engine throws, naming the cause. So does reading a value that a compiled function is
-  /// still to compute, outside hooks, since that cuts its program. `ASTERN_STRICT=1` turns it on everywhere.
+  /// still to compute, outside hooks, since that cuts its program. So does compiling a program whose kernels would be
+  /// interpreted for want of the generator. `ASTERN_STRICT=1` turns it on everywhere.
   bool strict = false;
   /// Traces every pass or call, and checks the cached program against the unoptimised graph; a difference throws. No
   /// hook runs twice. `ASTERN_VERIFY=1` turns it on everywhere.

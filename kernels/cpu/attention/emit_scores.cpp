@@ -5,7 +5,6 @@
 #include "core/check.h"
 #include "kernels/cpu/emit_math.h"
 #include "kernels/cpu/emit_op.h"
-#include "kernels/cpu/generation.h"
 #include "kernels/cpu/lasting_code.h"
 
 namespace astern::kernels::cpu {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "kernels/backend.h"
-#include "kernels/cpu/jit.h"
+#include "kernels/cpu/target.h"
 
 namespace astern::kernels::cpu {
 

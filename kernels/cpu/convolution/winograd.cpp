@@ -69,7 +69,7 @@ Value combination(const std::vector<double>& coefficients, FunctionRef<Value(siz
 void emit_transform(const ir::Function& function, Transform transform, Target target) {
   const Coefficients matrix = matrix_of(transform);
   const size_t inputs = matrix[0].size();
-  const int lanes = target.lanes;
+  const int lanes = target.lanes();
   const bool checks = transform == kATransposed || transform == kGTransposed;
   const auto bytes_to = [&](size_t side, size_t row, size_t column) {
     return function.field(side + offsetof(Squares, row_stride)) * (static_cast<int64_t>(row) * kSize) +
@@ -293,6 +293,8 @@ class WinogradAccumulator final : public WeightAccumulator {
 };
 
 }  // namespace
+
+void obtain_winograd_code(Target target) { transform_code(target); }
 
 bool suits_winograd(const BlockedConvolution& convolution) {
   constexpr int64_t kLeastChannels = 16, kLeastTiles = 16;

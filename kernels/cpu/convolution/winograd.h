@@ -16,4 +16,6 @@ bool suits_winograd(const BlockedConvolution& convolution);
 /// then be computed again in another way.
 bool convolve_by_winograd(const BlockedConvolution& convolution);
 
+void obtain_winograd_code(Target target);
+
 }  // namespace astern::kernels::cpu
