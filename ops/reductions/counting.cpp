@@ -102,7 +102,7 @@ Tensor histc(const Tensor& x, int64_t bins, const Scalar& min, const Scalar& max
   if (bins <= 0) fail("histc: the number of bins must be positive, but is {}", bins);
   check_count("histc", bins, "bins", kMostElements);
   check_read("histc", x.numel());
-  const Tensor elements = flat_constant("histc", x);
+  const Tensor elements = flat_constant("histc", x).to(toOpMathType(x.dtype()));
   double low = min.toDouble();
   double high = max.toDouble();
   if (low == high && x.numel() > 0) {
@@ -114,8 +114,8 @@ Tensor histc(const Tensor& x, int64_t bins, const Scalar& min, const Scalar& max
     high += 1;
   }
   if (!std::isfinite(high - low) || low > high) fail("histc: [{}, {}] is not a finite range", low, high);
-  const Tensor first = full({}, low, x.options());
-  const Tensor last = full({}, high, x.options());
+  const Tensor first = full({}, low, elements.options());
+  const Tensor last = full({}, high, elements.options());
   const Tensor places = ((elements - first) * bins / (last - first)).to(kInt64).clamp(0, bins - 1);
   return tally(places, bins, ((elements >= first) & (elements <= last)).to(kInt64)).to(x.dtype());
 }

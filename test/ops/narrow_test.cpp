@@ -208,6 +208,11 @@ TEMPLATE_TEST_CASE("Adaptive optimisers keep small steps of half weights", "", o
   CHECK(train(kHalf) == Approx(train(kFloat32)).epsilon(0.05));
 }
 
+TEST_CASE("A histogram finds the bins of narrow values in float32") {
+  const Tensor x = linspace(-200, 200, 999).to(GENERATE(kBFloat16, kHalf));
+  CHECK_SAME(x.histc(700), x.to(kFloat32).histc(700).to(x.dtype()));
+}
+
 TEST_CASE("A narrow number prints as a float") { CHECK(str(BFloat16(1.5F), ' ', Half(0.25F)) == "1.5 0.25"); }
 
 TEST_CASE("Solvers and transforms refuse narrow dtypes by name") {
